@@ -1,0 +1,50 @@
+"""Case folders in ONNX's test layout, and onnxruntime's outputs for them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy.typing as npt
+import onnx
+import onnxruntime as ort
+
+Array = npt.NDArray[Any]
+Tensors = Mapping[str, Array]
+
+MODEL = "model.onnx"
+DATA_SET = "test_data_set_0"
+
+
+def write_data_set(folder: Path, inputs: Tensors, outputs: Tensors) -> None:
+    """Stores the tensors beside the model in `folder`."""
+    data = folder / DATA_SET
+    data.mkdir(parents=True, exist_ok=True)
+    for role, tensors in (("input", inputs), ("output", outputs)):
+        for index, (name, value) in enumerate(tensors.items()):
+            onnx.save_tensor(onnx.numpy_helper.from_array(value, name), data / f"{role}_{index}.pb")
+
+
+def read_tensors(folder: Path, role: str) -> dict[str, Array]:
+    """The stored tensors of one role, "input" or "output", by name."""
+    paths = sorted((folder / DATA_SET).glob(f"{role}_*.pb"), key=lambda p: (len(p.name), p.name))
+    tensors = (onnx.load_tensor(path) for path in paths)
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+
+
+def run_onnxruntime(
+    model: Path | onnx.ModelProto, inputs: Tensors, optimise: bool = True
+) -> dict[str, Array]:
+    """The model's outputs by name, computed on one CPU thread."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4  # errors are raised as well
+    # Without this, the fast int8 kernels on AVX2 are off by as much as a faulty conv.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    if not optimise:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source = str(model) if isinstance(model, Path) else model.SerializeToString()
+    runtime = ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in runtime.get_outputs()]
+    return dict(zip(names, runtime.run(names, dict(inputs)), strict=True))
