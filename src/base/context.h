@@ -1,0 +1,74 @@
+// What one thread of work may use, and what went wrong in it.
+#ifndef CONVCHECK_BASE_CONTEXT_H
+#define CONVCHECK_BASE_CONTEXT_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef enum {
+    ERROR_NONE,
+    ERROR_INPUT,       // a file is unreadable, or its data does not fit
+    ERROR_LIMIT,       // past a stated limit, or out of memory
+    ERROR_INVALID,     // a node breaks the specification
+    ERROR_UNSUPPORTED, // legal ONNX that we cannot evaluate
+    ERROR_CANCELLED,
+} ErrorKind;
+
+enum { ERROR_MESSAGE_SIZE = 2048 };
+
+typedef struct {
+    ErrorKind kind;
+    char message[ERROR_MESSAGE_SIZE];
+} Error;
+
+typedef struct Pool Pool;
+
+typedef struct {
+    void (*show)(void *display, const char *activity, size_t done, size_t total);
+    void *display;
+} Progress;
+
+// Never shared between threads: work that runs beside other work gets a context of its own.
+typedef struct {
+    size_t max_memory;  // bytes held at once
+    double max_work;    // multiply-adds in one evaluation of a graph
+    bool plain;         // convolve with the definition instead of the fast path
+    Pool *pool;         // NULL: the calling thread does everything
+    Progress progress;  // optional
+    atomic_bool *cancel; // optional; set by a signal handler or another thread
+    size_t used_memory;
+    Error error;
+} Context;
+
+// One thread, the default work limit, and half the memory of the machine or its container.
+Context context_default(void);
+
+// The parent's limits and cancel flag, for another thread: no pool, progress or error.
+Context context_for_worker(const Context *parent);
+
+// Seconds on a monotonic clock.
+double clock_seconds(void);
+
+static inline int64_t min_i64(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t max_i64(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+// Both round as mathematics does, also for a negative `a`; `b` is positive.
+static inline int64_t floor_div(int64_t a, int64_t b) {
+    return a / b - (a % b < 0);
+}
+
+static inline int64_t ceil_div(int64_t a, int64_t b) {
+    return a / b + (a % b > 0);
+}
+
+#endif

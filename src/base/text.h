@@ -1,0 +1,44 @@
+// Building strings.
+#ifndef CONVCHECK_BASE_TEXT_H
+#define CONVCHECK_BASE_TEXT_H
+
+#include "base/scope.h"
+
+char *text_format(Scope *scope, const char *format, ...) PRINTF_LIKE(2, 3);
+char *text_copy(Scope *scope, const char *string);
+bool text_equal(const char *a, const char *b);
+bool text_ends_with(const char *string, const char *suffix);
+
+// A growing string: `Text text = {.scope = scope}`. A failure sticks until text_finish.
+typedef struct {
+    Scope *scope;
+    char *data;
+    size_t length, capacity;
+    bool failed;
+} Text;
+
+void text_add(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// Adds `separator` unless the text is still empty.
+void text_separate(Text *text, const char *separator);
+
+// The string ("" if nothing was added), or NULL if any step failed.
+char *text_finish(Text *text);
+
+// A short string returned by value, for use as an argument: printf("%s", ints_text(...).text).
+typedef struct {
+    char text[384];
+} Snippet;
+
+Snippet snippet_format(const char *format, ...) PRINTF_LIKE(1, 2);
+
+// "[1,2,3]", ending in "...]" when too long.
+Snippet ints_text(const int64_t *values, size_t count);
+
+// "1.5 GiB"
+Snippet bytes_text(double bytes);
+
+// "s" unless count is 1.
+const char *plural(int64_t count);
+
+#endif

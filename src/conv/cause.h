@@ -1,0 +1,68 @@
+// The table of causes. A cause is one wrong reading of a node, with a few variants.
+#ifndef CONVCHECK_CONV_CAUSE_H
+#define CONVCHECK_CONV_CAUSE_H
+
+#include "conv/problem.h"
+
+// What a cause changes. A reading applies its causes in this order.
+typedef enum {
+    STAGE_WEIGHTS,    // W and B
+    STAGE_INPUT,      // X
+    STAGE_ATTRIBUTES, // the spec; the plan is resolved again afterwards
+    STAGE_PLAN,       // the plan and the border
+    STAGE_OUTPUT,     // Y, once computed
+    STAGE_ARITHMETIC, // nothing: the judge widens its tolerance instead
+} Stage;
+
+typedef struct Misreading Misreading;
+
+typedef struct {
+    const char *id;
+    Stage stage;
+    bool fitted; // takes values from the stored output, so ranks last
+    int rarity;  // 0 is tried first in a network
+    // How many variants to try; 0 if the cause does not apply to this node.
+    int (*variants)(const ConvProblem *problem);
+    bool (*apply)(Misreading *misreading);
+    const char *summary; // completes "The stored output is what you get if ..."
+    const char *usually; // a sentence on how it comes about
+    const char *example; // a few numbers to check by eye
+} Cause;
+
+size_t cause_count(void);
+const Cause *cause_at(size_t index);
+const Cause *cause_find(const char *id);
+
+typedef struct {
+    const Cause *cause;
+    int variant;
+} Step;
+
+// No steps is the right reading.
+typedef struct {
+    int count;
+    Step steps[2];
+    const Tensor *stored; // the node's own stored output, which fitted causes use; may be NULL
+} Reading;
+
+static inline Reading reading_of(const Cause *cause, int variant) {
+    return (Reading){.count = 1, .steps = {{cause, variant}}};
+}
+
+// What a mistaken reader makes of a node.
+typedef struct {
+    bool possible;       // false if no output is left, or the variant does not fit this node
+    ConvProblem problem; // after every stage before STAGE_OUTPUT
+    Tensor y;
+    Snippet said[2]; // for each step, what differs: "the kernel reversed on both axes"
+} Outcome;
+
+// Fills in everything but Y's data. Operands without data are only reshaped.
+bool reading_prepare(Scope *scope, const Reading *reading, const ConvProblem *problem,
+                     Outcome *outcome);
+
+// Fills in everything.
+bool reading_evaluate(Scope *scope, const Reading *reading, const ConvProblem *problem,
+                      Outcome *outcome);
+
+#endif

@@ -1,0 +1,23 @@
+// Convolutions and matrix products, by the fast path or, if the context says so, the definition.
+#ifndef CONVCHECK_CONV_COMPUTE_H
+#define CONVCHECK_CONV_COMPUTE_H
+
+#include "conv/plan.h"
+
+// Writes every element of y. Only the tensors' data is read, at any storage; sizes come from the
+// plan. b is NULL or has no data when there is no bias.
+bool conv_compute(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
+                  const Tensor *b, double *y);
+
+// A matrix inside a tensor's data, which keeps its storage.
+typedef struct {
+    const Tensor *tensor;
+    size_t first;    // offset of its first element
+    bool transposed; // stored as columns x rows
+} Matrix;
+
+// c[rows, columns] = a[rows, depth] * b[depth, columns]
+bool matrix_multiply(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
+                     double *c);
+
+#endif

@@ -1,0 +1,23 @@
+// Tensors in .pb, .npy and .npz files.
+#ifndef CONVCHECK_FORMATS_TENSOR_FILE_H
+#define CONVCHECK_FORMATS_TENSOR_FILE_H
+
+#include "tensor/tensor.h"
+
+typedef struct {
+    const char *name; // "" if the file gives none
+    Tensor tensor;
+} NamedTensor;
+
+typedef struct {
+    size_t count;
+    NamedTensor *items;
+} NamedTensors;
+
+// Appends the file's tensors, choosing the format by its extension.
+bool tensor_file_read(Scope *scope, const char *path, NamedTensors *tensors);
+
+// Writes .pb or .npy, by extension, rounding the values to the tensor's type.
+bool tensor_file_write(Scope *scope, const char *path, const char *name, const Tensor *tensor);
+
+#endif

@@ -1,0 +1,105 @@
+// A model as one flat list of nodes in evaluation order. Functions are inlined, and so are
+// subgraphs, whose nodes carry the branch that they belong to.
+#ifndef CONVCHECK_GRAPH_GRAPH_H
+#define CONVCHECK_GRAPH_GRAPH_H
+
+#include "tensor/tensor.h"
+
+enum { ABSENT = -1, MAX_NODES = 1000000, MAX_NESTING = 32 };
+
+// Numbered as in ONNX; any other number may occur too.
+typedef enum {
+    ATTRIBUTE_FLOAT = 1,
+    ATTRIBUTE_INT = 2,
+    ATTRIBUTE_STRING = 3,
+    ATTRIBUTE_TENSOR = 4,
+    ATTRIBUTE_GRAPH = 5,
+    ATTRIBUTE_FLOATS = 6,
+    ATTRIBUTE_INTS = 7,
+    ATTRIBUTE_STRINGS = 8,
+} AttributeType;
+
+// A single value is a list of one.
+typedef struct {
+    const char *name;
+    AttributeType type;
+    size_t count;
+    const int64_t *ints;
+    const double *floats;
+    const char *const *strings;
+    const Tensor *tensor;
+} Attribute;
+
+// An If lists its condition, then the results of its then-branch, then those of its else-branch,
+// as inputs; the nodes of both branches come before it.
+typedef struct {
+    const char *name;   // never empty: a node without one goes by its first output's
+    const char *op;
+    const char *domain; // "" for ONNX's own
+    int opset;          // of that domain
+    int branch;         // index into Graph.branches, or ABSENT at the top level
+    int origin;         // position among the file's top-level nodes, or ABSENT if inlined
+    size_t input_count, output_count, attribute_count;
+    const int *inputs, *outputs; // indices into Graph.values, or ABSENT
+    const Attribute *attributes;
+} Node;
+
+// The nodes of a subgraph.
+typedef struct {
+    int parent;    // or ABSENT
+    int condition; // a value; ABSENT for a body that we never run, such as a Loop's
+    bool when;     // the branch runs when the condition is this
+} Branch;
+
+typedef struct {
+    const char *name;
+    Tensor declared;  // the file's type and shape, as far as it gives them; an initializer's data
+    bool initializer; // has no data all the same if its type is one that we cannot hold
+    bool inlined;     // belongs to a subgraph or function, so its name may not be unique
+    int producer;     // index into Graph.nodes, or ABSENT
+} Value;
+
+typedef struct {
+    const char *file; // for messages
+    size_t node_count, value_count, branch_count, input_count, output_count;
+    Node *nodes;
+    Value *values;
+    Branch *branches;
+    int *inputs; // in the file's order, without those that have an initializer
+    int *outputs;
+} Graph;
+
+// A tensor for one of a graph's values.
+typedef struct {
+    int value;
+    Tensor tensor;
+} Binding;
+
+typedef struct {
+    size_t count;
+    Binding *items;
+} Bindings;
+
+// Adds a value of unknown type and shape, keeping the name's pointer. ABSENT on failure.
+int graph_add_value(Scope *scope, Graph *graph, const char *name);
+
+// Adds the node, keeping its pointers, and makes it the producer of its outputs.
+bool graph_add_node(Scope *scope, Graph *graph, const Node *node);
+
+// Linear search, top-level values first. ABSENT if there is none.
+int graph_find_value(const Graph *graph, const char *name);
+
+// The value at that position, or ABSENT.
+int node_input(const Node *node, size_t position);
+
+// NULL if the node has none of that name.
+const Attribute *node_attribute(const Node *node, const char *name);
+
+// Whether it is that operator of ONNX's own domain.
+bool node_is(const Node *node, const char *op);
+
+// The tensor bound to a value, or NULL.
+const Tensor *bindings_find(const Bindings *bindings, int value);
+bool bindings_add(Scope *scope, Bindings *bindings, int value, const Tensor *tensor);
+
+#endif

@@ -1,0 +1,75 @@
+// What the evaluator asks of an operator. Each is one row in its family's table under ops/.
+#ifndef CONVCHECK_GRAPH_OPERATOR_H
+#define CONVCHECK_GRAPH_OPERATOR_H
+
+#include "graph/graph.h"
+
+typedef struct Operator Operator;
+typedef struct ConvCall ConvCall;
+
+// One application of an operator. Errors need not name the node: the evaluator adds that.
+typedef struct {
+    Scope *scope; // for scratch; closed after the node
+    const Operator *op;
+    const Node *node;
+    size_t input_count, output_count;
+    const Tensor *const *in; // NULL where absent; use op_input past `required` inputs
+    Tensor *out;             // start with the first input's type and an unknown rank
+    double terms;            // infer sets this if each output element takes more than 1 term
+    const double *const *x;  // compute: each input as float64, but NULL for `stored_inputs`
+    double *const *y;        // compute: room for each output, also one that the node leaves out
+    bool unrounded;          // OP_QUANTIZES: saturate, but do not round to an integer
+    ConvCall *conv;          // OP_CONV only
+} OpCall;
+
+// The judge measures a graph's rounding noise by disturbing values; the first five say how.
+typedef enum {
+    OP_EXACT = 1 << 0,        // only moves or selects values, so it never rounds
+    OP_DISCRETE = 1 << 1,     // a tiny change in a float input can flip the result
+    OP_ACCUMULATES = 1 << 2,  // sums terms that may cancel: its inputs are disturbed too
+    OP_APPROXIMATED = 1 << 3, // runtimes' formulas have an absolute error, as for Sigmoid
+    OP_QUANTIZES = 1 << 4,    // rounds its first output to integers
+    OP_VIEW = 1 << 5,         // output 0 is input 0's data under a new shape; compute may be NULL
+    OP_IN_PLACE = 1 << 6,     // y[0] may be x[0] itself when their counts agree
+    OP_SHAPE_ONLY = 1 << 7,   // computes from known input shapes, without their data
+    OP_MULTIPLIES = 1 << 8,   // its terms run on the fast path, so they cost little
+    OP_CONV = 1 << 9,
+} OpFlag;
+
+#define INPUT(position) (1U << (position))
+
+struct Operator {
+    const char *name;
+    const char *domain; // NULL for ONNX's own
+    int required;       // this many first inputs are present, or the node is invalid
+    int max_outputs;    // 0 means 1; `out` and `y` have room for at least this many
+    unsigned flags;
+    unsigned shape_inputs;  // inputs whose values infer reads; they are never disturbed
+    unsigned stored_inputs; // inputs that compute reads in their stored type, such as weights
+
+    // Validates the node and sets each output's type and shape. Every input's rank is known, but
+    // any size may be UNKNOWN and any data NULL: say as much as can be said. With all sizes and
+    // `shape_inputs` known, every output size must be. It may give an output data that outlives
+    // the evaluation, such as an attribute's tensor. Fails with ERROR_INVALID or, for what ONNX
+    // allows and we do not implement, ERROR_UNSUPPORTED.
+    bool (*infer)(OpCall *call);
+
+    // Fills `y`, after infer, with all data present. Floats stay unrounded float64; the evaluator
+    // wraps integer results into their type. Not called when every output is empty.
+    bool (*compute)(OpCall *call);
+
+    const void *detail; // for families whose rows share infer and compute
+};
+
+// NULL if unsupported.
+const Operator *operator_find(const Node *node);
+
+// The input, or NULL if it is absent.
+static inline const Tensor *op_input(const OpCall *call, size_t position) {
+    return position < call->input_count ? call->in[position] : NULL;
+}
+
+// The rows for Conv, ConvTranspose and their quantized and fused kin; ends with an empty row.
+extern const Operator CONV_OPERATORS[];
+
+#endif

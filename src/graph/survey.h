@@ -1,0 +1,56 @@
+// A quick pass over a graph that works out shapes and validates every conv, computing only the
+// small values that shapes depend on.
+#ifndef CONVCHECK_GRAPH_SURVEY_H
+#define CONVCHECK_GRAPH_SURVEY_H
+
+#include "conv/problem.h"
+#include "graph/graph.h"
+
+// A Pad node that only feeds a conv more border, and so counts as that conv's padding.
+typedef struct {
+    int node; // or ABSENT
+    int64_t begin[MAX_SPATIAL], end[MAX_SPATIAL];
+    Border border;
+} OuterPad;
+
+// One valid conv node.
+typedef struct {
+    int node;
+    int x, w, b; // values; b may be ABSENT
+    ConvProblem problem; // shapes only; spec.rank is UNKNOWN if nothing reveals it
+    unsigned corners;    // a bit for each WarningId
+    unsigned untested;   // a bit for each ConvRule
+    bool declared_shape_differs;
+    OuterPad outer_pad;
+} ConvSite;
+
+typedef struct {
+    int node;
+    const char *message; // the value and the rule, without the place
+} Violation;
+
+typedef struct {
+    Tensor *tensors; // for each value, its type and shape as far as they are known
+    size_t site_count, violation_count;
+    ConvSite *sites; // in the graph's order
+    Violation *violations;
+    int foreign_conv; // a node that is a convolution of a kind we do not know, or ABSENT
+    double work;      // multiply-adds, or their equivalent, in one evaluation
+    double peak_bytes;
+} Survey;
+
+// Inputs may lack data, or be left out: their declared shapes then serve.
+bool graph_survey(Scope *scope, const Graph *graph, const Bindings *inputs, Survey *survey);
+
+// Fails with ERROR_INVALID and the first violation, if there is one.
+bool survey_require_valid(Scope *scope, const Graph *graph, const Survey *survey);
+
+// Fails with ERROR_LIMIT if an evaluation would pass the context's limits.
+bool survey_require_affordable(Scope *scope, const Graph *graph, const Survey *survey);
+
+// The site's problem with its operands' data, evaluated from `inputs` and dequantized. With
+// `with_outer_pad`, X is the Pad node's input and its pads count as the conv's, as in diagnosis.
+bool site_problem(Scope *scope, const Graph *graph, const Survey *survey, const ConvSite *site,
+                  const Bindings *inputs, bool with_outer_pad, ConvProblem *problem);
+
+#endif

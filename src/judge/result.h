@@ -1,0 +1,139 @@
+// What a run found. Every report format renders this, and nothing else.
+// Strings may hold any bytes from a user's file; optional ones are NULL when there is none.
+#ifndef CONVCHECK_JUDGE_RESULT_H
+#define CONVCHECK_JUDGE_RESULT_H
+
+#include "tensor/tensor.h"
+
+typedef enum {
+    VERDICT_PASS,
+    VERDICT_VALID,
+    VERDICT_SKIPPED,
+    VERDICT_FAIL,
+    VERDICT_INVALID,
+    VERDICT_ERROR,
+    VERDICT_UNCHECKED,
+    VERDICT_COUNT,
+} Verdict;
+
+enum { PICTURE_SIDE = 64 };
+
+// One plane of a tensor, thinned to at most PICTURE_SIDE each way.
+typedef struct {
+    int rows, columns; // 0 if there is no picture
+    const float *values;
+    const char *caption; // which plane: "[0,1,:,:]"
+} Picture;
+
+typedef struct {
+    int64_t index[MAX_RANK];
+    double stored, reference, allowed;
+} Worst;
+
+typedef struct {
+    const char *name;
+    bool judged; // false if it depends on something unsupported
+    Shape shape, stored_shape;
+    int64_t count;
+    int64_t mismatched; // every stored element if the shapes differ
+    bool has_worst;     // the element that uses most of its allowance, also in a pass
+    Worst worst;
+    const char *where; // optional: "only in the last row", "the stored values are all zero"
+    // Only for a mismatch, and when pictures were asked for. The last shows what is left after
+    // the first explanation.
+    Picture stored, reference, difference, explained_difference;
+} OutputResult;
+
+typedef struct {
+    size_t count;
+    const char **items;
+} NodeNames;
+
+typedef struct {
+    int cause_count;
+    const char *causes[3]; // one or two, and maybe a precision
+    NodeNames nodes;
+    const char *message; // what differs in the node's own numbers, and what usually causes it
+} Explanation;
+
+typedef enum { LEVEL_NOTE, LEVEL_WARNING, LEVEL_ERROR } Level;
+
+typedef struct {
+    const char *id;
+    Level level;
+    const char *node; // "" if it is about no one node
+    const char *message;
+} Finding;
+
+typedef struct {
+    const char *cause;
+    NodeNames nodes;
+} BlindSpot;
+
+typedef struct {
+    const char *node, *op, *attributes;
+    Shape x, w, y;
+    Picture kernel; // the first one, for a node that an explanation names
+} ConvSummary;
+
+typedef struct {
+    const char *path, *name;
+    const char *file; // optional: the model or YAML file
+    Verdict verdict;
+    const char *message; // one or two sentences; for a failure without a cause, says "unexplained"
+    bool known;          // in the baseline, so it does not count towards the exit status
+    bool search_cut_short;
+    size_t conv_count;
+    size_t output_count, explanation_count, finding_count, blind_spot_count;
+    OutputResult *outputs;
+    Explanation *explanations;
+    Finding *findings;
+    BlindSpot *blind_spots;
+    ConvSummary *convs; // conv_count of them when pictures were asked for, else NULL
+} CaseResult;
+
+// Cases that a runtime gets wrong, or refuses, in the same way.
+typedef struct {
+    Verdict verdict;
+    const char *cause;    // ids joined by " + ", or "unexplained", "crash", "hang" or "refused"
+    const char *features; // what triggers it: "ConvTranspose, group > 1"
+    const char *corner;   // optional: the ruling that it rests on, rather than the specification
+    const char *message;
+    size_t case_count;
+    const char *reproducer; // optional: a case file's text
+    const char *kept;       // optional: the reproducer's case folder
+} FailureGroup;
+
+// One row of the matrix of what a runtime handles.
+typedef struct {
+    const char *op, *feature;
+    size_t counts[VERDICT_COUNT];
+} FeatureTally;
+
+typedef struct {
+    size_t case_count, group_count, tally_count;
+    CaseResult *cases;
+    const char *runtime; // `test` only, as are the next two
+    FailureGroup *groups;
+    FeatureTally *tallies;
+} RunResult;
+
+// Called with each result as it becomes final, in report order. Returning false stops the run.
+typedef struct {
+    bool (*accept)(void *listener, CaseResult *result);
+    void *listener;
+} ResultSink;
+
+const char *verdict_name(Verdict verdict);
+const char *level_name(Level level);
+void run_summary(const RunResult *run, size_t counts[VERDICT_COUNT]);
+bool case_has_warning(const CaseResult *result);
+
+// Copies `node` and `message`; `id` must be static.
+bool result_add_finding(Scope *scope, CaseResult *result, const char *id, Level level,
+                        const char *node, const char *message);
+
+// Gives the case the verdict and message of the error recorded in `failed`. Cannot fail.
+void result_from_error(Scope *scope, CaseResult *result, const Error *failed);
+
+#endif
