@@ -1,0 +1,34 @@
+#include "conv/compute.h"
+
+#include "conv/definition.h"
+
+static double matrix_at(Matrix matrix, int64_t rows, int64_t columns, int64_t row, int64_t column) {
+    int64_t offset = matrix.transposed ? column * rows + row : row * columns + column;
+    return tensor_at(matrix.tensor, matrix.first + (size_t)offset);
+}
+
+static void multiply_plainly(int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
+                             double *c) {
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t column = 0; column < columns; column++) {
+            double sum = 0;
+            for (int64_t k = 0; k < depth; k++) {
+                sum += matrix_at(a, rows, depth, row, k) * matrix_at(b, depth, columns, k, column);
+            }
+            c[row * columns + column] = sum;
+        }
+    }
+}
+
+bool conv_compute(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
+                  const Tensor *b, double *y) {
+    conv_definition(scope, plan, x, w, b, y);
+    return true;
+}
+
+bool matrix_multiply(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
+                     double *c) {
+    (void)scope;
+    multiply_plainly(rows, depth, columns, a, b, c);
+    return true;
+}
