@@ -1,0 +1,89 @@
+"""What people do to a model after exporting it. Each step rewrites the file in place."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import onnx
+import onnxruntime as ort
+from onnxruntime import quantization
+from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxruntime.transformers.onnx_model import OnnxModel
+
+from scripts.networks.calibration import CALIBRATION_BATCH, sample
+from scripts.networks.case_folder import Tensors
+
+
+class CalibrationData(quantization.CalibrationDataReader):
+    """Random inputs from which the quantizer takes its ranges."""
+
+    def __init__(self, path: Path) -> None:
+        dims = onnx.load(path).graph.input[0].type.tensor_type.shape.dim
+        shape = tuple(dim.dim_value for dim in dims)
+        self.feeds = ({"input": sample(shape).numpy()} for _ in range(CALIBRATION_BATCH))
+
+    def get_next(self) -> Tensors | None:
+        return next(self.feeds, None)
+
+
+def quantize_qdq(path: Path) -> None:
+    """Float operators between QuantizeLinear and DequantizeLinear, with a scale per channel."""
+    form = quantization.QuantFormat.QDQ
+    quantization.quantize_static(
+        path, path, CalibrationData(path), quant_format=form, per_channel=True
+    )
+
+
+def quantize_operators(path: Path) -> None:
+    """QLinearConv for Conv. The rest stays float, as its integer forms are not standard ONNX."""
+    quantization.quantize_static(
+        path,
+        path,
+        CalibrationData(path),
+        quant_format=quantization.QuantFormat.QOperator,
+        activation_type=quantization.QuantType.QUInt8,
+        op_types_to_quantize=["Conv", "MatMul"],
+        per_channel=True,
+    )
+
+
+def quantize_dynamically(path: Path) -> None:
+    """DynamicQuantizeLinear, ConvInteger and MatMulInteger."""
+    quantization.quantize_dynamic(path, path, weight_type=quantization.QuantType.QUInt8)
+
+
+def mix_precision(path: Path) -> None:
+    """float16 inside, but float32 for the inputs, the outputs, Resize and Sigmoid."""
+    model = convert_float_to_float16(
+        onnx.load(path), keep_io_types=True, op_block_list=["Resize", "Sigmoid"]
+    )
+    OnnxModel.graph_topological_sort(model.graph)
+    onnx.save(model, path)
+
+
+def fuse_activations(path: Path) -> None:
+    """onnxruntime's optimised form, in which a Conv and its activation are one FusedConv."""
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(path)
+    ort.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+
+
+def use_auto_pad(path: Path) -> None:
+    """States the padding of convs as converters from TensorFlow do.
+
+    A Conv takes SAME_UPPER and a ConvTranspose an output_shape as well.
+    """
+    model = onnx.shape_inference.infer_shapes(onnx.load(path))
+    shapes = {value.name: value.type.tensor_type.shape.dim for value in model.graph.value_info}
+    for node in model.graph.node:
+        if node.op_type not in ("Conv", "ConvTranspose"):
+            continue
+        kept = [a for a in node.attribute if a.name not in ("pads", "output_padding")]
+        kept.append(onnx.helper.make_attribute("auto_pad", "SAME_UPPER"))
+        if node.op_type == "ConvTranspose":
+            sizes = [dim.dim_value for dim in shapes[node.output[0]][2:]]
+            kept.append(onnx.helper.make_attribute("output_shape", sizes))
+        node.ClearField("attribute")
+        node.attribute.extend(kept)
+    onnx.save(model, path)
