@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import numpy.typing as npt
 import onnx
 import onnxruntime as ort
@@ -48,3 +49,12 @@ def run_onnxruntime(
     runtime = ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in runtime.get_outputs()]
     return dict(zip(names, runtime.run(names, dict(inputs)), strict=True))
+
+
+def relative_error(actual: Tensors, stored: Tensors) -> float:
+    """The largest relative rms error among the outputs; infinite if a shape differs."""
+    if any(actual[name].shape != y.shape for name, y in stored.items()):
+        return np.inf
+    wide = {name: y.astype(np.float64) for name, y in stored.items()}
+    errors = [np.linalg.norm(actual[name] - y) / np.linalg.norm(y) for name, y in wide.items()]
+    return float(np.max(errors))

@@ -7,13 +7,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
 
 from scripts.networks.calibration import calibrate, sample
-from scripts.networks.case_folder import MODEL, Tensors, run_onnxruntime, write_data_set
+from scripts.networks.case_folder import (
+    MODEL,
+    Tensors,
+    relative_error,
+    run_onnxruntime,
+    write_data_set,
+)
 
 
 @dataclass(frozen=True)
@@ -71,15 +76,6 @@ def run_pytorch(case: Case, net: nn.Module, x: Tensor) -> Tensors:
     result = net(x)
     values = result if isinstance(result, tuple) else (result,)
     return {name: value.numpy() for name, value in zip(case.outputs, values, strict=True)}
-
-
-def relative_error(actual: Tensors, stored: Tensors) -> float:
-    """The largest relative rms error among the outputs; infinite if a shape differs."""
-    if any(actual[name].shape != y.shape for name, y in stored.items()):
-        return np.inf
-    wide = {name: y.astype(np.float64) for name, y in stored.items()}
-    errors = [np.linalg.norm(actual[name] - y) / np.linalg.norm(y) for name, y in wide.items()]
-    return float(np.max(errors))
 
 
 def write_case(case: Case, folder: Path, seed: int) -> bool:

@@ -56,11 +56,16 @@ def check_by_folder(convcheck: Path, root: Path, *options: str) -> dict[str, Cas
     return {Path(case["path"]).name: case for case in check(convcheck, root, *options)}
 
 
+def explanations(case: CaseReport) -> list[dict[str, Any]]:
+    """The explanations that a reader would try: the first three."""
+    return case["explanations"][:3]
+
+
 def summarise(case: CaseReport) -> str:
     """The verdict, with its explanations or else its message."""
     named = [
         f"{' + '.join(entry['causes'])} in {', '.join(entry['nodes'][:3])}"
-        for entry in case.get("explanations", [])
+        for entry in explanations(case)
     ]
     return f"{case['verdict']}: {'; '.join(named) or case.get('message', '')}"
 
