@@ -13,9 +13,12 @@ from scripts.networks.architectures import Residual
 
 
 def convnext() -> nn.Module:
-    """A narrow ConvNeXt: 7x7 depthwise convs, LayerNorm and GELU."""
+    """A narrow ConvNeXt for 128x128 images: 7x7 depthwise convs, LayerNorm and GELU."""
     stages = ((32, 64, 2), (64, 128, 2), (128, None, 3))
-    return models.ConvNeXt([models.convnext.CNBlockConfig(*s) for s in stages], num_classes=100)
+    net = models.ConvNeXt([models.convnext.CNBlockConfig(*s) for s in stages], num_classes=100)
+    # The default exporter writes the adaptive pool's result through a Loop over sequences.
+    net.avgpool = nn.AvgPool2d(8)
+    return net
 
 
 def silu_conv(cin: int, cout: int, kernel: int = 3, stride: int = 1) -> nn.Module:
