@@ -35,11 +35,11 @@ typedef struct {
 
 // Never shared between threads: work that runs beside other work gets a context of its own.
 typedef struct {
-    size_t max_memory;  // bytes held at once
-    double max_work;    // multiply-adds in one evaluation of a graph
-    bool plain;         // convolve with the definition instead of the fast path
-    Pool *pool;         // NULL: the calling thread does everything
-    Progress progress;  // optional
+    size_t max_memory;   // bytes held at once
+    double max_work;     // multiply-adds in one evaluation of a graph
+    bool plain;          // convolve with the definition instead of the fast path
+    Pool *pool;          // NULL: the calling thread does everything
+    Progress progress;   // optional
     atomic_bool *cancel; // optional; set by a signal handler or another thread
     size_t used_memory;
     Error error;

@@ -31,6 +31,7 @@ typedef struct {
 } Snippet;
 
 Snippet snippet_format(const char *format, ...) PRINTF_LIKE(1, 2);
+void snippet_add(Snippet *snippet, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // "[1,2,3]", ending in "...]" when too long.
 Snippet ints_text(const int64_t *values, size_t count);

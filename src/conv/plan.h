@@ -49,16 +49,23 @@ Snippet conv_spec_text(const ConvSpec *spec);
 // Does not validate: an output size may come out below 1. Unknown sizes give unknown sizes.
 ConvPlan conv_resolve(const ConvSpec *spec, const Shape *x, const Shape *w);
 
+static inline bool conv_is_same(const ConvSpec *spec) {
+    return spec->auto_pad == AUTO_PAD_SAME_UPPER || spec->auto_pad == AUTO_PAD_SAME_LOWER;
+}
+
 // Whether `auto_pad` or `output_shape` decides the pads.
 bool conv_pads_computed(const ConvSpec *spec);
 
 // Before clamping, the total padding that SAME_* or output_shape asks for on a resolved axis.
 int64_t conv_computed_total(const ConvSpec *spec, const ConvPlan *plan, int axis);
 
+// The share of a computed total that goes to the beginning.
+int64_t conv_begin_of_total(const ConvSpec *spec, int64_t total);
+
 // Sets an axis's pads, and the output size that follows from them.
 void conv_set_pads(ConvPlan *plan, int axis, int64_t begin, int64_t end);
 
-// Sets an axis's begin pad and output size, and the smallest end pad that goes with them.
+// Sets an axis's begin pad and output size, and the end pad nearest to 0 that goes with them.
 void conv_set_window(ConvPlan *plan, int axis, int64_t begin, int64_t out);
 
 static inline int64_t conv_span(const ConvAxis *axis) {

@@ -11,9 +11,9 @@ typedef struct {
 
 // What the command line says about a model's data.
 typedef struct {
-    Strings inputs;  // [NAME=]FILE
-    Strings expects; // [NAME=]FILE
-    Strings shapes;  // NAME=1x3x224x224
+    Strings inputs;   // [NAME=]FILE
+    Strings expects;  // [NAME=]FILE
+    Strings shapes;   // NAME=1x3x224x224
     bool inputs_only; // stored outputs are neither needed nor read
 } DataOptions;
 

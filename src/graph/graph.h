@@ -33,7 +33,7 @@ typedef struct {
 // An If lists its condition, then the results of its then-branch, then those of its else-branch,
 // as inputs; the nodes of both branches come before it.
 typedef struct {
-    const char *name;   // never empty: a node without one goes by its first output's
+    const char *name; // never empty: a node without one goes by its first output's
     const char *op;
     const char *domain; // "" for ONNX's own
     int opset;          // of that domain

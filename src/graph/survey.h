@@ -16,7 +16,7 @@ typedef struct {
 // One valid conv node.
 typedef struct {
     int node;
-    int x, w, b; // values; b may be ABSENT
+    int x, w, b;         // values; b may be ABSENT
     ConvProblem problem; // shapes only; spec.rank is UNKNOWN if nothing reveals it
     unsigned corners;    // a bit for each WarningId
     unsigned untested;   // a bit for each ConvRule

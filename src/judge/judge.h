@@ -5,15 +5,20 @@
 #include "graph/case.h"
 #include "judge/result.h"
 
-typedef enum { PRECISION_DECLARED, PRECISION_TF32, PRECISION_FLOAT16, PRECISION_BFLOAT16 } Precision;
+typedef enum {
+    PRECISION_DECLARED,
+    PRECISION_TF32,
+    PRECISION_FLOAT16,
+    PRECISION_BFLOAT16
+} Precision;
 
 typedef struct {
     bool fixed_tolerance; // numpy.allclose's rule with the next two, instead of the derived one
     double rtol, atol;
-    Precision precision; // narrower arithmetic to accept
-    bool all;            // judge a model that has no convolution
-    bool blind_spots;    // list them all, not only the cheap ones
-    bool pictures;       // fill in what only the HTML report shows
+    Precision precision;   // narrower arithmetic to accept
+    bool all;              // judge a model that has no convolution
+    bool blind_spots;      // list them all, not only the cheap ones
+    bool pictures;         // fill in what only the HTML report shows
     double search_seconds; // 0: do not look for a cause
     size_t ignored_count;
     const char *const *ignored; // ids of warnings to leave out

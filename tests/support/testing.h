@@ -24,22 +24,22 @@ _Noreturn void test_failed(const char *file, int line, const char *message);
 #define require(condition) ((condition) ? (void)0 : test_failed(__FILE__, __LINE__, #condition))
 
 // Shows the recorded error if the call fails.
-#define assert_ok(scope, call)                                                                     \
+#define assert_ok(scope, call) \
     ((call) ? (void)0 : test_failed(__FILE__, __LINE__, scope_error(scope)->message))
 
 #define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
 void check_contains(const char *text, const char *part, const char *file, int line);
 
 // The call must fail with that kind of error and a message that holds `part`.
-#define assert_fails(scope, call, expected_kind, part)                                             \
-    (require(!(call)), assert_contains(scope_error(scope)->message, part),                         \
+#define assert_fails(scope, call, expected_kind, part)                     \
+    (require(!(call)), assert_contains(scope_error(scope)->message, part), \
      require(scope_error(scope)->kind == (expected_kind)))
 
 // A float32 tensor over a literal: FLOATS(SHAPE(1, 1, 2), 3, 4).
 #define FLOATS(shape, ...) tensor_wrap(DTYPE_FLOAT32, shape, (const double[]){__VA_ARGS__})
 
 // Same shape, and values within `tolerance`; NaN matches NaN.
-#define assert_tensor(actual, expected, tolerance)                                                 \
+#define assert_tensor(actual, expected, tolerance) \
     check_tensor(actual, expected, tolerance, __FILE__, __LINE__)
 void check_tensor(Tensor actual, Tensor expected, double tolerance, const char *file, int line);
 

@@ -1,0 +1,150 @@
+#include "base/file.h"
+
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Below this, mapping and unmapping cost more than a copy.
+enum { MAPPED_FROM = 256 << 10 };
+
+static bool fail_with_errno(Scope *scope, const char *path) {
+    return fail(scope, errno == ENOMEM ? ERROR_LIMIT : ERROR_INPUT, "%s: %s", path,
+                strerror(errno));
+}
+
+static void unmap(void *resource) {
+    const FileBytes *bytes = resource;
+    munmap((void *)bytes->data, bytes->size);
+}
+
+static bool map_whole(Scope *scope, const char *path, int file, FileBytes *bytes) {
+    FileBytes *mapping = scope_alloc(scope, 1, sizeof *mapping);
+    if (!mapping)
+        return false;
+    bytes->data = mmap(NULL, bytes->size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (bytes->data == MAP_FAILED)
+        return fail_with_errno(scope, path);
+    bytes->mapped = true;
+    *mapping = *bytes;
+    return scope_defer(scope, unmap, mapping);
+}
+
+static bool copy_whole(Scope *scope, const char *path, int file, FileBytes *bytes) {
+    uint8_t *data = scope_alloc_raw(scope, bytes->size, 1);
+    if (!data)
+        return false;
+    ssize_t size = read(file, data, bytes->size);
+    if (size < 0)
+        return fail_with_errno(scope, path);
+    *bytes = (FileBytes){.data = data, .size = (size_t)size};
+    return true;
+}
+
+static bool read_open_file(Scope *scope, const char *path, int file, FileBytes *bytes) {
+    struct stat status;
+    if (fstat(file, &status) != 0)
+        return fail_with_errno(scope, path);
+    if (!S_ISREG(status.st_mode))
+        return fail(scope, ERROR_INPUT, "%s: is %s", path,
+                    S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
+    *bytes = (FileBytes){.size = (size_t)status.st_size};
+    return (bytes->size >= MAPPED_FROM ? map_whole : copy_whole)(scope, path, file, bytes);
+}
+
+bool file_read(Scope *scope, const char *path, FileBytes *bytes) {
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a FIFO must not block us
+    if (file < 0)
+        return fail_with_errno(scope, path);
+    bool ok = read_open_file(scope, path, file, bytes);
+    close(file);
+    return ok;
+}
+
+void file_drop_pages(const void *data, size_t size) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), before = -(uintptr_t)data % page;
+    if (size >= MAPPED_FROM)
+        madvise((char *)data + before, (size - before) / page * page, MADV_DONTNEED);
+}
+
+bool file_same(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static void discard(void *resource) {
+    NewFile *file = resource;
+    if (file->stream)
+        fclose(file->stream);
+    if (file->temporary)
+        unlink(file->temporary);
+}
+
+NewFile *file_create(Scope *scope, const char *path) {
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        error_set(scope, ERROR_INPUT, "%s: exists and is not a regular file", path);
+        return NULL;
+    }
+    NewFile *file = scope_alloc(scope, 1, sizeof *file);
+    char *temporary = text_format(scope, "%s.%ld.partial", path, (long)getpid());
+    if (!file || !temporary || !(file->path = text_copy(scope, path)))
+        return NULL;
+    file->stream = fopen(temporary, "wbxe");
+    if (!file->stream) {
+        fail_with_errno(scope, path);
+        return NULL;
+    }
+    file->temporary = temporary;
+    return scope_defer(scope, discard, file) ? file : NULL;
+}
+
+bool file_commit(Scope *scope, NewFile *file) {
+    bool written = !ferror(file->stream);
+    written &= fclose(file->stream) == 0;
+    file->stream = NULL;
+    if (!written || rename(file->temporary, file->path) != 0)
+        return fail_with_errno(scope, file->path);
+    file->temporary = NULL;
+    return true;
+}
+
+static bool make_folders(Scope *scope, const char *path) {
+    char *partial = text_format(scope, "%s/", path);
+    if (!partial)
+        return false;
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(partial, 0777) != 0 && errno != EEXIST)
+            return fail_with_errno(scope, partial);
+        *slash = '/';
+    }
+    scope_free(partial);
+    return true;
+}
+
+bool folder_prepare(Scope *scope, const char *path, bool force) {
+    if (!make_folders(scope, path))
+        return false;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return fail_with_errno(scope, path);
+    bool empty = true;
+    for (const struct dirent *entry; empty && (entry = readdir(folder));)
+        empty = text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..");
+    closedir(folder);
+    return empty || force ||
+           fail(scope, ERROR_INPUT, "%s: the folder is not empty; --force writes into it anyway",
+                path);
+}
+
+char *path_join(Scope *scope, const char *folder, const char *name) {
+    bool joined = !*folder || text_ends_with(folder, "/");
+    return text_format(scope, "%s%s%s", folder, joined ? "" : "/", name);
+}

@@ -1,0 +1,117 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool reserve(Text *text, size_t capacity) {
+    char *larger = scope_alloc_raw(text->scope, capacity, 1);
+    if (!larger)
+        return false;
+    if (text->data)
+        memcpy(larger, text->data, text->length);
+    scope_free(text->data);
+    text->data = larger;
+    text->capacity = capacity;
+    return true;
+}
+
+PRINTF_LIKE(2, 0) static void add_list(Text *text, const char *format, va_list arguments) {
+    if (text->failed)
+        return;
+    va_list again;
+    va_copy(again, arguments);
+    size_t room = text->capacity - text->length;
+    int length = vsnprintf(text->data ? text->data + text->length : NULL, room, format, arguments);
+    if (length < 0) {
+        error_set(text->scope, ERROR_LIMIT, "a text is too long");
+        text->failed = true;
+    } else if ((size_t)length >= room) {
+        text->failed = !reserve(text, 2 * text->length + (size_t)length + 1);
+        if (!text->failed)
+            vsnprintf(text->data + text->length, (size_t)length + 1, format, again);
+    }
+    va_end(again);
+    if (!text->failed)
+        text->length += (size_t)length;
+}
+
+void text_add(Text *text, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    add_list(text, format, arguments);
+    va_end(arguments);
+}
+
+void text_separate(Text *text, const char *separator) {
+    if (text->length)
+        text_add(text, "%s", separator);
+}
+
+char *text_finish(Text *text) {
+    if (text->failed)
+        return NULL;
+    return text->data ? text->data : text_copy(text->scope, "");
+}
+
+char *text_format(Scope *scope, const char *format, ...) {
+    Text text = {.scope = scope};
+    va_list arguments;
+    va_start(arguments, format);
+    add_list(&text, format, arguments);
+    va_end(arguments);
+    return text_finish(&text);
+}
+
+char *text_copy(Scope *scope, const char *string) {
+    return scope_copy(scope, string, strlen(string) + 1, 1);
+}
+
+bool text_equal(const char *a, const char *b) {
+    return strcmp(a, b) == 0;
+}
+
+bool text_ends_with(const char *string, const char *suffix) {
+    size_t length = strlen(string), suffix_length = strlen(suffix);
+    return length >= suffix_length && text_equal(string + length - suffix_length, suffix);
+}
+
+Snippet snippet_format(const char *format, ...) {
+    Snippet snippet;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(snippet.text, sizeof snippet.text, format, arguments);
+    va_end(arguments);
+    return snippet;
+}
+
+void snippet_add(Snippet *snippet, const char *format, ...) {
+    size_t length = strlen(snippet->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(snippet->text + length, sizeof snippet->text - length, format, arguments);
+    va_end(arguments);
+}
+
+Snippet ints_text(const int64_t *values, size_t count) {
+    enum { ROOM_FOR_ONE_MORE = 32 };
+    Snippet snippet = {"["};
+    size_t shown = 0;
+    for (; shown < count && strlen(snippet.text) < sizeof snippet.text - ROOM_FOR_ONE_MORE; shown++)
+        snippet_add(&snippet, "%s%" PRId64, shown ? "," : "", values[shown]);
+    snippet_add(&snippet, "%s]", shown < count ? ",..." : "");
+    return snippet;
+}
+
+Snippet bytes_text(double bytes) {
+    static const char *const UNITS[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"};
+    size_t unit = 0;
+    for (; bytes >= 1024 && unit + 1 < COUNT_OF(UNITS); unit++)
+        bytes /= 1024;
+    return snippet_format("%.*f %s", unit && bytes < 100 ? 1 : 0, bytes, UNITS[unit]);
+}
+
+const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}

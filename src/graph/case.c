@@ -1,0 +1,93 @@
+#include "graph/case.h"
+
+// The first opset in which both operators take every float type.
+enum { CONV_OPSET = 22, CONV_OPSET_WITHOUT_BFLOAT16 = 13 };
+
+static bool add_input(Scope *scope, Graph *graph, const char *name, const Tensor *tensor,
+                      Bindings *inputs) {
+    int value = graph_add_value(scope, graph, name);
+    int *input = value == ABSENT ? NULL : APPEND(scope, graph->inputs, graph->input_count);
+    if (!input)
+        return false;
+    *input = value;
+    graph->values[value].declared = tensor_declare(tensor->type, tensor->shape);
+    return bindings_add(scope, inputs, value, tensor);
+}
+
+bool case_of_node(Scope *scope, const char *op, const Attribute *attributes, size_t attribute_count,
+                  const Tensor *x, const Tensor *w, const Tensor *b, const Tensor *y, Case *out) {
+    Graph *graph = scope_alloc(scope, 1, sizeof *graph);
+    *out = (Case){.path = "", .name = "", .graph = graph};
+    if (!graph || !add_input(scope, graph, "x", x, &out->inputs) ||
+        !add_input(scope, graph, "w", w, &out->inputs) ||
+        (b && !add_input(scope, graph, "b", b, &out->inputs)))
+        return false;
+    int value = graph_add_value(scope, graph, "y");
+    int *output = value == ABSENT ? NULL : APPEND(scope, graph->outputs, graph->output_count);
+    if (!output)
+        return false;
+    *output = value;
+    graph->file = "";
+    graph->values[value].declared.type = x->type;
+    Node node = {.name = "y",
+                 .op = op,
+                 .domain = "",
+                 .opset = x->type == DTYPE_BFLOAT16 ? CONV_OPSET : CONV_OPSET_WITHOUT_BFLOAT16,
+                 .branch = ABSENT,
+                 .input_count = graph->input_count,
+                 .output_count = 1,
+                 .attribute_count = attribute_count,
+                 .inputs = graph->inputs,
+                 .outputs = graph->outputs,
+                 .attributes = attributes};
+    return graph_add_node(scope, graph, &node) &&
+           (!y || bindings_add(scope, &out->stored, value, y));
+}
+
+// What spec_attributes hands out, in one allocation.
+typedef struct {
+    Attribute attributes[7];
+    size_t count;
+    ConvSpec spec;
+    int64_t pads[2 * MAX_SPATIAL];
+    const char *auto_pad;
+} SpelledSpec;
+
+static void spell_list(SpelledSpec *spelled, const char *name, AttributeType type,
+                       const int64_t *values, int count, int64_t usual) {
+    for (int i = 0; i < count; i++)
+        if (values[i] != usual) {
+            spelled->attributes[spelled->count++] =
+                (Attribute){.name = name, .type = type, .count = (size_t)count, .ints = values};
+            return;
+        }
+}
+
+bool spec_attributes(Scope *scope, const ConvSpec *spec, Attribute **attributes, size_t *count) {
+    SpelledSpec *spelled = scope_alloc(scope, 1, sizeof *spelled);
+    if (!spelled)
+        return false;
+    spelled->spec = *spec;
+    spec = &spelled->spec;
+    for (int i = 0; i < spec->rank; i++) {
+        spelled->pads[i] = spec->pads_begin[i];
+        spelled->pads[spec->rank + i] = spec->pads_end[i];
+    }
+    spelled->auto_pad = auto_pad_name(spec->auto_pad);
+    if (spec->auto_pad != AUTO_PAD_NOTSET)
+        spelled->attributes[spelled->count++] = (Attribute){.name = "auto_pad",
+                                                            .type = ATTRIBUTE_STRING,
+                                                            .count = 1,
+                                                            .strings = &spelled->auto_pad};
+    spell_list(spelled, "group", ATTRIBUTE_INT, &spec->group, 1, 1);
+    spell_list(spelled, "strides", ATTRIBUTE_INTS, spec->strides, spec->rank, 1);
+    spell_list(spelled, "dilations", ATTRIBUTE_INTS, spec->dilations, spec->rank, 1);
+    spell_list(spelled, "pads", ATTRIBUTE_INTS, spelled->pads, 2 * spec->rank, 0);
+    spell_list(spelled, "output_padding", ATTRIBUTE_INTS, spec->output_padding, spec->rank, 0);
+    if (spec->has_output_shape)
+        spell_list(spelled, "output_shape", ATTRIBUTE_INTS, spec->output_shape, spec->rank,
+                   UNKNOWN);
+    *attributes = spelled->attributes;
+    *count = spelled->count;
+    return true;
+}

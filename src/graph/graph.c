@@ -1,0 +1,66 @@
+#include "graph/graph.h"
+
+int graph_add_value(Scope *scope, Graph *graph, const char *name) {
+    Value *value = APPEND(scope, graph->values, graph->value_count);
+    if (!value)
+        return ABSENT;
+    *value = (Value){.name = name,
+                     .declared = tensor_declare(DTYPE_UNKNOWN, shape_unknown(UNKNOWN)),
+                     .producer = ABSENT};
+    return (int)graph->value_count - 1;
+}
+
+bool graph_add_node(Scope *scope, Graph *graph, const Node *node) {
+    if (graph->node_count >= MAX_NODES)
+        return fail(scope, ERROR_LIMIT, "the model is past the limit of %d nodes", MAX_NODES);
+    Node *added = APPEND(scope, graph->nodes, graph->node_count);
+    if (!added)
+        return false;
+    *added = *node;
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] != ABSENT)
+            graph->values[node->outputs[i]].producer = (int)graph->node_count - 1;
+    return true;
+}
+
+int graph_find_value(const Graph *graph, const char *name) {
+    int found = ABSENT;
+    for (size_t i = 0; i < graph->value_count; i++) {
+        if (!text_equal(graph->values[i].name, name))
+            continue;
+        if (!graph->values[i].inlined)
+            return (int)i;
+        found = found == ABSENT ? (int)i : found;
+    }
+    return found;
+}
+
+int node_input(const Node *node, size_t position) {
+    return position < node->input_count ? node->inputs[position] : ABSENT;
+}
+
+const Attribute *node_attribute(const Node *node, const char *name) {
+    for (size_t i = 0; i < node->attribute_count; i++)
+        if (text_equal(node->attributes[i].name, name))
+            return &node->attributes[i];
+    return NULL;
+}
+
+bool node_is(const Node *node, const char *op) {
+    return !*node->domain && text_equal(node->op, op);
+}
+
+const Tensor *bindings_find(const Bindings *bindings, int value) {
+    for (size_t i = 0; i < bindings->count; i++)
+        if (bindings->items[i].value == value)
+            return &bindings->items[i].tensor;
+    return NULL;
+}
+
+bool bindings_add(Scope *scope, Bindings *bindings, int value, const Tensor *tensor) {
+    Binding binding = {value, *tensor}; // the tensor may lie in the array that is about to move
+    Binding *added = APPEND(scope, bindings->items, bindings->count);
+    if (added)
+        *added = binding;
+    return added != NULL;
+}

@@ -1,0 +1,50 @@
+#include "judge/result.h"
+
+const char *verdict_name(Verdict verdict) {
+    static const char *const NAMES[] = {"pass",    "valid", "skipped",  "fail",
+                                        "invalid", "error", "unchecked"};
+    return NAMES[verdict];
+}
+
+const char *level_name(Level level) {
+    static const char *const NAMES[] = {"note", "warning", "error"};
+    return NAMES[level];
+}
+
+void run_summary(const RunResult *run, size_t counts[VERDICT_COUNT]) {
+    for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        counts[verdict] = 0;
+    for (size_t i = 0; i < run->case_count; i++)
+        counts[run->cases[i].verdict]++;
+}
+
+bool case_has_warning(const CaseResult *result) {
+    for (size_t i = 0; i < result->finding_count; i++)
+        if (result->findings[i].level == LEVEL_WARNING)
+            return true;
+    return false;
+}
+
+bool result_add_finding(Scope *scope, CaseResult *result, const char *id, Level level,
+                        const char *node, const char *message) {
+    Finding finding = {id, level, text_copy(scope, node), text_copy(scope, message)};
+    if (!finding.node || !finding.message)
+        return false;
+    Finding *added = APPEND(scope, result->findings, result->finding_count);
+    if (added)
+        *added = finding;
+    return added != NULL;
+}
+
+void result_from_error(Scope *scope, CaseResult *result, const Error *failed) {
+    Verdict verdict = failed->kind == ERROR_INVALID       ? VERDICT_INVALID
+                      : failed->kind == ERROR_UNSUPPORTED ? VERDICT_UNCHECKED
+                                                          : VERDICT_ERROR;
+    const char *message = text_copy(scope, failed->message);
+    // Whatever else the result holds may be half made.
+    *result = (CaseResult){.path = result->path ? result->path : "",
+                           .name = result->name ? result->name : "",
+                           .file = result->file,
+                           .verdict = message ? verdict : VERDICT_ERROR,
+                           .message = message ? message : "out of memory"};
+}

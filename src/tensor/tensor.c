@@ -1,0 +1,85 @@
+#include "tensor/tensor.h"
+
+#include "base/pool.h"
+
+#include <math.h>
+
+Tensor tensor_declare(DType type, Shape shape) {
+    return (Tensor){.type = type, .shape = shape, .storage = DTYPE_FLOAT64};
+}
+
+Tensor tensor_wrap(DType type, Shape shape, const double *values) {
+    return (Tensor){.type = type, .shape = shape, .data = values, .storage = DTYPE_FLOAT64};
+}
+
+double *tensor_alloc(Scope *scope, Tensor *tensor) {
+    double *values = scope_alloc_raw(scope, tensor_count(tensor), sizeof *values);
+    *tensor = tensor_wrap(tensor->type, tensor->shape, values);
+    return values;
+}
+
+void tensor_read(const Tensor *tensor, size_t first, size_t count, double *values) {
+    const char *packed = (const char *)tensor->data + first * dtype_size(tensor->storage);
+    dtype_decode(tensor->storage, packed, count, values);
+}
+
+double tensor_at(const Tensor *tensor, size_t offset) {
+    const double *doubles = tensor_doubles(tensor);
+    if (doubles)
+        return doubles[offset];
+    double value = 0;
+    tensor_read(tensor, offset, 1, &value);
+    return value;
+}
+
+const double *tensor_doubles(const Tensor *tensor) {
+    bool aligned = (uintptr_t)tensor->data % _Alignof(double) == 0;
+    return tensor->storage == DTYPE_FLOAT64 && aligned ? tensor->data : NULL;
+}
+
+const double *tensor_values(Scope *scope, const Tensor *tensor) {
+    Tensor copy = *tensor;
+    const double *doubles = tensor_doubles(tensor);
+    return doubles ? doubles : tensor_detach(scope, &copy);
+}
+
+typedef struct {
+    Tensor from;
+    double *to;
+} Widening;
+
+static void widen_range(void *job, size_t begin, size_t end) {
+    const Widening *widening = job;
+    tensor_read(&widening->from, begin, end - begin, widening->to + begin);
+}
+
+double *tensor_detach(Scope *scope, Tensor *tensor) {
+    Widening widening = {.from = *tensor};
+    widening.to = tensor_alloc(scope, tensor);
+    if (widening.to)
+        parallel_ranges(scope, tensor_count(tensor), 1 << 15, widen_range, &widening);
+    return widening.to;
+}
+
+bool tensor_equal(const Tensor *a, const Tensor *b) {
+    if (!shape_equal(&a->shape, &b->shape))
+        return false;
+    if (a->data == b->data && a->storage == b->storage)
+        return true;
+    if (!a->data || !b->data)
+        return false;
+    for (size_t i = 0, count = tensor_count(a); i < count; i++) {
+        double first = tensor_at(a, i), second = tensor_at(b, i);
+        if (first != second && !(isnan(first) && isnan(second)))
+            return false;
+    }
+    return true;
+}
+
+int64_t to_int64(double value) {
+    if (value >= 0x1p63)
+        return INT64_MAX;
+    if (value <= -0x1p63)
+        return INT64_MIN;
+    return isnan(value) ? 0 : (int64_t)value;
+}
