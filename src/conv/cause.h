@@ -10,8 +10,8 @@ typedef enum {
     STAGE_INPUT,      // X
     STAGE_ATTRIBUTES, // the spec; the plan is resolved again afterwards
     STAGE_PLAN,       // the plan and the border
-    STAGE_OUTPUT,     // Y, once computed
-    STAGE_ARITHMETIC, // nothing: the judge widens its tolerance instead
+    STAGE_OUTPUT,     // only Y, once computed
+    STAGE_ARITHMETIC, // the precision of the operands and of Y
 } Stage;
 
 typedef struct Misreading Misreading;
@@ -23,11 +23,16 @@ typedef struct {
     int rarity;  // 0 is tried first in a network
     // How many variants to try; 0 if the cause does not apply to this node.
     int (*variants)(const ConvProblem *problem);
-    bool (*apply)(Misreading *misreading);
+    bool (*apply)(Misreading *misreading);                        // optional: changes the problem
+    bool (*finish)(Misreading *misreading);                       // optional: changes Y
+    int (*extra_rarity)(const ConvProblem *problem, int variant); // optional
     const char *summary; // completes "The stored output is what you get if ..."
     const char *usually; // a sentence on how it comes about
     const char *example; // a few numbers to check by eye
 } Cause;
+
+// The variants of each STAGE_ARITHMETIC cause.
+enum { NARROW_OPERANDS, NARROW_EVERYTHING, NARROW_TRUNCATED, NARROW_VARIANTS };
 
 size_t cause_count(void);
 const Cause *cause_at(size_t index);
@@ -38,10 +43,12 @@ typedef struct {
     int variant;
 } Step;
 
+enum { MAX_STEPS = 3 }; // two causes and a precision
+
 // No steps is the right reading.
 typedef struct {
     int count;
-    Step steps[2];
+    Step steps[MAX_STEPS];
     const Tensor *stored; // the node's own stored output, which fitted causes use; may be NULL
 } Reading;
 
@@ -54,14 +61,20 @@ typedef struct {
     bool possible;       // false if no output is left, or the variant does not fit this node
     ConvProblem problem; // after every stage before STAGE_OUTPUT
     Tensor y;
-    Snippet said[2]; // for each step, what differs: "the kernel reversed on both axes"
+    bool reworked;  // Y is moved or changed after the convolution, so `problem` does not give it
+    int64_t fitted; // how many values were taken from the stored output
+    // For each step, what differs: "the kernel reversed on both axes".
+    Snippet said[MAX_STEPS];
 } Outcome;
 
 // Fills in everything but Y's data. Operands without data are only reshaped.
 bool reading_prepare(Scope *scope, const Reading *reading, const ConvProblem *problem,
                      Outcome *outcome);
 
-// Fills in everything.
+// Computes a prepared outcome's Y. The caller may have replaced its operands' data.
+bool reading_finish(Scope *scope, const Reading *reading, Outcome *outcome);
+
+// Both of the above.
 bool reading_evaluate(Scope *scope, const Reading *reading, const ConvProblem *problem,
                       Outcome *outcome);
 
