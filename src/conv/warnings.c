@@ -94,7 +94,7 @@ static unsigned axis_corners(const ConvSpec *spec, const ConvPlan *plan, int i) 
            bit_if(same_size && spec->transposed && short_kernel, WARNING_SAME_SHORT_KERNEL) |
            bit_if(same_size && extra > 0, WARNING_SAME_WITH_OUTPUT_PADDING) |
            bit_if(spec->has_output_shape && total % 2 == 1, WARNING_OUTPUT_SHAPE_ODD_TOTAL) |
-           bit_if(spec->has_output_shape && -total >= axis->stride,
+           bit_if(spec->has_output_shape && total < 0 && extra - total >= axis->stride,
                   WARNING_OUTPUT_SHAPE_TOO_LARGE) |
            bit_if(extra >= axis->stride, WARNING_OUTPUT_PADDING_OVER_STRIDE);
 }

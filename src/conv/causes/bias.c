@@ -16,7 +16,7 @@ static int64_t group_inputs(const ConvProblem *problem) {
 }
 
 static int repeated_variants(const ConvProblem *problem) {
-    return !problem->has_bias ? 0 : group_inputs(problem) > 2 ? 4 : 2;
+    return !problem->has_bias ? 0 : group_inputs(problem) > 1 ? 4 : 2;
 }
 
 // The odd variants undo an exporter that wrote the bias that many times too large.

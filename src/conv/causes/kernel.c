@@ -12,7 +12,7 @@ static int flip_variants(const ConvProblem *problem) {
 // The variant's bits are the axes left alone, so variant 0 flips them all.
 static bool flip_kernel(Misreading *m) {
     int rank = m->problem->plan.rank;
-    int64_t axes[MAX_SPATIAL];
+    int64_t axes[MAX_SPATIAL] = {0};
     size_t count = 0;
     for (int i = 0; i < rank; i++) {
         if (m->variant & 1 << i)

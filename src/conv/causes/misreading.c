@@ -117,9 +117,7 @@ bool use_pads(Misreading *misreading, const Pads *pads, bool keep_size, const ch
             conv_set_window(plan, i, pads->begin[i], out);
         }
     }
-    if (keep_size && !size_differs)
-        return impossible(misreading); // the variant that recomputes the size says the same
     return say(misreading, "pads=%s (%s%s; the model %s %s)", pads_text(problem).text, how,
-               keep_size ? ", at the same output size" : "",
+               size_differs ? ", at the same output size" : "",
                conv_pads_computed(&problem->spec) ? "resolves to" : "has", before.text);
 }
