@@ -4,21 +4,28 @@ project(convcheck VERSION 0.1.0 LANGUAGES C)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
+option(CONVCHECK_WERROR "Treat compiler warnings as errors" ON)
 option(CONVCHECK_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -ftree-vectorize")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+add_compile_definitions(_GNU_SOURCE CONVCHECK_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -fno-math-errno -fno-trapping-math)
+if(CONVCHECK_WERROR)
+  add_compile_options(-Werror)
+endif()
 if(CONVCHECK_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_compile_options(${sanitizers} -g -fno-omit-frame-pointer)
   add_link_options(${sanitizers})
 endif()
 
+include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET libprotobuf-c libcyaml yaml-0.1 jansson libzip)
@@ -32,16 +39,22 @@ include(cmake/Proto.cmake OPTIONAL)
 include(cmake/Kernels.cmake OPTIONAL)
 include(cmake/Fuzz.cmake OPTIONAL)
 
-enable_testing()
-file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
-add_library(test_support STATIC ${support_sources})
-target_include_directories(test_support PUBLIC tests)
-target_link_libraries(test_support PUBLIC convcheck_core cmocka)
-target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/test_*.c)
-foreach(source ${test_sources})
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE test_support)
-  add_test(NAME ${name} COMMAND ${name})
+
+file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(convcheck ${program_sources})
+target_link_libraries(convcheck PRIVATE convcheck_core)
+target_compile_options(convcheck PRIVATE -Wno-unused-parameter) # option readers share a signature
+
+# The program finds its data relative to itself, installed or not.
+file(RELATIVE_PATH data_from_program ${CMAKE_INSTALL_FULL_BINDIR}
+     ${CMAKE_INSTALL_FULL_DATADIR}/convcheck)
+target_compile_definitions(convcheck PRIVATE DATA_FROM_PROGRAM="${data_from_program}"
+                                             DATA_IN_BUILD_TREE="convcheck-data")
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/convcheck-data)
+foreach(folder scripts/adapters testcases)
+  get_filename_component(name ${folder} NAME)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/convcheck-data/${name}
+       SYMBOLIC)
 endforeach()
+
+include(cmake/Tests.cmake)

@@ -1,0 +1,25 @@
+# One program for each tests/**/test_*.c. Only the target `tests` builds them, so that the command
+# itself needs neither cmocka nor test data.
+enable_testing()
+add_custom_target(tests)
+add_dependencies(tests convcheck)
+
+file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
+add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
+target_include_directories(test_support PUBLIC tests)
+target_link_libraries(test_support PUBLIC convcheck_core cmocka)
+target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                               BINARY_DIR="${PROJECT_BINARY_DIR}"
+                                               CONVCHECK_PROGRAM="${PROJECT_BINARY_DIR}/convcheck")
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/test_*.c)
+foreach(source ${test_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+  add_dependencies(tests ${name})
+  if(source MATCHES "/tests/cli/")
+    add_dependencies(${name} convcheck)
+  endif()
+endforeach()

@@ -1,0 +1,75 @@
+#include "cli/reporting.h"
+#include "tasks/check.h"
+
+#include <limits.h>
+#include <string.h>
+
+typedef struct {
+    int index, count;
+} Shard;
+
+typedef struct {
+    bool all;
+    Shard shard;
+    Strings excluded;
+} CheckSettings;
+
+static bool read_shard(Scope *scope, const Option *option, const char *text, void *field) {
+    char *second = text_copy(scope, text);
+    if (!second)
+        return false;
+    const char *first = strsep(&second, "/");
+    uint64_t index = 0, count = 0;
+    if (!second || !parse_unsigned(first, &index) || !parse_unsigned(second, &count) || index < 1 ||
+        index > count || count > INT_MAX)
+        return fail(scope, ERROR_INPUT, "must be I/N with I from 1 to N, such as 2/8");
+    *(Shard *)field = (Shard){(int)index, (int)count};
+    return true;
+}
+
+static const Option OPTIONS[] = {{"all", NULL, read_flag, offsetof(CheckSettings, all),
+                                  .help = "also check models that have no convolution"},
+                                 {"shard", "I/N", read_shard, offsetof(CheckSettings, shard),
+                                  .help = "take the Ith of N stable shares of the cases"},
+                                 {"exclude", "PATTERN", read_list,
+                                  offsetof(CheckSettings, excluded),
+                                  .help = "leave out paths that match a shell pattern; repeatable"},
+                                 {0}};
+
+static bool run_check(Scope *scope, Invocation *invocation) {
+    const CheckSettings *settings = invocation->settings;
+    CheckTask task = {.paths = invocation->operands,
+                      .excluded = settings->excluded,
+                      .options = {invocation->data, invocation->judge},
+                      .shard = settings->shard.index,
+                      .shard_count = settings->shard.count};
+    task.options.judge.all = settings->all;
+    if (!task.paths.count)
+        return fail(scope, ERROR_INPUT,
+                    "name a model, a case file or a folder to check (see `convcheck --help`)");
+    Reporting *reporting = reporting_start(scope, invocation, false);
+    if (!reporting)
+        return false;
+    task.sink = reporting_sink(reporting);
+    RunResult run = {0};
+    return reporting_finish(scope, reporting, task_check(scope, &task, &run), &run);
+}
+
+const Command COMMAND_CHECK = {
+    .name = "check",
+    .usage = "PATH...",
+    .summary = "validate each conv, compare with stored outputs, and name the cause of a mismatch",
+    .description =
+        "Validates each conv node, evaluates the model, compares with the stored outputs and names "
+        "the cause of a mismatch. A PATH is a case folder (a model with test_data_set_* folders or "
+        ".npz files), a model, a YAML case file, or a folder to search for those. Without stored "
+        "outputs, only the nodes are checked.",
+    .examples = "convcheck exports/\n"
+                "convcheck model.onnx --input x.npy --expect y.npy\n"
+                "convcheck exports/ --quiet --report report.html\n",
+    .max_operands = ANY_NUMBER,
+    .groups = GROUP_DATA | GROUP_TOLERANCE | GROUP_JUDGING | GROUP_REPORTING,
+    .options = OPTIONS,
+    .settings_size = sizeof(CheckSettings),
+    .run = run_check,
+};

@@ -1,0 +1,95 @@
+#include "cli/manual.h"
+#include "cli/shared_options.h"
+#include "cli/topics.h"
+#include "cli/usage.h"
+
+static const Format FORMAT_MARKDOWN = FORMAT_JSON + 1;
+
+static json_t *json_of_command(const Command *command) {
+    OptionList list = command_options(command);
+    json_t *options = json_array();
+    for (size_t i = 0; i < list.count; i++) {
+        const Option *option = &list.items[i];
+        options = json_push(options, json_pack("{ss ss? ss}", "name", option->name, "value",
+                                               option->value, "help", option->help));
+    }
+    return json_pack("{ss ss ss so}", "name", command->name, "usage", command->usage, "summary",
+                     command->summary, "options", options);
+}
+
+static json_t *json_of_everything(void) {
+    json_t *commands = json_array(), *causes = json_array(), *warnings = json_array();
+    for (const Command *const *command = COMMANDS; *command; command++)
+        commands = json_push(commands, json_of_command(*command));
+    for (size_t i = 0; i < cause_count(); i++)
+        causes = json_push(causes, json_of_cause(cause_at(i)));
+    for (WarningId id = 0; id < WARNING_COUNT; id++)
+        warnings = json_push(warnings, json_of_warning(warning_at(id)));
+    return json_pack("{si so so so}", "schema", JSON_SCHEMA_VERSION, "commands", commands, "causes",
+                     causes, "warnings", warnings);
+}
+
+static json_t *json_of_topic(const char *topic) {
+    if (command_find(topic))
+        return json_of_command(command_find(topic));
+    if (cause_find(topic))
+        return json_of_cause(cause_find(topic));
+    return warning_find(topic) ? json_of_warning(warning_find(topic)) : json_of_everything();
+}
+
+typedef void Page(Writer *writer);
+
+static Page *page_find(const char *topic) {
+    static const struct {
+        const char *topic;
+        Page *page;
+    } PAGES[] = {{"", usage_overview},
+                 {"causes", topic_causes},
+                 {"warnings", topic_warnings},
+                 {"manual", manual_page},
+                 {"completion", manual_completion}};
+    for (size_t i = 0; i < COUNT_OF(PAGES); i++)
+        if (text_equal(topic, PAGES[i].topic))
+            return PAGES[i].page;
+    return NULL;
+}
+
+static bool run_help(Scope *scope, Invocation *invocation) {
+    const char *topic = invocation->operands.count ? invocation->operands.items[0] : "";
+    Page *page = page_find(topic);
+    if (!page && !command_find(topic) && !cause_find(topic) && !warning_find(topic))
+        return fail(scope, ERROR_INPUT,
+                    "no command, cause or warning is called '%s'; `convcheck help causes` and "
+                    "`convcheck help warnings` list the ids",
+                    topic);
+    if (invocation->format == FORMAT_JSON)
+        return console_json(scope, invocation->console, json_of_topic(topic));
+    if (invocation->format == FORMAT_MARKDOWN && page != topic_causes)
+        return fail(scope, ERROR_INPUT, "--format markdown goes only with `help causes`");
+    Writer *output = console_output(invocation->console);
+    if (invocation->format == FORMAT_MARKDOWN)
+        topic_markdown(output);
+    else if (page)
+        page(output);
+    else if (command_find(topic))
+        usage_of_command(output, command_find(topic));
+    else if (cause_find(topic))
+        topic_cause(output, cause_find(topic));
+    else
+        topic_warning(output, warning_find(topic));
+    return true;
+}
+
+const Command COMMAND_HELP = {
+    .name = "help",
+    .usage = "[COMMAND or ID]",
+    .summary = "show a command's usage, or a cause or warning with a small example",
+    .description = "Shows a command's usage, or a cause or warning with a small example. The "
+                   "topics `causes` and `warnings` list the ids; `manual` prints the manual page, "
+                   "and `completion` a script for bash and zsh.",
+    .examples = "convcheck help kernel-flipped\n"
+                "convcheck help causes\n",
+    .max_operands = 1,
+    .formats = "text|json|markdown",
+    .run = run_help,
+};

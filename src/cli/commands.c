@@ -1,0 +1,20 @@
+#include "cli/command.h"
+
+extern const Command COMMAND_CHECK;
+extern const Command COMMAND_RUN;
+extern const Command COMMAND_HELP;
+
+// In the order of `convcheck help`. The first is the default.
+const Command *const COMMANDS[] = {
+    &COMMAND_CHECK, //
+    &COMMAND_RUN,   //
+    &COMMAND_HELP,  //
+    NULL,
+};
+
+const Command *command_find(const char *name) {
+    for (const Command *const *command = COMMANDS; *command; command++)
+        if (text_equal((*command)->name, name))
+            return *command;
+    return NULL;
+}

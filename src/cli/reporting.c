@@ -1,0 +1,135 @@
+#include "cli/reporting.h"
+
+#include "base/file.h"
+#include "report/baseline.h"
+#include "report/text.h"
+
+#include <string.h>
+#include <strings.h>
+
+struct Reporting {
+    Invocation *invocation;
+    ReportOptions options;
+    const Baseline *baseline;
+    Context sink_context; // the sink may be called from any thread
+};
+
+static ReportFormat *const WRITERS[] = {
+    [FORMAT_TEXT] = report_text,   [FORMAT_JSON] = report_json,     [FORMAT_JUNIT] = report_junit,
+    [FORMAT_SARIF] = report_sarif, [FORMAT_GITHUB] = report_github, [FORMAT_HTML] = report_html};
+
+static bool format_of_file(const char *path, Format *format) {
+    static const struct {
+        const char *ending;
+        Format format;
+    } ENDINGS[] = {{".sarif.json", FORMAT_SARIF}, {".sarif", FORMAT_SARIF}, {".json", FORMAT_JSON},
+                   {".xml", FORMAT_JUNIT},        {".html", FORMAT_HTML},   {".htm", FORMAT_HTML},
+                   {".txt", FORMAT_TEXT}};
+    size_t length = strlen(path);
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++) {
+        size_t ending = strlen(ENDINGS[i].ending);
+        *format = ENDINGS[i].format;
+        if (length >= ending && strcasecmp(path + length - ending, ENDINGS[i].ending) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool reporting_needs_pictures(const Invocation *invocation) {
+    Format format = invocation->format;
+    for (size_t i = 0; format != FORMAT_HTML && i < invocation->reports.count; i++)
+        format_of_file(invocation->reports.items[i], &format);
+    return format == FORMAT_HTML;
+}
+
+// The words are paths, or NAME=PATH.
+static bool names_file(const Strings *words, const char *path) {
+    for (size_t i = 0; i < words->count; i++) {
+        const char *equals = strchr(words->items[i], '=');
+        if (file_same(words->items[i], path) || (equals && file_same(equals + 1, path)))
+            return true;
+    }
+    return false;
+}
+
+static bool refuse_input(Scope *scope, const char *path) {
+    return fail(scope, ERROR_INPUT, "--report %s would replace a file that this run reads", path);
+}
+
+static bool check_report_path(Scope *scope, const Invocation *invocation, const char *path) {
+    if (names_file(&invocation->operands, path) || names_file(&invocation->data.inputs, path) ||
+        names_file(&invocation->data.expects, path) || names_file(&invocation->program, path) ||
+        (invocation->baseline && file_same(invocation->baseline, path)) ||
+        (invocation->config && file_same(invocation->config, path)))
+        return refuse_input(scope, path);
+    Format format;
+    if (!format_of_file(path, &format))
+        return fail(scope, ERROR_INPUT,
+                    "--report %s: the name must end in .json, .xml, .sarif, .html or .txt", path);
+    Scope trial = scope_open(scope->context);
+    bool writable = file_create(&trial, path) != NULL;
+    scope_close(&trial);
+    return writable;
+}
+
+Reporting *reporting_start(Scope *scope, Invocation *invocation, bool grouped) {
+    for (size_t i = 0; i < invocation->reports.count; i++)
+        if (!check_report_path(scope, invocation, invocation->reports.items[i]))
+            return NULL;
+    Reporting reporting = {.invocation = invocation,
+                           .options = {.strict = invocation->strict,
+                                       .quiet = invocation->quiet,
+                                       .blind_spots = invocation->judge.blind_spots,
+                                       .grouped = grouped,
+                                       .data = invocation->data},
+                           .sink_context = context_for_worker(scope->context)};
+    if (invocation->baseline && !(reporting.baseline = baseline_read(scope, invocation->baseline)))
+        return NULL;
+    return scope_copy(scope, &reporting, 1, sizeof reporting);
+}
+
+static bool accept_result(void *listener, CaseResult *result) {
+    Reporting *reporting = listener;
+    Console *console = reporting->invocation->console;
+    Scope scope = scope_open(&reporting->sink_context);
+    bool ok = !reporting->baseline || baseline_mark(&scope, reporting->baseline, result);
+    if (ok && reporting->invocation->format == FORMAT_TEXT)
+        ok = text_report_case(&scope, console_output(console), result, &reporting->options) &&
+             console_flush(&scope, console);
+    scope_close(&scope);
+    return ok;
+}
+
+ResultSink reporting_sink(Reporting *reporting) {
+    return (ResultSink){accept_result, reporting};
+}
+
+static bool write_report_file(Scope *scope, const char *path, const RunResult *run,
+                              const ReportOptions *options) {
+    // A model that was found in a folder may be a link to it.
+    for (size_t i = 0; i < run->case_count; i++)
+        if (run->cases[i].file && file_same(path, run->cases[i].file))
+            return refuse_input(scope, path);
+    Format format;
+    format_of_file(path, &format);
+    NewFile *file = file_create(scope, path);
+    return file && WRITERS[format](scope, file->stream, run, options) && file_commit(scope, file);
+}
+
+bool reporting_finish(Scope *scope, Reporting *reporting, bool completed, const RunResult *run) {
+    if (reporting->sink_context.error.kind != ERROR_NONE && !completed)
+        scope->context->error = reporting->sink_context.error;
+    if (!completed)
+        return false;
+    Invocation *invocation = reporting->invocation;
+    invocation->status = run_status(run, invocation->strict);
+    bool ok = true;
+    for (size_t i = 0; i < invocation->reports.count; i++)
+        ok &= write_report_file(scope, invocation->reports.items[i], run, &reporting->options);
+    Writer *output = console_output(invocation->console);
+    invocation->console->json_printed = true;
+    if (invocation->format != FORMAT_TEXT)
+        return WRITERS[invocation->format](scope, output->stream, run, &reporting->options) && ok;
+    text_report_end(output, run, &reporting->options);
+    return ok;
+}

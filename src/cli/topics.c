@@ -1,0 +1,98 @@
+#include "cli/topics.h"
+
+#include "cli/usage.h"
+
+#include <string.h>
+
+enum { ID_WIDTH = 28, LABEL_WIDTH = 11 };
+
+static void write_title(Writer *writer, const char *id, const char *kind) {
+    writer_styled(writer, STYLE_BOLD, "%s", id);
+    writer_line(writer, " (%s)", kind);
+    writer_end_line(writer);
+}
+
+void topic_cause(Writer *writer, const Cause *cause) {
+    write_title(writer, cause->id, "a cause");
+    usage_row(writer, LABEL_WIDTH, "Meaning",
+              snippet_format("The stored output is what you get if %s.", cause->summary).text);
+    usage_row(writer, LABEL_WIDTH, "Origin", cause->usually);
+    usage_row(writer, LABEL_WIDTH, "Example", cause->example);
+}
+
+void topic_warning(Writer *writer, const Warning *warning) {
+    write_title(writer, warning->id, "a warning");
+    usage_row(writer, LABEL_WIDTH, "Situation", warning->situation);
+    usage_row(writer, LABEL_WIDTH, "Ruling", warning->ruling);
+    usage_row(writer, LABEL_WIDTH, "Elsewhere", warning->elsewhere);
+    usage_row(writer, LABEL_WIDTH, "Example", warning->example);
+}
+
+void topic_causes(Writer *writer) {
+    writer_line(writer, "The stored output is what you get if...");
+    for (size_t i = 0; i < cause_count(); i++)
+        usage_row(writer, ID_WIDTH, cause_at(i)->id, cause_at(i)->summary);
+}
+
+void topic_warnings(Writer *writer) {
+    writer_line(writer, "convcheck warns about...");
+    for (WarningId id = 0; id < WARNING_COUNT; id++)
+        usage_row(writer, ID_WIDTH, warning_at(id)->id, warning_at(id)->situation);
+}
+
+static void write_table_row(Writer *writer, const char *id, const char *const *cells,
+                            size_t count) {
+    writer_add(writer, "| <a id=\"%s\"></a>`%s` |", id, id);
+    for (size_t i = 0; i < count; i++) {
+        writer_add(writer, " ");
+        for (const char *rest = cells[i]; *rest;) {
+            int plain = (int)strcspn(rest, "|*");
+            writer_add(writer, "%.*s", plain, rest);
+            rest += plain;
+            if (*rest)
+                writer_add(writer, "\\%c", *rest++);
+        }
+        writer_add(writer, " |");
+    }
+    writer_end_line(writer);
+}
+
+void topic_markdown(Writer *writer) {
+    writer_block(writer, 0,
+                 "# Causes and warnings\n\n"
+                 "<!-- Printed by `convcheck help causes --format markdown`. -->\n\n"
+                 "A cause is one wrong reading of a conv node. convcheck names one only when "
+                 "replaying it reproduces\nthe stored outputs. `convcheck help ID` prints one row "
+                 "of these tables.\n\n"
+                 "## Causes\n\n"
+                 "| id | the stored output is what you get if | origin | example |\n"
+                 "|---|---|---|---|\n");
+    for (size_t i = 0; i < cause_count(); i++) {
+        const Cause *cause = cause_at(i);
+        const char *cells[] = {cause->summary, cause->usually, cause->example};
+        write_table_row(writer, cause->id, cells, COUNT_OF(cells));
+    }
+    writer_block(writer, 0,
+                 "\n## Warnings\n\n"
+                 "A warning leaves the verdict alone. `--strict` makes it fail the run, and "
+                 "`--ignore ID` silences it.\n\n"
+                 "| id | situation | ruling | elsewhere | example |\n"
+                 "|---|---|---|---|---|\n");
+    for (WarningId id = 0; id < WARNING_COUNT; id++) {
+        const Warning *warning = warning_at(id);
+        const char *cells[] = {warning->situation, warning->ruling, warning->elsewhere,
+                               warning->example};
+        write_table_row(writer, warning->id, cells, COUNT_OF(cells));
+    }
+}
+
+json_t *json_of_cause(const Cause *cause) {
+    return json_pack("{ss ss ss ss}", "id", cause->id, "summary", cause->summary, "usually",
+                     cause->usually, "example", cause->example);
+}
+
+json_t *json_of_warning(const Warning *warning) {
+    return json_pack("{ss ss ss ss ss}", "id", warning->id, "situation", warning->situation,
+                     "ruling", warning->ruling, "elsewhere", warning->elsewhere, "example",
+                     warning->example);
+}

@@ -1,0 +1,62 @@
+#include "report/annotation.h"
+
+#include "report/status.h"
+#include "report/text.h"
+
+#include <string.h>
+
+static bool add(Scope *scope, Annotations *annotations, Annotation annotation) {
+    const CaseResult *result = annotation.result;
+    annotation.file = result->file ? result->file : result->path;
+    while (strncmp(annotation.file, "./", 2) == 0)
+        annotation.file += 2;
+    if (result->known)
+        annotation.level = LEVEL_NOTE;
+    Annotation *slot =
+        annotation.message ? APPEND(scope, annotations->items, annotations->count) : NULL;
+    if (slot)
+        *slot = annotation;
+    return slot != NULL;
+}
+
+static bool add_verdict(Scope *scope, const CaseResult *result, const ReportOptions *options,
+                        Annotations *annotations) {
+    Annotation annotation = {
+        .result = result,
+        .rule = result->verdict == VERDICT_FAIL ? "unexplained" : verdict_name(result->verdict),
+        .level = result->verdict == VERDICT_UNCHECKED ? LEVEL_WARNING : LEVEL_ERROR,
+        .message = text_of_case(scope, result, options)};
+    if (result->explanation_count) {
+        annotation.rule = result->explanations[0].causes[0];
+        annotation.nodes = result->explanations[0].nodes;
+    }
+    return add(scope, annotations, annotation);
+}
+
+static bool add_warning(Scope *scope, const CaseResult *result, Finding *finding, bool strict,
+                        Annotations *annotations) {
+    bool has_node = *finding->node != '\0';
+    return add(scope, annotations,
+               (Annotation){.result = result,
+                            .rule = finding->id,
+                            .level = strict ? LEVEL_ERROR : LEVEL_WARNING,
+                            .nodes = {has_node, &finding->node},
+                            .message = text_format(scope, "%s%s%s%s%s", result->name,
+                                                   *result->name ? ": " : "", finding->node,
+                                                   has_node ? ": " : "", finding->message)});
+}
+
+bool annotations_of(Scope *scope, const RunResult *run, const ReportOptions *options,
+                    Annotations *annotations) {
+    for (size_t i = 0; i < run->case_count; i++) {
+        const CaseResult *result = &run->cases[i];
+        if (case_status(result, false) != STATUS_OK &&
+            !add_verdict(scope, result, options, annotations))
+            return false;
+        for (size_t j = 0; j < result->finding_count; j++)
+            if (result->findings[j].level == LEVEL_WARNING &&
+                !add_warning(scope, result, &result->findings[j], options->strict, annotations))
+                return false;
+    }
+    return true;
+}

@@ -1,0 +1,187 @@
+#include "report/text.h"
+
+#include "report/phrases.h"
+#include "report/status.h"
+
+#include <stdlib.h>
+
+enum { EXPLANATIONS_SHOWN = 3, OUTPUTS_SHOWN = 8 };
+
+static const struct {
+    const char *label;
+    Style style;
+} VERDICTS[VERDICT_COUNT] = {
+    [VERDICT_PASS] = {"pass", STYLE_GOOD},          [VERDICT_VALID] = {"valid", STYLE_GOOD},
+    [VERDICT_SKIPPED] = {"skipped", STYLE_DIM},     [VERDICT_FAIL] = {"FAIL", STYLE_BAD},
+    [VERDICT_INVALID] = {"INVALID", STYLE_BAD},     [VERDICT_ERROR] = {"ERROR", STYLE_BAD},
+    [VERDICT_UNCHECKED] = {"UNCHECKED", STYLE_WARN}};
+
+static void write_heading(Writer *writer, const CaseResult *result) {
+    Style style = result->known ? STYLE_DIM : VERDICTS[result->verdict].style;
+    writer_styled(writer, style, "%s", VERDICTS[result->verdict].label);
+    writer_add(writer, " %s%s%s", result->path, *result->name ? "  " : "", result->name);
+    if (result->known)
+        writer_styled(writer, STYLE_DIM, "  (known)");
+}
+
+static bool write_outputs(Scope *scope, Writer *writer, const CaseResult *result) {
+    size_t differing = 0;
+    for (size_t i = 0; i < result->output_count; i++) {
+        const OutputResult *output = &result->outputs[i];
+        if (!output_differs(output) || ++differing > OUTPUTS_SHOWN)
+            continue;
+        const char *mismatch = phrase_mismatch(scope, output);
+        if (!mismatch)
+            return false;
+        writer_line(writer, "  %s: %s", output->name, mismatch);
+    }
+    if (differing > OUTPUTS_SHOWN)
+        writer_line(writer, "  and %zu more (--format json lists them)", differing - OUTPUTS_SHOWN);
+    return true;
+}
+
+static bool write_explanations(Scope *scope, Writer *writer, const CaseResult *result,
+                               const ReportOptions *options) {
+    for (size_t i = 0; i < result->explanation_count; i++) {
+        const Explanation *explanation = &result->explanations[i];
+        const char *title = phrase_explanation(scope, explanation);
+        const char *command = phrase_explain_command(scope, result, explanation, &options->data);
+        if (!title || !command)
+            return false;
+        writer_add(writer, "  %s: ", i ? "or" : "cause");
+        writer_styled(writer, STYLE_BOLD, "%s", title);
+        writer_end_line(writer);
+        if (i < EXPLANATIONS_SHOWN)
+            writer_line(writer, "    %s", explanation->message);
+        if (i == 0 && *command && !options->grouped)
+            writer_line(writer, "    See it: %s", command);
+    }
+    return true;
+}
+
+static void write_findings(Writer *writer, const CaseResult *result, const ReportOptions *options) {
+    static const Style STYLES[] = {
+        [LEVEL_NOTE] = STYLE_DIM, [LEVEL_WARNING] = STYLE_WARN, [LEVEL_ERROR] = STYLE_BAD};
+    for (size_t i = 0; i < result->finding_count; i++) {
+        const Finding *finding = &result->findings[i];
+        if (options->quiet && finding->level == LEVEL_NOTE)
+            continue;
+        writer_styled(writer, STYLES[finding->level], "  %s:", level_name(finding->level));
+        writer_line(writer, " %s%s%s [%s]", finding->node, *finding->node ? ": " : "",
+                    finding->message, finding->id);
+    }
+}
+
+static bool write_blind_spots(Scope *scope, Writer *writer, const CaseResult *result) {
+    for (size_t i = 0; i < result->blind_spot_count; i++) {
+        const char *nodes = phrase_nodes(scope, &result->blind_spots[i].nodes, SIZE_MAX);
+        if (!nodes)
+            return false;
+        writer_styled(writer, STYLE_DIM, "  blind spot:");
+        writer_line(writer, " %s in %s", result->blind_spots[i].cause, nodes);
+    }
+    return true;
+}
+
+static bool write_in_full(Scope *scope, Writer *writer, const CaseResult *result,
+                          const ReportOptions *options) {
+    bool settled = case_status(result, false) == STATUS_OK;
+    write_heading(writer, result);
+    if (settled && result->verdict != VERDICT_PASS)
+        writer_styled(writer, STYLE_DIM, "  %s", result->message);
+    writer_end_line(writer);
+    if (!write_outputs(scope, writer, result) ||
+        !write_explanations(scope, writer, result, options))
+        return false;
+    if (!settled && (!result->explanation_count || result->search_cut_short))
+        writer_line(writer, "  %s", result->message);
+    write_findings(writer, result, options);
+    return !options->blind_spots || write_blind_spots(scope, writer, result);
+}
+
+static void write_in_brief(Writer *writer, const CaseResult *result) {
+    write_heading(writer, result);
+    for (int i = 0; result->explanation_count && i < result->explanations[0].cause_count; i++)
+        writer_add(writer, "%s%s", i ? " + " : "  ", result->explanations[0].causes[i]);
+    writer_end_line(writer);
+}
+
+bool text_report_case(Scope *scope, Writer *writer, const CaseResult *result,
+                      const ReportOptions *options) {
+    if (options->quiet && (result->known || !case_needs_attention(result)))
+        return true;
+    bool in_a_group = result->verdict == VERDICT_FAIL || result->verdict == VERDICT_UNCHECKED;
+    if (options->grouped && case_status(result, options->strict) == STATUS_OK)
+        return true;
+    if (result->known || (options->grouped && in_a_group)) {
+        write_in_brief(writer, result);
+        return true;
+    }
+    Scope scratch = scope_open(scope->context);
+    bool ok = write_in_full(&scratch, writer, result, options);
+    scope_close(&scratch);
+    return ok;
+}
+
+char *text_of_case(Scope *scope, const CaseResult *result, const ReportOptions *options) {
+    char *buffer = NULL;
+    size_t size = 0;
+    Writer writer = {.stream = open_memstream(&buffer, &size)};
+    bool ok = writer.stream && write_in_full(scope, &writer, result, options);
+    ok = writer.stream && fclose(writer.stream) == 0 && ok && !writer.failed && buffer;
+    char *text = ok ? text_format(scope, "%.*s", (int)size - 1, buffer) : NULL;
+    free(buffer);
+    if (!ok)
+        error_set(scope, ERROR_LIMIT, "out of memory");
+    return text;
+}
+
+static void write_group(Writer *writer, const FailureGroup *group) {
+    writer_end_line(writer);
+    writer_styled(writer, VERDICTS[group->verdict].style, "%s", group->cause);
+    writer_line(writer, " in %zu case%s: %s", group->case_count, plural((int64_t)group->case_count),
+                group->features);
+    if (group->corner)
+        writer_line(writer, "  The specification is unclear here: see `convcheck help %s`.",
+                    group->corner);
+    writer_line(writer, "  %s", group->message);
+    if (group->kept)
+        writer_line(writer, "  Kept in %s", group->kept);
+    if (group->reproducer)
+        writer_block(writer, 4, group->reproducer);
+}
+
+void text_report_end(Writer *writer, const RunResult *run, const ReportOptions *options) {
+    static const Style STYLES[] = {[STATUS_OK] = STYLE_GOOD,
+                                   [STATUS_FAILED] = STYLE_BAD,
+                                   [STATUS_ERROR] = STYLE_BAD,
+                                   [STATUS_UNCHECKED] = STYLE_WARN};
+    Status status = run_status(run, options->strict);
+    if (options->quiet && status == STATUS_OK)
+        return;
+    for (size_t i = 0; i < run->group_count; i++)
+        write_group(writer, &run->groups[i]);
+    size_t counts[VERDICT_COUNT];
+    run_summary(run, counts);
+    if (run->case_count && (!options->quiet || counts[VERDICT_SKIPPED] < run->case_count))
+        writer_end_line(writer);
+    if (run->runtime)
+        writer_add(writer, "%s: ", run->runtime);
+    writer_styled(writer, STYLES[status], "%s", phrase_summary(run).text);
+    if (!run->case_count)
+        writer_add(writer, ": found no model (*.onnx) and no case file (*.cases.yaml) to check");
+    else if (counts[VERDICT_SKIPPED] == run->case_count)
+        writer_add(writer, "; nothing was checked (--all checks models without a convolution)");
+    else if (status != run_status(run, false))
+        writer_add(writer, "; --strict counts the warnings as failures");
+    writer_end_line(writer);
+}
+
+bool report_text(Scope *scope, FILE *stream, const RunResult *run, const ReportOptions *options) {
+    Writer writer = {.stream = stream};
+    for (size_t i = 0; i < run->case_count; i++)
+        if (!text_report_case(scope, &writer, &run->cases[i], options))
+            return false;
+    text_report_end(&writer, run, options);
+    return !writer.failed || fail(scope, ERROR_LIMIT, "out of memory");
+}
