@@ -1,0 +1,247 @@
+// Operators that turn each line along one axis into another line.
+#include "graph/ops/arguments.h"
+#include "graph/ops/families.h"
+#include "graph/ops/lines.h"
+#include "graph/ops/vector.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    DType type;
+    int64_t axis;
+    bool through_last; // the line covers every axis from `axis` on
+    int64_t p, k;
+    bool exclusive, reverse, largest;
+} LineSettings;
+
+typedef struct {
+    bool (*read)(OpCall *call, LineSettings *settings);
+    LineKernel *kernel;
+} LineOperator;
+
+// Before opset 13, the input is a matrix whose rows start at `axis`.
+static bool read_softmax(OpCall *call, LineSettings *settings) {
+    settings->through_last = call->node->opset < 13;
+    settings->axis = settings->through_last && call->in[0]->shape.rank > 1 ? 1 : -1;
+    return READ_OPTIONS(call, {"axis", .integer = &settings->axis});
+}
+
+static void softmax(const void *settings, const double *x, size_t length, double *y) {
+    (void)settings;
+    memmove(y, x, length * sizeof *y);
+    values_exp(y, length, values_largest(y, length));
+    double scale = 1 / values_sum(y, length);
+    for (size_t i = 0; i < length; i++) {
+        y[i] *= scale;
+    }
+}
+
+// Needs x after writing y, so it does not run in place.
+static void log_softmax(const void *settings, const double *x, size_t length, double *y) {
+    (void)settings;
+    double largest = values_largest(x, length);
+    memcpy(y, x, length * sizeof *y);
+    values_exp(y, length, largest);
+    double shift = log(values_sum(y, length));
+    for (size_t i = 0; i < length; i++) {
+        y[i] = x[i] - largest - shift;
+    }
+}
+
+static void hardmax(const void *settings, const double *x, size_t length, double *y) {
+    (void)settings;
+    double largest = values_largest(x, length);
+    bool found = false;
+    for (size_t i = 0; i < length; i++) {
+        y[i] = !found && (x[i] == largest || isnan(x[i]));
+        found |= y[i] != 0;
+    }
+}
+
+static bool read_lp_normalization(OpCall *call, LineSettings *settings) {
+    settings->p = 2;
+    if (!READ_OPTIONS(call, {"axis", .integer = &settings->axis}, {"p", .integer = &settings->p})) {
+        return false;
+    }
+    return settings->p == 1 || settings->p == 2 ||
+           fail(call->scope, ERROR_INVALID, "p is %" PRId64 ", but must be 1 or 2", settings->p);
+}
+
+static void lp_normalize(const void *settings, const double *x, size_t length, double *y) {
+    bool euclidean = ((const LineSettings *)settings)->p == 2;
+    double norm = euclidean ? sqrt(values_spread(x, length, 0)) : 0;
+    for (size_t i = 0; !euclidean && i < length; i++) {
+        norm += fabs(x[i]);
+    }
+    for (size_t i = 0; i < length; i++) {
+        y[i] = norm == 0 ? 0 : x[i] / norm;
+    }
+}
+
+// Replaces the value with that of a scalar input, if it has data.
+static bool read_scalar_input(OpCall *call, size_t position, int64_t *value) {
+    const Tensor *input = op_input(call, position);
+    if (!input_check_scalar(call, position)) {
+        return false;
+    }
+    if (input && input->data) {
+        *value = to_int64(tensor_at(input, 0));
+    }
+    return true;
+}
+
+static bool read_cumulative(OpCall *call, LineSettings *settings) {
+    return READ_OPTIONS(call, {"exclusive", .flag = &settings->exclusive},
+                        {"reverse", .flag = &settings->reverse}) &&
+           read_scalar_input(call, 1, &settings->axis);
+}
+
+static void cumulative_sum(const void *argument, const double *x, size_t length, double *y) {
+    const LineSettings *settings = argument;
+    double sum = 0;
+    for (size_t step = 0; step < length; step++) {
+        size_t i = settings->reverse ? length - 1 - step : step;
+        double before = sum;
+        sum += x[i];
+        y[i] = settings->exclusive ? before : sum;
+    }
+}
+
+static bool read_line(OpCall *call, LineSettings *settings) {
+    *settings = (LineSettings){.type = call->in[0]->type, .axis = -1};
+    return ((const LineOperator *)call->op->detail)->read(call, settings) &&
+           axis_resolve(call, &settings->axis, call->in[0]->shape.rank);
+}
+
+static Lines lines_of(const OpCall *call, const LineSettings *settings) {
+    const Shape *in = &call->in[0]->shape;
+    int first = (int)settings->axis;
+    return lines_along(in, first, settings->through_last ? in->rank : first + 1);
+}
+
+static bool infer_line(OpCall *call) {
+    LineSettings settings;
+    call->out->shape = call->in[0]->shape;
+    return read_line(call, &settings);
+}
+
+static bool compute_line(OpCall *call) {
+    const LineOperator *line = call->op->detail;
+    LineSettings settings;
+    return read_line(call, &settings) &&
+           lines_apply(call->scope, lines_of(call, &settings), line->kernel, &settings, call->x[0],
+                       call->y[0]);
+}
+
+static bool read_top_k(OpCall *call, LineSettings *settings) {
+    const Tensor *k = op_input(call, 1);
+    bool sorted = true;
+    settings->largest = true;
+    if (!READ_OPTIONS(call, {"axis", .integer = &settings->axis},
+                      {"largest", .flag = &settings->largest}, {"sorted", .flag = &sorted},
+                      {"k", .required = !k, .integer = &settings->k}) ||
+        !read_scalar_input(call, 1, &settings->k)) {
+        return false;
+    }
+    if (settings->k < 0) {
+        return fail(call->scope, ERROR_INVALID, "k is negative");
+    }
+    settings->k = k && !k->data ? UNKNOWN : settings->k;
+    return sorted || fail(call->scope, ERROR_UNSUPPORTED, "sorted=0 leaves the order open");
+}
+
+// Whether position a comes after position b in the result. A NaN counts as the largest value.
+static bool ranks_after(const LineSettings *settings, const double *x, double a, double b) {
+    double first = as_stored(settings->type, x[(size_t)a]);
+    double second = as_stored(settings->type, x[(size_t)b]);
+    if (first == second || (isnan(first) && isnan(second))) {
+        return a > b;
+    }
+    return (first < second || isnan(second)) == settings->largest;
+}
+
+// Puts `position` into a heap whose root ranks last, starting from the hole at `at`.
+static void sift_down(const LineSettings *settings, const double *x, double *heap, size_t size,
+                      size_t at, double position) {
+    for (size_t child = 2 * at + 1; child < size; at = child, child = 2 * at + 1) {
+        child += child + 1 < size && ranks_after(settings, x, heap[child + 1], heap[child]);
+        if (!ranks_after(settings, x, heap[child], position)) {
+            break;
+        }
+        heap[at] = heap[child];
+    }
+    heap[at] = position;
+}
+
+static void top_positions(const void *argument, const double *x, size_t length, double *heap) {
+    const LineSettings *settings = argument;
+    size_t k = (size_t)settings->k;
+    for (size_t i = k; i-- > 0;) {
+        sift_down(settings, x, heap, k, i, (double)i);
+    }
+    for (size_t i = k; i < length; i++) {
+        if (ranks_after(settings, x, heap[0], (double)i)) {
+            sift_down(settings, x, heap, k, 0, (double)i);
+        }
+    }
+    for (size_t size = k - 1; size > 0; size--) {
+        double moved = heap[size];
+        heap[size] = heap[0];
+        sift_down(settings, x, heap, size, 0, moved);
+    }
+}
+
+static bool infer_top_k(OpCall *call) {
+    LineSettings settings;
+    if (!read_line(call, &settings)) {
+        return false;
+    }
+    Shape shape = call->in[0]->shape;
+    int64_t length = shape.dim[settings.axis];
+    if (length != UNKNOWN && settings.k > length) {
+        return fail(call->scope, ERROR_INVALID, "k is %" PRId64 ", but the axis has size %" PRId64,
+                    settings.k, length);
+    }
+    shape.dim[settings.axis] = settings.k;
+    call->out[0].shape = shape;
+    call->out[1] = tensor_declare(DTYPE_INT64, shape);
+    return true;
+}
+
+static bool compute_top_k(OpCall *call) {
+    LineSettings settings;
+    if (!read_line(call, &settings)) {
+        return false;
+    }
+    Lines lines = lines_of(call, &settings);
+    lines.out_length = (size_t)settings.k;
+    if (!lines_apply(call->scope, lines, top_positions, &settings, call->x[0], call->y[1])) {
+        return false;
+    }
+    size_t count = tensor_count(call->out);
+    for (size_t i = 0; i < count; i++) {
+        size_t row = i / (lines.out_length * lines.inner) * lines.length + (size_t)call->y[1][i];
+        call->y[0][i] = call->x[0][row * lines.inner + i % lines.inner];
+    }
+    return true;
+}
+
+#define LINE(op_name, op_flags, op_read, op_kernel)                                       \
+    .name = (op_name), .flags = (op_flags), .infer = infer_line, .compute = compute_line, \
+    .detail = &(const LineOperator) {                                                     \
+        (op_read), (op_kernel)                                                            \
+    }
+
+const Operator AXIS_OPERATORS[] = {
+    {LINE("Softmax", OP_IN_PLACE | OP_ACCUMULATES, read_softmax, softmax), .required = 1},
+    {LINE("LogSoftmax", OP_APPROXIMATED | OP_ACCUMULATES, read_softmax, log_softmax),
+     .required = 1},
+    {LINE("Hardmax", OP_EXACT | OP_DISCRETE, read_softmax, hardmax), .required = 1},
+    {LINE("LpNormalization", OP_IN_PLACE, read_lp_normalization, lp_normalize), .required = 1},
+    {LINE("CumSum", OP_ACCUMULATES, read_cumulative, cumulative_sum), .required = 2,
+     .shape_inputs = INPUT(1)},
+    {"TopK", .required = 1, .max_outputs = 2, .flags = OP_EXACT | OP_DISCRETE,
+     .shape_inputs = INPUT(1), .infer = infer_top_k, .compute = compute_top_k,
+     .detail = &(const LineOperator){read_top_k, top_positions}},
+    {0},
+};

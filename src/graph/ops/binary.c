@@ -1,0 +1,224 @@
+// Operators that combine broadcast inputs element by element.
+#include "graph/ops/arguments.h"
+#include "graph/ops/families.h"
+#include "graph/ops/strided.h"
+#include "graph/ops/vector.h"
+
+typedef struct {
+    RunKernel *kernel;
+    DType result; // if it is not the first input's type
+} Binary;
+
+// Defines a kernel from an expression in a, b and the inputs' type.
+#define KERNEL(name, expression)                                                          \
+    static inline double name##_one(DType type, double a, double b) {                     \
+        (void)type;                                                                       \
+        return (expression);                                                              \
+    }                                                                                     \
+    WIDE static void name(const void *settings, const Run *in, double *y, size_t count) { \
+        DType type = *(const DType *)settings;                                            \
+        const double *a = in[0].at;                                                       \
+        const double *b = in[1].at;                                                       \
+        double first_a = *a;                                                              \
+        double first_b = *b;                                                              \
+        if (in[0].step && in[1].step) {                                                   \
+            for (size_t i = 0; i < count; i++) {                                          \
+                y[i] = name##_one(type, a[i], b[i]);                                      \
+            }                                                                             \
+        } else if (in[0].step) {                                                          \
+            for (size_t i = 0; i < count; i++) {                                          \
+                y[i] = name##_one(type, a[i], first_b);                                   \
+            }                                                                             \
+        } else if (in[1].step) {                                                          \
+            for (size_t i = 0; i < count; i++) {                                          \
+                y[i] = name##_one(type, first_a, b[i]);                                   \
+            }                                                                             \
+        } else {                                                                          \
+            values_fill(y, count, name##_one(type, first_a, first_b));                    \
+        }                                                                                 \
+    }
+
+// With the sign of the divisor, as in Python.
+static inline double modulo(double a, double b) {
+    double rest = fmod(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+KERNEL(apply_add, a + b)
+KERNEL(apply_and, a != 0 && b != 0)
+KERNEL(apply_div, a / b)
+KERNEL(apply_equal, as_stored(type, a) == as_stored(type, b))
+KERNEL(apply_fmod, fmod(as_stored(type, a), as_stored(type, b)))
+KERNEL(apply_greater, as_stored(type, a) > as_stored(type, b))
+KERNEL(apply_greater_or_equal, as_stored(type, a) >= as_stored(type, b))
+KERNEL(apply_less, as_stored(type, a) < as_stored(type, b))
+KERNEL(apply_less_or_equal, as_stored(type, a) <= as_stored(type, b))
+KERNEL(apply_max, larger(a, b))
+KERNEL(apply_min, smaller(a, b))
+KERNEL(apply_mod, modulo(as_stored(type, a), as_stored(type, b)))
+KERNEL(apply_mul, (a * b))
+KERNEL(apply_or, a != 0 || b != 0)
+KERNEL(apply_pow, b == 2 ? a * a : pow(a, b))
+KERNEL(apply_prelu, a < 0 ? a * b : a)
+KERNEL(apply_sub, a - b)
+KERNEL(apply_xor, (a != 0) != (b != 0))
+
+static void combine(OpCall *call, RunKernel *kernel, const double *a, const Shape *a_shape,
+                    const double *b, const Shape *b_shape) {
+    Walk walk = walk_over(&call->out->shape);
+    walk_add(&walk, a, a_shape);
+    walk_add(&walk, b, b_shape);
+    walk_apply(call->scope, &walk, kernel, &call->in[0]->type, call->y[0]);
+}
+
+// Before opset 7, `axis` says where B's axes start, and PRelu's slope runs along the channels.
+static bool read_binary(OpCall *call, RunKernel **kernel, Shape *b) {
+    *kernel = ((const Binary *)call->op->detail)->kernel;
+    *b = call->in[1]->shape;
+    if (*kernel == apply_mod) {
+        bool like_c = false;
+        bool ok = READ_OPTIONS(call, {"fmod", .flag = &like_c});
+        *kernel = like_c ? apply_fmod : apply_mod;
+        return ok;
+    }
+    int rank = call->in[0]->shape.rank;
+    bool per_channel = *kernel == apply_prelu && call->node->opset < 7 && b->rank == 1 && rank > 1;
+    int64_t axis = 1;
+    if (!READ_OPTIONS(call, {"axis", .integer = &axis}, {"broadcast", .type = ATTRIBUTE_INT})) {
+        return false;
+    }
+    if (b->rank > 0 && (per_channel || node_attribute(call->node, "axis"))) {
+        if (!axis_resolve(call, &axis, rank)) {
+            return false;
+        }
+        *b = shape_placed(*b, (int)axis, rank);
+    }
+    return true;
+}
+
+static bool infer_binary(OpCall *call) {
+    const Binary *binary = call->op->detail;
+    if (binary->result) {
+        call->out->type = binary->result;
+    }
+    call->out->shape = call->in[0]->shape;
+    RunKernel *kernel = NULL;
+    Shape b;
+    return read_binary(call, &kernel, &b) && broadcast_with(call->scope, &call->out->shape, &b);
+}
+
+static bool compute_binary(OpCall *call) {
+    RunKernel *kernel = NULL;
+    Shape b;
+    if (!read_binary(call, &kernel, &b)) {
+        return false;
+    }
+    combine(call, kernel, call->x[0], &call->in[0]->shape, call->x[1], &b);
+    return true;
+}
+
+// An integer quotient is truncated when the evaluator wraps it into its type.
+static bool compute_division(OpCall *call) {
+    size_t divisors = dtype_is_float(call->out->type) ? 0 : tensor_count(call->in[1]);
+    for (size_t i = 0; i < divisors; i++) {
+        if (call->x[1][i] == 0) {
+            return fail(call->scope, ERROR_UNSUPPORTED, "integer division by zero has no result");
+        }
+    }
+    return compute_binary(call);
+}
+
+static bool infer_variadic(OpCall *call) {
+    if (!no_options(call) || !inputs_check_present(call)) {
+        return false;
+    }
+    call->terms = (double)call->input_count;
+    call->out->shape = call->in[0]->shape;
+    for (size_t i = 1; i < call->input_count; i++) {
+        if (!broadcast_with(call->scope, &call->out->shape, &call->in[i]->shape)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool compute_variadic(OpCall *call) {
+    const Binary *binary = call->op->detail;
+    const double *so_far = call->x[0];
+    const Shape *shape = &call->in[0]->shape;
+    if (call->input_count == 1) {
+        copy_broadcast(call->scope, so_far, shape, shape, call->y[0]);
+    }
+    for (size_t i = 1; i < call->input_count; i++) {
+        combine(call, binary->kernel, so_far, shape, call->x[i], &call->in[i]->shape);
+        so_far = call->y[0];
+        shape = &call->out->shape;
+    }
+    return true;
+}
+
+static bool compute_mean(OpCall *call) {
+    double count = (double)call->input_count;
+    compute_variadic(call);
+    combine(call, apply_div, call->y[0], &call->out->shape, &count, &(Shape){0});
+    return true;
+}
+
+static bool infer_where(OpCall *call) {
+    call->out->type = call->in[1]->type;
+    return infer_variadic(call);
+}
+
+static void select_run(const void *settings, const Run *in, double *y, size_t count) {
+    (void)settings;
+    for (int64_t i = 0; i < (int64_t)count; i++) {
+        double yes = in[1].at[i * in[1].step];
+        double no = in[2].at[i * in[2].step];
+        y[i] = in[0].at[i * in[0].step] != 0 ? yes : no;
+    }
+}
+
+static bool compute_where(OpCall *call) {
+    Walk walk = walk_over(&call->out->shape);
+    for (size_t i = 0; i < 3; i++) {
+        walk_add(&walk, call->x[i], &call->in[i]->shape);
+    }
+    walk_apply(call->scope, &walk, select_run, NULL, call->y[0]);
+    return true;
+}
+
+#define BINARY(op_name, op_flags, op_compute, ...)                                              \
+    .name = (op_name), .required = 2, .flags = OP_IN_PLACE | (op_flags), .infer = infer_binary, \
+    .compute = (op_compute), .detail = &(const Binary) {                                        \
+        .kernel = __VA_ARGS__                                                                   \
+    }
+
+#define VARIADIC(op_name, op_flags, op_compute, op_kernel)                          \
+    .name = (op_name), .required = 1, .flags = (op_flags), .infer = infer_variadic, \
+    .compute = (op_compute), .detail = &(const Binary) {                            \
+        .kernel = (op_kernel)                                                       \
+    }
+
+const Operator BINARY_OPERATORS[] = {
+    {BINARY("Add", 0, compute_binary, apply_add)},
+    {BINARY("Mul", 0, compute_binary, apply_mul)},
+    {BINARY("Sub", 0, compute_binary, apply_sub)},
+    {BINARY("Div", 0, compute_division, apply_div)},
+    {BINARY("Mod", OP_DISCRETE, compute_division, apply_mod)},
+    {BINARY("Pow", 0, compute_binary, apply_pow)},
+    {BINARY("PRelu", 0, compute_binary, apply_prelu)},
+    {BINARY("And", OP_EXACT, compute_binary, apply_and)},
+    {BINARY("Or", OP_EXACT, compute_binary, apply_or)},
+    {BINARY("Xor", OP_EXACT, compute_binary, apply_xor)},
+    {BINARY("Equal", OP_DISCRETE, compute_binary, apply_equal, DTYPE_BOOL)},
+    {BINARY("Greater", OP_DISCRETE, compute_binary, apply_greater, DTYPE_BOOL)},
+    {BINARY("GreaterOrEqual", OP_DISCRETE, compute_binary, apply_greater_or_equal, DTYPE_BOOL)},
+    {BINARY("Less", OP_DISCRETE, compute_binary, apply_less, DTYPE_BOOL)},
+    {BINARY("LessOrEqual", OP_DISCRETE, compute_binary, apply_less_or_equal, DTYPE_BOOL)},
+    {VARIADIC("Max", OP_EXACT, compute_variadic, apply_max)},
+    {VARIADIC("Min", OP_EXACT, compute_variadic, apply_min)},
+    {VARIADIC("Sum", OP_ACCUMULATES, compute_variadic, apply_add)},
+    {VARIADIC("Mean", OP_ACCUMULATES, compute_mean, apply_add)},
+    {"Where", .required = 3, .flags = OP_EXACT, .infer = infer_where, .compute = compute_where},
+    {0},
+};

@@ -1,0 +1,336 @@
+// Normalisations by stored statistics, by a row's own, and by neighbouring channels.
+#include "base/pool.h"
+#include "graph/ops/arguments.h"
+#include "graph/ops/families.h"
+#include "graph/ops/strided.h"
+#include "graph/ops/vector.h"
+#include "graph/ops/windows.h"
+
+#include <inttypes.h>
+
+static const double DEFAULT_EPSILON = 1e-5F;
+
+// The parameters have one value per channel, or with spatial=0 one per element of a sample.
+static bool read_batch_norm(OpCall *call, double *epsilon, Shape *parameters) {
+    const Shape *in = &call->in[0]->shape;
+    bool training = false;
+    bool spatial = true;
+    *epsilon = DEFAULT_EPSILON;
+    if (!READ_OPTIONS(call, {"epsilon", .real = epsilon}, {"training_mode", .flag = &training},
+                      {"spatial", .flag = &spatial}, {.name = "momentum"}, {.name = "is_test"}) ||
+        !input_check_rank(call, 0, 1, MAX_RANK)) {
+        return false;
+    }
+    for (size_t i = 1; i < call->node->output_count; i++) {
+        training |= output_wanted(call, i);
+    }
+    if (training) {
+        return fail(call->scope, ERROR_UNSUPPORTED, "training mode is not supported");
+    }
+    *parameters = SHAPE(in->rank > 1 ? in->dim[1] : 1);
+    for (int axis = 2; !spatial && call->in[1]->shape.rank > 1 && axis < in->rank; axis++) {
+        parameters->dim[parameters->rank++] = in->dim[axis];
+    }
+    return true;
+}
+
+static bool infer_batch_norm(OpCall *call) {
+    double epsilon = 0;
+    Shape parameters;
+    call->out->shape = call->in[0]->shape;
+    for (int i = 1; i < call->op->max_outputs; i++) {
+        call->out[i].shape = SHAPE(0);
+    }
+    bool ok = read_batch_norm(call, &epsilon, &parameters);
+    for (size_t i = 1; ok && i < 5; i++) {
+        ok = input_check_shape(call, i, parameters);
+    }
+    return ok;
+}
+
+// y = (x - center) * factor * scale + bias, where scale and bias have the same step, 0 or 1.
+WIDE static void affine(const double *x, double center, double factor, Run scale, Run bias,
+                        double *y, size_t count) {
+    if (scale.step) {
+        for (size_t i = 0; i < count; i++) {
+            y[i] = (x[i] - center) * factor * scale.at[i] + bias.at[i];
+        }
+        return;
+    }
+    double slope = factor * *scale.at;
+    double offset = *bias.at;
+    for (size_t i = 0; i < count; i++) {
+        y[i] = (x[i] - center) * slope + offset;
+    }
+}
+
+static void affine_run(const void *settings, const Run *in, double *y, size_t count) {
+    (void)settings;
+    affine(in[0].at, 0, 1, in[1], in[2], y, count);
+}
+
+static bool compute_batch_norm(OpCall *call) {
+    double epsilon = 0;
+    Shape parameters;
+    size_t count = tensor_count(call->in[1]);
+    double *slopes = scope_alloc_raw(call->scope, 2 * count, sizeof *slopes);
+    if (!slopes || !read_batch_norm(call, &epsilon, &parameters)) {
+        return false;
+    }
+    double *offsets = slopes + count;
+    for (size_t i = 0; i < count; i++) {
+        slopes[i] = call->x[1][i] / sqrt(call->x[4][i] + epsilon);
+        offsets[i] = call->x[2][i] - call->x[3][i] * slopes[i];
+    }
+    const Shape *shape = &call->out->shape;
+    parameters = shape_placed(parameters, 1, shape->rank);
+    Walk walk = walk_over(shape);
+    walk_add(&walk, call->x[0], shape);
+    walk_add(&walk, slopes, &parameters);
+    walk_add(&walk, offsets, &parameters);
+    walk_apply(call->scope, &walk, affine_run, NULL, call->y[0]);
+    return true;
+}
+
+// Each row of x is normalised by its own statistics. Scale and bias move on after every `segment`
+// elements, and start again after `period` values.
+typedef struct {
+    double epsilon;
+    bool centered;
+    size_t length, segment, period;
+    const double *x, *scale, *bias;
+    double *y, *means, *factors; // the last two are optional
+} RowNorm;
+
+static void normalize_rows(void *argument, size_t begin, size_t end) {
+    const RowNorm *norm = argument;
+    size_t length = norm->length;
+    size_t piece = norm->segment == 1 ? length : norm->segment;
+    int64_t step = norm->segment == 1;
+    for (size_t row = begin; row < end; row++) {
+        const double *x = norm->x + row * length;
+        double mean = norm->centered ? values_sum(x, length) / (double)length : 0;
+        double factor = 1 / sqrt(values_spread(x, length, mean) / (double)length + norm->epsilon);
+        size_t at = row * length / norm->segment % norm->period;
+        for (size_t first = 0; first < length; first += piece, at++) {
+            affine(x + first, mean, factor, (Run){norm->scale + at, step},
+                   (Run){norm->bias + at, step}, norm->y + row * length + first, piece);
+        }
+        if (norm->means) {
+            norm->means[row] = mean;
+            norm->factors[row] = factor;
+        }
+    }
+}
+
+static void apply_row_norm(OpCall *call, RowNorm *norm, size_t rows) {
+    norm->x = call->x[0];
+    norm->y = call->y[0];
+    parallel_ranges(call->scope, rows, 1 + GRAIN / (norm->length + 1), normalize_rows, norm);
+}
+
+// InstanceNormalization has a group for each channel.
+static bool read_group_norm(OpCall *call, double *epsilon, int64_t *groups) {
+    bool grouped = node_is(call->node, "GroupNormalization");
+    *epsilon = DEFAULT_EPSILON;
+    if (!READ_OPTIONS(call, {"epsilon", .real = epsilon}, {.name = "stash_type"},
+                      {"num_groups", .required = grouped, .integer = groups}) ||
+        !input_check_rank(call, 0, 2, MAX_RANK)) {
+        return false;
+    }
+    int64_t channels = call->in[0]->shape.dim[1];
+    if (!grouped) {
+        *groups = channels;
+    } else if (*groups < 1 || (channels != UNKNOWN && channels % *groups != 0)) {
+        return fail(call->scope, ERROR_INVALID,
+                    "num_groups is %" PRId64 ", but must divide the channels of %s", *groups,
+                    shape_text(&call->in[0]->shape).text);
+    }
+    return true;
+}
+
+// Opset 18 had a scale and a bias for each group, not for each channel.
+static bool infer_group_norm(OpCall *call) {
+    double epsilon = 0;
+    int64_t groups = 0;
+    call->out->shape = call->in[0]->shape;
+    if (!read_group_norm(call, &epsilon, &groups) || !input_check_rank(call, 1, 1, 1)) {
+        return false;
+    }
+    Shape parameters = SHAPE(call->out->shape.dim[1]);
+    if (call->node->opset < 21 && shape_compatible(&call->in[1]->shape, &SHAPE(groups))) {
+        parameters = call->in[1]->shape;
+    }
+    return input_check_shape(call, 1, parameters) && input_check_shape(call, 2, parameters);
+}
+
+static bool compute_group_norm(OpCall *call) {
+    RowNorm norm = {.centered = true, .scale = call->x[1], .bias = call->x[2]};
+    int64_t groups = 0;
+    if (!read_group_norm(call, &norm.epsilon, &groups)) {
+        return false;
+    }
+    const Shape *shape = &call->out->shape;
+    int64_t sample = shape_product(shape, 1, shape->rank);
+    norm.period = tensor_count(call->in[1]);
+    norm.length = (size_t)(sample / groups);
+    norm.segment = (size_t)sample / norm.period;
+    apply_row_norm(call, &norm, (size_t)(shape->dim[0] * groups));
+    return true;
+}
+
+static bool read_layer_norm(OpCall *call, double *epsilon, int64_t *axis) {
+    int64_t stash_type = DTYPE_FLOAT32;
+    *epsilon = DEFAULT_EPSILON;
+    *axis = -1;
+    if (!READ_OPTIONS(call, {"epsilon", .real = epsilon}, {"axis", .integer = axis},
+                      {"stash_type", .integer = &stash_type})) {
+        return false;
+    }
+    if (stash_type != DTYPE_FLOAT32 && stash_type != call->in[0]->type) {
+        return fail(call->scope, ERROR_UNSUPPORTED, "stash_type %" PRId64 " is not supported",
+                    stash_type);
+    }
+    return axis_resolve(call, axis, call->in[0]->shape.rank);
+}
+
+static bool infer_layer_norm(OpCall *call) {
+    const Shape *in = &call->in[0]->shape;
+    const Tensor *bias = op_input(call, 2);
+    double epsilon = 0;
+    int64_t axis = 0;
+    if (!read_layer_norm(call, &epsilon, &axis)) {
+        return false;
+    }
+    call->out->shape = *in;
+    Shape statistics = *in;
+    statistics.rank = (int)axis;
+    const Attribute *stash_type = node_attribute(call->node, "stash_type");
+    for (int i = 1; i < call->op->max_outputs; i++) {
+        call->out[i] = tensor_declare(stash_type ? (DType)stash_type->ints[0] : DTYPE_FLOAT32,
+                                      shape_placed(statistics, 0, in->rank));
+    }
+    return broadcast_check(call->scope, &call->in[1]->shape, in) &&
+           (!bias || broadcast_check(call->scope, &bias->shape, in));
+}
+
+// An absent input gives zeros.
+static const double *expand_input(OpCall *call, size_t position, const Shape *shape) {
+    const Tensor *input = op_input(call, position);
+    double *values = scope_alloc(call->scope, (size_t)shape_count(shape), sizeof *values);
+    if (values && input) {
+        copy_broadcast(call->scope, call->x[position], &input->shape, shape, values);
+    }
+    return values;
+}
+
+static bool compute_layer_norm(OpCall *call) {
+    RowNorm norm = {.centered = node_is(call->node, "LayerNormalization"), .segment = 1};
+    int64_t axis = 0;
+    if (!read_layer_norm(call, &norm.epsilon, &axis)) {
+        return false;
+    }
+    const Shape *shape = &call->out->shape;
+    const Tensor *bias = op_input(call, 2);
+    int64_t ranks = max_i64(call->in[1]->shape.rank, bias ? bias->shape.rank : 0);
+    Shape parameters = *shape;
+    for (int i = 0; i < min_i64(axis, shape->rank - ranks); i++) {
+        parameters.dim[i] = 1;
+    }
+    norm.length = (size_t)shape_product(shape, (int)axis, shape->rank);
+    norm.period = (size_t)max_i64(shape_count(&parameters), 1);
+    norm.scale = expand_input(call, 1, &parameters);
+    norm.bias = expand_input(call, 2, &parameters);
+    if (!norm.scale || !norm.bias) {
+        return false;
+    }
+    if (norm.centered) {
+        norm.means = call->y[1];
+        norm.factors = call->y[2];
+    }
+    apply_row_norm(call, &norm, (size_t)shape_product(shape, 0, (int)axis));
+    return true;
+}
+
+typedef struct {
+    int64_t size;
+    double alpha, beta, bias;
+} LocalResponse;
+
+static bool read_lrn(OpCall *call, LocalResponse *lrn) {
+    *lrn = (LocalResponse){.alpha = 1e-4F, .beta = 0.75, .bias = 1};
+    if (!READ_OPTIONS(call, {"size", .required = true, .integer = &lrn->size},
+                      {"alpha", .real = &lrn->alpha}, {"beta", .real = &lrn->beta},
+                      {"bias", .real = &lrn->bias})) {
+        return false;
+    }
+    if (lrn->size < 1) {
+        return fail(call->scope, ERROR_INVALID, "size is %" PRId64 ", but must be at least 1",
+                    lrn->size);
+    }
+    return input_check_rank(call, 0, 2, MAX_RANK);
+}
+
+static bool infer_lrn(OpCall *call) {
+    LocalResponse lrn;
+    if (!read_lrn(call, &lrn)) {
+        return false;
+    }
+    call->out->shape = call->in[0]->shape;
+    call->terms = (double)max_i64(min_i64(lrn.size, call->out->shape.dim[1]), 1);
+    return true;
+}
+
+// The usual beta of 3/4 needs only square roots.
+static void lrn_run(const void *settings, const Run *in, double *y, size_t count) {
+    const LocalResponse *lrn = settings;
+    for (size_t i = 0; i < count; i++) {
+        double base = lrn->bias + in[0].at[i];
+        y[i] = in[1].at[i] / (lrn->beta == 0.75 ? sqrt(base * sqrt(base)) : pow(base, lrn->beta));
+    }
+}
+
+static bool compute_lrn(OpCall *call) {
+    const Shape *shape = &call->out->shape;
+    size_t count = tensor_count(call->out);
+    Window *windows = scope_alloc(call->scope, (size_t)shape->dim[1], sizeof *windows);
+    double *squares = scope_alloc_raw(call->scope, count, sizeof *squares);
+    LocalResponse lrn;
+    if (!windows || !squares || !read_lrn(call, &lrn)) {
+        return false;
+    }
+    for (int64_t channel = 0; channel < shape->dim[1]; channel++) {
+        int64_t first = max_i64(channel - (lrn.size - 1) / 2, 0);
+        int64_t end = min_i64(channel + lrn.size / 2 + 1, shape->dim[1]);
+        windows[channel] = (Window){first, end - first, .scale = lrn.alpha / (double)lrn.size};
+    }
+    for (size_t i = 0; i < count; i++) {
+        squares[i] = call->x[0][i] * call->x[0][i];
+    }
+    Resampling resampling = {*shape, *shape, .axis[1] = {windows, 1}, .combine = COMBINE_SUM};
+    if (!windows_apply(call->scope, &resampling, squares, call->y[0])) {
+        return false;
+    }
+    Walk walk = walk_over(shape);
+    walk_add(&walk, call->y[0], shape);
+    walk_add(&walk, call->x[0], shape);
+    walk_apply(call->scope, &walk, lrn_run, &lrn, call->y[0]);
+    return true;
+}
+
+enum { NORMALIZES = OP_IN_PLACE | OP_ACCUMULATES };
+
+const Operator NORMALIZE_OPERATORS[] = {
+    {"BatchNormalization", .required = 5, .max_outputs = 5, .flags = NORMALIZES,
+     .infer = infer_batch_norm, .compute = compute_batch_norm},
+    {"InstanceNormalization", .required = 3, .flags = NORMALIZES, .infer = infer_group_norm,
+     .compute = compute_group_norm},
+    {"GroupNormalization", .required = 3, .flags = NORMALIZES, .infer = infer_group_norm,
+     .compute = compute_group_norm},
+    {"LayerNormalization", .required = 2, .max_outputs = 3, .flags = NORMALIZES,
+     .infer = infer_layer_norm, .compute = compute_layer_norm},
+    {"RMSNormalization", .required = 2, .flags = NORMALIZES, .infer = infer_layer_norm,
+     .compute = compute_layer_norm},
+    {"LRN", .required = 1, .infer = infer_lrn, .compute = compute_lrn},
+    {0},
+};

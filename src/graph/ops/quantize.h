@@ -1,0 +1,24 @@
+// Converting between real values and the integers that stand for them.
+#ifndef CONVCHECK_GRAPH_OPS_QUANTIZE_H
+#define CONVCHECK_GRAPH_OPS_QUANTIZE_H
+
+#include "graph/operator.h"
+
+// A parameter is one value, a vector along `axis`, one value per block along `axis`, or without
+// blocks any tensor that broadcasts.
+typedef struct {
+    const Tensor *scale, *zero; // NULL means 1 and 0
+    int64_t axis, block_size;
+    DType precision; // of the division when quantizing
+} Quantization;
+
+bool quantization_check(OpCall *call, const Quantization *quantization, const Shape *shape);
+
+// y = (x - zero) * scale
+bool dequantize(OpCall *call, const Quantization *quantization, const Shape *shape, const double *x,
+                double *y);
+
+// Fills the call's first output. `x` may be that output.
+bool quantize(OpCall *call, const Quantization *quantization, const double *x);
+
+#endif

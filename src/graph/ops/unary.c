@@ -1,0 +1,265 @@
+// Operators that change each element on its own.
+#include "base/pool.h"
+#include "graph/ops/activation.h"
+#include "graph/ops/arguments.h"
+#include "graph/ops/families.h"
+#include "graph/ops/vector.h"
+
+typedef void UnaryKernel(double *values, size_t count, double a, double b);
+
+typedef struct {
+    UnaryKernel *kernel;
+    const char *names[2]; // of the attributes that give a and b
+    double defaults[2];
+    DType result; // if it is not the input's type
+} Unary;
+
+typedef struct {
+    UnaryKernel *kernel;
+    double parameters[2];
+    const Tensor *x;  // NULL if y already holds the input
+    DType rounded_to; // DTYPE_UNKNOWN leaves the input unrounded
+    double *y;
+} UnaryJob;
+
+// Defines a kernel from an expression in x and the parameters a and b.
+#define KERNEL(name, expression)                                              \
+    WIDE static void name(double *values, size_t count, double a, double b) { \
+        (void)a, (void)b;                                                     \
+        for (size_t i = 0; i < count; i++) {                                  \
+            double x = values[i];                                             \
+            values[i] = (expression);                                         \
+        }                                                                     \
+    }
+
+static inline double clamp(double x, double low, double high) {
+    x = x < low ? low : x;
+    return x > high ? high : x;
+}
+
+static inline double softplus(double x) {
+    return larger(x, 0) + log1p(exp(-fabs(x)));
+}
+
+// tanh(softplus(x)), which is rational in exp(x), and 1 to the last place from x = 20.
+static inline double mish_gate(double x) {
+    double e = vector_exp(x > 20 ? 20 : x);
+    return e * (e + 2) / (e * (e + 2) + 2);
+}
+
+static inline double exponential_unit(double x, double scale) {
+    double below = scale * vector_expm1(x > 0 ? 0 : x);
+    return x > 0 ? x : below;
+}
+
+KERNEL(apply_abs, fabs(x))
+KERNEL(apply_acos, acos(x))
+KERNEL(apply_acosh, acosh(x))
+KERNEL(apply_asin, asin(x))
+KERNEL(apply_asinh, asinh(x))
+KERNEL(apply_atan, atan(x))
+KERNEL(apply_atanh, atanh(x))
+KERNEL(apply_ceil, ceil(x))
+KERNEL(apply_celu, larger(x, 0) + smaller(a * expm1(x / a), 0))
+KERNEL(apply_clip, clamp(x, a, b))
+KERNEL(apply_cos, cos(x))
+KERNEL(apply_cosh, cosh(x))
+KERNEL(apply_elu, exponential_unit(x, a))
+KERNEL(apply_erf, erf(x))
+KERNEL(apply_exp, vector_exp(x))
+KERNEL(apply_floor, floor(x))
+KERNEL(apply_gelu, 0.5 * x * (1 + erf(M_SQRT1_2 * x)))
+KERNEL(apply_gelu_tanh, vector_sigmoid(M_2_SQRTPI *M_SQRT2 *(x + 0.044715 * x * x * x)) * x)
+KERNEL(apply_hard_sigmoid, clamp((a * x) + b, 0, 1))
+KERNEL(apply_hard_swish, clamp(x + 3, 0, 6) * (1.0 / 6) * x)
+KERNEL(apply_is_inf, (x == INFINITY && a != 0) || (x == -INFINITY && b != 0))
+KERNEL(apply_is_nan, isnan(x) != 0)
+KERNEL(apply_leaky_relu, x < 0 ? a * x : x)
+KERNEL(apply_log, log(x))
+KERNEL(apply_mish, mish_gate(x) * x)
+KERNEL(apply_neg, -x)
+KERNEL(apply_not, x == 0)
+KERNEL(apply_reciprocal, 1 / x)
+KERNEL(apply_relu, x < 0 ? 0 : x)
+KERNEL(apply_round, rint(x))
+KERNEL(apply_selu, exponential_unit(x, a) * b)
+KERNEL(apply_shrink, fabs(x) > a ? x - copysign(1, x) * b : 0)
+KERNEL(apply_sigmoid, vector_sigmoid(x))
+KERNEL(apply_sign, fabs(x) > 0 ? copysign(1, x) : x)
+KERNEL(apply_sin, sin(x))
+KERNEL(apply_sinh, sinh(x))
+KERNEL(apply_softplus, softplus(x))
+KERNEL(apply_softsign, x / (1 + fabs(x)))
+KERNEL(apply_sqrt, sqrt(x))
+KERNEL(apply_swish, vector_sigmoid(x *a) * x)
+KERNEL(apply_tan, tan(x))
+KERNEL(apply_tanh, vector_tanh(x))
+KERNEL(apply_thresholded_relu, x > a ? x : 0)
+
+// Copies and changes a few values at a time, while they are in the nearest cache.
+static void apply_range(void *argument, size_t begin, size_t end) {
+    enum { PIECE = 1024 };
+    const UnaryJob *job = argument;
+    for (size_t first = begin; first < end; first += PIECE) {
+        size_t count = end - first < PIECE ? end - first : PIECE;
+        double *values = job->y + first;
+        if (job->x) {
+            tensor_read(job->x, first, count, values);
+        }
+        for (size_t i = 0; job->rounded_to && i < count; i++) {
+            values[i] = as_stored(job->rounded_to, values[i]);
+        }
+        job->kernel(values, count, job->parameters[0], job->parameters[1]);
+    }
+}
+
+static size_t parameter_count_of(const Unary *unary) {
+    return (size_t)(unary->names[0] != NULL) + (unary->names[1] != NULL);
+}
+
+static UnaryJob default_job(const Unary *unary) {
+    return (UnaryJob){.kernel = unary->kernel,
+                      .parameters = {unary->defaults[0], unary->defaults[1]}};
+}
+
+static bool read_gelu(OpCall *call, UnaryJob *job) {
+    static const char *const FORMS[] = {"none", "tanh", NULL};
+    int form = 0;
+    bool ok = READ_OPTIONS(call, {"approximate", .choice = &form, .choices = FORMS});
+    job->kernel = form ? apply_gelu_tanh : apply_gelu;
+    return ok;
+}
+
+static bool read_is_inf(OpCall *call, UnaryJob *job) {
+    bool positive = true;
+    bool negative = true;
+    bool ok = READ_OPTIONS(call, {"detect_positive", .flag = &positive},
+                           {"detect_negative", .flag = &negative});
+    job->parameters[0] = positive;
+    job->parameters[1] = negative;
+    return ok;
+}
+
+static bool read_job(OpCall *call, UnaryJob *job) {
+    const Unary *unary = call->op->detail;
+    *job = default_job(unary);
+    if (unary->kernel == apply_gelu) {
+        return read_gelu(call, job);
+    }
+    if (unary->kernel == apply_is_inf) {
+        return read_is_inf(call, job);
+    }
+    const Option options[] = {{unary->names[0], .real = &job->parameters[0]},
+                              {unary->names[1], .real = &job->parameters[1]}};
+    return options_read(call, options, parameter_count_of(unary));
+}
+
+static bool infer_unary(OpCall *call) {
+    const Unary *unary = call->op->detail;
+    call->out->shape = call->in[0]->shape;
+    if (unary->result) {
+        call->out->type = unary->result;
+    }
+    UnaryJob job;
+    return read_job(call, &job) && input_check_scalar(call, 1) && input_check_scalar(call, 2);
+}
+
+static bool compute_unary(OpCall *call) {
+    UnaryJob job;
+    if (!read_job(call, &job)) {
+        return false;
+    }
+    for (size_t i = 0; job.kernel == apply_clip && i < 2; i++) {
+        job.parameters[i] = input_scalar(call, 1 + i, job.parameters[i]);
+    }
+    Tensor x = tensor_wrap(call->in[0]->type, call->in[0]->shape, call->x[0]);
+    job.y = call->y[0];
+    job.x = call->x[0] == job.y ? NULL : &x;
+    job.rounded_to = call->op->flags & OP_DISCRETE ? x.type : DTYPE_UNKNOWN;
+    parallel_ranges(call->scope, tensor_count(&x), GRAIN, apply_range, &job);
+    return true;
+}
+
+#define UNARY(op_name, op_flags, ...)                                                          \
+    .name = (op_name), .required = 1, .flags = OP_IN_PLACE | (op_flags), .infer = infer_unary, \
+    .compute = compute_unary, .detail = &(const Unary) {                                       \
+        .kernel = __VA_ARGS__                                                                  \
+    }
+
+const Operator UNARY_OPERATORS[] = {
+    {UNARY("Relu", OP_EXACT, apply_relu)},
+    {UNARY("Abs", OP_EXACT, apply_abs)},
+    {UNARY("Acos", 0, apply_acos)},
+    {UNARY("Acosh", 0, apply_acosh)},
+    {UNARY("Asin", 0, apply_asin)},
+    {UNARY("Asinh", 0, apply_asinh)},
+    {UNARY("Atan", 0, apply_atan)},
+    {UNARY("Atanh", 0, apply_atanh)},
+    {UNARY("Ceil", OP_EXACT | OP_DISCRETE, apply_ceil)},
+    {UNARY("Celu", OP_APPROXIMATED, apply_celu, {"alpha"}, {1})},
+    {UNARY("Clip", OP_EXACT, apply_clip, {"min", "max"}, {-INFINITY, INFINITY})},
+    {UNARY("Cos", OP_APPROXIMATED, apply_cos)},
+    {UNARY("Cosh", 0, apply_cosh)},
+    {UNARY("Elu", OP_APPROXIMATED, apply_elu, {"alpha"}, {1})},
+    {UNARY("Erf", OP_APPROXIMATED, apply_erf)},
+    {UNARY("Exp", 0, apply_exp)},
+    {UNARY("Floor", OP_EXACT | OP_DISCRETE, apply_floor)},
+    {UNARY("Gelu", OP_APPROXIMATED, apply_gelu)},
+    {UNARY("Gelu", OP_APPROXIMATED, apply_gelu), .domain = MICROSOFT},
+    {UNARY("HardSigmoid", OP_ACCUMULATES, apply_hard_sigmoid, {"alpha", "beta"}, {0.2F, 0.5})},
+    {UNARY("HardSwish", OP_ACCUMULATES, apply_hard_swish)},
+    {UNARY("IsInf", OP_EXACT | OP_DISCRETE, apply_is_inf, .result = DTYPE_BOOL)},
+    {UNARY("IsNaN", OP_EXACT, apply_is_nan, .result = DTYPE_BOOL)},
+    {UNARY("LeakyRelu", 0, apply_leaky_relu, {"alpha"}, {0.01F})},
+    {UNARY("Log", 0, apply_log)},
+    {UNARY("Mish", OP_APPROXIMATED, apply_mish)},
+    {UNARY("Neg", OP_EXACT, apply_neg)},
+    {UNARY("Not", OP_EXACT, apply_not)},
+    {UNARY("QuickGelu", OP_APPROXIMATED, apply_swish, {"alpha"}, {1.702F}), .domain = MICROSOFT},
+    {UNARY("Reciprocal", 0, apply_reciprocal)},
+    {UNARY("Round", OP_EXACT | OP_DISCRETE, apply_round)},
+    {UNARY("Selu", OP_APPROXIMATED, apply_selu, {"alpha", "gamma"}, {1.67326319F, 1.05070102F})},
+    {UNARY("Shrink", OP_DISCRETE, apply_shrink, {"lambd", "bias"}, {0.5, 0})},
+    {UNARY("Sigmoid", OP_APPROXIMATED, apply_sigmoid)},
+    {UNARY("Sign", OP_EXACT | OP_DISCRETE, apply_sign)},
+    {UNARY("Sin", OP_APPROXIMATED, apply_sin)},
+    {UNARY("Sinh", 0, apply_sinh)},
+    {UNARY("Softplus", OP_APPROXIMATED, apply_softplus)},
+    {UNARY("Softsign", 0, apply_softsign)},
+    {UNARY("Sqrt", 0, apply_sqrt)},
+    {UNARY("Swish", OP_APPROXIMATED, apply_swish, {"alpha"}, {1})},
+    {UNARY("Tan", 0, apply_tan)},
+    {UNARY("Tanh", OP_APPROXIMATED, apply_tanh)},
+    {UNARY("ThresholdedRelu", OP_EXACT | OP_DISCRETE, apply_thresholded_relu, {"alpha"}, {1})},
+    {0},
+};
+
+static const Unary *find_activation(const char *name) {
+    for (const Operator *op = UNARY_OPERATORS; op->name; op++) {
+        const Unary *unary = op->detail;
+        if (text_equal(op->name, name) && !unary->result) {
+            return unary;
+        }
+    }
+    return NULL;
+}
+
+size_t activation_parameter_count(const char *name) {
+    const Unary *unary = find_activation(name);
+    return unary ? parameter_count_of(unary) : 0;
+}
+
+bool activation_apply(Scope *scope, const char *name, const double *parameters,
+                      size_t parameter_count, double *values, size_t count) {
+    const Unary *unary = find_activation(name);
+    if (!unary) {
+        return fail(scope, ERROR_UNSUPPORTED, "activation \"%s\" is not supported", name);
+    }
+    UnaryJob job = default_job(unary);
+    for (size_t i = 0; i < parameter_count && i < COUNT_OF(job.parameters); i++) {
+        job.parameters[i] = parameters[i];
+    }
+    job.y = values;
+    parallel_ranges(scope, count, GRAIN, apply_range, &job);
+    return true;
+}

@@ -1,0 +1,59 @@
+#include "graph/ops/vector.h"
+
+// Sums keep this many partial results, which vectorises them without reordering anything.
+enum { PARTS = 8 };
+
+void values_fill(double *values, size_t count, double value) {
+    for (size_t i = 0; i < count; i++) {
+        values[i] = value;
+    }
+}
+
+WIDE double values_sum(const double *values, size_t count) {
+    double parts[PARTS] = {0};
+    size_t whole = count - count % PARTS;
+    for (size_t i = 0; i < whole; i += PARTS) {
+        for (size_t j = 0; j < PARTS; j++) {
+            parts[j] += values[i + j];
+        }
+    }
+    double sum = 0;
+    for (size_t j = 0; j < PARTS; j++) {
+        sum += parts[j];
+    }
+    for (size_t i = whole; i < count; i++) {
+        sum += values[i];
+    }
+    return sum;
+}
+
+WIDE double values_spread(const double *values, size_t count, double center) {
+    double parts[PARTS] = {0};
+    size_t whole = count - count % PARTS;
+    for (size_t i = 0; i < whole; i += PARTS) {
+        for (size_t j = 0; j < PARTS; j++) {
+            parts[j] += (values[i + j] - center) * (values[i + j] - center);
+        }
+    }
+    double sum = values_sum(parts, PARTS);
+    for (size_t i = whole; i < count; i++) {
+        sum += (values[i] - center) * (values[i] - center);
+    }
+    return sum;
+}
+
+double values_largest(const double *values, size_t count) {
+    double largest = -INFINITY;
+    bool any_nan = false;
+    for (size_t i = 0; i < count; i++) {
+        largest = values[i] > largest ? values[i] : largest;
+        any_nan |= isnan(values[i]);
+    }
+    return any_nan ? NAN : largest;
+}
+
+WIDE void values_exp(double *values, size_t count, double shift) {
+    for (size_t i = 0; i < count; i++) {
+        values[i] = vector_exp(values[i] - shift);
+    }
+}

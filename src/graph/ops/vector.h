@@ -1,0 +1,102 @@
+// What the operators' inner loops share. Each is written so that the compiler can vectorise it.
+#ifndef CONVCHECK_GRAPH_OPS_VECTOR_H
+#define CONVCHECK_GRAPH_OPS_VECTOR_H
+
+#include "tensor/dtype.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+// Elements in one piece of parallel work: enough to outweigh handing it to a thread.
+enum { GRAIN = 16384 };
+
+// Builds a function for wider vectors too; the loader picks. The results are the same.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && \
+    !defined(__SANITIZE_THREAD__)
+#define WIDE __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define WIDE
+#endif
+
+// Unlike fmax and fmin, these pass a NaN on.
+static inline double larger(double a, double b) {
+    return b > a || b != b ? b : a;
+}
+
+static inline double smaller(double a, double b) {
+    return b < a || b != b ? b : a;
+}
+
+// To the nearest even integer, for magnitudes below 2^51.
+static inline double round_small(double value) {
+    return value + 0x1.8p52 - 0x1.8p52;
+}
+
+// For an integer exponent from -1022 to 1023.
+static inline double power_of_two(double exponent) {
+    double value = exponent + (0x1.8p52 + 1023);
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    bits <<= 52;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+}
+
+// exp(x - k ln 2) - 1 by Taylor's series, where k is x / ln 2 rounded.
+static inline double reduced_expm1(double x, double k) {
+    double r = x - k * 0x1.62e42feep-1 - k * 0x1.a39ef35793c76p-33;
+    double r2 = r * r;
+    double r4 = r2 * r2;
+    double low = 1.0 / 2 + r * (1.0 / 6) + r2 * (1.0 / 24 + r * (1.0 / 120));
+    double middle = 1.0 / 720 + r * (1.0 / 5040) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
+    double high =
+        1.0 / 3628800 + r * (1.0 / 39916800) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
+    return r + r2 * (low + r4 * (middle + r4 * high));
+}
+
+// These agree with libm to a few units in the last place; a call to libm would not vectorise.
+static inline double vector_exp(double x) {
+    x = x < -746 ? -746 : x;
+    x = x > 710 ? 710 : x;
+    double k = round_small(x * M_LOG2E);
+    double half = round_small(k * 0.5);
+    return (1 + reduced_expm1(x, k)) * power_of_two(half) * power_of_two(k - half);
+}
+
+// For x of at most 700.
+static inline double vector_expm1(double x) {
+    x = x < -40 ? -40 : x;
+    double k = round_small(x * M_LOG2E);
+    double scale = power_of_two(k);
+    return scale * reduced_expm1(x, k) + (scale - 1);
+}
+
+static inline double vector_tanh(double x) {
+    double e = vector_expm1(-2 * fabs(x));
+    return copysign(e / (e + 2), x);
+}
+
+static inline double vector_sigmoid(double x) {
+    return 1 / (1 + vector_exp(-x));
+}
+
+// Values travel unrounded, but a decision about one must see what its type holds: in float32,
+// 0.7 * 10 is 7, not just below it.
+static inline double as_stored(DType type, double value) {
+    return type == DTYPE_FLOAT32 ? (float)value : dtype_round(type, value);
+}
+
+void values_fill(double *values, size_t count, double value);
+double values_sum(const double *values, size_t count);
+
+// The sum of (value - center)^2.
+double values_spread(const double *values, size_t count, double center);
+
+// -infinity if there are none.
+double values_largest(const double *values, size_t count);
+
+// Replaces each value by exp(value - shift).
+void values_exp(double *values, size_t count, double shift);
+
+#endif
