@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.16)
-project(convcheck VERSION 0.1.0 LANGUAGES C)
+project(convcheck VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Conformance checker for ONNX Conv and ConvTranspose")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -31,7 +32,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET libprotobuf-c libcyaml yaml-0.1 jansson libzip)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli/[^/]*|convcheck)\\.c$")
 add_library(convcheck_core STATIC ${library_sources})
 target_include_directories(convcheck_core PUBLIC src)
 target_link_libraries(convcheck_core PUBLIC PkgConfig::DEPENDENCIES Threads::Threads m)
@@ -57,4 +58,10 @@ foreach(folder scripts/adapters testcases)
        SYMBOLIC)
 endforeach()
 
+add_library(convcheck_shared SHARED src/convcheck.c)
+target_link_libraries(convcheck_shared PRIVATE convcheck_core)
+set_target_properties(convcheck_shared PROPERTIES OUTPUT_NAME convcheck EXPORT_NAME convcheck
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+include(cmake/Install.cmake)
 include(cmake/Tests.cmake)

@@ -73,5 +73,5 @@ bool console_flush(Scope *scope, Console *console) {
     if (console->write_error)
         return fail(scope, ERROR_INPUT, "cannot write to standard output: %s",
                     strerror(console->write_error));
-    return !console->output.failed || fail(scope, ERROR_LIMIT, "out of memory");
+    return writer_check(scope, &console->output);
 }

@@ -1,9 +1,8 @@
 #include "report/text.h"
 
+#include "report/capture.h"
 #include "report/phrases.h"
 #include "report/status.h"
-
-#include <stdlib.h>
 
 enum { EXPLANATIONS_SHOWN = 3, OUTPUTS_SHOWN = 8 };
 
@@ -124,16 +123,15 @@ bool text_report_case(Scope *scope, Writer *writer, const CaseResult *result,
 }
 
 char *text_of_case(Scope *scope, const CaseResult *result, const ReportOptions *options) {
-    char *buffer = NULL;
-    size_t size = 0;
-    Writer writer = {.stream = open_memstream(&buffer, &size)};
-    bool ok = writer.stream && write_in_full(scope, &writer, result, options);
-    ok = writer.stream && fclose(writer.stream) == 0 && ok && !writer.failed && buffer;
-    char *text = ok ? text_format(scope, "%.*s", (int)size - 1, buffer) : NULL;
-    free(buffer);
-    if (!ok)
-        error_set(scope, ERROR_LIMIT, "out of memory");
-    return text;
+    Capture *capture = capture_start(scope);
+    if (!capture)
+        return NULL;
+    Writer writer = {.stream = capture->stream};
+    if (!write_in_full(scope, &writer, result, options) || !writer_check(scope, &writer) ||
+        !capture_finish(scope, capture))
+        return NULL;
+    capture->text[capture->size - 1] = '\0'; // the last line end
+    return capture->text;
 }
 
 static void write_group(Writer *writer, const FailureGroup *group) {
@@ -183,5 +181,5 @@ bool report_text(Scope *scope, FILE *stream, const RunResult *run, const ReportO
         if (!text_report_case(scope, &writer, &run->cases[i], options))
             return false;
     text_report_end(&writer, run, options);
-    return !writer.failed || fail(scope, ERROR_LIMIT, "out of memory");
+    return writer_check(scope, &writer);
 }

@@ -95,3 +95,7 @@ void writer_wrapped(Writer *writer, int indent, const char *text) {
     }
     writer_end_line(writer);
 }
+
+bool writer_check(Scope *scope, const Writer *writer) {
+    return !writer->failed || fail(scope, ERROR_LIMIT, "out of memory");
+}

@@ -3,7 +3,7 @@
 #ifndef CONVCHECK_REPORT_WRITER_H
 #define CONVCHECK_REPORT_WRITER_H
 
-#include "base/context.h"
+#include "base/scope.h"
 
 #include <stdio.h>
 
@@ -29,5 +29,8 @@ void writer_block(Writer *writer, int indent, const char *text);
 
 // Continues a line that is `indent` wide, breaking at spaces and indenting what follows.
 void writer_wrapped(Writer *writer, int indent, const char *text);
+
+// Fails if a line was lost for lack of memory.
+bool writer_check(Scope *scope, const Writer *writer);
 
 #endif
