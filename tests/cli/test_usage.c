@@ -1,0 +1,92 @@
+#include "conv/cause.h"
+#include "conv/warnings.h"
+#include "support/command.h"
+
+static void wrong_usage_is_status_2_and_says_why(void **state) {
+    static const char *const CASES[][2] = {
+        {"", "name a model"},
+        {". --frobnicate", "unknown option --frobnicate"},
+        {". -z", "unknown option -z"},
+        {". --threads", "--threads needs a value"},
+        {". --strict=1", "--strict takes no value"},
+        {". --threads 0", "from 1 to"},
+        {". --threads 2x", "--threads '2x'"},
+        {". --threads -1", "--threads '-1'"},
+        {". --rtol nan", "--rtol 'nan'"},
+        {". --rtol -1", "at least 0"},
+        {". --atol 1e999", "--atol '1e999'"},
+        {". --atol 0,5", "--atol '0,5'"},
+        {". --max-memory 4X", "512M or 4G"},
+        {". --format yaml", "one of text|json|junit"},
+        {". --precision int8", "--precision 'int8'"},
+        {". --shard 0/2", "I from 1 to N"},
+        {". --shard 3/2", "I from 1 to N"},
+        {". --shard 2", "I from 1 to N"},
+        {". --ignore same-with-dilatoin", "no warning is called 'same-with-dilatoin'"},
+        {". --report out.pdf", "must end in .json"},
+        {". --report nowhere/out.json", "nowhere/out.json"},
+        {". --baseline nothing.json", "nothing.json"},
+        {"run", "usage: convcheck run MODEL"},
+        {"run a.onnx", "needs -o DIR"},
+        {"run a.onnx b.onnx -o out", "'b.onnx' is one argument too many"},
+        {"run a.onnx -o out --format html", "one of text|json"},
+        {"run a.onnx -o out --random 18446744073709551616", "whole number"},
+        {"help kernel-flopped", "'kernel-flopped'"}};
+    const char *folder = temporary_folder(*state);
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        Finished run = run_shell(*state, folder, text_format(*state, "convcheck %s", CASES[i][0]));
+        assert_status(run, 2);
+        assert_contains(run.errors, CASES[i][1]);
+        assert_string_equal(run.output, "");
+    }
+}
+
+static void an_error_is_json_when_json_was_asked_for(void **state) {
+    Finished run = CONVCHECK(*state, "run", "--format", "json", "absent.onnx", "-o", "out");
+    assert_status(run, 2);
+    assert_contains(json_text_at(run.json, "error.message"), "absent.onnx");
+}
+
+static void every_command_has_help_and_the_common_options(void **state) {
+    const json_t *commands =
+        json_at(CONVCHECK(*state, "help", "--format", "json").json, "commands");
+    const char *overview = CONVCHECK(*state, "--help").output;
+    require(json_array_size(commands) > 0);
+    for (size_t i = 0; i < json_array_size(commands); i++) {
+        const char *name = json_text_at(json_array_get(commands, i), "name");
+        Finished help = CONVCHECK(*state, name, "--threads", "1", "--help");
+        assert_status(help, 0);
+        assert_contains(help.output, "--format text|json");
+        assert_string_equal(help.output, CONVCHECK(*state, "help", name).output);
+        assert_contains(overview, text_format(*state, "\n  %s ", name));
+    }
+    assert_string_equal(CONVCHECK(*state, "--version").output, "convcheck " CONVCHECK_VERSION "\n");
+}
+
+static void every_id_has_help(void **state) {
+    for (size_t i = 0; i < cause_count(); i++)
+        assert_contains(CONVCHECK(*state, "help", cause_at(i)->id).output, "what you get if");
+    for (WarningId id = 0; id < WARNING_COUNT; id++)
+        assert_contains(CONVCHECK(*state, "help", warning_at(id)->id).output, "Ruling");
+}
+
+static void completion_offers_commands_options_and_values(void **state) {
+    static const char SCRIPT[] =
+        "eval \"$(convcheck help completion)\"\n"
+        "offer() { COMP_WORDS=(convcheck \"$@\"); COMP_CWORD=$#; _convcheck; "
+        "echo \"${COMPREPLY[*]}\"; }\n"
+        "offer ru; offer run --ev; offer m.onnx --format j; offer help kernel-f; offer check m";
+    assert_string_equal(run_shell(*state, NULL, SCRIPT).output,
+                        "run\n--every-conv\njson junit\nkernel-flipped\n\n");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(wrong_usage_is_status_2_and_says_why),
+        SCOPED_TEST(an_error_is_json_when_json_was_asked_for),
+        SCOPED_TEST(every_command_has_help_and_the_common_options),
+        SCOPED_TEST(every_id_has_help),
+        SCOPED_TEST(completion_offers_commands_options_and_values),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
