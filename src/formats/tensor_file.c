@@ -1,0 +1,47 @@
+#include "formats/tensor_file.h"
+
+#include "formats/npy.h"
+#include "formats/onnx_tensor.h"
+
+static bool read_pb(Scope *scope, const char *path, NamedTensor *out) {
+    ProtoFile file;
+    return proto_open(scope, path, &file) &&
+           (onnx_read_tensor(&file, file.whole, out) || fail_at(scope, "%s", path));
+}
+
+static bool read_npy(Scope *scope, const char *path, NamedTensor *out) {
+    FileBytes bytes;
+    out->name = "";
+    return data_file_read(scope, path, &bytes) &&
+           (npy_parse(scope, bytes, &out->tensor) || fail_at(scope, "%s", path));
+}
+
+bool tensor_file_read(Scope *scope, const char *path, NamedTensors *tensors) {
+    if (has_extension(path, ".npz"))
+        return npz_read(scope, path, false, tensors);
+    bool pb = has_extension(path, ".pb");
+    if (!pb && !has_extension(path, ".npy"))
+        return fail(scope, ERROR_INPUT, "%s: a tensor file must end in .pb, .npy or .npz", path);
+    NamedTensor read;
+    if (!(pb ? read_pb : read_npy)(scope, path, &read))
+        return false;
+    NamedTensor *added = APPEND(scope, tensors->items, tensors->count);
+    if (added)
+        *added = read;
+    return added != NULL;
+}
+
+static bool write_pb(Scope *scope, const char *path, const char *name, const Tensor *tensor) {
+    TensorProto proto;
+    return onnx_tensor_message(scope, name, tensor, &proto) && proto_write(scope, path, &proto.base);
+}
+
+bool tensor_file_write(Scope *scope, const char *path, const char *name, const Tensor *tensor) {
+    bool pb = has_extension(path, ".pb");
+    if (!pb && !has_extension(path, ".npy"))
+        return fail(scope, ERROR_INPUT, "%s: a tensor is written as .pb or .npy", path);
+    Scope scratch = scope_open(scope->context);
+    bool ok = pb ? write_pb(&scratch, path, name, tensor) : npy_write(&scratch, path, tensor);
+    scope_close(&scratch);
+    return ok;
+}
