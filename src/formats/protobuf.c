@@ -140,7 +140,7 @@ static void *refuse(ProtoFile *file, const ProtobufCMessageDescriptor *type) {
 
 static char *unpack_rest(ProtoFile *file, const ProtobufCMessageDescriptor *type, Span span,
                          const Usage *usage, size_t left) {
-    uint8_t small[1024];
+    uint8_t small[256] = {0};
     uint8_t *rest = left <= sizeof small ? small : scope_alloc_raw(file->scope, left, 1);
     if (!rest)
         return NULL;

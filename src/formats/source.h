@@ -34,6 +34,9 @@ typedef struct {
     Source *items;
 } Sources;
 
+// Whether a shell pattern matches the whole path, a folder that leads to it, or its last part.
+bool path_matches(const char *pattern, const char *path);
+
 // Appends what `path` holds, in sorted order, leaving out paths that match a shell pattern in
 // `excluded` (may be NULL). A bad path becomes a SOURCE_BROKEN; only lack of memory fails.
 bool sources_find(Scope *scope, const char *path, const Strings *excluded, Sources *sources);

@@ -1,0 +1,219 @@
+// From a path to the models and case files that it holds.
+#include "formats/source.h"
+
+#include "formats/data_file.h"
+#include "formats/folder.h"
+#include "formats/name_map.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct {
+    Scope *scope;
+    Scope scratch;
+    const Strings *excluded;
+    Sources *sources;
+    NameMap visited; // folders, by device and inode: links may lead to one twice, or in a circle
+} Search;
+
+static const char *without_dot_slash(const char *path) {
+    while (path[0] == '.' && path[1] == '/')
+        path += 2;
+    return path;
+}
+
+bool path_matches(const char *pattern, const char *path) {
+    Snippet folder = snippet_format("%s", without_dot_slash(pattern));
+    size_t length = strlen(folder.text);
+    bool trim = length > 1 && text_ends_with(pattern, "/") && length + 1 < sizeof folder.text;
+    if (trim)
+        folder.text[length - 1] = '\0';
+    pattern = trim ? folder.text : without_dot_slash(pattern);
+    return fnmatch(pattern, without_dot_slash(path), FNM_LEADING_DIR) == 0 ||
+           fnmatch(pattern, path_name(path), 0) == 0;
+}
+
+static bool is_excluded(const Search *search, const char *path) {
+    for (size_t i = 0; search->excluded && i < search->excluded->count; i++)
+        if (path_matches(search->excluded->items[i], path))
+            return true;
+    return false;
+}
+
+static bool copy_optional(Scope *scope, const char **text) {
+    if (!*text)
+        return true;
+    *text = text_copy(scope, *text);
+    return *text != NULL;
+}
+
+static bool add(Search *search, Source source) {
+    Scope *scope = search->scope;
+    struct stat status;
+    if (is_excluded(search, source.path) || is_excluded(search, source.file))
+        return true;
+    if (source.kind != SOURCE_BROKEN && stat(source.file, &status) == 0)
+        source.size = (uint64_t)status.st_size;
+    if (!copy_optional(scope, &source.path) || !copy_optional(scope, &source.file) ||
+        !copy_optional(scope, &source.folder) || !copy_optional(scope, &source.problem))
+        return false;
+    Source *added = APPEND(scope, search->sources->items, search->sources->count);
+    if (added)
+        *added = source;
+    return added != NULL;
+}
+
+static bool add_model(Search *search, const char *path, const char *file, const char *folder) {
+    return add(search, (Source){.kind = SOURCE_MODEL, .path = path, .file = file, .folder = folder});
+}
+
+static bool add_case_file(Search *search, const char *path) {
+    return add(search, (Source){.kind = SOURCE_CASE_FILE, .path = path, .file = path});
+}
+
+// Turns the recorded error into a source, unless it is lack of memory.
+static bool add_error(Search *search, const char *path) {
+    const Error *error = scope_error(search->scope);
+    return error->kind == ERROR_INPUT &&
+           add(search,
+               (Source){.kind = SOURCE_BROKEN, .path = path, .file = path, .problem = error->message});
+}
+
+static bool add_problem(Search *search, const char *path, const char *problem) {
+    error_set(search->scope, ERROR_INPUT, "%s: %s", path, problem);
+    return add_error(search, path);
+}
+
+static bool add_unclaimed(Search *search, const char *path, const Folder *models) {
+    return add_problem(search, path,
+                       models->counts[ENTRY_MODEL]
+                           ? "no model claims this data set: there are several .onnx files, and "
+                             "none is model.onnx"
+                           : "no model claims this data set: there is no .onnx file beside it");
+}
+
+// The one that the folder's data belongs to, or NULL.
+static const Entry *main_model(const Folder *folder) {
+    return folder_find(folder, ENTRY_MODEL, folder->counts[ENTRY_MODEL] == 1 ? NULL : "model.onnx");
+}
+
+static bool has_data_sets(const Folder *folder) {
+    return folder->counts[ENTRY_DATA_SET] || folder_has_tensors(folder);
+}
+
+// The model that makes this a case folder, or NULL. Among several, each may have its own .npz.
+static const Entry *claiming_model(const Folder *folder) {
+    size_t paired = 0;
+    for (size_t i = 0; folder->counts[ENTRY_MODEL] > 1 && i < folder->count; i++)
+        paired += folder->entries[i].kind == ENTRY_MODEL &&
+                  folder_archive_of(folder, folder->entries[i].name);
+    return has_data_sets(folder) || folder->counts[ENTRY_ARCHIVE] > paired ? main_model(folder)
+                                                                           : NULL;
+}
+
+static bool search_folder(Search *search, const char *path);
+
+static bool add_entry(Search *search, const char *path, const Folder *folder, const Entry *entry,
+                      const Entry *claimer) {
+    switch (entry->kind) {
+    case ENTRY_CASE_FILE: return add_case_file(search, entry->path);
+    case ENTRY_FOLDER: return search_folder(search, entry->path);
+    case ENTRY_DATA_SET: return claimer || add_unclaimed(search, entry->path, folder);
+    case ENTRY_MODEL:
+        if (entry != claimer && folder_archive_of(folder, entry->name))
+            return add_model(search, entry->path, entry->path, path);
+        return claimer || add_model(search, entry->path, entry->path, NULL);
+    default: return true;
+    }
+}
+
+static bool add_contents(Search *search, const char *path, const Folder *folder) {
+    const Entry *claimer = claiming_model(folder);
+    // Loose tensor files with no model near are what `run` leaves behind.
+    bool orphaned = folder->counts[ENTRY_MODEL] ? folder_has_tensors(folder)
+                                                : folder_find(folder, ENTRY_OUTPUTS, "outputs.npz") ||
+                                                      folder_find(folder, ENTRY_INPUTS, "inputs.npz");
+    bool ok = claimer ? add_model(search, path, claimer->path, path)
+                      : !orphaned || add_unclaimed(search, path, folder);
+    for (size_t i = 0; ok && i < folder->count; i++)
+        ok = add_entry(search, path, folder, &folder->entries[i], claimer);
+    return ok;
+}
+
+static bool search_folder(Search *search, const char *path) {
+    struct stat status;
+    if (is_excluded(search, path))
+        return true;
+    if (stat(path, &status) != 0)
+        return add_problem(search, path, strerror(errno));
+    const char *identity = text_format(&search->scratch, "%jx:%jx", (uintmax_t)status.st_dev,
+                                       (uintmax_t)status.st_ino);
+    if (!identity)
+        return false;
+    if (name_map_get(&search->visited, identity) != ABSENT)
+        return true;
+    Scope listing = scope_open(search->scope->context);
+    Folder folder;
+    bool ok = name_map_put(&search->scratch, &search->visited, identity, 0) &&
+              (folder_list(&listing, path, &folder) ? add_contents(search, path, &folder)
+                                                    : add_error(search, path));
+    scope_close(&listing);
+    return ok;
+}
+
+// A data set that is named itself takes the model of the folder above.
+static bool add_data_set(Search *search, const char *path) {
+    const char *name = path_name(path);
+    bool dots = text_equal(name, ".") || text_equal(name, "..");
+    const char *above =
+        dots ? path_join(&search->scratch, path, "..") : path_folder(&search->scratch, path);
+    Folder folder;
+    if (!above || !folder_list(&search->scratch, above, &folder))
+        return add_error(search, path);
+    const Entry *model = main_model(&folder);
+    return model ? add_model(search, path, model->path, path)
+                 : add_unclaimed(search, path, &folder);
+}
+
+static bool add_named_folder(Search *search, const char *path) {
+    Folder folder;
+    if (!folder_list(&search->scratch, path, &folder))
+        return add_error(search, path);
+    bool holds_more = folder.counts[ENTRY_MODEL] || folder.counts[ENTRY_CASE_FILE] ||
+                      folder.counts[ENTRY_FOLDER] || folder.counts[ENTRY_DATA_SET];
+    return folder_has_tensors(&folder) && !holds_more ? add_data_set(search, path)
+                                                      : search_folder(search, path);
+}
+
+static bool add_named_file(Search *search, const char *path) {
+    if (has_extension(path, ".yaml") || has_extension(path, ".yml"))
+        return add_case_file(search, path);
+    if (has_extension(path, ".pb") || has_extension(path, ".npy") || has_extension(path, ".npz"))
+        return add_problem(search, path,
+                           "this is a tensor file; name the model, and give tensors with --input "
+                           "and --expect");
+    const char *above = path_folder(&search->scratch, path);
+    Folder folder;
+    if (!above || !folder_list(&search->scratch, above, &folder))
+        return scope_error(search->scope)->kind == ERROR_INPUT && add_model(search, path, path, NULL);
+    bool has_data =
+        has_data_sets(&folder) || claiming_model(&folder) || folder_archive_of(&folder, path);
+    return add_model(search, path, path, has_data ? above : NULL);
+}
+
+bool sources_find(Scope *scope, const char *path, const Strings *excluded, Sources *sources) {
+    Search search = {scope, scope_open(scope->context), excluded, sources, {0}};
+    char *trimmed = text_copy(&search.scratch, path);
+    if (!trimmed)
+        return false;
+    for (size_t length = strlen(trimmed); length > 1 && trimmed[length - 1] == '/';)
+        trimmed[--length] = '\0';
+    struct stat status;
+    bool ok = stat(trimmed, &status) != 0 ? add_problem(&search, trimmed, strerror(errno))
+              : S_ISDIR(status.st_mode)   ? add_named_folder(&search, trimmed)
+                                          : add_named_file(&search, trimmed);
+    scope_close(&search.scratch);
+    return ok;
+}
