@@ -21,7 +21,8 @@ struct CaseFile {
     const char **names;
 };
 
-static bool list_cases(Scope *scope, const CaseEntries *entries, const Place *list, CaseFile *file) {
+static bool list_cases(Scope *scope, const CaseEntries *entries, const Place *list,
+                       CaseFile *file) {
     NameMap seen = {0};
     file->cases = scope_alloc(scope, entries->cases_count, sizeof *file->cases);
     file->names = scope_alloc(scope, entries->cases_count, sizeof *file->names);
@@ -44,21 +45,26 @@ static bool list_cases(Scope *scope, const CaseEntries *entries, const Place *li
     return true;
 }
 
-const CaseFile *case_file_open(Scope *scope, const char *path, Strings *names) {
+static bool read_file(Scope *scope, FileBytes bytes, CaseFile *file, Strings *names) {
     YamlFile yaml;
-    CaseFile *file = scope_alloc(scope, 1, sizeof *file);
-    if (!file || !yaml_load(scope, path, &CASE_FILE_SCHEMA, &yaml))
-        return NULL;
+    if (!yaml_load(scope, bytes, &CASE_FILE_SCHEMA, &yaml))
+        return false;
     const CaseEntries *entries = yaml.data;
-    if (!entries->cases_count) {
-        error_set(scope, ERROR_INPUT, "%s: the file lists no cases under 'cases'", path);
-        return NULL;
-    }
-    file->path = path;
+    if (!entries || !entries->cases_count)
+        return fail(scope, ERROR_INPUT, "the file lists no cases under 'cases'");
     if (!list_cases(scope, entries, place_find(yaml.root, "cases"), file))
-        return NULL;
+        return false;
     *names = (Strings){entries->cases_count, file->names};
-    return file;
+    return true;
+}
+
+const CaseFile *case_file_open(Scope *scope, const char *path, Strings *names) {
+    FileBytes bytes;
+    CaseFile *file = scope_alloc(scope, 1, sizeof *file);
+    if (!file || !data_file_read(scope, path, &bytes))
+        return NULL;
+    file->path = path;
+    return read_file(scope, bytes, file, names) || fail_at(scope, "%s", path) ? file : NULL;
 }
 
 static int64_t *read_integers(Scope *scope, const YamlList *list, const Place *place) {
@@ -101,8 +107,8 @@ static bool read_data(Scope *scope, const YamlList *list, const Place *place, co
     }
     if (values && list->count != tensor_count(tensor))
         return fail_on_line(scope, place->line, "%s has %u value%s, but its shape %s needs %zu",
-                            name, list->count, plural(list->count),
-                            shape_text(&tensor->shape).text, tensor_count(tensor));
+                            name, list->count, plural(list->count), shape_text(&tensor->shape).text,
+                            tensor_count(tensor));
     *tensor = tensor_wrap(tensor->type, tensor->shape, values);
     return values != NULL;
 }

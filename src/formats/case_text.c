@@ -95,7 +95,8 @@ static bool enter_case(Scope *scope, const Case *subject, const char *note, Case
     const Node *node = subject->graph->nodes;
     const Tensor *x = subject->graph->node_count == 1 ? operand(subject, 0) : NULL;
     if (!x || !node->output_count || !(node_is(node, "Conv") || node_is(node, "ConvTranspose")))
-        return fail(scope, ERROR_UNSUPPORTED, "a case file holds single Conv or ConvTranspose nodes");
+        return fail(scope, ERROR_UNSUPPORTED,
+                    "a case file holds single Conv or ConvTranspose nodes");
     DType type = x->type;
     entry->name = printable(scope, subject->name);
     entry->note = note ? printable(scope, note) : NULL;

@@ -62,14 +62,16 @@ static bool add_folder_sets(Scope *scope, const Source *source, const IndexedMod
     const Entry *own = folder_archive_of(&folder, source->file);
     if (own && folder.counts[ENTRY_MODEL] > 1 && !text_equal(path_name(source->file), "model.onnx"))
         return add_set(scope, sets, DATA_IN_ARCHIVE, own->name, own->path);
-    const char *name = folder_find(&folder, ENTRY_OUTPUTS, "outputs.npz") && folder.counts[ENTRY_MODEL]
-                           ? "outputs.npz"
-                           : path_name(source->folder);
-    bool ok = !folder_has_tensors(&folder) ||
-              add_set(scope, sets, DATA_IN_FOLDER, name, source->folder);
+    const char *name =
+        folder_find(&folder, ENTRY_OUTPUTS, "outputs.npz") && folder.counts[ENTRY_MODEL]
+            ? "outputs.npz"
+            : path_name(source->folder);
+    bool ok =
+        !folder_has_tensors(&folder) || add_set(scope, sets, DATA_IN_FOLDER, name, source->folder);
     for (size_t i = 0; ok && i < folder.count; i++)
         if (folder.entries[i].kind == ENTRY_DATA_SET)
-            ok = add_set(scope, sets, DATA_IN_FOLDER, folder.entries[i].name, folder.entries[i].path);
+            ok = add_set(scope, sets, DATA_IN_FOLDER, folder.entries[i].name,
+                         folder.entries[i].path);
     return ok && add_archives(scope, &folder, model, sets);
 }
 
@@ -102,7 +104,8 @@ static bool offer_all(Scope *scope, const char *file, OfferKind kind, Offers *of
         return false;
     bool ok = read.count || fail(scope, ERROR_INPUT, "%s: the file holds no arrays", file);
     for (size_t i = 0; ok && i < read.count; i++)
-        ok = add_offer(scope, offers, (Offer){kind, file, read.items[i].name, read.items[i].tensor});
+        ok =
+            add_offer(scope, offers, (Offer){kind, file, read.items[i].name, read.items[i].tensor});
     return ok;
 }
 
@@ -124,8 +127,8 @@ static bool offer_named(Scope *scope, const char *name, const char *file, Offers
     for (size_t i = 0; i < all.count; i++)
         if (all.count == 1 || text_equal(all.items[i].name, name))
             return add_offer(scope, offers, (Offer){OFFER_NAMED, file, name, all.items[i].tensor});
-    return fail(scope, ERROR_INPUT, "%s: holds %zu arrays, and none is called '%s'", file, all.count,
-                name);
+    return fail(scope, ERROR_INPUT, "%s: holds %zu arrays, and none is called '%s'", file,
+                all.count, name);
 }
 
 // Both a name and a path may hold '=', so the split is where a file follows.
@@ -176,8 +179,8 @@ static bool offer_folder(Scope *scope, const Graph *graph, Side side, const Fold
     return true;
 }
 
-static bool collect(Scope *scope, const DataSet *set, const Graph *graph, const DataOptions *options,
-                    Offers *inputs, Offers *outputs) {
+static bool collect(Scope *scope, const DataSet *set, const Graph *graph,
+                    const DataOptions *options, Offers *inputs, Offers *outputs) {
     Folder folder;
     switch (set->kind) {
     case DATA_IN_OPTIONS:
@@ -201,10 +204,10 @@ static bool collect(Scope *scope, const DataSet *set, const Graph *graph, const 
 bool data_set_load(Scope *scope, const DataSet *set, const IndexedModel *model,
                    const DataOptions *options, Case *out) {
     Offers inputs = {.place = set->path, .complete = true}, outputs = inputs;
-    bool ok = collect(scope, set, &model->graph, options, &inputs, &outputs) &&
-              match_offers(scope, model, SIDE_INPUTS, &inputs, &out->inputs) &&
-              (options->inputs_only ||
-               match_offers(scope, model, SIDE_OUTPUTS, &outputs, &out->stored));
+    bool ok =
+        collect(scope, set, &model->graph, options, &inputs, &outputs) &&
+        match_offers(scope, model, SIDE_INPUTS, &inputs, &out->inputs) &&
+        (options->inputs_only || match_offers(scope, model, SIDE_OUTPUTS, &outputs, &out->stored));
     for (size_t i = 0; ok && i < options->shapes.count; i++)
         ok = fix_shape(scope, model, options->shapes.items[i], &out->inputs);
     return ok;

@@ -164,5 +164,6 @@ bool fix_shape(Scope *scope, const IndexedModel *model, const char *option, Bind
         return fail(scope, ERROR_INPUT, "--shape %s: %s: the input '%s' is already given as %s",
                     option, graph->file, graph->values[value].name, shape_text(&given->shape).text);
     Tensor declared = tensor_declare(graph->values[value].declared.type, shape);
-    return given || graph->values[value].initializer || bindings_add(scope, inputs, value, &declared);
+    return given || graph->values[value].initializer ||
+           bindings_add(scope, inputs, value, &declared);
 }

@@ -53,8 +53,8 @@ static Ends ends_of(const Graph *graph, Side side) {
 static Snippet ends_text(const Graph *graph, Side side) {
     enum { SHOWN = 6 };
     Ends ends = ends_of(graph, side);
-    Snippet text =
-        snippet_format("the model has %zu %s%s", ends.count, ends.noun, plural((int64_t)ends.count));
+    Snippet text = snippet_format("the model has %zu %s%s", ends.count, ends.noun,
+                                  plural((int64_t)ends.count));
     for (size_t i = 0; i < ends.count && i < SHOWN; i++)
         snippet_add(&text, "%s '%.50s'", i ? "," : ":", graph->values[ends.values[i]].name);
     snippet_add(&text, "%s", ends.count > SHOWN ? ", ..." : "");
@@ -79,8 +79,8 @@ bool model_require(Scope *scope, const IndexedModel *model, Side side, const cha
 
 // One way to hand out the offers.
 typedef struct {
-    int *values; // of each offer, or ABSENT
-    bool *taken; // of each value
+    int *values;           // of each offer, or ABSENT
+    bool *taken;           // of each value
     bool by_position;      // some offer went by position
     bool against_its_name; // and had a name of its own
     const Offer *surplus;

@@ -20,7 +20,8 @@ typedef enum { SIDE_INPUTS, SIDE_OUTPUTS } Side;
 int model_lookup(const IndexedModel *model, Side side, const char *name);
 
 // As model_lookup, for a name that the user typed: fails, naming the nearest, if there is none.
-bool model_require(Scope *scope, const IndexedModel *model, Side side, const char *name, int *value);
+bool model_require(Scope *scope, const IndexedModel *model, Side side, const char *name,
+                   int *value);
 
 typedef enum {
     OFFER_FILE,     // the one tensor of a .pb or .npy file

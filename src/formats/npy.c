@@ -16,9 +16,9 @@ static const struct {
     const char *code;
     int type;
 } CODES[] = {
-    {"f2", DTYPE_FLOAT16}, {"f4", DTYPE_FLOAT32},  {"f8", DTYPE_FLOAT64},  {"i1", DTYPE_INT8},
-    {"i2", DTYPE_INT16},   {"i4", DTYPE_INT32},    {"i8", DTYPE_INT64},    {"u1", DTYPE_UINT8},
-    {"u2", DTYPE_UINT16},  {"u4", DTYPE_UINT32},   {"u8", DTYPE_UINT64},   {"b1", DTYPE_BOOL},
+    {"f2", DTYPE_FLOAT16},  {"f4", DTYPE_FLOAT32},  {"f8", DTYPE_FLOAT64},    {"i1", DTYPE_INT8},
+    {"i2", DTYPE_INT16},    {"i4", DTYPE_INT32},    {"i8", DTYPE_INT64},      {"u1", DTYPE_UINT8},
+    {"u2", DTYPE_UINT16},   {"u4", DTYPE_UINT32},   {"u8", DTYPE_UINT64},     {"b1", DTYPE_BOOL},
     {"V2", DTYPE_BFLOAT16}, {"c8", ONNX_COMPLEX64}, {"c16", ONNX_COMPLEX128},
 };
 

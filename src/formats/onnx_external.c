@@ -87,9 +87,10 @@ bool onnx_external_bytes(ProtoFile *file, const TensorProto *proto, size_t size,
     if (!whole)
         return false;
     if (offset > whole->size || size > whole->size - offset)
-        return fail(scope, ERROR_INPUT,
-                    "needs %zu bytes at offset %zu of '%s', which has only %zu; it may be truncated",
-                    size, (size_t)offset, location, whole->size);
+        return fail(
+            scope, ERROR_INPUT,
+            "needs %zu bytes at offset %zu of '%s', which has only %zu; it may be truncated", size,
+            (size_t)offset, location, whole->size);
     *bytes = (FileBytes){whole->data + offset, size, whole->mapped};
     return true;
 }

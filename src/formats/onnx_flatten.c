@@ -13,7 +13,7 @@ typedef struct {
 // One expansion of a function.
 typedef struct {
     const Function *function;
-    const char *prefix;          // of the names inside
+    const char *prefix; // of the names inside
     size_t argument_count;
     const Attribute *arguments;
     bool hypothetical; // nobody calls it, so its arguments are unknown rather than absent
@@ -226,7 +226,8 @@ static bool resolve_attributes(Flattener *flat, const Frame *frame, const BodyNo
 
 // Whether a node in a function that nobody calls could still be anything.
 static bool depends_on_caller(const Frame *frame, const BodyNode *source) {
-    for (size_t i = 0; frame->call && frame->call->hypothetical && i < source->attributes.count; i++)
+    for (size_t i = 0; frame->call && frame->call->hypothetical && i < source->attributes.count;
+         i++)
         if (source->attributes.items[i].reference)
             return true;
     return false;

@@ -6,7 +6,7 @@
 #include "formats/onnx_tensor.h"
 
 enum {
-    MAX_ATTRIBUTES = 256,      // of one node
+    MAX_ATTRIBUTES = 256,     // of one node
     MAX_LINKS = 8 * MAX_NODES // inputs and attributes of all nodes, once inlined
 };
 

@@ -26,8 +26,12 @@ static bool fill_attribute(Scope *scope, const Attribute *value, AttributeProto 
     switch (value->type) {
     case ATTRIBUTE_INT: proto->has_i = true, proto->i = value->ints[0]; return true;
     case ATTRIBUTE_FLOAT: proto->has_f = true, proto->f = (float)value->floats[0]; return true;
-    case ATTRIBUTE_STRING: proto->has_s = true, proto->s = string_span(*value->strings); return true;
-    case ATTRIBUTE_TENSOR: proto->has_t = true; return pack_tensor(scope, "", value->tensor, &proto->t);
+    case ATTRIBUTE_STRING:
+        proto->has_s = true, proto->s = string_span(*value->strings);
+        return true;
+    case ATTRIBUTE_TENSOR:
+        proto->has_t = true;
+        return pack_tensor(scope, "", value->tensor, &proto->t);
     case ATTRIBUTE_INTS:
         proto->n_ints = value->count;
         proto->ints = (int64_t *)value->ints;
@@ -43,8 +47,8 @@ static bool fill_attribute(Scope *scope, const Attribute *value, AttributeProto 
             proto->strings[proto->n_strings] = string_span(value->strings[proto->n_strings]);
         return proto->strings != NULL;
     default:
-        return fail(scope, ERROR_UNSUPPORTED, "the attribute %s is of a type that cannot be written",
-                    value->name);
+        return fail(scope, ERROR_UNSUPPORTED,
+                    "the attribute %s is of a type that cannot be written", value->name);
     }
 }
 

@@ -87,7 +87,8 @@ static bool measure(const ProtobufCMessageDescriptor *type, Span span, Usage *us
         if (type->fields[field.index].type == PROTOBUF_C_TYPE_BYTES && field.wire != WIRE_BYTES)
             return false;
         Usage *use = &usage[field.index];
-        *use = (Usage){.count = use->count + 1, .bytes = use->bytes + field.whole.len, .last = field};
+        *use =
+            (Usage){.count = use->count + 1, .bytes = use->bytes + field.whole.len, .last = field};
     }
     for (unsigned i = 0; i < type->n_fields; i++) {
         Usage *use = &usage[i];

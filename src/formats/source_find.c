@@ -66,7 +66,8 @@ static bool add(Search *search, Source source) {
 }
 
 static bool add_model(Search *search, const char *path, const char *file, const char *folder) {
-    return add(search, (Source){.kind = SOURCE_MODEL, .path = path, .file = file, .folder = folder});
+    return add(search,
+               (Source){.kind = SOURCE_MODEL, .path = path, .file = file, .folder = folder});
 }
 
 static bool add_case_file(Search *search, const char *path) {
@@ -78,7 +79,8 @@ static bool add_error(Search *search, const char *path) {
     const Error *error = scope_error(search->scope);
     return error->kind == ERROR_INPUT &&
            add(search,
-               (Source){.kind = SOURCE_BROKEN, .path = path, .file = path, .problem = error->message});
+               (Source){
+                   .kind = SOURCE_BROKEN, .path = path, .file = path, .problem = error->message});
 }
 
 static bool add_problem(Search *search, const char *path, const char *problem) {
@@ -132,9 +134,10 @@ static bool add_entry(Search *search, const char *path, const Folder *folder, co
 static bool add_contents(Search *search, const char *path, const Folder *folder) {
     const Entry *claimer = claiming_model(folder);
     // Loose tensor files with no model near are what `run` leaves behind.
-    bool orphaned = folder->counts[ENTRY_MODEL] ? folder_has_tensors(folder)
-                                                : folder_find(folder, ENTRY_OUTPUTS, "outputs.npz") ||
-                                                      folder_find(folder, ENTRY_INPUTS, "inputs.npz");
+    bool orphaned = folder->counts[ENTRY_MODEL]
+                        ? folder_has_tensors(folder)
+                        : folder_find(folder, ENTRY_OUTPUTS, "outputs.npz") ||
+                              folder_find(folder, ENTRY_INPUTS, "inputs.npz");
     bool ok = claimer ? add_model(search, path, claimer->path, path)
                       : !orphaned || add_unclaimed(search, path, folder);
     for (size_t i = 0; ok && i < folder->count; i++)
@@ -197,7 +200,8 @@ static bool add_named_file(Search *search, const char *path) {
     const char *above = path_folder(&search->scratch, path);
     Folder folder;
     if (!above || !folder_list(&search->scratch, above, &folder))
-        return scope_error(search->scope)->kind == ERROR_INPUT && add_model(search, path, path, NULL);
+        return scope_error(search->scope)->kind == ERROR_INPUT &&
+               add_model(search, path, path, NULL);
     bool has_data =
         has_data_sets(&folder) || claiming_model(&folder) || folder_archive_of(&folder, path);
     return add_model(search, path, path, has_data ? above : NULL);

@@ -33,7 +33,8 @@ bool tensor_file_read(Scope *scope, const char *path, NamedTensors *tensors) {
 
 static bool write_pb(Scope *scope, const char *path, const char *name, const Tensor *tensor) {
     TensorProto proto;
-    return onnx_tensor_message(scope, name, tensor, &proto) && proto_write(scope, path, &proto.base);
+    return onnx_tensor_message(scope, name, tensor, &proto) &&
+           proto_write(scope, path, &proto.base);
 }
 
 bool tensor_file_write(Scope *scope, const char *path, const char *name, const Tensor *tensor) {

@@ -111,19 +111,16 @@ static bool succeeded(Scope *scope, cyaml_err_t status) {
            (status != CYAML_ERR_OOM && fail(scope, ERROR_INPUT, "%s", cyaml_strerror(status)));
 }
 
-bool yaml_load(Scope *scope, const char *path, const cyaml_schema_value_t *schema, YamlFile *file) {
-    FileBytes bytes;
-    if (!data_file_read(scope, path, &bytes))
-        return false;
+bool yaml_load(Scope *scope, FileBytes bytes, const cyaml_schema_value_t *schema, YamlFile *file) {
+    *file = (YamlFile){.root = yaml_outline(scope, bytes)};
+    if (!file->root || file->root->kind == PLACE_EMPTY)
+        return file->root != NULL;
     Arena arena = {.scope = scope};
     cyaml_config_t config = configuration(&arena);
-    void *data = NULL;
-    file->root = yaml_outline(scope, bytes);
-    bool ok = file->root && check_kinds(scope, file->root, "the file", schema) &&
-              yaml_check_keys(scope, file->root, schema->mapping.fields) &&
-              succeeded(scope, cyaml_load_data(bytes.data, bytes.size, &config, schema, &data, NULL));
-    file->data = data;
-    return ok || fail_at(scope, "%s", path);
+    return check_kinds(scope, file->root, "the file", schema) &&
+           yaml_check_keys(scope, file->root, schema->mapping.fields) &&
+           succeeded(scope,
+                     cyaml_load_data(bytes.data, bytes.size, &config, schema, &file->data, NULL));
 }
 
 char *yaml_save(Scope *scope, const cyaml_schema_value_t *schema, const void *data) {
@@ -158,9 +155,8 @@ bool yaml_number(Scope *scope, const char *text, int line, const char *what, dou
     if (end == text || *end || text[strspn(text, "0123456789+-.eE")])
         return refuse_number(scope, text, line, what);
     if (*digits == '0' && isdigit((unsigned char)digits[1]) && !strpbrk(digits, ".eE"))
-        return fail_on_line(scope, line,
-                            "'%.60s' in %s could be octal or decimal; drop the leading 0", text,
-                            what);
+        return fail_on_line(
+            scope, line, "'%.60s' in %s could be octal or decimal; drop the leading 0", text, what);
     return isfinite(*number) ||
            fail_on_line(scope, line, "'%.60s' in %s is too large for float64", text, what);
 }

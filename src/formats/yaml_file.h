@@ -14,20 +14,20 @@ typedef struct {
 extern const cyaml_schema_value_t YAML_STRING;
 
 // Every field is optional, so that its reader can name the line where one is missing.
-#define YAML_FIELD(key, Type, member)                                                              \
-    CYAML_FIELD_STRING_PTR(key, CYAML_FLAG_POINTER | CYAML_FLAG_OPTIONAL, Type, member, 0,         \
+#define YAML_FIELD(key, Type, member)                                                      \
+    CYAML_FIELD_STRING_PTR(key, CYAML_FLAG_POINTER | CYAML_FLAG_OPTIONAL, Type, member, 0, \
                            CYAML_UNLIMITED)
-#define YAML_LIST_FIELD(key, Type, member)                                                         \
-    CYAML_FIELD_SEQUENCE_COUNT(key, CYAML_FLAG_POINTER | CYAML_FLAG_OPTIONAL | CYAML_FLAG_FLOW,    \
+#define YAML_LIST_FIELD(key, Type, member)                                                      \
+    CYAML_FIELD_SEQUENCE_COUNT(key, CYAML_FLAG_POINTER | CYAML_FLAG_OPTIONAL | CYAML_FLAG_FLOW, \
                                Type, member.items, member.count, &YAML_STRING, 0, CYAML_UNLIMITED)
 
 typedef struct {
-    const void *data; // as the schema lays it out
+    void *data; // as the schema lays it out; NULL if the file says nothing
     const Place *root;
 } YamlFile;
 
-// Passes over unknown keys: yaml_check_keys finds them. Errors name the file and the line.
-bool yaml_load(Scope *scope, const char *path, const cyaml_schema_value_t *schema, YamlFile *file);
+// Unknown keys within lists are left to yaml_check_keys. Errors give the line, but not the file.
+bool yaml_load(Scope *scope, FileBytes bytes, const cyaml_schema_value_t *schema, YamlFile *file);
 
 // Fails on an unknown key in the mapping or in those beneath it, but does not enter lists.
 bool yaml_check_keys(Scope *scope, const Place *mapping, const cyaml_schema_field_t *fields);

@@ -177,7 +177,7 @@ static bool read_stream(Reader *reader, Place **root) {
         return false;
     while (advance(reader)) {
         if (reader->event.type == YAML_STREAM_END_EVENT)
-            return *root || fail(reader->scope, ERROR_INPUT, "the file holds nothing but comments");
+            return true;
         int line = event_line(reader);
         Place *place = advance(reader) ? read_value(reader, 0) : NULL;
         if (!place || !advance(reader))
@@ -206,6 +206,8 @@ Place *yaml_outline(Scope *scope, FileBytes bytes) {
     bool ok = read_stream(&reader, &root);
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);
+    if (ok && !root)
+        return scope_alloc(scope, 1, sizeof *root);
     return ok ? root : NULL;
 }
 

@@ -16,14 +16,14 @@ typedef struct Place {
     struct Place *first, *next;
 } Place;
 
-// Errors give the line, but not the file.
+// A file of nothing but comments is PLACE_EMPTY. Errors give the line, but not the file.
 Place *yaml_outline(Scope *scope, FileBytes bytes);
 
 // The value of a mapping's key, or NULL.
 const Place *place_find(const Place *mapping, const char *key);
 
 // Records an ERROR_INPUT as "line N: ..." and gives false.
-#define fail_on_line(scope, line, ...)                                                             \
+#define fail_on_line(scope, line, ...) \
     (error_set(scope, ERROR_INPUT, __VA_ARGS__), fail_at(scope, "line %d", line))
 
 #endif
