@@ -1,6 +1,7 @@
 #include "conv/compute.h"
 
 #include "conv/definition.h"
+#include "conv/fast/fast.h"
 
 static double matrix_at(Matrix matrix, int64_t rows, int64_t columns, int64_t row, int64_t column) {
     int64_t offset = matrix.transposed ? column * rows + row : row * columns + column;
@@ -22,13 +23,18 @@ static void multiply_plainly(int64_t rows, int64_t depth, int64_t columns, Matri
 
 bool conv_compute(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
                   const Tensor *b, double *y) {
+    if (!scope->context->plain) {
+        return fast_conv(scope, fastest_instruction_set(), plan, x, w, b, y);
+    }
     conv_definition(scope, plan, x, w, b, y);
     return true;
 }
 
 bool matrix_multiply(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
                      double *c) {
-    (void)scope;
+    if (!scope->context->plain) {
+        return fast_multiply(scope, fastest_instruction_set(), rows, depth, columns, a, b, c);
+    }
     multiply_plainly(rows, depth, columns, a, b, c);
     return true;
 }

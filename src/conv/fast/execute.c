@@ -1,0 +1,210 @@
+#include "conv/fast/execute.h"
+
+#include "base/pool.h"
+#include "conv/fast/addresses.h"
+
+#include <string.h>
+
+enum { ALIGNMENT = 64 };
+
+// Byte offsets of one thread's buffers.
+typedef struct {
+    size_t staged, weights, sums, input_runs, output_runs, size;
+} Workspace;
+
+typedef struct {
+    const Layer *layer;
+    const Kernels *kernels;
+    Tiling tiling;
+    const Phase *phases;
+    const double *bias;
+    Workspace workspace;
+    char *workspaces;
+    atomic_bool doubtful;
+} Job;
+
+typedef struct {
+    Job *job;
+    Tile tile;
+    bool first_tile;
+    Copy input, output;
+    double *staged, *weights, *sums;
+    int64_t group, first_map, end_map;
+} Task;
+
+// Converts the weights that join some channels to some maps of the task's group.
+static void convert_weights(const Task *task, int64_t map, int64_t maps, int64_t channel,
+                            int64_t channels) {
+    const Layer *layer = task->job->layer;
+    bool by_channel = layer->channel_major;
+    int64_t first = by_channel ? channel * layer->maps + map : map * layer->channels + channel;
+    first += task->group * layer->maps * layer->channels;
+    Run line = {.count = (by_channel ? maps : channels) * layer->taps};
+    Copy copy = {.runs = &line,
+                 .run_count = 1,
+                 .step = 1,
+                 .planes = by_channel ? channels : maps,
+                 .from_pitch = (by_channel ? layer->maps : layer->channels) * layer->taps,
+                 .to_pitch = task->job->tiling.weight_pitch};
+    task->job->kernels->gather(&copy, source_at(layer->w, first * layer->taps), task->weights);
+    // Every tile reads the same weights, so one of them can do the checking.
+    if (layer->transposed && task->first_tile &&
+        !task->job->kernels->finite(&copy, task->weights)) {
+        atomic_store(&task->job->doubtful, true);
+    }
+}
+
+// Adds the staged channels [first, end) to a panel of maps, and stores it after the last channel.
+static void compute_panel(Task *task, int64_t map, int64_t first, int64_t end) {
+    const Job *job = task->job;
+    const Layer *layer = job->layer;
+    const Tiling *tiling = &job->tiling;
+    int64_t y_map = task->group * layer->maps + map;
+    double *y = layer->y + y_map * layer->y_map_pitch;
+    int64_t kept_maps = tiling->chunk < layer->channels ? map - task->first_map : 0;
+    double *sums =
+        tiling->direct ? y + task->output.runs[0].to : task->sums + kept_maps * tiling->map_pitch;
+    Product product = {.rows = min_i64(job->kernels->rows, task->end_map - map),
+                       .positions = task->tile.positions,
+                       .w = task->weights,
+                       .w_pitch = layer->channel_major ? layer->taps : tiling->weight_pitch,
+                       .sums_pitch = tiling->direct ? layer->y_map_pitch : tiling->map_pitch};
+    for (int64_t channel = first; channel < end; channel += tiling->slice) {
+        int64_t channels = min_i64(tiling->slice, end - channel);
+        convert_weights(task, map, product.rows, channel, channels);
+        product.x = task->staged + (channel - first) * tiling->channel_pitch;
+        product.start = channel == 0 ? job->bias + y_map : NULL;
+        for (const Phase *phase = job->phases; phase < job->phases + layer->phases; phase++) {
+            product.terms = phase->terms;
+            product.term_count = phase->taps * channels;
+            product.sums = sums + phase->sums;
+            job->kernels->multiply(&product);
+        }
+    }
+    if (end == layer->channels && !tiling->direct) {
+        task->output.planes = product.rows;
+        job->kernels->scatter(&task->output, sums, y);
+    }
+}
+
+static void compute_group(Task *task) {
+    const Job *job = task->job;
+    const Layer *layer = job->layer;
+    for (int64_t first = 0; first < layer->channels; first += job->tiling.chunk) {
+        int64_t end = min_i64(first + job->tiling.chunk, layer->channels);
+        int64_t offset = (task->group * layer->channels + first) * layer->x_channel_pitch;
+        task->input.planes = end - first;
+        if (task->input.run_count > 0) {
+            job->kernels->gather(&task->input, source_at(layer->x, offset), task->staged);
+        }
+        for (int64_t map = task->first_map; map < task->end_map; map += job->kernels->rows) {
+            compute_panel(task, map, first, end);
+        }
+    }
+}
+
+// Zeroes whatever may be read and is not staged. That is the same for every chunk and group.
+static void clear_padding(const Task *task) {
+    const Tiling *tiling = &task->job->tiling;
+    int64_t filled = 0;
+    for (int64_t i = 0; i < task->input.run_count && task->input.runs[i].to == filled; i++) {
+        filled += task->input.runs[i].count;
+    }
+    for (int64_t channel = 0; channel < tiling->chunk; channel++) {
+        memset(task->staged + channel * tiling->channel_pitch + filled, 0,
+               (size_t)(tiling->channel_pitch - filled) * sizeof(double));
+    }
+    memset(task->staged + tiling->chunk * tiling->channel_pitch, 0, MAX_LANES * sizeof(double));
+}
+
+static void run_task(void *shared, size_t index, int worker) {
+    Job *job = shared;
+    const Layer *layer = job->layer;
+    const Tiling *tiling = &job->tiling;
+    char *memory = job->workspaces + (size_t)worker * job->workspace.size;
+    Task task;
+    task.job = job;
+    task.staged = (double *)(memory + job->workspace.staged);
+    task.weights = (double *)(memory + job->workspace.weights);
+    task.sums = (double *)(memory + job->workspace.sums);
+
+    int64_t part = (int64_t)index / tiling->tiles;
+    tile_locate(&task.tile, layer, tiling, (int64_t)index % tiling->tiles);
+    task.first_tile = (int64_t)index % tiling->tiles == 0;
+    task.first_map = part % tiling->maps.count * tiling->maps.size;
+    task.end_map = min_i64(task.first_map + tiling->maps.size, layer->maps);
+    task.input = input_runs(layer, tiling, &task.tile, (Run *)(memory + job->workspace.input_runs));
+    task.output =
+        output_runs(layer, tiling, &task.tile, (Run *)(memory + job->workspace.output_runs));
+    clear_padding(&task);
+
+    int64_t first_group = part / tiling->maps.count * tiling->groups.size;
+    int64_t end_group = min_i64(first_group + tiling->groups.size, layer->groups);
+    for (task.group = first_group; task.group < end_group; task.group++) {
+        compute_group(&task);
+    }
+}
+
+// Gives the offset of a new array at the end of a block that has `*size` bytes so far.
+static size_t reserve(size_t *size, int64_t count, size_t item_size) {
+    size_t offset = *size;
+    *size += ((size_t)count * item_size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    return offset;
+}
+
+static Workspace plan_workspace(const Layer *layer, const Tiling *tiling, const Kernels *kernels) {
+    int64_t panel = min_i64(layer->maps, kernels->rows);
+    int64_t kept_maps = tiling->chunk < layer->channels ? tiling->maps.size : panel;
+    int64_t lines = layer->channel_major ? tiling->slice : panel;
+    Workspace space = {0};
+    space.staged =
+        reserve(&space.size, tiling->chunk * tiling->channel_pitch + MAX_LANES, sizeof(double));
+    space.weights = reserve(&space.size, lines * tiling->weight_pitch, sizeof(double));
+    space.sums =
+        reserve(&space.size, tiling->direct ? 0 : kept_maps * tiling->map_pitch, sizeof(double));
+    space.input_runs = reserve(&space.size, 2 * tiling->most_runs, sizeof(Run));
+    space.output_runs = reserve(&space.size, 2 * tiling->most_runs, sizeof(Run));
+    return space;
+}
+
+bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, bool *doubtful) {
+    Job job;
+    atomic_init(&job.doubtful, false);
+    job.layer = layer;
+    job.kernels = kernels;
+    const Tiling *tiling = &job.tiling;
+    tiling_choose(&job.tiling, layer, kernels, parallel_width(scope));
+    job.workspace = plan_workspace(layer, tiling, kernels);
+
+    int64_t maps = layer->groups * layer->maps;
+    size_t size = job.workspace.size * (size_t)(tiling->threads > 1 ? parallel_width(scope) : 1);
+    size_t phases = reserve(&size, layer->phases, sizeof(Phase));
+    size_t terms = reserve(&size, tiling->slice * layer->taps, sizeof(Term));
+    size_t bias = reserve(&size, maps, sizeof(double));
+    char *memory = scope_alloc_raw(scope, size, 1);
+    if (!memory) {
+        return false;
+    }
+    list_phases(layer, tiling, (Run *)(memory + job.workspace.input_runs),
+                (Phase *)(memory + phases), (Term *)(memory + terms));
+    if (layer->bias) {
+        tensor_read(layer->bias, 0, (size_t)maps, (double *)(memory + bias));
+    } else {
+        memset(memory + bias, 0, (size_t)maps * sizeof(double));
+    }
+    job.workspaces = memory;
+    job.phases = (const Phase *)(memory + phases);
+    job.bias = (const double *)(memory + bias);
+
+    size_t tasks = (size_t)(tiling->tiles * tiling->groups.count * tiling->maps.count);
+    if (tiling->threads > 1) {
+        parallel_for(scope, tasks, run_task, &job);
+    } else {
+        for (size_t index = 0; index < tasks; index++) {
+            run_task(&job, index, 0);
+        }
+    }
+    *doubtful = atomic_load(&job.doubtful);
+    scope_free(memory);
+    return true;
+}

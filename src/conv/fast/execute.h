@@ -1,0 +1,11 @@
+// The loops over tasks, channels and maps that feed the kernels.
+#ifndef CONVCHECK_CONV_FAST_EXECUTE_H
+#define CONVCHECK_CONV_FAST_EXECUTE_H
+
+#include "conv/fast/layer.h"
+
+// Writes every output that belongs to a phase. What lies off the input counts as zero, which is
+// wrong for a ConvTranspose with a non-finite weight: `doubtful` tells whether this was one.
+bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, bool *doubtful);
+
+#endif

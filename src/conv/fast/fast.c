@@ -1,0 +1,105 @@
+#include "conv/fast/fast.h"
+
+#include "base/pool.h"
+#include "conv/definition.h"
+#include "conv/fast/execute.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { REPAIR_GRAIN = 1 << 14 };
+
+InstructionSet fastest_instruction_set(void) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+        return __builtin_cpu_supports("avx512f") ? ISA_AVX512 : ISA_AVX2;
+    }
+#endif
+    return ISA_BASELINE;
+}
+
+static const Kernels *kernels_for(InstructionSet set) {
+    static const Kernels *const kernels[] = {
+        [ISA_BASELINE] = &kernels_baseline,
+#ifdef __x86_64__
+        [ISA_AVX2] = &kernels_avx2,
+        [ISA_AVX512] = &kernels_avx512,
+#endif
+    };
+    return kernels[set];
+}
+
+static void fill_with_bias(const ConvPlan *plan, const Tensor *b, int64_t plane, double *y) {
+    for (int64_t map = 0; map < plan->batch * plan->out_channels; map++) {
+        double bias = b && b->data ? tensor_at(b, (size_t)(map % plan->out_channels)) : 0;
+        for (int64_t i = 0; i < plane; i++) {
+            y[map * plane + i] = bias;
+        }
+    }
+}
+
+typedef struct {
+    const ConvPlan *plan;
+    const Tensor *x, *w, *b;
+    double *y;
+} Repair;
+
+// The kernels multiply the zeros around a ConvTranspose's input, which its definition does not.
+// Only a non-finite weight can tell, by leaving a NaN.
+static void recompute_nans(void *job, size_t begin, size_t end) {
+    const Repair *repair = job;
+    Shape shape = conv_output_shape(repair->plan);
+    for (size_t i = begin; i < end; i++) {
+        if (isnan(repair->y[i])) {
+            int64_t at[MAX_RANK];
+            shape_index(&shape, (int64_t)i, at);
+            repair->y[i] = conv_element(repair->plan, repair->x, repair->w, repair->b, at);
+        }
+    }
+}
+
+bool fast_conv(Scope *scope, InstructionSet set, const ConvPlan *plan, const Tensor *x,
+               const Tensor *w, const Tensor *b, double *y) {
+    int64_t plane = 1;
+    bool has_terms = plan->in_channels > 0;
+    for (int a = 0; a < plan->rank; a++) {
+        plane *= max_i64(0, plan->axis[a].out);
+        has_terms &= plan->axis[a].kernel > 0;
+    }
+    size_t outputs = (size_t)(plan->batch * plan->out_channels * plane);
+    if (outputs == 0) {
+        return true;
+    }
+    if (!has_terms) {
+        fill_with_bias(plan, b, plane, y);
+        return true;
+    }
+    Layer layer;
+    layer_from_conv(&layer, plan, x, w, b, y);
+    if (layer_skips_outputs(&layer)) {
+        fill_with_bias(plan, b, plane, y);
+    }
+    bool doubtful;
+    if (!layer_execute(scope, &layer, kernels_for(set), &doubtful)) {
+        return false;
+    }
+    if (doubtful) {
+        parallel_ranges(scope, outputs, REPAIR_GRAIN, recompute_nans, &(Repair){plan, x, w, b, y});
+    }
+    return true;
+}
+
+bool fast_multiply(Scope *scope, InstructionSet set, int64_t rows, int64_t depth, int64_t columns,
+                   Matrix a, Matrix b, double *c) {
+    if (rows == 0 || columns == 0) {
+        return true;
+    }
+    if (depth == 0) {
+        memset(c, 0, (size_t)(rows * columns) * sizeof *c);
+        return true;
+    }
+    Layer layer;
+    layer_from_matrices(&layer, rows, depth, columns, a, b, c);
+    bool doubtful;
+    return layer_execute(scope, &layer, kernels_for(set), &doubtful);
+}

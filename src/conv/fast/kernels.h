@@ -1,0 +1,68 @@
+// The inner loops, of which each instruction set has its own build.
+#ifndef CONVCHECK_CONV_FAST_KERNELS_H
+#define CONVCHECK_CONV_FAST_KERNELS_H
+
+#include "tensor/dtype.h"
+
+#include <stdint.h>
+
+enum { MAX_LANES = 8 };
+
+// Elements in their stored type, at any alignment.
+typedef struct {
+    const char *bytes;
+    DType storage;
+    int64_t size; // of one element
+} Source;
+
+static inline Source source_at(Source source, int64_t offset) {
+    source.bytes += offset * source.size;
+    return source;
+}
+
+// `count` elements to copy, between two offsets.
+typedef struct {
+    int64_t from, to, count;
+} Run;
+
+// The same runs, in each of several planes.
+typedef struct {
+    const Run *runs;
+    int64_t run_count;
+    int64_t step; // between a run's elements in the tensor; in the buffer they are adjacent
+    int64_t planes, from_pitch, to_pitch;
+} Copy;
+
+// Where one term of a sum finds its two factors.
+typedef struct {
+    int64_t x, w;
+} Term;
+
+// sums[row, p] = start + the sum over terms of w[row * w_pitch + term.w] * x[term.x + p]
+typedef struct {
+    int64_t rows, positions;
+    const Term *terms;
+    int64_t term_count;
+    const double *x; // read up to a vector past the last position
+    const double *w;
+    int64_t w_pitch;
+    const double *start; // one per row, or NULL to add to the sums
+    double *sums;
+    int64_t sums_pitch;
+} Product;
+
+typedef struct {
+    int lanes;
+    int rows;    // the most that a product may have
+    int vectors; // that a product of so many rows holds in registers, per row
+    void (*gather)(const Copy *copy, Source from, double *to);
+    bool (*finite)(const Copy *copy, const double *to); // what gather wrote
+    void (*multiply)(const Product *product);
+    void (*scatter)(const Copy *copy, const double *from, double *to);
+} Kernels;
+
+extern const Kernels kernels_baseline;
+extern const Kernels kernels_avx2;   // x86-64 only
+extern const Kernels kernels_avx512; // x86-64 only
+
+#endif

@@ -1,0 +1,16 @@
+#include "conv/fast/kernels.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+enum { LANES = 4, ROWS = 4, ACCUMULATORS = 12 };
+typedef double Vector __attribute__((vector_size(32)));
+
+static inline Vector multiply_add(Vector a, Vector b, Vector c) {
+    return _mm256_fmadd_pd(a, b, c);
+}
+
+#include "conv/fast/kernel_loops.h"
+
+const Kernels kernels_avx2 = KERNELS;
+#endif

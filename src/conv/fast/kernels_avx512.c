@@ -1,0 +1,30 @@
+#include "conv/fast/kernels.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+enum { LANES = 8, ROWS = 8, ACCUMULATORS = 24 };
+typedef double Vector __attribute__((vector_size(64)));
+
+static inline Vector multiply_add(Vector a, Vector b, Vector c) {
+    return _mm512_fmadd_pd(a, b, c);
+}
+
+#define HAS_MASKS
+
+static inline __mmask8 first_lanes(int64_t count) {
+    return (__mmask8)((1U << count) - 1);
+}
+
+static inline Vector load_part(const void *from, int64_t count) {
+    return _mm512_maskz_loadu_pd(first_lanes(count), from);
+}
+
+static inline void store_part(double *to, Vector vector, int64_t count) {
+    _mm512_mask_storeu_pd(to, first_lanes(count), vector);
+}
+
+#include "conv/fast/kernel_loops.h"
+
+const Kernels kernels_avx512 = KERNELS;
+#endif

@@ -1,0 +1,23 @@
+#include "conv/fast/kernels.h"
+
+typedef double Vector __attribute__((vector_size(16)));
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+
+enum { LANES = 2, ROWS = 4, ACCUMULATORS = 20 };
+
+static inline Vector multiply_add(Vector a, Vector b, Vector c) {
+    return vfmaq_f64(c, a, b);
+}
+#else
+enum { LANES = 2, ROWS = 4, ACCUMULATORS = 8 };
+
+static inline Vector multiply_add(Vector a, Vector b, Vector c) {
+    return a * b + c;
+}
+#endif
+
+#include "conv/fast/kernel_loops.h"
+
+const Kernels kernels_baseline = KERNELS;
