@@ -25,14 +25,9 @@ static bool may_belong(Scope *scope, const IndexedModel *model, const char *path
     return true;
 }
 
-static bool has_model_of_its_own(const Folder *folder, const Entry *archive, const char *model) {
-    for (size_t i = 0; folder->counts[ENTRY_MODEL] > 1 && i < folder->count; i++) {
-        const Entry *other = &folder->entries[i];
-        if (other->kind == ENTRY_MODEL && !text_equal(other->name, path_name(model)) &&
-            folder_archive_of(folder, other->name) == archive)
-            return true;
-    }
-    return false;
+static bool is_anothers(const Folder *folder, const Entry *archive, const char *model) {
+    const Entry *owner = folder_owner_of(folder, archive);
+    return owner && !text_equal(owner->name, path_name(model));
 }
 
 // Beside other data, an archive with none of the model's outputs is something else. Alone it is
@@ -43,7 +38,7 @@ static bool add_archives(Scope *scope, const Folder *folder, const IndexedModel 
     for (size_t i = 0; i < folder->count; i++) {
         const Entry *entry = &folder->entries[i];
         bool belongs = false;
-        if (entry->kind != ENTRY_ARCHIVE || has_model_of_its_own(folder, entry, model->graph.file))
+        if (entry->kind != ENTRY_ARCHIVE || is_anothers(folder, entry, model->graph.file))
             continue;
         if (!may_belong(scope, model, entry->path, &belongs) ||
             (belongs && !add_set(scope, sets, DATA_IN_ARCHIVE, entry->name, entry->path)))

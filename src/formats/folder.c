@@ -96,15 +96,30 @@ bool folder_list(Scope *scope, const char *path, Folder *folder) {
 }
 
 const Entry *folder_find(const Folder *folder, EntryKind kind, const char *name) {
+    if (name && folder->counts[kind]) {
+        const Entry *found = bsearch(&(Entry){.kind = kind, .name = name}, folder->entries,
+                                     folder->count, sizeof *folder->entries, compare_entries);
+        return found && found->kind == kind ? found : NULL;
+    }
     for (size_t i = 0; folder->counts[kind] && i < folder->count; i++)
-        if (folder->entries[i].kind == kind && (!name || text_equal(folder->entries[i].name, name)))
+        if (folder->entries[i].kind == kind)
             return &folder->entries[i];
     return NULL;
 }
 
-const Entry *folder_archive_of(const Folder *folder, const char *model) {
-    const char *name = path_name(model), *dot = strrchr(name, '.');
-    return dot ? folder_find(folder, ENTRY_ARCHIVE,
-                             snippet_format("%.*s.npz", (int)(dot - name), name).text)
+static const Entry *namesake(const Folder *folder, const char *name, EntryKind kind,
+                             const char *extension) {
+    const char *dot = strrchr(name, '.');
+    return dot ? folder_find(folder, kind,
+                             snippet_format("%.*s%s", (int)(dot - name), name, extension).text)
                : NULL;
+}
+
+const Entry *folder_archive_of(const Folder *folder, const char *model) {
+    return namesake(folder, path_name(model), ENTRY_ARCHIVE, ".npz");
+}
+
+const Entry *folder_owner_of(const Folder *folder, const Entry *archive) {
+    return folder->counts[ENTRY_MODEL] > 1 ? namesake(folder, archive->name, ENTRY_MODEL, ".onnx")
+                                           : NULL;
 }

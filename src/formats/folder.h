@@ -42,4 +42,7 @@ static inline bool folder_has_tensors(const Folder *folder) {
 // NAME.npz for NAME.onnx, or NULL.
 const Entry *folder_archive_of(const Folder *folder, const char *model);
 
+// Among several models, the one that the archive is named after, or NULL.
+const Entry *folder_owner_of(const Folder *folder, const Entry *archive);
+
 #endif

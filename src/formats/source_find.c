@@ -105,14 +105,17 @@ static bool has_data_sets(const Folder *folder) {
     return folder->counts[ENTRY_DATA_SET] || folder_has_tensors(folder);
 }
 
-// The model that makes this a case folder, or NULL. Among several, each may have its own .npz.
+static bool has_shared_archive(const Folder *folder) {
+    for (size_t i = 0; folder->counts[ENTRY_ARCHIVE] && i < folder->count; i++)
+        if (folder->entries[i].kind == ENTRY_ARCHIVE &&
+            !folder_owner_of(folder, &folder->entries[i]))
+            return true;
+    return false;
+}
+
+// The model that makes this a case folder, or NULL.
 static const Entry *claiming_model(const Folder *folder) {
-    size_t paired = 0;
-    for (size_t i = 0; folder->counts[ENTRY_MODEL] > 1 && i < folder->count; i++)
-        paired += folder->entries[i].kind == ENTRY_MODEL &&
-                  folder_archive_of(folder, folder->entries[i].name);
-    return has_data_sets(folder) || folder->counts[ENTRY_ARCHIVE] > paired ? main_model(folder)
-                                                                           : NULL;
+    return has_data_sets(folder) || has_shared_archive(folder) ? main_model(folder) : NULL;
 }
 
 static bool search_folder(Search *search, const char *path);
@@ -123,6 +126,9 @@ static bool add_entry(Search *search, const char *path, const Folder *folder, co
     case ENTRY_CASE_FILE: return add_case_file(search, entry->path);
     case ENTRY_FOLDER: return search_folder(search, entry->path);
     case ENTRY_DATA_SET: return claimer || add_unclaimed(search, entry->path, folder);
+    case ENTRY_ARCHIVE:
+        return claimer || !folder->counts[ENTRY_MODEL] || folder_owner_of(folder, entry) ||
+               add_unclaimed(search, entry->path, folder);
     case ENTRY_MODEL:
         if (entry != claimer && folder_archive_of(folder, entry->name))
             return add_model(search, entry->path, entry->path, path);
