@@ -26,6 +26,9 @@ def main() -> None:
         text=np.array(["a"]),
     )
     np.save(FOLDER / "float32.npy", counting.astype(np.float32))
+    signal = np.arange(6, dtype=np.float32).reshape(2, 1, 3)
+    np.save(FOLDER / "signal.npy", signal)
+    np.savez(FOLDER / "doubling.npz", x=signal, y=2 * signal)
 
 
 if __name__ == "__main__":

@@ -14,39 +14,63 @@ static bool add_set(Scope *scope, DataSets *sets, DataKind kind, const char *nam
     return set != NULL;
 }
 
-// An archive that cannot be read may be the model's too, and loading it will say what is wrong.
-static bool may_belong(Scope *scope, const IndexedModel *model, const char *path, bool *belongs) {
+// Alone beside a model, an archive with something like an input is meant as its data, even
+// under the wrong names.
+static bool resembles_input(const IndexedModel *model, const NamedTensor *array) {
+    const Graph *graph = &model->graph;
+    const Shape *first = graph->input_count ? &graph->values[*graph->inputs].declared.shape : NULL;
+    return model_lookup(model, SIDE_INPUTS, array->name) != ABSENT ||
+           (first && first->rank != UNKNOWN && shape_compatible(first, &array->tensor.shape));
+}
+
+// One that cannot be read may be the model's too, and loading it will say what is wrong.
+static bool archive_belongs(Scope *scope, const IndexedModel *model, const char *path, bool alone,
+                            bool *belongs) {
+    Scope scratch = scope_open(scope->context);
     NamedTensors arrays = {0};
-    *belongs = !npz_read(scope, path, true, &arrays);
-    if (*belongs)
-        return scope_error(scope)->kind == ERROR_INPUT;
-    for (size_t i = 0; i < arrays.count; i++)
-        *belongs |= model_lookup(model, SIDE_OUTPUTS, arrays.items[i].name) != ABSENT;
+    bool read = npz_read(&scratch, path, !alone, &arrays);
+    *belongs = !read;
+    for (size_t i = 0; read && i < arrays.count; i++)
+        *belongs |= model_lookup(model, SIDE_OUTPUTS, arrays.items[i].name) != ABSENT ||
+                    (alone && resembles_input(model, &arrays.items[i]));
+    scope_close(&scratch);
+    return read || scope_error(scope)->kind == ERROR_INPUT;
+}
+
+static bool add_archives(Scope *scope, const Source *source, const Folder *folder,
+                         const IndexedModel *model, bool alone, DataSets *sets) {
+    for (size_t i = 0; i < folder->count; i++) {
+        const Entry *entry = &folder->entries[i];
+        const Entry *owner = entry->kind == ENTRY_ARCHIVE ? folder_owner_of(folder, entry) : NULL;
+        bool belongs = false;
+        if (entry->kind != ENTRY_ARCHIVE ||
+            (owner && !text_equal(owner->name, path_name(source->file))))
+            continue;
+        if (!archive_belongs(scope, model, entry->path, alone, &belongs))
+            return false;
+        if (belongs && source->contested)
+            return fail(
+                scope, ERROR_INPUT,
+                "%s: no model claims this data set: there are several .onnx files, and none "
+                "is model.onnx or has its name",
+                entry->path);
+        if (belongs && !add_set(scope, sets, DATA_IN_ARCHIVE, entry->name, entry->path))
+            return false;
+    }
     return true;
 }
 
-static bool is_anothers(const Folder *folder, const Entry *archive, const char *model) {
-    const Entry *owner = folder_owner_of(folder, archive);
-    return owner && !text_equal(owner->name, path_name(model));
-}
-
-// Beside other data, an archive with none of the model's outputs is something else. Alone it is
-// meant as the data, and loading it says what is missing.
-static bool add_archives(Scope *scope, const Folder *folder, const IndexedModel *model,
-                         DataSets *sets) {
-    const Entry *doubtful = NULL;
-    for (size_t i = 0; i < folder->count; i++) {
-        const Entry *entry = &folder->entries[i];
-        bool belongs = false;
-        if (entry->kind != ENTRY_ARCHIVE || is_anothers(folder, entry, model->graph.file))
-            continue;
-        if (!may_belong(scope, model, entry->path, &belongs) ||
-            (belongs && !add_set(scope, sets, DATA_IN_ARCHIVE, entry->name, entry->path)))
-            return false;
-        doubtful = doubtful ? doubtful : entry;
-    }
-    return sets->count || !doubtful ||
-           add_set(scope, sets, DATA_IN_ARCHIVE, doubtful->name, doubtful->path);
+static bool add_data_folders(Scope *scope, const char *path, const Folder *folder, DataSets *sets) {
+    bool beside_model =
+        folder->counts[ENTRY_MODEL] && folder_find(folder, ENTRY_OUTPUTS, "outputs.npz");
+    bool ok =
+        !folder_has_tensors(folder) ||
+        add_set(scope, sets, DATA_IN_FOLDER, beside_model ? "outputs.npz" : path_name(path), path);
+    for (size_t i = 0; ok && i < folder->count; i++)
+        if (folder->entries[i].kind == ENTRY_DATA_SET)
+            ok = add_set(scope, sets, DATA_IN_FOLDER, folder->entries[i].name,
+                         folder->entries[i].path);
+    return ok;
 }
 
 static bool add_folder_sets(Scope *scope, const Source *source, const IndexedModel *model,
@@ -57,17 +81,9 @@ static bool add_folder_sets(Scope *scope, const Source *source, const IndexedMod
     const Entry *own = folder_archive_of(&folder, source->file);
     if (own && folder.counts[ENTRY_MODEL] > 1 && !text_equal(path_name(source->file), "model.onnx"))
         return add_set(scope, sets, DATA_IN_ARCHIVE, own->name, own->path);
-    const char *name =
-        folder_find(&folder, ENTRY_OUTPUTS, "outputs.npz") && folder.counts[ENTRY_MODEL]
-            ? "outputs.npz"
-            : path_name(source->folder);
-    bool ok =
-        !folder_has_tensors(&folder) || add_set(scope, sets, DATA_IN_FOLDER, name, source->folder);
-    for (size_t i = 0; ok && i < folder.count; i++)
-        if (folder.entries[i].kind == ENTRY_DATA_SET)
-            ok = add_set(scope, sets, DATA_IN_FOLDER, folder.entries[i].name,
-                         folder.entries[i].path);
-    return ok && add_archives(scope, &folder, model, sets);
+    return (source->contested || add_data_folders(scope, source->folder, &folder, sets)) &&
+           add_archives(scope, source, &folder, model, false, sets) &&
+           (sets->count || add_archives(scope, source, &folder, model, true, sets));
 }
 
 bool data_sets_find(Scope *scope, const Source *source, const IndexedModel *model,

@@ -25,6 +25,7 @@ typedef struct {
     const char *path;    // for the report: the case folder or file, as reached from the argument
     const char *file;    // the .onnx or YAML file
     const char *folder;  // where the model's data lies, or NULL if it has none
+    bool contested;      // the folder has several models, and none has a claim to its archives
     const char *problem; // SOURCE_BROKEN: why, such as a missing path or data that no model claims
     uint64_t size;       // of `file`, in bytes
 } Source;

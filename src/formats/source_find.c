@@ -120,19 +120,33 @@ static const Entry *claiming_model(const Folder *folder) {
 
 static bool search_folder(Search *search, const char *path);
 
-static bool add_entry(Search *search, const char *path, const Folder *folder, const Entry *entry,
-                      const Entry *claimer) {
+// What the entries of one folder have in common.
+typedef struct {
+    const char *path;
+    const Folder *folder;
+    const Entry *claimer;
+    bool shared_archive;
+} Surroundings;
+
+// The other models in a case folder are taken for variants of its own, and left alone.
+static bool add_other_model(Search *search, const Surroundings *around, const Entry *model) {
+    if (model != around->claimer && folder_archive_of(around->folder, model->name))
+        return add_model(search, model->path, model->path, around->path);
+    return around->claimer ||
+           add(search, (Source){.kind = SOURCE_MODEL,
+                                .path = model->path,
+                                .file = model->path,
+                                .folder = around->shared_archive ? around->path : NULL,
+                                .contested = around->shared_archive});
+}
+
+static bool add_entry(Search *search, const Surroundings *around, const Entry *entry) {
     switch (entry->kind) {
     case ENTRY_CASE_FILE: return add_case_file(search, entry->path);
     case ENTRY_FOLDER: return search_folder(search, entry->path);
-    case ENTRY_DATA_SET: return claimer || add_unclaimed(search, entry->path, folder);
-    case ENTRY_ARCHIVE:
-        return claimer || !folder->counts[ENTRY_MODEL] || folder_owner_of(folder, entry) ||
-               add_unclaimed(search, entry->path, folder);
-    case ENTRY_MODEL:
-        if (entry != claimer && folder_archive_of(folder, entry->name))
-            return add_model(search, entry->path, entry->path, path);
-        return claimer || add_model(search, entry->path, entry->path, NULL);
+    case ENTRY_DATA_SET:
+        return around->claimer || add_unclaimed(search, entry->path, around->folder);
+    case ENTRY_MODEL: return add_other_model(search, around, entry);
     default: return true;
     }
 }
@@ -146,8 +160,9 @@ static bool add_contents(Search *search, const char *path, const Folder *folder)
                               folder_find(folder, ENTRY_INPUTS, "inputs.npz");
     bool ok = claimer ? add_model(search, path, claimer->path, path)
                       : !orphaned || add_unclaimed(search, path, folder);
+    Surroundings around = {path, folder, claimer, has_shared_archive(folder)};
     for (size_t i = 0; ok && i < folder->count; i++)
-        ok = add_entry(search, path, folder, &folder->entries[i], claimer);
+        ok = add_entry(search, &around, &folder->entries[i]);
     return ok;
 }
 
@@ -209,7 +224,7 @@ static bool add_named_file(Search *search, const char *path) {
         return scope_error(search->scope)->kind == ERROR_INPUT &&
                add_model(search, path, path, NULL);
     bool has_data =
-        has_data_sets(&folder) || claiming_model(&folder) || folder_archive_of(&folder, path);
+        has_data_sets(&folder) || has_shared_archive(&folder) || folder_archive_of(&folder, path);
     return add_model(search, path, path, has_data ? above : NULL);
 }
 

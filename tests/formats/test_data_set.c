@@ -151,6 +151,27 @@ static void one_archive_with_both(void **state) {
     assert_contains(stored(scope), "data.npz: the input 'a' is missing");
 }
 
+static void an_unrelated_archive_is_no_data_set(void **state) {
+    start(*state, IMAGE);
+    npz(*state, "statistics.npz", 1, KEYS("mean"));
+    assert_string_equal(stored(*state), "");
+}
+
+static void an_archive_among_several_models_needs_a_claim(void **state) {
+    Scope *scope = *state;
+    start(scope, TWINS);
+    npz(scope, "data.npz", 1, KEYS("a", "b", "y", "z"));
+    assert_status(run_shell(scope, NULL, "mv model.onnx a.onnx && cp a.onnx b.onnx"), 0);
+    Sources sources = {0};
+    assert_ok(scope, sources_find(scope, ".", NULL, &sources) &&
+                         sources_find(scope, "a.onnx", NULL, &sources));
+    OpenSource open;
+    assert_fails(scope, source_open(scope, &sources.items[0], &(DataOptions){0}, &open),
+                 ERROR_INPUT, "data.npz: no model claims");
+    assert_ok(scope, source_open(scope, &sources.items[2], &(DataOptions){0}, &open));
+    assert_string_equal(open.names.items[0], "data.npz");
+}
+
 static void data_sets_come_in_the_order_of_their_numbers(void **state) {
     start(*state, TWINS);
     assert_status(run_shell(*state, NULL, "mkdir test_data_set_{10,2}"), 0);
@@ -256,6 +277,8 @@ int main(void) {
         SCOPED_TEST(nothing_stored_is_dropped),
         SCOPED_TEST(a_pair_of_archives),
         SCOPED_TEST(one_archive_with_both),
+        SCOPED_TEST(an_unrelated_archive_is_no_data_set),
+        SCOPED_TEST(an_archive_among_several_models_needs_a_claim),
         SCOPED_TEST(data_sets_come_in_the_order_of_their_numbers),
         SCOPED_TEST(options_replace_the_folder),
         SCOPED_TEST(inputs_are_converted_only_without_loss),

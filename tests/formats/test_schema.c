@@ -27,8 +27,8 @@ static const OfficialField NEWER[] = {
 
 static bool parse_field(const char *line, OfficialField *field) {
     char number[16];
-    if (sscanf(line, " %15[a-z] %63s %63[a-z0-9_] = %15[0-9]", field->label, field->type,
-               field->name, number) != 4) {
+    if (sscanf(line, " %15s %63s %63[a-z0-9_] = %15[0-9]", field->label, field->type, field->name,
+               number) != 4) {
         snprintf(field->label, sizeof field->label, "optional"); // a member of a oneof has none
         if (sscanf(line, " %63s %63[a-z0-9_] = %15[0-9]", field->type, field->name, number) != 3)
             return false;

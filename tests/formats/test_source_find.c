@@ -42,7 +42,7 @@ static void what_each_path_holds(void **state) {
          "t(t/model.onnx)+ t/sub/c.onnx"},
         {"t/{a,b}.onnx t/test_data_set_0/input_0.pb", "t", "!t/test_data_set_0 t/a.onnx t/b.onnx"},
         {"t/{a,b,c}.onnx t/{a,b}.npz", "t", "t/a.onnx+ t/b.onnx+ t/c.onnx"},
-        {"t/{a,b}.onnx t/data.npz", "t", "!t/data.npz t/a.onnx t/b.onnx"},
+        {"t/{a,b}.onnx t/data.npz", "t", "t/a.onnx+ t/b.onnx+"},
         {"t/test_data_set_0/input_0.pb t/u/outputs.npz t/v/weights.npz", "t",
          "!t/test_data_set_0 !t/u"},
         {"'é b/a b.onnx'", "é b", "é b/a b.onnx"},
