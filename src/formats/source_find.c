@@ -130,7 +130,9 @@ typedef struct {
 
 // The other models in a case folder are taken for variants of its own, and left alone.
 static bool add_other_model(Search *search, const Surroundings *around, const Entry *model) {
-    if (model != around->claimer && folder_archive_of(around->folder, model->name))
+    if (model == around->claimer)
+        return true;
+    if (folder_archive_of(around->folder, model->name))
         return add_model(search, model->path, model->path, around->path);
     return around->claimer ||
            add(search, (Source){.kind = SOURCE_MODEL,

@@ -17,9 +17,11 @@ extern const cyaml_schema_value_t YAML_STRING;
 #define YAML_FIELD(key, Type, member)                                                      \
     CYAML_FIELD_STRING_PTR(key, CYAML_FLAG_POINTER | CYAML_FLAG_OPTIONAL, Type, member, 0, \
                            CYAML_UNLIMITED)
+// NOLINTBEGIN(bugprone-macro-parentheses): a member cannot be parenthesised
 #define YAML_LIST_FIELD(key, Type, member)                                                      \
     CYAML_FIELD_SEQUENCE_COUNT(key, CYAML_FLAG_POINTER | CYAML_FLAG_OPTIONAL | CYAML_FLAG_FLOW, \
                                Type, member.items, member.count, &YAML_STRING, 0, CYAML_UNLIMITED)
+// NOLINTEND(bugprone-macro-parentheses)
 
 typedef struct {
     void *data; // as the schema lays it out; NULL if the file says nothing
