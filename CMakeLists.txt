@@ -36,9 +36,9 @@ list(FILTER library_sources EXCLUDE REGEX "/src/(cli/[^/]*|convcheck)\\.c$")
 add_library(convcheck_core STATIC ${library_sources})
 target_include_directories(convcheck_core PUBLIC src)
 target_link_libraries(convcheck_core PUBLIC PkgConfig::DEPENDENCIES Threads::Threads m)
-include(cmake/Proto.cmake OPTIONAL)
-include(cmake/Kernels.cmake OPTIONAL)
-include(cmake/Fuzz.cmake OPTIONAL)
+include(cmake/Proto.cmake)
+include(cmake/Kernels.cmake)
+include(cmake/Fuzz.cmake)
 
 
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)

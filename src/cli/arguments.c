@@ -2,8 +2,11 @@
 
 #include "cli/reporting.h"
 #include "cli/shared_options.h"
+#include "conv/warnings.h"
+#include "formats/spelling.h"
 
 #include <getopt.h>
+#include <string.h>
 
 // What getopt_long returns for an operand, and for the first option without a letter.
 enum { OPERAND = 1, FIRST_LONG = 256 };
@@ -33,13 +36,6 @@ static const Option *option_of_code(const OptionList *options, int code) {
     return NULL;
 }
 
-static bool add_word(Scope *scope, Strings *words, const char *word) {
-    const char **item = APPEND(scope, words->items, words->count);
-    if (item)
-        *item = word;
-    return item != NULL;
-}
-
 static bool refuse_option(Scope *scope, const OptionList *options, const char *argument) {
     const Option *option = option_of_code(options, optopt);
     if (option && option->value)
@@ -48,7 +44,12 @@ static bool refuse_option(Scope *scope, const OptionList *options, const char *a
         return fail(scope, ERROR_INPUT, "--%s takes no value", option->name);
     if (optopt)
         return fail(scope, ERROR_INPUT, "unknown option -%c", optopt);
-    return fail(scope, ERROR_INPUT, "unknown option %s", argument);
+    Snippet name = snippet_format("%.*s", (int)strcspn(argument + 2, "="), argument + 2);
+    Spelling spelling = {.typed = name.text};
+    for (size_t i = 0; i < options->count; i++)
+        spelling_offer(&spelling, options->items[i].name);
+    return fail(scope, ERROR_INPUT, "unknown option --%s%s", name.text,
+                spelling_hint(&spelling).text);
 }
 
 static bool read_option(Scope *scope, const OptionList *options, const Option *option,
@@ -56,7 +57,7 @@ static bool read_option(Scope *scope, const OptionList *options, const Option *o
     char *base = option < options->items + options->own_count ? invocation->settings : invocation;
     if (!option->read(scope, option, optarg, base + option->offset))
         return fail_at(scope, "--%s '%s'", option->name, optarg);
-    return add_word(scope, &invocation->given, option->name);
+    return strings_add(scope, &invocation->given, option->name);
 }
 
 static bool read_arguments(Scope *scope, int argc, char **argv, Invocation *invocation) {
@@ -67,7 +68,7 @@ static bool read_arguments(Scope *scope, int argc, char **argv, Invocation *invo
         if (!option && code != OPERAND)
             return refuse_option(scope, &options, argv[optind - 1]);
         if (option ? !read_option(scope, &options, option, invocation)
-                   : !add_word(scope, &invocation->operands, optarg))
+                   : !strings_add(scope, &invocation->operands, optarg))
             return false;
     }
     if (invocation->command->takes_program) {
@@ -75,7 +76,7 @@ static bool read_arguments(Scope *scope, int argc, char **argv, Invocation *invo
         return true;
     }
     for (int i = optind; i < argc; i++)
-        if (!add_word(scope, &invocation->operands, argv[i]))
+        if (!strings_add(scope, &invocation->operands, argv[i]))
             return false;
     return true;
 }
@@ -98,8 +99,10 @@ static bool complete_judge_options(Scope *scope, Invocation *invocation) {
     judge->ignored = invocation->ignored.items;
     judge->ignored_count = invocation->ignored.count;
     for (size_t i = 0; i < judge->ignored_count; i++)
-        if (!require_finding_id(scope, judge->ignored[i]))
-            return fail_at(scope, "--ignore");
+        if (!warning_find(judge->ignored[i]))
+            return fail(scope, ERROR_INPUT,
+                        "--ignore: no warning is called '%s'; `convcheck help warnings` lists them",
+                        judge->ignored[i]);
     return true;
 }
 

@@ -1,5 +1,5 @@
+#include "cli/configure.h"
 #include "cli/reporting.h"
-#include "tasks/check.h"
 
 #include <limits.h>
 #include <string.h>
@@ -12,6 +12,7 @@ typedef struct {
     bool all;
     Shard shard;
     Strings excluded;
+    const char *config;
 } CheckSettings;
 
 static bool read_shard(Scope *scope, const Option *option, const char *text, void *field) {
@@ -34,6 +35,8 @@ static const Option OPTIONS[] = {{"all", NULL, read_flag, offsetof(CheckSettings
                                  {"exclude", "PATTERN", read_list,
                                   offsetof(CheckSettings, excluded),
                                   .help = "leave out paths that match a shell pattern; repeatable"},
+                                 {"config", "FILE", read_text, offsetof(CheckSettings, config),
+                                  .help = "settings to use instead of ./.convcheck.yaml"},
                                  {0}};
 
 static bool run_check(Scope *scope, Invocation *invocation) {
@@ -44,6 +47,8 @@ static bool run_check(Scope *scope, Invocation *invocation) {
                       .shard = settings->shard.index,
                       .shard_count = settings->shard.count};
     task.options.judge.all = settings->all;
+    if (!configure_check(scope, settings->config, invocation, &task))
+        return false;
     if (!task.paths.count)
         return fail(scope, ERROR_INPUT,
                     "name a model, a case file or a folder to check (see `convcheck --help`)");

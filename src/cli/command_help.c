@@ -2,6 +2,7 @@
 #include "cli/shared_options.h"
 #include "cli/topics.h"
 #include "cli/usage.h"
+#include "formats/spelling.h"
 
 static const Format FORMAT_MARKDOWN = FORMAT_JSON + 1;
 
@@ -54,14 +55,24 @@ static Page *page_find(const char *topic) {
     return NULL;
 }
 
+static bool refuse_topic(Scope *scope, const char *topic) {
+    Spelling spelling = {.typed = topic};
+    for (const Command *const *command = COMMANDS; *command; command++)
+        spelling_offer(&spelling, (*command)->name);
+    for (size_t i = 0; i < cause_count(); i++)
+        spelling_offer(&spelling, cause_at(i)->id);
+    for (WarningId id = 0; id < WARNING_COUNT; id++)
+        spelling_offer(&spelling, warning_at(id)->id);
+    return fail(scope, ERROR_INPUT,
+                "no command, cause or warning is called '%s'%s (see `convcheck help causes`)",
+                topic, spelling_hint(&spelling).text);
+}
+
 static bool run_help(Scope *scope, Invocation *invocation) {
     const char *topic = invocation->operands.count ? invocation->operands.items[0] : "";
     Page *page = page_find(topic);
     if (!page && !command_find(topic) && !cause_find(topic) && !warning_find(topic))
-        return fail(scope, ERROR_INPUT,
-                    "no command, cause or warning is called '%s'; `convcheck help causes` and "
-                    "`convcheck help warnings` list the ids",
-                    topic);
+        return refuse_topic(scope, topic);
     if (invocation->format == FORMAT_JSON)
         return console_json(scope, invocation->console, json_of_topic(topic));
     if (invocation->format == FORMAT_MARKDOWN && page != topic_causes)

@@ -1,7 +1,6 @@
 #include "cli/option.h"
 
 #include "base/text.h"
-#include "formats/source.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -10,6 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+bool strings_add(Scope *scope, Strings *words, const char *word) {
+    const char **item = APPEND(scope, words->items, words->count);
+    if (item)
+        *item = word;
+    return item != NULL;
+}
 
 bool parse_unsigned(const char *text, uint64_t *value) {
     char *end = NULL;
@@ -37,9 +43,7 @@ bool read_text(Scope *scope, const Option *option, const char *text, void *field
 }
 
 bool read_list(Scope *scope, const Option *option, const char *text, void *field) {
-    Strings *list = field;
-    const char **item = APPEND(scope, list->items, list->count);
-    return item && read_text(scope, option, text, item);
+    return read_text(scope, option, text, &text) && strings_add(scope, field, text);
 }
 
 bool read_words(Scope *scope, const Option *option, const char *text, void *field) {

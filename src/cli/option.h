@@ -3,7 +3,7 @@
 #ifndef CONVCHECK_CLI_OPTION_H
 #define CONVCHECK_CLI_OPTION_H
 
-#include "base/scope.h"
+#include "formats/source.h"
 
 typedef struct Option Option;
 
@@ -30,6 +30,8 @@ OptionReader read_integer; // int64_t, from `low` to `high`
 OptionReader read_seed;    // uint64_t
 OptionReader read_number;  // double, finite and not negative
 OptionReader read_bytes;   // size_t: "512M", "1.5GiB"
+
+bool strings_add(Scope *scope, Strings *words, const char *word);
 
 // Decimal digits and nothing else. Records no error.
 bool parse_unsigned(const char *text, uint64_t *value);

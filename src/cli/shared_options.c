@@ -1,11 +1,12 @@
 #include "cli/shared_options.h"
 
 #include "base/pool.h"
-#include "conv/warnings.h"
 
 #include <assert.h>
 
 #define FIELD(name) offsetof(Invocation, name)
+
+const char PRECISION_NAMES[] = "declared|tf32|float16|bfloat16";
 
 static const Option DATA[] = {
     {"input", "[NAME=]FILE", read_list, FIELD(data.inputs),
@@ -24,7 +25,7 @@ static const Option TOLERANCE[] = {
     {"rtol", "X", read_number, FIELD(judge.rtol),
      .help = "replace the derived tolerance with numpy.allclose's rule (with --atol alone: 1e-5)"},
     {"atol", "X", read_number, FIELD(judge.atol), .help = "likewise (with --rtol alone: 1e-8)"},
-    {"precision", "declared|tf32|float16|bfloat16", read_choice, FIELD(judge.precision),
+    {"precision", PRECISION_NAMES, read_choice, FIELD(judge.precision),
      .help = "accept outputs computed in this arithmetic"},
     {0}};
 
@@ -81,10 +82,4 @@ OptionList command_options(const Command *command) {
     if (command->formats)
         format->value = command->formats;
     return list;
-}
-
-bool require_finding_id(Scope *scope, const char *id) {
-    return warning_find(id) ||
-           fail(scope, ERROR_INPUT,
-                "no warning is called '%s'; `convcheck help warnings` lists them", id);
 }

@@ -12,9 +12,9 @@ typedef struct {
     Option items[MAX_OPTIONS];
 } OptionList;
 
-OptionList command_options(const Command *command);
+// In the order of Precision.
+extern const char PRECISION_NAMES[];
 
-// Fails unless `id` names a warning or a note.
-bool require_finding_id(Scope *scope, const char *id);
+OptionList command_options(const Command *command);
 
 #endif
