@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 // Several times what a large image decoder or a 3-D U-Net needs, and minutes on two cores.
-static const double DEFAULT_MAX_WORK = 1e13;
+static const double DEFAULT_MAX_WORK = 4e12;
 
 // A cgroup's limit in bytes; SIZE_MAX if the file is absent or says "max".
 static size_t container_limit(const char *path) {

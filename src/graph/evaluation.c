@@ -1,0 +1,104 @@
+// The life of an evaluation and of its values. step.c does the work of one node.
+#include "graph/evaluation.h"
+
+#include "base/file.h"
+#include "graph/step.h"
+
+static bool bind(Evaluation *evaluation, int value, const Tensor *tensor) {
+    Slot *slot = &evaluation->slots[value];
+    *slot = (Slot){.tensor = *tensor};
+    if (tensor->data || !tensor->type || dtype_size(tensor->type))
+        return true;
+    slot->obstacle = text_format(&evaluation->scope, "%s has the type %s, which is not supported",
+                                 evaluation->graph->values[value].name, dtype_name(tensor->type));
+    return slot->obstacle != NULL;
+}
+
+bool evaluation_start(Evaluation *evaluation, Context *context, const Schedule *schedule,
+                      const Bindings *given, EvaluationOptions options) {
+    const Graph *graph = schedule->graph;
+    *evaluation = (Evaluation){
+        .scope = scope_open(context), .graph = graph, .schedule = schedule, .options = options};
+    evaluation->slots = scope_alloc_raw(&evaluation->scope, graph->value_count, sizeof(Slot));
+    if (!evaluation->slots)
+        return false;
+    for (size_t value = 0; value < graph->value_count; value++)
+        if (!bind(evaluation, (int)value, &graph->values[value].declared))
+            return false;
+    for (size_t i = 0; i < given->count; i++)
+        if (!bind(evaluation, given->items[i].value, &given->items[i].tensor))
+            return false;
+    return true;
+}
+
+bool evaluation_fork(Evaluation *evaluation, const Evaluation *parent, EvaluationOptions options) {
+    size_t count = parent->graph->value_count;
+    *evaluation = *parent;
+    evaluation->scope = scope_open(parent->scope.context);
+    evaluation->options = options;
+    evaluation->slots = scope_copy(&evaluation->scope, parent->slots, count, sizeof(Slot));
+    for (size_t value = 0; evaluation->slots && value < count; value++)
+        evaluation->slots[value].owned = false;
+    return evaluation->slots != NULL;
+}
+
+static void release_if_done(Evaluation *evaluation, int value) {
+    if (value == ABSENT || !is_last_use(evaluation, value))
+        return;
+    Slot *slot = &evaluation->slots[value];
+    const Tensor *tensor = &slot->tensor;
+    if (slot->owned) {
+        scope_free(tensor->data);
+        slot->tensor.data = NULL;
+        slot->owned = false;
+    } else if (tensor->mapped && !evaluation->options.replay && !evaluation->options.only_small) {
+        file_drop_pages(tensor->data, tensor_count(tensor) * dtype_size(tensor->storage));
+    }
+}
+
+bool evaluation_advance(Evaluation *evaluation, size_t end) {
+    const char *activity = evaluation->options.activity;
+    for (; evaluation->next < end; evaluation->next++) {
+        const Node *node = &evaluation->graph->nodes[evaluation->next];
+        if (activity && !scope_progress(&evaluation->scope, activity, evaluation->next, end))
+            return false;
+        Scope scratch = scope_open(evaluation->scope.context);
+        bool ok = evaluation_step(evaluation, &scratch);
+        scope_close(&scratch);
+        if (!ok)
+            return fail_at_node(&evaluation->scope, evaluation->graph, node);
+        for (size_t i = 0; i < node->input_count; i++)
+            release_if_done(evaluation, node->inputs[i]);
+        for (size_t i = 0; i < node->output_count; i++)
+            release_if_done(evaluation, node->outputs[i]);
+    }
+    return true;
+}
+
+bool evaluation_finish(Evaluation *evaluation) {
+    return evaluation_advance(evaluation, evaluation->graph->node_count);
+}
+
+void evaluation_close(Evaluation *evaluation) {
+    scope_close(&evaluation->scope);
+}
+
+Tensor evaluation_take(Evaluation *evaluation, int value, Scope *scope) {
+    Slot *slot = &evaluation->slots[value];
+    if (slot->owned)
+        scope_adopt(scope, slot->tensor.data);
+    slot->owned = false;
+    return slot->tensor;
+}
+
+bool evaluation_skips(const Evaluation *evaluation, const Node *node) {
+    const Branch *branches = evaluation->graph->branches;
+    for (int branch = node->branch; branch != ABSENT; branch = branches[branch].parent)
+        if (decision(evaluation, branches[branch].condition) == !branches[branch].when)
+            return true;
+    return false;
+}
+
+bool fail_at_node(Scope *scope, const Graph *graph, const Node *node) {
+    return fail_at(scope, "%s%s%.300s", graph->file, *graph->file ? ": " : "", node->name);
+}

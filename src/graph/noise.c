@@ -1,0 +1,82 @@
+#include "graph/noise.h"
+
+#include "base/pool.h"
+#include "base/random.h"
+
+#include <math.h>
+
+enum { CHUNK = 1 << 13 };
+
+typedef struct {
+    Tensor from;
+    double *to;
+    uint64_t seed;
+    double relative, absolute;
+    bool moves_zeros;
+} Disturbance;
+
+static void disturb_chunk(void *job, size_t begin, size_t end) {
+    const Disturbance *disturbance = job;
+    double *values = disturbance->to;
+    double relative = disturbance->relative, absolute = disturbance->absolute;
+    double at_zero = disturbance->moves_zeros ? absolute : 0;
+    Random random = {hash_bytes(disturbance->seed, &begin, sizeof begin)};
+    if (disturbance->from.data != values)
+        tensor_read(&disturbance->from, begin, end - begin, values + begin);
+    for (uint64_t signs = 0; begin < end; begin++, signs >>= 1) {
+        if (begin % 64 == 0)
+            signs = random_bits(&random);
+        double value = values[begin];
+        double size = value == 0 ? at_zero : fabs(value) * relative + absolute;
+        values[begin] = isfinite(value) ? value + size * (1 - 2 * (double)(signs & 1)) : value;
+    }
+}
+
+static DType held_as(const Noise *noise, DType type, bool product_operand) {
+    bool narrowed = (product_operand || !noise->only_products) &&
+                    dtype_roundoff(noise->narrow) > dtype_roundoff(type);
+    return narrowed ? noise->narrow : type;
+}
+
+static Disturbance disturbance_of(const Noise *noise, const Tensor *tensor, DType type, size_t node,
+                                  size_t slot) {
+    size_t place[] = {node, slot};
+    DType range = noise->only_products ? tensor->type : type; // TF32 keeps float32's range
+    return (Disturbance){.from = *tensor,
+                         .seed = hash_bytes(noise->seed, place, sizeof place),
+                         .relative = noise->gain * dtype_roundoff(type),
+                         .absolute = noise->gain * dtype_tiniest(range) / 2};
+}
+
+bool noise_disturb_input(const Noise *noise, const OpCall *call, size_t node, size_t position,
+                         Tensor *input) {
+    if (!dtype_is_float(input->type) || !input->data)
+        return true;
+    DType type = held_as(noise, input->type, call->op->flags & OP_MULTIPLIES);
+    Disturbance disturbance = disturbance_of(noise, input, type, node, 2 * position);
+    disturbance.to = tensor_alloc(call->scope, input);
+    if (disturbance.to)
+        parallel_ranges(call->scope, tensor_count(input), CHUNK, disturb_chunk, &disturbance);
+    return disturbance.to != NULL;
+}
+
+void noise_disturb_output(const Noise *noise, const OpCall *call, size_t node, size_t position,
+                          const Tensor *output) {
+    // A sum of n terms gathers about sqrt(n) roundings; this many fit in the judge's margin.
+    enum { ROUNDINGS_IN_MARGIN = 32 };
+    if (!dtype_is_float(output->type))
+        return;
+    Disturbance disturbance =
+        disturbance_of(noise, output, held_as(noise, output->type, false), node, 2 * position + 1);
+    double accumulator =
+        noise->gain * fmin(dtype_roundoff(output->type), dtype_roundoff(DTYPE_FLOAT32));
+    if (call->op->flags & OP_ACCUMULATES)
+        disturbance.relative =
+            fmax(disturbance.relative, accumulator * sqrt(call->terms) / ROUNDINGS_IN_MARGIN);
+    if (call->op->flags & OP_APPROXIMATED) {
+        disturbance.absolute += accumulator;
+        disturbance.moves_zeros = true;
+    }
+    disturbance.to = (double *)output->data;
+    parallel_ranges(call->scope, tensor_count(output), CHUNK, disturb_chunk, &disturbance);
+}

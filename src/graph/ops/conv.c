@@ -1,0 +1,241 @@
+#include "graph/ops/conv.h"
+
+#include "graph/ops/activation.h"
+#include "graph/ops/conv_attributes.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+// Where an operator keeps each input. X is always first, so 0 means that it has no such input.
+typedef struct {
+    bool transposed, fused, quantized;
+    size_t input_count;
+    size_t w, b, addend, x_scale, x_zero, w_scale, w_zero, y_scale, y_zero;
+} ConvForm;
+
+static const ConvForm CONV = {.input_count = 3, .w = 1, .b = 2};
+static const ConvForm TRANSPOSED = {.transposed = true, .input_count = 3, .w = 1, .b = 2};
+static const ConvForm FUSED = {.fused = true, .input_count = 4, .w = 1, .b = 2, .addend = 3};
+static const ConvForm INTEGER = {
+    .quantized = true, .input_count = 4, .w = 1, .x_zero = 2, .w_zero = 3};
+static const ConvForm LINEAR = {.quantized = true,
+                                .input_count = 9,
+                                .x_scale = 1,
+                                .x_zero = 2,
+                                .w = 3,
+                                .w_scale = 4,
+                                .w_zero = 5,
+                                .y_scale = 6,
+                                .y_zero = 7,
+                                .b = 8};
+
+static const Tensor *input_at(const OpCall *call, size_t position) {
+    return position ? op_input(call, position) : NULL;
+}
+
+static bool require_same_type(Scope *scope, const char *name, const Tensor *tensor,
+                              const char *other_name, const Tensor *other) {
+    if (!tensor || !tensor->type || !other->type || tensor->type == other->type)
+        return true;
+    return fail(scope, ERROR_INVALID, "%s is %s and %s is %s, but they must have one type",
+                other_name, dtype_name(other->type), name, dtype_name(tensor->type));
+}
+
+static bool require_type(Scope *scope, const char *name, const Tensor *tensor, bool fits,
+                         const char *rule) {
+    return fits || !tensor->type ||
+           fail(scope, ERROR_INVALID, "%s is %s, but must be %s", name, dtype_name(tensor->type),
+                rule);
+}
+
+static bool require_byte(Scope *scope, const char *name, const Tensor *tensor) {
+    return !tensor ||
+           require_type(scope, name, tensor,
+                        tensor->type == DTYPE_INT8 || tensor->type == DTYPE_UINT8, "int8 or uint8");
+}
+
+static bool check_types(const OpCall *call, const ConvForm *form) {
+    Scope *scope = call->scope;
+    const Tensor *x = call->in[0], *w = call->in[form->w], *b = input_at(call, form->b);
+    if (!form->quantized)
+        return require_same_type(scope, "W", w, "X", x) &&
+               require_same_type(scope, "B", b, "X", x) &&
+               require_same_type(scope, "B", b, "W", w) &&
+               require_type(scope, "X", x, dtype_is_float(x->type), "a float type");
+    return require_byte(scope, "X", x) && require_byte(scope, "W", w) &&
+           require_byte(scope, "y_zero_point", input_at(call, form->y_zero)) &&
+           require_same_type(scope, "x_zero_point", input_at(call, form->x_zero), "X", x) &&
+           require_same_type(scope, "w_zero_point", input_at(call, form->w_zero), "W", w) &&
+           (!b || require_type(scope, "B", b, b->type == DTYPE_INT32, "int32"));
+}
+
+static bool check_parameters(const OpCall *call, const ConvForm *form, int64_t maps) {
+    const struct {
+        const char *name;
+        size_t position;
+        bool per_channel;
+    } parameters[] = {{"x_scale", form->x_scale, false}, {"x_zero_point", form->x_zero, false},
+                      {"w_scale", form->w_scale, true},  {"w_zero_point", form->w_zero, true},
+                      {"y_scale", form->y_scale, false}, {"y_zero_point", form->y_zero, false}};
+    for (size_t i = 0; i < COUNT_OF(parameters); i++) {
+        const Tensor *tensor = input_at(call, parameters[i].position);
+        int64_t count = tensor ? shape_count(&tensor->shape) : UNKNOWN;
+        bool per_channel = parameters[i].per_channel && (count == maps || maps == UNKNOWN);
+        if (count != UNKNOWN && count != 1 && !per_channel)
+            return fail(call->scope, ERROR_INVALID, "%s has shape %s, but must hold one value%s",
+                        parameters[i].name, shape_text(&tensor->shape).text,
+                        parameters[i].per_channel ? ", or one per output channel" : "");
+    }
+    return true;
+}
+
+static bool check_arity(const OpCall *call, const ConvForm *form) {
+    const Node *node = call->node;
+    if (node->input_count <= form->input_count && node->output_count == 1 &&
+        node->outputs[0] != ABSENT)
+        return true;
+    return fail(call->scope, ERROR_INVALID,
+                "has %zu inputs and %zu outputs, but %s takes at most %zu and gives one",
+                node->input_count, node->output_count, node->op, form->input_count);
+}
+
+// Gives W the kernel's sizes where only the attribute tells them.
+static Tensor completed_weights(const ConvCall *conv, const Tensor *w, int rank) {
+    Tensor completed = *w;
+    const IntList *kernel = &conv->attributes.kernel_shape;
+    if (w->shape.rank == UNKNOWN && rank != UNKNOWN)
+        completed.shape = shape_unknown(rank + 2);
+    for (int i = 0; kernel->given && i < rank; i++)
+        completed.shape.dim[i + 2] = kernel->values[i];
+    return completed;
+}
+
+static bool infer_conv(OpCall *call) {
+    const ConvForm *form = call->op->detail;
+    ConvCall *conv = call->conv;
+    const Tensor *x = call->in[0], *b = input_at(call, form->b);
+    ConvSpec spec;
+    if (!check_arity(call, form) ||
+        !conv_read_attributes(call->scope, call->node, form->transposed, form->fused,
+                              &conv->attributes) ||
+        !conv_validate(call->scope, &conv->attributes, &x->shape, &call->in[form->w]->shape,
+                       b ? &b->shape : NULL, &spec) ||
+        !check_types(call, form))
+        return false;
+    Tensor w = completed_weights(conv, call->in[form->w], spec.rank);
+    conv->problem = conv_problem(&spec, x, &w, b);
+    const Tensor *y_zero = input_at(call, form->y_zero);
+    DType type = y_zero ? y_zero->type : form->quantized ? DTYPE_INT32 : x->type ? x->type : w.type;
+    call->out[0] = tensor_declare(type, conv_output_shape(&conv->problem.plan));
+    if (shape_known(&w.shape)) {
+        // With few output channels in a group, the fast path has less to share.
+        enum { WIDE_GROUP = 16 };
+        int64_t maps = conv->problem.plan.out_channels / spec.group;
+        call->terms = (double)conv_terms(&conv->problem.plan) *
+                      fmax(1, (double)WIDE_GROUP / (double)max_i64(maps, 1));
+    }
+    return check_parameters(call, form, conv->problem.plan.out_channels);
+}
+
+// A scale's or zero point's value for a channel.
+static double parameter_at(const OpCall *call, size_t position, int64_t channel, double absent) {
+    const Tensor *tensor = input_at(call, position);
+    return tensor ? tensor_at(tensor, tensor_count(tensor) == 1 ? 0 : (size_t)channel) : absent;
+}
+
+// Applies one scale and zero point, or one for each slice of the first axis.
+static bool dequantize(OpCall *call, Tensor *tensor, size_t scale, size_t zero, double factor) {
+    double *values = tensor_detach(call->scope, tensor);
+    int64_t size = shape_product(&tensor->shape, 1, tensor->shape.rank);
+    for (int64_t slice = 0; values && size && slice < tensor->shape.dim[0]; slice++) {
+        double step = factor * parameter_at(call, scale, slice, 1);
+        double origin = parameter_at(call, zero, slice, 0);
+        for (int64_t i = slice * size; i < (slice + 1) * size; i++)
+            values[i] = (values[i] - origin) * step;
+    }
+    return values != NULL;
+}
+
+bool conv_dequantize(OpCall *call) {
+    const ConvForm *form = call->op->detail;
+    if (!form->quantized)
+        return true;
+    ConvProblem *problem = &call->conv->problem;
+    const Tensor *w_scale = input_at(call, form->w_scale), *w_zero = input_at(call, form->w_zero);
+    double x_scale = parameter_at(call, form->x_scale, 0, 1);
+    problem->quantization =
+        (ConvQuantization){.present = true,
+                           .x_offset = x_scale * parameter_at(call, form->x_zero, 0, 0),
+                           .y_offset = parameter_at(call, form->y_scale, 0, 1) *
+                                       parameter_at(call, form->y_zero, 0, 0),
+                           .w_scale = w_scale ? *w_scale : (Tensor){0},
+                           .w_zero = w_zero ? *w_zero : (Tensor){0}};
+    return dequantize(call, &problem->x, form->x_scale, form->x_zero, 1) &&
+           dequantize(call, &problem->w, form->w_scale, form->w_zero, 1) &&
+           (!problem->has_bias || dequantize(call, &problem->b, form->w_scale, 0, x_scale));
+}
+
+static void requantize(const OpCall *call, const ConvForm *form, double *values, size_t count) {
+    double scale = parameter_at(call, form->y_scale, 0, 1);
+    double zero = parameter_at(call, form->y_zero, 0, 0);
+    double low = dtype_lowest(call->out[0].type), high = dtype_highest(call->out[0].type);
+    for (size_t i = 0; i < count; i++) {
+        double level = (call->unrounded ? values[i] / scale : nearbyint(values[i] / scale)) + zero;
+        values[i] = level > high ? high : level >= low ? level : low;
+    }
+}
+
+static bool add_and_activate(OpCall *call, const ConvForm *form, const Tensor *y) {
+    const Tensor *addend = input_at(call, form->addend);
+    double *values = (double *)y->data;
+    size_t count = tensor_count(y);
+    if (addend && !shape_equal(&addend->shape, &y->shape))
+        return fail(call->scope, ERROR_INVALID, "Z has shape %s, but must have the output's, %s",
+                    shape_text(&addend->shape).text, shape_text(&y->shape).text);
+    for (size_t i = 0; addend && i < count; i++)
+        values[i] += tensor_at(addend, i);
+    const Attribute *name = node_attribute(call->node, "activation");
+    const Attribute *parameters = node_attribute(call->node, "activation_params");
+    return !name || !name->count ||
+           activation_apply(call->scope, name->strings[0], parameters ? parameters->floats : NULL,
+                            parameters ? parameters->count : 0, values, count);
+}
+
+bool conv_finish(OpCall *call, const Tensor *y) {
+    const ConvForm *form = call->op->detail;
+    if (form->y_scale)
+        requantize(call, form, (double *)y->data, tensor_count(y));
+    return !form->fused || add_and_activate(call, form, y);
+}
+
+ConvInputs conv_inputs(const Operator *op) {
+    const ConvForm *form = op->detail;
+    return (ConvInputs){0, form->w, form->b ? form->b : SIZE_MAX};
+}
+
+bool conv_is_bare(const Operator *op) {
+    const ConvForm *form = op->detail;
+    return !form->fused && !form->y_scale;
+}
+
+bool is_foreign_conv(const Node *node) {
+    const char *found = strcasestr(node->op, "conv");
+    return found && found[4] != 'e'; // not Convert
+}
+
+#define CONV_ROW(form, more_flags)                                                              \
+    .flags = OP_CONV | OP_MULTIPLIES | (more_flags), .stored_inputs = ~0U, .infer = infer_conv, \
+    .detail = &(form)
+
+const Operator CONV_OPERATORS[] = {
+    {.name = "Conv", .required = 2, CONV_ROW(CONV, OP_ACCUMULATES)},
+    {.name = "ConvTranspose", .required = 2, CONV_ROW(TRANSPOSED, OP_ACCUMULATES)},
+    {.name = "FusedConv",
+     .domain = "com.microsoft",
+     .required = 2,
+     CONV_ROW(FUSED, OP_ACCUMULATES)},
+    {.name = "ConvInteger", .required = 2, CONV_ROW(INTEGER, OP_EXACT)},
+    {.name = "QLinearConv", .required = 8, CONV_ROW(LINEAR, OP_QUANTIZES)},
+    {0},
+};

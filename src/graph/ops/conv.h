@@ -1,0 +1,35 @@
+// What the evaluator does with a node whose operator is OP_CONV, once infer has passed: gather the
+// operands, solve the problem (perhaps under a wrong reading), and finish the output.
+#ifndef CONVCHECK_GRAPH_OPS_CONV_H
+#define CONVCHECK_GRAPH_OPS_CONV_H
+
+#include "conv/problem.h"
+#include "conv/validate.h"
+#include "graph/operator.h"
+
+// Filled in by infer.
+struct ConvCall {
+    ConvAttributes attributes;
+    ConvProblem problem; // quantized operands are still integers
+};
+
+// Positions among the node's inputs. The bias's may lie past them.
+typedef struct {
+    size_t x, w, b;
+} ConvInputs;
+
+ConvInputs conv_inputs(const Operator *op);
+
+// Whether the node's output is the convolution itself, with no rounding or activation after it.
+bool conv_is_bare(const Operator *op);
+
+// Dequantizes the problem's operands, which must have data.
+bool conv_dequantize(OpCall *call);
+
+// Requantizes or activates `y`, whose data the caller owns, in place.
+bool conv_finish(OpCall *call, const Tensor *y);
+
+// Whether an unsupported node is some kind of convolution, going by its name.
+bool is_foreign_conv(const Node *node);
+
+#endif

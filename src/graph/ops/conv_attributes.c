@@ -1,0 +1,87 @@
+#include "graph/ops/conv_attributes.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *name;
+    AttributeType type;
+    bool transposed_only, fused_only;
+} KnownAttribute;
+
+static const KnownAttribute KNOWN[] = {
+    {.name = "auto_pad", .type = ATTRIBUTE_STRING},
+    {.name = "dilations", .type = ATTRIBUTE_INTS},
+    {.name = "group", .type = ATTRIBUTE_INT},
+    {.name = "kernel_shape", .type = ATTRIBUTE_INTS},
+    {.name = "pads", .type = ATTRIBUTE_INTS},
+    {.name = "strides", .type = ATTRIBUTE_INTS},
+    {.name = "output_padding", .type = ATTRIBUTE_INTS, .transposed_only = true},
+    {.name = "output_shape", .type = ATTRIBUTE_INTS, .transposed_only = true},
+    {.name = "activation", .type = ATTRIBUTE_STRING, .fused_only = true},
+    {.name = "activation_params", .type = ATTRIBUTE_FLOATS, .fused_only = true},
+};
+
+static const char *type_text(AttributeType type) {
+    switch (type) {
+    case ATTRIBUTE_FLOAT: return "a float";
+    case ATTRIBUTE_INT: return "an integer";
+    case ATTRIBUTE_STRING: return "a string";
+    case ATTRIBUTE_TENSOR: return "a tensor";
+    case ATTRIBUTE_FLOATS: return "a list of floats";
+    case ATTRIBUTE_INTS: return "a list of integers";
+    case ATTRIBUTE_STRINGS: return "a list of strings";
+    default: return "of another type";
+    }
+}
+
+static bool belongs(const KnownAttribute *known, bool transposed, bool fused) {
+    return (transposed || !known->transposed_only) && (fused || !known->fused_only);
+}
+
+static bool check_attribute(Scope *scope, const Node *node, const Attribute *attribute,
+                            bool transposed, bool fused) {
+    if (strncmp(attribute->name, "__", 2) == 0) // ONNX leaves these names to tools
+        return true;
+    for (size_t i = 0; i < COUNT_OF(KNOWN); i++) {
+        if (!belongs(&KNOWN[i], transposed, fused) || !text_equal(KNOWN[i].name, attribute->name))
+            continue;
+        if (node_attribute(node, attribute->name) != attribute)
+            return fail(scope, ERROR_INVALID, "%s is given twice, but may be given only once",
+                        attribute->name);
+        return attribute->type == KNOWN[i].type ||
+               fail(scope, ERROR_INVALID, "%s is %s, but must be %s", attribute->name,
+                    type_text(attribute->type), type_text(KNOWN[i].type));
+    }
+    Snippet names = {""};
+    for (size_t i = 0; i < COUNT_OF(KNOWN); i++)
+        if (belongs(&KNOWN[i], transposed, fused))
+            snippet_add(&names, "%s%s", i ? ", " : "", KNOWN[i].name);
+    return fail(scope, ERROR_INVALID, "the attribute \"%.80s\" is unknown: %s has only %s",
+                attribute->name, node->op, names.text);
+}
+
+static IntList list_of(const Node *node, const char *name) {
+    const Attribute *attribute = node_attribute(node, name);
+    return attribute ? (IntList){true, attribute->count, attribute->ints} : (IntList){0};
+}
+
+bool conv_read_attributes(Scope *scope, const Node *node, bool transposed, bool fused,
+                          ConvAttributes *attributes) {
+    for (size_t i = 0; i < node->attribute_count; i++)
+        if (!check_attribute(scope, node, &node->attributes[i], transposed, fused))
+            return false;
+    const Attribute *auto_pad = node_attribute(node, "auto_pad");
+    IntList group = list_of(node, "group");
+    *attributes = (ConvAttributes){
+        .transposed = transposed,
+        .auto_pad = auto_pad && auto_pad->count ? auto_pad->strings[0] : NULL,
+        .group = group.count ? group.values[0] : 1,
+        .kernel_shape = list_of(node, "kernel_shape"),
+        .strides = list_of(node, "strides"),
+        .dilations = list_of(node, "dilations"),
+        .pads = list_of(node, "pads"),
+        .output_padding = list_of(node, "output_padding"),
+        .output_shape = list_of(node, "output_shape"),
+    };
+    return true;
+}

@@ -1,0 +1,341 @@
+// Deciding what becomes of one node: its shapes, its obstacles, and who owns its outputs.
+#include "graph/step.h"
+
+#include "graph/conv_step.h"
+#include "graph/ops/conv.h"
+
+#include <math.h>
+
+enum { SMALL_ELEMENTS = 1 << 16 };
+
+// What one term or element of an ordinary operator costs, in the fast path's multiply-adds.
+static const double WORK_OF_PLAIN_TERM = 50, SMALL_WORK = 1e8;
+
+static const Node *current_node(const Evaluation *evaluation) {
+    return &evaluation->graph->nodes[evaluation->next];
+}
+
+// The slot of an output, or NULL if the node leaves it out or the caller has given it.
+static Slot *output_slot(Evaluation *evaluation, size_t position) {
+    int value = current_node(evaluation)->outputs[position];
+    bool ours = value != ABSENT && !evaluation->schedule->values[value].given;
+    return ours ? &evaluation->slots[value] : NULL;
+}
+
+bool evaluation_call(const Evaluation *evaluation, Scope *scratch, size_t node, OpCall *call) {
+    const Node *source = &evaluation->graph->nodes[node];
+    const Operator *op = evaluation->schedule->nodes[node].op;
+    size_t room = (size_t)max_i64(op ? op->max_outputs : 0, (int64_t)source->output_count) + 1;
+    const Tensor **in = scope_alloc(scratch, source->input_count + 1, sizeof(const Tensor *));
+    *call = (OpCall){.scope = scratch,
+                     .op = op,
+                     .node = source,
+                     .input_count = source->input_count,
+                     .output_count = source->output_count,
+                     .in = in,
+                     .out = scope_alloc_raw(scratch, room, sizeof(Tensor)),
+                     .terms = 1};
+    if (has_flag(op, OP_CONV) && !(call->conv = scope_alloc_raw(scratch, 1, sizeof(ConvCall))))
+        return false;
+    if (!in || !call->out)
+        return false;
+    // A branch that does not run was not written for this input, only for what is declared.
+    bool skipped = evaluation_skips(evaluation, source);
+    for (size_t i = 0; i < source->input_count; i++) {
+        int value = source->inputs[i];
+        if (value == ABSENT)
+            continue;
+        int producer = evaluation->graph->values[value].producer;
+        bool declared_only = skipped && evaluation->schedule->values[value].from_data &&
+                             (producer == ABSENT ||
+                              !evaluation_skips(evaluation, &evaluation->graph->nodes[producer]));
+        in[i] = declared_only ? &evaluation->graph->values[value].declared
+                              : &evaluation->slots[value].tensor;
+    }
+    for (size_t i = 0; i < room; i++)
+        call->out[i] = tensor_declare(in[0] ? in[0]->type : DTYPE_UNKNOWN, shape_unknown(UNKNOWN));
+    return true;
+}
+
+// What an output inherits from the node's inputs.
+static Slot inherit(const Evaluation *evaluation, const OpCall *call) {
+    Slot slot = {0};
+    for (size_t i = 0; i < call->input_count; i++) {
+        if (!call->in[i])
+            continue;
+        const Slot *input = &evaluation->slots[call->node->inputs[i]];
+        if (!slot.obstacle && !input->resumed)
+            slot.obstacle = input->obstacle;
+        if (has_flag(call->op, OP_SHAPE_ONLY))
+            continue;
+        slot.roundoff = fmax(slot.roundoff, input->roundoff);
+        slot.discrete |= input->discrete;
+        slot.quantized |= input->quantized;
+        slot.step = fmax(slot.step, input->step);
+    }
+    return slot;
+}
+
+static double largest_magnitude(const Tensor *tensor) {
+    double largest = 0;
+    for (size_t i = 0; i < tensor_count(tensor); i++)
+        largest = fmax(largest, fabs(tensor_at(tensor, i)));
+    return largest;
+}
+
+// Adds what the node itself does to a computed output's history.
+static void note_rounding(const Evaluation *evaluation, const OpCall *call, size_t position,
+                          Slot *slot) {
+    const ValueRole *role = &evaluation->schedule->values[call->node->outputs[position]];
+    unsigned flags = call->op->flags;
+    bool quantizes = flags & OP_QUANTIZES && position == 0 && role->from_data;
+    bool from_float = call->in[0] && dtype_is_float(call->in[0]->type);
+    bool decides = flags & OP_DISCRETE || (from_float && !dtype_is_float(slot->tensor.type));
+    slot->discrete |= decides && slot->roundoff > 0 && !(flags & OP_QUANTIZES);
+    slot->quantized |= quantizes;
+    if (!(flags & OP_EXACT) && !role->steady)
+        slot->roundoff = fmax(slot->roundoff, dtype_roundoff(slot->tensor.type));
+    if (quantizes)
+        slot->step = 1;
+    else if (node_is(call->node, "DequantizeLinear"))
+        slot->step *= largest_magnitude(call->in[1]);
+    else if (!(flags & OP_EXACT))
+        slot->step = 0;
+}
+
+// Where inference left something open, the file's declaration fills it in.
+static void complete(Tensor *tensor, const Tensor *declared) {
+    tensor->type = tensor->type ? tensor->type : declared->type;
+    if (tensor->shape.rank == UNKNOWN)
+        tensor->shape = declared->shape;
+    else if (shape_compatible(&tensor->shape, &declared->shape))
+        for (int axis = 0; axis < declared->shape.rank; axis++)
+            tensor->shape.dim[axis] = max_i64(tensor->shape.dim[axis], declared->shape.dim[axis]);
+}
+
+static bool settle(Evaluation *evaluation, size_t position, Slot *slot) {
+    int value = current_node(evaluation)->outputs[position];
+    const Bindings *resume = evaluation->options.resume;
+    if (slot->tensor.data) {
+        slot->obstacle = NULL;
+        return true;
+    }
+    const Tensor *stand_in = resume && slot->obstacle ? bindings_find(resume, value) : NULL;
+    if (stand_in && stand_in->data)
+        *slot = (Slot){.tensor = *stand_in, .obstacle = slot->obstacle, .resumed = true};
+    else
+        complete(&slot->tensor, &evaluation->graph->values[value].declared);
+    return shape_check(&evaluation->scope, &slot->tensor.shape);
+}
+
+// The outputs get what the file declares for them, and no data.
+static bool leave_unknown(Evaluation *evaluation, const char *obstacle) {
+    for (size_t i = 0; i < current_node(evaluation)->output_count; i++) {
+        Slot *slot = output_slot(evaluation, i);
+        if (!slot)
+            continue;
+        *slot = (Slot){tensor_declare(DTYPE_UNKNOWN, shape_unknown(UNKNOWN)), .obstacle = obstacle};
+        if (!settle(evaluation, i, slot))
+            return false;
+    }
+    return true;
+}
+
+static const char *obstacle_here(Evaluation *evaluation) {
+    return text_format(&evaluation->scope, "%.300s: %s", current_node(evaluation)->name,
+                       scope_error(&evaluation->scope)->message);
+}
+
+// What is unsupported only holds up the values that depend on it, and an invalid node counts only
+// if it is a conv or sure to run.
+static bool recover(Evaluation *evaluation, const OpCall *call) {
+    ErrorKind kind = scope_error(&evaluation->scope)->kind;
+    const Observer *observer = &evaluation->options.observer;
+    if (kind != ERROR_UNSUPPORTED && kind != ERROR_INVALID)
+        return false;
+    const char *obstacle = obstacle_here(evaluation);
+    bool counts = call->node->branch == ABSENT || has_flag(call->op, OP_CONV);
+    if (!obstacle || (kind == ERROR_INVALID && counts &&
+                      !(observer->violation && observer->violation(observer->state, evaluation))))
+        return false;
+    return leave_unknown(evaluation, obstacle);
+}
+
+// Makes `to` hold the data of `value`: by taking it at its last use, else by sharing or copying.
+static bool pass_on(Evaluation *evaluation, int value, bool may_take, Slot *to) {
+    Slot *from = &evaluation->slots[value];
+    Tensor tensor = from->tensor;
+    tensor.type = to->tensor.type;
+    tensor.shape = to->tensor.shape;
+    to->tensor = tensor;
+    to->owned = from->owned;
+    if (from->owned && may_take && is_last_use(evaluation, value)) {
+        from->owned = false;
+        from->tensor.data = NULL;
+        return true;
+    }
+    return !from->owned || tensor_detach(&evaluation->scope, &to->tensor);
+}
+
+static Shape common_shape(const Shape *a, const Shape *b) {
+    Shape shape = shape_unknown(a->rank == b->rank ? a->rank : UNKNOWN);
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dim[axis] = a->dim[axis] == b->dim[axis] ? a->dim[axis] : UNKNOWN;
+    return shape;
+}
+
+static bool step_if(Evaluation *evaluation, const Node *node) {
+    const Slot *condition = &evaluation->slots[node->inputs[0]];
+    int holds = decision(evaluation, node->inputs[0]);
+    for (size_t i = 0; i < node->output_count; i++) {
+        int results[] = {node->inputs[1 + node->output_count + i], node->inputs[1 + i]};
+        const Slot *taken = &evaluation->slots[results[holds != 0]];
+        Slot *slot = output_slot(evaluation, i);
+        if (!slot)
+            continue;
+        *slot = *taken;
+        slot->resumed = false;
+        slot->discrete |= condition->discrete;
+        if (holds == UNKNOWN) {
+            const Shape *other = &evaluation->slots[results[0]].tensor.shape;
+            *slot = (Slot){
+                tensor_declare(taken->tensor.type, common_shape(&taken->tensor.shape, other)),
+                .obstacle = condition->obstacle};
+        } else if (!pass_on(evaluation, results[holds], false, slot)) {
+            return false;
+        }
+        if (!settle(evaluation, i, slot))
+            return false;
+    }
+    return true;
+}
+
+static bool check_call(const OpCall *call) {
+    const Node *node = call->node;
+    if (!call->op)
+        return fail(call->scope, ERROR_UNSUPPORTED, "the operator %.100s%s%.100s is not supported",
+                    node->domain, *node->domain ? "." : "", node->op);
+    for (int i = 0; i < call->op->required; i++)
+        if (!op_input(call, (size_t)i))
+            return fail(call->scope, ERROR_INVALID, "input %d is absent, but %s needs its first %d",
+                        i, node->op, call->op->required);
+    if (!has_flag(call->op, OP_CONV) &&
+        node->output_count > (size_t)max_i64(call->op->max_outputs, 1))
+        return fail(call->scope, ERROR_UNSUPPORTED, "%s with %zu outputs is not supported",
+                    node->op, node->output_count);
+    return true;
+}
+
+// A conv is validated whatever is known of its inputs.
+static bool can_infer(const OpCall *call) {
+    for (size_t i = 0; i < call->input_count && !has_flag(call->op, OP_CONV); i++)
+        if (call->in[i] &&
+            (call->in[i]->shape.rank == UNKNOWN || call->in[i]->type == DTYPE_NOT_A_TENSOR))
+            return false;
+    return true;
+}
+
+static bool check_outputs(const OpCall *call) {
+    for (size_t i = 0; i < call->output_count; i++) {
+        DType type = call->out[i].type;
+        if (!shape_check(call->scope, &call->out[i].shape))
+            return false;
+        if (type && !dtype_size(type))
+            return fail(call->scope, ERROR_UNSUPPORTED, "the type %s is not supported",
+                        dtype_name(type));
+    }
+    return true;
+}
+
+static double output_elements(const OpCall *call) {
+    double elements = 0;
+    for (size_t i = 0; i < call->output_count; i++)
+        elements += fmax((double)shape_count(&call->out[i].shape), 0);
+    return elements;
+}
+
+static double work_of(const OpCall *call) {
+    double per_term = has_flag(call->op, OP_MULTIPLIES) ? 1 : WORK_OF_PLAIN_TERM;
+    return output_elements(call) * (call->terms * per_term + WORK_OF_PLAIN_TERM);
+}
+
+static bool can_compute(const Evaluation *evaluation, const OpCall *call) {
+    if (!evaluation->schedule->nodes[evaluation->next].needed || !call->output_count ||
+        call->out[0].data)
+        return false;
+    for (size_t i = 0; i < call->input_count; i++)
+        if (call->in[i] && !call->in[i]->data &&
+            !(has_flag(call->op, OP_SHAPE_ONLY) && shape_known(&call->in[i]->shape)))
+            return false;
+    for (size_t i = 0; i < call->output_count; i++)
+        if (!shape_known(&call->out[i].shape))
+            return false;
+    return !evaluation->options.only_small ||
+           (output_elements(call) <= SMALL_ELEMENTS && work_of(call) <= SMALL_WORK);
+}
+
+static bool compute(Evaluation *evaluation, OpCall *call) {
+    const Context *context = evaluation->scope.context;
+    if (evaluation->work > context->max_work && !evaluation->options.only_small)
+        return fail(call->scope, ERROR_LIMIT,
+                    "needs more than the limit of %.3g multiply-adds (--max-work)",
+                    context->max_work);
+    if (has_flag(call->op, OP_VIEW) && !call->op->compute)
+        return true;
+    int first = node_input(call->node, 0), result = call->node->outputs[0];
+    call->unrounded = evaluation->options.noise && result != ABSENT &&
+                      evaluation->schedule->values[result].from_data;
+    if (has_flag(call->op, OP_CONV))
+        return conv_step_compute(evaluation, call);
+    return step_compute(evaluation, call,
+                        first != ABSENT && evaluation->slots[first].owned &&
+                            is_last_use(evaluation, first));
+}
+
+static bool keep_outputs(Evaluation *evaluation, const OpCall *call, bool computed) {
+    Slot inherited = inherit(evaluation, call);
+    for (size_t i = 0; i < call->output_count; i++) {
+        Slot *slot = output_slot(evaluation, i);
+        if (!slot)
+            continue;
+        *slot = inherited;
+        slot->tensor = call->out[i];
+        if (computed) {
+            note_rounding(evaluation, call, i, slot);
+            const void *data = slot->tensor.data;
+            if (!data || (call->in[0] && data == call->in[0]->data)) {
+                if (!pass_on(evaluation, call->node->inputs[0], true, slot))
+                    return false;
+            } else {
+                scope_adopt(&evaluation->scope, data);
+                slot->owned = true;
+            }
+        }
+        if (!settle(evaluation, i, slot))
+            return false;
+    }
+    return true;
+}
+
+bool evaluation_step(Evaluation *evaluation, Scope *scratch) {
+    const Node *node = current_node(evaluation);
+    if (is_flat_if(node))
+        return step_if(evaluation, node);
+    OpCall call;
+    if (!evaluation_call(evaluation, scratch, evaluation->next, &call))
+        return false;
+    if (!check_call(&call))
+        return recover(evaluation, &call);
+    if (!can_infer(&call))
+        return leave_unknown(evaluation, inherit(evaluation, &call).obstacle);
+    if (!call.op->infer(&call) || !check_outputs(&call) ||
+        (has_flag(call.op, OP_CONV) && !conv_step_begin(evaluation, &call)))
+        return recover(evaluation, &call);
+    bool skipped = evaluation_skips(evaluation, node);
+    bool computed = !skipped && can_compute(evaluation, &call);
+    if (computed || (!skipped && evaluation->options.only_small))
+        evaluation->work += work_of(&call);
+    if (computed && !compute(evaluation, &call))
+        return recover(evaluation, &call);
+    return keep_outputs(evaluation, &call, computed);
+}

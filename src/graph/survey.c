@@ -1,0 +1,134 @@
+#include "graph/survey.h"
+
+#include "conv/warnings.h"
+#include "graph/conv_step.h"
+#include "graph/ops/conv.h"
+
+#include <math.h>
+
+typedef struct {
+    Scope *scope;
+    Survey *survey;
+} Surveyor;
+
+static bool note_violation(void *state, Evaluation *evaluation) {
+    const Surveyor *surveyor = state;
+    Survey *survey = surveyor->survey;
+    const char *message = text_copy(surveyor->scope, scope_error(&evaluation->scope)->message);
+    Violation *violation =
+        message ? APPEND(surveyor->scope, survey->violations, survey->violation_count) : NULL;
+    if (violation)
+        *violation = (Violation){(int)evaluation->next, message};
+    return violation != NULL;
+}
+
+// On a corner, ONNX's own shape inference may disagree with the ruling.
+static bool check_declared_shape(Evaluation *evaluation, const OpCall *call, ConvSite *site) {
+    const Shape *computed = &call->out[0].shape;
+    const Shape *declared = &evaluation->graph->values[call->node->outputs[0]].declared.shape;
+    site->declared_shape_differs = !shape_compatible(computed, declared);
+    if (!site->declared_shape_differs || site->corners)
+        return true;
+    return fail(call->scope, ERROR_INVALID,
+                "the output is declared as %s, but the inputs and attributes give %s",
+                shape_text(declared).text, shape_text(computed).text);
+}
+
+static bool note_site(void *state, Evaluation *evaluation, OpCall *call) {
+    const Surveyor *surveyor = state;
+    Survey *survey = surveyor->survey;
+    ConvInputs positions = conv_inputs(call->op);
+    const ConvProblem *problem = &call->conv->problem;
+    ConvSite site = {
+        .node = (int)evaluation->next,
+        .x = node_input(call->node, positions.x),
+        .w = node_input(call->node, positions.w),
+        .b = node_input(call->node, positions.b),
+        .problem = *problem,
+        .corners = conv_corners(&call->conv->attributes, &problem->spec, &problem->plan),
+        .untested = conv_untested_rules(&problem->x.shape, &call->in[positions.w]->shape)};
+    site.problem.x.data = site.problem.w.data = site.problem.b.data = NULL;
+    if (!check_declared_shape(evaluation, call, &site) ||
+        !conv_outer_pad(evaluation, call, &site.outer_pad))
+        return false;
+    ConvSite *added = APPEND(surveyor->scope, survey->sites, survey->site_count);
+    if (added)
+        *added = site;
+    return added != NULL;
+}
+
+// Computed values are float64, and live from their node to their last use.
+static bool measure_peak(const Evaluation *evaluation, Scope *scratch, double *peak) {
+    const Graph *graph = evaluation->graph;
+    double *freed = scope_alloc(scratch, graph->node_count, sizeof *freed), live = 0;
+    for (size_t index = 0; freed && index < graph->node_count; index++) {
+        const Node *node = &graph->nodes[index];
+        const Operator *op = evaluation->schedule->nodes[index].op;
+        double added = 0;
+        for (size_t i = 0; op && i < node->output_count; i++) {
+            if (node->outputs[i] == ABSENT || evaluation_skips(evaluation, node))
+                continue;
+            const Tensor *tensor = &evaluation->slots[node->outputs[i]].tensor;
+            double bytes = tensor->data ? 0 : 8 * fmax((double)shape_count(&tensor->shape), 0);
+            freed[evaluation->schedule->values[node->outputs[i]].last_use] += bytes;
+            added += bytes;
+        }
+        bool reuses = has_flag(op, OP_VIEW | OP_IN_PLACE);
+        *peak = fmax(*peak, reuses ? fmax(live, added) : live + added);
+        live += added - freed[index];
+    }
+    return freed != NULL;
+}
+
+static bool summarise(Scope *scope, Evaluation *evaluation, Survey *survey) {
+    const Graph *graph = evaluation->graph;
+    survey->work = evaluation->work;
+    survey->tensors = scope_alloc_raw(scope, graph->value_count, sizeof(Tensor));
+    for (size_t value = 0; survey->tensors && value < graph->value_count; value++) {
+        const Tensor *tensor = &evaluation->slots[value].tensor;
+        survey->tensors[value] = tensor_declare(tensor->type, tensor->shape);
+    }
+    for (size_t node = graph->node_count; node-- > 0;)
+        if (!evaluation->schedule->nodes[node].op && is_foreign_conv(&graph->nodes[node]))
+            survey->foreign_conv = (int)node;
+    return survey->tensors && measure_peak(evaluation, &evaluation->scope, &survey->peak_bytes);
+}
+
+bool graph_survey(Scope *scope, const Graph *graph, const Bindings *inputs, Survey *survey) {
+    *survey = (Survey){.foreign_conv = ABSENT};
+    Surveyor surveyor = {scope, survey};
+    EvaluationOptions options = {.only_small = true,
+                                 .observer = {note_site, note_violation, &surveyor}};
+    Scope scratch = scope_open(scope->context);
+    Schedule schedule;
+    Evaluation evaluation = {0};
+    bool ok = schedule_make(&scratch, graph, inputs, &(Bindings){0}, false, &schedule) &&
+              evaluation_start(&evaluation, scope->context, &schedule, inputs, options) &&
+              evaluation_finish(&evaluation) && summarise(scope, &evaluation, survey);
+    evaluation_close(&evaluation);
+    scope_close(&scratch);
+    return ok;
+}
+
+bool survey_require_valid(Scope *scope, const Graph *graph, const Survey *survey) {
+    if (!survey->violation_count)
+        return true;
+    error_set(scope, ERROR_INVALID, "%s", survey->violations[0].message);
+    return fail_at_node(scope, graph, &graph->nodes[survey->violations[0].node]);
+}
+
+bool survey_require_affordable(Scope *scope, const Graph *graph, const Survey *survey) {
+    const Context *context = scope->context;
+    const char *colon = *graph->file ? ": " : "";
+    if (survey->peak_bytes > (double)context->max_memory)
+        return fail(scope, ERROR_LIMIT,
+                    "%s%sevaluating it needs %s of memory, but the limit is %s (--max-memory)",
+                    graph->file, colon, bytes_text(survey->peak_bytes).text,
+                    bytes_text((double)context->max_memory).text);
+    if (survey->work > context->max_work)
+        return fail(scope, ERROR_LIMIT,
+                    "%s%sevaluating it needs the arithmetic of %.3g multiply-adds, but the limit "
+                    "is %.3g (--max-work)",
+                    graph->file, colon, survey->work, context->max_work);
+    return true;
+}
