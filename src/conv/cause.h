@@ -43,6 +43,19 @@ typedef struct {
     int variant;
 } Step;
 
+enum { RAREST = 4 };
+int step_rarity(Step step, const ConvProblem *problem);
+
+// Goes through the variants of every cause but the precisions, in the table's order:
+// `for (StepCursor cursor = {0}; next_convention(problem, &cursor);)`
+typedef struct {
+    Step step;
+    size_t next_cause;
+    int variants;
+} StepCursor;
+
+bool next_convention(const ConvProblem *problem, StepCursor *cursor);
+
 enum { MAX_STEPS = 3 }; // two causes and a precision
 
 // No steps is the right reading.

@@ -41,7 +41,7 @@ typedef struct {
 } Observer;
 
 typedef struct {
-    bool only_small;    // compute only values small enough to be shapes
+    bool only_small;    // compute only the small values that shapes depend on
     const Noise *noise; // optional, as are the rest
     const Replay *replay;
     const Bindings *resume; // stand-ins for values that something unsupported keeps from us

@@ -32,6 +32,10 @@ static void disturb_chunk(void *job, size_t begin, size_t end) {
     }
 }
 
+double noise_amplitude(DType type) {
+    return dtype_roundoff(type) * (dtype_size(type) >= sizeof(float) ? 8 : 1);
+}
+
 static DType held_as(const Noise *noise, DType type, bool product_operand) {
     bool narrowed = (product_operand || !noise->only_products) &&
                     dtype_roundoff(noise->narrow) > dtype_roundoff(type);
@@ -44,7 +48,7 @@ static Disturbance disturbance_of(const Noise *noise, const Tensor *tensor, DTyp
     DType range = noise->only_products ? tensor->type : type; // TF32 keeps float32's range
     return (Disturbance){.from = *tensor,
                          .seed = hash_bytes(noise->seed, place, sizeof place),
-                         .relative = noise->gain * dtype_roundoff(type),
+                         .relative = noise->gain * noise_amplitude(type),
                          .absolute = noise->gain * dtype_tiniest(range) / 2};
 }
 
@@ -69,7 +73,7 @@ void noise_disturb_output(const Noise *noise, const OpCall *call, size_t node, s
     Disturbance disturbance =
         disturbance_of(noise, output, held_as(noise, output->type, false), node, 2 * position + 1);
     double accumulator =
-        noise->gain * fmin(dtype_roundoff(output->type), dtype_roundoff(DTYPE_FLOAT32));
+        noise->gain * fmin(noise_amplitude(output->type), noise_amplitude(DTYPE_FLOAT32));
     if (call->op->flags & OP_ACCUMULATES)
         disturbance.relative =
             fmax(disturbance.relative, accumulator * sqrt(call->terms) / ROUNDINGS_IN_MARGIN);

@@ -4,9 +4,13 @@
 
 #include "graph/operator.h"
 
+// The relative size of a disturbance: the type's unit roundoff, but 8 times that for float32 and
+// float64. Those accumulate in their own precision, so honest runs lie that much further out.
+double noise_amplitude(DType type);
+
 typedef struct {
     uint64_t seed;
-    double gain;        // 1 for the size of real rounding
+    double gain;        // multiplies every amplitude
     DType narrow;       // if set, no value is held more precisely than in this type
     bool only_products; // `narrow` holds only for the operands of convs and matrix products
 } Noise;

@@ -33,6 +33,7 @@ static void trace_back(Schedule *schedule, uint8_t *reasons, bool weights) {
             if (node->outputs[i] != ABSENT && !schedule->values[node->outputs[i]].given)
                 inherited |= reasons[node->outputs[i]];
         role->needed = inherited != 0;
+        role->for_shapes = inherited & FOR_SHAPES;
         role->wanted = inherited & FOR_WANTED;
         if (!role->op && !is_flat_if(node))
             continue;

@@ -7,6 +7,7 @@
 typedef struct {
     const Operator *op; // NULL if unsupported, and for If
     bool needed;        // to be computed, not only inferred
+    bool for_shapes; // some shape depends on its values
     bool wanted;        // a wanted value depends on its values
 } NodeRole;
 

@@ -91,7 +91,7 @@ static void note_rounding(const Evaluation *evaluation, const OpCall *call, size
     bool quantizes = flags & OP_QUANTIZES && position == 0 && role->from_data;
     bool from_float = call->in[0] && dtype_is_float(call->in[0]->type);
     bool decides = flags & OP_DISCRETE || (from_float && !dtype_is_float(slot->tensor.type));
-    slot->discrete |= decides && slot->roundoff > 0 && !(flags & OP_QUANTIZES);
+    slot->discrete |= decides && (slot->roundoff > 0 || slot->quantized) && !(flags & OP_QUANTIZES);
     slot->quantized |= quantizes;
     if (!(flags & OP_EXACT) && !role->steady)
         slot->roundoff = fmax(slot->roundoff, dtype_roundoff(slot->tensor.type));
@@ -260,8 +260,9 @@ static double work_of(const OpCall *call) {
 }
 
 static bool can_compute(const Evaluation *evaluation, const OpCall *call) {
-    if (!evaluation->schedule->nodes[evaluation->next].needed || !call->output_count ||
-        call->out[0].data)
+    const NodeRole *role = &evaluation->schedule->nodes[evaluation->next];
+    bool needed = evaluation->options.only_small ? role->for_shapes : role->needed;
+    if (!needed || !call->output_count || call->out[0].data)
         return false;
     for (size_t i = 0; i < call->input_count; i++)
         if (call->in[i] && !call->in[i]->data &&

@@ -5,6 +5,7 @@
 #include "graph/ops/conv.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 typedef struct {
     Scope *scope;
@@ -108,6 +109,16 @@ bool graph_survey(Scope *scope, const Graph *graph, const Bindings *inputs, Surv
     evaluation_close(&evaluation);
     scope_close(&scratch);
     return ok;
+}
+
+static int compare_with_site(const void *node, const void *site) {
+    return *(const int *)node - ((const ConvSite *)site)->node;
+}
+
+const ConvSite *survey_site(const Survey *survey, int node) {
+    if (!survey->site_count)
+        return NULL;
+    return bsearch(&node, survey->sites, survey->site_count, sizeof(ConvSite), compare_with_site);
 }
 
 bool survey_require_valid(Scope *scope, const Graph *graph, const Survey *survey) {

@@ -42,6 +42,9 @@ typedef struct {
 // Inputs may lack data, or be left out: their declared shapes then serve.
 bool graph_survey(Scope *scope, const Graph *graph, const Bindings *inputs, Survey *survey);
 
+// The site of a node, or NULL if it is no valid conv.
+const ConvSite *survey_site(const Survey *survey, int node);
+
 // Fails with ERROR_INVALID and the first violation, if there is one.
 bool survey_require_valid(Scope *scope, const Graph *graph, const Survey *survey);
 

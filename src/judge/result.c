@@ -25,6 +25,14 @@ bool case_has_warning(const CaseResult *result) {
     return false;
 }
 
+bool node_names_add(Scope *scope, NodeNames *names, const char *name) {
+    const char *copy = text_copy(scope, name);
+    const char **added = copy ? APPEND(scope, names->items, names->count) : NULL;
+    if (added)
+        *added = copy;
+    return added != NULL;
+}
+
 bool result_add_finding(Scope *scope, CaseResult *result, const char *id, Level level,
                         const char *node, const char *message) {
     Finding finding = {id, level, text_copy(scope, node), text_copy(scope, message)};

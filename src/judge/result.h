@@ -3,7 +3,7 @@
 #ifndef CONVCHECK_JUDGE_RESULT_H
 #define CONVCHECK_JUDGE_RESULT_H
 
-#include "tensor/tensor.h"
+#include "graph/evaluation.h"
 
 typedef enum {
     VERDICT_PASS,
@@ -51,9 +51,10 @@ typedef struct {
 
 typedef struct {
     int cause_count;
-    const char *causes[3]; // one or two, and maybe a precision
+    const char *causes[2]; // a convention and maybe another, or a precision
     NodeNames nodes;
     const char *message; // what differs in the node's own numbers, and what usually causes it
+    Replay replay; // gives it again; no steps if it is only a precision, and `stored` is NULL
 } Explanation;
 
 typedef enum { LEVEL_NOTE, LEVEL_WARNING, LEVEL_ERROR } Level;
@@ -128,6 +129,9 @@ const char *verdict_name(Verdict verdict);
 const char *level_name(Level level);
 void run_summary(const RunResult *run, size_t counts[VERDICT_COUNT]);
 bool case_has_warning(const CaseResult *result);
+
+// Copies the name.
+bool node_names_add(Scope *scope, NodeNames *names, const char *name);
 
 // Copies `node` and `message`; `id` must be static.
 bool result_add_finding(Scope *scope, CaseResult *result, const char *id, Level level,

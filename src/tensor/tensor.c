@@ -3,6 +3,7 @@
 #include "base/pool.h"
 
 #include <math.h>
+#include <string.h>
 
 Tensor tensor_declare(DType type, Shape shape) {
     return (Tensor){.type = type, .shape = shape, .storage = DTYPE_FLOAT64};
@@ -74,6 +75,46 @@ bool tensor_equal(const Tensor *a, const Tensor *b) {
             return false;
     }
     return true;
+}
+
+bool tensor_is_constant(const Tensor *tensor) {
+    for (size_t i = 1, count = tensor_count(tensor); i < count; i++)
+        if (tensor_at(tensor, i) != tensor_at(tensor, 0))
+            return false;
+    return true;
+}
+
+// Every weight of a model passes through here, so the exponents are tested a word at a time:
+// adding 1 to one that is all ones carries into the sign's place.
+typedef struct {
+    const char *bytes;
+    uint64_t exponents, ones;
+    atomic_bool carried;
+} FiniteScan;
+
+static void scan_words(void *job, size_t begin, size_t end) {
+    FiniteScan *scan = job;
+    uint64_t exponents = scan->exponents, ones = scan->ones, sums = 0, word = 0;
+    for (; begin + sizeof word <= end; begin += sizeof word) {
+        memcpy(&word, scan->bytes + begin, sizeof word);
+        sums |= (word & exponents) + ones;
+    }
+    uint64_t tail = 0;
+    memcpy(&tail, scan->bytes + begin, end - begin);
+    if ((sums | ((tail & exponents) + ones)) & ~exponents)
+        atomic_store(&scan->carried, true);
+}
+
+bool tensor_is_finite(const Scope *scope, const Tensor *tensor) {
+    if (!dtype_is_float(tensor->storage))
+        return true;
+    const double infinities[] = {INFINITY, INFINITY, INFINITY, INFINITY};
+    size_t size = dtype_size(tensor->storage);
+    FiniteScan scan = {.bytes = tensor->data};
+    dtype_encode(tensor->storage, infinities, sizeof scan.exponents / size, &scan.exponents);
+    scan.ones = scan.exponents & ~(scan.exponents << 1);
+    parallel_ranges(scope, tensor_count(tensor) * size, 1 << 18, scan_words, &scan);
+    return !atomic_load(&scan.carried);
 }
 
 int64_t to_int64(double value) {

@@ -55,6 +55,11 @@ bool tensor_pad(Scope *scope, const Tensor *in, const int64_t *begin, const int6
 // Same shape and values, NaN being equal to NaN.
 bool tensor_equal(const Tensor *a, const Tensor *b);
 
+// Whether every element equals the first; true of an empty tensor.
+bool tensor_is_constant(const Tensor *tensor);
+
+bool tensor_is_finite(const Scope *scope, const Tensor *tensor);
+
 // Saturates, and gives 0 for NaN: ONNX writes "to the end" as INT64_MAX, which a double rounds up.
 int64_t to_int64(double value);
 

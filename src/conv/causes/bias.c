@@ -84,6 +84,7 @@ static const Cause ROWS[] = {
      .rarity = 1,
      .variants = repeated_variants,
      .apply = repeat_bias,
+     .extra_rarity = later_variants_are_rarer,
      .summary = "the bias is added twice, or once per input channel of the group",
      .usually =
          "It is added inside the loop over channels, or both by the node and by a fused Add.",

@@ -45,6 +45,11 @@ static int reversed_variants(const ConvProblem *problem) {
     return problem->plan.in_channels > 1;
 }
 
+static int rarer_unless_image(const ConvProblem *problem, int variant) {
+    (void)variant;
+    return problem->plan.in_channels == 3 ? 0 : 2;
+}
+
 static bool reverse_channels(Misreading *m) {
     return say(m, "X's %" PRId64 " channels in reverse order", m->problem->plan.in_channels) &&
            pick_slices(m->scope, &m->problem->x, 1, slice_reversed, 0);
@@ -143,9 +148,9 @@ static const Cause ROWS[] = {
      .example = "The output channels [1,2] and [3,4] are stored as [1,2,3,4]; in NHWC, [1,3,2,4]."},
     {.id = "input-channels-reversed",
      .stage = STAGE_INPUT,
-     .rarity = 1,
      .variants = reversed_variants,
      .apply = reverse_channels,
+     .extra_rarity = rarer_unless_image,
      .summary = "X's channels are reversed (RGB and BGR)",
      .usually = "OpenCV and Caffe hold images as BGR, and most other software as RGB.",
      .example = "The pixel (1,2,3) with the weights (1,10,100) gives 321; reversed, 123."},

@@ -71,6 +71,14 @@ static ConvPlan tensorflow_plan(const ConvProblem *problem) {
     return conv_resolve(&spec, &problem->x.shape, &problem->w.shape);
 }
 
+// Windows that all miss the input would "explain" any output that holds only the bias.
+static bool meets_input(const ConvPlan *plan, const ConvAxis *axis) {
+    int64_t windows = plan->transposed ? axis->in : axis->out;
+    int64_t length = plan->transposed ? axis->out : axis->in;
+    return -axis->pad_begin < length &&
+           (windows - 1) * axis->stride + conv_span(axis) > axis->pad_begin;
+}
+
 // Whether the index names a shift that no earlier block holds.
 static bool shift_by_digits(const Misreading *m, ShiftBlock block, int64_t index, ConvPlan *plan) {
     static const int64_t LEAST[] = {[SHIFT_BY_TWO] = 2, [SHIFT_BY_ANY] = 3};
@@ -88,6 +96,8 @@ static bool shift_by_digits(const Misreading *m, ShiftBlock block, int64_t index
                             sized ? m->stored->shape.dim[i + 2] : old.out);
         if (llabs(shift) > reach(&old) ||
             llabs(plan->axis[i].pad_end - old.pad_end) > 3 * reach(&old))
+            return false;
+        if (!meets_input(plan, &plan->axis[i]))
             return false;
         resized |= plan->axis[i].out != old.out;
         farthest = max_i64(farthest, llabs(shift));

@@ -96,6 +96,7 @@ static const Cause ROWS[] = {
      .stage = STAGE_WEIGHTS,
      .variants = flip_variants,
      .apply = flip_kernel,
+     .extra_rarity = later_variants_are_rarer,
      .summary = "the kernel is reversed on all spatial axes (true convolution), or on some",
      .usually = "ONNX does not flip kernels; signal-processing libraries do, and so does a "
                 "ConvTranspose written as a Conv.",

@@ -17,6 +17,11 @@ bool impossible(Misreading *misreading) {
     return true;
 }
 
+int later_variants_are_rarer(const ConvProblem *problem, int variant) {
+    (void)problem;
+    return variant > 0;
+}
+
 bool change_layout(Scope *scope, Tensor *tensor, Shape view, const int *order,
                    LayoutChange change) {
     Shape shape = tensor->shape;

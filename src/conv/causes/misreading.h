@@ -22,6 +22,9 @@ bool say(Misreading *misreading, const char *format, ...) PRINTF_LIKE(2, 3);
 // Marks the variant as not fitting this node, and gives true: that is no error.
 bool impossible(Misreading *misreading);
 
+// An `extra_rarity` for a cause whose first variant is the usual one.
+int later_variants_are_rarer(const ConvProblem *problem, int variant);
+
 // A tensor's bytes in another axis order, under the same shape.
 typedef enum {
     LAYOUT_READ,    // the bytes hold the axes in that order; put them right

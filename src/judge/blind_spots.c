@@ -1,0 +1,200 @@
+#include "judge/blind_spots.h"
+
+#include "base/random.h"
+#include "graph/conv_step.h"
+#include "judge/effect.h"
+
+enum { MOST_VARIANTS = 32 };
+
+static bool add_blind_spot(Scope *scope, CaseResult *result, const Cause *cause, const Node *node) {
+    size_t i = 0;
+    while (i < result->blind_spot_count && result->blind_spots[i].cause != cause->id)
+        i++;
+    if (i == result->blind_spot_count &&
+        !APPEND(scope, result->blind_spots, result->blind_spot_count))
+        return false;
+    result->blind_spots[i].cause = cause->id;
+    return node_names_add(scope, &result->blind_spots[i].nodes, node->name);
+}
+
+static bool randomise(Scope *scope, Random *random, Tensor *tensor) {
+    if (!tensor->data)
+        return true;
+    double *values = tensor_alloc(scope, tensor);
+    for (size_t i = 0, count = tensor_count(tensor); values && i < count; i++)
+        values[i] = random_unit(random) - 0.5;
+    return values != NULL;
+}
+
+// A conv with its data, and with values that hide nothing.
+typedef struct {
+    ConvProblem actual, generic;
+    bool has_generic;
+} Subject;
+
+static bool make_generic(Scope *scope, Subject *subject) {
+    if (subject->has_generic)
+        return true;
+    Random random = {0};
+    ConvProblem *generic = &subject->generic;
+    *generic = subject->actual;
+    subject->has_generic = true;
+    return randomise(scope, &random, &generic->x) && randomise(scope, &random, &generic->w) &&
+           randomise(scope, &random, &generic->b);
+}
+
+static bool changes(Context *context, const Reading *reading, const ConvProblem *problem,
+                    bool *changed) {
+    Scope scratch = scope_open(context);
+    Outcome outcome;
+    bool ok = reading_changes_output(&scratch, reading, problem, &outcome, changed);
+    scope_close(&scratch);
+    return ok;
+}
+
+typedef enum { DOES_NOT_APPLY, HIDDEN_BY_DATA, CHANGES_NODE } Effect;
+
+static bool find_effect(Scope *scope, Subject *subject, const Cause *cause, Reading *reading,
+                        Effect *effect) {
+    int variants = (int)min_i64(cause->variants(&subject->actual), MOST_VARIANTS);
+    *effect = DOES_NOT_APPLY;
+    for (int variant = 0; *effect == DOES_NOT_APPLY && variant < variants; variant++) {
+        bool actually = false, generally = false;
+        *reading = reading_of(cause, variant);
+        if (!changes(scope->context, reading, &subject->actual, &actually) ||
+            (!actually && (!make_generic(scope, subject) ||
+                           !changes(scope->context, reading, &subject->generic, &generally))))
+            return false;
+        *effect = actually ? CHANGES_NODE : generally ? HIDDEN_BY_DATA : DOES_NOT_APPLY;
+    }
+    return true;
+}
+
+// Stops at the first tap that differs, which in trained weights is the first one.
+static bool has_symmetric_kernels(const Tensor *w) {
+    size_t taps = (size_t)shape_product(&w->shape, 2, w->shape.rank);
+    for (size_t i = 0, count = tensor_count(w); taps > 1 && i < count; i++)
+        if (tensor_at(w, i) != tensor_at(w, i - i % taps + taps - 1 - i % taps))
+            return false;
+    return taps > 1;
+}
+
+bool note_cheap_blind_spots(Scope *scope, const Evaluation *at, const OpCall *call,
+                            CaseResult *result) {
+    static const char *const CHEAP[] = {"kernel-flipped", "kernel-transposed", "input-channels-last",
+                                        "input-channels-reversed"};
+    const ConvProblem *problem = &call->conv->problem;
+    if (!problem->x.data || !problem->w.data || !at->schedule->nodes[at->next].wanted)
+        return true;
+    bool constant = tensor_count(&problem->x) > 1 && tensor_is_constant(&problem->x);
+    size_t count = constant ? COUNT_OF(CHEAP) : has_symmetric_kernels(&problem->w) ? 2 : 0;
+    Subject subject = {.has_generic = false};
+    bool present = false;
+    if (count && !evaluation_next_conv(at, call->scope, false, &subject.actual, &present))
+        return false;
+    for (size_t i = 0; present && i < count; i++) {
+        const Cause *cause = cause_find(CHEAP[i]);
+        Reading reading;
+        Effect effect;
+        if (!find_effect(call->scope, &subject, cause, &reading, &effect) ||
+            (effect == HIDDEN_BY_DATA && !add_blind_spot(scope, result, cause, call->node)))
+            return false;
+    }
+    return true;
+}
+
+// Far past anything that the right reading was allowed, so no noise needs measuring.
+static bool is_far_off(const Trial *right, const Trial *trial) {
+    enum { FAR = 64 };
+    for (size_t i = 0; i < trial->count; i++) {
+        const TrialOutput *output = &trial->outputs[i];
+        double limit = FAR * right->outputs[i].comparison.worst_allowed;
+        if (output->standing != STANDING_COMPARED)
+            return true;
+        if (output->lone_conv || output->computed.discrete || output->computed.quantized)
+            continue;
+        for (size_t j = 0, count = tensor_count(output->stored); j < count; j++)
+            if (distance(tensor_at(output->stored, j), tensor_at(&output->computed.tensor, j)) > limit)
+                return true;
+    }
+    return false;
+}
+
+static bool would_fail(Context *context, const Trial *right, const Evaluation *at,
+                       const Replay *replay, bool *fails) {
+    Scope scratch = scope_open(context);
+    Trial trial = {0};
+    bool ran = trial_run(&scratch, right->inquiry, at, replay_options(replay), &trial);
+    bool ok = ran || context->error.kind == ERROR_INVALID;
+    *fails = !ran || is_far_off(right, &trial);
+    if (ok && !*fails)
+        ok = trial_judge(&scratch, &trial, right->inquiry->options->precision);
+    for (size_t i = 0; ran && ok && i < trial.count; i++)
+        *fails |= output_differs(&trial.outputs[i]);
+    scope_close(&scratch);
+    return ok;
+}
+
+typedef struct {
+    Scope *scope;
+    const Trial *right;
+    CaseResult *result; // NULL when only asking whether `cause` is caught
+    const Cause *cause;
+    bool caught, cut_short;
+    double deadline;
+} Sweep;
+
+static bool sweep_cause(Sweep *sweep, Scope *scratch, const Evaluation *at, Subject *subject,
+                        Replay replay, const Cause *cause) {
+    Effect effect;
+    bool fails = false;
+    if (!find_effect(scratch, subject, cause, &replay.reading, &effect) ||
+        (effect == CHANGES_NODE && !would_fail(scratch->context, sweep->right, at, &replay, &fails)))
+        return false;
+    sweep->caught |= fails;
+    return !sweep->result || effect == DOES_NOT_APPLY || fails ||
+           add_blind_spot(sweep->scope, sweep->result, cause, &at->graph->nodes[at->next]);
+}
+
+static bool sweep_conv(void *state, Scope *scratch, const Evaluation *at) {
+    Sweep *sweep = state;
+    Subject subject = {.has_generic = false};
+    Replay replay = {.node = at->next, .with_outer_pad = true};
+    bool present = false;
+    if (!evaluation_next_conv(at, scratch, true, &subject.actual, &present) ||
+        (!present && !evaluation_next_conv(at, scratch, false, &subject.actual, &present)))
+        return false;
+    if (present && sweep->cause)
+        return sweep_cause(sweep, scratch, at, &subject, replay, sweep->cause);
+    for (size_t i = 0; present && i < cause_count(); i++) {
+        sweep->cut_short |= clock_seconds() > sweep->deadline;
+        if (!sweep->cut_short && cause_at(i)->stage != STAGE_ARITHMETIC &&
+            (!scope_progress(scratch, "looking for blind spots", at->next, at->graph->node_count) ||
+             !sweep_cause(sweep, scratch, at, &subject, replay, cause_at(i))))
+            return false;
+    }
+    return true;
+}
+
+bool list_blind_spots(Scope *scope, const Trial *trial, CaseResult *result) {
+    Sweep sweep = {scope, trial, result,
+                   .deadline = clock_seconds() + trial->inquiry->options->search_seconds};
+    result->blind_spots = NULL;
+    result->blind_spot_count = 0;
+    if (!inquiry_visit_convs(scope->context, trial->inquiry, NULL, sweep_conv, &sweep))
+        return false;
+    result->search_cut_short = sweep.cut_short;
+    return !sweep.cut_short ||
+           result_add_finding(scope, result, "search-cut-short", LEVEL_NOTE, "",
+                              "the list of blind spots was cut short; --search-time gives it longer");
+}
+
+bool trial_catches(Context *context, const Trial *trial, const Cause *cause, bool *catches) {
+    Sweep sweep = {.right = trial, .cause = cause};
+    // An offset or scale for each channel is whatever the stored output makes it: any value shows it.
+    if (cause->fitted && !cause->extra_rarity)
+        sweep.caught = trial->count && tensor_count(trial->outputs[0].stored);
+    bool ok = sweep.caught || inquiry_visit_convs(context, trial->inquiry, NULL, sweep_conv, &sweep);
+    *catches = sweep.caught;
+    return ok;
+}

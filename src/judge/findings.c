@@ -1,0 +1,57 @@
+#include "judge/findings.h"
+
+bool warn(Inspector *inspector, WarningId id, const Node *node, const char *message) {
+    const char *name = warning_at(id)->id;
+    for (size_t i = 0; i < inspector->options->ignored_count; i++)
+        if (text_equal(inspector->options->ignored[i], name))
+            return message != NULL;
+    return message && result_add_finding(inspector->scope, inspector->result, name, LEVEL_WARNING,
+                                         node->name, message);
+}
+
+static bool inspect_site(Inspector *inspector, const ConvSite *site) {
+    const Node *node = &inspector->graph->nodes[site->node];
+    const ConvProblem *problem = &site->problem;
+    for (WarningId id = 0; id < CORNER_COUNT; id++)
+        if (site->corners >> id & 1 &&
+            !warn(inspector, id, node,
+                  conv_corner_message(inspector->scratch, id, &problem->spec, &problem->plan)))
+            return false;
+    if (!site->declared_shape_differs)
+        return true;
+    Shape computed = conv_output_shape(&problem->plan);
+    const Shape *declared = &inspector->graph->values[node->outputs[0]].declared.shape;
+    return warn(inspector, WARNING_DECLARED_SHAPE, node,
+                text_format(inspector->scratch,
+                            "the output is declared as %s, but on this corner the ruling gives %s",
+                            shape_text(declared).text, shape_text(&computed).text));
+}
+
+bool inspect_survey(Inspector *inspector, const Survey *survey) {
+    for (size_t i = 0; i < survey->violation_count; i++) {
+        const Violation *violation = &survey->violations[i];
+        if (!result_add_finding(inspector->scope, inspector->result, "invalid-node", LEVEL_ERROR,
+                                inspector->graph->nodes[violation->node].name, violation->message))
+            return false;
+    }
+    for (size_t i = 0; i < survey->site_count; i++)
+        if (!inspect_site(inspector, &survey->sites[i]))
+            return false;
+    return true;
+}
+
+void describe_untested(const Survey *survey, Text *text) {
+    const char *lead = " Unknown sizes left untested:";
+    for (ConvRule rule = RULE_RANKS; rule <= RULE_SIZE; rule *= 2) {
+        size_t count = 0;
+        for (size_t i = 0; i < survey->site_count; i++)
+            count += (survey->sites[i].untested & rule) != 0;
+        if (!count)
+            continue;
+        text_add(text, "%s %s (%zu node%s)", lead, conv_rule_text(rule), count,
+                 plural((int64_t)count));
+        lead = ";";
+    }
+    if (*lead == ';')
+        text_add(text, ". --shape fixes a dynamic input's sizes.");
+}

@@ -1,0 +1,35 @@
+// What is worth saying about a model's convs, whatever the stored outputs are.
+#ifndef CONVCHECK_JUDGE_FINDINGS_H
+#define CONVCHECK_JUDGE_FINDINGS_H
+
+#include "conv/warnings.h"
+#include "graph/evaluation.h"
+#include "graph/survey.h"
+#include "judge/judge.h"
+
+typedef struct BiasUse BiasUse;
+
+// Gathers findings into a result. Start one with the first five fields.
+typedef struct {
+    Scope *scope, *scratch;
+    const Graph *graph;
+    const JudgeOptions *options;
+    CaseResult *result;
+    bool non_finite_weights; // seen so far
+    size_t bias_count;
+    BiasUse *biases;
+} Inspector;
+
+// Adds the warning, unless it is to be ignored. A NULL message is a failed allocation.
+bool warn(Inspector *inspector, WarningId id, const Node *node, const char *message);
+
+// Invalid nodes, and valid ones that stand on a corner.
+bool inspect_survey(Inspector *inspector, const Survey *survey);
+
+// Warnings from the weights of a conv whose infer has passed.
+bool inspect_weights(Inspector *inspector, const OpCall *call);
+
+// Adds a sentence on the rules that unknown sizes left untested, if there are any.
+void describe_untested(const Survey *survey, Text *text);
+
+#endif

@@ -1,0 +1,12 @@
+// The tolerance of one conv whose operands are known exactly; docs/tolerance.md has the formula.
+#ifndef CONVCHECK_JUDGE_NODE_TOLERANCE_H
+#define CONVCHECK_JUDGE_NODE_TOLERANCE_H
+
+#include "conv/cause.h"
+#include "judge/comparison.h"
+
+// `pair->reference` is what the reading makes of the problem.
+bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *problem, const Pair *pair,
+                  Comparison *comparison);
+
+#endif

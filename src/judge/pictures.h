@@ -1,0 +1,16 @@
+// The parts of a result that only the HTML report shows.
+#ifndef CONVCHECK_JUDGE_PICTURES_H
+#define CONVCHECK_JUDGE_PICTURES_H
+
+#include "judge/trial.h"
+
+// The stored and reference planes through the worst element, and their difference.
+bool picture_output(Scope *scope, const TrialOutput *output, OutputResult *result);
+
+// What is left of each difference under the replay, and the kernels of the explained nodes.
+bool picture_explained(Scope *scope, Scope *scratch, const Trial *trial, const Replay *replay,
+                       CaseResult *result);
+
+bool summarise_convs(Scope *scope, const Graph *graph, const Survey *survey, CaseResult *result);
+
+#endif

@@ -1,0 +1,13 @@
+// Words for how a stored tensor differs, when no cause says why.
+#ifndef CONVCHECK_JUDGE_RESIDUAL_H
+#define CONVCHECK_JUDGE_RESIDUAL_H
+
+#include "judge/comparison.h"
+
+// "only in channel 3; only in the last row", or "" if the mismatches lie everywhere.
+char *describe_places(Scope *scope, const Pair *pair, const bool *wrong);
+
+// "the rms error is 12% of the reference's rms; the stored values are 2 times the reference"
+Snippet describe_residual(const Pair *pair);
+
+#endif

@@ -1,0 +1,73 @@
+// The state of a search for the wrong reading that reproduces the stored outputs, and the test
+// that each candidate goes through.
+#ifndef CONVCHECK_JUDGE_SEARCH_H
+#define CONVCHECK_JUDGE_SEARCH_H
+
+#include "judge/effect.h"
+#include "judge/precision.h"
+
+// A replay that reproduces the stored outputs.
+typedef struct {
+    Replay replay;
+    Precision precision; // the narrower arithmetic that it needs, if any
+    double residual;
+} Match;
+
+typedef struct {
+    Scope *scope;
+    const Trial *baseline; // judged, and not matching
+    double deadline;
+    bool cut_short;
+    size_t match_count;
+    Match *matches;
+} Search;
+
+// What one conv's output became, and what came of that.
+typedef struct {
+    Fingerprint fingerprint;
+    bool matched;
+    Match match;
+} Attempt;
+
+typedef struct {
+    Shape shape;
+    bool fits;
+} ShapeAttempt;
+
+// One conv under suspicion. It remembers its attempts, as many readings give the same output.
+typedef struct {
+    size_t node;
+    const Tensor *stored; // its own output, if that is stored
+    size_t attempt_count, shape_count;
+    Attempt *attempts;
+    ShapeAttempt *shapes;
+} Suspect;
+
+// False once the time is up, which is then recorded.
+bool search_goes_on(Search *search);
+
+// Tries a reading of the conv that `at` is about to handle, whose problem is given.
+bool search_try_in_node(Search *search, Suspect *suspect, const Evaluation *at,
+                        const ConvProblem *problem, const Replay *replay);
+
+// Tries a reading of many convs at once.
+bool search_try_everywhere(Search *search, const Replay *replay);
+
+// Which readings apply to which of a graph's convs.
+typedef struct CensusRow CensusRow;
+typedef struct {
+    CensusRow *rows; // NULL if there is nothing to try
+} Census;
+
+bool search_take_census(Search *search, Census *census);
+
+// Tries the readings of that rarity as a runtime's mistake: in every conv that they can touch.
+bool search_everywhere(Search *search, const Census *census, int rarity);
+
+// Tries every reading, likeliest first, until some node or all of them together explain it.
+bool search_run(Search *search);
+
+// Goes on to readings with two causes, where only one conv is under suspicion.
+bool search_pairs(Search *search);
+
+#endif

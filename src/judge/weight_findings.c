@@ -1,0 +1,79 @@
+// Warnings that need only a conv's weights and bias.
+#include "base/random.h"
+#include "graph/ops/conv.h"
+#include "judge/findings.h"
+
+struct BiasUse {
+    int bias;
+    uint64_t weights; // a hash of their first values
+    const Node *node;
+};
+
+// Exporters share a tensor through Identity, and convert it through Cast.
+static int origin_of(const Graph *graph, int value) {
+    for (int producer; (producer = graph->values[value].producer) != ABSENT;) {
+        const Node *node = &graph->nodes[producer];
+        if ((!node_is(node, "Identity") && !node_is(node, "Cast")) || node_input(node, 0) == ABSENT)
+            break;
+        value = node->inputs[0];
+    }
+    return value;
+}
+
+static uint64_t hash_start(const Tensor *w) {
+    double values[64];
+    size_t count = (size_t)min_i64((int64_t)tensor_count(w), COUNT_OF(values));
+    tensor_read(w, 0, count, values);
+    return hash_bytes(tensor_count(w), values, count * sizeof values[0]);
+}
+
+static bool inspect_sharing(Inspector *inspector, const Node *node, int bias, const Tensor *w) {
+    BiasUse use = {origin_of(inspector->graph, bias), hash_start(w), node};
+    for (size_t i = 0; i < inspector->bias_count; i++) {
+        const BiasUse *earlier = &inspector->biases[i];
+        if (earlier->bias != use.bias)
+            continue;
+        return earlier->weights == use.weights ||
+               warn(inspector, WARNING_SHARED_BIAS, node,
+                    text_format(inspector->scratch,
+                                "its bias %s is also that of %s, whose weights differ; %s",
+                                inspector->graph->values[use.bias].name, earlier->node->name,
+                                warning_at(WARNING_SHARED_BIAS)->elsewhere));
+    }
+    BiasUse *added = APPEND(inspector->scratch, inspector->biases, inspector->bias_count);
+    if (added)
+        *added = use;
+    return added != NULL;
+}
+
+static bool warn_about_values(Inspector *inspector, WarningId id, const Node *node, size_t position,
+                              const char *what) {
+    return warn(inspector, id, node,
+                text_format(inspector->scratch, "%s %s; usually %s",
+                            inspector->graph->values[node->inputs[position]].name, what,
+                            warning_at(id)->elsewhere));
+}
+
+static bool inspect_finite(Inspector *inspector, const OpCall *call, size_t position) {
+    const Tensor *tensor = op_input(call, position);
+    if (!tensor || !tensor->data || tensor_is_finite(call->scope, tensor))
+        return true;
+    inspector->non_finite_weights = true;
+    return warn_about_values(inspector, WARNING_NON_FINITE_WEIGHTS, call->node, position,
+                             "holds NaN or an infinity");
+}
+
+bool inspect_weights(Inspector *inspector, const OpCall *call) {
+    ConvInputs at = conv_inputs(call->op);
+    const Tensor *w = op_input(call, at.w), *b = op_input(call, at.b);
+    if (!inspect_finite(inspector, call, at.w) || !inspect_finite(inspector, call, at.b))
+        return false;
+    if (!w->data || !tensor_count(w))
+        return true;
+    bool zero = dtype_is_float(w->type) && tensor_at(w, 0) == 0 && tensor_is_constant(w);
+    if (zero && !warn_about_values(inspector, WARNING_ZERO_WEIGHTS, call->node, at.w,
+                                   "is all zeros, so the output ignores the input"))
+        return false;
+    return !b || !b->data || tensor_is_constant(b) ||
+           inspect_sharing(inspector, call->node, call->node->inputs[at.b], w);
+}
