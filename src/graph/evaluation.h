@@ -15,6 +15,7 @@ typedef struct {
     // What lies upstream, which decides the tolerance.
     double roundoff; // the largest of any step that rounds floats; 0 if the value is exact
     bool discrete;   // a step that a tiny change can flip
+    bool disputed;   // a step with two accepted readings
     bool quantized;  // rounding to integers
     double step;     // the distance between its values, if it is a quantized tensor; else 0
 } Slot;

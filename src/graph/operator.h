@@ -19,6 +19,8 @@ typedef struct {
     const double *const *x;  // compute: each input as float64, but NULL for `stored_inputs`
     double *const *y;        // compute: room for each output, also one that the node leaves out
     bool unrounded;          // OP_QUANTIZES: saturate, but do not round to an integer
+    bool disputed;           // set where ONNX's text and the common runtimes give other values
+    bool other_reading;      // in such a place, follow the text rather than the runtimes
     ConvCall *conv;          // OP_CONV only
 } OpCall;
 

@@ -7,7 +7,7 @@
 typedef struct {
     const Operator *op; // NULL if unsupported, and for If
     bool needed;        // to be computed, not only inferred
-    bool for_shapes; // some shape depends on its values
+    bool for_shapes;    // some shape depends on its values
     bool wanted;        // a wanted value depends on its values
 } NodeRole;
 
@@ -23,6 +23,7 @@ typedef struct {
     const Graph *graph;
     NodeRole *nodes;
     ValueRole *values;
+    bool other_reading; // for every OpCall
 } Schedule;
 
 // Computes what `wanted` (whose tensors are not read) depends on, as far back as the `given`

@@ -25,7 +25,7 @@ static Slot *output_slot(Evaluation *evaluation, size_t position) {
 bool evaluation_call(const Evaluation *evaluation, Scope *scratch, size_t node, OpCall *call) {
     const Node *source = &evaluation->graph->nodes[node];
     const Operator *op = evaluation->schedule->nodes[node].op;
-    size_t room = (size_t)max_i64(op ? op->max_outputs : 0, (int64_t)source->output_count) + 1;
+    size_t room = output_room(op, source) + 1;
     const Tensor **in = scope_alloc(scratch, source->input_count + 1, sizeof(const Tensor *));
     *call = (OpCall){.scope = scratch,
                      .op = op,
@@ -34,7 +34,8 @@ bool evaluation_call(const Evaluation *evaluation, Scope *scratch, size_t node, 
                      .output_count = source->output_count,
                      .in = in,
                      .out = scope_alloc_raw(scratch, room, sizeof(Tensor)),
-                     .terms = 1};
+                     .terms = 1,
+                     .other_reading = evaluation->schedule->other_reading};
     if (has_flag(op, OP_CONV) && !(call->conv = scope_alloc_raw(scratch, 1, sizeof(ConvCall))))
         return false;
     if (!in || !call->out)
@@ -70,6 +71,7 @@ static Slot inherit(const Evaluation *evaluation, const OpCall *call) {
             continue;
         slot.roundoff = fmax(slot.roundoff, input->roundoff);
         slot.discrete |= input->discrete;
+        slot.disputed |= input->disputed;
         slot.quantized |= input->quantized;
         slot.step = fmax(slot.step, input->step);
     }
@@ -93,6 +95,7 @@ static void note_rounding(const Evaluation *evaluation, const OpCall *call, size
     bool decides = flags & OP_DISCRETE || (from_float && !dtype_is_float(slot->tensor.type));
     slot->discrete |= decides && (slot->roundoff > 0 || slot->quantized) && !(flags & OP_QUANTIZES);
     slot->quantized |= quantizes;
+    slot->disputed |= call->disputed;
     if (!(flags & OP_EXACT) && !role->steady)
         slot->roundoff = fmax(slot->roundoff, dtype_roundoff(slot->tensor.type));
     if (quantizes)

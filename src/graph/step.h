@@ -11,6 +11,13 @@ bool evaluation_step(Evaluation *evaluation, Scope *scratch);
 // allocated in the call's scope, unless it is input 0's, which `may_overwrite` allows.
 bool step_compute(Evaluation *evaluation, OpCall *call, bool may_overwrite);
 
+// An operator may compute optional outputs that the node leaves out, but never more than a few.
+static inline size_t output_room(const Operator *op, const Node *node) {
+    enum { MOST_OPTIONAL = 8 };
+    return (size_t)max_i64((int64_t)node->output_count,
+                           op ? min_i64(op->max_outputs, MOST_OPTIONAL) : 0);
+}
+
 static inline bool is_last_use(const Evaluation *evaluation, int value) {
     const ValueRole *role = &evaluation->schedule->values[value];
     return !role->kept && role->last_use == evaluation->next;

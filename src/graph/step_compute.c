@@ -35,7 +35,7 @@ static bool is_only_use(const Node *node) {
 }
 
 static bool allocate_outputs(OpCall *call, const Tensor *first, bool may_overwrite) {
-    size_t room = (size_t)max_i64((int64_t)call->output_count, min_i64(call->op->max_outputs, 8));
+    size_t room = output_room(call->op, call->node);
     double **y = scope_alloc(call->scope, room, sizeof *y);
     call->y = y;
     for (size_t i = 0; y && i < room; i++) {

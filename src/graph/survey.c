@@ -90,7 +90,7 @@ static bool summarise(Scope *scope, Evaluation *evaluation, Survey *survey) {
         survey->tensors[value] = tensor_declare(tensor->type, tensor->shape);
     }
     for (size_t node = graph->node_count; node-- > 0;)
-        if (!evaluation->schedule->nodes[node].op && is_foreign_conv(&graph->nodes[node]))
+        if (!evaluation->schedule->nodes[node].op && is_named_conv(&graph->nodes[node]))
             survey->foreign_conv = (int)node;
     return survey->tensors && measure_peak(evaluation, &evaluation->scope, &survey->peak_bytes);
 }

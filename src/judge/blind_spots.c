@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "graph/conv_step.h"
+#include "graph/ops/conv.h"
 #include "judge/effect.h"
 
 enum { MOST_VARIANTS = 32 };
@@ -81,8 +82,8 @@ static bool has_symmetric_kernels(const Tensor *w) {
 
 bool note_cheap_blind_spots(Scope *scope, const Evaluation *at, const OpCall *call,
                             CaseResult *result) {
-    static const char *const CHEAP[] = {"kernel-flipped", "kernel-transposed", "input-channels-last",
-                                        "input-channels-reversed"};
+    static const char *const CHEAP[] = {"kernel-flipped", "kernel-transposed",
+                                        "input-channels-last", "input-channels-reversed"};
     const ConvProblem *problem = &call->conv->problem;
     if (!problem->x.data || !problem->w.data || !at->schedule->nodes[at->next].wanted)
         return true;
@@ -114,7 +115,8 @@ static bool is_far_off(const Trial *right, const Trial *trial) {
         if (output->lone_conv || output->computed.discrete || output->computed.quantized)
             continue;
         for (size_t j = 0, count = tensor_count(output->stored); j < count; j++)
-            if (distance(tensor_at(output->stored, j), tensor_at(&output->computed.tensor, j)) > limit)
+            if (distance(tensor_at(output->stored, j), tensor_at(&output->computed.tensor, j)) >
+                limit)
                 return true;
     }
     return false;
@@ -149,7 +151,8 @@ static bool sweep_cause(Sweep *sweep, Scope *scratch, const Evaluation *at, Subj
     Effect effect;
     bool fails = false;
     if (!find_effect(scratch, subject, cause, &replay.reading, &effect) ||
-        (effect == CHANGES_NODE && !would_fail(scratch->context, sweep->right, at, &replay, &fails)))
+        (effect == CHANGES_NODE &&
+         !would_fail(scratch->context, sweep->right, at, &replay, &fails)))
         return false;
     sweep->caught |= fails;
     return !sweep->result || effect == DOES_NOT_APPLY || fails ||
@@ -185,16 +188,19 @@ bool list_blind_spots(Scope *scope, const Trial *trial, CaseResult *result) {
         return false;
     result->search_cut_short = sweep.cut_short;
     return !sweep.cut_short ||
-           result_add_finding(scope, result, "search-cut-short", LEVEL_NOTE, "",
-                              "the list of blind spots was cut short; --search-time gives it longer");
+           result_add_finding(
+               scope, result, "search-cut-short", LEVEL_NOTE, "",
+               "the list of blind spots was cut short; --search-time gives it longer");
 }
 
 bool trial_catches(Context *context, const Trial *trial, const Cause *cause, bool *catches) {
     Sweep sweep = {.right = trial, .cause = cause};
-    // An offset or scale for each channel is whatever the stored output makes it: any value shows it.
+    // An offset or scale for each channel is whatever the stored output makes it: any value shows
+    // it.
     if (cause->fitted && !cause->extra_rarity)
         sweep.caught = trial->count && tensor_count(trial->outputs[0].stored);
-    bool ok = sweep.caught || inquiry_visit_convs(context, trial->inquiry, NULL, sweep_conv, &sweep);
+    bool ok =
+        sweep.caught || inquiry_visit_convs(context, trial->inquiry, NULL, sweep_conv, &sweep);
     *catches = sweep.caught;
     return ok;
 }

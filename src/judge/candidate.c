@@ -26,7 +26,8 @@ static void weigh_elements(const Pair *pair, const Pair *before, double rms,
         double was = before ? pair_error(before, i) : rms, is = pair_error(pair, i);
         if (!(was > 2 * is) && (before || is != 0))
             continue;
-        improvement->bits += is == 0 ? MOST_BITS_IN_A_VALUE : fmin(log2(was / is), MOST_BITS_IN_A_VALUE);
+        improvement->bits +=
+            is == 0 ? MOST_BITS_IN_A_VALUE : fmin(log2(was / is), MOST_BITS_IN_A_VALUE);
         improvement->telling += pair->stored[i] != 0;
     }
 }
@@ -76,7 +77,8 @@ static bool judge_replay(Scope *scope, const Search *search, const Evaluation *f
         return scope_error(scope)->kind == ERROR_INVALID; // the rest of the graph refuses it
     if (!measure_improvement(scope, search->baseline, &trial, &improvement))
         return false;
-    if (improvement.ratio >= PROMISING_RATIO || !is_convincing(&improvement, reading, fitted, false))
+    if (improvement.ratio >= PROMISING_RATIO ||
+        !is_convincing(&improvement, reading, fitted, false))
         return true;
     if (!trial_judge(scope, &trial, inquiry->options->precision))
         return false;
@@ -166,7 +168,9 @@ static bool attempt_output(Scope *scope, Search *search, Suspect *suspect, const
     if (!judge_replay(scope, search, at, outcome->fitted, &attempt))
         return false;
     // With its own output stored, an attempt is too cheap to be worth remembering.
-    Attempt *kept = suspect->stored ? &attempt : APPEND(search->scope, suspect->attempts, suspect->attempt_count);
+    Attempt *kept = suspect->stored
+                        ? &attempt
+                        : APPEND(search->scope, suspect->attempts, suspect->attempt_count);
     if (kept)
         *kept = attempt;
     return kept && (!attempt.matched || keep_match(search, &attempt.match));
@@ -194,7 +198,8 @@ static bool try_in_node(Scope *scope, Search *search, Suspect *suspect, const Ev
                       attempt_output(scope, search, suspect, at, replay, &outcome));
 }
 
-// A wrong reading may need more than the limits allow; the search then ends, but the verdict stands.
+// A wrong reading may need more than the limits allow; the search then ends, but the verdict
+// stands.
 static bool end_attempt(Search *search, Scope *scratch, bool ok) {
     scope_close(scratch);
     bool past_limit = !ok && scope_error(search->scope)->kind == ERROR_LIMIT;

@@ -21,7 +21,8 @@ static bool has_intermediates(const Trial *trial) {
         return true;
     for (size_t i = 0; i < trial->count; i++) { // an output that also feeds other nodes
         const TrialOutput *output = &trial->outputs[i];
-        if ((int)trial->inquiry->schedule.values[output->value].last_use > producer_of(trial, output))
+        if ((int)trial->inquiry->schedule.values[output->value].last_use >
+            producer_of(trial, output))
             return true;
     }
     return false;
@@ -95,10 +96,12 @@ static bool note_divergence(Scope *scope, const Trial *part, Text *message, Case
     if (!first || producer_of(part, first) == ABSENT)
         return true;
     const Node *node = &graph->nodes[producer_of(part, first)];
-    char *note = text_format(scope, "%s, the output of this %s, is the first stored tensor to differ",
-                             graph->values[first->value].name, node->op);
+    char *note =
+        text_format(scope, "%s, the output of this %s, is the first stored tensor to differ",
+                    graph->values[first->value].name, node->op);
     text_add(message, " The first node to diverge is %s.", node->name);
-    return note && result_add_finding(scope, result, "first-divergence", LEVEL_NOTE, node->name, note);
+    return note &&
+           result_add_finding(scope, result, "first-divergence", LEVEL_NOTE, node->name, note);
 }
 
 static bool choose_part(Scope *scope, Scope *scratch, const Trial *trial, Trial *part,
@@ -115,7 +118,8 @@ static bool choose_part(Scope *scope, Scope *scratch, const Trial *trial, Trial 
 
 static bool look_for_matches(Search *search, const PrecisionFinding *finding) {
     double seconds = search->baseline->inquiry->options->search_seconds, start = clock_seconds();
-    search->deadline = start + (finding->named ? fmin(seconds, SECONDS_TO_DOUBT_PRECISION) : seconds);
+    search->deadline =
+        start + (finding->named ? fmin(seconds, SECONDS_TO_DOUBT_PRECISION) : seconds);
     if (!search_run(search))
         return false;
     if (!has_simple_match(search) && !finding->named) {
@@ -141,8 +145,10 @@ static bool describe_unexplained(Scope *scratch, const Trial *part, const Precis
     }
     text_add(message, ".");
     if (finding->tolerated)
-        text_add(message, " It is small enough for --precision %s, but does not look like that "
-                 "rounding.", precision_name(finding->tolerated));
+        text_add(message,
+                 " It is small enough for --precision %s, but does not look like that "
+                 "rounding.",
+                 precision_name(finding->tolerated));
     if (first && first->computed.quantized)
         text_add(message, " onnxruntime's default int8 kernels for AVX2 differ this much from the "
                           "graph, unless session.x64quantprecision is 1.");
@@ -173,8 +179,8 @@ bool diagnose(Scope *scope, Scope *scratch, const Trial *trial, Text *message, C
     if (!choose_part(scope, scratch, trial, &part, message, result))
         return false;
     bool searches = options->search_seconds > 0 && next_differing(&part, NULL);
-    if (searches && (!find_precision(scope->context, &part, &finding) ||
-                     !look_for_matches(&search, &finding)))
+    if (searches &&
+        (!find_precision(scope->context, &part, &finding) || !look_for_matches(&search, &finding)))
         return false;
     for (size_t i = 0; i < search.match_count; i++)
         if (!explain_match(scope, &part, &search.matches[i], result))

@@ -79,13 +79,13 @@ void rank_matches(Search *search) {
     for (size_t i = 0; i < search->match_count; i++)
         found[kind_of(&search->matches[i])]++;
     // A rule leaves no room for anything else, and a simpler fit none for a freer one.
-    const size_t room[KINDS] = {
-        [ONE_RULE] = SIZE_MAX,
-        [TWO_RULES] = found[ONE_RULE]  ? 0
-                      : found[ONE_FIT] ? PAIRS_BEFORE_A_FIT
-                                       : MOST_PAIRS,
-        [ONE_FIT] = !found[ONE_RULE],
-        [RULE_AND_FIT] = found[RULE_AND_FIT] == search->match_count ? MOST_PAIRS : 0};
+    const size_t room[KINDS] = {[ONE_RULE] = SIZE_MAX,
+                                [TWO_RULES] = found[ONE_RULE]  ? 0
+                                              : found[ONE_FIT] ? PAIRS_BEFORE_A_FIT
+                                                               : MOST_PAIRS,
+                                [ONE_FIT] = !found[ONE_RULE],
+                                [RULE_AND_FIT] =
+                                    found[RULE_AND_FIT] == search->match_count ? MOST_PAIRS : 0};
     for (size_t i = 0; i < search->match_count; i++) {
         Match match = search->matches[i];
         bool repeated = false;
@@ -119,8 +119,9 @@ static bool note_change(void *state, Scope *scratch, const Evaluation *at) {
         return false;
     if ((!padded && !present) || !replay_reaches(replay, at->next, &problem))
         return true;
-    if (!(changed ? reading_prepare(scratch, &replay->reading, &problem, &outcome)
-                  : reading_changes_output(scratch, &replay->reading, &problem, &outcome, &changed)))
+    if (!(changed
+              ? reading_prepare(scratch, &replay->reading, &problem, &outcome)
+              : reading_changes_output(scratch, &replay->reading, &problem, &outcome, &changed)))
         return false;
     if (changed && !changes->explanation->nodes.count) {
         memcpy(changes->said, outcome.said, (size_t)replay->reading.count * sizeof(Snippet));
@@ -163,8 +164,9 @@ static char *match_message(const Changes *changes, const Trial *baseline, const 
 }
 
 static bool add_explanation(Scope *scope, const Explanation *explanation, CaseResult *result) {
-    Explanation *added =
-        explanation->message ? APPEND(scope, result->explanations, result->explanation_count) : NULL;
+    Explanation *added = explanation->message
+                             ? APPEND(scope, result->explanations, result->explanation_count)
+                             : NULL;
     if (added)
         *added = *explanation;
     return added != NULL;

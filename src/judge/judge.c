@@ -31,7 +31,8 @@ static bool adopt_stand_ins(Scope *scratch, Hearing *hearing) {
     Bindings given = {0};
     for (size_t i = 0; i < hearing->trial.count; i++) {
         const TrialOutput *output = &hearing->trial.outputs[i];
-        if (output->computed.resumed && !bindings_add(scratch, &given, output->value, output->stored))
+        if (output->computed.resumed &&
+            !bindings_add(scratch, &given, output->value, output->stored))
             return false;
     }
     if (!given.count)
@@ -54,17 +55,18 @@ static bool evaluate(Hearing *hearing) {
                                  .activity = "evaluating",
                                  .observer = {.conv = observe_conv, .state = &hearing->inspector}};
     hearing->inquiry = (Inquiry){subject->graph, &hearing->survey, hearing->inspector.options,
-                                 subject->inputs, subject->stored, {0}};
-    bool ok = schedule_make(scratch, subject->graph, &subject->inputs, &subject->stored, true,
-                            &with_weights) &&
-              evaluation_start(&evaluation, scratch->context, &with_weights, &subject->inputs,
-                               options) &&
-              trial_collect(scratch, &hearing->inquiry, &evaluation, &hearing->trial);
+                                 subject->inputs, .stored = subject->stored};
+    bool ok =
+        schedule_make(scratch, subject->graph, &subject->inputs, &subject->stored, true,
+                      &with_weights) &&
+        evaluation_start(&evaluation, scratch->context, &with_weights, &subject->inputs, options) &&
+        trial_collect(scratch, &hearing->inquiry, &evaluation, &hearing->trial);
     evaluation_close(&evaluation);
     return ok && inquiry_prepare(scratch, &hearing->inquiry) && adopt_stand_ins(scratch, hearing);
 }
 
-// Such weights over padding may or may not give NaN, and only a lone conv can be followed both ways.
+// Such weights over padding may or may not give NaN, and only a lone conv can be followed both
+// ways.
 static bool hangs_on_skipped_taps(const Hearing *hearing, const TrialOutput *output) {
     if (!hearing->inspector.non_finite_weights || output->lone_conv ||
         output->standing != STANDING_COMPARED || !output->comparison.mismatched)
@@ -90,7 +92,8 @@ static void describe_unjudged(Hearing *hearing, const TrialOutput *output) {
     else if (hearing->inspector.non_finite_weights)
         text_add(message, "%s depends on non-finite weights, so it cannot be judged.", name);
     else
-        text_add(message, "rounding alone can move %s so far that a pass would mean nothing.", name);
+        text_add(message, "rounding alone can move %s so far that a pass would mean nothing.",
+                 name);
 }
 
 static bool conclude_unchecked(Hearing *hearing) {
@@ -122,8 +125,8 @@ static bool enforce_catches(Hearing *hearing) {
             return false;
         if (caught)
             continue;
-        Snippet said = snippet_format("%s is listed under catches, but this case could not detect it",
-                                      subject->catches[i]);
+        Snippet said = snippet_format(
+            "%s is listed under catches, but this case could not detect it", subject->catches[i]);
         if (!result_add_finding(scope, result, "not-caught", LEVEL_ERROR, "", said.text))
             return false;
         text_add(&hearing->message, "%s%s.", result->verdict == VERDICT_FAIL ? " " : "", said.text);
@@ -140,12 +143,11 @@ static bool note_unreached_convs(Hearing *hearing) {
         if (!hearing->inquiry.schedule.nodes[survey->sites[i].node].wanted && !count++)
             first = hearing->subject->graph->nodes[survey->sites[i].node].name;
     Snippet others = snippet_format(" or on %zu more", count - 1);
-    return !count ||
-           result_add_finding(hearing->inspector.scope, hearing->inspector.result, "only-validated",
-                              LEVEL_NOTE, first,
-                              snippet_format("no stored tensor depends on this conv%s",
-                                             count > 1 ? others.text : "")
-                                  .text);
+    return !count || result_add_finding(hearing->inspector.scope, hearing->inspector.result,
+                                        "only-validated", LEVEL_NOTE, first,
+                                        snippet_format("no stored tensor depends on this conv%s",
+                                                       count > 1 ? others.text : "")
+                                            .text);
 }
 
 static bool conclude_pass(Hearing *hearing) {
@@ -164,12 +166,36 @@ static bool conclude_pass(Hearing *hearing) {
     return true;
 }
 
+// Where an operator has two accepted readings, the stored outputs may follow either.
+static bool try_other_reading(Scope *scratch, Hearing *hearing) {
+    Trial *trial = &hearing->trial, other;
+    size_t disputed = 0;
+    while (disputed < trial->count && !(trial->outputs[disputed].computed.disputed &&
+                                        output_differs(&trial->outputs[disputed]) &&
+                                        trial->outputs[disputed].standing == STANDING_COMPARED))
+        disputed++;
+    if (disputed == trial->count)
+        return true;
+    Inquiry *inquiry = &hearing->inquiry;
+    inquiry->other_reading = inquiry->schedule.other_reading = true;
+    if (!trial_run(scratch, inquiry, NULL, replay_options(NULL), &other) ||
+        !trial_judge(scratch, &other, inquiry->options->precision))
+        return false;
+    if (other.outputs[disputed].standing == STANDING_COMPARED &&
+        !output_differs(&other.outputs[disputed]))
+        *trial = other;
+    else
+        inquiry->other_reading = inquiry->schedule.other_reading = false;
+    return true;
+}
+
 static bool judge_stored(Hearing *hearing) {
     Scope *scope = hearing->inspector.scope, *scratch = hearing->inspector.scratch;
     CaseResult *result = hearing->inspector.result;
     Trial *trial = &hearing->trial;
     bool differs = false;
-    if (!trial_judge(scratch, trial, hearing->inspector.options->precision))
+    if (!trial_judge(scratch, trial, hearing->inspector.options->precision) ||
+        !try_other_reading(scratch, hearing))
         return false;
     for (size_t i = 0; i < trial->count; i++) {
         if (hangs_on_skipped_taps(hearing, &trial->outputs[i]))
@@ -195,9 +221,10 @@ static bool conclude_valid(Hearing *hearing) {
         return false;
     if (result->verdict != VERDICT_VALID)
         return true;
-    text_add(&hearing->message, "%zu conv node%s the specification; there are no stored outputs, so "
-             "no values were compared.", result->conv_count,
-             result->conv_count == 1 ? " obeys" : "s obey");
+    text_add(&hearing->message,
+             "%zu conv node%s the specification; there are no stored outputs, so "
+             "no values were compared.",
+             result->conv_count, result->conv_count == 1 ? " obeys" : "s obey");
     describe_untested(&hearing->survey, &hearing->message);
     return true;
 }
@@ -256,7 +283,8 @@ static bool hear(Hearing *hearing) {
     return subject->stored.count ? judge_stored(hearing) : conclude_valid(hearing);
 }
 
-bool judge_case(Scope *scope, const Case *subject, const JudgeOptions *options, CaseResult *result) {
+bool judge_case(Scope *scope, const Case *subject, const JudgeOptions *options,
+                CaseResult *result) {
     Scope scratch = scope_open(scope->context);
     *result = (CaseResult){.path = text_copy(scope, subject->path),
                            .name = text_copy(scope, subject->name)};

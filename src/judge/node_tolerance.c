@@ -38,8 +38,8 @@ static double for_magnitudes(const Allowance *allowance, double sum) {
 static void allow_for_values(Allowance *allowance) {
     const Pair *pair = allowance->pair;
     const Outcome *outcome = &allowance->outcome;
-    size_t plane = outcome->reworked ? pair->count
-                                     : (size_t)shape_product(&pair->shape, 2, pair->shape.rank);
+    size_t plane =
+        outcome->reworked ? pair->count : (size_t)shape_product(&pair->shape, 2, pair->shape.rank);
     // A fit spreads the rounding of the largest values over all of them.
     double spread = outcome->fitted ? finite_rms(pair->stored, pair->count) : 0;
     for (size_t first = 0; first < pair->count; first += plane) {
@@ -85,7 +85,8 @@ static void spread_maximum(const Shape *shape, int axis, const double *from, dou
     int64_t block = size * inner, count = shape_count(shape);
     memcpy(to, from, (size_t)count * sizeof *to);
     for (int64_t first = 0; first < count; first += block)
-        for (int64_t shift = inner; shift <= WINOGRAD_REACH * inner && shift < block; shift += inner) {
+        for (int64_t shift = inner; shift <= WINOGRAD_REACH * inner && shift < block;
+             shift += inner) {
             for (int64_t i = first; i < first + block - shift; i++)
                 to[i] = from[i + shift] > to[i] ? from[i + shift] : to[i];
             for (int64_t i = first + shift; i < first + block; i++)
@@ -137,8 +138,8 @@ static bool accept_skipped_taps(Scope *scope, Allowance *allowance, Pair *pair) 
         double b = problem->has_bias ? tensor_at(&problem->b, (size_t)at[1]) : 0;
         InsideSum inside = {problem, b, fabs(b)};
         conv_visit_terms(&problem->plan, at, add_inside, &inside);
-        double allowed =
-            for_value(allowance, inside.sum, fabs(b)) + for_magnitudes(allowance, inside.magnitudes);
+        double allowed = for_value(allowance, inside.sum, fabs(b)) +
+                         for_magnitudes(allowance, inside.magnitudes);
         if (distance(inside.sum, pair->stored[i]) > (isfinite(allowed) ? allowed : 0))
             break; // it fails anyway, and the definition is slow
         reference[i] = pair->stored[i];
@@ -147,8 +148,8 @@ static bool accept_skipped_taps(Scope *scope, Allowance *allowance, Pair *pair) 
 }
 
 // Each stage costs more than the last, and runs only if something still mismatches.
-bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *problem, const Pair *pair,
-                  Comparison *comparison) {
+bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *problem,
+                  const Pair *pair, Comparison *comparison) {
     Allowance allowance = {.pair = pair, .stored_roundoff = dtype_roundoff(pair->type)};
     double *allowed = allowance.allowed = scope_alloc_raw(scope, pair->count, sizeof *allowed);
     if (!allowed || !reading_prepare(scope, reading, problem, &allowance.outcome))

@@ -6,7 +6,7 @@
 #include "judge/comparison.h"
 
 // `pair->reference` is what the reading makes of the problem.
-bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *problem, const Pair *pair,
-                  Comparison *comparison);
+bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *problem,
+                  const Pair *pair, Comparison *comparison);
 
 #endif

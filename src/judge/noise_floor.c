@@ -34,7 +34,8 @@ static bool slices_make(Scope *scope, const Shape *shape, Slices *slices) {
     *slices = (Slices){.counts = {1, slice_count(shape, 1), slice_count(shape, shape->rank - 1)},
                        .channel_run = (size_t)max_i64(shape_product(shape, 2, shape->rank), 1)};
     for (int partition = 0; partition < PARTITIONS; partition++)
-        if (!(slices->slices[partition] = scope_alloc(scope, slices->counts[partition], sizeof(Slice))))
+        if (!(slices->slices[partition] =
+                  scope_alloc(scope, slices->counts[partition], sizeof(Slice))))
             return false;
     return true;
 }
@@ -76,12 +77,13 @@ static double measured_noise(const NoiseSamples *samples, size_t i) {
 static double noise_at(const Assessment *assessment, size_t i) {
     double least = assessment->rule->least * fabs(assessment->pair->reference[i]);
     double tiniest = dtype_tiniest(assessment->pair->type);
-    return fmax(measured_noise(assessment->samples, i), (least + tiniest) / assessment->samples->unit);
+    return fmax(measured_noise(assessment->samples, i),
+                (least + tiniest) / assessment->samples->unit);
 }
 
 static bool has_jumped(const Assessment *assessment, size_t i, double noise) {
-    double size = fmax(fabs(assessment->pair->reference[i]) / assessment->samples->unit,
-                       assessment->rms);
+    double size =
+        fmax(fabs(assessment->pair->reference[i]) / assessment->samples->unit, assessment->rms);
     return assessment->rule->jumps && noise > JUMP * assessment->rule->least * size;
 }
 
@@ -137,8 +139,8 @@ static double allowed_at(const Assessment *assessment, size_t i) {
 
 bool compare_with_noise(Scope *scope, const Pair *pair, const NoiseSamples *samples,
                         const NoiseRule *rule, Comparison *comparison, double *excess) {
-    Assessment assessment = {
-        pair, samples, rule, finite_rms(pair->reference, pair->count) / samples->unit, {{0}}};
+    Assessment assessment = {pair, samples, rule,
+                             .rms = finite_rms(pair->reference, pair->count) / samples->unit};
     double *allowed = scope_alloc_raw(scope, pair->count, sizeof *allowed);
     if (!allowed || !slices_make(scope, &pair->shape, &assessment.slices))
         return false;

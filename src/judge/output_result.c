@@ -20,13 +20,13 @@ static bool record_output(Scope *scope, const Inquiry *inquiry, const TrialOutpu
                           OutputResult *result) {
     const Tensor *reference = &output->computed.tensor;
     const Comparison *comparison = &output->comparison;
-    *result = (OutputResult){
-        .name = text_copy(scope, inquiry->graph->values[output->value].name),
-        .judged = output->standing != STANDING_UNJUDGED && !comparison->meaningless,
-        .shape = reference->shape,
-        .stored_shape = output->stored->shape,
-        .count = max_i64(shape_count(&output->stored->shape), 0),
-        .mismatched = comparison->mismatched};
+    *result =
+        (OutputResult){.name = text_copy(scope, inquiry->graph->values[output->value].name),
+                       .judged = output->standing != STANDING_UNJUDGED && !comparison->meaningless,
+                       .shape = reference->shape,
+                       .stored_shape = output->stored->shape,
+                       .count = max_i64(shape_count(&output->stored->shape), 0),
+                       .mismatched = comparison->mismatched};
     if (output->standing == STANDING_OTHER_SHAPE)
         result->mismatched = max_i64(result->count, 1);
     result->has_worst = output->standing == STANDING_COMPARED && result->count;

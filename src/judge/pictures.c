@@ -32,7 +32,8 @@ static bool draw(Scope *scope, const Tensor *tensor, const Tensor *minus, const 
     if (!tensor_count(tensor))
         return true;
     Plane plane = plane_through(&tensor->shape, at);
-    int64_t rows = min_i64(plane.rows, PICTURE_SIDE), columns = min_i64(plane.columns, PICTURE_SIDE);
+    int64_t rows = min_i64(plane.rows, PICTURE_SIDE),
+            columns = min_i64(plane.columns, PICTURE_SIDE);
     float *cells = scope_alloc(scope, (size_t)(rows * columns), sizeof *cells);
     for (int64_t i = 0; cells && i < plane.rows * plane.columns; i++) {
         double value = tensor_at(tensor, (size_t)(plane.first + i));
@@ -72,8 +73,8 @@ static bool draw_kernel(void *state, Scope *scratch, const Evaluation *at) {
     for (size_t i = 0; i < named->count; i++)
         is_named |= text_equal(named->items[i], summary->node);
     return !is_named || (evaluation_next_conv(at, scratch, false, &problem, &present) &&
-                         (!present || draw(kernels->scope, &problem.w, NULL,
-                                           (int64_t[MAX_RANK]){0}, &summary->kernel)));
+                         (!present || draw(kernels->scope, &problem.w, NULL, (int64_t[MAX_RANK]){0},
+                                           &summary->kernel)));
 }
 
 bool picture_explained(Scope *scope, Scope *scratch, const Trial *trial, const Replay *replay,
@@ -103,12 +104,13 @@ bool summarise_convs(Scope *scope, const Graph *graph, const Survey *survey, Cas
         const ConvProblem *problem = &survey->sites[i].problem;
         const Node *node = &graph->nodes[survey->sites[i].node];
         ConvSummary *summary = &result->convs[i];
-        *summary = (ConvSummary){.node = text_copy(scope, node->name),
-                                 .op = text_copy(scope, node->op),
-                                 .attributes = text_copy(scope, conv_spec_text(&problem->spec).text),
-                                 .x = problem->x.shape,
-                                 .w = problem->w.shape,
-                                 .y = conv_output_shape(&problem->plan)};
+        *summary =
+            (ConvSummary){.node = text_copy(scope, node->name),
+                          .op = text_copy(scope, node->op),
+                          .attributes = text_copy(scope, conv_spec_text(&problem->spec).text),
+                          .x = problem->x.shape,
+                          .w = problem->w.shape,
+                          .y = conv_output_shape(&problem->plan)};
         if (!summary->node || !summary->op || !summary->attributes)
             return false;
     }

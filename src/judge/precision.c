@@ -54,8 +54,8 @@ static bool replays_rounding(Scope *scope, const Trial *trial, size_t output, Pr
 // tolerates even some wrong conventions, so it has to leave a signature as well.
 static bool looks_like(Scope *scope, const Trial *trial, const Trial *narrow, Precision precision,
                        bool *alike) {
-    bool signed_by_it = precision != PRECISION_BFLOAT16 || trial->replay ||
-                        is_stored_as(trial, DTYPE_BFLOAT16);
+    bool signed_by_it =
+        precision != PRECISION_BFLOAT16 || trial->replay || is_stored_as(trial, DTYPE_BFLOAT16);
     *alike = true;
     for (size_t i = 0; *alike && i < trial->count; i++) {
         const TrialOutput *output = &narrow->outputs[i];

@@ -1,7 +1,7 @@
 // The order in which readings are tried.
+#include "judge/search.h"
 #include "graph/conv_step.h"
 #include "graph/ops/conv.h"
-#include "judge/search.h"
 
 enum { RAREST_ALTERNATIVE = 2 }; // once a node is found, its readings up to here are all tried
 
@@ -15,8 +15,8 @@ typedef struct {
 } Round;
 
 static bool goes_on(Round *round, bool *ok) {
-    *ok = *ok && scope_progress(round->search->scope, "looking for the cause", round->done,
-                                round->total);
+    *ok = *ok &&
+          scope_progress(round->search->scope, "looking for the cause", round->done, round->total);
     return *ok && search_goes_on(round->search);
 }
 
@@ -52,7 +52,8 @@ static bool find_suspects(Round *round) {
         if (common[node] && !suspect)
             return false;
         if (suspect && conv_is_bare(inquiry->schedule.nodes[node].op))
-            suspect->stored = bindings_find(&inquiry->stored, inquiry->graph->nodes[node].outputs[0]);
+            suspect->stored =
+                bindings_find(&inquiry->stored, inquiry->graph->nodes[node].outputs[0]);
         if (suspect)
             suspect->node = node;
     }
@@ -195,7 +196,8 @@ bool search_run(Search *search) {
     bool ok = find_suspects(&round) &&
               (wanted_convs(search->baseline->inquiry) < 2 || search_take_census(search, &census));
     round.total = round.count * (RAREST + 1);
-    for (int rarity = 0; rarity <= RAREST && !search->match_count && goes_on(&round, &ok); rarity++) {
+    for (int rarity = 0; rarity <= RAREST && !search->match_count && goes_on(&round, &ok);
+         rarity++) {
         round.least = round.most = rarity;
         // One node is the simpler explanation, but trying them all at once is far quicker.
         ok = search_everywhere(search, &census, rarity) && (search->match_count || walk(&round));

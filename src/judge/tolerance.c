@@ -29,10 +29,12 @@ static bool is_decision(const TrialOutput *output) {
 static NoiseRule graph_rule(const Slot *slot, Precision precision) {
     DType type = slot->tensor.type;
     bool narrowed = precision != PRECISION_DECLARED && precision != PRECISION_TF32 && type;
-    double least = fmax(noise_amplitude(type), narrowed ? dtype_roundoff(precision_type(precision)) : 0);
+    double least =
+        fmax(noise_amplitude(type), narrowed ? dtype_roundoff(precision_type(precision)) : 0);
     // Leaving out the rounding gives one sample only, so single elements get more room.
     if (slot->quantized)
-        return (NoiseRule){.margin = 1.5, .wild = 12, .least = least, .step = slot->step * (1 + 1e-3)};
+        return (NoiseRule){
+            .margin = 1.5, .wild = 12, .least = least, .step = slot->step * (1 + 1e-3)};
     return (NoiseRule){.margin = 2, .wild = 8, .least = least, .jumps = slot->discrete};
 }
 
@@ -133,7 +135,8 @@ static bool measure(Scope *scope, const Trial *trial, Pending *pendings, bool de
 // The noise of a lone conv in narrow arithmetic is what rounding its operands and output gives.
 static bool judge_narrow_node(Scope *scope, TrialOutput *output, const Pair *pair, Reading reading,
                               const ConvProblem *problem, Precision precision) {
-    NoiseRule rule = {.margin = 4, .wild = 12, .least = dtype_roundoff(precision_type(precision)) / 4};
+    NoiseRule rule = {
+        .margin = 4, .wild = 12, .least = dtype_roundoff(precision_type(precision)) / 4};
     Outcome rounded;
     double excess = 0;
     reading.steps[reading.count++] = (Step){precision_cause(precision), NARROW_EVERYTHING};

@@ -3,8 +3,10 @@
 #include "graph/ops/conv.h"
 
 bool inquiry_prepare(Scope *scope, Inquiry *inquiry) {
-    return schedule_make(scope, inquiry->graph, &inquiry->given, &inquiry->stored, false,
-                         &inquiry->schedule);
+    bool ok = schedule_make(scope, inquiry->graph, &inquiry->given, &inquiry->stored, false,
+                            &inquiry->schedule);
+    inquiry->schedule.other_reading = inquiry->other_reading;
+    return ok;
 }
 
 static const ConvSite *lone_conv(const Inquiry *inquiry, const Evaluation *evaluation, int value) {
@@ -14,7 +16,8 @@ static const ConvSite *lone_conv(const Inquiry *inquiry, const Evaluation *evalu
         return NULL;
     const Node *node = &inquiry->graph->nodes[producer];
     for (size_t i = 0; i < node->input_count; i++) {
-        const Slot *operand = node->inputs[i] == ABSENT ? NULL : &evaluation->slots[node->inputs[i]];
+        const Slot *operand =
+            node->inputs[i] == ABSENT ? NULL : &evaluation->slots[node->inputs[i]];
         if (operand && (operand->roundoff > 0 || operand->quantized))
             return NULL;
     }
@@ -37,7 +40,9 @@ bool trial_collect(Scope *scope, const Inquiry *inquiry, Evaluation *evaluation,
         evaluation_take(evaluation, stored->value, scope);
         if (computed->obstacle && !(computed->obstacle = text_copy(scope, computed->obstacle)))
             return false;
-        if (computed->tensor.data && !computed->resumed && stored->tensor.data)
+        if (computed->tensor.data && !computed->resumed && stored->tensor.data &&
+            !(evaluation->schedule->values[stored->value].given &&
+              inquiry->graph->values[stored->value].producer != ABSENT))
             output->standing = shape_equal(&computed->tensor.shape, &stored->tensor.shape)
                                    ? STANDING_COMPARED
                                    : STANDING_OTHER_SHAPE;

@@ -12,6 +12,7 @@ typedef struct {
     const Survey *survey;
     const JudgeOptions *options;
     Bindings given, stored;
+    bool other_reading; // of disputed operators
     Schedule schedule;
 } Inquiry;
 

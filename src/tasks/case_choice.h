@@ -9,4 +9,8 @@
 bool case_choose(Scope *scope, const char *path, const char *name, const DataOptions *options,
                  Case *chosen);
 
+// The same, but leaving aside the data that lies in a model's folder.
+bool case_choose_without_folder(Scope *scope, const char *path, const char *name,
+                                const DataOptions *options, Case *chosen);
+
 #endif

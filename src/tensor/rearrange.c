@@ -17,24 +17,14 @@ typedef struct {
     double constant;
 } Move;
 
-// Allocates the result, and fills it a range of innermost rows at a time.
-static bool move_rows(Scope *scope, const Tensor *in, Move *move, RangeTask *task, Tensor *out) {
-    Tensor result = tensor_declare(in->type, move->shape);
-    if (in->data) {
-        bool converted = !tensor_doubles(in);
-        move->in = tensor_values(scope, in);
-        move->out = move->in ? tensor_alloc(scope, &result) : NULL;
-        if (!move->out)
-            return false;
-        size_t count = tensor_count(&result);
+static void move_rows(const Scope *scope, Move *move, RangeTask *task) {
+    size_t count = (size_t)shape_count(&move->shape);
+    if (move->shape.rank == 0) {
+        move->out[0] = move->in[0];
+    } else if (count) {
         size_t length = (size_t)move->shape.dim[move->shape.rank - 1];
-        if (count)
-            parallel_ranges(scope, count / length, ELEMENTS_PER_TASK / length, task, move);
-        if (converted)
-            scope_free(move->in);
+        parallel_ranges(scope, count / length, ELEMENTS_PER_TASK / length, task, move);
     }
-    *out = result;
-    return true;
 }
 
 static void transpose_rows(void *job, size_t begin, size_t end) {
@@ -70,29 +60,33 @@ static void join_neighbours(Move *move) {
     move->shape.rank = rank;
 }
 
-static bool copy_scalar(Scope *scope, const Tensor *in, Tensor *out) {
-    *out = *in;
-    return !in->data || tensor_detach(scope, out);
+void transpose_values(const Scope *scope, const double *x, const Shape *in, const int *order,
+                      double *y) {
+    Move move = {.in = x, .shape = *in};
+    int64_t strides[MAX_RANK];
+    move.out = y;
+    shape_strides(in, strides);
+    for (int axis = 0; axis < in->rank; axis++) {
+        move.shape.dim[axis] = in->dim[order[axis]];
+        move.strides[axis] = strides[order[axis]];
+    }
+    if (in->rank > 1)
+        join_neighbours(&move);
+    move_rows(scope, &move, transpose_rows);
 }
 
 bool tensor_transpose(Scope *scope, const Tensor *in, const int *order, Tensor *out) {
-    if (in->shape.rank < 1)
-        return copy_scalar(scope, in, out);
-    Shape shape = in->shape;
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dim[axis] = in->shape.dim[order[axis]];
-    Move move = {.shape = shape};
-    if (in->data) {
-        int64_t strides[MAX_RANK];
-        shape_strides(&in->shape, strides);
-        for (int axis = 0; axis < shape.rank; axis++)
-            move.strides[axis] = strides[order[axis]];
-        join_neighbours(&move);
-    }
-    if (!move_rows(scope, in, &move, transpose_rows, out))
-        return false;
-    out->shape = shape;
-    return true;
+    Tensor from = *in;
+    *out = tensor_declare(from.type, from.shape);
+    for (int axis = 0; axis < from.shape.rank; axis++)
+        out->shape.dim[axis] = from.shape.dim[order[axis]];
+    if (!from.data)
+        return true;
+    const double *x = tensor_values(scope, &from);
+    double *y = x ? tensor_alloc(scope, out) : NULL;
+    if (y)
+        transpose_values(scope, x, &from.shape, order, y);
+    return y != NULL;
 }
 
 int64_t border_source(Border border, int64_t position, int64_t size) {
@@ -149,19 +143,33 @@ static void pad_rows(void *job, size_t begin, size_t end) {
     }
 }
 
-bool tensor_pad(Scope *scope, const Tensor *in, const int64_t *begin, const int64_t *end,
-                Border border, double constant, Tensor *out) {
-    if (in->shape.rank < 1)
-        return copy_scalar(scope, in, out);
-    Move move = {.shape = in->shape,
-                 .in_shape = in->shape,
+void pad_values(const Scope *scope, const double *x, const Shape *in, const Shape *out,
+                const int64_t *begin, Border border, double constant, double *y) {
+    Move move = {.in = x,
+                 .shape = *out,
+                 .in_shape = *in,
                  .begin = begin,
                  .border = border,
                  .constant = constant};
-    for (int axis = 0; axis < in->shape.rank; axis++)
-        if (in->shape.dim[axis] != UNKNOWN)
-            move.shape.dim[axis] = max_i64(in->shape.dim[axis] + begin[axis] + end[axis], 0);
-    if (in->data)
-        shape_strides(&in->shape, move.strides);
-    return shape_check(scope, &move.shape) && move_rows(scope, in, &move, pad_rows, out);
+    move.out = y;
+    shape_strides(in, move.strides);
+    move_rows(scope, &move, pad_rows);
+}
+
+bool tensor_pad(Scope *scope, const Tensor *in, const int64_t *begin, const int64_t *end,
+                Border border, double constant, Tensor *out) {
+    Tensor from = *in;
+    *out = tensor_declare(from.type, from.shape);
+    for (int axis = 0; axis < from.shape.rank; axis++)
+        if (from.shape.dim[axis] != UNKNOWN)
+            out->shape.dim[axis] = max_i64(from.shape.dim[axis] + begin[axis] + end[axis], 0);
+    if (!shape_check(scope, &out->shape))
+        return false;
+    if (!from.data)
+        return true;
+    const double *x = tensor_values(scope, &from);
+    double *y = x ? tensor_alloc(scope, out) : NULL;
+    if (y)
+        pad_values(scope, x, &from.shape, &out->shape, begin, border, constant, y);
+    return y != NULL;
 }

@@ -52,6 +52,12 @@ int64_t border_source(Border border, int64_t position, int64_t size);
 bool tensor_pad(Scope *scope, const Tensor *in, const int64_t *begin, const int64_t *end,
                 Border border, double constant, Tensor *out);
 
+// The two above, between the caller's buffers.
+void transpose_values(const Scope *scope, const double *x, const Shape *in, const int *order,
+                      double *y);
+void pad_values(const Scope *scope, const double *x, const Shape *in, const Shape *out,
+                const int64_t *begin, Border border, double constant, double *y);
+
 // Same shape and values, NaN being equal to NaN.
 bool tensor_equal(const Tensor *a, const Tensor *b);
 

@@ -219,7 +219,7 @@ bool conv_is_bare(const Operator *op) {
     return !form->fused && !form->y_scale;
 }
 
-bool is_foreign_conv(const Node *node) {
+bool is_named_conv(const Node *node) {
     const char *found = strcasestr(node->op, "conv");
     return found && found[4] != 'e'; // not Convert
 }

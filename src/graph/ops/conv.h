@@ -29,7 +29,7 @@ bool conv_dequantize(OpCall *call);
 // Requantizes or activates `y`, whose data the caller owns, in place.
 bool conv_finish(OpCall *call, const Tensor *y);
 
-// Whether an unsupported node is some kind of convolution, going by its name.
-bool is_foreign_conv(const Node *node);
+// Whether a node, supported or not, is some kind of convolution, going by its operator's name.
+bool is_named_conv(const Node *node);
 
 #endif
