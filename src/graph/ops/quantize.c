@@ -135,7 +135,7 @@ static inline double quantize_one(Target target, double x, double scale, double 
 WIDE static void quantize_run(const void *settings, const Run *in, double *y, size_t count) {
     Target target = *(const Target *)settings;
     const double *x = in[0].at;
-    if (in[1].step || in[2].step || target.precision != DTYPE_FLOAT32) {
+    if (in[1].step || in[2].step || target.precision != DTYPE_FLOAT32 || target.unrounded) {
         for (int64_t i = 0; i < (int64_t)count; i++) {
             y[i] = quantize_one(target, x[i], in[1].at[i * in[1].step], in[2].at[i * in[2].step]);
         }
@@ -143,8 +143,9 @@ WIDE static void quantize_run(const void *settings, const Run *in, double *y, si
     }
     double scale = *in[1].at;
     double zero = *in[2].at;
+    Target usual = {target.lowest, target.highest, DTYPE_FLOAT32, false}; // constants vectorise
     for (size_t i = 0; i < count; i++) {
-        y[i] = quantize_one(target, x[i], scale, zero);
+        y[i] = quantize_one(usual, x[i], scale, zero);
     }
 }
 

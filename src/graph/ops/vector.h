@@ -77,6 +77,29 @@ static inline double vector_tanh(double x) {
     return copysign(e / (e + 2), x);
 }
 
+// erf(a) = 1 - exp(-a q(a)), which is 1 to the last place from a = 6. The polynomial q is the
+// least-squares fit on [0, 6] that minimises erf's relative error.
+static inline double vector_erf(double x) {
+    static const double Q[] = {
+        1.1283791670955121,      0.6366197723677247,      0.10277260329388602,
+        -0.01912844683088583,    -0.00020919671157641694, 0.0016962205805753723,
+        -0.0005901918590857136,  2.6096408026646194e-05,  6.396796508896035e-05,
+        -2.877381072431197e-05,  2.0791548394816662e-06,  4.288696793974816e-06,
+        -3.001979607550636e-06,  1.2094250748591465e-06,  -3.483235288284954e-07,
+        7.544329256385992e-08,   -1.2366417556770374e-08, 1.5087252007627986e-09,
+        -1.3192482303784475e-10, 7.722018590981679e-12,   -2.655378828485642e-13,
+        3.90068671727315e-15};
+    double a = fabs(x) > 6 ? 6 : fabs(x);
+    double even = 0;
+    double odd = 0;
+#pragma GCC unroll 11
+    for (size_t i = sizeof Q / sizeof *Q; i > 0; i -= 2) {
+        even = even * (a * a) + Q[i - 2];
+        odd = odd * (a * a) + Q[i - 1];
+    }
+    return copysign(vector_expm1(-a * (even + a * odd)), x);
+}
+
 static inline double vector_sigmoid(double x) {
     return 1 / (1 + vector_exp(-x));
 }
