@@ -75,14 +75,15 @@ static void combine(OpCall *call, RunKernel *kernel, const double *a, const Shap
 static bool read_binary(OpCall *call, RunKernel **kernel, Shape *b) {
     *kernel = ((const Binary *)call->op->detail)->kernel;
     *b = call->in[1]->shape;
-    if (*kernel == apply_mod) {
+    if (node_is(call->node, "Mod")) {
         bool like_c = false;
         bool ok = READ_OPTIONS(call, {"fmod", .flag = &like_c});
         *kernel = like_c ? apply_fmod : apply_mod;
         return ok;
     }
     int rank = call->in[0]->shape.rank;
-    bool per_channel = *kernel == apply_prelu && call->node->opset < 7 && b->rank == 1 && rank > 1;
+    bool per_channel =
+        node_is(call->node, "PRelu") && call->node->opset < 7 && b->rank == 1 && rank > 1;
     int64_t axis = 1;
     if (!READ_OPTIONS(call, {"axis", .integer = &axis}, {"broadcast", .type = ATTRIBUTE_INT})) {
         return false;

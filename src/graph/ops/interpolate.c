@@ -87,13 +87,27 @@ static Window weighted_window(const Interpolation *how, const ResizeAxis *axis, 
     return (Window){first, count, .weights = weights};
 }
 
-// Runtimes compute positions in float32, and at a boundary that decides which element is nearest
-// or whether a position is inside. Weights vary smoothly, so they come from the exact position.
-const Window *interpolation_windows(Scope *scope, const Interpolation *how,
+// At a boundary, float32 rounding decides which element is nearest. onnxruntime divides by the
+// scale; the other reading is exact or, for PyTorch's own transform, multiplies by the inverse.
+static Window nearest_window(OpCall *call, const Interpolation *how, const ResizeAxis *axis,
+                             double x, double rough) {
+    double other = how->transform == TRANSFORM_ASYMMETRIC
+                       ? (float)(x * (float)(1 / axis->scale))
+                       : source_position(how->transform, axis, x, DTYPE_FLOAT64);
+    int64_t readings[] = {
+        clamp_position(round_position(how->rounding, rough, axis->scale), axis->in),
+        clamp_position(round_position(how->rounding, other, axis->scale), axis->in)};
+    call->disputed |= readings[0] != readings[1];
+    return (Window){readings[call->other_reading], .count = 1};
+}
+
+// Runtimes compute positions in float32, which decides whether one is inside. Weights vary
+// smoothly, so they come from the exact position.
+const Window *interpolation_windows(OpCall *call, const Interpolation *how,
                                     const ResizeAxis *axis) {
     size_t taps = (size_t)interpolation_taps(how, axis);
-    Window *windows = scope_alloc(scope, (size_t)axis->out, sizeof *windows);
-    double *weights = scope_alloc(scope, (size_t)axis->out, taps * sizeof *weights);
+    Window *windows = scope_alloc(call->scope, (size_t)axis->out, sizeof *windows);
+    double *weights = scope_alloc(call->scope, (size_t)axis->out, taps * sizeof *weights);
     if (!windows || !weights) {
         return NULL;
     }
@@ -104,8 +118,7 @@ const Window *interpolation_windows(Scope *scope, const Interpolation *how,
             continue;
         }
         if (how->filter == FILTER_NEAREST) {
-            double nearest = round_position(how->rounding, rough, axis->scale);
-            windows[i] = (Window){clamp_position(nearest, axis->in), .count = 1};
+            windows[i] = nearest_window(call, how, axis, (double)i, rough);
         } else {
             double exact = source_position(how->transform, axis, (double)i, DTYPE_FLOAT64);
             exact = fmax(fmin(exact, 2.0 * MAX_ELEMENTS), -2.0 * MAX_ELEMENTS);

@@ -39,8 +39,9 @@ typedef struct {
     double roi_start, roi_end;
 } ResizeAxis;
 
-// A position outside the cropped region gets an empty window.
-const Window *interpolation_windows(Scope *scope, const Interpolation *how, const ResizeAxis *axis);
+// A position outside the cropped region gets an empty window. Marks the call as disputed if its
+// other reading would pick other elements.
+const Window *interpolation_windows(OpCall *call, const Interpolation *how, const ResizeAxis *axis);
 
 // About how many inputs one output position reads.
 double interpolation_taps(const Interpolation *how, const ResizeAxis *axis);

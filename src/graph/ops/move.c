@@ -33,7 +33,7 @@ static bool compute_transpose(OpCall *call) {
     if (!read_order(call, order)) {
         return false;
     }
-    copy_transposed(call->scope, call->x[0], &call->in[0]->shape, order, call->y[0]);
+    transpose_values(call->scope, call->x[0], &call->in[0]->shape, order, call->y[0]);
     return true;
 }
 
@@ -141,7 +141,7 @@ static bool compute_depth_to_space(OpCall *call) {
                       ? SHAPE(in[0], channels, blocks.size, blocks.size, in[2], in[3])
                       : SHAPE(in[0], blocks.size, blocks.size, channels, in[2], in[3]);
     static const int ORDERS[2][6] = {{0, 3, 4, 1, 5, 2}, {0, 1, 4, 2, 5, 3}};
-    copy_transposed(call->scope, call->x[0], &split, ORDERS[blocks.channel_first], call->y[0]);
+    transpose_values(call->scope, call->x[0], &split, ORDERS[blocks.channel_first], call->y[0]);
     return true;
 }
 
@@ -165,7 +165,7 @@ static bool compute_space_to_depth(OpCall *call) {
     Shape split =
         SHAPE(out[0], call->in[0]->shape.dim[1], out[2], blocks.size, out[3], blocks.size);
     static const int ORDERS[2][6] = {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}};
-    copy_transposed(call->scope, call->x[0], &split, ORDERS[blocks.channel_first], call->y[0]);
+    transpose_values(call->scope, call->x[0], &split, ORDERS[blocks.channel_first], call->y[0]);
     return true;
 }
 

@@ -114,18 +114,16 @@ static bool infer_pad(OpCall *call) {
 
 static bool compute_pad(OpCall *call) {
     PadSettings settings;
-    Tensor padded;
-    if (!pad_read(call, &settings) ||
-        !tensor_pad(call->scope, call->in[0], settings.begin, settings.end, settings.border,
-                    settings.constant, &padded)) {
+    if (!pad_read(call, &settings)) {
         return false;
     }
-    tensor_read(&padded, 0, tensor_count(&padded), call->y[0]);
+    pad_values(call->scope, call->x[0], &call->in[0]->shape, &call->out->shape, settings.begin,
+               settings.border, settings.constant, call->y[0]);
     return true;
 }
 
 const Operator PAD_OPERATORS[] = {
     {"Pad", .required = 1, .flags = OP_EXACT, .shape_inputs = INPUT(1) | INPUT(2) | INPUT(3),
-     .stored_inputs = INPUT(0), .infer = infer_pad, .compute = compute_pad},
+     .infer = infer_pad, .compute = compute_pad},
     {0},
 };

@@ -2,7 +2,6 @@
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
 #include "graph/ops/lines.h"
-#include "graph/ops/strided.h"
 #include "graph/ops/vector.h"
 
 typedef struct {
@@ -191,7 +190,7 @@ static const double *gather_reduced(OpCall *call, unsigned mask) {
     }
     double *copy = scope_alloc_raw(call->scope, tensor_count(call->in[0]), sizeof *copy);
     if (copy) {
-        copy_transposed(call->scope, call->x[0], in, order, copy);
+        transpose_values(call->scope, call->x[0], in, order, copy);
     }
     return copy;
 }

@@ -219,18 +219,37 @@ static void extrapolate(const Resampling *resampling, int axis, double value, do
     }
 }
 
+// Where a scale gives a fractional length, runtimes go by the rounded size: they align the corners
+// of that, and copy a tensor whose size stays the same. ONNX's own tests use the fraction.
+static void choose_reading(OpCall *call, Resize *resize) {
+    bool same_size = shape_equal(&call->in[0]->shape, &call->out->shape);
+    for (int i = 0; i < call->out->shape.rank; i++) {
+        ResizeAxis *axis = &resize->axis[i];
+        if (axis->length == (double)axis->out ||
+            !(same_size || resize->how.transform == TRANSFORM_ALIGN_CORNERS)) {
+            continue;
+        }
+        call->disputed = true;
+        if (!call->other_reading) {
+            axis->length = (double)axis->out;
+            axis->scale = same_size ? 1 : axis->scale;
+        }
+    }
+}
+
 static bool compute_resize(OpCall *call) {
     Resize resize;
     if (!read_resize(call, &resize)) {
         return false;
     }
+    choose_reading(call, &resize);
     Resampling resampling = {call->in[0]->shape, call->out->shape,
                              .combine = resize.how.filter == FILTER_NEAREST ? COMBINE_FIRST
                                                                             : COMBINE_WEIGHTED};
     for (int i = 0; i < resampling.in.rank; i++) {
         if (axis_changes(&resize.axis[i])) {
             resampling.axis[i] =
-                (AxisWindows){interpolation_windows(call->scope, &resize.how, &resize.axis[i]), 1};
+                (AxisWindows){interpolation_windows(call, &resize.how, &resize.axis[i]), 1};
             if (!resampling.axis[i].windows) {
                 return false;
             }

@@ -125,18 +125,6 @@ void walk_copy(const Scope *scope, const Walk *walk, double *y) {
     walk_apply(scope, walk, copy_run, NULL, y);
 }
 
-void copy_transposed(const Scope *scope, const double *x, const Shape *shape, const int *order,
-                     double *y) {
-    int64_t strides[MAX_RANK];
-    shape_strides(shape, strides);
-    Walk walk = {.rank = shape->rank, .operand_count = 1, .data = {x}};
-    for (int axis = 0; axis < shape->rank; axis++) {
-        walk.size[axis] = shape->dim[order[axis]];
-        walk.stride[0][axis] = strides[order[axis]];
-    }
-    walk_copy(scope, &walk, y);
-}
-
 void copy_broadcast(const Scope *scope, const double *x, const Shape *from, const Shape *to,
                     double *y) {
     Walk walk = walk_over(to);

@@ -1,5 +1,5 @@
 // Fills a row-major result from operands that are read at any strides: broadcasting, slicing and
-// transposing are all this one walk.
+// repeating are all this one walk.
 #ifndef CONVCHECK_GRAPH_OPS_STRIDED_H
 #define CONVCHECK_GRAPH_OPS_STRIDED_H
 
@@ -35,10 +35,6 @@ void walk_apply(const Scope *scope, const Walk *walk, RunKernel *kernel, const v
 
 // Copies the only operand.
 void walk_copy(const Scope *scope, const Walk *walk, double *y);
-
-// Axis i of y is axis order[i] of x.
-void copy_transposed(const Scope *scope, const double *x, const Shape *shape, const int *order,
-                     double *y);
 
 void copy_broadcast(const Scope *scope, const double *x, const Shape *from, const Shape *to,
                     double *y);

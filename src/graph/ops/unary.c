@@ -143,10 +143,10 @@ static bool read_is_inf(OpCall *call, UnaryJob *job) {
 static bool read_job(OpCall *call, UnaryJob *job) {
     const Unary *unary = call->op->detail;
     *job = default_job(unary);
-    if (unary->kernel == apply_gelu) {
+    if (node_is(call->node, "Gelu")) {
         return read_gelu(call, job);
     }
-    if (unary->kernel == apply_is_inf) {
+    if (node_is(call->node, "IsInf")) {
         return read_is_inf(call, job);
     }
     const Option options[] = {{unary->names[0], .real = &job->parameters[0]},
@@ -169,7 +169,7 @@ static bool compute_unary(OpCall *call) {
     if (!read_job(call, &job)) {
         return false;
     }
-    for (size_t i = 0; job.kernel == apply_clip && i < 2; i++) {
+    for (size_t i = 0; node_is(call->node, "Clip") && i < 2; i++) {
         job.parameters[i] = input_scalar(call, 1 + i, job.parameters[i]);
     }
     Tensor x = tensor_wrap(call->in[0]->type, call->in[0]->shape, call->x[0]);

@@ -12,6 +12,7 @@
 enum { GRAIN = 16384 };
 
 // Builds a function for wider vectors too; the loader picks. The results are the same.
+// Two pointers to such a function need not be equal.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && \
     !defined(__SANITIZE_THREAD__)
 #define WIDE __attribute__((target_clones("avx512f", "avx2", "default")))
