@@ -99,6 +99,16 @@ char *phrase_explain_command(Scope *scope, const CaseResult *result, const Expla
     return text_finish(&command);
 }
 
+const char *phrase_remark(const CaseResult *result) {
+    bool differs = false, has_error = false;
+    for (size_t i = 0; i < result->output_count; i++)
+        differs |= output_differs(&result->outputs[i]);
+    for (size_t i = 0; i < result->finding_count; i++)
+        has_error |= result->findings[i].level == LEVEL_ERROR;
+    bool said = differs ? result->explanation_count && !result->search_cut_short : has_error;
+    return said ? "" : result->message;
+}
+
 Snippet phrase_summary(const RunResult *run) {
     size_t counts[VERDICT_COUNT], known = 0;
     run_summary(run, counts);

@@ -17,6 +17,9 @@ char *phrase_explanation(Scope *scope, const Explanation *explanation);
 char *phrase_explain_command(Scope *scope, const CaseResult *result, const Explanation *explanation,
                              const DataOptions *data);
 
+// The case's message, or "" where its outputs, explanations and findings already say all of it.
+const char *phrase_remark(const CaseResult *result);
+
 // "12 cases: 10 pass, 2 fail (1 known)"
 Snippet phrase_summary(const RunResult *run);
 

@@ -15,6 +15,11 @@ static const struct {
     [VERDICT_INVALID] = {"INVALID", STYLE_BAD},     [VERDICT_ERROR] = {"ERROR", STYLE_BAD},
     [VERDICT_UNCHECKED] = {"UNCHECKED", STYLE_WARN}};
 
+static void write_prose(Writer *writer, int indent, const char *text) {
+    writer_add(writer, "%*s", indent, "");
+    writer_wrapped(writer, indent, text);
+}
+
 static void write_heading(Writer *writer, const CaseResult *result) {
     Style style = result->known ? STYLE_DIM : VERDICTS[result->verdict].style;
     writer_styled(writer, style, "%s", VERDICTS[result->verdict].label);
@@ -51,7 +56,7 @@ static bool write_explanations(Scope *scope, Writer *writer, const CaseResult *r
         writer_styled(writer, STYLE_BOLD, "%s", title);
         writer_end_line(writer);
         if (i < EXPLANATIONS_SHOWN)
-            writer_line(writer, "    %s", explanation->message);
+            write_prose(writer, 4, explanation->message);
         if (i == 0 && *command && !options->grouped)
             writer_line(writer, "    See it: %s", command);
     }
@@ -66,8 +71,13 @@ static void write_findings(Writer *writer, const CaseResult *result, const Repor
         if (options->quiet && finding->level == LEVEL_NOTE)
             continue;
         writer_styled(writer, STYLES[finding->level], "  %s:", level_name(finding->level));
-        writer_line(writer, " %s%s%s [%s]", finding->node, *finding->node ? ": " : "",
-                    finding->message, finding->id);
+        if (finding->level == LEVEL_ERROR) {
+            writer_line(writer, " %s%s%s", finding->node, *finding->node ? ": " : "",
+                        finding->message);
+            continue;
+        }
+        writer_line(writer, " %s%s%s", finding->id, *finding->node ? " in " : "", finding->node);
+        write_prose(writer, 4, finding->message);
     }
 }
 
@@ -92,8 +102,11 @@ static bool write_in_full(Scope *scope, Writer *writer, const CaseResult *result
     if (!write_outputs(scope, writer, result) ||
         !write_explanations(scope, writer, result, options))
         return false;
-    if (!settled && (!result->explanation_count || result->search_cut_short))
-        writer_line(writer, "  %s", result->message);
+    const char *remark = settled ? "" : phrase_remark(result);
+    if (*remark && result->verdict == VERDICT_FAIL)
+        write_prose(writer, 2, remark);
+    else if (*remark)
+        writer_line(writer, "  %s", remark);
     write_findings(writer, result, options);
     return !options->blind_spots || write_blind_spots(scope, writer, result);
 }

@@ -155,7 +155,7 @@ static void shards_divide_the_cases(void **state) {
 
 static void run_writes_a_data_set_that_passes(void **state) {
     Finished run =
-        shell(*state, "mkdir m; cp '" SOURCE_DIR "/testcases/networks/segmenter/model.onnx' m\n"
+        shell(*state, "mkdir m; cp '" SOURCE_DIR "/testcases/networks/upsampler/model.onnx' m\n"
                       "convcheck run m/model.onnx --random 7 -o m/test_data_set_0 "
                       "--format json && convcheck -q m --format json >r.json && "
                       "grep -q '\"pass\": 1' r.json && "

@@ -22,7 +22,7 @@ static bool is_known(Scope *scope, CaseResult result) {
 
 static void only_the_same_fault_is_known(void **state) {
     const char *node = "c1";
-    Explanation explanation = {1, {"kernel-flipped"}, {1, &node}, "other words"};
+    Explanation explanation = {1, {"kernel-flipped"}, {1, &node}, .message = "other words"};
     Finding finding = {"zero-weights", LEVEL_WARNING, "c1", "other words"};
     const CaseResult same = {"models/a",
                              "set",

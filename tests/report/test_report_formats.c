@@ -38,7 +38,8 @@ static CaseResult failure(Scope *scope, const char *path, const char *name, cons
                            .stored = picture,
                            .reference = picture,
                            .difference = picture};
-    Explanation explanation = {1, {"kernel-flipped"}, nodes, "Reversed, all values match."};
+    Explanation explanation = {
+        1, {"kernel-flipped"}, nodes, .message = "Reversed, all values match."};
     Finding finding = {"zero-weights", LEVEL_WARNING, node, "they are zero"};
     BlindSpot spot = {"bias-dropped", nodes};
     ConvSummary conv = {node, "Conv", "group=2", .kernel = noise(scope, 3)};
@@ -63,7 +64,7 @@ static CaseResult plain(Verdict verdict) {
     return (CaseResult){.path = "m.onnx", .name = "", .verdict = verdict, .message = "why"};
 }
 
-static void a_failure_reads_in_four_lines(void **state) {
+static void a_failure_names_values_cause_and_command(void **state) {
     CaseResult cases[] = {plain(VERDICT_PASS), failure(*state, "my unet", "mask", "/up2/Conv")};
     assert_string_equal(
         render(*state, report_text, (RunResult){2, .cases = cases}, (ReportOptions){0}),
@@ -74,7 +75,8 @@ static void a_failure_reads_in_four_lines(void **state) {
         "  cause: kernel-flipped in /up2/Conv\n"
         "    Reversed, all values match.\n"
         "    See it: convcheck explain 'my unet' --case mask --node /up2/Conv --as kernel-flipped\n"
-        "  warning: /up2/Conv: they are zero [zero-weights]\n"
+        "  warning: zero-weights in /up2/Conv\n"
+        "    they are zero\n"
         "\n"
         "2 cases: 1 pass, 1 fail\n");
 }
@@ -188,7 +190,7 @@ static void the_status_is_the_first_of_2_1_3_0(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SCOPED_TEST(a_failure_reads_in_four_lines),
+        SCOPED_TEST(a_failure_names_values_cause_and_command),
         SCOPED_TEST(close_values_get_enough_digits),
         SCOPED_TEST(hostile_names_stay_text_in_every_format),
         SCOPED_TEST(junit_is_well_formed_and_counts),

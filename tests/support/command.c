@@ -59,7 +59,7 @@ Finished run_shell(Scope *scope, const char *folder, const char *script) {
 void check_status(Finished finished, int expected, const char *file, int line) {
     if (finished.status == expected)
         return;
-    fprintf(stderr, "%s%s", finished.output, finished.errors);
+    fprintf(stderr, "%.4000s%s", finished.output, finished.errors);
     test_failed(file, line,
                 snippet_format("the status is %d, not %d", finished.status, expected).text);
 }

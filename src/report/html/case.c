@@ -134,8 +134,7 @@ bool html_case_card(Scope *scope, Markup *html, const CaseResult *result,
     markup_literal(html, "<article><h3>");
     html_badge(html, result->verdict);
     markup_add(html, " %s <span class=quiet>%s</span></h3>\n", result->path, result->name);
-    if (!result->explanation_count || result->search_cut_short)
-        markup_add(html, "<p>%s</p>\n", result->message);
+    markup_add(html, "<p>%s</p>\n", phrase_remark(result));
     if (!add_explanations(scope, html, result, options) || !add_outputs(scope, html, result))
         return false;
     add_kernels(html, result);
