@@ -5,3 +5,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set_source_files_properties(src/conv/fast/kernels_avx512.c
                               PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
 endif()
+
+# For scripts/bench. Its peak loop needs multiplications and additions fused.
+add_executable(time_conv EXCLUDE_FROM_ALL scripts/benchmark/time_conv.c)
+target_compile_options(time_conv PRIVATE -ffp-contract=fast)
+target_link_libraries(time_conv PRIVATE convcheck_core)

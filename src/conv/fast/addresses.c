@@ -136,6 +136,16 @@ static Phase list_taps(const Layer *layer, const Tiling *tiling, int64_t index, 
     return (Phase){.taps = list.count, .sums = sums};
 }
 
+// A slice has as many stored weights per term as its panel has maps. This deals them out in pieces
+// that lie together in memory.
+static int64_t weight_share(const Layer *layer, const Tiling *tiling, int64_t channel, int64_t tap) {
+    int64_t term = channel * layer->taps + tap;
+    int64_t map = term & (tiling->panel - 1);
+    int64_t offset = layer->channel_major ? channel * layer->maps * layer->taps + tap * tiling->panel
+                                          : map * layer->channels * layer->taps + term - map;
+    return offset * layer->w.size;
+}
+
 void list_phases(const Layer *layer, const Tiling *tiling, Run *runs, Phase *phases, Term *terms) {
     int64_t w_pitch = layer->channel_major ? tiling->weight_pitch : layer->taps;
     for (int64_t index = 0; index < layer->phases; index++) {
@@ -145,7 +155,8 @@ void list_phases(const Layer *layer, const Tiling *tiling, Run *runs, Phase *pha
         for (int64_t channel = 0; channel < tiling->slice; channel++) {
             for (int64_t tap = 0; tap < phase->taps; tap++) {
                 *terms++ = (Term){.x = channel * tiling->channel_pitch + runs[tap].to,
-                                  .w = channel * w_pitch + runs[tap].from};
+                                  .w = channel * w_pitch + runs[tap].from,
+                                  .fetch = weight_share(layer, tiling, channel, runs[tap].from)};
             }
         }
     }

@@ -32,13 +32,29 @@ typedef struct {
     int64_t group, first_map, end_map;
 } Task;
 
+static Source stored_weights(const Task *task, int64_t map, int64_t channel) {
+    const Layer *layer = task->job->layer;
+    int64_t pair = layer->channel_major ? channel * layer->maps + map : map * layer->channels + channel;
+    return source_at(layer->w, (task->group * layer->maps * layer->channels + pair) * layer->taps);
+}
+
+// The slice that follows the one at (map, channel), while channels [first, end) are staged.
+static Source next_weights(const Task *task, int64_t map, int64_t channel, int64_t first, int64_t end) {
+    const Tiling *tiling = &task->job->tiling;
+    if (channel + tiling->slice < end) {
+        return stored_weights(task, map, channel + tiling->slice);
+    }
+    if (map + tiling->panel < task->end_map) {
+        return stored_weights(task, map + tiling->panel, first);
+    }
+    return stored_weights(task, task->first_map, end < task->job->layer->channels ? end : 0);
+}
+
 // Converts the weights that join some channels to some maps of the task's group.
 static void convert_weights(const Task *task, int64_t map, int64_t maps, int64_t channel,
                             int64_t channels) {
     const Layer *layer = task->job->layer;
     bool by_channel = layer->channel_major;
-    int64_t first = by_channel ? channel * layer->maps + map : map * layer->channels + channel;
-    first += task->group * layer->maps * layer->channels;
     Run line = {.count = (by_channel ? maps : channels) * layer->taps};
     Copy copy = {.runs = &line,
                  .run_count = 1,
@@ -46,7 +62,7 @@ static void convert_weights(const Task *task, int64_t map, int64_t maps, int64_t
                  .planes = by_channel ? channels : maps,
                  .from_pitch = (by_channel ? layer->maps : layer->channels) * layer->taps,
                  .to_pitch = task->job->tiling.weight_pitch};
-    task->job->kernels->gather(&copy, source_at(layer->w, first * layer->taps), task->weights);
+    task->job->kernels->gather(&copy, stored_weights(task, map, channel), task->weights);
     // Every tile reads the same weights, so one of them can do the checking.
     if (layer->transposed && task->first_tile &&
         !task->job->kernels->finite(&copy, task->weights)) {
@@ -64,7 +80,7 @@ static void compute_panel(Task *task, int64_t map, int64_t first, int64_t end) {
     int64_t kept_maps = tiling->chunk < layer->channels ? map - task->first_map : 0;
     double *sums =
         tiling->direct ? y + task->output.runs[0].to : task->sums + kept_maps * tiling->map_pitch;
-    Product product = {.rows = min_i64(job->kernels->rows, task->end_map - map),
+    Product product = {.rows = min_i64(job->tiling.panel, task->end_map - map),
                        .positions = task->tile.positions,
                        .w = task->weights,
                        .w_pitch = layer->channel_major ? layer->taps : tiling->weight_pitch,
@@ -72,6 +88,7 @@ static void compute_panel(Task *task, int64_t map, int64_t first, int64_t end) {
     for (int64_t channel = first; channel < end; channel += tiling->slice) {
         int64_t channels = min_i64(tiling->slice, end - channel);
         convert_weights(task, map, product.rows, channel, channels);
+        product.next_weights = next_weights(task, map, channel, first, end).bytes;
         product.x = task->staged + (channel - first) * tiling->channel_pitch;
         product.start = channel == 0 ? job->bias + y_map : NULL;
         for (const Phase *phase = job->phases; phase < job->phases + layer->phases; phase++) {
@@ -97,7 +114,7 @@ static void compute_group(Task *task) {
         if (task->input.run_count > 0) {
             job->kernels->gather(&task->input, source_at(layer->x, offset), task->staged);
         }
-        for (int64_t map = task->first_map; map < task->end_map; map += job->kernels->rows) {
+        for (int64_t map = task->first_map; map < task->end_map; map += job->tiling.panel) {
             compute_panel(task, map, first, end);
         }
     }
@@ -152,10 +169,9 @@ static size_t reserve(size_t *size, int64_t count, size_t item_size) {
     return offset;
 }
 
-static Workspace plan_workspace(const Layer *layer, const Tiling *tiling, const Kernels *kernels) {
-    int64_t panel = min_i64(layer->maps, kernels->rows);
-    int64_t kept_maps = tiling->chunk < layer->channels ? tiling->maps.size : panel;
-    int64_t lines = layer->channel_major ? tiling->slice : panel;
+static Workspace plan_workspace(const Layer *layer, const Tiling *tiling) {
+    int64_t kept_maps = tiling->chunk < layer->channels ? tiling->maps.size : tiling->panel;
+    int64_t lines = layer->channel_major ? tiling->slice : tiling->panel;
     Workspace space = {0};
     space.staged =
         reserve(&space.size, tiling->chunk * tiling->channel_pitch + MAX_LANES, sizeof(double));
@@ -174,7 +190,7 @@ bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, boo
     job.kernels = kernels;
     const Tiling *tiling = &job.tiling;
     tiling_choose(&job.tiling, layer, kernels, parallel_width(scope));
-    job.workspace = plan_workspace(layer, tiling, kernels);
+    job.workspace = plan_workspace(layer, tiling);
 
     int64_t maps = layer->groups * layer->maps;
     size_t size = job.workspace.size * (size_t)(tiling->threads > 1 ? parallel_width(scope) : 1);

@@ -56,7 +56,7 @@ SPECIALISED void store_part(double *to, Vector vector, int64_t count) {
 
 // A block of sums that stays in registers. Its last vector has `last_lanes` positions.
 SPECIALISED void multiply_block(const Product *product, int64_t position, int rows, int vectors,
-                                int64_t last_lanes) {
+                                int64_t last_lanes, bool prefetch) {
     Vector sum[ROWS][MAX_VECTORS];
     double *sums = product->sums + position;
     const int64_t sums_pitch = product->sums_pitch;
@@ -75,6 +75,9 @@ SPECIALISED void multiply_block(const Product *product, int64_t position, int ro
         Vector x[MAX_VECTORS];
         UNROLLED for (int64_t v = 0; v < vectors; v++) {
             x[v] = load(inputs + term->x + v * LANES);
+        }
+        if (prefetch) {
+            __builtin_prefetch(product->next_weights + term->fetch, 0, 2);
         }
         const double *weights = product->w + term->w;
         UNROLLED for (int64_t row = 0; row < rows; row++) {
@@ -102,7 +105,15 @@ SPECIALISED int64_t multiply_blocks(const Product *product, int64_t position, in
     const int64_t before_last = (int64_t)(vectors - 1) * LANES;
     for (; position + before_last < product->positions; position += before_last + LANES) {
         int64_t left = product->positions - position - before_last;
-        multiply_block(product, position, rows, vectors, left < LANES ? left : LANES);
+        if (vectors == 3 && left > LANES && left <= 2 * LANES) {
+            break; // two blocks of two are faster than three and one
+        }
+        int64_t last_lanes = left < LANES ? left : LANES;
+        if (rows == ROWS && position == 0) {
+            multiply_block(product, position, rows, vectors, last_lanes, true);
+        } else {
+            multiply_block(product, position, rows, vectors, last_lanes, false);
+        }
     }
     return position;
 }
@@ -138,35 +149,71 @@ static void multiply(const Product *product) {
     multiply_rows(&rest, 1);
 }
 
-SPECIALISED void copy_doubles(const char *from, int64_t count, double *to) {
-    int64_t i = 0;
-    for (; i + LANES < count; i += LANES) {
-        store(to + i, load(from + i * sizeof(double)));
+SPECIALISED Vector widen(const char *from) {
+    Vector vector = {0};
+    float narrow[LANES];
+    memcpy(narrow, from, sizeof narrow);
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        vector[lane] = narrow[lane];
     }
-    store_part(to + i, load_part(from + i * sizeof(double), count - i), count - i);
+    return vector;
 }
 
-SPECIALISED void gather_run(Source from, DType storage, int64_t step, int64_t count,
-                            double *restrict to) {
+SPECIALISED double read_element(const char *from, DType storage, int64_t index) {
+    double wide;
+    float narrow;
+    if (storage == DTYPE_FLOAT64) {
+        memcpy(&wide, from + index * sizeof wide, sizeof wide);
+        return wide;
+    }
+    memcpy(&narrow, from + index * sizeof narrow, sizeof narrow);
+    return narrow;
+}
+
+// Elements `step` apart, from the `first` such on. Touches nothing past the last of them.
+SPECIALISED Vector read_vector(const char *from, DType storage, int64_t step, int64_t first) {
     if (storage == DTYPE_FLOAT64 && step == 1) {
-        copy_doubles(from.bytes, count, to);
-    } else if (storage == DTYPE_FLOAT64) {
-        for (int64_t i = 0; i < count; i++) {
-            double value;
-            memcpy(&value, from.bytes + i * step * sizeof value, sizeof value);
-            to[i] = value;
+        return load(from + first * sizeof(double));
+    }
+    if (storage == DTYPE_FLOAT32 && step == 1) {
+        return widen(from + first * sizeof(float));
+    }
+    if (storage == DTYPE_FLOAT64 && step == 2) {
+        const char *low = from + 2 * first * sizeof(double);
+        return evens_then_odds(load(low), load(low + (LANES - 1) * sizeof(double)));
+    }
+    Vector vector = {0};
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        vector[lane] = read_element(from, storage, (first + lane) * step);
+    }
+    return vector;
+}
+
+// From float64 or float32. The last vector of a run overlaps the one before it.
+SPECIALISED void copy_run(const char *from, DType storage, int64_t step, int64_t count,
+                          double *to) {
+    if (count >= LANES) {
+        for (int64_t next = 0; next < count; next += LANES) {
+            int64_t i = next < count - LANES ? next : count - LANES;
+            store(to + i, read_vector(from, storage, step, i));
         }
-    } else if (storage == DTYPE_FLOAT32) {
-        for (int64_t i = 0; i < count; i++) {
-            float value;
-            memcpy(&value, from.bytes + i * step * sizeof value, sizeof value);
-            to[i] = value;
-        }
-    } else if (step == 1) {
-        dtype_decode(from.storage, from.bytes, (size_t)count, to);
+    } else if (storage == DTYPE_FLOAT64 && step == 1) {
+        store_part(to, load_part(from, count), count);
     } else {
         for (int64_t i = 0; i < count; i++) {
-            dtype_decode(from.storage, source_at(from, i * step).bytes, 1, to + i);
+            to[i] = read_element(from, storage, i * step);
+        }
+    }
+}
+
+SPECIALISED void gather_run(Source from, DType storage, int64_t step, int64_t count, double *to) {
+    if (storage == DTYPE_FLOAT64 || storage == DTYPE_FLOAT32) {
+        copy_run(from.bytes, storage, step, count, to);
+    } else if (step == 1) {
+        dtype_decode(storage, from.bytes, (size_t)count, to);
+    } else {
+        for (int64_t i = 0; i < count; i++) {
+            dtype_decode(storage, source_at(from, i * step).bytes, 1, to + i);
         }
     }
 }
@@ -219,7 +266,7 @@ static void scatter(const Copy *shared, const double *from, double *to) {
             const double *sums = from + plane * copy.from_pitch + run->from;
             double *y = to + plane * copy.to_pitch + run->to;
             if (copy.step == 1) {
-                copy_doubles((const char *)sums, run->count, y);
+                copy_run((const char *)sums, DTYPE_FLOAT64, 1, run->count, y);
                 continue;
             }
             for (int64_t i = 0; i < run->count; i++) {

@@ -36,6 +36,7 @@ typedef struct {
 // Where one term of a sum finds its two factors.
 typedef struct {
     int64_t x, w;
+    int64_t fetch; // its share of the stored weights that come next, in bytes from their start
 } Term;
 
 // sums[row, p] = start + the sum over terms of w[row * w_pitch + term.w] * x[term.x + p]
@@ -46,6 +47,7 @@ typedef struct {
     const double *x; // read up to a vector past the last position
     const double *w;
     int64_t w_pitch;
+    const char *next_weights; // fetched into the cache meanwhile
     const double *start; // one per row, or NULL to add to the sums
     double *sums;
     int64_t sums_pitch;
@@ -53,7 +55,7 @@ typedef struct {
 
 typedef struct {
     int lanes;
-    int rows;    // the most that a product may have
+    int rows;    // the most that a product may have; a power of two
     int vectors; // that a product of so many rows holds in registers, per row
     void (*gather)(const Copy *copy, Source from, double *to);
     bool (*finite)(const Copy *copy, const double *to); // what gather wrote

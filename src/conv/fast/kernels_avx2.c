@@ -10,6 +10,10 @@ static inline Vector multiply_add(Vector a, Vector b, Vector c) {
     return _mm256_fmadd_pd(a, b, c);
 }
 
+static inline Vector evens_then_odds(Vector a, Vector b) {
+    return _mm256_permute4x64_pd(_mm256_shuffle_pd(a, b, 0xa), 0xd8);
+}
+
 #include "conv/fast/kernel_loops.h"
 
 const Kernels kernels_avx2 = KERNELS;

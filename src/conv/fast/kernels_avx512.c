@@ -10,6 +10,10 @@ static inline Vector multiply_add(Vector a, Vector b, Vector c) {
     return _mm512_fmadd_pd(a, b, c);
 }
 
+static inline Vector evens_then_odds(Vector a, Vector b) {
+    return _mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 2, 4, 6, 9, 11, 13, 15), b);
+}
+
 #define HAS_MASKS
 
 static inline __mmask8 first_lanes(int64_t count) {

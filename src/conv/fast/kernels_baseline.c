@@ -18,6 +18,10 @@ static inline Vector multiply_add(Vector a, Vector b, Vector c) {
 }
 #endif
 
+static inline Vector evens_then_odds(Vector a, Vector b) {
+    return (Vector){a[0], b[1]};
+}
+
 #include "conv/fast/kernel_loops.h"
 
 const Kernels kernels_baseline = KERNELS;

@@ -5,7 +5,7 @@
 // Sizes in doubles. The staged inputs and the sums stay in the second-level cache, and a slice of
 // weights in the first.
 enum {
-    STAGE_SIZE = 40 * 1024,
+    STAGE_SIZE = 24 * 1024,
     SUMS_SIZE = 64 * 1024,
     SLICE_TERMS = 288,
     NARROW_TILE = 240, // positions that repay the conversion of a weight
@@ -128,7 +128,7 @@ static Footprint drop_costly_halos(Tiling *tiling, const Layer *layer, const Ker
 static Footprint choose_tile(Tiling *tiling, const Layer *layer, const Kernels *kernels) {
     int64_t block = (int64_t)kernels->lanes * kernels->vectors;
     int64_t depth = min_i64(layer->channels, 16 * layer->maps);
-    int64_t positions = min_i64(max_i64(STAGE_SIZE / depth, NARROW_TILE), WIDE_TILE);
+    int64_t positions = min_i64(max_i64(STAGE_SIZE / 2 / depth, NARROW_TILE), WIDE_TILE);
     positions = max_i64(positions / layer->phases, min_i64(positions, NARROW_TILE / 2));
     // Only a huge kernel needs a second round.
     for (;; positions /= 2) {
@@ -168,7 +168,8 @@ static void split_channels(Tiling *tiling, const Layer *layer, const Kernels *ke
     int64_t chunk = max_i64(1, STAGE_SIZE / tiling->channel_pitch);
     tiling->chunk = split_evenly(layer->channels, chunk, 1).size;
     tiling->slice = split_evenly(tiling->chunk, max_i64(1, terms / layer->taps), 1).size;
-    tiling->weight_pitch = layer->channel_major ? min_i64(layer->maps, kernels->rows) * layer->taps
+    tiling->panel = min_i64(layer->maps, kernels->rows);
+    tiling->weight_pitch = layer->channel_major ? tiling->panel * layer->taps
                                                 : spread_pitch(tiling->slice * layer->taps);
 }
 
