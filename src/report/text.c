@@ -81,6 +81,16 @@ static void write_findings(Writer *writer, const CaseResult *result, const Repor
     }
 }
 
+static void note_blind_spots(Writer *writer, const CaseResult *result) {
+    if (!result->blind_spot_count)
+        return;
+    writer_styled(writer, STYLE_DIM, "  note:");
+    writer_add(writer, " this data cannot reveal ");
+    for (size_t i = 0; i < result->blind_spot_count; i++)
+        writer_add(writer, "%s%s", i ? ", " : "", result->blind_spots[i].cause);
+    writer_line(writer, " (see --blind-spots)");
+}
+
 static bool write_blind_spots(Scope *scope, Writer *writer, const CaseResult *result) {
     for (size_t i = 0; i < result->blind_spot_count; i++) {
         const char *nodes = phrase_nodes(scope, &result->blind_spots[i].nodes, SIZE_MAX);
@@ -108,6 +118,8 @@ static bool write_in_full(Scope *scope, Writer *writer, const CaseResult *result
     else if (*remark)
         writer_line(writer, "  %s", remark);
     write_findings(writer, result, options);
+    if (!options->blind_spots && !options->quiet)
+        note_blind_spots(writer, result);
     return !options->blind_spots || write_blind_spots(scope, writer, result);
 }
 

@@ -74,6 +74,12 @@ static void quiet_prints_only_what_needs_attention(void **state) {
     assert_null(strstr(output, "right"));
 }
 
+static void a_symmetric_kernel_is_noted(void **state) {
+    Finished run = shell(*state, "sed -i 's/1,10/1,1/; s/21,42/3,6/' right*; convcheck right*");
+    assert_status(run, 0);
+    assert_contains(run.output, "cannot reveal kernel-flipped");
+}
+
 static void report_files_hold_what_the_formats_print(void **state) {
     assert_status(shell(*state, "echo old >r.json\n"
                                 "convcheck . --report r.json --report r.xml --report r.sarif "
@@ -171,6 +177,7 @@ int main(void) {
         SCOPED_TEST(json_describes_a_failure),
         SCOPED_TEST(the_suggested_command_runs),
         SCOPED_TEST(quiet_prints_only_what_needs_attention),
+        SCOPED_TEST(a_symmetric_kernel_is_noted),
         SCOPED_TEST(report_files_hold_what_the_formats_print),
         SCOPED_TEST(a_report_never_replaces_an_input),
         SCOPED_TEST(a_failed_write_is_status_2_and_keeps_the_old_report),
