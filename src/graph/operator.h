@@ -19,8 +19,9 @@ typedef struct {
     const double *const *x;  // compute: each input as float64, but NULL for `stored_inputs`
     double *const *y;        // compute: room for each output, also one that the node leaves out
     bool unrounded;          // OP_QUANTIZES: saturate, but do not round to an integer
-    bool disputed;           // set where ONNX's text and the common runtimes give other values
-    bool other_reading;      // in such a place, follow the text rather than the runtimes
+    double jitter;           // while noise is measured: the relative size of a float32 disturbance
+    bool disputed;           // set where ONNX, onnxruntime and PyTorch do not all agree
+    bool other_reading;      // in such a place, take the less common of two readings
     ConvCall *conv;          // OP_CONV only
 } OpCall;
 

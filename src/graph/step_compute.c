@@ -70,6 +70,8 @@ bool step_compute(Evaluation *evaluation, OpCall *call, bool may_overwrite) {
     const Tensor *const *original = call->in;
     if (!widen_inputs(evaluation, call) || !allocate_outputs(call, original[0], may_overwrite))
         return false;
+    const Noise *noise = evaluation->options.noise;
+    call->jitter = noise ? noise->gain * noise_amplitude(DTYPE_FLOAT32) : 0;
     bool empty = true;
     for (size_t i = 0; i < call->output_count; i++)
         empty &= tensor_count(&call->out[i]) == 0;

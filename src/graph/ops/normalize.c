@@ -95,12 +95,20 @@ static bool compute_batch_norm(OpCall *call) {
 // Each row of x is normalised by its own statistics. Scale and bias move on after every `segment`
 // elements, and start again after `period` values.
 typedef struct {
-    double epsilon;
+    double epsilon, jitter;
     bool centered;
     size_t length, segment, period;
     const double *x, *scale, *bias;
     double *y, *means, *factors; // the last two are optional
 } RowNorm;
+
+// Runtimes may subtract the squared mean from a running float32 sum of squares, so their variance
+// is only as precise as that sum.
+static double variance_noise(const RowNorm *norm, double mean, double variance, size_t row) {
+    double roundings = fmax(sqrt((double)norm->length) / 8, 1);
+    double noise = norm->jitter * roundings * (mean * mean + variance);
+    return fmax(noise * scattered_sign(row), -variance);
+}
 
 static void normalize_rows(void *argument, size_t begin, size_t end) {
     const RowNorm *norm = argument;
@@ -110,7 +118,9 @@ static void normalize_rows(void *argument, size_t begin, size_t end) {
     for (size_t row = begin; row < end; row++) {
         const double *x = norm->x + row * length;
         double mean = norm->centered ? values_sum(x, length) / (double)length : 0;
-        double factor = 1 / sqrt(values_spread(x, length, mean) / (double)length + norm->epsilon);
+        double variance = values_spread(x, length, mean) / (double)length;
+        variance += norm->jitter > 0 ? variance_noise(norm, mean, variance, row) : 0;
+        double factor = 1 / sqrt(variance + norm->epsilon);
         size_t at = row * length / norm->segment % norm->period;
         for (size_t first = 0; first < length; first += piece, at++) {
             affine(x + first, mean, factor, (Run){norm->scale + at, step},
@@ -126,6 +136,7 @@ static void normalize_rows(void *argument, size_t begin, size_t end) {
 static void apply_row_norm(OpCall *call, RowNorm *norm, size_t rows) {
     norm->x = call->x[0];
     norm->y = call->y[0];
+    norm->jitter = call->jitter;
     parallel_ranges(call->scope, rows, 1 + GRAIN / (norm->length + 1), normalize_rows, norm);
 }
 

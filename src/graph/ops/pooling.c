@@ -140,6 +140,15 @@ static int64_t taps_before(const ConvAxis *axis, int64_t start, int64_t limit) {
 
 typedef enum { POOL_MAX, POOL_AVERAGE, POOL_SUM } PoolKind;
 
+// Where ceil_mode lets a window overhang the padding, ONNX and PyTorch leave the overhang out of
+// the count. onnxruntime counts it before opset 19.
+static int64_t taps_with_padding(OpCall *call, const ConvAxis *axis, int64_t start) {
+    int64_t taps = taps_before(axis, start, axis->in + axis->pad_end);
+    bool disputed = taps < axis->kernel && call->node->opset < 19;
+    call->disputed |= disputed;
+    return disputed && call->other_reading ? axis->kernel : taps;
+}
+
 static bool make_windows(OpCall *call, const ConvAxis *axis, PoolKind kind, bool count_pads,
                          AxisWindows *result) {
     Window *windows = scope_alloc_raw(call->scope, (size_t)axis->out, sizeof *windows);
@@ -148,7 +157,7 @@ static bool make_windows(OpCall *call, const ConvAxis *axis, PoolKind kind, bool
         int64_t start = i * axis->stride - axis->pad_begin;
         int64_t skipped = taps_before(axis, start, 0);
         int64_t count = taps_before(axis, start, axis->in) - skipped;
-        int64_t divisor = count_pads ? taps_before(axis, start, axis->in + axis->pad_end) : count;
+        int64_t divisor = count_pads ? taps_with_padding(call, axis, start) : count;
         if (kind != POOL_SUM && divisor == 0) {
             return fail(call->scope, ERROR_UNSUPPORTED, "a window holds nothing but padding");
         }

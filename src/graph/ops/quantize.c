@@ -154,11 +154,19 @@ bool quantize(OpCall *call, const Quantization *quantization, const double *x) {
                      dtype_is_float(quantization->precision) ? quantization->precision
                                                              : DTYPE_FLOAT32,
                      call->unrounded};
+    if (quantization->wraps) {
+        target.lowest = INT32_MIN;
+        target.highest = INT32_MAX;
+    }
     Walk walk;
     if (!start_walk(call, quantization, &call->out->shape, x, &walk)) {
         return false;
     }
     walk_apply(call->scope, &walk, quantize_run, &target, call->y[0]);
+    size_t wrapped = quantization->wraps ? tensor_count(call->out) : 0;
+    for (size_t i = 0; i < wrapped; i++) {
+        call->y[0][i] = dtype_round(call->out->type, rint(call->y[0][i]));
+    }
     return true;
 }
 

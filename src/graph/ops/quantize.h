@@ -9,6 +9,7 @@
 typedef struct {
     const Tensor *scale, *zero; // NULL means 1 and 0
     int64_t axis, block_size;
+    bool wraps;      // when quantizing, instead of saturating
     DType precision; // of the division when quantizing
 } Quantization;
 

@@ -2,6 +2,7 @@
 #ifndef CONVCHECK_GRAPH_OPS_VECTOR_H
 #define CONVCHECK_GRAPH_OPS_VECTOR_H
 
+#include "base/random.h"
 #include "tensor/dtype.h"
 
 #include <math.h>
@@ -109,6 +110,11 @@ static inline double vector_sigmoid(double x) {
 // 0.7 * 10 is 7, not just below it.
 static inline double as_stored(DType type, double value) {
     return type == DTYPE_FLOAT32 ? (float)value : dtype_round(type, value);
+}
+
+// 1 or -1, with no pattern from one position to the next.
+static inline double scattered_sign(uint64_t position) {
+    return hash_bytes(0, &position, sizeof position) >> 63 ? -1 : 1;
 }
 
 void values_fill(double *values, size_t count, double value);
