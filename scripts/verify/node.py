@@ -184,13 +184,14 @@ def unpadded(node: Node) -> Array:
     # PyTorch has no higher rank: loop over the first axis, with a conv of the others inside.
     none = np.zeros(node.rank, int)
     sizes = output_sizes(node, Pads(none, none))
-    y = np.zeros((len(node.x), node.maps, *sizes), node.x.dtype)
-    inner = node.with_attributes(strides=node.strides[1:], dilations=node.dilations[1:])
+    wide = node.astype(np.promote_types(node.x.dtype, np.float32))  # as runtimes accumulate
+    inner = wide.with_attributes(strides=node.strides[1:], dilations=node.dilations[1:])
+    y = np.zeros((len(node.x), node.maps, *sizes), wide.x.dtype)
     for step, tap in np.ndindex(node.sizes[0] if node.transposed else sizes[0], node.w.shape[2]):
         reached = step * node.strides[0] + tap * node.dilations[0]
         source, target = (step, reached) if node.transposed else (reached, step)
-        y[:, :, target] += unpadded(replace(inner, x=node.x[:, :, source], w=node.w[:, :, tap]))
-    return y
+        y[:, :, target] += unpadded(replace(inner, x=wide.x[:, :, source], w=wide.w[:, :, tap]))
+    return y.astype(node.x.dtype)
 
 
 def per_channel(node: Node, values: Array) -> Array:

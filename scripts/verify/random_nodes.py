@@ -46,7 +46,7 @@ def main() -> int:
     args = argument_parser(__doc__, count=5000).parse_args()
     with workspace(args.keep) as root:
         cases = write_cases(root, args.count, args.seed)
-        reports = check_by_folder(args.convcheck, root)
+        reports = check_by_folder(args.convcheck, root, "--search-time", "0")
     verdicts, warnings = Tally(), Tally()
     for name, (source, description, expected) in cases.items():
         report = reports[name]
