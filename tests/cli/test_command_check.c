@@ -92,8 +92,8 @@ static void report_files_hold_what_the_formats_print(void **state) {
 
 static void a_report_never_replaces_an_input(void **state) {
     static const char *const SCRIPTS[] = {
-        "convcheck right* --format json >k.json; cp k.json copy\n"
-        "convcheck right* --baseline k.json --report ./k.json",
+        "convcheck -q . --report k.json; cp k.json copy; convcheck . --baseline k.json --report "
+        "k.json",
         "cp right* k.json; cp k.json copy; convcheck k.json --report k.json",
         "cp right* k.json; cp k.json copy; ln -s k.json l.cases.yaml; convcheck . --report k.json"};
     for (size_t i = 0; i < COUNT_OF(SCRIPTS); i++) {
