@@ -26,6 +26,9 @@ static bool add_verdict(Scope *scope, const CaseResult *result, const ReportOpti
         .rule = result->verdict == VERDICT_FAIL ? "unexplained" : verdict_name(result->verdict),
         .level = result->verdict == VERDICT_UNCHECKED ? LEVEL_WARNING : LEVEL_ERROR,
         .message = text_of_case(scope, result, options)};
+    for (size_t i = 0; result->verdict == VERDICT_FAIL && i < result->finding_count; i++)
+        if (result->findings[i].level == LEVEL_ERROR)
+            annotation.rule = result->findings[i].id;
     if (result->explanation_count) {
         annotation.rule = result->explanations[0].causes[0];
         annotation.nodes = result->explanations[0].nodes;

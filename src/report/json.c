@@ -103,14 +103,16 @@ static json_t *with_runtime(json_t *report, const RunResult *run) {
     return json_put(json_put(report, "groups", groups), "features", features);
 }
 
+static json_t *case_at(const void *run, size_t index) {
+    return json_of_case(&((const RunResult *)run)->cases[index]);
+}
+
 bool report_json(Scope *scope, FILE *stream, const RunResult *run, const ReportOptions *options) {
     (void)options;
     size_t counts[VERDICT_COUNT];
     run_summary(run, counts);
-    json_t *cases = json_array();
-    for (size_t i = 0; i < run->case_count; i++)
-        cases = json_push(cases, json_of_case(&run->cases[i]));
-    json_t *report = json_pack("{si so so}", "schema", JSON_SCHEMA_VERSION, "summary",
-                               json_of_counts(counts), "cases", cases);
-    return json_write(scope, stream, run->runtime ? with_runtime(report, run) : report);
+    json_t *report =
+        json_pack("{si so}", "schema", JSON_SCHEMA_VERSION, "summary", json_of_counts(counts));
+    return json_write_with(scope, stream, run->runtime ? with_runtime(report, run) : report,
+                           "cases", &(JsonList){run->case_count, case_at, run});
 }

@@ -89,19 +89,31 @@ static bool write_on_one_line(FILE *stream, const json_t *value) {
     return true;
 }
 
-static bool write_member(FILE *stream, const json_t *value) {
-    if (!json_is_object(json_array_get(value, 0)))
-        return write_on_one_line(stream, value);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        fputs(i ? ",\n  " : "[\n  ", stream);
-        if (!write_on_one_line(stream, json_array_get(value, i)))
-            return false;
+static bool write_list(FILE *stream, const JsonList *list) {
+    bool ok = true;
+    fputs("[", stream);
+    for (size_t i = 0; ok && i < list->count; i++) {
+        json_t *item = list->item(list->source, i);
+        fputs(i ? ",\n  " : "\n  ", stream);
+        ok = write_on_one_line(stream, item);
+        json_decref(item);
     }
     fputs("]", stream);
-    return true;
+    return ok;
 }
 
-bool json_write(Scope *scope, FILE *stream, json_t *document) {
+static json_t *array_item(const void *array, size_t index) {
+    return json_incref(json_array_get(array, index));
+}
+
+static bool write_member(FILE *stream, const json_t *value) {
+    if (json_is_object(json_array_get(value, 0)))
+        return write_list(stream, &(JsonList){json_array_size(value), array_item, value});
+    return write_on_one_line(stream, value);
+}
+
+bool json_write_with(Scope *scope, FILE *stream, json_t *document, const char *key,
+                     const JsonList *list) {
     bool ok = document != NULL;
     const char *before = "{";
     for (void *at = json_object_iter(document); ok && at;
@@ -110,10 +122,18 @@ bool json_write(Scope *scope, FILE *stream, json_t *document) {
         ok = write_member(stream, json_object_iter_value(at));
         before = ",\n ";
     }
+    if (ok && list) {
+        fprintf(stream, "%s\"%s\": ", before, key);
+        ok = write_list(stream, list);
+    }
     if (ok)
         fputs("}\n", stream);
     json_decref(document);
     return ok || fail(scope, ERROR_LIMIT, "out of memory");
+}
+
+bool json_write(Scope *scope, FILE *stream, json_t *document) {
+    return json_write_with(scope, stream, document, NULL, NULL);
 }
 
 static void release(void *value) {

@@ -32,6 +32,17 @@ json_t *json_put(json_t *object, const char *key, json_t *value);
 // Writes the document and releases it. A list of objects in the top object gets a line for each.
 bool json_write(Scope *scope, FILE *stream, json_t *document);
 
+// A list whose items are made one at a time, so that a long one takes no memory.
+typedef struct {
+    size_t count;
+    json_t *(*item)(const void *source, size_t index);
+    const void *source;
+} JsonList;
+
+// The same, with that list as the last member.
+bool json_write_with(Scope *scope, FILE *stream, json_t *document, const char *key,
+                     const JsonList *list);
+
 // Releases the value when the scope closes. Fails on NULL.
 bool json_keep(Scope *scope, json_t *value);
 

@@ -35,6 +35,7 @@ static json_t *json_of_message(Scope *scope, const char *message) {
 static json_t *json_of_rule(const char *id) {
     static const char *const VERDICT_RULES[][2] = {
         {"unexplained", "A stored output differs from the reference, for no known cause."},
+        {"not-caught", "A case could not detect a cause that it lists under catches."},
         {"invalid", "A node breaks the ONNX specification."},
         {"error", "A file is unreadable, past a limit, or its data does not fit the model."},
         {"unchecked", "Stored outputs exist but could not be judged."}};
