@@ -1,6 +1,8 @@
 // ONNX's own test cases, from Debian's libonnx-testdata, and the project's worked vectors.
 #include "support/command.h"
 
+#include <fnmatch.h>
+
 #define ONNX_DATA "/usr/share/libonnx-testdata/data"
 
 static void assert_all_pass(Finished run, size_t at_least) {
@@ -22,6 +24,19 @@ static void every_onnx_conv_case_passes(void **state) {
     }
 }
 
+// Tests of ONNX 1.12 whose own data is wrong, and which must be told so.
+static bool is_rightly_refused(const char *path, const char *verdict) {
+    static const char *const FAULTY[][2] = {
+        {"node/test_*window*_expanded", "fail"},    // computed with pi = 3.1415
+        {"node/test_gridsample_bicubic", "fail"},   // stores four decimals
+        {"node/test_castlike_*BFLOAT16*", "error"}, // an input is not of its declared shape
+    };
+    for (size_t i = 0; i < COUNT_OF(FAULTY); i++)
+        if (fnmatch(FAULTY[i][0], path, 0) == 0 && text_equal(FAULTY[i][1], verdict))
+            return true;
+    return false;
+}
+
 static void onnx_node_tests_pass_or_are_unchecked(void **state) {
     Finished run = CONVCHECK_IN(*state, ONNX_DATA, "--all", "--format", "json", "node",
                                 "pytorch-converted", "pytorch-operator", "simple");
@@ -30,7 +45,8 @@ static void onnx_node_tests_pass_or_are_unchecked(void **state) {
     for (size_t i = 0; i < json_array_size(cases); i++) {
         const json_t *entry = json_array_get(cases, i);
         const char *verdict = json_text_at(entry, "verdict");
-        if (text_equal(verdict, "pass") || text_equal(verdict, "unchecked"))
+        if (text_equal(verdict, "pass") || text_equal(verdict, "unchecked") ||
+            is_rightly_refused(json_text_at(entry, "path"), verdict))
             continue;
         print_error("%s %s: %s\n", verdict, json_text_at(entry, "path"),
                     json_text_at(entry, "message"));
