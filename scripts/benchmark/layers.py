@@ -72,5 +72,24 @@ TUNED = [
     Layer("depthwise", (1, 144, 56, 56), 144, 3, groups=144),
     Layer("depthwise", (1, 96, 112, 112), 96, 3, stride=2, groups=96),
     Layer("depthwise", (1, 960, 7, 7), 960, 3, groups=960),
+]
+
+HELD_OUT = [
+    Layer("3x3", (1, 96, 75, 100), 160, 3),
+    Layer("3x3", (4, 320, 19, 19), 200, 3),
+    Layer("5x5", (2, 48, 35, 35), 64, 5),
+    Layer("3x3 dilated", (1, 256, 33, 33), 128, 3, dilation=12),
+    Layer("1x1", (2, 384, 38, 38), 192, 1),
+    Layer("1x1 strided", (1, 512, 28, 28), 1024, 1, stride=2),
+    Layer("patches", (1, 3, 224, 224), 192, 16, stride=16),
+    Layer("1-D dilated", (2, 80, 3000), 96, 3, dilation=27),
+    Layer("1-D strided", (1, 1, 48000), 256, 10, stride=5),
+    Layer("grouped", (2, 240, 20, 20), 480, 3, groups=5),
+    Layer("transposed", (1, 96, 45, 60), 48, 3, stride=2, transposed=True),
+    Layer("transposed 3-D", (1, 64, 8, 16, 16), 32, 2, stride=2, transposed=True),
+    Layer("3-D", (1, 4, 24, 48, 48), 16, 5),
+    Layer("6 channels", (1, 6, 300, 200), 10, 5),
+    Layer("depthwise", (2, 192, 28, 28), 192, 7, groups=192),
+    Layer("depthwise 1-D", (1, 256, 500), 256, 31, groups=256),
     Layer("tiny", (1, 2, 5, 5), 3, 3),
 ]
