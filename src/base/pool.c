@@ -39,7 +39,7 @@ static void *work(void *argument) {
     for (unsigned seen = 0;;) {
         double until = clock_seconds() + SPIN_SECONDS;
         while (atomic_load(&pool->generation) == seen && clock_seconds() < until)
-            continue;
+            sched_yield(); // on a busy machine, others can use the time
         pthread_mutex_lock(&pool->lock);
         while (atomic_load(&pool->generation) == seen)
             pthread_cond_wait(&pool->wake, &pool->lock);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -52,6 +53,13 @@ void scope_close(Scope *scope) {
         destroy(block);
     }
     scope->blocks = NULL;
+}
+
+void keep_freed_memory(void) {
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 32 << 20); // the most that it accepts
+    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+#endif
 }
 
 static bool within_limit(Scope *scope, size_t count, size_t size) {

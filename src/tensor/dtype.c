@@ -104,7 +104,8 @@ static double round_float(const TypeFacts *type, double value) {
 static double round_integer(const TypeFacts *type, double value) {
     if (!isfinite(value))
         return 0;
-    value = trunc(value) + 0.0; // no integer is -0
+    // The cast is trunc() without a call, and no integer is -0.
+    value = fabs(value) < 0x1p62 ? (double)(int64_t)value : value;
     if (value >= type->lowest && value <= type->highest)
         return value;
     double period = ldexp(1, 8 * (int)type->size);
@@ -115,6 +116,8 @@ static double round_integer(const TypeFacts *type, double value) {
 double dtype_round(DType type, double value) {
     if (type == DTYPE_BOOL)
         return value != 0;
+    if (type == DTYPE_FLOAT32 && fabs(value) <= FLT_MAX)
+        return (float)value;
     if (type == DTYPE_FLOAT64 || !dtype_size(type))
         return value;
     return (dtype_is_float(type) ? round_float : round_integer)(facts(type), value);
@@ -193,6 +196,9 @@ void dtype_encode(DType type, const double *values, size_t count, void *packed) 
     size_t size = dtype_size(type);
     for (size_t i = 0; size && i < count; i++) {
         uint64_t bits = encode_one(type, values[i]);
-        memcpy((char *)packed + i * size, &bits, size);
+        if (size == sizeof(float)) // the common size, which this way needs no call
+            memcpy((char *)packed + i * size, &bits, sizeof(float));
+        else
+            memcpy((char *)packed + i * size, &bits, size);
     }
 }
