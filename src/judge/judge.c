@@ -25,6 +25,17 @@ static bool observe_conv(void *state, Evaluation *evaluation, OpCall *call) {
            note_cheap_blind_spots(inspector->scope, evaluation, call, inspector->result);
 }
 
+// An invalid conv's weights can say how it came about.
+static bool observe_violation(void *inspector, Evaluation *evaluation) {
+    Scope scratch = scope_open(evaluation->scope.context);
+    OpCall call;
+    bool ok = !has_flag(evaluation->schedule->nodes[evaluation->next].op, OP_CONV) ||
+              (evaluation_call(evaluation, &scratch, evaluation->next, &call) &&
+               inspect_weights(inspector, &call));
+    scope_close(&scratch);
+    return ok;
+}
+
 // Stored tensors that stood in for unsupported nodes count as inputs from here on.
 static bool adopt_stand_ins(Scope *scratch, Hearing *hearing) {
     Inquiry *inquiry = &hearing->inquiry;
@@ -45,24 +56,26 @@ static bool adopt_stand_ins(Scope *scratch, Hearing *hearing) {
     return inquiry_prepare(scratch, inquiry);
 }
 
-// Also without stored outputs, to see the weights.
+// Also without stored outputs, or with invalid nodes, to see the weights.
 static bool evaluate(Hearing *hearing) {
     const Case *subject = hearing->subject;
     Scope *scratch = hearing->inspector.scratch;
-    Schedule with_weights;
+    bool invalid = hearing->survey.violation_count > 0;
+    Inquiry *inquiry = &hearing->inquiry;
+    *inquiry = (Inquiry){subject->graph, &hearing->survey, hearing->inspector.options,
+                         subject->inputs, .stored = invalid ? (Bindings){0} : subject->stored};
+    EvaluationOptions options = {
+        .resume = &inquiry->stored,
+        .activity = "evaluating",
+        .observer = {observe_conv, invalid ? observe_violation : NULL, &hearing->inspector}};
     Evaluation evaluation = {0};
-    EvaluationOptions options = {.resume = &subject->stored,
-                                 .activity = "evaluating",
-                                 .observer = {.conv = observe_conv, .state = &hearing->inspector}};
-    hearing->inquiry = (Inquiry){subject->graph, &hearing->survey, hearing->inspector.options,
-                                 subject->inputs, .stored = subject->stored};
-    bool ok =
-        schedule_make(scratch, subject->graph, &subject->inputs, &subject->stored, true,
-                      &with_weights) &&
-        evaluation_start(&evaluation, scratch->context, &with_weights, &subject->inputs, options) &&
-        trial_collect(scratch, &hearing->inquiry, &evaluation, &hearing->trial);
+    bool ok = schedule_make(scratch, inquiry->graph, &inquiry->given, &inquiry->stored, true,
+                            &inquiry->schedule) &&
+              evaluation_start(&evaluation, scratch->context, &inquiry->schedule, &inquiry->given,
+                               options) &&
+              trial_collect(scratch, inquiry, &evaluation, &hearing->trial);
     evaluation_close(&evaluation);
-    return ok && inquiry_prepare(scratch, &hearing->inquiry) && adopt_stand_ins(scratch, hearing);
+    return ok && adopt_stand_ins(scratch, hearing);
 }
 
 // Such weights over padding may or may not give NaN, and only a lone conv can be followed both
@@ -278,7 +291,7 @@ static bool hear(Hearing *hearing) {
     if (subject->stored.count && !survey->violation_count &&
         !survey_require_affordable(scope, graph, survey))
         return false;
-    if (!survey_require_valid(scope, graph, survey) || !evaluate(hearing))
+    if (!evaluate(hearing) || !survey_require_valid(scope, graph, survey))
         return scope_error(scope)->kind == ERROR_INVALID && conclude_invalid(hearing);
     return subject->stored.count ? judge_stored(hearing) : conclude_valid(hearing);
 }

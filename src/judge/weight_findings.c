@@ -68,7 +68,7 @@ bool inspect_weights(Inspector *inspector, const OpCall *call) {
     const Tensor *w = op_input(call, at.w), *b = op_input(call, at.b);
     if (!inspect_finite(inspector, call, at.w) || !inspect_finite(inspector, call, at.b))
         return false;
-    if (!w->data || !tensor_count(w))
+    if (!w || !w->data || !tensor_count(w))
         return true;
     bool zero = dtype_is_float(w->type) && tensor_at(w, 0) == 0 && tensor_is_constant(w);
     if (zero && !warn_about_values(inspector, WARNING_ZERO_WEIGHTS, call->node, at.w,

@@ -18,12 +18,11 @@ static bool is_lopsided(const ConvProblem *problem) {
 }
 
 static int ignored_variants(const ConvProblem *problem) {
-    return has_pads(problem) ? 2 : 0;
+    return has_pads(problem);
 }
 
 static bool ignore_pads(Misreading *m) {
-    return use_pads(m, &(Pads){{0}, {0}}, m->variant == 1,
-                    m->variant ? "no padding at the beginning" : "no padding");
+    return use_pads(m, &(Pads){{0}, {0}}, false, "no padding");
 }
 
 static int swapped_variants(const ConvProblem *problem) {

@@ -2,15 +2,13 @@
 #include "conv/causes/misreading.h"
 
 static int same_variants(const ConvProblem *problem) {
-    return conv_is_same(&problem->spec) ? 2 : 0;
+    return conv_is_same(&problem->spec);
 }
 
 static bool ignore_auto_pad(Misreading *m) {
     ConvSpec *spec = &m->problem->spec;
-    m->keep_size = m->variant == 1;
-    say(m, "no padding%s (the model has auto_pad=%s, which resolves to pads=%s)",
-        m->keep_size ? " before the same number of outputs" : "", auto_pad_name(spec->auto_pad),
-        conv_pads_text(&m->problem->plan).text);
+    say(m, "no padding (the model has auto_pad=%s, which resolves to pads=%s)",
+        auto_pad_name(spec->auto_pad), conv_pads_text(&m->problem->plan).text);
     spec->auto_pad = AUTO_PAD_NOTSET;
     return true;
 }

@@ -6,18 +6,18 @@
 #include <string.h>
 
 static int added_variants(const ConvProblem *problem) {
-    return problem->plan.transposed ? 4 : 0;
+    return problem->plan.transposed ? 2 : 0;
 }
 
 static bool add_pads(Misreading *m) {
     Pads pads = problem_pads(m->problem);
-    bool as_conv = m->variant % 2;
+    bool as_conv = m->variant == 1;
     for (int i = 0; i < m->problem->plan.rank; i++) {
         int64_t full = as_conv ? conv_span(&m->problem->plan.axis[i]) - 1 : 0;
         pads.begin[i] = full - pads.begin[i];
         pads.end[i] = full - pads.end[i];
     }
-    return use_pads(m, &pads, m->variant >= 2,
+    return use_pads(m, &pads, false,
                     as_conv ? "the model's pads given to the equivalent Conv"
                             : "the model's pads growing the output instead of cropping it");
 }
