@@ -56,7 +56,7 @@ bool noise_disturb_input(const Noise *noise, const OpCall *call, size_t node, si
                          Tensor *input) {
     if (!dtype_is_float(input->type) || !input->data)
         return true;
-    DType type = held_as(noise, input->type, call->op->flags & OP_MULTIPLIES);
+    DType type = held_as(noise, input->type, call->op->flags & OP_MULTIPLIES && position < 2);
     Disturbance disturbance = disturbance_of(noise, input, type, node, 2 * position);
     disturbance.to = tensor_alloc(call->scope, input);
     if (disturbance.to)

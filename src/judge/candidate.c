@@ -84,7 +84,9 @@ static bool judge_replay(Scope *scope, const Search *search, const Evaluation *f
         return false;
     match->residual = improvement.residual;
     attempt->matched = trial_matches(&trial);
-    if (attempt->matched || improvement.ratio > PROMISING_RATIO / 2 ||
+    bool fits_noise =
+        search->precision_explains && reading->steps[reading->count - 1].cause->fitted;
+    if (attempt->matched || improvement.ratio > PROMISING_RATIO / 2 || fits_noise ||
         !is_convincing(&improvement, reading, fitted, true))
         return true;
     PrecisionFinding finding;

@@ -120,6 +120,7 @@ static bool look_for_matches(Search *search, const PrecisionFinding *finding) {
     double seconds = search->baseline->inquiry->options->search_seconds, start = clock_seconds();
     search->deadline =
         start + (finding->named ? fmin(seconds, SECONDS_TO_DOUBT_PRECISION) : seconds);
+    search->precision_explains = finding->named != PRECISION_DECLARED;
     if (!search_run(search))
         return false;
     if (!has_simple_match(search) && !finding->named) {

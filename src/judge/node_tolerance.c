@@ -11,6 +11,7 @@ typedef struct {
     const Pair *pair;
     Outcome outcome;
     double stored_roundoff, sum_roundoff, terms;
+    double scatter_roundoff;
     double *allowed;
 } Allowance;
 
@@ -32,7 +33,17 @@ static double for_value(const Allowance *allowance, double y, double b) {
 }
 
 static double for_magnitudes(const Allowance *allowance, double sum) {
-    return isfinite(sum) ? allowance->sum_roundoff * (8 + sqrt(allowance->terms)) * sum : 0;
+    double share = allowance->sum_roundoff * (8 + sqrt(allowance->terms));
+    return isfinite(sum) ? (share + allowance->scatter_roundoff) * sum : 0;
+}
+
+// A ConvTranspose may add each tap's sum over channels straight into the output, as PyTorch does,
+// and so round it in a narrow type once per tap.
+static double scatter_roundoff(const Allowance *allowance, const ConvPlan *plan) {
+    double channels = (double)max_i64(plan->in_channels / plan->groups, 1);
+    bool scatters = plan->transposed && allowance->terms > channels &&
+                    allowance->stored_roundoff > allowance->sum_roundoff;
+    return scatters ? 3 * allowance->stored_roundoff / sqrt(channels) : 0;
 }
 
 static void allow_for_values(Allowance *allowance) {
@@ -157,6 +168,7 @@ bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *probl
     const ConvProblem *read = &allowance.outcome.problem;
     allowance.sum_roundoff = fmin(allowance.stored_roundoff, dtype_roundoff(DTYPE_FLOAT32));
     allowance.terms = (double)conv_terms(&read->plan);
+    allowance.scatter_roundoff = scatter_roundoff(&allowance, &read->plan);
     allow_for_values(&allowance);
     if (!compare_within(scope, pair, allowed, comparison))
         return false;

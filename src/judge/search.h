@@ -15,7 +15,8 @@ typedef struct {
 
 typedef struct {
     Scope *scope;
-    const Trial *baseline; // judged, and not matching
+    const Trial *baseline;   // judged, and not matching
+    bool precision_explains; // narrow arithmetic alone would account for the mismatch
     double deadline;
     bool cut_short;
     size_t match_count;

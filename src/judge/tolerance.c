@@ -132,22 +132,42 @@ static bool measure(Scope *scope, const Trial *trial, Pending *pendings, bool de
     return ok;
 }
 
+static bool sample_rounding(Scope *scope, const Pair *pair, Reading reading, Step rounding,
+                            const ConvProblem *problem, NoiseSamples *samples) {
+    Scope scratch = scope_open(scope->context);
+    Outcome rounded;
+    reading.steps[reading.count++] = rounding;
+    bool ok = noise_samples_start(scope, pair, samples) &&
+              reading_evaluate(&scratch, &reading, problem, &rounded);
+    if (ok && rounded.possible)
+        noise_samples_add(samples, pair, rounded.y.data);
+    scope_close(&scratch);
+    return ok;
+}
+
 // The noise of a lone conv in narrow arithmetic is what rounding its operands and output gives.
+// Only the operands' share is sure to be there, so that is what the output keeps, if there is any.
 static bool judge_narrow_node(Scope *scope, TrialOutput *output, const Pair *pair, Reading reading,
                               const ConvProblem *problem, Precision precision) {
+    const Cause *cause = precision_cause(precision);
     NoiseRule rule = {
         .margin = 4, .wild = 12, .least = dtype_roundoff(precision_type(precision)) / 4};
-    Outcome rounded;
+    NoiseSamples of_operands;
     double excess = 0;
-    reading.steps[reading.count++] = (Step){precision_cause(precision), NARROW_EVERYTHING};
-    if (!reading_evaluate(scope, &reading, problem, &rounded))
-        return false;
-    if (!rounded.possible) // the declared type is already as narrow
+    if (!cause->variants(problem)) // the declared type is already as narrow
         return true;
-    if (!noise_samples_start(scope, pair, &output->noise))
+    if (!sample_rounding(scope, pair, reading, (Step){cause, NARROW_EVERYTHING}, problem,
+                         &output->noise) ||
+        !compare_with_noise(scope, pair, &output->noise, &rule, &output->comparison, &excess))
         return false;
-    noise_samples_add(&output->noise, pair, rounded.y.data);
-    return compare_with_noise(scope, pair, &output->noise, &rule, &output->comparison, &excess);
+    if (output->comparison.mismatched)
+        return true;
+    if (!sample_rounding(scope, pair, reading, (Step){cause, NARROW_OPERANDS}, problem,
+                         &of_operands))
+        return false;
+    if (finite_rms(of_operands.energy, pair->count) > 0)
+        output->noise = of_operands;
+    return true;
 }
 
 static bool judge_lone_conv(Scope *scope, const Trial *trial, TrialOutput *output, const Pair *pair,

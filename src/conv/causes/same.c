@@ -35,13 +35,14 @@ static bool move_odd_element(Misreading *m) {
 }
 
 // Uses the totals that SAME_* gives for `mistaken`, which is the plan with something left out.
-static bool use_totals(Misreading *m, const ConvSpec *spec, const ConvPlan *mistaken,
+// Odd variants keep the right output size.
+static bool use_totals(Misreading *m, const ConvSpec *spec, const ConvPlan *mistaken, bool clamped,
                        const char *how) {
     Pads pads = {{0}, {0}};
     for (int i = 0; i < mistaken->rank; i++) {
-        int64_t total = max_i64(conv_computed_total(spec, mistaken, i), 0);
+        int64_t total = conv_computed_total(spec, mistaken, i);
         pads.begin[i] = conv_begin_of_total(spec, total);
-        pads.end[i] = total - pads.begin[i];
+        pads.end[i] = (clamped ? max_i64(total, 0) : total) - pads.begin[i];
     }
     return use_pads(m, &pads, m->variant % 2, how);
 }
@@ -53,7 +54,7 @@ static bool same_decides_size(const ConvProblem *problem) {
 static int dilated_variants(const ConvProblem *problem) {
     for (int i = 0; same_decides_size(problem) && i < problem->plan.rank; i++)
         if (conv_span(&problem->plan.axis[i]) > problem->plan.axis[i].kernel)
-            return 2;
+            return problem->plan.transposed ? 4 : 2;
     return 0;
 }
 
@@ -61,7 +62,8 @@ static bool total_without_dilation(Misreading *m) {
     ConvPlan mistaken = m->problem->plan;
     for (int i = 0; i < mistaken.rank; i++)
         mistaken.axis[i].dilation = 1;
-    return use_totals(m, &m->problem->spec, &mistaken, "the SAME total of an undilated kernel");
+    return use_totals(m, &m->problem->spec, &mistaken, m->variant < 2,
+                      "the SAME total of an undilated kernel");
 }
 
 static int strided_variants(const ConvProblem *problem) {
@@ -78,7 +80,7 @@ static bool total_without_stride(Misreading *m) {
         mistaken.axis[i].stride = 1;
         spec.output_padding[i] = m->variant < 2 ? spec.output_padding[i] : 0;
     }
-    return use_totals(m, &spec, &mistaken, "the SAME total for stride 1");
+    return use_totals(m, &spec, &mistaken, true, "the SAME total for stride 1");
 }
 
 static int shrink_variants(const ConvProblem *problem) {
@@ -90,7 +92,7 @@ static int shrink_variants(const ConvProblem *problem) {
 }
 
 static bool stop_at_natural_size(Misreading *m) {
-    return use_totals(m, &m->problem->spec, &m->problem->plan,
+    return use_totals(m, &m->problem->spec, &m->problem->plan, true,
                       "the output ending with the last window");
 }
 
