@@ -116,10 +116,10 @@ char *conv_corner_message(Scope *scope, WarningId id, const ConvSpec *spec, cons
     Shape input = conv_input_shape(plan), weights = conv_weight_shape(plan);
     Shape output = conv_output_shape(plan);
     Snippet attributes = conv_spec_text(spec);
-    Text text = {.scope = scope};
-    text_add(&text, "%s (%s%sX %s, W %s): %s, which gives Y %s", warning->situation,
-             attributes.text, *attributes.text ? ", " : "", shape_text(&input).text,
-             shape_text(&weights).text, warning->ruling, shape_text(&output).text);
-    text_add(&text, "; %s", warning->elsewhere);
-    return text_finish(&text);
+    if (id == WARNING_OUTPUT_SHAPE_WITH_BATCH) // the spec holds only the spatial sizes
+        attributes = snippet_format("output_shape=%s", shape_text(&output).text);
+    return text_format(scope, "%s (%s%sX %s, W %s, Y %s): %s; %s", warning->situation,
+                       attributes.text, *attributes.text ? ", " : "", shape_text(&input).text,
+                       shape_text(&weights).text, shape_text(&output).text, warning->ruling,
+                       warning->elsewhere);
 }

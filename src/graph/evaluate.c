@@ -91,10 +91,10 @@ static bool fill_randomly(Scope *scope, const Graph *graph, int value, uint64_t 
         return fail(scope, ERROR_UNSUPPORTED, "%s: cannot make up values of the type %s for %s",
                     graph->file, dtype_name(tensor->type), name);
     if (!shape_known(&tensor->shape))
-        return fail(
-            scope, ERROR_INPUT,
-            "%s: the input %s has the shape %s; fix its sizes with --shape NAME=1x3x224x224",
-            graph->file, name, shape_text(&declared).text);
+        return fail(scope, ERROR_INPUT,
+                    "%s: the input \"%s\" has the shape %s; fix its sizes, as in --shape "
+                    "%s=1x3x224x224",
+                    graph->file, name, shape_text(&declared).text, name);
     Random random = {hash_bytes(seed, &value, sizeof value)};
     double *values = tensor_alloc(scope, tensor);
     for (size_t i = 0, count = tensor_count(tensor); values && i < count; i++)

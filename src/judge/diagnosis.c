@@ -138,12 +138,14 @@ static bool describe_unexplained(Scope *scratch, const Trial *part, const Precis
                                  const CaseResult *result, Text *message) {
     const TrialOutput *first = next_differing(part, NULL);
     Pair pair;
-    text_add(message, " The mismatch is unexplained");
+    text_add(message, "The mismatch is unexplained");
     if (first && first->standing == STANDING_COMPARED) {
         if (!pair_make(scratch, &first->computed.tensor, first->stored, &pair))
             return false;
         text_add(message, ": %s", describe_residual(&pair).text);
     }
+    if (part->inquiry->options->search_seconds <= 0)
+        text_add(message, " (the search for a cause is off)");
     text_add(message, ".");
     if (finding->tolerated)
         text_add(message,
@@ -168,8 +170,28 @@ static void name_first_explanation(const Explanation *explanation, Text *message
         text_add(message, " and %s", explanation->causes[1]);
     if (explanation->nodes.count == 1)
         text_add(message, " in %s.", explanation->nodes.items[0]);
-    else
+    else if (explanation->nodes.count)
         text_add(message, " in %zu nodes.", explanation->nodes.count);
+    else
+        text_add(message, ".");
+}
+
+static bool conclude(Scope *scope, Scope *scratch, const Trial *part,
+                     const PrecisionFinding *finding, Text *message, CaseResult *result) {
+    Text remark = {.scope = scope};
+    if (result->explanation_count)
+        name_first_explanation(&result->explanations[0], message);
+    else if (!describe_unexplained(scratch, part, finding, result, &remark))
+        return false;
+    if (result->search_cut_short) {
+        text_separate(&remark, " ");
+        text_add(&remark, "The search for a wrong convention was cut short%s.",
+                 finding->named ? "" : "; --search-time gives it longer");
+    }
+    if (!(result->remark = text_finish(&remark)))
+        return false;
+    text_add(message, "%s%s", *result->remark ? " " : "", result->remark);
+    return true;
 }
 
 bool diagnose(Scope *scope, Scope *scratch, const Trial *trial, Text *message, CaseResult *result) {
@@ -190,14 +212,9 @@ bool diagnose(Scope *scope, Scope *scratch, const Trial *trial, Text *message, C
         (!explain_precision(scope, &part, finding.named, result) ||
          (finding.also_float16 && !explain_precision(scope, &part, PRECISION_FLOAT16, result))))
         return false;
-    if (result->explanation_count)
-        name_first_explanation(&result->explanations[0], message);
-    else if (!describe_unexplained(scratch, &part, &finding, result, message))
-        return false;
     result->search_cut_short = search.cut_short;
-    if (search.cut_short)
-        text_add(message, " The search for a wrong convention was cut short%s.",
-                 finding.named ? "" : "; --search-time gives it longer");
+    if (!conclude(scope, scratch, &part, &finding, message, result))
+        return false;
     return !options->pictures || !search.match_count ||
            picture_explained(scope, scratch, &part, &search.matches[0].replay, result);
 }

@@ -50,7 +50,7 @@ bool noise_samples_start(Scope *scope, const Pair *pair, NoiseSamples *samples) 
     for (size_t i = 0; i < pair->count; i++)
         if (isfinite(pair->reference[i]) && fabs(pair->reference[i]) > samples->unit)
             samples->unit = fabs(pair->reference[i]);
-    samples->unit = samples->unit ? samples->unit : 1;
+    samples->unit = samples->unit ? fmax(samples->unit, dtype_tiniest(pair->type)) : 1;
     return samples->energy != NULL;
 }
 

@@ -82,7 +82,9 @@ typedef struct {
     const char *file; // optional: the model or YAML file
     Verdict verdict;
     const char *message; // one or two sentences; for a failure without a cause, says "unexplained"
-    bool known;          // in the baseline, so it does not count towards the exit status
+    const char
+        *remark; // optional: the part of a failure's message that outputs and explanations omit
+    bool known;  // in the baseline, so it does not count towards the exit status
     bool search_cut_short;
     size_t conv_count;
     size_t output_count, explanation_count, finding_count, blind_spot_count;

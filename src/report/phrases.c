@@ -105,8 +105,9 @@ const char *phrase_remark(const CaseResult *result) {
         differs |= output_differs(&result->outputs[i]);
     for (size_t i = 0; i < result->finding_count; i++)
         has_error |= result->findings[i].level == LEVEL_ERROR;
-    bool said = differs ? result->explanation_count && !result->search_cut_short : has_error;
-    return said ? "" : result->message;
+    if (differs && result->remark)
+        return result->remark;
+    return !differs && has_error ? "" : result->message;
 }
 
 Snippet phrase_summary(const RunResult *run) {
