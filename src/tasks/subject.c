@@ -155,31 +155,48 @@ static bool seed_operand(Scope *scope, const Graph *graph, Binding *operand, Sub
     return seed_values(scope, tensor, is_w ? 2 : 3, true);
 }
 
-bool subject_of_site(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
-                     bool with_outer_pad, Subject *subject) {
+bool subject_operands(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
+                      Subject *subject, Bindings *given) {
     const Case *source = &surveyed->source;
-    const Graph *graph = source->graph;
-    const Node *node = &graph->nodes[site->node];
-    Bindings given = {0};
+    const Node *node = &source->graph->nodes[site->node];
     bool runs = false;
     *subject = (Subject){.site = site, .node = node};
-    if (!gather_operands(scope, surveyed, site, &given, &runs))
+    *given = (Bindings){0};
+    if (!gather_operands(scope, surveyed, site, given, &runs))
         return false;
-    for (size_t i = 0; i < given.count; i++)
-        if (!given.items[i].tensor.data && !seed_operand(scope, graph, &given.items[i], subject))
-            return fail_at_node(scope, graph, node);
+    for (size_t i = 0; i < given->count; i++)
+        if (!given->items[i].tensor.data &&
+            !seed_operand(scope, source->graph, &given->items[i], subject))
+            return fail_at_node(scope, source->graph, node);
+    // Their shapes may decide what a Pad before the node adds.
     for (size_t i = 0; runs && i < source->inputs.count; i++) {
         const Binding *input = &source->inputs.items[i];
-        if (!bindings_find(&given, input->value) &&
-            !bindings_add(scope, &given, input->value, &input->tensor))
+        if (!bindings_find(given, input->value) &&
+            !bindings_add(scope, given, input->value, &input->tensor))
             return false;
     }
     const Tensor *stored = bindings_find(&source->stored, node->outputs[0]);
     bool seeded = subject->seeded_x || subject->seeded_w || subject->seeded_b;
     if (stored && stored->data && !seeded && conv_is_bare(operator_find(node)))
         subject->stored = stored;
-    return site_problem(scope, graph, &surveyed->survey, site, &given, with_outer_pad,
-                        &subject->problem);
+    return true;
+}
+
+bool subject_of_site(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
+                     bool with_outer_pad, Subject *subject) {
+    Bindings given;
+    return subject_operands(scope, surveyed, site, subject, &given) &&
+           site_problem(scope, surveyed->source.graph, &surveyed->survey, site, &given,
+                        with_outer_pad, &subject->problem);
+}
+
+bool subject_require_affordable(Scope *scope, const Subject *subject) {
+    Shape output = conv_output_shape(&subject->problem.plan);
+    double work = (double)shape_count(&output) * (double)conv_terms(&subject->problem.plan);
+    return work <= scope->context->max_work ||
+           fail(scope, ERROR_LIMIT,
+                "%.300s: needs %.3g multiply-adds, but the limit is %.3g (--max-work)",
+                subject->node->name, work, scope->context->max_work);
 }
 
 Snippet subject_seeding_text(const Subject *subject) {

@@ -39,6 +39,14 @@ bool subject_find_site(Scope *scope, const SurveyedCase *surveyed, const char *n
 bool subject_of_site(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
                      bool with_outer_pad, Subject *subject);
 
+// The node's inputs as its operator takes them, so still quantized; seeded like the problem's.
+// Fills in all of the subject but its problem.
+bool subject_operands(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
+                      Subject *subject, Bindings *given);
+
+// Fails with ERROR_LIMIT if computing the whole output would pass the limit on work.
+bool subject_require_affordable(Scope *scope, const Subject *subject);
+
 // "X holds seeded values, ...": a sentence without its full stop; empty if nothing is seeded.
 Snippet subject_seeding_text(const Subject *subject);
 
