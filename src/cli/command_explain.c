@@ -18,7 +18,8 @@ static bool read_index(Scope *scope, const Option *option, const char *text, voi
             index->values[index->count++] = (int64_t)value;
     }
     return (ok && index->count) ||
-           fail(scope, ERROR_INPUT, "must be an index of the output, counted from 0, such as 0,0,1,1");
+           fail(scope, ERROR_INPUT,
+                "must be an index of the output, counted from 0, such as 0,0,1,1");
 }
 
 static const Option OPTIONS[] = {

@@ -2,13 +2,17 @@
 
 extern const Command COMMAND_CHECK;
 extern const Command COMMAND_RUN;
+extern const Command COMMAND_EXPLAIN;
+extern const Command COMMAND_COMPARE;
 extern const Command COMMAND_HELP;
 
 // In the order of `convcheck help`. The first is the default.
 const Command *const COMMANDS[] = {
-    &COMMAND_CHECK, //
-    &COMMAND_RUN,   //
-    &COMMAND_HELP,  //
+    &COMMAND_CHECK,   //
+    &COMMAND_RUN,     //
+    &COMMAND_EXPLAIN, //
+    &COMMAND_COMPARE, //
+    &COMMAND_HELP,    //
     NULL,
 };
 

@@ -49,7 +49,8 @@ static Snippet title_of(const Compared *compared, size_t i) {
 }
 
 static bool write_previews(Scope *scope, Writer *writer, const Compared *compared, bool every) {
-    Panel page = {.scope = scope}, *panels = scope_alloc(scope, compared->count + 2, sizeof *panels);
+    Panel page = {.scope = scope},
+          *panels = scope_alloc(scope, compared->count + 2, sizeof *panels);
     bool whole = is_whole(&compared->right);
     size_t count = 0;
     if (!panels)
@@ -74,7 +75,8 @@ static void write_alternative(Writer *writer, const Compared *compared, size_t i
     writer_styled(writer, STYLE_BOLD, "  %-*s ", NAME_WIDTH, title_of(compared, i).text);
     if (shape_equal(shape, &compared->right.shape))
         writer_add(writer, "%" PRId64 " of %" PRId64 " values differ%s, by up to %s",
-                   alternative->differing, shape_count(shape), alternative->differing == 1 ? "s" : "",
+                   alternative->differing, shape_count(shape),
+                   alternative->differing == 1 ? "s" : "",
                    number_text(alternative->largest, 3).text);
     else
         writer_add(writer, "the shape is %s", shape_text(shape).text);
@@ -141,8 +143,8 @@ bool write_compared(Scope *scope, Writer *writer, const CompareTask *task,
         writer_line(writer, "  --with CAUSE also shows the other variants of a cause (%zu in all).",
                     unshown);
     return write_twins(scope, writer, compared, every) &&
-           write_ids(scope, writer, "This data cannot tell these from ONNX's reading: ",
-                     &compared->hidden) &&
+           write_ids(scope, writer,
+                     "This data cannot tell these from ONNX's reading: ", &compared->hidden) &&
            write_ids(scope, writer, "These do not apply to this node: ", &compared->inapplicable);
 }
 

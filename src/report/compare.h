@@ -7,7 +7,8 @@
 #include "tasks/compare.h"
 
 // Shows one variant of each cause, or all of those that the task picks.
-bool write_compared(Scope *scope, Writer *writer, const CompareTask *task, const Compared *compared);
+bool write_compared(Scope *scope, Writer *writer, const CompareTask *task,
+                    const Compared *compared);
 
 json_t *json_of_compared(const Compared *compared);
 

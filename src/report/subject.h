@@ -7,7 +7,8 @@
 #include "tasks/subject.h"
 
 // `named` tells whether the user picked the node.
-void write_subject(Writer *writer, const SurveyedCase *surveyed, const Subject *subject, bool named);
+void write_subject(Writer *writer, const SurveyedCase *surveyed, const Subject *subject,
+                   bool named);
 
 // {"schema", "path", "name", "node", "op", "seeded", "shape"}
 json_t *json_of_subject(const SurveyedCase *surveyed, const Subject *subject);

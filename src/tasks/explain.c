@@ -53,7 +53,8 @@ static void pick_element(const Output *right, const Output *wrong, Explained *ex
         explained->why_here = "the first element that this reading changes";
     } else if (right->compared) {
         shape_index(&y->shape, (int64_t)right->comparison.worst, at->values);
-        explained->why_here = mismatch ? "the element where the stored output is furthest off" : NULL;
+        explained->why_here =
+            mismatch ? "the element where the stored output is furthest off" : NULL;
     } else if (stored && find_difference(y, stored, at)) {
         explained->why_here = "the first element where the stored output differs";
     }
@@ -67,8 +68,8 @@ typedef struct {
 } Recorder;
 
 static void trace(const Tensor *offsets, const Tensor *stored, int64_t offset, int64_t *index) {
-    shape_index(&stored->shape, offsets->data ? (int64_t)tensor_at(offsets, (size_t)offset) : offset,
-                index);
+    shape_index(&stored->shape,
+                offsets->data ? (int64_t)tensor_at(offsets, (size_t)offset) : offset, index);
 }
 
 static void record_places(void *state, const ConvTerm *place) {
@@ -128,9 +129,9 @@ static bool derive(Scope *scope, const Explained *explained, const Reading *read
     const Comparison *comparison = &output->comparison;
     derivation->agrees = output->compared && !(comparison->mismatched && comparison->wrong[offset]);
     for (int i = 0; i < reading->count; i++)
-        derivation->reworked |= outcome->reworked || (reading->steps[i].cause->stage ==
-                                                          STAGE_ARITHMETIC &&
-                                                      reading->steps[i].variant == NARROW_EVERYTHING);
+        derivation->reworked |=
+            outcome->reworked || (reading->steps[i].cause->stage == STAGE_ARITHMETIC &&
+                                  reading->steps[i].variant == NARROW_EVERYTHING);
     if (derivation->reworked)
         derivation->value = tensor_at(&outcome->y, offset);
     return true;

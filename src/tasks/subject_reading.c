@@ -185,7 +185,8 @@ static Tensor offsets_if_moved(Tensor offsets, const Tensor *stored, const Tenso
                    (tensor_at(stored, (size_t)offset) == value || isnan(value));
         moved |= offset != (double)i;
     }
-    return faithful && (moved || !shape_equal(&stored->shape, &read->shape)) ? offsets : (Tensor){0};
+    return faithful && (moved || !shape_equal(&stored->shape, &read->shape)) ? offsets
+                                                                             : (Tensor){0};
 }
 
 // The same steps, applied to operands that hold their own offsets.

@@ -46,6 +46,6 @@ typedef struct {
 } Provenance;
 
 bool reading_provenance(Scope *scope, const Reading *reading, const ConvProblem *problem,
-                     const ConvProblem *read, Provenance *provenance);
+                        const ConvProblem *read, Provenance *provenance);
 
 #endif

@@ -68,6 +68,7 @@ static void add_grids(Panel *panel, const ConvPlan *plan, const Term *terms, siz
         panel_flow(panel, grids, FIELD_COUNT, 2, width);
     } else {
         panel_flow(panel, grids, 2, 2, width);
+        panel_gap(panel);
         panel_flow(panel, grids + 2, 2, 2, width);
     }
     panel_gap(panel);

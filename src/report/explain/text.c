@@ -80,8 +80,8 @@ static void write_element(Writer *writer, const Explained *explained) {
     writer_line(writer, "%s%s", explained->why_here ? ", " : "",
                 explained->why_here ? explained->why_here : "");
     if (plan->groups > 1)
-        writer_line(writer, "  Group %" PRId64 " of %" PRId64 " joins input %s to output %s.", group,
-                    plan->groups, channels_text(group * inputs, inputs).text,
+        writer_line(writer, "  Group %" PRId64 " of %" PRId64 " joins input %s to output %s.",
+                    group, plan->groups, channels_text(group * inputs, inputs).text,
                     channels_text(group * outputs, outputs).text);
     else if (inputs > 1)
         writer_line(writer, "  There is one group, so it sums over all %" PRId64 " input channels.",
@@ -123,13 +123,15 @@ static void add_derivations(Panel *page, const Explained *explained) {
     enum { WIDTH = PAGE_WIDTH - INDENT };
     bool two = explained->reading.count > 0;
     Snippet title = snippet_format("AS %s", reading_ids_text(&explained->reading).text);
-    Panel panels[2] = {derivation_panel(page->scope, two ? "ONNX" : NULL, &explained->right, WIDTH)};
+    Panel panels[2] = {
+        derivation_panel(page->scope, two ? "ONNX" : NULL, &explained->right, WIDTH)};
     if (two)
         panels[1] = derivation_panel(page->scope, title.text, &explained->wrong, WIDTH);
     if (two && panels[0].width + GAP + panels[1].width > WIDTH) {
         // Folded grids side by side are easier to compare than whole ones far apart.
-        Panel folded[] = {derivation_panel(page->scope, "ONNX", &explained->right, (WIDTH - GAP) / 2),
-                          derivation_panel(page->scope, title.text, &explained->wrong, (WIDTH - GAP) / 2)};
+        Panel folded[] = {
+            derivation_panel(page->scope, "ONNX", &explained->right, (WIDTH - GAP) / 2),
+            derivation_panel(page->scope, title.text, &explained->wrong, (WIDTH - GAP) / 2)};
         if (folded[0].width + GAP + folded[1].width <= WIDTH) {
             panels[0] = folded[0];
             panels[1] = folded[1];
@@ -145,11 +147,12 @@ static void write_value(Writer *writer, const char *label, const Derivation *der
     writer_add(writer, "  %-*s  ", width, label);
     writer_styled(writer, STYLE_BOLD, "%s", number_text(derivation->value, VALUE_DIGITS).text);
     if (derivation->agrees)
-        writer_styled(writer, STYLE_GOOD, "  agrees with the stored value");
+        writer_styled(writer, STYLE_GOOD, "  (agrees with the stored value)");
     else if (explained->has_stored && isfinite(explained->stored - derivation->value) &&
              explained->stored != derivation->value)
-        writer_styled(writer, STYLE_BAD, "  %s away from the stored value",
-                      number_text(fabs(explained->stored - derivation->value), 3).text);
+        writer_styled(writer, STYLE_BAD, "  (the stored value is %s %s)",
+                      number_text(fabs(explained->stored - derivation->value), 3).text,
+                      explained->stored > derivation->value ? "higher" : "lower");
     writer_end_line(writer);
 }
 

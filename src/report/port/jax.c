@@ -10,15 +10,20 @@ static void write_call(Module *module, const char *strides, const char *padding)
         module_line(module, "    lhs_dilation=%s,", module->strides.text);
     module_line(module, "    rhs_dilation=%s,", module->dilations.text);
     module_line(module, "    feature_group_count=%" PRId64 ",", module->spec->group);
-    module_line(module, "    precision=lax.Precision.HIGHEST,  # the default is narrower on GPUs and TPUs");
+    module_line(module,
+                "    precision=lax.Precision.HIGHEST,  # the default is narrower on GPUs and TPUs");
     module_line(module, ")");
     module_add_bias(module, "b");
     module_line(module, "return np.asarray(y)");
 }
 
 static void write_conv(Module *module) {
-    module_line(module, "# The default layouts are ONNX's, and the kernel is not flipped; jax.numpy.convolve");
-    module_line(module, "# would flip it. padding lists (begin, end) pairs; \"SAME\" is ONNX's SAME_UPPER.");
+    module_line(
+        module,
+        "# The default layouts are ONNX's, and the kernel is not flipped; jax.numpy.convolve");
+    module_line(
+        module,
+        "# would flip it. padding lists (begin, end) pairs; \"SAME\" is ONNX's SAME_UPPER.");
     write_call(module, module->strides.text, pairs_text(&module->begin, &module->end).text);
 }
 
@@ -40,13 +45,20 @@ static void write_transposed(Module *module) {
         begin.items[i] = full_less(module, axis, &module->begin.items[i], axis->pad_begin);
         end.items[i] = full_less(module, axis, &module->end.items[i], axis->pad_end);
     }
-    module_line(module, "# This is a Conv over the input spread out by the stride, with the channels exchanged,");
-    module_line(module, "# the kernel flipped and pads of span - 1 - p. lax.conv_transpose would not flip,");
-    module_line(module, "# unless transpose_kernel=True, and its padding is that Conv's, not ONNX's p.");
+    module_line(
+        module,
+        "# This is a Conv over the input spread out by the stride, with the channels exchanged,");
+    module_line(
+        module,
+        "# the kernel flipped and pads of span - 1 - p. lax.conv_transpose would not flip,");
+    module_line(module,
+                "# unless transpose_kernel=True, and its padding is that Conv's, not ONNX's p.");
     if (plan->groups == 1)
         module_line(module, "w = w.swapaxes(0, 1)");
     else
-        module_line(module, "w = np.concatenate([part.swapaxes(0, 1) for part in np.split(w, %" PRId64 ")])",
+        module_line(module,
+                    "w = np.concatenate([part.swapaxes(0, 1) for part in np.split(w, %" PRId64
+                    ")])",
                     plan->groups);
     module_line(module, "w = np.flip(w, %s)", tuple_text(axes, plan->rank).text);
     write_call(module, tuple_text(ones, plan->rank).text, pairs_text(&begin, &end).text);

@@ -102,7 +102,8 @@ static void write_pads_function(Module *module) {
     bool upper = spec->auto_pad == AUTO_PAD_SAME_UPPER;
     if (spec->transposed) {
         text_add(&module->code, "def crops(size, stride, span, output_padding, output_size):\n");
-        module_line(module, "\"\"\"What output_shape takes off each end. A negative end adds.\"\"\"");
+        module_line(module,
+                    "\"\"\"What output_shape takes off each end. A negative end adds.\"\"\"");
         module_line(module, "full = stride * (size - 1) + span");
         module_line(module, "total = max(full + output_padding - output_size, 0)");
     } else {
@@ -180,7 +181,8 @@ char *port_module(Scope *scope, const Graph *graph, const ConvSite *site, Framew
     if (module.sized)
         write_pads_function(&module);
     text_add(&module.code, "def conv(x, w, b=None):\n");
-    module_line(&module, "\"\"\"x is [N, C, ...], w is [%s, ...], b is [M] or None: numpy arrays.\"\"\"",
+    module_line(&module,
+                "\"\"\"x is [N, C, ...], w is [%s, ...], b is [M] or None: numpy arrays.\"\"\"",
                 spec->transposed ? "C, M/group" : "M, C/group");
     if (module.sized)
         write_pads_calls(&module, &problem->plan);

@@ -11,8 +11,8 @@ static void write_pad(Module *module, const char *name, const PerAxis *begin, co
     for (int i = end->count; i-- > 0;)
         snippet_add(&list, "%s, %s%s", begin ? begin->items[i].text : "0", end->items[i].text,
                     i ? ", " : "");
-    module_line(module, "%s = F.pad(%s, (%s))  # (begin, end) pairs, from the last axis", name, name,
-                list.text);
+    module_line(module, "%s = F.pad(%s, (%s))  # (begin, end) pairs, from the last axis", name,
+                name, list.text);
 }
 
 static void write_call(Module *module, const char *bias, const char *padding) {
@@ -35,7 +35,8 @@ static void write_conv(Module *module) {
     if (conv_is_same(module->spec))
         module_line(module, "# padding=\"same\" refuses strides, and puts an odd pad at the end.");
     if (!symmetric) {
-        module_line(module, "# padding= pads both ends alike, so padding=k//2 would give something else.");
+        module_line(module,
+                    "# padding= pads both ends alike, so padding=k//2 would give something else.");
         write_pad(module, "x", &module->begin, &module->end);
     }
     Snippet padding = snippet_format(", padding=%s", tuple_text(pads, plan->rank).text);
@@ -56,11 +57,13 @@ static void write_transposed(Module *module) {
     if (direct) {
         module_line(module, "# padding= crops both ends; output_padding= crops less at the end.");
         write_call(module, "b",
-                   snippet_format(", padding=%s, output_padding=%s", tuple_text(pads, plan->rank).text,
+                   snippet_format(", padding=%s, output_padding=%s",
+                                  tuple_text(pads, plan->rank).text,
                                   tuple_text(extra, plan->rank).text)
                        .text);
     } else {
-        module_line(module, "# padding= would crop both ends alike, so crop the full output instead.");
+        module_line(module,
+                    "# padding= would crop both ends alike, so crop the full output instead.");
         write_call(module, "None", "");
         if (module->grows)
             write_pad(module, "y", NULL, &module->growth);

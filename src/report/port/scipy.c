@@ -17,17 +17,22 @@ static void write_return(Module *module) {
 static void write_conv(Module *module) {
     const ConvSpec *spec = module->spec;
     write_operands(module);
-    module_line(module, "# mode=\"same\" would pad as ONNX's SAME_LOWER does at stride 1, whatever the pads are.");
+    module_line(
+        module,
+        "# mode=\"same\" would pad as ONNX's SAME_LOWER does at stride 1, whatever the pads are.");
     if (module->pads)
         module_line(module, "x = np.pad(x, [(0, 0), (0, 0), %s])",
                     pairs_text(&module->begin, &module->end).text);
     module_line(module, "channels, maps = w.shape[1], len(w) // %" PRId64 "  # in each group\n",
                 spec->group);
     module_line(module, "def plane(item, m):");
-    module_line(module, "    # ONNX's Conv is signal.correlate; signal.convolve would flip the kernel.");
+    module_line(module,
+                "    # ONNX's Conv is signal.correlate; signal.convolve would flip the kernel.");
     module_line(module, "    first = m // maps * channels");
     module_line(module, "    pairs = zip(item[first : first + channels], w[m])");
-    module_line(module, "    return sum(signal.correlate(xc, wc, \"valid\", \"direct\") for xc, wc in pairs)\n");
+    module_line(
+        module,
+        "    return sum(signal.correlate(xc, wc, \"valid\", \"direct\") for xc, wc in pairs)\n");
     module_line(module, "y = np.array([[plane(item, m) for m in range(len(w))] for item in x])");
     if (module->strided)
         module_line(module, "y = y[:, :, %s]", steps_text(spec->strides, spec->rank).text);
@@ -44,11 +49,16 @@ static void write_transposed(Module *module) {
     module_line(module, "channels, maps = len(w) // %" PRId64 ", w.shape[1]  # in each group\n",
                 spec->group);
     module_line(module, "def plane(item, m):");
-    module_line(module, "    # ONNX's ConvTranspose is signal.convolve; signal.correlate would flip the kernel.");
+    module_line(
+        module,
+        "    # ONNX's ConvTranspose is signal.convolve; signal.correlate would flip the kernel.");
     module_line(module, "    group = slice(m // maps * channels, (m // maps + 1) * channels)");
     module_line(module, "    pairs = zip(item[group], w[group, m %% maps])");
-    module_line(module, "    return sum(signal.convolve(xc, wc, \"full\", \"direct\") for xc, wc in pairs)\n");
-    module_line(module, "y = np.array([[plane(item, m) for m in range(%" PRId64 " * maps)] for item in x])",
+    module_line(
+        module,
+        "    return sum(signal.convolve(xc, wc, \"full\", \"direct\") for xc, wc in pairs)\n");
+    module_line(module,
+                "y = np.array([[plane(item, m) for m in range(%" PRId64 " * maps)] for item in x])",
                 spec->group);
     if (module->grows)
         module_line(module, "y = np.pad(y, [(0, 0), (0, 0), %s])",

@@ -30,14 +30,15 @@ static void write_return(Module *module) {
 static void write_conv(Module *module) {
     const ConvSpec *spec = module->spec;
     write_layouts(module, "[k..., C/group, M]");
-    module_line(module, "# padding=\"SAME\" is ONNX's SAME_UPPER. It is not padding=k//2: an odd pad goes");
+    module_line(module,
+                "# padding=\"SAME\" is ONNX's SAME_UPPER. It is not padding=k//2: an odd pad goes");
     module_line(module, "# to the end, and with strides the total depends on the input's size.");
     if (module->pads)
         module_line(module, "x = tf.pad(x, [(0, 0), %s, (0, 0)])",
                     pairs_text(&module->begin, &module->end).text);
-    Snippet arguments = module->dilated
-                            ? snippet_format("padding=\"VALID\", dilations=%s", module->dilations.text)
-                            : snippet_format("strides=%s, padding=\"VALID\"", module->strides.text);
+    Snippet arguments =
+        module->dilated ? snippet_format("padding=\"VALID\", dilations=%s", module->dilations.text)
+                        : snippet_format("strides=%s, padding=\"VALID\"", module->strides.text);
     write_call(module, "convolution", arguments.text);
     if (module->dilated && module->strided)
         module_line(module, "y = y[:, %s]  # it refuses strides together with dilations",
@@ -47,14 +48,16 @@ static void write_conv(Module *module) {
 
 static void write_transposed(Module *module) {
     if (module->dilated) {
-        module_line(module, "# dilations= does not run on every CPU, so put zeros between the taps.");
+        module_line(module,
+                    "# dilations= does not run on every CPU, so put zeros between the taps.");
         module_spread(module, "w", module->spec->dilations);
     }
     module_line(module, "full = [s * (n - 1) + k for s, n, k in zip(%s, x.shape[2:], w.shape[2:])]",
                 module->strides.text);
     module_line(module, "shape = [len(x), *full, w.shape[1]]");
     write_layouts(module, "[k..., M/group, C]");
-    module_line(module, "# padding=\"SAME\" would crop as ONNX's SAME_UPPER does, whatever the pads are.");
+    module_line(module,
+                "# padding=\"SAME\" would crop as ONNX's SAME_UPPER does, whatever the pads are.");
     write_call(module, "conv_transpose",
                snippet_format("shape, %s, \"VALID\"", module->strides.text).text);
     if (module->grows)
