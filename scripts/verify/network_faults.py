@@ -30,7 +30,7 @@ from scripts.verify.harness import (
     summarise,
     workspace,
 )
-from scripts.verify.misreadings import Reading, variants
+from scripts.verify.misreadings import CAUSES, Reading, variants
 from scripts.verify.network import Network, find_sites, rearranges_input
 from scripts.verify.sampling import pick
 
@@ -43,7 +43,7 @@ SCENARIOS = {
     "every-node": (*LAYOUT, *BIAS, *READ_WRONGLY),
 }
 # A shifted window may have a more telling name.
-SHIFTS = {"pads-shifted", "pads-ends-swapped", "pads-order", "odd-pad-side", "pads-symmetrised"}
+SHIFTS = {"odd-pad-side", "axes-mixed-up", *(c for c in CAUSES if c.startswith("pads-"))}
 SMALLEST_EFFECT = 1e-4  # relative rms; a bias before a normalisation, say, has none
 ATTEMPTS = 200
 
