@@ -95,7 +95,7 @@ static void pb_files_go_by_name_else_by_position(void **state) {
     };
     static const char *const FILES[] = {"input_0.pb", "input_1.pb", "output_0.pb", "output_1.pb"};
     start(*state, TWINS);
-    npy(*state, "test_data_set_0/tensor_0.npy", 9);
+    npy(*state, "test_data_set_0/conv_0_output.npy", 9);
     for (size_t row = 0; row < COUNT_OF(ROWS); row++) {
         for (int i = 0; i < 4; i++)
             pb(*state, FILES[i], ROWS[row][i], i + 1);
