@@ -65,21 +65,45 @@ const Tensor *application_outputs(Scope *scope, const Application *application, 
     return outputs;
 }
 
-const char *application_shape(Scope *scope, const Application *application) {
-    Node node = describe(scope, application);
-    const Tensor *in[MOST_INPUTS] = {0};
-    Tensor out[MOST_OUTPUTS];
-    for (size_t i = 0; i < node.input_count; i++) {
+static OpCall infer(Scope *scope, const Application *application) {
+    Node described = describe(scope, application);
+    const Node *node = scope_copy(scope, &described, 1, sizeof described);
+    const Tensor **in = scope_alloc(scope, MOST_INPUTS, sizeof(const Tensor *));
+    Tensor *out = scope_alloc(scope, MOST_OUTPUTS, sizeof *out);
+    require(node && in && out);
+    for (size_t i = 0; i < node->input_count; i++) {
         in[i] = application->in[i].type ? &application->in[i] : NULL;
     }
     for (size_t i = 0; i < MOST_OUTPUTS; i++) {
         out[i] = tensor_declare(application->in[0].type, shape_unknown(UNKNOWN));
     }
-    OpCall call = {scope,     operator_find(&node), &node, node.input_count, node.output_count, in,
-                   .out = out};
+    OpCall call = {scope, operator_find(node), node, node->input_count, node->output_count,
+                   in,    .out = out};
     require(call.op);
     assert_ok(scope, call.op->infer(&call));
-    return out->shape.rank == UNKNOWN ? "any" : text_copy(scope, shape_text(&out->shape).text);
+    return call;
+}
+
+const char *application_shape(Scope *scope, const Application *application) {
+    const Shape *shape = &infer(scope, application).out->shape;
+    return shape->rank == UNKNOWN ? "any" : text_copy(scope, shape_text(shape).text);
+}
+
+Tensor application_vary(Scope *scope, const Application *application, bool other_reading,
+                        double jitter) {
+    OpCall call = infer(scope, application);
+    const double *x[MOST_INPUTS];
+    for (size_t i = 0; i < MOST_INPUTS; i++) {
+        x[i] = application->in[i].data;
+    }
+    double *y[MOST_OUTPUTS] = {tensor_alloc(scope, call.out)};
+    call.x = x;
+    call.y = y;
+    call.other_reading = other_reading;
+    call.jitter = jitter;
+    assert_ok(scope, y[0] && call.op->compute(&call));
+    require(call.disputed || !other_reading);
+    return *call.out;
 }
 
 Tensor counting_tensor(Scope *scope, Shape shape) {

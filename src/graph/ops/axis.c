@@ -236,7 +236,7 @@ const Operator AXIS_OPERATORS[] = {
     {LINE("Softmax", OP_IN_PLACE | OP_ACCUMULATES, read_softmax, softmax), .required = 1},
     {LINE("LogSoftmax", OP_APPROXIMATED | OP_ACCUMULATES, read_softmax, log_softmax),
      .required = 1},
-    {LINE("Hardmax", OP_EXACT | OP_DISCRETE, read_softmax, hardmax), .required = 1},
+    {LINE("Hardmax", OP_DISCRETE, read_softmax, hardmax), .required = 1},
     {LINE("LpNormalization", OP_IN_PLACE, read_lp_normalization, lp_normalize), .required = 1},
     {LINE("CumSum", OP_ACCUMULATES, read_cumulative, cumulative_sum), .required = 2,
      .shape_inputs = INPUT(1)},

@@ -44,6 +44,14 @@ static inline double modulo(double a, double b) {
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+// Variances and Gelu's approximation bring squares and cubes, for which pow is slow.
+static inline double power(double a, double b) {
+    if (b == 2 || b == 3) {
+        return a * a * (b == 3 ? a : 1);
+    }
+    return pow(a, b);
+}
+
 KERNEL(apply_add, a + b)
 KERNEL(apply_and, a != 0 && b != 0)
 KERNEL(apply_div, a / b)
@@ -58,7 +66,7 @@ KERNEL(apply_min, smaller(a, b))
 KERNEL(apply_mod, modulo(as_stored(type, a), as_stored(type, b)))
 KERNEL(apply_mul, (a * b))
 KERNEL(apply_or, a != 0 || b != 0)
-KERNEL(apply_pow, b == 2 ? a * a : pow(a, b))
+KERNEL(apply_pow, power(a, b))
 KERNEL(apply_prelu, a < 0 ? a * b : a)
 KERNEL(apply_sub, a - b)
 KERNEL(apply_xor, (a != 0) != (b != 0))

@@ -77,7 +77,7 @@ static Taps add_axis(const Sampler *sampler, const Taps *taps, double coordinate
                                              : ((coordinate + 1) * (double)size - 1) / 2;
     double bounded = fmax(fmin(position, MAX_ELEMENTS), -MAX_ELEMENTS);
     int count = taps_per_axis(sampler);
-    int64_t first = to_int64(count == 1 ? rint((float)bounded) : floor(bounded)) - (count - 1) / 2;
+    int64_t first = to_int64(count == 1 ? rintf((float)bounded) : floor(bounded)) - (count - 1) / 2;
     Taps result;
     result.count = 0;
     for (int64_t tap = first; tap < first + count; tap++) {

@@ -1,5 +1,6 @@
 // Matrix products. The factors stay in their stored types until the fast path packs them.
 #include "conv/compute.h"
+#include "graph/ops/activation.h"
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
 #include "graph/ops/strided.h"
@@ -10,6 +11,8 @@ typedef struct {
     Shape a_batch, b_batch, batch;
     bool a_transposed, b_transposed;
     double alpha, beta;
+    const Attribute *activation; // FusedGemm
+    double parameters[2];
 } Product;
 
 static bool match_depth(OpCall *call, Product *product, int64_t b_depth) {
@@ -41,7 +44,10 @@ static bool read_gemm(OpCall *call, Product *product) {
     *product = (Product){.alpha = 1, .beta = 1};
     if (!READ_OPTIONS(call, {"alpha", .real = &product->alpha}, {"beta", .real = &product->beta},
                       {"transA", .flag = &product->a_transposed},
-                      {"transB", .flag = &product->b_transposed}, {.name = "broadcast"}) ||
+                      {"transB", .flag = &product->b_transposed}, {.name = "broadcast"},
+                      {"activation", .attribute = &product->activation, .type = ATTRIBUTE_STRING},
+                      {"activation_alpha", .real = &product->parameters[0]},
+                      {"activation_beta", .real = &product->parameters[1]}) ||
         !input_check_rank(call, 0, 2, 2) || !input_check_rank(call, 1, 2, 2)) {
         return false;
     }
@@ -51,10 +57,19 @@ static bool read_gemm(OpCall *call, Product *product) {
     return match_depth(call, product, b[product->b_transposed]);
 }
 
+static bool activate(OpCall *call, const Product *product, double *values, size_t count) {
+    size_t given = 0;
+    if (node_attribute(call->node, "activation_alpha")) {
+        given = node_attribute(call->node, "activation_beta") ? 2 : 1;
+    }
+    return !product->activation || activation_apply(call->scope, product->activation->strings[0],
+                                                    product->parameters, given, values, count);
+}
+
 static bool infer_gemm(OpCall *call) {
     const Tensor *c = op_input(call, 2);
     Product product;
-    if (!read_gemm(call, &product)) {
+    if (!read_gemm(call, &product) || !activate(call, &product, NULL, 0)) {
         return false;
     }
     call->out->shape = SHAPE(product.rows, product.columns);
@@ -79,7 +94,7 @@ static bool compute_gemm(OpCall *call) {
     walk_add(&walk, call->y[0], &call->out->shape);
     walk_add(&walk, c ? call->x[2] : &zero, c ? &c->shape : &(Shape){0});
     walk_apply(call->scope, &walk, scale_and_add, &product, call->y[0]);
-    return true;
+    return activate(call, &product, call->y[0], tensor_count(call->out));
 }
 
 // A vector is a row on the left and a column on the right.
@@ -151,6 +166,9 @@ static bool compute_matmul(OpCall *call) {
 
 const Operator MATRIX_OPERATORS[] = {
     {"Gemm", .required = 2, .flags = OP_ACCUMULATES | OP_MULTIPLIES,
+     .stored_inputs = INPUT(0) | INPUT(1), .infer = infer_gemm, .compute = compute_gemm},
+    {"FusedGemm", MICROSOFT, .required = 2,
+     .flags = OP_ACCUMULATES | OP_MULTIPLIES | OP_APPROXIMATED,
      .stored_inputs = INPUT(0) | INPUT(1), .infer = infer_gemm, .compute = compute_gemm},
     {"MatMul", .required = 2, .flags = OP_ACCUMULATES | OP_MULTIPLIES,
      .stored_inputs = INPUT(0) | INPUT(1), .infer = infer_matmul, .compute = compute_matmul},

@@ -4,6 +4,7 @@
 #include "graph/ops/strided.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static bool read_order(OpCall *call, int *order) {
     int rank = call->in[0]->shape.rank;
@@ -169,6 +170,52 @@ static bool compute_space_to_depth(OpCall *call) {
     return true;
 }
 
+// Time and batch are the first two axes, in either order.
+static bool read_batch_axis(OpCall *call, int64_t *batch_axis) {
+    int64_t time_axis = 0;
+    *batch_axis = 1;
+    if (!READ_OPTIONS(call, {"batch_axis", .integer = batch_axis},
+                      {"time_axis", .integer = &time_axis})) {
+        return false;
+    }
+    return ((time_axis == 0 || time_axis == 1) && *batch_axis == 1 - time_axis) ||
+           fail(call->scope, ERROR_INVALID, "batch_axis and time_axis must be 0 and 1, or 1 and 0");
+}
+
+static bool infer_reverse_sequence(OpCall *call) {
+    int64_t batch_axis = 0;
+    call->out->shape = call->in[0]->shape;
+    return read_batch_axis(call, &batch_axis) && input_check_rank(call, 0, 2, MAX_RANK) &&
+           input_check_shape(call, 1, SHAPE(call->out->shape.dim[batch_axis]));
+}
+
+static bool compute_reverse_sequence(OpCall *call) {
+    const Shape *shape = &call->out->shape;
+    int64_t batch_axis = 0;
+    if (!read_batch_axis(call, &batch_axis)) {
+        return false;
+    }
+    int64_t strides[MAX_RANK] = {0};
+    shape_strides(shape, strides);
+    int64_t steps = shape->dim[1 - batch_axis];
+    int64_t stride = strides[1 - batch_axis];
+    for (int64_t b = 0; b < shape->dim[batch_axis]; b++) {
+        int64_t length = to_int64(call->x[1][b]);
+        if (length < 0 || length > steps) {
+            return fail(call->scope, ERROR_INVALID,
+                        "sequence_lens holds %" PRId64 ", but there are %" PRId64 " steps", length,
+                        steps);
+        }
+        int64_t first = b * strides[batch_axis];
+        for (int64_t step = 0; step < steps; step++) {
+            int64_t source = step < length ? length - 1 - step : step;
+            memcpy(call->y[0] + first + step * stride, call->x[0] + first + source * stride,
+                   (size_t)strides[1] * sizeof(double));
+        }
+    }
+    return true;
+}
+
 const Operator MOVE_OPERATORS[] = {
     {"Transpose", .required = 1, .flags = OP_EXACT, .infer = infer_transpose,
      .compute = compute_transpose},
@@ -180,5 +227,7 @@ const Operator MOVE_OPERATORS[] = {
      .compute = compute_depth_to_space},
     {"SpaceToDepth", .required = 1, .flags = OP_EXACT, .infer = infer_space_to_depth,
      .compute = compute_space_to_depth},
+    {"ReverseSequence", .required = 2, .flags = OP_EXACT, .infer = infer_reverse_sequence,
+     .compute = compute_reverse_sequence},
     {0},
 };

@@ -173,9 +173,9 @@ static bool plan_resampling(OpCall *call, PoolKind kind, Pooling *pooling, Resam
     if (!read_pooling(call, pooling)) {
         return false;
     }
-    for (int i = 0; i < pooling->plan.rank; i++) {
-        if (!make_windows(call, &pooling->plan.axis[i], kind,
-                          kind == POOL_AVERAGE && pooling->count_pads, &resampling->axis[2 + i])) {
+    for (int i = 2; i < resampling->in.rank; i++) {
+        if (!make_windows(call, &pooling->plan.axis[i - 2], kind,
+                          kind == POOL_AVERAGE && pooling->count_pads, &resampling->axis[i])) {
             return false;
         }
     }

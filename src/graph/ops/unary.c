@@ -37,8 +37,17 @@ static inline double clamp(double x, double low, double high) {
     return x > high ? high : x;
 }
 
+// max(x, 0) + log(1 + e), where e = exp(-|x|). The logarithm is 2 atanh(s) for s = e / (2 + e),
+// which is at most 1/3, so its series is short.
 static inline double softplus(double x) {
-    return larger(x, 0) + log1p(exp(-fabs(x)));
+    double e = vector_exp(-fabs(x));
+    double s = e / (2 + e);
+    double series = 0;
+#pragma GCC unroll 16
+    for (int odd = 31; odd > 0; odd -= 2) {
+        series = series * (s * s) + 2.0 / odd;
+    }
+    return (x > 0 ? x : 0) + s * series;
 }
 
 // tanh(softplus(x)), which is rational in exp(x), and 1 to the last place from x = 20.
@@ -195,7 +204,7 @@ const Operator UNARY_OPERATORS[] = {
     {UNARY("Asinh", 0, apply_asinh)},
     {UNARY("Atan", 0, apply_atan)},
     {UNARY("Atanh", 0, apply_atanh)},
-    {UNARY("Ceil", OP_EXACT | OP_DISCRETE, apply_ceil)},
+    {UNARY("Ceil", OP_DISCRETE, apply_ceil)},
     {UNARY("Celu", OP_APPROXIMATED, apply_celu, {"alpha"}, {1})},
     {UNARY("Clip", OP_EXACT, apply_clip, {"min", "max"}, {-INFINITY, INFINITY})},
     {UNARY("Cos", OP_APPROXIMATED, apply_cos)},
@@ -203,13 +212,13 @@ const Operator UNARY_OPERATORS[] = {
     {UNARY("Elu", OP_APPROXIMATED, apply_elu, {"alpha"}, {1})},
     {UNARY("Erf", OP_APPROXIMATED, apply_erf)},
     {UNARY("Exp", 0, apply_exp)},
-    {UNARY("Floor", OP_EXACT | OP_DISCRETE, apply_floor)},
+    {UNARY("Floor", OP_DISCRETE, apply_floor)},
     {UNARY("Gelu", OP_APPROXIMATED, apply_gelu)},
     {UNARY("Gelu", OP_APPROXIMATED, apply_gelu), .domain = MICROSOFT},
     {UNARY("HardSigmoid", OP_ACCUMULATES, apply_hard_sigmoid, {"alpha", "beta"}, {0.2F, 0.5})},
     {UNARY("HardSwish", OP_ACCUMULATES, apply_hard_swish)},
-    {UNARY("IsInf", OP_EXACT | OP_DISCRETE, apply_is_inf, .result = DTYPE_BOOL)},
-    {UNARY("IsNaN", OP_EXACT, apply_is_nan, .result = DTYPE_BOOL)},
+    {UNARY("IsInf", OP_DISCRETE, apply_is_inf, .result = DTYPE_BOOL)},
+    {UNARY("IsNaN", 0, apply_is_nan, .result = DTYPE_BOOL)},
     {UNARY("LeakyRelu", 0, apply_leaky_relu, {"alpha"}, {0.01F})},
     {UNARY("Log", 0, apply_log)},
     {UNARY("Mish", OP_APPROXIMATED, apply_mish)},
@@ -217,11 +226,11 @@ const Operator UNARY_OPERATORS[] = {
     {UNARY("Not", OP_EXACT, apply_not)},
     {UNARY("QuickGelu", OP_APPROXIMATED, apply_swish, {"alpha"}, {1.702F}), .domain = MICROSOFT},
     {UNARY("Reciprocal", 0, apply_reciprocal)},
-    {UNARY("Round", OP_EXACT | OP_DISCRETE, apply_round)},
+    {UNARY("Round", OP_DISCRETE, apply_round)},
     {UNARY("Selu", OP_APPROXIMATED, apply_selu, {"alpha", "gamma"}, {1.67326319F, 1.05070102F})},
     {UNARY("Shrink", OP_DISCRETE, apply_shrink, {"lambd", "bias"}, {0.5, 0})},
     {UNARY("Sigmoid", OP_APPROXIMATED, apply_sigmoid)},
-    {UNARY("Sign", OP_EXACT | OP_DISCRETE, apply_sign)},
+    {UNARY("Sign", OP_DISCRETE, apply_sign)},
     {UNARY("Sin", OP_APPROXIMATED, apply_sin)},
     {UNARY("Sinh", 0, apply_sinh)},
     {UNARY("Softplus", OP_APPROXIMATED, apply_softplus)},

@@ -24,8 +24,12 @@ static double elu(double x) {
     return x > 0 ? x : expm1(x);
 }
 
+static double softplus(double x) {
+    return x > 700 ? x : log1p(exp(x));
+}
+
 static double mish(double x) {
-    return x * tanh(x > 700 ? x : log1p(exp(x)));
+    return x * tanh(softplus(x));
 }
 
 static double gelu(double x) {
@@ -37,9 +41,14 @@ static void vectorised_functions_agree_with_libm(void **state) {
         const char *name;
         double (*expected)(double);
         double absolute;
-    } FUNCTIONS[] = {{"Exp", exp, 1e-320}, {"Tanh", tanh, 0}, {"Sigmoid", sigmoid, 1e-300},
-                     {"Elu", elu, 0},      {"Erf", erf, 0},   {"Mish", mish, 1e-300},
-                     {"Gelu", gelu, 1e-14}};
+    } FUNCTIONS[] = {{"Exp", exp, 1e-320},
+                     {"Tanh", tanh, 0},
+                     {"Sigmoid", sigmoid, 1e-300},
+                     {"Elu", elu, 0},
+                     {"Erf", erf, 0},
+                     {"Mish", mish, 1e-300},
+                     {"Gelu", gelu, 1e-14},
+                     {"Softplus", softplus, 1e-320}};
     static const double SPECIAL[] = {0, 1e-300, NAN, INFINITY, 709.7, 710, -745, -800, 1e300};
     Random random = {1};
     for (size_t f = 0; f < COUNT_OF(FUNCTIONS); f++) {
@@ -94,6 +103,8 @@ static void inputs_broadcast(void **state) {
     Tensor row = VECTOR(1, 2, 3);
     assert_gives(scope, FLOATS(SHAPE(2, 3), 9, 8, 7, 19, 18, 17), "Sub", {column, row});
     assert_gives(scope, FLOATS(SHAPE(2, 3), 12, 14, 16, 22, 24, 26), "Sum", {row, row, column});
+    assert_gives(scope, VECTOR(0.5, -8, 4, -2), "Pow",
+                 {VECTOR(4, -2, -2, -2), VECTOR(-0.5, 3, 2, 1)});
     assert_gives(scope, VECTOR(2, 2.5, 3), "Mean", {row, VECTOR(3)});
     assert_gives(scope, VECTOR(2, NAN, 3), "Max", {row, VECTOR(2, NAN, 0)});
     assert_gives(scope, FLOATS(SHAPE(2, 3), 1, 10, 3, 1, 20, 3), "Where",

@@ -11,6 +11,10 @@ static void gemm_transposes_scales_and_adds(void **state) {
                  {FLOATS(square, 1, 3, 2, 4), FLOATS(square, 5, 7, 6, 8), VECTOR(1, 2)},
                  {WITH_INT("transA", 1), WITH_INT("transB", 1), WITH_FLOAT("alpha", 2),
                   WITH_FLOAT("beta", 10)});
+    assert_gives(scope, FLOATS(square, (19 - 21) * 0.5, 1, 22, 29), "FusedGemm",
+                 {a, b, VECTOR(-21)},
+                 {WITH_STRING("activation", "LeakyRelu"), WITH_FLOAT("activation_alpha", 0.5)},
+                 .domain = "com.microsoft");
     assert_refuses(scope, ERROR_INVALID, "does not broadcast", "Gemm", {a, b, VECTOR(1, 2, 3)});
 }
 

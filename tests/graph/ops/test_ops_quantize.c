@@ -65,6 +65,15 @@ static void quantized_operators_wrap_ordinary_ones(void **state) {
                    .domain = "com.microsoft");
 }
 
+static void an_overflowing_product_saturates_or_wraps(void **state) {
+    Tensor zero = SCALAR(DTYPE_INT8, 0);
+    Tensor one = VECTOR(1);
+    Application product = {"QLinearMatMul", .in = {LIST(DTYPE_INT8, 100), one, zero,
+                                                   LIST(DTYPE_INT8, 2), one, zero, one, zero}};
+    assert_tensor(application_vary(*state, &product, false, 0), SCALAR(DTYPE_INT8, 127), 0);
+    assert_tensor(application_vary(*state, &product, true, 0), SCALAR(DTYPE_INT8, 200 - 256), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(quantizing_rounds_to_even_and_saturates),
@@ -72,6 +81,7 @@ int main(void) {
         SCOPED_TEST(dynamic_quantizing_covers_the_range),
         SCOPED_TEST(products_subtract_zero_points),
         SCOPED_TEST(quantized_operators_wrap_ordinary_ones),
+        SCOPED_TEST(an_overflowing_product_saturates_or_wraps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

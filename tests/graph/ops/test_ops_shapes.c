@@ -59,6 +59,8 @@ static void elements_are_reordered_and_repeated(void **state) {
                  {x, INDICES(2, 1)});
     assert_gives(scope, FLOATS(SHAPE(2, 1, 6), 0, 1, 2, 0, 1, 2, 3, 4, 5, 3, 4, 5), "Tile",
                  {x, INDICES(1, 1, 2)});
+    assert_gives(scope, FLOATS(SHAPE(3, 2), 4, 3, 2, 1, 0, 5), "ReverseSequence",
+                 {counting_tensor(scope, SHAPE(3, 2)), INDICES(3, 2)});
     assert_refuses(scope, ERROR_INVALID, "perm has 2", "Transpose", {x}, {WITH_INTS("perm", 1, 0)});
 }
 

@@ -137,6 +137,40 @@ static void grid_sample_reads_between_and_beyond(void **state) {
                  {aligned, WITH_STRING("padding_mode", "reflection")});
 }
 
+// A scale of 0.6 makes 4 elements 2.4 long, so the second is read at 3 / (2 - 1) or 3 / (2.4 - 1).
+static void disputed_places_have_two_readings(void **state) {
+    Scope *scope = *state;
+    Application corners = {
+        "Resize",
+        {VECTOR(0, 1, 2, 3), NO_INPUT, VECTOR(0.6F)},
+        .attributes = {WITH_STRING("mode", "linear"),
+                       WITH_STRING("coordinate_transformation_mode", "align_corners")}};
+    assert_tensor(application_vary(scope, &corners, false, 0), VECTOR(0, 3), 0);
+    assert_tensor(application_vary(scope, &corners, true, 0), VECTOR(0, 3 / 1.4), 1e-6);
+    Application overhang = {"AveragePool",
+                            {ROW(2, 4, 8)},
+                            .attributes = {WITH_INTS("kernel_shape", 2), WITH_INTS("strides", 2),
+                                           WITH_INT("ceil_mode", 1),
+                                           WITH_INT("count_include_pad", 1)},
+                            .opset = 11};
+    assert_tensor(application_vary(scope, &overhang, false, 0), ROW(3, 8), 0);
+    assert_tensor(application_vary(scope, &overhang, true, 0), ROW(3, 8 / 2.0), 0);
+}
+
+// Output 300 reads position 100 when tripled, which moves by a quarter of the jitter times 101.
+static void noise_moves_only_inexact_positions(void **state) {
+    Scope *scope = *state;
+    Application resize = {"Upsample",
+                          {counting_tensor(scope, SHAPE(200)), VECTOR(3)},
+                          .attributes = {WITH_STRING("mode", "linear")},
+                          .opset = 9};
+    Tensor tripled = application_vary(scope, &resize, false, 4e-6);
+    require(fabs(fabs(tensor_at(&tripled, 300) - 100) - 101e-6) < 1e-12);
+    resize.in[1] = VECTOR(2);
+    Tensor doubled = application_vary(scope, &resize, false, 4e-6);
+    require(tensor_at(&doubled, 301) == 150.5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(max_pool_moves_its_window),
@@ -148,6 +182,8 @@ int main(void) {
         SCOPED_TEST(resize_filters),
         SCOPED_TEST(resize_finds_its_size),
         SCOPED_TEST(grid_sample_reads_between_and_beyond),
+        SCOPED_TEST(disputed_places_have_two_readings),
+        SCOPED_TEST(noise_moves_only_inexact_positions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
