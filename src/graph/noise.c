@@ -2,7 +2,9 @@
 
 #include "base/pool.h"
 #include "base/random.h"
+#include "graph/ops/vector.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { CHUNK = 1 << 13 };
@@ -15,21 +17,28 @@ typedef struct {
     bool moves_zeros;
 } Disturbance;
 
+// Moves each value up or down, by one bit of `signs`. Without branches, so that it vectorises.
+WIDE static void disturb_values(const Disturbance *disturbance, uint64_t signs, double *values,
+                                size_t count) {
+    double relative = disturbance->relative, absolute = disturbance->absolute;
+    double at_zero = disturbance->moves_zeros ? absolute : 0;
+    for (size_t i = 0; i < count; i++) {
+        double value = values[i];
+        double size = value == 0 ? at_zero : fabs(value) * relative + absolute;
+        size = fabs(value) <= DBL_MAX ? size : 0;
+        values[i] = value + (signs >> i & 1 ? -size : size);
+    }
+}
+
 static void disturb_chunk(void *job, size_t begin, size_t end) {
     const Disturbance *disturbance = job;
     double *values = disturbance->to;
-    double relative = disturbance->relative, absolute = disturbance->absolute;
-    double at_zero = disturbance->moves_zeros ? absolute : 0;
     Random random = {hash_bytes(disturbance->seed, &begin, sizeof begin)};
     if (disturbance->from.data != values)
         tensor_read(&disturbance->from, begin, end - begin, values + begin);
-    for (uint64_t signs = 0; begin < end; begin++, signs >>= 1) {
-        if (begin % 64 == 0)
-            signs = random_bits(&random);
-        double value = values[begin];
-        double size = value == 0 ? at_zero : fabs(value) * relative + absolute;
-        values[begin] = isfinite(value) ? value + size * (1 - 2 * (double)(signs & 1)) : value;
-    }
+    for (; begin < end; begin += 64)
+        disturb_values(disturbance, random_bits(&random), values + begin,
+                       end - begin < 64 ? end - begin : 64);
 }
 
 double noise_amplitude(DType type) {

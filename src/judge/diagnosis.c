@@ -99,7 +99,7 @@ static bool note_divergence(Scope *scope, const Trial *part, Text *message, Case
     char *note =
         text_format(scope, "%s, the output of this %s, is the first stored tensor to differ",
                     graph->values[first->value].name, node->op);
-    text_add(message, " The first node to diverge is %s.", node->name);
+    text_add(message, " The first stored tensor to diverge is the output of %s.", node->name);
     return note &&
            result_add_finding(scope, result, "first-divergence", LEVEL_NOTE, node->name, note);
 }

@@ -160,6 +160,21 @@ static bool examine(Round *round, Suspect *suspect, const Evaluation *at) {
     return ok;
 }
 
+static bool find_alternatives(Round *round, size_t found, Evaluation *at) {
+    const Search *search = round->search;
+    Round rarer = *round;
+    rarer.least = round->most + 1;
+    rarer.most = RAREST_ALTERNATIVE;
+    if (rarer.least <= rarer.most && !examine(&rarer, &round->suspects[found], at))
+        return false;
+    // A mistake in laying out one conv's output may as well lie in reading the next one's input.
+    const Cause *cause = search->matches[search->match_count - 1].replay.reading.steps[0].cause;
+    if (cause->stage != STAGE_OUTPUT || found + 1 == round->count)
+        return true;
+    Suspect *next = &round->suspects[found + 1];
+    return evaluation_advance(at, next->node) && examine(round, next, at);
+}
+
 // Walks the right evaluation forward, branching off at each suspect, so that only the values
 // alive at one place are ever held.
 static bool walk(Round *round) {
@@ -172,12 +187,10 @@ static bool walk(Round *round) {
     for (size_t i = 0; i < round->count && goes_on(round, &ok); i++, round->done++) {
         ok = evaluation_advance(&at, round->suspects[i].node) &&
              examine(round, &round->suspects[i], &at);
-        if (search->match_count == earlier_matches)
-            continue;
-        round->least = round->most + 1;
-        round->most = RAREST_ALTERNATIVE;
-        ok = ok && (round->least > round->most || examine(round, &round->suspects[i], &at));
-        break;
+        if (ok && search->match_count > earlier_matches) {
+            ok = find_alternatives(round, i, &at);
+            break;
+        }
     }
     evaluation_close(&at);
     return ok;

@@ -92,7 +92,8 @@ static void the_commands_do_what_the_pages_show(void **state) {
     int commands_run = 0;
     for (size_t i = 0; i < pages->gl_pathc; i++) {
         Page page = {scope, pages->gl_pathv[i], .folder = temporary_folder(scope)};
-        assert_status(run_shell(scope, page.folder, "cp -R '" SOURCE_DIR "/testcases' ."), 0);
+        assert_status(
+            run_shell(scope, page.folder, "cp -R '" SOURCE_DIR "'/{testcases,examples} ."), 0);
         for (char *rest = text_copy(scope, read_text_file(scope, page.path)); rest;) {
             page.line++;
             read_line(&page, strsep(&rest, "\n"));
