@@ -15,29 +15,29 @@ enum { CHAINS = 12, ROUNDS = 200000, PEAK_TASKS = 8, PEAK_REPEATS = 40 };
 enum { SECONDS = 1, TYPE, OP, BATCH, CHANNELS, MAPS, GROUPS, KERNEL, STRIDE, DILATION, PAD, SIZES };
 
 // Independent chains of multiply-adds on registers: nothing but the arithmetic units limits it.
-#define PEAK_LOOP(name, bytes)                                           \
-    static void name(void *job, size_t index, int worker) {              \
-        typedef double Vector __attribute__((vector_size(bytes)));       \
-        Vector factor = (Vector){0} + 1 / (2.0 + worker);                \
-        Vector chain[CHAINS];                                            \
-        for (int i = 0; i < CHAINS; i++)                                 \
-            chain[i] = factor * (double)i;                               \
-        for (int round = 0; round < ROUNDS; round++)                     \
-            _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++)    \
-                chain[i] = chain[i] * factor + factor;                   \
-        for (int i = 1; i < CHAINS; i++)                                 \
-            chain[0] += chain[i];                                        \
-        for (size_t lane = 0; lane < (bytes) / sizeof(double); lane++)   \
-            ((double *)job)[index] += chain[0][lane];                    \
+#define PEAK_LOOP(name, bytes)                                                   \
+    static void name(void *job, size_t index, int worker) {                      \
+        typedef double Vector __attribute__((vector_size(bytes)));               \
+        Vector factor = (Vector){0} + 1 / (2.0 + worker);                        \
+        Vector chain[CHAINS];                                                    \
+        for (int i = 0; i < CHAINS; i++)                                         \
+            chain[i] = factor * (double)i;                                       \
+        for (int round = 0; round < ROUNDS; round++)                             \
+            _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) chain[i] = \
+                chain[i] * factor + factor;                                      \
+        for (int i = 1; i < CHAINS; i++)                                         \
+            chain[0] += chain[i];                                                \
+        for (size_t lane = 0; lane < (bytes) / sizeof(double); lane++)           \
+            ((double *)job)[index] += chain[0][lane];                            \
     }
 
 PEAK_LOOP(peak_baseline, 16)
 #ifdef __x86_64__
-__attribute__((target("avx2,fma"))) PEAK_LOOP(peak_avx2, 32)
-__attribute__((target("avx512f"))) PEAK_LOOP(peak_avx512, 64)
+__attribute__((target("avx2,fma"))) PEAK_LOOP(peak_avx2, 32) __attribute__((target("avx512f")))
+PEAK_LOOP(peak_avx512, 64)
 #endif
 
-static double peak_gflops(Scope *scope) {
+    static double peak_gflops(Scope *scope) {
     static const struct {
         ParallelTask *loop;
         int lanes;

@@ -13,9 +13,8 @@ static void multiply_plainly(int64_t rows, int64_t depth, int64_t columns, Matri
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t column = 0; column < columns; column++) {
             double sum = 0;
-            for (int64_t k = 0; k < depth; k++) {
+            for (int64_t k = 0; k < depth; k++)
                 sum += matrix_at(a, rows, depth, row, k) * matrix_at(b, depth, columns, k, column);
-            }
             c[row * columns + column] = sum;
         }
     }
@@ -23,18 +22,16 @@ static void multiply_plainly(int64_t rows, int64_t depth, int64_t columns, Matri
 
 bool conv_compute(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
                   const Tensor *b, double *y) {
-    if (!scope->context->plain) {
+    if (!scope->context->plain)
         return fast_conv(scope, fastest_instruction_set(), plan, x, w, b, y);
-    }
     conv_definition(scope, plan, x, w, b, y);
     return true;
 }
 
 bool matrix_multiply(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
                      double *c) {
-    if (!scope->context->plain) {
+    if (!scope->context->plain)
         return fast_multiply(scope, fastest_instruction_set(), rows, depth, columns, a, b, c);
-    }
     multiply_plainly(rows, depth, columns, a, b, c);
     return true;
 }

@@ -27,13 +27,11 @@ static Tensor operand(Scope *scope, Random *random, Shape shape, Values kind) {
     double *values = tensor_alloc(scope, &tensor);
     assert_ok(scope, values);
     size_t count = tensor_count(&tensor);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         values[i] = kind == REALS ? random_normal(random) : (double)random_between(random, -4, 4);
-    }
     const double special[] = {NAN, INFINITY, -INFINITY, INFINITY};
-    for (int64_t left = random_between(random, 0, 2); kind == NON_FINITE && count && left; left--) {
+    for (int64_t left = random_between(random, 0, 2); kind == NON_FINITE && count && left; left--)
         values[random_bits(random) % count] = special[random_bits(random) % COUNT_OF(special)];
-    }
     tensor.storage = (DType)PICK(random, DTYPE_FLOAT64, DTYPE_FLOAT64, DTYPE_FLOAT64, DTYPE_FLOAT32,
                                  DTYPE_FLOAT32, DTYPE_FLOAT16, DTYPE_BFLOAT16);
     size_t skew = (size_t)PICK(random, 0, 0, 1, 4);
@@ -48,9 +46,8 @@ static Tensor operand(Scope *scope, Random *random, Shape shape, Values kind) {
 static double *poisoned(Scope *scope, int64_t count) {
     double *values = scope_alloc_raw(scope, (size_t)(count + GUARD + GUARD), sizeof *values);
     assert_ok(scope, values);
-    for (int64_t i = 0; i < count + GUARD + GUARD; i++) {
+    for (int64_t i = 0; i < count + GUARD + GUARD; i++)
         values[i] = POISON;
-    }
     return values + GUARD;
 }
 
@@ -112,9 +109,8 @@ static ConvAxis random_axis(Random *random, bool transposed, int64_t in) {
 // What the definition has to visit.
 static double plan_work(const ConvPlan *plan) {
     double work = (double)(plan->batch * plan->out_channels * plan->in_channels / plan->groups);
-    for (int a = 0; a < plan->rank; a++) {
+    for (int a = 0; a < plan->rank; a++)
         work *= (double)(plan->axis[a].out * plan->axis[a].kernel);
-    }
     return work;
 }
 
@@ -133,9 +129,8 @@ static ConvPlan random_plan(Random *random, int64_t longest, int64_t widest, dou
             plan.axis[a] = random_axis(random, plan.transposed, in);
             inputs *= (double)in;
         }
-        if (inputs <= most_work / 4 && plan_work(&plan) <= most_work) {
+        if (inputs <= most_work / 4 && plan_work(&plan) <= most_work)
             return plan;
-        }
     }
 }
 
@@ -164,9 +159,8 @@ static void wide_random_plans(void **state) {
 // The same sizes on every axis.
 static ConvPlan cube(bool transposed, int rank, int64_t channels, int64_t maps, ConvAxis axis) {
     ConvPlan plan = {transposed, rank, 1, channels, maps, 1, {{0}}};
-    for (int a = 0; a < rank; a++) {
+    for (int a = 0; a < rank; a++)
         plan.axis[a] = axis;
-    }
     return plan;
 }
 
@@ -195,9 +189,8 @@ static void layers_of_several_tiles_chunks_and_slices(void **state) {
         cube(false, 1, 1, 2, AXIS(60000, 40, 20000, 1000, 1, 0)),
         cube(true, 1, 2, 1, AXIS(3, 1800, 1000, 400, 1, 0)),
     };
-    for (size_t i = 0; i < COUNT_OF(plans); i++) {
+    for (size_t i = 0; i < COUNT_OF(plans); i++)
         check_conv(*state, &plans[i], i % 2 ? REALS : INTEGERS, i);
-    }
 }
 
 static void empty_operands(void **state) {
@@ -210,9 +203,8 @@ static void empty_operands(void **state) {
             cube(transposed, 2, 2, 3, AXIS(4, 4, 3, 1, 1, 1)),
         };
         plans[COUNT_OF(plans) - 1].batch = 0;
-        for (uint64_t seed = 0; seed < 8 * COUNT_OF(plans); seed++) {
+        for (uint64_t seed = 0; seed < 8 * COUNT_OF(plans); seed++)
             check_conv(*state, &plans[seed / 8], NON_FINITE, seed);
-        }
     }
 }
 

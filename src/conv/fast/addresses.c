@@ -126,9 +126,8 @@ static Phase list_taps(const Layer *layer, const Tiling *tiling, int64_t index, 
         const Axis *axis = &layer->axis[a];
         int64_t phase = index % axis->phases;
         index /= axis->phases;
-        for (int64_t tap = phase; tap < axis->kernel; tap += axis->phases) {
+        for (int64_t tap = phase; tap < axis->kernel; tap += axis->phases)
             list_repeat(&list, tap * kernel_pitch, tap_offset(axis, &tiling->axis[a], tap));
-        }
         list_finish_axis(&list);
         kernel_pitch *= axis->kernel;
         sums += phase * tiling->axis[a].phase_pitch;
@@ -138,11 +137,13 @@ static Phase list_taps(const Layer *layer, const Tiling *tiling, int64_t index, 
 
 // A slice has as many stored weights per term as its panel has maps. This deals them out in pieces
 // that lie together in memory.
-static int64_t weight_share(const Layer *layer, const Tiling *tiling, int64_t channel, int64_t tap) {
+static int64_t weight_share(const Layer *layer, const Tiling *tiling, int64_t channel,
+                            int64_t tap) {
     int64_t term = channel * layer->taps + tap;
     int64_t map = term & (tiling->panel - 1);
-    int64_t offset = layer->channel_major ? channel * layer->maps * layer->taps + tap * tiling->panel
-                                          : map * layer->channels * layer->taps + term - map;
+    int64_t offset = layer->channel_major
+                         ? channel * layer->maps * layer->taps + tap * tiling->panel
+                         : map * layer->channels * layer->taps + term - map;
     return offset * layer->w.size;
 }
 

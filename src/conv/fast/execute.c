@@ -34,19 +34,19 @@ typedef struct {
 
 static Source stored_weights(const Task *task, int64_t map, int64_t channel) {
     const Layer *layer = task->job->layer;
-    int64_t pair = layer->channel_major ? channel * layer->maps + map : map * layer->channels + channel;
+    int64_t pair =
+        layer->channel_major ? channel * layer->maps + map : map * layer->channels + channel;
     return source_at(layer->w, (task->group * layer->maps * layer->channels + pair) * layer->taps);
 }
 
 // The slice that follows the one at (map, channel), while channels [first, end) are staged.
-static Source next_weights(const Task *task, int64_t map, int64_t channel, int64_t first, int64_t end) {
+static Source next_weights(const Task *task, int64_t map, int64_t channel, int64_t first,
+                           int64_t end) {
     const Tiling *tiling = &task->job->tiling;
-    if (channel + tiling->slice < end) {
+    if (channel + tiling->slice < end)
         return stored_weights(task, map, channel + tiling->slice);
-    }
-    if (map + tiling->panel < task->end_map) {
+    if (map + tiling->panel < task->end_map)
         return stored_weights(task, map + tiling->panel, first);
-    }
     return stored_weights(task, task->first_map, end < task->job->layer->channels ? end : 0);
 }
 
@@ -64,10 +64,8 @@ static void convert_weights(const Task *task, int64_t map, int64_t maps, int64_t
                  .to_pitch = task->job->tiling.weight_pitch};
     task->job->kernels->gather(&copy, stored_weights(task, map, channel), task->weights);
     // Every tile reads the same weights, so one of them can do the checking.
-    if (layer->transposed && task->first_tile &&
-        !task->job->kernels->finite(&copy, task->weights)) {
+    if (layer->transposed && task->first_tile && !task->job->kernels->finite(&copy, task->weights))
         atomic_store(&task->job->doubtful, true);
-    }
 }
 
 // Adds the staged channels [first, end) to a panel of maps, and stores it after the last channel.
@@ -111,12 +109,10 @@ static void compute_group(Task *task) {
         int64_t end = min_i64(first + job->tiling.chunk, layer->channels);
         int64_t offset = (task->group * layer->channels + first) * layer->x_channel_pitch;
         task->input.planes = end - first;
-        if (task->input.run_count > 0) {
+        if (task->input.run_count > 0)
             job->kernels->gather(&task->input, source_at(layer->x, offset), task->staged);
-        }
-        for (int64_t map = task->first_map; map < task->end_map; map += job->tiling.panel) {
+        for (int64_t map = task->first_map; map < task->end_map; map += job->tiling.panel)
             compute_panel(task, map, first, end);
-        }
     }
 }
 
@@ -124,9 +120,8 @@ static void compute_group(Task *task) {
 static void clear_padding(const Task *task) {
     const Tiling *tiling = &task->job->tiling;
     int64_t filled = 0;
-    for (int64_t i = 0; i < task->input.run_count && task->input.runs[i].to == filled; i++) {
+    for (int64_t i = 0; i < task->input.run_count && task->input.runs[i].to == filled; i++)
         filled += task->input.runs[i].count;
-    }
     for (int64_t channel = 0; channel < tiling->chunk; channel++) {
         memset(task->staged + channel * tiling->channel_pitch + filled, 0,
                (size_t)(tiling->channel_pitch - filled) * sizeof(double));
@@ -157,9 +152,8 @@ static void run_task(void *shared, size_t index, int worker) {
 
     int64_t first_group = part / tiling->maps.count * tiling->groups.size;
     int64_t end_group = min_i64(first_group + tiling->groups.size, layer->groups);
-    for (task.group = first_group; task.group < end_group; task.group++) {
+    for (task.group = first_group; task.group < end_group; task.group++)
         compute_group(&task);
-    }
 }
 
 // Gives the offset of a new array at the end of a block that has `*size` bytes so far.
@@ -198,28 +192,24 @@ bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, boo
     size_t terms = reserve(&size, tiling->slice * layer->taps, sizeof(Term));
     size_t bias = reserve(&size, maps, sizeof(double));
     char *memory = scope_alloc_raw(scope, size, 1);
-    if (!memory) {
+    if (!memory)
         return false;
-    }
     list_phases(layer, tiling, (Run *)(memory + job.workspace.input_runs),
                 (Phase *)(memory + phases), (Term *)(memory + terms));
-    if (layer->bias) {
+    if (layer->bias)
         tensor_read(layer->bias, 0, (size_t)maps, (double *)(memory + bias));
-    } else {
+    else
         memset(memory + bias, 0, (size_t)maps * sizeof(double));
-    }
     job.workspaces = memory;
     job.phases = (const Phase *)(memory + phases);
     job.bias = (const double *)(memory + bias);
 
     size_t tasks = (size_t)(tiling->tiles * tiling->groups.count * tiling->maps.count);
-    if (tiling->threads > 1) {
+    if (tiling->threads > 1)
         parallel_for(scope, tasks, run_task, &job);
-    } else {
-        for (size_t index = 0; index < tasks; index++) {
+    else
+        for (size_t index = 0; index < tasks; index++)
             run_task(&job, index, 0);
-        }
-    }
     *doubtful = atomic_load(&job.doubtful);
     scope_free(memory);
     return true;

@@ -11,9 +11,8 @@ enum { REPAIR_GRAIN = 1 << 14 };
 
 InstructionSet fastest_instruction_set(void) {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         return __builtin_cpu_supports("avx512f") ? ISA_AVX512 : ISA_AVX2;
-    }
 #endif
     return ISA_BASELINE;
 }
@@ -32,9 +31,8 @@ static const Kernels *kernels_for(InstructionSet set) {
 static void fill_with_bias(const ConvPlan *plan, const Tensor *b, int64_t plane, double *y) {
     for (int64_t map = 0; map < plan->batch * plan->out_channels; map++) {
         double bias = b && b->data ? tensor_at(b, (size_t)(map % plan->out_channels)) : 0;
-        for (int64_t i = 0; i < plane; i++) {
+        for (int64_t i = 0; i < plane; i++)
             y[map * plane + i] = bias;
-        }
     }
 }
 
@@ -67,33 +65,28 @@ bool fast_conv(Scope *scope, InstructionSet set, const ConvPlan *plan, const Ten
         has_terms &= plan->axis[a].kernel > 0;
     }
     size_t outputs = (size_t)(plan->batch * plan->out_channels * plane);
-    if (outputs == 0) {
+    if (outputs == 0)
         return true;
-    }
     if (!has_terms) {
         fill_with_bias(plan, b, plane, y);
         return true;
     }
     Layer layer;
     layer_from_conv(&layer, plan, x, w, b, y);
-    if (layer_skips_outputs(&layer)) {
+    if (layer_skips_outputs(&layer))
         fill_with_bias(plan, b, plane, y);
-    }
     bool doubtful;
-    if (!layer_execute(scope, &layer, kernels_for(set), &doubtful)) {
+    if (!layer_execute(scope, &layer, kernels_for(set), &doubtful))
         return false;
-    }
-    if (doubtful) {
+    if (doubtful)
         parallel_ranges(scope, outputs, REPAIR_GRAIN, recompute_nans, &(Repair){plan, x, w, b, y});
-    }
     return true;
 }
 
 bool fast_multiply(Scope *scope, InstructionSet set, int64_t rows, int64_t depth, int64_t columns,
                    Matrix a, Matrix b, double *c) {
-    if (rows == 0 || columns == 0) {
+    if (rows == 0 || columns == 0)
         return true;
-    }
     if (depth == 0) {
         memset(c, 0, (size_t)(rows * columns) * sizeof *c);
         return true;

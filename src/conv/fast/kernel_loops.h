@@ -1,5 +1,10 @@
-// The inner loops, written once. The file that includes this one first defines LANES, ROWS,
-// ACCUMULATORS, the type Vector and the function multiply_add for its instruction set.
+// The inner loops, written once. The file that includes this one defines for its instruction set:
+//   KERNELS             the name of the table
+//   LANES, Vector       its doubles
+//   ROWS, ACCUMULATORS  the shape of the block of sums that fits its registers
+//   multiply_add        a * b + c, always fused or never
+//   evens_then_odds     the even lanes of one vector, then the odd lanes of another
+//   HAS_MASKS           if it brings its own load_part and store_part
 #ifndef CONVCHECK_CONV_FAST_KERNEL_LOOPS_H
 #define CONVCHECK_CONV_FAST_KERNEL_LOOPS_H
 
@@ -31,15 +36,13 @@ SPECIALISED Vector broadcast(double value) {
 #ifndef HAS_MASKS
 // The first `count` lanes; the others are zero.
 SPECIALISED Vector load_part(const void *from, int64_t count) {
-    if (count == LANES) {
+    if (count == LANES)
         return load(from);
-    }
     Vector vector = {0};
     UNROLLED for (int lane = 0; lane < LANES - 1; lane++) {
         double value = 0;
-        if (lane < count) {
+        if (lane < count)
             memcpy(&value, (const char *)from + lane * sizeof value, sizeof value);
-        }
         vector[lane] = value;
     }
     return vector;
@@ -47,9 +50,8 @@ SPECIALISED Vector load_part(const void *from, int64_t count) {
 
 SPECIALISED void store_part(double *to, Vector vector, int64_t count) {
     UNROLLED for (int lane = 0; lane < LANES; lane++) {
-        if (lane < count) {
+        if (lane < count)
             to[lane] = vector[lane];
-        }
     }
 }
 #endif
@@ -76,9 +78,8 @@ SPECIALISED void multiply_block(const Product *product, int64_t position, int ro
         UNROLLED for (int64_t v = 0; v < vectors; v++) {
             x[v] = load(inputs + term->x + v * LANES);
         }
-        if (prefetch) {
+        if (prefetch)
             __builtin_prefetch(product->next_weights + term->fetch, 0, 2);
-        }
         const double *weights = product->w + term->w;
         UNROLLED for (int64_t row = 0; row < rows; row++) {
             Vector w = broadcast(weights[row * product->w_pitch]);
@@ -90,11 +91,10 @@ SPECIALISED void multiply_block(const Product *product, int64_t position, int ro
     UNROLLED for (int64_t row = 0; row < rows; row++) {
         UNROLLED for (int64_t v = 0; v < vectors; v++) {
             double *to = sums + row * sums_pitch + v * LANES;
-            if (v + 1 < vectors) {
+            if (v + 1 < vectors)
                 store(to, sum[row][v]);
-            } else {
+            else
                 store_part(to, sum[row][v], last_lanes);
-            }
         }
     }
 }
@@ -105,32 +105,27 @@ SPECIALISED int64_t multiply_blocks(const Product *product, int64_t position, in
     const int64_t before_last = (int64_t)(vectors - 1) * LANES;
     for (; position + before_last < product->positions; position += before_last + LANES) {
         int64_t left = product->positions - position - before_last;
-        if (vectors == 3 && left > LANES && left <= 2 * LANES) {
+        if (vectors == 3 && left > LANES && left <= 2 * LANES)
             break; // two blocks of two are faster than three and one
-        }
         int64_t last_lanes = left < LANES ? left : LANES;
-        if (rows == ROWS && position == 0) {
+        if (rows == ROWS && position == 0)
             multiply_block(product, position, rows, vectors, last_lanes, true);
-        } else {
+        else
             multiply_block(product, position, rows, vectors, last_lanes, false);
-        }
     }
     return position;
 }
 
 // Takes so many rows off the product, if it has them.
 SPECIALISED void multiply_rows(Product *product, int rows) {
-    if (rows > ROWS || product->rows < rows) {
+    if (rows > ROWS || product->rows < rows)
         return;
-    }
     const int widest = ACCUMULATORS / rows < MAX_VECTORS ? ACCUMULATORS / rows : MAX_VECTORS;
     int64_t position = multiply_blocks(product, 0, rows, widest);
-    if (widest > 4) {
+    if (widest > 4)
         position = multiply_blocks(product, position, rows, 4);
-    }
-    if (widest > 2) {
+    if (widest > 2)
         position = multiply_blocks(product, position, rows, 2);
-    }
     multiply_blocks(product, position, rows, 1);
     product->rows -= rows;
     if (product->rows > 0) {
@@ -172,12 +167,10 @@ SPECIALISED double read_element(const char *from, DType storage, int64_t index) 
 
 // Elements `step` apart, from the `first` such on. Touches nothing past the last of them.
 SPECIALISED Vector read_vector(const char *from, DType storage, int64_t step, int64_t first) {
-    if (storage == DTYPE_FLOAT64 && step == 1) {
+    if (storage == DTYPE_FLOAT64 && step == 1)
         return load(from + first * sizeof(double));
-    }
-    if (storage == DTYPE_FLOAT32 && step == 1) {
+    if (storage == DTYPE_FLOAT32 && step == 1)
         return widen(from + first * sizeof(float));
-    }
     if (storage == DTYPE_FLOAT64 && step == 2) {
         const char *low = from + 2 * first * sizeof(double);
         return evens_then_odds(load(low), load(low + (LANES - 1) * sizeof(double)));
@@ -200,22 +193,19 @@ SPECIALISED void copy_run(const char *from, DType storage, int64_t step, int64_t
     } else if (storage == DTYPE_FLOAT64 && step == 1) {
         store_part(to, load_part(from, count), count);
     } else {
-        for (int64_t i = 0; i < count; i++) {
+        for (int64_t i = 0; i < count; i++)
             to[i] = read_element(from, storage, i * step);
-        }
     }
 }
 
 SPECIALISED void gather_run(Source from, DType storage, int64_t step, int64_t count, double *to) {
-    if (storage == DTYPE_FLOAT64 || storage == DTYPE_FLOAT32) {
+    if (storage == DTYPE_FLOAT64 || storage == DTYPE_FLOAT32)
         copy_run(from.bytes, storage, step, count, to);
-    } else if (step == 1) {
+    else if (step == 1)
         dtype_decode(storage, from.bytes, (size_t)count, to);
-    } else {
-        for (int64_t i = 0; i < count; i++) {
+    else
+        for (int64_t i = 0; i < count; i++)
             dtype_decode(storage, source_at(from, i * step).bytes, 1, to + i);
-        }
-    }
 }
 
 SPECIALISED void gather_planes(Copy copy, Source from, DType storage, int64_t step, double *to) {
@@ -228,15 +218,14 @@ SPECIALISED void gather_planes(Copy copy, Source from, DType storage, int64_t st
 }
 
 static void gather(const Copy *copy, Source from, double *to) {
-    if (from.storage == DTYPE_FLOAT64 && copy->step == 1) {
+    if (from.storage == DTYPE_FLOAT64 && copy->step == 1)
         gather_planes(*copy, from, DTYPE_FLOAT64, 1, to);
-    } else if (from.storage == DTYPE_FLOAT64 && copy->step == 2) {
+    else if (from.storage == DTYPE_FLOAT64 && copy->step == 2)
         gather_planes(*copy, from, DTYPE_FLOAT64, 2, to);
-    } else if (from.storage == DTYPE_FLOAT32 && copy->step == 1) {
+    else if (from.storage == DTYPE_FLOAT32 && copy->step == 1)
         gather_planes(*copy, from, DTYPE_FLOAT32, 1, to);
-    } else {
+    else
         gather_planes(*copy, from, from.storage, copy->step, to);
-    }
 }
 
 static bool all_finite(const Copy *copy, const double *to) {
@@ -246,16 +235,14 @@ static bool all_finite(const Copy *copy, const double *to) {
         for (const Run *run = copy->runs; run < copy->runs + copy->run_count; run++) {
             const double *values = to + plane * copy->to_pitch + run->to;
             int64_t i = 0;
-            for (; i + LANES < run->count; i += LANES) {
+            for (; i + LANES < run->count; i += LANES)
                 found |= load(values + i) * 0 != 0;
-            }
             found |= load_part(values + i, run->count - i) * 0 != 0;
         }
     }
     int64_t any = 0;
-    for (int lane = 0; lane < LANES; lane++) {
+    for (int lane = 0; lane < LANES; lane++)
         any |= found[lane];
-    }
     return any == 0;
 }
 
@@ -269,14 +256,12 @@ static void scatter(const Copy *shared, const double *from, double *to) {
                 copy_run((const char *)sums, DTYPE_FLOAT64, 1, run->count, y);
                 continue;
             }
-            for (int64_t i = 0; i < run->count; i++) {
+            for (int64_t i = 0; i < run->count; i++)
                 y[i * copy.step] = sums[i];
-            }
         }
     }
 }
 
-#define KERNELS \
-    { LANES, ROWS, ACCUMULATORS / ROWS, gather, all_finite, multiply, scatter }
+const Kernels KERNELS = {LANES, ROWS, gather, all_finite, multiply, scatter};
 
 #endif

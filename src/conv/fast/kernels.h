@@ -48,15 +48,14 @@ typedef struct {
     const double *w;
     int64_t w_pitch;
     const char *next_weights; // fetched into the cache meanwhile
-    const double *start; // one per row, or NULL to add to the sums
+    const double *start;      // one per row, or NULL to add to the sums
     double *sums;
     int64_t sums_pitch;
 } Product;
 
 typedef struct {
     int lanes;
-    int rows;    // the most that a product may have; a power of two
-    int vectors; // that a product of so many rows holds in registers, per row
+    int rows; // the most that a product may have; a power of two
     void (*gather)(const Copy *copy, Source from, double *to);
     bool (*finite)(const Copy *copy, const double *to); // what gather wrote
     void (*multiply)(const Product *product);

@@ -14,7 +14,6 @@ static inline Vector evens_then_odds(Vector a, Vector b) {
     return _mm256_permute4x64_pd(_mm256_shuffle_pd(a, b, 0xa), 0xd8);
 }
 
+#define KERNELS kernels_avx2
 #include "conv/fast/kernel_loops.h"
-
-const Kernels kernels_avx2 = KERNELS;
 #endif

@@ -28,7 +28,6 @@ static inline void store_part(double *to, Vector vector, int64_t count) {
     _mm512_mask_storeu_pd(to, first_lanes(count), vector);
 }
 
+#define KERNELS kernels_avx512
 #include "conv/fast/kernel_loops.h"
-
-const Kernels kernels_avx512 = KERNELS;
 #endif

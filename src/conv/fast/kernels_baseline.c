@@ -22,6 +22,5 @@ static inline Vector evens_then_odds(Vector a, Vector b) {
     return (Vector){a[0], b[1]};
 }
 
+#define KERNELS kernels_baseline
 #include "conv/fast/kernel_loops.h"
-
-const Kernels kernels_baseline = KERNELS;

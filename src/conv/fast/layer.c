@@ -39,11 +39,10 @@ static bool is_pointwise(const Axis *axis) {
 static Axis spatial_axis(const ConvAxis *given, bool transposed, int64_t x_pitch, int64_t y_pitch) {
     // A stride that is never taken can be chosen freely: these choices waste no products.
     int64_t stride = given->stride;
-    if (transposed && given->in == 1) {
+    if (transposed && given->in == 1)
         stride = conv_span(given);
-    } else if (!transposed && given->out == 1) {
+    else if (!transposed && given->out == 1)
         stride = 1;
-    }
     int64_t common = greatest_common_divisor(stride, given->dilation);
     return (Axis){.in = given->in,
                   .out = given->out,
@@ -66,18 +65,15 @@ static void add_axis(Layer *layer, Axis axis) {
     layer->taps *= axis.kernel;
     layer->phases *= axis.phases;
     Axis *outer = &layer->axis[layer->rank - 1];
-    if (is_pointwise(&axis) && axis.in == 1) {
+    if (is_pointwise(&axis) && axis.in == 1)
         return;
-    }
-    if (is_pointwise(outer) && outer->in == 1) {
+    if (is_pointwise(outer) && outer->in == 1)
         *outer = axis;
-    } else if (is_pointwise(outer) && is_pointwise(&axis) &&
-               outer->x_pitch == axis.in * axis.x_pitch &&
-               outer->y_pitch == axis.in * axis.y_pitch) {
+    else if (is_pointwise(outer) && is_pointwise(&axis) &&
+             outer->x_pitch == axis.in * axis.x_pitch && outer->y_pitch == axis.in * axis.y_pitch)
         *outer = pointwise_axis(outer->in * axis.in, axis.x_pitch, axis.y_pitch);
-    } else {
+    else
         layer->axis[layer->rank++] = axis;
-    }
 }
 
 static void layer_begin(Layer *layer, Axis outermost, double *y) {
@@ -139,10 +135,8 @@ void layer_from_matrices(Layer *layer, int64_t rows, int64_t depth, int64_t colu
 }
 
 bool layer_skips_outputs(const Layer *layer) {
-    for (int a = 0; a < layer->rank; a++) {
-        if (layer->axis[a].phases < layer->axis[a].write_step) {
+    for (int a = 0; a < layer->rank; a++)
+        if (layer->axis[a].phases < layer->axis[a].write_step)
             return true;
-        }
-    }
     return false;
 }

@@ -1,16 +1,13 @@
 #include "conv/fast/tiling.h"
 
-#include <stdlib.h>
-
 // Sizes in doubles. The staged inputs and the sums stay in the second-level cache, and a slice of
 // weights in the first.
+enum { STAGE_SIZE = 24 * 1024, SUMS_SIZE = 64 * 1024, SLICE_SIZE = 4608, CACHE_LINE = 8 };
+
 enum {
-    STAGE_SIZE = 24 * 1024,
-    SUMS_SIZE = 64 * 1024,
-    SLICE_TERMS = 288,
-    NARROW_TILE = 240, // positions that repay the conversion of a weight
+    SLICE_TERMS = 288, // enough to repay loading and storing the sums
+    NARROW_TILE = 240, // positions: enough to repay converting a weight
     WIDE_TILE = 2048,
-    CACHE_LINE = 8,
     TASKS_PER_THREAD = 4,
 };
 
@@ -30,9 +27,8 @@ static int64_t spread_pitch(int64_t size) {
 
 // Parts of nearly equal size: at most `most` after rounding up to a multiple of `unit`.
 static Split split_evenly(int64_t total, int64_t most, int64_t unit) {
-    if (total <= most) {
+    if (total <= most)
         return (Split){total, 1};
-    }
     int64_t size = min_i64(total, round_up(ceil_div(total, ceil_div(total, most)), unit));
     return (Split){size, ceil_div(total, size)};
 }
@@ -53,20 +49,24 @@ static double staged_length(const TileAxis *tile) {
     return (double)tile->segments * (double)(tile->size + tile->halo);
 }
 
-// Whole inner axes and a part of the next, each staged in the way that takes less room.
-static void shape_tile(Tiling *tiling, const Layer *layer, int64_t positions, int64_t block) {
+// Whole inner axes and a part of the next, each staged in the way that takes less room. The
+// parts are as many as the threads can share evenly.
+static void shape_tile(Tiling *tiling, const Layer *layer, int64_t positions, int lanes,
+                       int threads) {
     tiling->tiles = 1;
     for (int a = layer->rank - 1; a >= 0; a--) {
         const Axis *axis = &layer->axis[a];
-        bool in_blocks = a == layer->rank - 1 && positions >= block;
-        Split split = split_evenly(axis->grid, positions, in_blocks ? block : 1);
+        int64_t count = ceil_div(axis->grid, positions);
+        int64_t most = count > threads ? ceil_div(axis->grid, round_up(count, threads)) : positions;
+        Split split =
+            split_evenly(axis->grid, most, a == layer->rank - 1 && most > lanes ? lanes : 1);
         TileAxis apart = {.size = split.size, .count = split.count};
         TileAxis shared = apart;
         set_sharing(&apart, axis, false);
         set_sharing(&shared, axis, true);
         tiling->axis[a] = staged_length(&shared) < staged_length(&apart) ? shared : apart;
         tiling->tiles *= split.count;
-        positions = split.count > 1 ? 1 : max_i64(1, positions / split.size);
+        positions = split.count > 1 ? 1 : max_i64(1, (positions + split.size / 2) / split.size);
     }
 }
 
@@ -110,35 +110,36 @@ static double tile_cost(const Footprint *sizes, const Layer *layer, const Kernel
 static Footprint drop_costly_halos(Tiling *tiling, const Layer *layer, const Kernels *kernels) {
     Footprint best = footprint(tiling, layer);
     for (int a = layer->rank - 1; a > 0 && tiling->axis[a].count == 1; a--) {
-        if (tiling->axis[a].halo == 0) {
+        if (tiling->axis[a].halo == 0)
             continue;
-        }
         set_sharing(&tiling->axis[a], &layer->axis[a], false);
         Footprint apart = footprint(tiling, layer);
         if (apart.staged <= STAGE_SIZE &&
-            tile_cost(&apart, layer, kernels) < tile_cost(&best, layer, kernels)) {
+            tile_cost(&apart, layer, kernels) < tile_cost(&best, layer, kernels))
             best = apart;
-        } else {
+        else
             set_sharing(&tiling->axis[a], &layer->axis[a], true);
-        }
     }
     return best;
 }
 
-static Footprint choose_tile(Tiling *tiling, const Layer *layer, const Kernels *kernels) {
-    int64_t block = (int64_t)kernels->lanes * kernels->vectors;
-    int64_t depth = min_i64(layer->channels, 16 * layer->maps);
-    int64_t positions = min_i64(max_i64(STAGE_SIZE / 2 / depth, NARROW_TILE), WIDE_TILE);
-    positions = max_i64(positions / layer->phases, min_i64(positions, NARROW_TILE / 2));
+// A thin layer can afford wide tiles, and needs them: it has few products to hide its halos behind.
+static int64_t wanted_positions(const Layer *layer) {
+    int64_t depth = min_i64(layer->channels, 2 * layer->maps);
+    int64_t positions = min_i64(STAGE_SIZE / 2 / depth, WIDE_TILE) / layer->phases;
+    return max_i64(positions, layer->phases > 4 ? NARROW_TILE / 2 : NARROW_TILE);
+}
+
+static Footprint choose_tile(Tiling *tiling, const Layer *layer, const Kernels *kernels,
+                             int threads) {
     // Only a huge kernel needs a second round.
-    for (;; positions /= 2) {
-        shape_tile(tiling, layer, positions, block);
+    for (int64_t positions = wanted_positions(layer);; positions /= 2) {
+        shape_tile(tiling, layer, positions, kernels->lanes, threads);
         Footprint sizes = footprint(tiling, layer);
         double room = STAGE_SIZE + 4 * (double)layer->taps;
         if (positions == 1 ||
-            (sizes.staged <= room && sizes.positions * (double)layer->phases <= room)) {
+            (sizes.staged <= room && sizes.positions * (double)layer->phases <= room))
             return drop_costly_halos(tiling, layer, kernels);
-        }
     }
 }
 
@@ -164,11 +165,11 @@ static void lay_out_buffers(Tiling *tiling, const Layer *layer, const Footprint 
 }
 
 static void split_channels(Tiling *tiling, const Layer *layer, const Kernels *kernels) {
-    int64_t terms = SLICE_TERMS * min_i64(layer->phases, 2);
+    tiling->panel = min_i64(layer->maps, kernels->rows);
+    int64_t terms = min_i64(SLICE_TERMS * layer->phases, SLICE_SIZE / tiling->panel);
     int64_t chunk = max_i64(1, STAGE_SIZE / tiling->channel_pitch);
     tiling->chunk = split_evenly(layer->channels, chunk, 1).size;
     tiling->slice = split_evenly(tiling->chunk, max_i64(1, terms / layer->taps), 1).size;
-    tiling->panel = min_i64(layer->maps, kernels->rows);
     tiling->weight_pitch = layer->channel_major ? tiling->panel * layer->taps
                                                 : spread_pitch(tiling->slice * layer->taps);
 }
@@ -184,18 +185,16 @@ static void split_tasks(Tiling *tiling, const Layer *layer, const Kernels *kerne
 
     int64_t so_far = tiling->tiles * tiling->groups.count;
     parts = 1;
-    while (so_far * parts < tasks && so_far * parts % tiling->threads != 0) {
+    while (so_far * parts < tasks && so_far * parts % tiling->threads != 0)
         parts++;
-    }
     int64_t most = ceil_div(layer->maps, parts);
-    if (tiling->chunk < layer->channels) {
+    if (tiling->chunk < layer->channels)
         most = min_i64(most, max_i64(1, SUMS_SIZE / tiling->map_pitch));
-    }
     tiling->maps = split_evenly(layer->maps, most, kernels->rows);
 }
 
 void tiling_choose(Tiling *tiling, const Layer *layer, const Kernels *kernels, int threads) {
-    Footprint sizes = choose_tile(tiling, layer, kernels);
+    Footprint sizes = choose_tile(tiling, layer, kernels, threads);
     lay_out_buffers(tiling, layer, &sizes);
     split_channels(tiling, layer, kernels);
     split_tasks(tiling, layer, kernels, tile_cost(&sizes, layer, kernels), threads);

@@ -32,7 +32,7 @@ typedef struct {
     bool direct;                   // the sums have the output's layout, so they are kept there
     int64_t chunk;                 // channels staged at once
     int64_t slice;                 // channels whose weights are converted at once
-    int64_t panel; // maps whose weights are converted at once
+    int64_t panel;                 // maps whose weights are converted at once
     int64_t weight_pitch;          // between the lines of a converted slice
     Split groups, maps;            // a task takes one part of each, for one tile
     int threads;
