@@ -14,49 +14,55 @@
 enum { CHAINS = 12, ROUNDS = 200000, PEAK_TASKS = 8, PEAK_REPEATS = 40 };
 enum { SECONDS = 1, TYPE, OP, BATCH, CHANNELS, MAPS, GROUPS, KERNEL, STRIDE, DILATION, PAD, SIZES };
 
+typedef struct {
+    ParallelTask *run;
+    int lanes;
+} PeakLoop;
+
+#define UNROLLED _Pragma("GCC unroll 12")
+
 // Independent chains of multiply-adds on registers: nothing but the arithmetic units limits it.
-#define PEAK_LOOP(name, bytes)                                                   \
-    static void name(void *job, size_t index, int worker) {                      \
-        typedef double Vector __attribute__((vector_size(bytes)));               \
-        Vector factor = (Vector){0} + 1 / (2.0 + worker);                        \
-        Vector chain[CHAINS];                                                    \
+#define DEFINE_PEAK_LOOP(name, lanes, attributes)                                \
+    attributes static void run_##name(void *results, size_t index, int worker) { \
+        typedef double Vector __attribute__((vector_size(8 * (lanes))));         \
+        Vector factor = (Vector){0} + 1 / (2.0 + worker), chain[CHAINS];         \
         for (int i = 0; i < CHAINS; i++)                                         \
             chain[i] = factor * (double)i;                                       \
-        for (int round = 0; round < ROUNDS; round++)                             \
-            _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) chain[i] = \
-                chain[i] * factor + factor;                                      \
+        for (int round = 0; round < ROUNDS; round++) {                           \
+            UNROLLED for (int i = 0; i < CHAINS; i++) {                          \
+                chain[i] = chain[i] * factor + factor;                           \
+            }                                                                    \
+        }                                                                        \
         for (int i = 1; i < CHAINS; i++)                                         \
             chain[0] += chain[i];                                                \
-        for (size_t lane = 0; lane < (bytes) / sizeof(double); lane++)           \
-            ((double *)job)[index] += chain[0][lane];                            \
-    }
+        for (int lane = 0; lane < (lanes); lane++)                               \
+            ((double *)results)[index] += chain[0][lane];                        \
+    }                                                                            \
+    static const PeakLoop name = {run_##name, lanes}
 
-PEAK_LOOP(peak_baseline, 16)
+DEFINE_PEAK_LOOP(baseline, 2, );
 #ifdef __x86_64__
-__attribute__((target("avx2,fma"))) PEAK_LOOP(peak_avx2, 32) __attribute__((target("avx512f")))
-PEAK_LOOP(peak_avx512, 64)
+DEFINE_PEAK_LOOP(avx2, 4, __attribute__((target("avx2,fma"))));
+DEFINE_PEAK_LOOP(avx512, 8, __attribute__((target("avx512f"))));
 #endif
 
-    static double peak_gflops(Scope *scope) {
-    static const struct {
-        ParallelTask *loop;
-        int lanes;
-    } loops[] = {
-        [ISA_BASELINE] = {peak_baseline, 2},
+static double peak_gflops(Scope *scope) {
+    static const PeakLoop *const LOOPS[] = {
+        [ISA_BASELINE] = &baseline,
 #ifdef __x86_64__
-        [ISA_AVX2] = {peak_avx2, 4},
-        [ISA_AVX512] = {peak_avx512, 8},
+        [ISA_AVX2] = &avx2,
+        [ISA_AVX512] = &avx512,
 #endif
     };
-    InstructionSet set = fastest_instruction_set();
+    const PeakLoop *loop = LOOPS[fastest_instruction_set()];
     double results[MAX_THREADS * PEAK_TASKS] = {0}, best = INFINITY;
     size_t tasks = (size_t)parallel_width(scope) * PEAK_TASKS;
     for (int repeat = 0; repeat < PEAK_REPEATS; repeat++) {
         double start = clock_seconds();
-        parallel_for(scope, tasks, loops[set].loop, results);
+        parallel_for(scope, tasks, loop->run, results);
         best = fmin(best, clock_seconds() - start);
     }
-    return 2.0 * loops[set].lanes * CHAINS * ROUNDS * (double)tasks / best / 1e9;
+    return 2.0 * loop->lanes * CHAINS * ROUNDS * (double)tasks / best / 1e9;
 }
 
 static bool make_operand(Scope *scope, DType storage, Shape shape, Tensor *tensor) {

@@ -68,6 +68,7 @@ static void assert_values(const double *actual, const double *expected, int64_t 
 // Every instruction set agrees with the definition, and with itself bit for bit on more threads.
 static void check_conv(Scope *threaded, const ConvPlan *plan, Values kind, uint64_t seed) {
     Context alone = context_for_worker(threaded->context);
+    alone.max_memory = SIZE_MAX;
     Scope scope = scope_open(&alone);
     Random random = {seed};
     Tensor x = operand(&scope, &random, conv_input_shape(plan), kind);
@@ -222,6 +223,14 @@ static void huge_attributes_need_little_memory(void **state) {
     }
 }
 
+static void many_threads_keep_a_memory_limit(void **state) {
+    Scope *scope = *state;
+    assert_ok(scope, pool_start(scope, 32));
+    scope->context->max_memory = 1 << 20; // a few workspaces
+    ConvPlan plan = cube(false, 2, 64, 32, AXIS(60, 60, 1, 1, 1, 0));
+    check_conv(scope, &plan, INTEGERS, 1);
+}
+
 static void an_infinite_weight_meets_only_convs_padding(void **state) {
     Scope *scope = *state;
     Tensor x = FLOATS(SHAPE(1, 1, 2), 1, 2);
@@ -298,6 +307,7 @@ int main(void) {
         SCOPED_TEST(layers_of_several_tiles_chunks_and_slices),
         SCOPED_TEST(empty_operands),
         SCOPED_TEST(huge_attributes_need_little_memory),
+        SCOPED_TEST(many_threads_keep_a_memory_limit),
         SCOPED_TEST(an_infinite_weight_meets_only_convs_padding),
         SCOPED_TEST(matrix_products_in_every_orientation),
         SCOPED_TEST(a_worked_matrix_product),

@@ -16,10 +16,11 @@ typedef struct {
     const Layer *layer;
     const Kernels *kernels;
     Tiling tiling;
-    const Phase *phases;
-    const double *bias;
+    Phase *phases;
+    double *bias;
     Workspace workspace;
     char *workspaces;
+    atomic_int_fast64_t next_task;
     atomic_bool doubtful;
 } Job;
 
@@ -129,20 +130,18 @@ static void clear_padding(const Task *task) {
     memset(task->staged + tiling->chunk * tiling->channel_pitch, 0, MAX_LANES * sizeof(double));
 }
 
-static void run_task(void *shared, size_t index, int worker) {
-    Job *job = shared;
+static void run_task(Job *job, int64_t index, char *memory) {
     const Layer *layer = job->layer;
     const Tiling *tiling = &job->tiling;
-    char *memory = job->workspaces + (size_t)worker * job->workspace.size;
     Task task;
     task.job = job;
     task.staged = (double *)(memory + job->workspace.staged);
     task.weights = (double *)(memory + job->workspace.weights);
     task.sums = (double *)(memory + job->workspace.sums);
 
-    int64_t part = (int64_t)index / tiling->tiles;
-    tile_locate(&task.tile, layer, tiling, (int64_t)index % tiling->tiles);
-    task.first_tile = (int64_t)index % tiling->tiles == 0;
+    int64_t part = index / tiling->tiles;
+    tile_locate(&task.tile, layer, tiling, index % tiling->tiles);
+    task.first_tile = index % tiling->tiles == 0;
     task.first_map = part % tiling->maps.count * tiling->maps.size;
     task.end_map = min_i64(task.first_map + tiling->maps.size, layer->maps);
     task.input = input_runs(layer, tiling, &task.tile, (Run *)(memory + job->workspace.input_runs));
@@ -154,6 +153,15 @@ static void run_task(void *shared, size_t index, int worker) {
     int64_t end_group = min_i64(first_group + tiling->groups.size, layer->groups);
     for (task.group = first_group; task.group < end_group; task.group++)
         compute_group(&task);
+}
+
+// One call per workspace, so that memory follows the threads at work and not the pool's size.
+static void run_tasks(void *shared, size_t workspace, int worker) {
+    (void)worker;
+    Job *job = shared;
+    int64_t tasks = job->tiling.tiles * job->tiling.groups.count * job->tiling.maps.count;
+    for (int64_t index; (index = atomic_fetch_add(&job->next_task, 1)) < tasks;)
+        run_task(job, index, job->workspaces + workspace * job->workspace.size);
 }
 
 // Gives the offset of a new array at the end of a block that has `*size` bytes so far.
@@ -177,40 +185,46 @@ static Workspace plan_workspace(const Layer *layer, const Tiling *tiling) {
     return space;
 }
 
-bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, bool *doubtful) {
-    Job job;
-    atomic_init(&job.doubtful, false);
-    job.layer = layer;
-    job.kernels = kernels;
-    const Tiling *tiling = &job.tiling;
-    tiling_choose(&job.tiling, layer, kernels, parallel_width(scope));
-    job.workspace = plan_workspace(layer, tiling);
+// Threads must not push a layer over a memory limit that one thread would keep.
+static size_t affordable_threads(const Job *job, const Context *context) {
+    size_t room =
+        context->max_memory > context->used_memory ? context->max_memory - context->used_memory : 0;
+    size_t fitting = room / 2 / job->workspace.size;
+    return (size_t)max_i64(1, min_i64(job->tiling.threads, (int64_t)fitting));
+}
 
+// Makes one allocation, which begins with the workspaces, and fills what all tasks share.
+static bool prepare(Scope *scope, Job *job, size_t threads) {
+    const Layer *layer = job->layer;
     int64_t maps = layer->groups * layer->maps;
-    size_t size = job.workspace.size * (size_t)(tiling->threads > 1 ? parallel_width(scope) : 1);
+    size_t size = job->workspace.size * threads;
     size_t phases = reserve(&size, layer->phases, sizeof(Phase));
-    size_t terms = reserve(&size, tiling->slice * layer->taps, sizeof(Term));
+    size_t terms = reserve(&size, job->tiling.slice * layer->taps, sizeof(Term));
     size_t bias = reserve(&size, maps, sizeof(double));
     char *memory = scope_alloc_raw(scope, size, 1);
     if (!memory)
         return false;
-    list_phases(layer, tiling, (Run *)(memory + job.workspace.input_runs),
-                (Phase *)(memory + phases), (Term *)(memory + terms));
+    job->workspaces = memory;
+    job->phases = (Phase *)(memory + phases);
+    job->bias = (double *)(memory + bias);
+    list_phases(layer, &job->tiling, (Run *)(memory + job->workspace.input_runs), job->phases,
+                (Term *)(memory + terms));
     if (layer->bias)
-        tensor_read(layer->bias, 0, (size_t)maps, (double *)(memory + bias));
+        tensor_read(layer->bias, 0, (size_t)maps, job->bias);
     else
-        memset(memory + bias, 0, (size_t)maps * sizeof(double));
-    job.workspaces = memory;
-    job.phases = (const Phase *)(memory + phases);
-    job.bias = (const double *)(memory + bias);
+        memset(job->bias, 0, (size_t)maps * sizeof(double));
+    return true;
+}
 
-    size_t tasks = (size_t)(tiling->tiles * tiling->groups.count * tiling->maps.count);
-    if (tiling->threads > 1)
-        parallel_for(scope, tasks, run_task, &job);
-    else
-        for (size_t index = 0; index < tasks; index++)
-            run_task(&job, index, 0);
+bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, bool *doubtful) {
+    Job job = {.layer = layer, .kernels = kernels};
+    tiling_choose(&job.tiling, layer, kernels, parallel_width(scope));
+    job.workspace = plan_workspace(layer, &job.tiling);
+    size_t threads = affordable_threads(&job, scope->context);
+    if (!prepare(scope, &job, threads))
+        return false;
+    parallel_for(scope, threads, run_tasks, &job);
+    scope_free(job.workspaces);
     *doubtful = atomic_load(&job.doubtful);
-    scope_free(memory);
     return true;
 }

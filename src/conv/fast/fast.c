@@ -42,18 +42,26 @@ typedef struct {
     double *y;
 } Repair;
 
+static bool is_near_edge(const ConvPlan *plan, const int64_t *at) {
+    for (int a = 0; a < plan->rank; a++) {
+        const ConvAxis *axis = &plan->axis[a];
+        int64_t uncropped = at[a + 2] + axis->pad_begin;
+        if (uncropped < conv_span(axis) - 1 || uncropped > (axis->in - 1) * axis->stride)
+            return true;
+    }
+    return false;
+}
+
 // The kernels multiply the zeros around a ConvTranspose's input, which its definition does not.
-// Only a non-finite weight can tell, by leaving a NaN.
+// Only a non-finite weight can tell, by leaving a NaN near the edge.
 static void recompute_nans(void *job, size_t begin, size_t end) {
     const Repair *repair = job;
     Shape shape = conv_output_shape(repair->plan);
-    for (size_t i = begin; i < end; i++) {
-        if (isnan(repair->y[i])) {
-            int64_t at[MAX_RANK];
-            shape_index(&shape, (int64_t)i, at);
+    int64_t at[MAX_RANK];
+    shape_index(&shape, (int64_t)begin, at);
+    for (size_t i = begin; i < end; i++, index_next(shape.rank, shape.dim, at))
+        if (isnan(repair->y[i]) && is_near_edge(repair->plan, at))
             repair->y[i] = conv_element(repair->plan, repair->x, repair->w, repair->b, at);
-        }
-    }
 }
 
 bool fast_conv(Scope *scope, InstructionSet set, const ConvPlan *plan, const Tensor *x,

@@ -25,7 +25,7 @@ static int64_t spread_pitch(int64_t size) {
     return (ceil_div(size, CACHE_LINE) | 1) * CACHE_LINE;
 }
 
-// Parts of nearly equal size: at most `most` after rounding up to a multiple of `unit`.
+// Parts of nearly equal size: at most `most`, before rounding up to a multiple of `unit`.
 static Split split_evenly(int64_t total, int64_t most, int64_t unit) {
     if (total <= most)
         return (Split){total, 1};
@@ -156,7 +156,6 @@ static void lay_out_buffers(Tiling *tiling, const Layer *layer, const Footprint 
         pitch *= tiling->axis[a].segments;
         phase_pitch *= layer->axis[a].phases;
     }
-    tiling->staged = pitch;
     tiling->channel_pitch = spread_pitch(pitch);
     tiling->map_pitch = spread_pitch(phase_pitch);
     tiling->most_runs =

@@ -26,16 +26,16 @@ typedef struct {
 typedef struct {
     TileAxis axis[MAX_AXES];
     int64_t tiles;
-    int64_t staged, channel_pitch; // doubles for one channel, without and with padding
-    int64_t map_pitch;             // doubles for the sums of one map
-    int64_t most_runs;             // in any list of a tile's inputs, outputs or taps
-    bool direct;                   // the sums have the output's layout, so they are kept there
-    int64_t chunk;                 // channels staged at once
-    int64_t slice;                 // channels whose weights are converted at once
-    int64_t panel;                 // maps whose weights are converted at once
-    int64_t weight_pitch;          // between the lines of a converted slice
-    Split groups, maps;            // a task takes one part of each, for one tile
-    int threads;
+    int64_t channel_pitch; // doubles for the staged inputs of one channel
+    int64_t map_pitch;     // doubles for the sums of one map
+    int64_t most_runs;     // in any list of a tile's inputs, outputs or taps
+    bool direct;           // the sums have the output's layout, so they are kept there
+    int64_t chunk;         // channels staged at once
+    int64_t slice;         // channels whose weights are converted at once
+    int64_t panel;         // maps whose weights are converted at once
+    int64_t weight_pitch;  // between the lines of a converted slice
+    Split groups, maps;    // a task takes one part of each, for one tile
+    int threads;           // that the work can keep busy
 } Tiling;
 
 void tiling_choose(Tiling *tiling, const Layer *layer, const Kernels *kernels, int threads);
