@@ -55,6 +55,7 @@ static Status show_error(Scope *scope, const Invocation *invocation) {
 }
 
 int main(int argc, char **argv) {
+    keep_freed_memory();
     Console console = console_open();
     Context context = context_default();
     context.cancel = signals_catch();

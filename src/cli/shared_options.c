@@ -53,7 +53,7 @@ static const Option COMMON[] = {
     {"max-memory", "SIZE", read_bytes, FIELD(max_memory),
      .help = "such as 512M or 4G (default: half of what the machine or container allows)"},
     {"max-work", "N", read_number, FIELD(max_work),
-     .help = "the most multiply-adds in one evaluation (default 1e13)"},
+     .help = "the most multiply-adds in one evaluation, such as 1e14"},
     {"reference", "fast|plain", read_choice, FIELD(reference),
      .help = "plain convolves with the definition's simple loop"},
     {"help", NULL, read_flag, FIELD(help), "show the usage", .letter = 'h'},
