@@ -12,6 +12,13 @@ target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}
                                                BINARY_DIR="${PROJECT_BINARY_DIR}"
                                                CONVCHECK_PROGRAM="${PROJECT_BINARY_DIR}/convcheck")
 
+# A runtime whose faults are switched on by its arguments.
+file(GLOB adapter_sources CONFIGURE_DEPENDS tests/adapter/*.c)
+add_executable(mock_adapter EXCLUDE_FROM_ALL ${adapter_sources})
+target_link_libraries(mock_adapter PRIVATE convcheck_core)
+target_compile_definitions(test_support PUBLIC MOCK_ADAPTER="${PROJECT_BINARY_DIR}/mock_adapter")
+add_dependencies(test_support mock_adapter)
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/test_*.c)
 foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)

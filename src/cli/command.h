@@ -15,6 +15,7 @@ typedef enum {
     GROUP_TOLERANCE = 4,  // --rtol, --atol, --precision
     GROUP_JUDGING = 8,    // --search-time, --blind-spots, --ignore
     GROUP_REPORTING = 16, // --report, --baseline, --quiet, --strict, and every --format
+    GROUP_RUNTIME = 32,   // --runtime, --python, --provider, --optimization, --timeout
 } OptionGroup;
 
 typedef enum {
@@ -25,6 +26,13 @@ typedef enum {
     FORMAT_GITHUB,
     FORMAT_HTML,
 } Format;
+
+// Zero or NULL where an option was not given; cli/runtime.h makes sense of it.
+typedef struct {
+    int shipped;
+    const char *python, *provider, *optimization;
+    double timeout;
+} RuntimeChoice;
 
 typedef struct Command Command;
 
@@ -51,6 +59,7 @@ typedef struct {
     const char *baseline;
     const char *config; // the configuration file, once one has been read
     bool quiet, strict;
+    RuntimeChoice runtime;
 
     Console *console;
     Status status; // for a command that runs to its end to set

@@ -1,6 +1,7 @@
 #include "cli/shared_options.h"
 
 #include "base/pool.h"
+#include "cli/runtime.h"
 
 #include <assert.h>
 
@@ -67,7 +68,8 @@ static void add_table(OptionList *list, const Option *table) {
 }
 
 OptionList command_options(const Command *command) {
-    static const Option *const GROUPS[] = {DATA, CASE, TOLERANCE, JUDGING, REPORTING};
+    static const Option *const GROUPS[] = {DATA,    CASE,      TOLERANCE,
+                                           JUDGING, REPORTING, RUNTIME_OPTIONS};
     OptionList list = {0};
     add_table(&list, command->options);
     list.own_count = list.count;

@@ -1,0 +1,53 @@
+"""Runs convcheck's cases through onnxruntime."""
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from adapter_loop import Refused, Run, serve
+
+LEVELS = {
+    "none": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "all": "ORT_ENABLE_ALL",
+}
+CPU = "CPUExecutionProvider"
+# A message may start with a place in onnxruntime's source, or with the node that failed.
+PREAMBLE = re.compile(r".*(was false\. |Status Message: )", re.DOTALL)
+
+
+def load_runtime() -> Run:
+    import onnxruntime
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--provider", default=CPU)
+    parser.add_argument("--optimization", choices=LEVELS, default="all")
+    arguments = parser.parse_args()
+    provider, available = arguments.provider, onnxruntime.get_available_providers()
+    if provider not in available:
+        sys.exit(f"it has no provider {provider}, only {', '.join(available)}")
+    options = onnxruntime.SessionOptions()
+    level = getattr(onnxruntime.GraphOptimizationLevel, LEVELS[arguments.optimization])
+    options.graph_optimization_level = level
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Otherwise int8 sums saturate on AVX2, by design.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+
+    def run(model: str, inputs: dict[str, Any]) -> Sequence[Any]:
+        try:
+            session = onnxruntime.InferenceSession(model, options, [provider], enable_fallback=0)
+            if provider not in session.get_providers():  # the CPU would pass in its name
+                raise Refused(f"{provider} could not be loaded")
+            return session.run(None, inputs)
+        except Exception as error:
+            raise Refused(PREAMBLE.sub("", str(error))) from error
+
+    return run
+
+
+if __name__ == "__main__":
+    serve(load_runtime)

@@ -1,0 +1,241 @@
+#include "suite/adapter.h"
+
+#include "formats/data_file.h"
+#include "formats/matching.h"
+#include "formats/tensor_file.h"
+#include "suite/exchange.h"
+#include "suite/temporary.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double SECONDS_TO_EXIT = 1;
+// An adapter that has let this many cases and seconds pass, and never replied, never will.
+enum { SILENT_CASES = 3, SILENT_SECONDS = 30 };
+
+struct Adapter {
+    AdapterOptions options;
+    const char *folder;
+    Process process;
+    bool starting; // the process has not replied yet
+    bool has_replied, unusable;
+    int hangs;
+    double started_at;
+};
+
+// Each case has a new folder, so no output can be left over from another.
+typedef struct {
+    const char *folder;
+    const char *line;
+    const char **outputs;
+} Request;
+
+const char *answer_name(AnswerKind kind) {
+    static const char *const NAMES[] = {"outputs", "refused", "error", "crash", "hang", "garbled"};
+    return NAMES[kind];
+}
+
+bool adapter_is_unusable(const Adapter *adapter) {
+    return adapter->unusable;
+}
+
+static void stop_adapter(void *resource) {
+    Adapter *adapter = resource;
+    process_stop(&adapter->process, adapter->starting ? 0 : SECONDS_TO_EXIT);
+}
+
+static bool launch(Scope *scope, Adapter *adapter) {
+    adapter->starting = true;
+    adapter->unusable = !process_start(scope, adapter->options.command, &adapter->process);
+    return !adapter->unusable;
+}
+
+Adapter *adapter_start(Scope *scope, const AdapterOptions *options) {
+    Adapter *adapter = scope_alloc(scope, 1, sizeof *adapter);
+    size_t words = 1;
+    while (options->command[words - 1])
+        words++;
+    const char *const *command = scope_copy(scope, options->command, words, sizeof *command);
+    if (!adapter || !command)
+        return NULL;
+    *adapter = (Adapter){.options = {options->name, command, options->timeout},
+                         .folder = folder_temporary(scope, NULL),
+                         .started_at = clock_seconds()};
+    bool ok =
+        adapter->folder && scope_defer(scope, stop_adapter, adapter) && launch(scope, adapter);
+    return ok ? adapter : NULL;
+}
+
+static bool add_path(Scope *scope, Text *line, const char *before, const char *path) {
+    json_t *string = json_string(path);
+    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    bool ok = quoted != NULL;
+    if (ok)
+        text_add(line, "%s%s", before, quoted);
+    free(quoted);
+    json_decref(string);
+    return ok || fail(scope, ERROR_INPUT, "%s: a path for an adapter must be UTF-8", path);
+}
+
+static bool write_input(Scope *scope, const Case *subject, size_t index, const char *path) {
+    const Graph *graph = subject->graph;
+    const char *name = graph->values[graph->inputs[index]].name;
+    const Tensor *tensor = bindings_find(&subject->inputs, graph->inputs[index]);
+    if (!tensor || !tensor->data)
+        return fail(scope, ERROR_UNSUPPORTED, "there is no data for the input %s", name);
+    return tensor_file_write(scope, path, name, tensor);
+}
+
+static const char *model_path(Scope *scope, const Graph *graph, const char *model_file,
+                              const char *folder) {
+    if (model_file) { // links stay, as external data may lie beside one
+        const char *parent = path_folder(scope, model_file);
+        parent = parent ? path_resolve(scope, parent) : NULL;
+        return parent ? path_join(scope, parent, path_name(model_file)) : NULL;
+    }
+    const char *path = path_join(scope, folder, "model.onnx");
+    return path && onnx_write_model(scope, path, graph) ? path : NULL;
+}
+
+static bool write_request(Scope *scope, const Case *subject, const char *model_file,
+                          Request *request) {
+    const Graph *graph = subject->graph;
+    Text line = {.scope = scope};
+    const char *model = model_path(scope, graph, model_file, request->folder);
+    request->outputs = scope_alloc(scope, graph->output_count, sizeof *request->outputs);
+    bool ok = model && request->outputs && add_path(scope, &line, "{\"model\": ", model);
+    text_add(&line, ", \"inputs\": [");
+    for (size_t i = 0; ok && i < graph->input_count; i++) {
+        const char *path = text_format(scope, "%s/input_%zu.pb", request->folder, i);
+        ok = path && write_input(scope, subject, i, path) &&
+             add_path(scope, &line, i ? ", " : "", path);
+    }
+    text_add(&line, "], \"outputs\": [");
+    for (size_t i = 0; ok && i < graph->output_count; i++) {
+        request->outputs[i] = text_format(scope, "%s/output_%zu.pb", request->folder, i);
+        ok = request->outputs[i] && add_path(scope, &line, i ? ", " : "", request->outputs[i]);
+    }
+    text_add(&line, "]}\n");
+    request->line = text_finish(&line);
+    return ok && request->line;
+}
+
+static bool fail_to_start(Scope *scope, Adapter *adapter, const Exchange *exchange,
+                          const Snippet *ending) {
+    const char *said =
+        *exchange->last_error.text ? exchange->last_error.text : exchange->stray.text;
+    adapter->unusable = true;
+    return fail(scope, ERROR_INPUT, "%s cannot start: %s%s", adapter->options.name,
+                *said ? "" : "it ", *said ? said : ending->text);
+}
+
+// A process that ended without reading the request was not brought down by this case.
+static bool deliver(Scope *scope, Adapter *adapter, const Request *request, Exchange *exchange) {
+    for (;;) {
+        if (!adapter->process.keeper && !launch(scope, adapter))
+            return false;
+        if (!exchange_lines(scope, &adapter->process, request->line, adapter->options.timeout,
+                            adapter->starting, exchange)) {
+            process_stop(&adapter->process, 0);
+            return false;
+        }
+        if (!exchange->ended || exchange->request_read)
+            return true;
+        Snippet ending = process_stop(&adapter->process, 0);
+        if (adapter->starting)
+            return fail_to_start(scope, adapter, exchange, &ending);
+    }
+}
+
+// The temporary folder is left out of the message, which is then the same in every run.
+static bool set_answer(Scope *scope, const Request *request, AnswerKind kind, const char *what,
+                       const char *detail, Answer *answer) {
+    Text message = {.scope = scope};
+    text_add(&message, "%s%s", what, *detail ? ": " : "");
+    for (const char *found; (found = strstr(detail, request->folder));) {
+        text_add(&message, "%.*s", (int)(found - detail), detail);
+        detail = found + strlen(request->folder);
+        detail += *detail == '/';
+    }
+    text_add(&message, "%s", detail);
+    *answer = (Answer){.kind = kind, .message = text_finish(&message)};
+    return answer->message != NULL;
+}
+
+static bool read_outputs(Scope *scope, const Graph *graph, const Request *request, Answer *answer) {
+    *answer = (Answer){.kind = ANSWER_OUTPUTS, .message = ""};
+    for (size_t i = 0; i < graph->output_count; i++) {
+        NamedTensors read = {0};
+        if (!tensor_file_read(scope, request->outputs[i], &read) ||
+            !fit_output(scope, graph, graph->outputs[i], &read.items[0].tensor))
+            return set_answer(scope, request, ANSWER_GARBLED,
+                              "The adapter answered ok, but an output is unusable",
+                              scope_error(scope)->message, answer);
+        if (!bindings_add(scope, &answer->outputs, graph->outputs[i], &read.items[0].tensor))
+            return false;
+    }
+    return true;
+}
+
+static bool take_reply(Scope *scope, const Graph *graph, const Request *request,
+                       const Exchange *exchange, Answer *answer) {
+    if (*exchange->stray.text)
+        return set_answer(scope, request, ANSWER_GARBLED,
+                          "The adapter printed something other than an answer",
+                          exchange->stray.text, answer);
+    if (exchange->reply == REPLY_OK)
+        return read_outputs(scope, graph, request, answer);
+    if (exchange->reply == REPLY_UNSUPPORTED)
+        return set_answer(scope, request, ANSWER_REFUSED, "The runtime refused it",
+                          exchange->message.text, answer);
+    return set_answer(scope, request, ANSWER_ERROR, "The runtime reported an error",
+                      exchange->message.text, answer);
+}
+
+static bool take_silence(Scope *scope, Adapter *adapter, const Request *request,
+                         const Exchange *exchange, Answer *answer) {
+    Snippet ending = process_stop(&adapter->process, 0);
+    if (exchange->ended)
+        return set_answer(scope, request, ANSWER_CRASH,
+                          snippet_format("The adapter %s", ending.text).text,
+                          exchange->last_error.text, answer);
+    adapter->unusable = !adapter->has_replied && ++adapter->hangs >= SILENT_CASES &&
+                        clock_seconds() - adapter->started_at > SILENT_SECONDS;
+    if (adapter->unusable)
+        return fail(scope, ERROR_INPUT,
+                    "%s answered none of the first %d cases; an adapter must write one line of "
+                    "JSON for each, and flush it",
+                    adapter->options.name, adapter->hangs);
+    if (*exchange->stray.text)
+        return take_reply(scope, NULL, request, exchange, answer);
+    Snippet said = snippet_format("No answer within %g s (--timeout)", adapter->options.timeout);
+    return set_answer(scope, request, ANSWER_HANG, said.text, "", answer);
+}
+
+static bool conclude(Scope *scope, Adapter *adapter, const Graph *graph, const Request *request,
+                     const Exchange *exchange, Answer *answer) {
+    if (exchange->reply == REPLY_NONE)
+        return take_silence(scope, adapter, request, exchange, answer);
+    adapter->has_replied = true;
+    adapter->starting = false;
+    if (!take_reply(scope, graph, request, exchange, answer))
+        return false;
+    // A reply without outputs may have been meant for another case: only a restart gets in step.
+    bool in_doubt = answer->kind == ANSWER_GARBLED && !*exchange->stray.text;
+    if (exchange->ended || in_doubt)
+        process_stop(&adapter->process, 0);
+    return true;
+}
+
+bool adapter_run(Scope *scope, Adapter *adapter, const Case *subject, const char *model_file,
+                 Answer *answer) {
+    Scope scratch = scope_open(scope->context);
+    Request request = {.folder = folder_temporary(&scratch, adapter->folder)};
+    Exchange exchange;
+    bool ok = request.folder && write_request(&scratch, subject, model_file, &request) &&
+              deliver(scope, adapter, &request, &exchange) &&
+              conclude(scope, adapter, subject->graph, &request, &exchange, answer);
+    scope_close(&scratch);
+    return ok;
+}

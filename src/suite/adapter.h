@@ -1,0 +1,47 @@
+// Running cases through a runtime, by way of its adapter: a program that reads one JSON line for
+// each case, writes the outputs and answers with one line (docs/adapters.md).
+#ifndef CONVCHECK_SUITE_ADAPTER_H
+#define CONVCHECK_SUITE_ADAPTER_H
+
+#include "graph/case.h"
+
+typedef struct {
+    const char *name;           // for messages
+    const char *const *command; // ends with NULL
+    double timeout;             // seconds for one case
+} AdapterOptions;
+
+typedef enum {
+    ANSWER_OUTPUTS,
+    ANSWER_REFUSED, // the runtime says that it does not support the model
+    ANSWER_ERROR,   // it says that it failed
+    ANSWER_CRASH,
+    ANSWER_HANG,
+    ANSWER_GARBLED, // stray output, or an output file that is missing or unreadable
+} AnswerKind;
+
+typedef struct {
+    AnswerKind kind;
+    const char *message; // what happened, unless there are outputs
+    Bindings outputs;    // one for each of the graph's, in order; their shapes may be wrong
+} Answer;
+
+// For one thread at a time.
+typedef struct Adapter Adapter;
+
+// Its processes and temporary files last until the scope closes.
+Adapter *adapter_start(Scope *scope, const AdapterOptions *options);
+
+// Hands over `model_file` or, if that is NULL, the case's graph, with the data of its inputs.
+// Whatever the runtime does with the case is an answer, and the adapter is restarted as needed.
+// Fails if the files cannot be written, the run is cancelled, or the adapter is unusable.
+bool adapter_run(Scope *scope, Adapter *adapter, const Case *subject, const char *model_file,
+                 Answer *answer);
+
+// Whether the failure of adapter_run would be that of every case, so that the run should end.
+bool adapter_is_unusable(const Adapter *adapter);
+
+// "refused", "error", "crash", "hang" or "garbled".
+const char *answer_name(AnswerKind kind);
+
+#endif

@@ -1,0 +1,33 @@
+#include "suite/temporary.h"
+
+#include "formats/data_file.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+static void remove_tree(void *path) {
+    enum { OPEN_FOLDERS = 16 };
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+const char *folder_temporary(Scope *scope, const char *parent) {
+    if (!parent) {
+        const char *chosen = getenv("TMPDIR");
+        parent = path_resolve(scope, chosen && *chosen ? chosen : P_tmpdir);
+    }
+    char *path = parent ? path_join(scope, parent, "convcheck-XXXXXX") : NULL;
+    if (path && mkdtemp(path))
+        return scope_defer(scope, remove_tree, path) ? path : NULL;
+    if (path)
+        error_set(scope, ERROR_INPUT, "%s: %s", parent, strerror(errno));
+    error_locate(scope, "cannot make a temporary folder (see TMPDIR)");
+    return NULL;
+}

@@ -1,0 +1,11 @@
+// Folders that last as long as a scope.
+#ifndef CONVCHECK_SUITE_TEMPORARY_H
+#define CONVCHECK_SUITE_TEMPORARY_H
+
+#include "base/scope.h"
+
+// The absolute path of a new private folder in `parent` or, if that is NULL, in $TMPDIR. It is
+// removed, with its contents, when the scope closes.
+const char *folder_temporary(Scope *scope, const char *parent);
+
+#endif

@@ -1,0 +1,99 @@
+#include "faults.h"
+
+#include "graph/evaluation.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+bool evaluate_job(Scope *scope, Job *job, const Cause *cause) {
+    Replay replay = {.reading = reading_of(cause, 0), .reach = IN_EVERY_NODE};
+    Schedule schedule;
+    Evaluation evaluation = {0};
+    bool ok = schedule_make(scope, &job->graph, &job->inputs, &job->outputs, false, &schedule) &&
+              evaluation_start(&evaluation, scope->context, &schedule, &job->inputs,
+                               (EvaluationOptions){.replay = cause ? &replay : NULL}) &&
+              evaluation_finish(&evaluation);
+    for (size_t i = 0; ok && i < job->outputs.count; i++) {
+        Binding *output = &job->outputs.items[i];
+        output->tensor = evaluation_take(&evaluation, output->value, scope);
+        ok = output->tensor.data || fail(scope, ERROR_UNSUPPORTED, "an unknown operator");
+    }
+    evaluation_close(&evaluation);
+    return ok;
+}
+
+static bool refuse(Scope *scope, Job *job) {
+    (void)job;
+    return fail(scope, ERROR_UNSUPPORTED, "not in this\nbuild");
+}
+
+static bool report_error(Scope *scope, Job *job) {
+    return fail(scope, ERROR_INPUT, "cannot write %s", job->first_output);
+}
+
+static bool crash(Scope *scope, Job *job) {
+    (void)scope, (void)job;
+    fputs("last words\n", stderr);
+    return raise(SIGKILL) == 0; // unlike SIGSEGV, leaves no core file
+}
+
+static bool hang(Scope *scope, Job *job) {
+    (void)scope, (void)job;
+    return pause() == 0;
+}
+
+static bool babble(Scope *scope, Job *job) {
+    (void)scope, (void)job;
+    return puts("tuning kernels") >= 0;
+}
+
+static bool flood_errors(Scope *scope, Job *job) {
+    (void)scope, (void)job;
+    return fprintf(stderr, "%1000000d\n", 0) > 0;
+}
+
+static bool answer_early(Scope *scope, Job *job) {
+    (void)scope, (void)job;
+    return puts("{\"status\": \"ok\"}") >= 0;
+}
+
+static bool write_nothing(Scope *scope, Job *job) {
+    (void)scope;
+    job->outputs.count = 0;
+    return true;
+}
+
+static bool write_garbage(Scope *scope, Job *job) {
+    FILE *file = fopen(job->first_output, "w");
+    return file && fputs("no tensor", file) >= 0 && fclose(file) == 0 && write_nothing(scope, job);
+}
+
+// No convention gives this.
+static bool spoil_last_value(Scope *scope, Job *job) {
+    Tensor *y = &job->outputs.items[0].tensor;
+    double *values = tensor_detach(scope, y);
+    if (values)
+        values[tensor_count(y) - 1] += 1000.5;
+    return values != NULL;
+}
+
+static const Fault FAULTS[] = {
+    {"refuse", refuse},
+    {"error", report_error},
+    {"crash", crash},
+    {"hang", hang},
+    {"babble", babble},
+    {"flood-errors", flood_errors},
+    {"answer-twice", answer_early},
+    {"write-nothing", write_nothing},
+    {"write-garbage", write_garbage},
+    {"spoil-last-value", spoil_last_value},
+};
+
+const Fault *fault_find(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(FAULTS); i++)
+        if (text_equal(FAULTS[i].name, name))
+            return &FAULTS[i];
+    return NULL;
+}

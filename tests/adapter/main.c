@@ -1,0 +1,130 @@
+// An adapter over convcheck's own evaluator, for testing convcheck:
+//
+//   mock_adapter [FAULT [CONDITION...]]...
+//
+// Without arguments it is correct. A FAULT is the id of a cause, or a name from faults.c. It
+// strikes the cases that meet all of its conditions: `request=N`, the Nth that a process reads;
+// `network`, a model of several nodes; or a property of some conv in the model, from CONDITIONS
+// below.
+#include "faults.h"
+
+#include "formats/onnx.h"
+#include "formats/tensor_file.h"
+#include "graph/evaluate.h"
+
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_property(const ConvProblem *conv, const char *name) {
+    const ConvPlan *plan = &conv->plan;
+    bool strided = false, dilated = false;
+    for (int i = 0; i < plan->rank; i++) {
+        strided |= plan->axis[i].stride > 1;
+        dilated |= plan->axis[i].dilation > 1;
+    }
+    const struct {
+        const char *name;
+        bool holds;
+    } CONDITIONS[] = {{"Conv", !plan->transposed},
+                      {"ConvTranspose", plan->transposed},
+                      {"grouped", plan->groups > 1},
+                      {"strided", strided},
+                      {"dilated", dilated},
+                      {"3d", plan->rank == 3},
+                      {"wide", plan->out_channels > 16}};
+    for (size_t i = 0; i < COUNT_OF(CONDITIONS); i++)
+        if (text_equal(CONDITIONS[i].name, name))
+            return CONDITIONS[i].holds;
+    fprintf(stderr, "unknown argument %s\n", name);
+    exit(2);
+}
+
+static bool meets(const Job *job, const char *condition) {
+    if (strncmp(condition, "request=", 8) == 0)
+        return strtol(condition + 8, NULL, 10) == job->number;
+    if (text_equal(condition, "network"))
+        return job->graph.node_count > 1;
+    for (size_t i = 0; i < job->survey.site_count; i++)
+        if (has_property(&job->survey.sites[i].problem, condition))
+            return true;
+    return false;
+}
+
+static bool is_fault(const char *word) {
+    return cause_find(word) || fault_find(word);
+}
+
+static const char *striking_fault(const Job *job, char **words) {
+    while (*words) {
+        const char *fault = *words++;
+        bool strikes = true;
+        for (; *words && !is_fault(*words); words++)
+            strikes &= meets(job, *words);
+        if (strikes)
+            return fault;
+    }
+    return "";
+}
+
+static bool read_job(Scope *scope, const json_t *request, Job *job) {
+    const json_t *inputs = json_object_get(request, "inputs");
+    const Graph *graph = &job->graph;
+    bool ok =
+        onnx_read_model(scope, json_string_value(json_object_get(request, "model")), &job->graph);
+    for (size_t i = 0; ok && i < graph->input_count; i++) {
+        NamedTensors read = {0};
+        ok = tensor_file_read(scope, json_string_value(json_array_get(inputs, i)), &read) &&
+             bindings_add(scope, &job->inputs, graph->inputs[i], &read.items[0].tensor);
+    }
+    for (size_t i = 0; ok && i < graph->output_count; i++)
+        ok = bindings_add(scope, &job->outputs, graph->outputs[i], &(Tensor){0});
+    job->first_output = json_string_value(json_array_get(json_object_get(request, "outputs"), 0));
+    return ok && graph_survey(scope, graph, &job->inputs, &job->survey);
+}
+
+static bool write_outputs(Scope *scope, const json_t *request, const Job *job) {
+    const json_t *paths = json_object_get(request, "outputs");
+    bool ok = true;
+    for (size_t i = 0; ok && i < job->outputs.count; i++)
+        ok = tensor_file_write(scope, json_string_value(json_array_get(paths, i)), "",
+                               &job->outputs.items[i].tensor);
+    return ok;
+}
+
+static bool do_job(Scope *scope, const json_t *request, char **words, Job *job) {
+    if (!read_job(scope, request, job))
+        return false;
+    const char *name = striking_fault(job, words);
+    const Fault *fault = fault_find(name);
+    return evaluate_job(scope, job, cause_find(name)) && (!fault || fault->strike(scope, job)) &&
+           write_outputs(scope, request, job);
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1 && !is_fault(argv[1])) {
+        fprintf(stderr, "Traceback:\nno fault is called %s\n", argv[1]);
+        return 2;
+    }
+    Context context = context_default();
+    char *line = NULL;
+    size_t capacity = 0;
+    for (int number = 1; getline(&line, &capacity, stdin) > 0; number++) {
+        Scope scope = scope_open(&context);
+        json_t *request = json_loads(line, 0, NULL);
+        Job job = {.number = number};
+        bool ok = do_job(&scope, request, argv + 1, &job);
+        const char *failure = context.error.kind == ERROR_UNSUPPORTED ? "unsupported" : "error";
+        json_t *answer = json_pack("{ss ss}", "status", ok ? "ok" : failure, "message",
+                                   ok ? "" : context.error.message);
+        json_dumpf(answer, stdout, 0);
+        putchar('\n');
+        fflush(stdout);
+        json_decref(answer);
+        json_decref(request);
+        scope_close(&scope);
+    }
+    free(line);
+    return 0;
+}
