@@ -14,7 +14,13 @@
 
 // Such a function is compiled anew for each set of constant arguments.
 #define SPECIALISED static inline __attribute__((always_inline))
+
+// Sums stay in registers only if the loops over them vanish.
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 8")
+#endif
 
 enum { MAX_VECTORS = 8 };
 
