@@ -109,7 +109,8 @@ static ConvAxis random_axis(Random *random, bool transposed, int64_t in) {
 
 // What the definition has to visit.
 static double plan_work(const ConvPlan *plan) {
-    double work = (double)(plan->batch * plan->out_channels * plan->in_channels / plan->groups);
+    int64_t channels = plan->in_channels / plan->groups;
+    double work = (double)(plan->batch * plan->out_channels * channels);
     for (int a = 0; a < plan->rank; a++)
         work *= (double)(plan->axis[a].out * plan->axis[a].kernel);
     return work;
