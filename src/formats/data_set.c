@@ -75,13 +75,11 @@ static bool add_data_folders(Scope *scope, const char *path, const Folder *folde
 
 static bool add_folder_sets(Scope *scope, const Source *source, const IndexedModel *model,
                             DataSets *sets) {
+    if (source->archive)
+        return add_set(scope, sets, DATA_IN_ARCHIVE, path_name(source->archive), source->archive);
     Folder folder;
-    if (!folder_list(scope, source->folder, &folder))
-        return false;
-    const Entry *own = folder_archive_of(&folder, source->file);
-    if (own && folder.counts[ENTRY_MODEL] > 1 && !text_equal(path_name(source->file), "model.onnx"))
-        return add_set(scope, sets, DATA_IN_ARCHIVE, own->name, own->path);
-    return (source->contested || add_data_folders(scope, source->folder, &folder, sets)) &&
+    return folder_list(scope, source->folder, &folder) &&
+           (source->contested || add_data_folders(scope, source->folder, &folder, sets)) &&
            add_archives(scope, source, &folder, model, false, sets) &&
            (sets->count || add_archives(scope, source, &folder, model, true, sets));
 }

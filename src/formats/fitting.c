@@ -88,7 +88,7 @@ static bool convert(Scope *scope, const Value *input, Tensor *tensor) {
         if (!holds_exactly(tensor->type, type, value))
             return fail(scope, ERROR_INPUT,
                         "the data is %s, but the input '%s' is %s, which cannot hold element %zu "
-                        "(%.17g) exactly; save the data as %s, as the runtime got it",
+                        "(%.16g) exactly; save the data as %s, as the runtime got it",
                         dtype_name(tensor->type), input->name, dtype_name(type), i, value,
                         dtype_name(type));
     }

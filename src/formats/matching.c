@@ -192,6 +192,18 @@ static Snippet offer_place(const Offer *offer) {
     return archived ? snippet_format(": array '%s'", offer->name) : (Snippet){""};
 }
 
+// Only names place the arrays of an archive that holds both sides, so those are worth seeing.
+static Snippet keys_text(const Offers *offers) {
+    enum { SHOWN = 6 };
+    Snippet text = {""};
+    for (size_t i = 0; i < offers->count && i < SHOWN && offers->items[i].kind == OFFER_MIXED; i++)
+        snippet_add(&text, "%s '%.40s'",
+                    i ? "," : "; arrays must have the model's names, and these are",
+                    offers->items[i].name);
+    snippet_add(&text, "%s", *text.text && offers->count > SHOWN ? ", ..." : "");
+    return text;
+}
+
 static bool bind(const Matcher *matcher, const Assignment *assignment, Bindings *bindings) {
     Scope *scope = matcher->scope;
     const Graph *graph = &matcher->model->graph;
@@ -201,9 +213,9 @@ static bool bind(const Matcher *matcher, const Assignment *assignment, Bindings 
                     assignment->surplus->file, offer_place(assignment->surplus).text, noun,
                     ends_text(graph, matcher->side).text);
     if (assignment->lacking != ABSENT)
-        return fail(scope, ERROR_INPUT, "%s: the %s '%s' is missing; %s", matcher->offers->place,
+        return fail(scope, ERROR_INPUT, "%s: the %s '%s' is missing; %s%s", matcher->offers->place,
                     noun, graph->values[assignment->lacking].name,
-                    ends_text(graph, matcher->side).text);
+                    ends_text(graph, matcher->side).text, keys_text(matcher->offers).text);
     for (size_t i = 0; i < matcher->offers->count; i++) {
         const Offer *offer = &matcher->offers->items[i];
         int value = assignment->values[i];

@@ -25,6 +25,7 @@ typedef struct {
     const char *path;    // for the report: the case folder or file, as reached from the argument
     const char *file;    // the .onnx or YAML file
     const char *folder;  // where the model's data lies, or NULL if it has none
+    const char *archive; // optional: the one file in that folder that is this model's
     bool contested;      // the folder has several models, and none has a claim to its archives
     const char *problem; // SOURCE_BROKEN: why, such as a missing path or data that no model claims
     uint64_t size;       // of `file`, in bytes
@@ -33,6 +34,7 @@ typedef struct {
 typedef struct {
     size_t count;
     Source *items;
+    const struct Surroundings *last_folder; // a shell pattern names many files of one folder
 } Sources;
 
 // Whether a shell pattern matches the whole path, a folder that leads to it, or its last part.

@@ -57,7 +57,8 @@ static bool add(Search *search, Source source) {
     if (source.kind != SOURCE_BROKEN && stat(source.file, &status) == 0)
         source.size = (uint64_t)status.st_size;
     if (!copy_optional(scope, &source.path) || !copy_optional(scope, &source.file) ||
-        !copy_optional(scope, &source.folder) || !copy_optional(scope, &source.problem))
+        !copy_optional(scope, &source.folder) || !copy_optional(scope, &source.archive) ||
+        !copy_optional(scope, &source.problem))
         return false;
     Source *added = APPEND(scope, search->sources->items, search->sources->count);
     if (added)
@@ -113,58 +114,70 @@ static bool has_shared_archive(const Folder *folder) {
     return false;
 }
 
-// The model that makes this a case folder, or NULL.
-static const Entry *claiming_model(const Folder *folder) {
-    return has_data_sets(folder) || has_shared_archive(folder) ? main_model(folder) : NULL;
+// What the entries of one folder have in common.
+typedef struct Surroundings {
+    const char *path;
+    Folder folder;
+    bool shared_archive;
+    const Entry *claimer; // the model that makes this a case folder, or NULL
+} Surroundings;
+
+static bool look_around(Scope *scope, const char *path, Surroundings *around) {
+    const Folder *folder = &around->folder;
+    *around = (Surroundings){.path = path};
+    if (!folder_list(scope, path, &around->folder))
+        return false;
+    around->shared_archive = has_shared_archive(folder);
+    around->claimer = has_data_sets(folder) || around->shared_archive ? main_model(folder) : NULL;
+    return true;
 }
 
-static bool search_folder(Search *search, const char *path);
-
-// What the entries of one folder have in common.
-typedef struct {
-    const char *path;
-    const Folder *folder;
-    const Entry *claimer;
-    bool shared_archive;
-} Surroundings;
+// With the archive of its own name, unless the whole folder is the model's.
+static Source model_in(const Surroundings *around, const char *file) {
+    bool claims = around->claimer && text_equal(around->claimer->name, path_name(file));
+    const Entry *own = claims ? NULL : folder_archive_of(&around->folder, file);
+    return (Source){.kind = SOURCE_MODEL,
+                    .path = file,
+                    .file = file,
+                    .folder = own ? around->path : NULL,
+                    .archive = own ? own->path : NULL};
+}
 
 // The other models in a case folder are taken for variants of its own, and left alone.
 static bool add_other_model(Search *search, const Surroundings *around, const Entry *model) {
-    if (model == around->claimer)
+    Source source = model_in(around, model->path);
+    if (around->claimer && !source.archive)
         return true;
-    if (folder_archive_of(around->folder, model->name))
-        return add_model(search, model->path, model->path, around->path);
-    return around->claimer ||
-           add(search, (Source){.kind = SOURCE_MODEL,
-                                .path = model->path,
-                                .file = model->path,
-                                .folder = around->shared_archive ? around->path : NULL,
-                                .contested = around->shared_archive});
+    source.contested = around->shared_archive && !source.archive;
+    source.folder = source.contested ? around->path : source.folder;
+    return add(search, source);
 }
+
+static bool search_folder(Search *search, const char *path);
 
 static bool add_entry(Search *search, const Surroundings *around, const Entry *entry) {
     switch (entry->kind) {
     case ENTRY_CASE_FILE: return add_case_file(search, entry->path);
     case ENTRY_FOLDER: return search_folder(search, entry->path);
     case ENTRY_DATA_SET:
-        return around->claimer || add_unclaimed(search, entry->path, around->folder);
+        return around->claimer || add_unclaimed(search, entry->path, &around->folder);
     case ENTRY_MODEL: return add_other_model(search, around, entry);
     default: return true;
     }
 }
 
-static bool add_contents(Search *search, const char *path, const Folder *folder) {
-    const Entry *claimer = claiming_model(folder);
+static bool add_contents(Search *search, const Surroundings *around) {
+    const Folder *folder = &around->folder;
+    const char *path = around->path;
     // Loose tensor files with no model near are what `run` leaves behind.
     bool orphaned = folder->counts[ENTRY_MODEL]
                         ? folder_has_tensors(folder)
                         : folder_find(folder, ENTRY_OUTPUTS, "outputs.npz") ||
                               folder_find(folder, ENTRY_INPUTS, "inputs.npz");
-    bool ok = claimer ? add_model(search, path, claimer->path, path)
-                      : !orphaned || add_unclaimed(search, path, folder);
-    Surroundings around = {path, folder, claimer, has_shared_archive(folder)};
+    bool ok = around->claimer ? add_model(search, path, around->claimer->path, path)
+                              : !orphaned || add_unclaimed(search, path, folder);
     for (size_t i = 0; ok && i < folder->count; i++)
-        ok = add_entry(search, &around, &folder->entries[i]);
+        ok = add_entry(search, around, &folder->entries[i]);
     return ok;
 }
 
@@ -181,9 +194,9 @@ static bool search_folder(Search *search, const char *path) {
     if (name_map_get(&search->visited, identity) != ABSENT)
         return true;
     Scope listing = scope_open(search->scope->context);
-    Folder folder;
+    Surroundings around;
     bool ok = name_map_put(&search->scratch, &search->visited, identity, 0) &&
-              (folder_list(&listing, path, &folder) ? add_contents(search, path, &folder)
+              (look_around(&listing, path, &around) ? add_contents(search, &around)
                                                     : add_error(search, path));
     scope_close(&listing);
     return ok;
@@ -213,6 +226,18 @@ static bool add_named_folder(Search *search, const char *path) {
                                                       : search_folder(search, path);
 }
 
+static const Surroundings *surroundings_of(Search *search, const char *file) {
+    const Surroundings *last = search->sources->last_folder;
+    const char *path = path_folder(search->scope, file);
+    if (path && last && text_equal(last->path, path))
+        return last;
+    Surroundings *around = path ? scope_alloc(search->scope, 1, sizeof *around) : NULL;
+    if (!around || !look_around(search->scope, path, around))
+        return NULL;
+    search->sources->last_folder = around;
+    return around;
+}
+
 static bool add_named_file(Search *search, const char *path) {
     if (has_extension(path, ".yaml") || has_extension(path, ".yml"))
         return add_case_file(search, path);
@@ -220,14 +245,14 @@ static bool add_named_file(Search *search, const char *path) {
         return add_problem(search, path,
                            "this is a tensor file; name the model, and give tensors with --input "
                            "and --expect");
-    const char *above = path_folder(&search->scratch, path);
-    Folder folder;
-    if (!above || !folder_list(&search->scratch, above, &folder))
+    const Surroundings *around = surroundings_of(search, path);
+    if (!around) // a folder that cannot be listed may still let its files be read
         return scope_error(search->scope)->kind == ERROR_INPUT &&
                add_model(search, path, path, NULL);
-    bool has_data =
-        has_data_sets(&folder) || has_shared_archive(&folder) || folder_archive_of(&folder, path);
-    return add_model(search, path, path, has_data ? above : NULL);
+    Source source = model_in(around, path);
+    if (has_data_sets(&around->folder) || around->shared_archive)
+        source.folder = around->path;
+    return add(search, source);
 }
 
 bool sources_find(Scope *scope, const char *path, const Strings *excluded, Sources *sources) {

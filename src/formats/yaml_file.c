@@ -35,7 +35,7 @@ static bool check_entries(Scope *scope, const Place *mapping, const cyaml_schema
     return true;
 }
 
-// Says, with the right line, what libcyaml would stumble over.
+// Says, with the right line, what libcyaml would stumble over. `what` is the nearest key, or NULL.
 static bool check_kinds(Scope *scope, const Place *place, const char *what,
                         const cyaml_schema_value_t *schema) {
     static const char *const KINDS[] = {"empty", "a single value", "a list", "a mapping of keys"};
@@ -50,7 +50,7 @@ static bool check_kinds(Scope *scope, const Place *place, const char *what,
                             what);
     if (place->kind != wanted)
         return fail_on_line(scope, place->line, "%s%s is %s, but must be %s",
-                            place->key || !strcmp(what, "the file") ? "" : "an item of ", what,
+                            place->key || !what ? "" : "an item of ", what ? what : "the file",
                             KINDS[place->kind], KINDS[wanted]);
     if (wanted == PLACE_MAPPING)
         return check_entries(scope, place, schema->mapping.fields);
@@ -117,7 +117,7 @@ bool yaml_load(Scope *scope, FileBytes bytes, const cyaml_schema_value_t *schema
         return file->root != NULL;
     Arena arena = {.scope = scope};
     cyaml_config_t config = configuration(&arena);
-    return check_kinds(scope, file->root, "the file", schema) &&
+    return check_kinds(scope, file->root, NULL, schema) &&
            yaml_check_keys(scope, file->root, schema->mapping.fields) &&
            succeeded(scope,
                      cyaml_load_data(bytes.data, bytes.size, &config, schema, &file->data, NULL));

@@ -4,6 +4,7 @@
 #include "support/command.h"
 #include "support/files.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 // a and b have the same shape, so only names and positions tell them apart.
@@ -149,6 +150,7 @@ static void one_archive_with_both(void **state) {
     assert_string_equal(outcome(scope, twice), "a=2 b=4 z=1 inner=3 y=5");
     npz(scope, "data.npz", 1, KEYS("arr_0", "arr_1", "arr_2", "arr_3"));
     assert_contains(stored(scope), "data.npz: the input 'a' is missing");
+    assert_contains(stored(scope), "these are 'arr_0', 'arr_1'");
 }
 
 static void an_unrelated_archive_is_no_data_set(void **state) {
@@ -170,6 +172,11 @@ static void an_archive_among_several_models_needs_a_claim(void **state) {
                  ERROR_INPUT, "data.npz: no model claims");
     assert_ok(scope, source_open(scope, &sources.items[2], &(DataOptions){0}, &open));
     assert_string_equal(open.names.items[0], "data.npz");
+    require(rename("data.npz", "b.npz") == 0);
+    sources = (Sources){0};
+    assert_ok(scope, sources_find(scope, ".", NULL, &sources) &&
+                         source_open(scope, &sources.items[1], &(DataOptions){0}, &open));
+    require(!sources.items[0].folder && text_equal(open.names.items[0], "b.npz"));
 }
 
 static void data_sets_come_in_the_order_of_their_numbers(void **state) {
