@@ -4,6 +4,8 @@ extern const Command COMMAND_CHECK;
 extern const Command COMMAND_RUN;
 extern const Command COMMAND_EXPLAIN;
 extern const Command COMMAND_COMPARE;
+extern const Command COMMAND_SUITE;
+extern const Command COMMAND_TEST;
 extern const Command COMMAND_HELP;
 
 // In the order of `convcheck help`. The first is the default.
@@ -12,6 +14,8 @@ const Command *const COMMANDS[] = {
     &COMMAND_RUN,     //
     &COMMAND_EXPLAIN, //
     &COMMAND_COMPARE, //
+    &COMMAND_SUITE,   //
+    &COMMAND_TEST,    //
     &COMMAND_HELP,    //
     NULL,
 };

@@ -1,0 +1,24 @@
+// The options that choose a suite, for a command whose settings begin with a SuiteOptions.
+#ifndef CONVCHECK_CLI_SUITE_OPTIONS_H
+#define CONVCHECK_CLI_SUITE_OPTIONS_H
+
+#include "cli/option.h"
+#include "suite/generate.h"
+
+OptionReader read_dtype; // DType
+
+#define SUITE_OPTION_ROWS                                                                      \
+    {"seed", "N", read_seed, offsetof(SuiteOptions, seed),                                     \
+     .help = "decides the values and the random cases (default 0)"},                           \
+        {"count",                                                                              \
+         "N",                                                                                  \
+         read_integer,                                                                         \
+         offsetof(SuiteOptions, random_count),                                                 \
+         "random cases beyond the suite's fixed ones (default 0)",                             \
+         .high = MAX_RANDOM_CASES},                                                            \
+    {                                                                                          \
+        "dtype", "float32|float16|bfloat16|float64", read_dtype, offsetof(SuiteOptions, type), \
+            .help = "the type of the suite's cases (default float32)"                          \
+    }
+
+#endif

@@ -1,0 +1,137 @@
+#include "suite/shrink.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    Scope *scope;
+    Tester *tester;
+    const Symptom *symptom;
+    size_t position; // of the symptom so far; a smaller case may not put more causes before it
+    double deadline;
+    Shrunk *shrunk;
+    bool changed, failed;
+} Shrinker;
+
+// Adopts the candidate if it shows the symptom.
+static bool attempt(Shrinker *shrinker, const Recipe *candidate) {
+    Shrunk *shrunk = shrinker->shrunk;
+    double longest = shrinker->symptom->answer == ANSWER_HANG ? shrinker->tester->timeout : 0;
+    shrunk->cut_short |= clock_seconds() + longest > shrinker->deadline;
+    if (shrinker->failed || shrunk->cut_short || !recipe_is_valid(candidate) ||
+        recipe_corners(candidate) & ~recipe_corners(&shrunk->recipe))
+        return false;
+    Scope scratch = scope_open(shrinker->scope->context);
+    Observation seen;
+    bool ran = tester_run_recipe(&scratch, shrinker->tester, candidate, &seen);
+    shrinker->failed = !ran && tester_must_stop(&scratch, shrinker->tester);
+    size_t position = ran ? symptom_position(&seen, shrinker->symptom) : NOT_SHOWN;
+    bool shown = position != NOT_SHOWN && position <= shrinker->position;
+    if (shown) {
+        *shrunk = (Shrunk){*candidate, .recurs = true, .result = seen.result};
+        shrinker->position = position;
+        shrinker->changed = true;
+        scope_merge(shrinker->scope, &scratch);
+    }
+    scope_close(&scratch);
+    return shown;
+}
+
+// `flag` and `number` point into the recipe in hand.
+static void try_without(Shrinker *shrinker, const bool *flag) {
+    Recipe candidate = shrinker->shrunk->recipe;
+    *((bool *)&candidate + (flag - (const bool *)&shrinker->shrunk->recipe)) = false;
+    if (*flag)
+        attempt(shrinker, &candidate);
+}
+
+static bool try_number(Shrinker *shrinker, const int64_t *number, int64_t value) {
+    Recipe candidate = shrinker->shrunk->recipe;
+    size_t offset = (size_t)((const char *)number - (const char *)&shrinker->shrunk->recipe);
+    memcpy((char *)&candidate + offset, &value, sizeof value);
+    return attempt(shrinker, &candidate);
+}
+
+// The whole way, half of it, or a step of 2 or 1: some faults depend on whether a number is odd.
+static void try_towards(Shrinker *shrinker, const int64_t *number, int64_t goal) {
+    for (bool moved = true; moved && *number != goal;) {
+        int64_t distance = llabs(*number - goal), sign = *number > goal ? 1 : -1;
+        const int64_t steps[] = {distance, distance / 2, 2, 1};
+        int64_t tried = distance + 1;
+        moved = false;
+        for (size_t i = 0; !moved && i < COUNT_OF(steps); i++)
+            if (steps[i] < tried && (i != 1 || steps[i] > 2)) {
+                tried = steps[i];
+                moved = try_number(shrinker, number, *number - sign * steps[i]);
+            }
+    }
+}
+
+static void try_fewer_axes(Shrinker *shrinker) {
+    const Recipe *recipe = &shrinker->shrunk->recipe;
+    for (int axis = recipe->rank - 1; axis >= 0 && recipe->rank > 1; axis--) {
+        Recipe candidate = *recipe;
+        candidate.rank--;
+        for (int i = axis; i < candidate.rank; i++)
+            candidate.axis[i] = recipe->axis[i + 1];
+        attempt(shrinker, &candidate);
+    }
+}
+
+static void try_plainer_spelling(Shrinker *shrinker) {
+    const Recipe *recipe = &shrinker->shrunk->recipe;
+    const bool *flags[] = {&recipe->weights_as_inputs,
+                           &recipe->no_kernel_shape,
+                           &recipe->empty_auto_pad,
+                           &recipe->output_shape_with_batch,
+                           &recipe->long_values,
+                           &recipe->output_shape,
+                           &recipe->bias};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        try_without(shrinker, flags[i]);
+    Recipe candidate = *recipe;
+    candidate.auto_pad = AUTO_PAD_NOTSET;
+    if (recipe->auto_pad != AUTO_PAD_NOTSET)
+        attempt(shrinker, &candidate);
+    candidate = *recipe;
+    candidate.type = DTYPE_FLOAT32;
+    if (recipe->type != DTYPE_FLOAT32)
+        attempt(shrinker, &candidate);
+}
+
+static void try_smaller_axis(Shrinker *shrinker, int index) {
+    const RecipeAxis *axis = &shrinker->shrunk->recipe.axis[index];
+    Recipe unpadded = shrinker->shrunk->recipe;
+    unpadded.axis[index].pad_begin = unpadded.axis[index].pad_end = 0;
+    if (axis->pad_begin && axis->pad_end)
+        attempt(shrinker, &unpadded);
+    try_towards(shrinker, &axis->output_padding, 0);
+    try_towards(shrinker, &axis->dilation, 1);
+    try_towards(shrinker, &axis->stride, 1);
+    try_towards(shrinker, &axis->pad_begin, 0);
+    try_towards(shrinker, &axis->pad_end, 0);
+    if (shrinker->shrunk->recipe.output_shape)
+        try_towards(shrinker, &axis->crop, 0);
+    try_towards(shrinker, &axis->kernel, 1);
+    try_towards(shrinker, &axis->in, 1);
+}
+
+bool shrink_recipe(Scope *scope, Tester *tester, const Recipe *start, const Symptom *symptom,
+                   double deadline, Shrunk *shrunk) {
+    Shrinker shrinker = {scope, tester, symptom, NOT_SHOWN, deadline, .shrunk = shrunk};
+    const Recipe *recipe = &shrunk->recipe;
+    *shrunk = (Shrunk){.recipe = *start};
+    attempt(&shrinker, start);
+    while (shrinker.changed) {
+        shrinker.changed = false;
+        try_fewer_axes(&shrinker);
+        try_towards(&shrinker, &recipe->batch, 1);
+        try_towards(&shrinker, &recipe->groups, 1);
+        try_towards(&shrinker, &recipe->in_per_group, 1);
+        try_towards(&shrinker, &recipe->out_per_group, 1);
+        try_plainer_spelling(&shrinker);
+        for (int i = 0; i < recipe->rank; i++)
+            try_smaller_axis(&shrinker, i);
+    }
+    return !shrinker.failed;
+}

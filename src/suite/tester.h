@@ -1,0 +1,52 @@
+// Putting one case to a runtime, and judging what comes back.
+#ifndef CONVCHECK_SUITE_TESTER_H
+#define CONVCHECK_SUITE_TESTER_H
+
+#include "judge/judge.h"
+#include "suite/adapter.h"
+#include "suite/recipe.h"
+
+typedef struct {
+    Adapter *adapter;
+    double timeout; // the adapter's
+    JudgeOptions judge;
+    uint64_t seed;
+    double fruitless_seconds; // spent so far on searches that found no cause in a recipe's case
+} Tester;
+
+typedef struct {
+    AnswerKind answer;
+    CaseResult result;
+} Observation;
+
+// The runtime's outputs take the place of any stored ones. `model_file` is as for adapter_run.
+bool tester_run_case(Scope *scope, Tester *tester, const Case *subject, const char *model_file,
+                     Observation *seen);
+
+// The result's path and name are left empty.
+bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, Observation *seen);
+
+// After one of the above failed: whether the error ends the run, and not only that case.
+bool tester_must_stop(const Scope *scope, const Tester *tester);
+
+// The way in which a case went wrong: one or two causes, or else only the kind of answer.
+typedef struct {
+    AnswerKind answer;
+    const char *causes[2];
+} Symptom;
+
+enum { NOT_SHOWN = 1 << 20 };
+
+// A failed or refused case has one symptom for each explanation, the likeliest first, or else one.
+size_t symptom_count(const Observation *seen);
+Symptom symptom_at(const Observation *seen, size_t position);
+
+// Its position among the case's symptoms, or NOT_SHOWN.
+size_t symptom_position(const Observation *seen, const Symptom *symptom);
+
+bool symptom_equal(const Symptom *a, const Symptom *b);
+
+// "kernel-flipped + bias-dropped", "unexplained", "crash"
+Snippet symptom_text(const Symptom *symptom);
+
+#endif
