@@ -58,6 +58,7 @@ struct Evaluation {
     Slot *slots; // one for each value
     size_t next; // the node that the next step handles
     double work;
+    double spare_work; // the part of it that no wanted value needs
 };
 
 // An evaluation must stay in place, and be closed even if starting it failed.

@@ -6,10 +6,12 @@
 
 #include <math.h>
 
-enum { SMALL_ELEMENTS = 1 << 16 };
-
 // What one term or element of an ordinary operator costs, in the fast path's multiply-adds.
-static const double WORK_OF_PLAIN_TERM = 50, SMALL_WORK = 1e8;
+static const double WORK_OF_PLAIN_TERM = 50;
+
+// Shapes in a survey, and weights that are only inspected, are left unknown rather than waited for.
+enum { MOST_IN_A_SURVEY = 1 << 16, MOST_UNWANTED = 1 << 24 };
+static const double MOST_SPARE_WORK = 2e10;
 
 static const Node *current_node(const Evaluation *evaluation) {
     return &evaluation->graph->nodes[evaluation->next];
@@ -274,8 +276,18 @@ static bool can_compute(const Evaluation *evaluation, const OpCall *call) {
     for (size_t i = 0; i < call->output_count; i++)
         if (!shape_known(&call->out[i].shape))
             return false;
-    return !evaluation->options.only_small ||
-           (output_elements(call) <= SMALL_ELEMENTS && work_of(call) <= SMALL_WORK);
+    return true;
+}
+
+static bool is_worth_computing(Evaluation *evaluation, const OpCall *call) {
+    bool surveying = evaluation->options.only_small;
+    if (!surveying && evaluation->schedule->nodes[evaluation->next].wanted)
+        return true;
+    if (output_elements(call) > (surveying ? MOST_IN_A_SURVEY : MOST_UNWANTED) ||
+        evaluation->spare_work + work_of(call) > MOST_SPARE_WORK)
+        return false;
+    evaluation->spare_work += work_of(call);
+    return true;
 }
 
 static bool compute(Evaluation *evaluation, OpCall *call) {
@@ -336,7 +348,8 @@ bool evaluation_step(Evaluation *evaluation, Scope *scratch) {
         (has_flag(call.op, OP_CONV) && !conv_step_begin(evaluation, &call)))
         return recover(evaluation, &call);
     bool skipped = evaluation_skips(evaluation, node);
-    bool computed = !skipped && can_compute(evaluation, &call);
+    bool computed =
+        !skipped && can_compute(evaluation, &call) && is_worth_computing(evaluation, &call);
     if (computed || (!skipped && evaluation->options.only_small))
         evaluation->work += work_of(&call);
     if (computed && !compute(evaluation, &call))

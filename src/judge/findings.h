@@ -16,8 +16,7 @@ typedef struct {
     const JudgeOptions *options;
     CaseResult *result;
     bool non_finite_weights; // seen so far
-    size_t bias_count;
-    BiasUse *biases;
+    BiasUse *biases;         // for each value, the first conv that has it as its bias
 } Inspector;
 
 // Adds the warning, unless it is to be ignored. A NULL message is a failed allocation.

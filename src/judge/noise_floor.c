@@ -11,6 +11,7 @@ enum {
 typedef struct {
     double count, error, noise; // the last two are sums of squares
     double largest_error;
+    double drift; // the sum of the signed errors
     double floor, limit;
     bool fails;
 } Slice;
@@ -103,6 +104,8 @@ static void gather(Assessment *assessment) {
             Slice *slice = slice_of(&assessment->slices, partition, i);
             slice->count++;
             slice->error += error * error;
+            slice->drift +=
+                copysign(error, assessment->pair->stored[i] - assessment->pair->reference[i]);
             slice->noise += noise * noise;
         }
     }
@@ -116,8 +119,11 @@ static void set_limits(Assessment *assessment) {
             double slack = partition == WHOLE ? 1 : SLICE_SLACK, count = fmax(slice->count, 1);
             bool judged = partition == WHOLE || slice->count >= LEAST_IN_A_SLICE;
             slice->floor = judged ? sqrt(slice->noise / count) : INFINITY;
-            slice->limit =
-                fmax(slack * rule->margin * slice->floor, rule->step / assessment->samples->unit);
+            // Ties round either way. Steps that all go one way are a wrong offset or rounding mode.
+            double step = rule->step / assessment->samples->unit;
+            bool one_way =
+                partition == WHOLE && fabs(slice->drift) > step * (count / 3 + 4 * sqrt(count));
+            slice->limit = fmax(slack * rule->margin * slice->floor, one_way ? 0 : step);
             slice->error = sqrt(slice->error / count);
             slice->fails = slice->error > slice->limit * (1 + 1e-9);
         }

@@ -4,7 +4,6 @@
 #include "judge/findings.h"
 
 struct BiasUse {
-    int bias;
     uint64_t weights; // a hash of their first values
     const Node *node;
 };
@@ -28,22 +27,20 @@ static uint64_t hash_start(const Tensor *w) {
 }
 
 static bool inspect_sharing(Inspector *inspector, const Node *node, int bias, const Tensor *w) {
-    BiasUse use = {origin_of(inspector->graph, bias), hash_start(w), node};
-    for (size_t i = 0; i < inspector->bias_count; i++) {
-        const BiasUse *earlier = &inspector->biases[i];
-        if (earlier->bias != use.bias)
-            continue;
-        return earlier->weights == use.weights ||
-               warn(inspector, WARNING_SHARED_BIAS, node,
-                    text_format(inspector->scratch,
-                                "its bias %s is also that of %s, whose weights differ; %s",
-                                inspector->graph->values[use.bias].name, earlier->node->name,
-                                warning_at(WARNING_SHARED_BIAS)->elsewhere));
-    }
-    BiasUse *added = APPEND(inspector->scratch, inspector->biases, inspector->bias_count);
-    if (added)
-        *added = use;
-    return added != NULL;
+    const Graph *graph = inspector->graph;
+    if (!inspector->biases &&
+        !(inspector->biases = scope_alloc(inspector->scratch, graph->value_count, sizeof(BiasUse))))
+        return false;
+    int origin = origin_of(graph, bias);
+    BiasUse *first = &inspector->biases[origin];
+    if (!first->node)
+        *first = (BiasUse){hash_start(w), node};
+    return first->weights == hash_start(w) ||
+           warn(inspector, WARNING_SHARED_BIAS, node,
+                text_format(inspector->scratch,
+                            "its bias %s is also that of %s, whose weights differ; %s",
+                            graph->values[origin].name, first->node->name,
+                            warning_at(WARNING_SHARED_BIAS)->elsewhere));
 }
 
 static bool warn_about_values(Inspector *inspector, WarningId id, const Node *node, size_t position,

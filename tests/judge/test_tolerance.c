@@ -135,6 +135,25 @@ static void another_class_is_accepted_only_near_a_tie(void **state) {
                 (i < 2 ? VERDICT_PASS : VERDICT_FAIL));
 }
 
+static void a_quantized_output_may_be_one_step_off_but_not_all_one_way(void **state) {
+    Network network = network_start(*state);
+    int real = build_detector(&network, DTYPE_FLOAT32, 1);
+    int scale = network_constant(&network, "scale", SCALAR(DTYPE_FLOAT32, 0.125));
+    int zero = network_constant(&network, "zero", SCALAR(DTYPE_INT8, 0));
+    int y = PLAIN_NODE(&network, "levels", "QuantizeLinear", INPUTS(real, scale, zero));
+    const struct {
+        size_t every;
+        double steps;
+        Verdict verdict;
+    } examples[] = {{7, 1, VERDICT_PASS}, {1, 1, VERDICT_FAIL}, {199, 6, VERDICT_FAIL}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        Tensor stored = network_compute(&network, y);
+        for (size_t j = 0; j < tensor_count(&stored); j += examples[i].every)
+            values_of(stored)[j] += examples[i].steps;
+        require(verdict_for(&network, y, stored) == examples[i].verdict);
+    }
+}
+
 static void a_fixed_tolerance_replaces_the_derived_one(void **state) {
     Network network = network_start(*state);
     int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 1), 10));
@@ -174,6 +193,7 @@ int main(void) {
         SCOPED_TEST(one_wild_element_fails),
         SCOPED_TEST(a_pass_that_would_mean_nothing_is_unchecked),
         SCOPED_TEST(another_class_is_accepted_only_near_a_tie),
+        SCOPED_TEST(a_quantized_output_may_be_one_step_off_but_not_all_one_way),
         SCOPED_TEST(a_fixed_tolerance_replaces_the_derived_one),
         SCOPED_TEST(says_where_the_mismatches_lie),
     };
