@@ -18,6 +18,7 @@ typedef struct {
     double ratio;    // the worst output's residual over the right reading's
     double bits;     // by which the elements came closer
     double telling;  // elements that came closer and are not zero
+    double resemblance;
 } Improvement;
 
 static void weigh_elements(const Pair *pair, const Pair *before, double rms,
@@ -30,6 +31,19 @@ static void weigh_elements(const Pair *pair, const Pair *before, double rms,
             is == 0 ? MOST_BITS_IN_A_VALUE : fmin(log2(was / is), MOST_BITS_IN_A_VALUE);
         improvement->telling += pair->stored[i] != 0;
     }
+}
+
+// The cosine between the change that a replay makes and the change that is wanted.
+static double cosine(const Pair *pair, const Pair *before) {
+    double product = 0, made_squares = 0, wanted_squares = 0;
+    for (size_t i = 0; i < pair->count; i++) {
+        double made = pair->reference[i] - before->reference[i];
+        double wanted = pair->stored[i] - before->reference[i];
+        product += made * wanted;
+        made_squares += made * made;
+        wanted_squares += wanted * wanted;
+    }
+    return product / sqrt(made_squares * wanted_squares);
 }
 
 static const double PROMISING_RATIO = 0.6;
@@ -51,6 +65,9 @@ static bool measure_improvement(Scope *scope, const Trial *baseline, const Trial
             double was = comparable ? pair_residual(&before) : rms / 2;
             improvement->ratio = fmax(improvement->ratio, residual ? residual / was : 0);
             improvement->residual = fmax(improvement->residual, rms ? residual / rms : residual);
+            if (comparable)
+                improvement->resemblance =
+                    fmax(improvement->resemblance, fabs(cosine(&pair, &before)));
             if (improvement->ratio < PROMISING_RATIO)
                 weigh_elements(&pair, comparable ? &before : NULL, rms, improvement);
         }
@@ -77,6 +94,7 @@ static bool judge_replay(Scope *scope, const Search *search, const Evaluation *f
         return scope_error(scope)->kind == ERROR_INVALID; // the rest of the graph refuses it
     if (!measure_improvement(scope, search->baseline, &trial, &improvement))
         return false;
+    attempt->resemblance = improvement.resemblance;
     if (improvement.ratio >= PROMISING_RATIO ||
         !is_convincing(&improvement, reading, fitted, false))
         return true;
@@ -169,6 +187,7 @@ static bool attempt_output(Scope *scope, Search *search, Suspect *suspect, const
     }
     if (!judge_replay(scope, search, at, outcome->fitted, &attempt))
         return false;
+    suspect->resemblance = fmax(suspect->resemblance, attempt.resemblance);
     // With its own output stored, an attempt is too cheap to be worth remembering.
     Attempt *kept = suspect->stored
                         ? &attempt

@@ -19,6 +19,7 @@ typedef struct {
     bool precision_explains; // narrow arithmetic alone would account for the mismatch
     double deadline;
     bool cut_short;
+    size_t done, total; // for the progress line
     size_t match_count;
     Match *matches;
 } Search;
@@ -28,6 +29,7 @@ typedef struct {
     Fingerprint fingerprint;
     bool matched;
     Match match;
+    double resemblance; // from 0 to 1: how far it moves the outputs along their error
 } Attempt;
 
 typedef struct {
@@ -39,6 +41,8 @@ typedef struct {
 typedef struct {
     size_t node;
     const Tensor *stored; // its own output, if that is stored
+    int next_rarity;      // of the readings not yet tried
+    double resemblance;   // its attempts' best
     size_t attempt_count, shape_count;
     Attempt *attempts;
     ShapeAttempt *shapes;
@@ -50,6 +54,14 @@ bool search_goes_on(Search *search);
 // Tries a reading of the conv that `at` is about to handle, whose problem is given.
 bool search_try_in_node(Search *search, Suspect *suspect, const Evaluation *at,
                         const ConvProblem *problem, const Replay *replay);
+
+// Which readings to try: those within a range of rarities, the scouts, or all pairs.
+typedef struct {
+    int least, most;
+    bool scouts, pairs;
+} Selection;
+
+bool search_examine(Search *search, Suspect *suspect, const Evaluation *at, Selection selection);
 
 // Tries a reading of many convs at once.
 bool search_try_everywhere(Search *search, const Replay *replay);

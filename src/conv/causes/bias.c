@@ -74,6 +74,7 @@ static bool bias_by_batch(Misreading *m) {
 static const Cause ROWS[] = {
     {.id = "bias-dropped",
      .stage = STAGE_WEIGHTS,
+     .scout = true,
      .variants = dropped_variants,
      .apply = drop_bias,
      .summary = "there is no bias",

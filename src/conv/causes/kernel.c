@@ -94,6 +94,7 @@ static bool weights_channels_last(Misreading *m) {
 static const Cause ROWS[] = {
     {.id = "kernel-flipped",
      .stage = STAGE_WEIGHTS,
+     .scout = true,
      .variants = flip_variants,
      .apply = flip_kernel,
      .extra_rarity = later_variants_are_rarer,
@@ -113,6 +114,7 @@ static const Cause ROWS[] = {
     {.id = "weights-in-out-swapped",
      .stage = STAGE_WEIGHTS,
      .rarity = 1,
+     .scout = true,
      .variants = swap_variants,
      .apply = swap_in_and_out,
      .summary = "W's first two axes are taken the other way round in each group",
