@@ -51,13 +51,14 @@ def main() -> int:
     tally = Tally()
     with workspace(arguments.keep) as folder:
         runs = {}
+        (models := folder / "models").mkdir()
         for index in range(arguments.count):
             dtype = pick(rng, (np.float32, np.float64))
             node = random_node(rng, rank=int(rng.integers(1, 4)), dtype=dtype)
-            model = folder / f"node{index}.onnx"
+            model = models / f"node{index}.onnx"
             onnx.save(to_model(node), model)
             command = [arguments.convcheck, "compare", model, "--to", arguments.framework]
-            model.with_suffix(".py").write_bytes(subprocess.check_output(command))
+            (folder / f"node{index}.py").write_bytes(subprocess.check_output(command))
             for turn, run in enumerate((node, resized(rng, node))):
                 stem = folder / f"node{index}.{turn}"
                 bias = {} if run.b is None else {"b": run.b}
