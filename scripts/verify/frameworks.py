@@ -62,7 +62,7 @@ def main() -> int:
             for turn, run in enumerate((node, resized(rng, node))):
                 stem = folder / f"node{index}.{turn}"
                 bias = {} if run.b is None else {"b": run.b}
-                np.savez(f"{stem}.in.npz", x=run.x, w=run.w, **bias)
+                np.savez(f"{stem}.in.npz", x=run.x, w=run.w, allow_pickle=False, **bias)
                 runs[stem] = run
         runner = Path(__file__).with_name("run_modules.py")
         subprocess.run([arguments.python, runner, folder], check=True)

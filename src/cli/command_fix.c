@@ -31,7 +31,8 @@ const Command COMMAND_FIX = {
     .summary = "rewrite hazardous or wrong convs into a new model",
     .description =
         "Writes a new model in which each conv that has a corner warning says the same in explicit "
-        "attributes, which runtimes agree on. With --cause, it applies a diagnosed reading instead, "
+        "attributes, which runtimes agree on. With --cause, it applies a diagnosed reading "
+        "instead, "
         "so that the model matches its stored outputs. The result is checked before it is written, "
         "and the original stays untouched.",
     .examples = "convcheck fix model.onnx -o explicit.onnx\n"

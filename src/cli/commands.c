@@ -4,6 +4,7 @@ extern const Command COMMAND_CHECK;
 extern const Command COMMAND_RUN;
 extern const Command COMMAND_EXPLAIN;
 extern const Command COMMAND_COMPARE;
+extern const Command COMMAND_FIX;
 extern const Command COMMAND_SUITE;
 extern const Command COMMAND_TEST;
 extern const Command COMMAND_HELP;
@@ -14,6 +15,7 @@ const Command *const COMMANDS[] = {
     &COMMAND_RUN,     //
     &COMMAND_EXPLAIN, //
     &COMMAND_COMPARE, //
+    &COMMAND_FIX, //
     &COMMAND_SUITE,   //
     &COMMAND_TEST,    //
     &COMMAND_HELP,    //

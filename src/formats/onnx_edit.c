@@ -173,8 +173,8 @@ static bool edit_graph(Editor *editor, SpanEditor *edit_initializer, Span *span)
     GraphProto *proto = proto_unpack(&editor->file, &subset__graph_proto__descriptor, *span);
     Spans initializers = {0};
     bool changed = false;
-    bool ok = proto &&
-              edit_each(editor, edit_initializer, proto->initializer, proto->n_initializer, &changed);
+    bool ok = proto && edit_each(editor, edit_initializer, proto->initializer, proto->n_initializer,
+                                 &changed);
     for (size_t i = 0; ok && i < proto->n_initializer; i++)
         ok = spans_add(editor->scope, &initializers, proto->initializer[i]);
     if (!ok ||

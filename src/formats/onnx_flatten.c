@@ -287,14 +287,14 @@ static bool add_call(Flattener *flat, const Function *function, const Node *call
     return ok;
 }
 
-static bool add_node(Flattener *flat, const Frame *frame, const BodyNode *source, int position) {
+static bool add_node(Flattener *flat, const Frame *frame, const BodyNode *source) {
     const NodeProto *proto = source->proto;
     Node node = {.name = full_name(flat, frame, source->name),
                  .op = source->op,
                  .domain = source->domain,
                  .opset = source->opset,
                  .branch = frame->branch,
-                 .origin = is_top(frame) ? position : ABSENT,
+                 .origin = source->origin,
                  .input_count = proto->n_input,
                  .output_count = proto->n_output};
     bool is_if = node_is(&node, "If");
@@ -323,8 +323,7 @@ static bool add_nodes(Flattener *flat, Frame *frame, const Body *body) {
     declare(flat, frame, &body->outputs);
     declare(flat, frame, &body->value_info);
     for (size_t i = 0; i < body->node_count; i++)
-        if (!depends_on_caller(frame, &body->nodes[i]) &&
-            !add_node(flat, frame, &body->nodes[i], (int)i))
+        if (!depends_on_caller(frame, &body->nodes[i]) && !add_node(flat, frame, &body->nodes[i]))
             return fail_at(flat->scope, "%.48s", body->nodes[i].name);
     return true;
 }

@@ -28,6 +28,7 @@ typedef struct {
     const NodeProto *proto;
     const char *name, *op, *domain;
     int opset;
+    int origin;   // its offset in the file
     int function; // the one that it calls, or ABSENT
     BodyAttributes attributes;
 } BodyNode;

@@ -175,6 +175,7 @@ static bool parse_node(Parser *parser, Span span, BodyNode *node) {
                        .name = node_name(proto),
                        .op = or_empty(proto->op_type),
                        .domain = domain_name(proto->domain),
+                       .origin = (int)(span.data - parser->file->whole.data),
                        .function = ABSENT};
     if (resolve_operator(parser, node) &&
         parse_attributes(parser, proto->attribute, proto->n_attribute, &node->attributes))

@@ -38,7 +38,7 @@ typedef struct {
     const char *domain; // "" for ONNX's own
     int opset;          // of that domain
     int branch;         // index into Graph.branches, or ABSENT at the top level
-    int origin;         // position among the file's top-level nodes, or ABSENT if inlined
+    int origin;         // its offset in the file, shared by all calls of a function; or ABSENT
     size_t input_count, output_count, attribute_count;
     const int *inputs, *outputs; // indices into Graph.values, or ABSENT
     const Attribute *attributes;

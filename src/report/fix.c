@@ -35,11 +35,11 @@ json_t *json_of_fixed(const Fixed *fixed) {
     json_t *nodes = json_array(), *shapes = json_array();
     for (size_t i = 0; i < fixed->change_count; i++) {
         const Change *change = &fixed->changes[i];
-        nodes = json_push(
-            nodes, json_pack("{so so sb so}", "node", json_of_text(change->node), "reasons",
-                             json_of_texts(change->reasons.items, change->reasons.count),
-                             "rewritten", change->rewritten, "message",
-                             json_of_text(change->message)));
+        nodes = json_push(nodes,
+                          json_pack("{so so sb so}", "node", json_of_text(change->node), "reasons",
+                                    json_of_texts(change->reasons.items, change->reasons.count),
+                                    "rewritten", change->rewritten, "message",
+                                    json_of_text(change->message)));
     }
     for (size_t i = 0; i < fixed->shape_count; i++) {
         const ShapeEdit *edit = &fixed->shapes[i];
@@ -48,6 +48,6 @@ json_t *json_of_fixed(const Fixed *fixed) {
                                              json_of_shape(&edit->shape)));
     }
     return json_pack("{si so so so so so}", "schema", JSON_SCHEMA_VERSION, "path",
-                     json_of_text(fixed->path), "data_path", json_of_text(fixed->data_path), "nodes",
-                     nodes, "shapes", shapes, "checked", json_of_text(fixed->checked));
+                     json_of_text(fixed->path), "data_path", json_of_text(fixed->data_path),
+                     "nodes", nodes, "shapes", shapes, "checked", json_of_text(fixed->checked));
 }

@@ -1,4 +1,5 @@
-// Writes the new files into a folder of their own, and gives them their names once they have passed.
+// Writes the new files into a folder of their own, and gives them their names once they have
+// passed.
 #include "tasks/fix/fix.h"
 
 #include "formats/data_file.h"
@@ -48,7 +49,8 @@ static bool spare_stored_data(Scope *scope, const char *target, const char *path
     return ok;
 }
 
-static bool may_replace(Scope *scope, const FixTask *task, const Source *source, const char *target) {
+static bool may_replace(Scope *scope, const FixTask *task, const Source *source,
+                        const char *target) {
     struct stat status;
     if (stat(target, &status) != 0)
         return true;
@@ -65,13 +67,15 @@ static bool find_model(Scope *scope, const char *path, Source *source) {
     if (!sources_find(scope, path, NULL, &sources))
         return false;
     if (sources.count != 1)
-        return fail(scope, ERROR_INPUT, "%s: holds %zu models and case files, but fix takes one model",
-                    path, sources.count);
+        return fail(scope, ERROR_INPUT,
+                    "%s: holds %zu models and case files, but fix takes one model", path,
+                    sources.count);
     *source = sources.items[0];
     if (source->kind == SOURCE_BROKEN)
         return fail(scope, ERROR_INPUT, "%s", source->problem);
     return source->kind == SOURCE_MODEL ||
-           fail(scope, ERROR_INPUT, "%s: is a case file, but fix takes an .onnx model", source->file);
+           fail(scope, ERROR_INPUT, "%s: is a case file, but fix takes an .onnx model",
+                source->file);
 }
 
 static void discard(void *resource) {

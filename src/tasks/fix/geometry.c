@@ -97,9 +97,8 @@ static void spell_out_transposed(Geometry *geometry, const ConvProblem *read, in
     ConvSpec *spec = &geometry->spec;
     int64_t stride = spec->strides[i], end = spec->pads_end[i] - spec->output_padding[i];
     int64_t own = read->spec.output_padding[i];
-    int64_t extra = own < stride && end + own >= 0 && !conv_pads_computed(&read->spec)
-                        ? own
-                        : max_i64(-end, 0);
+    int64_t extra =
+        own < stride && end + own >= 0 && !conv_pads_computed(&read->spec) ? own : max_i64(-end, 0);
     spec->output_padding[i] = extra < stride ? extra : 0;
     spec->pads_end[i] = end + spec->output_padding[i];
     take_margins(spec, i, -1, &geometry->added);

@@ -21,7 +21,8 @@ static Link *add_link(Linker linker, const char *op) {
 static bool add_attribute(Scope *scope, Link *link, const char *name, AttributeType type,
                           const int64_t *values, int count) {
     const int64_t *kept = scope_copy(scope, values, (size_t)count, sizeof *values);
-    link->attributes[link->attribute_count++] = (Attribute){name, type, (size_t)count, .ints = kept};
+    link->attributes[link->attribute_count++] =
+        (Attribute){name, type, (size_t)count, .ints = kept};
     return kept != NULL;
 }
 
@@ -31,8 +32,8 @@ static bool add_list(Linker linker, Link *link, int since, const char *name, con
     if (linker.opset < since)
         return add_attribute(linker.scope, link, name, ATTRIBUTE_INTS, values, count);
     const int64_t *kept = scope_copy(linker.scope, values, (size_t)count, sizeof *values);
-    link->constants[link->constant_count++] = (Tensor){
-        .type = DTYPE_INT64, .shape = SHAPE(count), .data = kept, .storage = DTYPE_INT64};
+    link->constants[link->constant_count++] =
+        (Tensor){.type = DTYPE_INT64, .shape = SHAPE(count), .data = kept, .storage = DTYPE_INT64};
     return kept != NULL;
 }
 
@@ -53,9 +54,9 @@ bool link_pad(Linker linker, int rank, const Margins *margins, Border border, do
     }
     Link *link = add_link(linker, "Pad");
     const double *constant = link ? scope_copy(linker.scope, &value, 1, sizeof value) : NULL;
-    if (!constant || !add_list(linker, link, PAD_TAKES_INPUTS,
-                               linker.opset < PAD_NAMES_PADS ? "paddings" : "pads", pads,
-                               2 * (rank + 2)))
+    if (!constant ||
+        !add_list(linker, link, PAD_TAKES_INPUTS,
+                  linker.opset < PAD_NAMES_PADS ? "paddings" : "pads", pads, 2 * (rank + 2)))
         return false;
     link->attributes[link->attribute_count++] =
         (Attribute){"mode", ATTRIBUTE_STRING, 1, .strings = &MODES[border]};

@@ -80,7 +80,8 @@ static bool choose_spec(Scope *scope, Repair *repair, int node, GeometryGoal goa
     for (int i = 0; i < goal.reading->count; i++)
         found |= goal.reading->steps[i].cause->fitted;
     if (!found && !shape_known(&goal.problem->w.shape))
-        return fail(scope, ERROR_UNSUPPORTED, "its weights have the open shape %s; --shape fixes it",
+        return fail(scope, ERROR_UNSUPPORTED,
+                    "its weights have the open shape %s; --shape fixes it",
                     shape_text(&goal.problem->w.shape).text);
     return found ||
            fail(scope, ERROR_UNSUPPORTED,
@@ -118,17 +119,22 @@ static bool plan_explicit(Scope *scope, const FixTask *task, Repair *repair) {
     return true;
 }
 
-static bool move_windows(Scope *scope, Repair *repair, Rewrite *rewrite, const Misread *misread) {
+// A node whose windows stay is still made explicit if it stands on a corner, as far as its sizes
+// allow: runtimes would otherwise not agree with the stored outputs.
+static bool place_windows(Scope *scope, Repair *repair, Rewrite *rewrite, const Misread *misread) {
     const ConvProblem *stored = &misread->subject.problem, *read = &misread->outcome.problem;
-    if (conv_plan_equal(&stored->plan, &read->plan) && stored->border == read->border &&
-        stored->border_value == read->border_value)
-        return true;
-    GeometryGoal goal = {stored, .reading = &misread->replay.reading, .may_compute_pads = true};
+    bool moved = !conv_plan_equal(&stored->plan, &read->plan) || stored->border != read->border ||
+                 stored->border_value != read->border_value;
+    GeometryGoal goal = {stored, .reading = moved ? &misread->replay.reading : &(Reading){0},
+                         .may_compute_pads = moved};
     ConvSpec spec;
+    if (!moved && !rewrite->site->corners)
+        return true;
+    if (!choose_spec(scope, repair, rewrite->site->node, goal, &spec))
+        return !moved && scope_error(scope)->kind == ERROR_UNSUPPORTED;
     if (misread->replay.with_outer_pad && rewrite->site->outer_pad.node != ABSENT)
         rewrite_without_outer_pad(rewrite);
-    return choose_spec(scope, repair, rewrite->site->node, goal, &spec) &&
-           rewrite_geometry(rewrite, &spec, read);
+    return rewrite_geometry(rewrite, &spec, read);
 }
 
 static bool apply_reading(Scope *scope, Repair *repair, const Misread *misread) {
@@ -142,7 +148,7 @@ static bool apply_reading(Scope *scope, Repair *repair, const Misread *misread) 
     Rewrite *rewrite = &repair->rewrites[repair->change_count - 1];
     change->message = outcome_text(scope, reading, &misread->outcome);
     return change->message &&
-           ((rewrite_operands(rewrite, misread) && move_windows(scope, repair, rewrite, misread) &&
+           ((rewrite_operands(rewrite, misread) && place_windows(scope, repair, rewrite, misread) &&
              rewrite_output(rewrite, misread)) ||
             leave_node(scope, change));
 }
@@ -174,11 +180,12 @@ static bool refuse_undiagnosed(Scope *scope, const Repair *repair, const Reading
     const char *path = repair->stored.source.path;
     Snippet ids = reading_ids_text(causes);
     if (result->verdict == VERDICT_PASS)
-        return fail(scope, ERROR_INPUT, "%s: already matches its stored outputs, so %s is not applied",
-                    path, ids.text);
+        return fail(scope, ERROR_INPUT,
+                    "%s: already matches its stored outputs, so %s is not applied", path, ids.text);
     if (!result->explanation_count)
         return fail(scope, ERROR_INPUT,
-                    "%s: no diagnosis says where %s lies; name the conv with --node", path, ids.text);
+                    "%s: no diagnosis says where %s lies; name the conv with --node", path,
+                    ids.text);
     const Explanation *first = &result->explanations[0];
     return fail(scope, ERROR_INPUT, "%s: %s does not explain the stored outputs, but %s%s%s does",
                 path, ids.text, first->causes[0], first->cause_count > 1 ? "," : "",
@@ -256,7 +263,8 @@ static bool settle_change(Scope *scope, Repair *repair, size_t index) {
     if (!change->rewritten || !*said_by(rewrite)) // then only an initializer changes
         return true;
     if (!calls_agree(repair, index, &first)) {
-        error_set(scope, ERROR_UNSUPPORTED, "it lies in a function whose calls need different nodes");
+        error_set(scope, ERROR_UNSUPPORTED,
+                  "it lies in a function whose calls need different nodes");
         return leave_node(scope, change);
     }
     change->message = change->message

@@ -137,7 +137,8 @@ static bool verify_against_stored(Verifier *verifier) {
                     reading_ids_text(&verifier->repair->replay.reading).text,
                     verifier->repair->change_count ? verifier->repair->changes[0].node : "no node",
                     verifier->repair->change_count > 1 ? " and others" : " alone");
-    return result.verdict == VERDICT_PASS || fail(verifier->scope, ERROR_INPUT, "%s", result.message);
+    return result.verdict == VERDICT_PASS ||
+           fail(verifier->scope, ERROR_INPUT, "%s", result.message);
 }
 
 // The stored inputs, unless they are missing or --shape asks for other sizes.
@@ -165,7 +166,8 @@ static bool evaluate_old(Verifier *verifier, bool stored, Bindings *inputs, Bind
         ok = bindings_find(outputs, graph->outputs[i]) ||
              bindings_add(scope, outputs, graph->outputs[i], &(Tensor){0});
     return ok && evaluate(scope, graph, inputs, &repair->replay, outputs) &&
-           (outputs->count || fail(scope, ERROR_UNSUPPORTED, "none of its outputs can be computed"));
+           (outputs->count ||
+            fail(scope, ERROR_UNSUPPORTED, "none of its outputs can be computed"));
 }
 
 static bool verify_against_old(Verifier *verifier) {

@@ -22,7 +22,10 @@ bool rewriter_start(Scope *scope, const Case *source, Rewriter *rewriter) {
 
 Rewrite rewrite_start(Rewriter *rewriter, const ConvSite *site) {
     const Node *node = &rewriter->graph->nodes[site->node];
-    return (Rewrite){rewriter, site, node, {.origin = node->origin, .bypassed = ABSENT},
+    return (Rewrite){rewriter,
+                     site,
+                     node,
+                     {.origin = node->origin, .bypassed = ABSENT},
                      .said = {.scope = rewriter->scope}};
 }
 
@@ -102,7 +105,8 @@ static bool set_attributes(Rewrite *rewrite, const ConvSpec *spec, const Shape *
            set_list(rewrite, "kernel_shape", w->dim + 2, rank,
                     node_attribute(rewrite->node, "kernel_shape") != NULL) &&
            set_list(rewrite, "strides", spec->strides, rank, !is_all(spec->strides, rank, 1)) &&
-           set_list(rewrite, "dilations", spec->dilations, rank, !is_all(spec->dilations, rank, 1)) &&
+           set_list(rewrite, "dilations", spec->dilations, rank,
+                    !is_all(spec->dilations, rank, 1)) &&
            set_list(rewrite, "pads", pads, has_pads ? 2 * rank : 0, has_pads) &&
            set_list(rewrite, "output_padding", spec->output_padding, rank,
                     !is_all(spec->output_padding, rank, 0)) &&
@@ -149,8 +153,8 @@ bool rewrite_geometry(Rewrite *rewrite, const ConvSpec *spec, const ConvProblem 
         say_margins(rewrite, PADS[read->border], &geometry.added, spec->rank);
     if (geometry.cut.any)
         say_margins(rewrite, "a Slice that cuts", &geometry.cut, spec->rank);
-    return (!geometry.added.any ||
-            link_pad(linker, spec->rank, &geometry.added, read->border, read->border_value, type)) &&
+    return (!geometry.added.any || link_pad(linker, spec->rank, &geometry.added, read->border,
+                                            read->border_value, type)) &&
            (!geometry.cut.any || link_slice(linker, spec->rank, &geometry.cut)) &&
            (!spec->transposed || !read->has_bias || hand_on_bias(rewrite, linker, spec->rank));
 }

@@ -66,7 +66,8 @@ static bool rewrite_operand(Rewrite *rewrite, const Operand *operand) {
     bool moved = operand->offsets->data != NULL, present = operand->value != ABSENT;
     if (present && !moved && tensor_equal(operand->stored, operand->read))
         return true;
-    bool varies = operand->seeded || (present && rewriter->schedule.values[operand->value].from_data);
+    bool varies =
+        operand->seeded || (present && rewriter->schedule.values[operand->value].from_data);
     bool is_float = dtype_is_float(rewrite->site->problem.w.type);
     int own = varies ? ABSENT : own_initializer(rewriter, operand);
     if (own != ABSENT && (moved || is_float) &&
@@ -130,7 +131,8 @@ static bool gather_channels(Rewrite *rewrite, const Tensor *to, const Tensor *fr
         text_add(&rewrite->said, "a Gather of its %zu %s channels", tensor_count(&indices),
                  is_input ? "input" : "output");
     }
-    return !reordered || (rewrite_linker(rewrite, chain, &linker) && link_gather(linker, 1, &indices));
+    return !reordered ||
+           (rewrite_linker(rewrite, chain, &linker) && link_gather(linker, 1, &indices));
 }
 
 static bool rewrite_in(Scope *scratch, Rewrite *rewrite, const Misread *misread) {
@@ -192,7 +194,8 @@ bool rewrite_output(Rewrite *rewrite, const Misread *misread) {
     Outcome real = misread->outcome, marked = misread->outcome;
     Tensor sums;
     bool ok = conv_solve(&scratch, &real.problem, &sums) &&
-              reading_finish(&scratch, reading, &real) && mark_channels(&scratch, reading, &marked) &&
+              reading_finish(&scratch, reading, &real) &&
+              mark_channels(&scratch, reading, &marked) &&
               gather_channels(rewrite, &real.y, &sums, &marked.y, 1, &rewrite->edit.after);
     scope_close(&scratch);
     return ok;

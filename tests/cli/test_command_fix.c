@@ -1,0 +1,294 @@
+// New models are read back by protoc, with the official schema.
+#include "base/file.h"
+#include "formats/onnx.h"
+#include "formats/source.h"
+#include "formats/tensor_file.h"
+#include "support/command.h"
+#include "support/files.h"
+
+#include <string.h>
+
+#define INTS(name, values) "attribute {name: '" name "' type: INTS ints: " values "} "
+#define SAME "attribute {name: 'auto_pad' type: STRING s: 'SAME_UPPER'} "
+#define NODE(op, inputs, output, rest) \
+    "node {op_type: '" op "' input: " inputs " output: '" output "' " rest "} "
+#define X(size) "input " DECLARED("x", 1, DIM(1) DIM(1) size)
+#define Y(size) "output " DECLARED("y", 1, DIM(1) DIM(1) size)
+#define OPEN "dim {dim_param: 'n'} "
+#define WEIGHTS "initializer {name: 'w' data_type: 1 dims: [1, 1, 2] float_data: [1, 10]} "
+#define BIAS "initializer {name: 'b' data_type: 1 dims: 1 float_data: 5} "
+#define DILATED(input, output) \
+    NODE("Conv", "['" input "', 'w']", output, SAME INTS("dilations", "2"))
+#define STRIDED(input, output) \
+    NODE("Conv", "['" input "', 'w']", output, SAME INTS("dilations", "2") INTS("strides", "2"))
+
+typedef struct {
+    Scope *scope;
+    const char *folder;
+} Workshop;
+
+static Workshop with_model(Scope *scope, const char *text) {
+    Workshop workshop = {scope, temporary_folder(scope)};
+    write_onnx(scope, workshop.folder, "case/model.onnx", "ModelProto", text);
+    return workshop;
+}
+
+// x = [1,2,3,4], and the expected y.
+static void store(Workshop workshop, const char *values, int count) {
+    write_onnx(workshop.scope, workshop.folder, "case/test_data_set_0/input_0.pb", "TensorProto",
+               "data_type: 1 dims: [1, 1, 4] float_data: [1, 2, 3, 4]");
+    write_onnx(workshop.scope, workshop.folder, "case/test_data_set_0/output_0.pb", "TensorProto",
+               text_format(workshop.scope, "data_type: 1 dims: [1, 1, %d] float_data: [%s]", count,
+                           values));
+}
+
+static Finished shell(Workshop workshop, const char *script, int status) {
+    Finished finished = run_shell(workshop.scope, workshop.folder, script);
+    assert_status(finished, status);
+    return finished;
+}
+
+// new.onnx as text on one line.
+static const char *decoded(Workshop workshop) {
+    return shell(workshop,
+                 "protoc --decode=onnx.ModelProto -I/usr/include " OFFICIAL_SCHEMA
+                 " <new.onnx | tr -s ' \\n' ' '",
+                 0)
+        .output;
+}
+
+static void assert_passes(Workshop workshop) {
+    shell(workshop,
+          "convcheck new.onnx --strict --input case/*/input_0.pb --expect case/*/output_0.pb", 0);
+}
+
+static void all_else_survives(void **state) {
+    Workshop workshop = with_model(
+        *state, "doc_string: 'about' metadata_props {key: 'k' value: 'v'} " MODEL(
+                    NODE("Conv", "['x', 'w']", "y", "doc_string: 'mine' " SAME INTS("dilations", "2"))
+                        X(OPEN) Y(OPEN) WEIGHTS));
+    store(workshop, "20, 31, 42, 3", 4);
+    // Field 1000 of the model, which no schema has.
+    shell(workshop, "printf '\\xc0\\x3e\\x07' >>case/model.onnx; convcheck fix case -o new.onnx", 0);
+    const char *text = decoded(workshop);
+    const char *const PARTS[] = {"\"about\"", "key: \"k\"", "\"mine\"", "dim_param: \"n\"", "1000: 7",
+                                 "name: \"pads\" ints: 1 ints: 1", "float_data: 10"};
+    for (size_t i = 0; i < COUNT_OF(PARTS); i++)
+        assert_contains(text, PARTS[i]);
+    require(!strstr(text, "auto_pad"));
+    assert_passes(workshop);
+    Finished again = shell(workshop, "convcheck fix new.onnx -o same.onnx && cmp new.onnx same.onnx", 0);
+    assert_contains(again.output, "No conv needed rewriting.");
+}
+
+// The windows give [1,10, 2,20, 3,30, 4,40]. The output_shape adds three, and all get the bias 5.
+// The file declares the natural size, and uses a name that fix might have made.
+static void inserted_nodes_follow_the_opset(void **state) {
+    const struct {
+        int ir, opset;
+        const char *has;
+    } VERSIONS[] = {{3, 6, "name: \"broadcast\""},
+                    {5, 10, "op_type: \"Unsqueeze\" attribute { name: \"axes\""},
+                    {7, 13, "op_type: \"Unsqueeze\" }"}};
+    for (size_t i = 0; i < COUNT_OF(VERSIONS); i++) {
+        Workshop workshop = with_model(
+            *state,
+            text_format(*state, "ir_version: %d opset_import {version: %d} graph {%s}", VERSIONS[i].ir,
+                        VERSIONS[i].opset,
+                        NODE("ConvTranspose", "['x', 'w', 'b']", "convcheck_0", INTS("output_shape", "11") INTS("strides", "2"))
+                            NODE("Relu", "'convcheck_0'", "y", "") X(DIM(4)) Y(DIM(8))
+                                WEIGHTS BIAS));
+        store(workshop, "6,15, 7,25, 8,35, 9,45, 5,5,5", 11);
+        shell(workshop, "convcheck fix case -o new.onnx", 0);
+        const char *text = decoded(workshop);
+        assert_contains(text, VERSIONS[i].has);
+        assert_contains(text, "dim_value: 11");
+        require(!strstr(text, "/convcheck_"));
+        assert_passes(workshop);
+    }
+}
+
+static void a_dynamic_size_needs_a_shape(void **state) {
+    Workshop workshop = with_model(*state, MODEL(STRIDED("x", "y") X(OPEN) Y(OPEN) WEIGHTS));
+    store(workshop, "31, 3", 2);
+    Finished fixed = shell(workshop, "convcheck fix case -o new.onnx --format json", 0);
+    require(json_is_false(json_at(fixed.json, "nodes.0.rewritten")));
+    assert_contains(json_text_at(fixed.json, "nodes.0.message"), "dynamic");
+    assert_contains(decoded(workshop), "SAME_UPPER");
+    shell(workshop, "convcheck fix case -o new.onnx --shape x=1x1x5", 0);
+    assert_contains(decoded(workshop), "name: \"pads\" ints: 1 ints: 1");
+    assert_contains(decoded(workshop), "dim { dim_value: 5 } } } } } output");
+}
+
+#define BRANCH(name, nodes) "attribute {name: '" name "' type: GRAPH g {" nodes "output {name: 't'}}} "
+#define FUNCTION(nodes)                                                                        \
+    "opset_import {domain: 'f' version: 1} functions {name: 'F' domain: 'f' input: ['x', 'w'] " \
+    "output: 'y' opset_import {version: 17} " nodes "} "
+#define CALL(input, output) NODE("F", "['" input "', 'w']", output, "domain: 'f'")
+
+static void subgraphs_and_functions_are_rewritten(void **state) {
+    Workshop workshop = with_model(
+        *state, FUNCTION(DILATED("x", "y")) MODEL(
+                    "node {op_type: 'If' input: 'c' output: 'y' " //
+                    BRANCH("then_branch", DILATED("x", "t"))
+                        BRANCH("else_branch", CALL("x", "u") CALL("u", "t")) "} " //
+                    "input " DECLARED("c", 9, ) X(DIM(4)) Y(DIM(4)) WEIGHTS));
+    Finished fixed = shell(workshop, "convcheck fix case -o new.onnx && convcheck --strict new.onnx", 0);
+    assert_contains(fixed.output, "Each rewritten node gives the same output");
+    require(!strstr(decoded(workshop), "auto_pad"));
+}
+
+// The first call has 6 inputs and pads [0,1]; the second has 3 and pads [1,1].
+static void a_function_whose_calls_differ_is_left(void **state) {
+    Workshop workshop = with_model(*state, FUNCTION(STRIDED("x", "y")) MODEL(
+                                               CALL("x", "u") CALL("u", "y") X(DIM(6))
+                                                   Y(DIM(2)) WEIGHTS));
+    assert_contains(shell(workshop, "convcheck fix case -o new.onnx", 0).output,
+                    "calls need different nodes");
+    assert_contains(decoded(workshop), "SAME_UPPER");
+}
+
+// The first conv, flipped, gives [12,23,34]; the second makes 144 + 5290 and 529 + 11560 of its squares.
+static void shared_weights_are_left_alone(void **state) {
+    Workshop workshop = with_model(
+        *state, MODEL(NODE("Conv", "['x', 'w']", "u", "") NODE("Mul", "['u', 'u']", "v", "")
+                          NODE("Conv", "['v', 'w']", "y", "") X(DIM(4)) Y(DIM(2)) WEIGHTS));
+    store(workshop, "5434, 12089", 2);
+    shell(workshop, "convcheck fix case -o new.onnx --cause kernel-flipped", 0);
+    assert_contains(decoded(workshop), "float_data: 1 float_data: 10 name: \"w\"");
+    assert_contains(decoded(workshop), "input: \"v\" input: \"w\"");
+    assert_passes(workshop);
+}
+
+static void weights_that_are_an_input_stay_one(void **state) {
+    Workshop workshop =
+        with_model(*state, MODEL(NODE("Conv", "['x', 'w']", "y", "") X(DIM(4)) "input " DECLARED(
+                               "w", 1, DIM(1) DIM(1) DIM(2)) Y(DIM(3))));
+    store(workshop, "12, 23, 34", 3);
+    write_npy(*state, workshop.folder, "w.npy", "<f4", "(1, 1, 2)", (float[]){1, 10}, 8);
+    write_npy(*state, workshop.folder, "flipped.npy", "<f4", "(1, 1, 2)", (float[]){10, 1}, 8);
+    shell(workshop,
+          "data='--input case/*/input_0.pb --expect case/*/output_0.pb'; "
+          "convcheck fix case/model.onnx $data --input w=w.npy -o new.onnx --cause kernel-flipped && "
+          "convcheck new.onnx $data --input w=w.npy && "
+          "! convcheck new.onnx $data --input w=flipped.npy",
+          0);
+}
+
+// Padded at the end, [21,32,43,4]; the model pads the beginning, in a node of its own.
+static void a_pad_before_the_conv_gives_way(void **state) {
+    Workshop workshop = with_model(
+        *state, MODEL(NODE("Pad", "['x', 'p']", "u", "") NODE("Conv", "['u', 'w']", "y", "")
+                          X(OPEN) Y(OPEN) WEIGHTS
+                      "initializer {name: 'p' data_type: 7 dims: 6 int64_data: [0,0,1,0,0,0]}"));
+    store(workshop, "21, 32, 43, 4", 4);
+    shell(workshop, "convcheck fix case -o new.onnx --cause pads-ends-swapped", 0);
+    assert_contains(decoded(workshop), "name: \"pads\" ints: 0 ints: 1");
+    require(!strstr(decoded(workshop), "\"Pad\""));
+    assert_passes(workshop);
+}
+
+// The case as a model whose W and B are initializers, with its data in files.
+static void export_case(Workshop workshop, const Case *source) {
+    Scope *scope = workshop.scope;
+    Graph graph = *source->graph;
+    graph.nodes[0].opset = 19;
+    graph.input_count = 1;
+    for (size_t i = 1; i < source->inputs.count; i++) {
+        Value *value = &graph.values[source->inputs.items[i].value];
+        value->declared = source->inputs.items[i].tensor;
+        value->initializer = true;
+    }
+    const char *data = path_join(scope, workshop.folder, "case/test_data_set_0");
+    assert_ok(scope, folder_prepare(scope, data, true) &&
+                         onnx_write_model(scope, path_join(scope, data, "../model.onnx"), &graph) &&
+                         tensor_file_write(scope, path_join(scope, data, "input_0.pb"), "x",
+                                           &source->inputs.items[0].tensor) &&
+                         tensor_file_write(scope, path_join(scope, data, "output_0.pb"), "y",
+                                           &source->stored.items[0].tensor));
+}
+
+static void each_cause_is_applied_or_refused(void **state) {
+    static const char REFUSED[] =
+        "input-channels-last output-channels-last output-padding-zeroed overlap-overwritten";
+    Sources sources = {0};
+    OpenSource open = {0};
+    assert_ok(*state, sources_find(*state, SOURCE_DIR "/tests/data/causes.cases.yaml", NULL, &sources) &&
+                          source_open(*state, sources.items, &(DataOptions){0}, &open));
+    require(open.names.count > 30);
+    for (size_t i = 0; i < open.names.count; i++) {
+        Workshop workshop = {*state, temporary_folder(*state)};
+        Case source;
+        assert_ok(*state, source_load_case(*state, &open, i, &source));
+        export_case(workshop, &source);
+        bool refused = strstr(REFUSED, source.name) != NULL;
+        Finished fixed = shell(
+            workshop, text_format(*state, "convcheck fix case -o new.onnx --cause %s", source.name),
+            refused ? 2 : 0);
+        if (refused)
+            assert_contains(fixed.errors, "cannot express");
+        else
+            assert_passes(workshop);
+    }
+}
+
+static Workshop with_external_weights(Scope *scope) {
+    Workshop workshop = with_model(
+        scope, MODEL(NODE("Conv", "['x', 'w', 'b']", "y", "") X(DIM(4)) Y(DIM(3)) //
+                     "initializer {name: 'w' data_type: 1 dims: [1, 1, 2] data_location: EXTERNAL "
+                     "  external_data {key: 'location' value: 'w.onnx.data'} "
+                     "  external_data {key: 'offset' value: '4'}} "
+                     "initializer {name: 'b' data_type: 1 dims: 1 data_location: EXTERNAL "
+                     "  external_data {key: 'location' value: 'b.bin'}}"));
+    write_file(scope, workshop.folder, "case/w.onnx.data", (float[]){0, 1, 10}, 12);
+    write_file(scope, workshop.folder, "case/b.bin", (float[]){5}, 4);
+    store(workshop, "17, 28, 39", 3);
+    return workshop;
+}
+
+static void external_data_goes_to_one_new_file(void **state) {
+    Workshop workshop = with_external_weights(*state);
+    shell(workshop,
+          "cp -r case copy && convcheck fix case -o new.onnx --cause kernel-flipped && "
+          "diff -r case copy && rm case/w.onnx.data case/b.bin",
+          0);
+    assert_contains(decoded(workshop), "value: \"new.onnx.data\"");
+    assert_passes(workshop);
+}
+
+static void a_refusal_leaves_everything_as_it_was(void **state) {
+    static const char *const TRIES[][2] = {
+        {"-o case/model.onnx", "is an input"},
+        {"-o link.onnx", "is an input"},
+        {"-o case/b.bin", "is an input"},
+        {"-o case/w.onnx", "w.onnx.data: is an input"},
+        {"-o case/test_data_set_0/output_0.pb", "is an input"},
+        {"-o case", "not a regular file"},
+        {"-o case/new.onnx --cause bias-dropped", "would still not match"},
+        {"-o case/new.onnx --cause precision-tf32", "cannot express"},
+    };
+    Workshop workshop = with_external_weights(*state);
+    shell(workshop, "cp -r case copy && ln -s case/model.onnx link.onnx", 0);
+    for (size_t i = 0; i < COUNT_OF(TRIES); i++) {
+        Finished fixed = shell(workshop, text_format(*state, "convcheck fix case %s", TRIES[i][0]), 2);
+        assert_contains(fixed.errors, TRIES[i][1]);
+        shell(workshop, "diff -r case copy", 0);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(all_else_survives),
+        SCOPED_TEST(inserted_nodes_follow_the_opset),
+        SCOPED_TEST(a_dynamic_size_needs_a_shape),
+        SCOPED_TEST(subgraphs_and_functions_are_rewritten),
+        SCOPED_TEST(a_function_whose_calls_differ_is_left),
+        SCOPED_TEST(shared_weights_are_left_alone),
+        SCOPED_TEST(weights_that_are_an_input_stay_one),
+        SCOPED_TEST(a_pad_before_the_conv_gives_way),
+        SCOPED_TEST(each_cause_is_applied_or_refused),
+        SCOPED_TEST(external_data_goes_to_one_new_file),
+        SCOPED_TEST(a_refusal_leaves_everything_as_it_was),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
