@@ -15,7 +15,7 @@ const Command *const COMMANDS[] = {
     &COMMAND_RUN,     //
     &COMMAND_EXPLAIN, //
     &COMMAND_COMPARE, //
-    &COMMAND_FIX, //
+    &COMMAND_FIX,     //
     &COMMAND_SUITE,   //
     &COMMAND_TEST,    //
     &COMMAND_HELP,    //

@@ -85,7 +85,8 @@ static void a_name_stays_in_its_comment(void **state) {
               "input " DECLARED("w", 1, DIM(1) DIM(1) DIM(3)) "output {name: 'y'}"));
     Finished shown = CONVCHECK(*state, "compare", model, "--to", "jax", "--format", "json");
     assert_contains(json_text_at(shown.json, "code"), "\n\n# Node: a?b = 1?\"\"\"\n");
-    assert_contains(json_text_at(shown.json, "code"), "begin0, end0 = same_pads(x.shape[2], 2, 3)\n");
+    assert_contains(json_text_at(shown.json, "code"),
+                    "begin0, end0 = same_pads(x.shape[2], 2, 3)\n");
 }
 
 int main(void) {

@@ -5,7 +5,8 @@
 
 #define CAUSES SOURCE_DIR "/tests/data/causes.cases.yaml"
 
-// The window [1,2;4,5] with the kernel [1,2;3,4] gives 1 + 4 + 12 + 20 = 37; flipped, 4 + 6 + 8 + 5.
+// The window [1,2;4,5] with the kernel [1,2;3,4] gives 1 + 4 + 12 + 20 = 37; flipped, 4 + 6 + 8
+// + 5.
 static const char CASES[] =
     "cases:\n"
     "- {name: window, op: Conv, x: {shape: [1,1,3,3], data: [1,2,3, 4,5,6, 7,8,9]},\n"
@@ -45,7 +46,8 @@ static void a_wrong_reading_keeps_the_stored_indices(void **state) {
                 "{\"x_index\":[0,0,1,2],\"w_index\":[0,0,0,1],\"x\":6.0,\"w\":2.0,\"product\":12.0,"
                 "\"sum\":17.0}");
     assert_json(*state, shown.json, "as.terms.1.w_index", "[0,0,1,0]");
-    require(json_number_at(shown.json, "value") == 79 && json_number_at(shown.json, "stored") == 79);
+    require(json_number_at(shown.json, "value") == 79 &&
+            json_number_at(shown.json, "stored") == 79);
     require(json_number_at(shown.json, "as.value") == 5 * 4 + 6 * 3 + 8 * 2 + 9 * 1 + 2);
 }
 
@@ -53,7 +55,8 @@ static void the_default_is_the_worst_element(void **state) {
     Finished shown =
         CONVCHECK(*state, "explain", cases(*state), "--case", "one wrong", "--format", "json");
     assert_json(*state, shown.json, "at", "[0,0,2]");
-    require(json_number_at(shown.json, "value") == 43 && json_number_at(shown.json, "stored") == 50);
+    require(json_number_at(shown.json, "value") == 43 &&
+            json_number_at(shown.json, "stored") == 50);
 }
 
 static void padding_and_groups_are_shown(void **state) {
@@ -73,7 +76,8 @@ static void padding_and_groups_are_shown(void **state) {
 }
 
 static void a_transposed_element_lists_its_overlapping_windows(void **state) {
-    Finished shown = CONVCHECK(*state, "explain", cases(*state), "--case", "overlap", "--at", "0,0,2");
+    Finished shown =
+        CONVCHECK(*state, "explain", cases(*state), "--case", "overlap", "--at", "0,0,2");
     assert_contains(shown.output, "2 windows overlap here:\n"
                                   "  x[0,0,1] × w[0,0,0]  2 ×   1 =   2  sum   2\n"
                                   "  x[0,0,0] × w[0,0,2]  1 × 100 = 100  sum 102\n");
@@ -97,19 +101,20 @@ static void every_cause_shows_the_variant_that_gives_the_stored_value(void **sta
 
 static void the_command_that_check_prints_works(void **state) {
     Finished shown = run_shell(
-        *state, SOURCE_DIR, "eval \"$(convcheck examples/flipped | sed -n 's/.*See it: //p')\"");
+        *state, SOURCE_DIR,
+        "eval \"$(convcheck examples/flipped | sed -n 's/.*See it: //p') --format json\"");
     assert_status(shown, 0);
-    assert_contains(shown.output, "AS kernel-flipped");
-    assert_contains(shown.output, "stored value.");
+    assert_string_equal(json_text_at(shown.json, "as.causes.0"), "kernel-flipped");
+    require(json_is_true(json_at(shown.json, "as.matches_stored")));
 }
 
 static void a_model_without_data_gets_seeded_values(void **state) {
-    const char *model = write_onnx(
-        *state, temporary_folder(*state), "m.onnx", "ModelProto",
-        MODEL("node {op_type: 'Unheard' input: 'x' output: 'h'} "
-              "node {op_type: 'Conv' name: 'c' input: ['h', 'w'] output: 'y'} "
-              "input " DECLARED("x", 1, DIM(1) DIM(40) "dim {dim_param: 'n'}") //
-              "input " DECLARED("w", 1, DIM(2) DIM(40) DIM(3)) "output {name: 'y'}"));
+    const char *model =
+        write_onnx(*state, temporary_folder(*state), "m.onnx", "ModelProto",
+                   MODEL("node {op_type: 'Unheard' input: 'x' output: 'h'} "
+                         "node {op_type: 'Conv' name: 'c' input: ['h', 'w'] output: 'y'} "
+                         "input " DECLARED("x", 1, DIM(1) DIM(40) "dim {dim_param: 'n'}") //
+                         "input " DECLARED("w", 1, DIM(2) DIM(40) DIM(3)) "output {name: 'y'}"));
     Finished shown = CONVCHECK(*state, "explain", model);
     assert_status(shown, 0);
     assert_contains(shown.output, "X and W hold seeded values");

@@ -64,20 +64,23 @@ static void assert_passes(Workshop workshop) {
 
 static void all_else_survives(void **state) {
     Workshop workshop = with_model(
-        *state, "doc_string: 'about' metadata_props {key: 'k' value: 'v'} " MODEL(
-                    NODE("Conv", "['x', 'w']", "y", "doc_string: 'mine' " SAME INTS("dilations", "2"))
-                        X(OPEN) Y(OPEN) WEIGHTS));
+        *state, "doc_string: 'about' metadata_props {key: 'k' value: 'v'} " MODEL(NODE(
+                    "Conv", "['x', 'w']", "y",
+                    "doc_string: 'mine' " SAME INTS("dilations", "2")) X(OPEN) Y(OPEN) WEIGHTS));
     store(workshop, "20, 31, 42, 3", 4);
     // Field 1000 of the model, which no schema has.
-    shell(workshop, "printf '\\xc0\\x3e\\x07' >>case/model.onnx; convcheck fix case -o new.onnx", 0);
+    shell(workshop, "printf '\\xc0\\x3e\\x07' >>case/model.onnx; convcheck fix case -o new.onnx",
+          0);
     const char *text = decoded(workshop);
-    const char *const PARTS[] = {"\"about\"", "key: \"k\"", "\"mine\"", "dim_param: \"n\"", "1000: 7",
-                                 "name: \"pads\" ints: 1 ints: 1", "float_data: 10"};
+    const char *const PARTS[] = {"\"about\"",        "key: \"k\"", "\"mine\"",
+                                 "dim_param: \"n\"", "1000: 7",    "name: \"pads\" ints: 1 ints: 1",
+                                 "float_data: 10"};
     for (size_t i = 0; i < COUNT_OF(PARTS); i++)
         assert_contains(text, PARTS[i]);
     require(!strstr(text, "auto_pad"));
     assert_passes(workshop);
-    Finished again = shell(workshop, "convcheck fix new.onnx -o same.onnx && cmp new.onnx same.onnx", 0);
+    Finished again =
+        shell(workshop, "convcheck fix new.onnx -o same.onnx && cmp new.onnx same.onnx", 0);
     assert_contains(again.output, "No conv needed rewriting.");
 }
 
@@ -92,12 +95,12 @@ static void inserted_nodes_follow_the_opset(void **state) {
                     {7, 13, "op_type: \"Unsqueeze\" }"}};
     for (size_t i = 0; i < COUNT_OF(VERSIONS); i++) {
         Workshop workshop = with_model(
-            *state,
-            text_format(*state, "ir_version: %d opset_import {version: %d} graph {%s}", VERSIONS[i].ir,
-                        VERSIONS[i].opset,
-                        NODE("ConvTranspose", "['x', 'w', 'b']", "convcheck_0", INTS("output_shape", "11") INTS("strides", "2"))
-                            NODE("Relu", "'convcheck_0'", "y", "") X(DIM(4)) Y(DIM(8))
-                                WEIGHTS BIAS));
+            *state, text_format(*state, "ir_version: %d opset_import {version: %d} graph {%s}",
+                                VERSIONS[i].ir, VERSIONS[i].opset,
+                                NODE("ConvTranspose", "['x', 'w', 'b']", "convcheck_0",
+                                     INTS("output_shape", "11") INTS("strides", "2"))
+                                    NODE("Relu", "'convcheck_0'", "y", "") X(DIM(4)) Y(DIM(8))
+                                        WEIGHTS BIAS));
         store(workshop, "6,15, 7,25, 8,35, 9,45, 5,5,5", 11);
         shell(workshop, "convcheck fix case -o new.onnx", 0);
         const char *text = decoded(workshop);
@@ -120,8 +123,9 @@ static void a_dynamic_size_needs_a_shape(void **state) {
     assert_contains(decoded(workshop), "dim { dim_value: 5 } } } } } output");
 }
 
-#define BRANCH(name, nodes) "attribute {name: '" name "' type: GRAPH g {" nodes "output {name: 't'}}} "
-#define FUNCTION(nodes)                                                                        \
+#define BRANCH(name, nodes) \
+    "attribute {name: '" name "' type: GRAPH g {" nodes "output {name: 't'}}} "
+#define FUNCTION(nodes)                                                                         \
     "opset_import {domain: 'f' version: 1} functions {name: 'F' domain: 'f' input: ['x', 'w'] " \
     "output: 'y' opset_import {version: 17} " nodes "} "
 #define CALL(input, output) NODE("F", "['" input "', 'w']", output, "domain: 'f'")
@@ -131,24 +135,28 @@ static void subgraphs_and_functions_are_rewritten(void **state) {
         *state, FUNCTION(DILATED("x", "y")) MODEL(
                     "node {op_type: 'If' input: 'c' output: 'y' " //
                     BRANCH("then_branch", DILATED("x", "t"))
-                        BRANCH("else_branch", CALL("x", "u") CALL("u", "t")) "} " //
-                    "input " DECLARED("c", 9, ) X(DIM(4)) Y(DIM(4)) WEIGHTS));
-    Finished fixed = shell(workshop, "convcheck fix case -o new.onnx && convcheck --strict new.onnx", 0);
+                        BRANCH("else_branch",
+                               CALL("x", "u") CALL("u", "t")) "} " //
+                                                              "input " DECLARED("c", 9, ) X(DIM(4))
+                                                                  Y(DIM(4)) WEIGHTS));
+    Finished fixed =
+        shell(workshop, "convcheck fix case -o new.onnx && convcheck --strict new.onnx", 0);
     assert_contains(fixed.output, "Each rewritten node gives the same output");
     require(!strstr(decoded(workshop), "auto_pad"));
 }
 
 // The first call has 6 inputs and pads [0,1]; the second has 3 and pads [1,1].
 static void a_function_whose_calls_differ_is_left(void **state) {
-    Workshop workshop = with_model(*state, FUNCTION(STRIDED("x", "y")) MODEL(
-                                               CALL("x", "u") CALL("u", "y") X(DIM(6))
-                                                   Y(DIM(2)) WEIGHTS));
+    Workshop workshop =
+        with_model(*state, FUNCTION(STRIDED("x", "y"))
+                               MODEL(CALL("x", "u") CALL("u", "y") X(DIM(6)) Y(DIM(2)) WEIGHTS));
     assert_contains(shell(workshop, "convcheck fix case -o new.onnx", 0).output,
                     "calls need different nodes");
     assert_contains(decoded(workshop), "SAME_UPPER");
 }
 
-// The first conv, flipped, gives [12,23,34]; the second makes 144 + 5290 and 529 + 11560 of its squares.
+// The first conv, flipped, gives [12,23,34]; the second makes 144 + 5290 and 529 + 11560 of its
+// squares.
 static void shared_weights_are_left_alone(void **state) {
     Workshop workshop = with_model(
         *state, MODEL(NODE("Conv", "['x', 'w']", "u", "") NODE("Mul", "['u', 'u']", "v", "")
@@ -167,19 +175,20 @@ static void weights_that_are_an_input_stay_one(void **state) {
     store(workshop, "12, 23, 34", 3);
     write_npy(*state, workshop.folder, "w.npy", "<f4", "(1, 1, 2)", (float[]){1, 10}, 8);
     write_npy(*state, workshop.folder, "flipped.npy", "<f4", "(1, 1, 2)", (float[]){10, 1}, 8);
-    shell(workshop,
-          "data='--input case/*/input_0.pb --expect case/*/output_0.pb'; "
-          "convcheck fix case/model.onnx $data --input w=w.npy -o new.onnx --cause kernel-flipped && "
-          "convcheck new.onnx $data --input w=w.npy && "
-          "! convcheck new.onnx $data --input w=flipped.npy",
-          0);
+    shell(
+        workshop,
+        "data='--input case/*/input_0.pb --expect case/*/output_0.pb'; "
+        "convcheck fix case/model.onnx $data --input w=w.npy -o new.onnx --cause kernel-flipped && "
+        "convcheck new.onnx $data --input w=w.npy && "
+        "! convcheck new.onnx $data --input w=flipped.npy",
+        0);
 }
 
 // Padded at the end, [21,32,43,4]; the model pads the beginning, in a node of its own.
 static void a_pad_before_the_conv_gives_way(void **state) {
     Workshop workshop = with_model(
-        *state, MODEL(NODE("Pad", "['x', 'p']", "u", "") NODE("Conv", "['u', 'w']", "y", "")
-                          X(OPEN) Y(OPEN) WEIGHTS
+        *state, MODEL(NODE("Pad", "['x', 'p']", "u", "") NODE("Conv", "['u', 'w']", "y", "") X(OPEN)
+                          Y(OPEN) WEIGHTS
                       "initializer {name: 'p' data_type: 7 dims: 6 int64_data: [0,0,1,0,0,0]}"));
     store(workshop, "21, 32, 43, 4", 4);
     shell(workshop, "convcheck fix case -o new.onnx --cause pads-ends-swapped", 0);
@@ -213,8 +222,9 @@ static void each_cause_is_applied_or_refused(void **state) {
         "input-channels-last output-channels-last output-padding-zeroed overlap-overwritten";
     Sources sources = {0};
     OpenSource open = {0};
-    assert_ok(*state, sources_find(*state, SOURCE_DIR "/tests/data/causes.cases.yaml", NULL, &sources) &&
-                          source_open(*state, sources.items, &(DataOptions){0}, &open));
+    assert_ok(*state,
+              sources_find(*state, SOURCE_DIR "/tests/data/causes.cases.yaml", NULL, &sources) &&
+                  source_open(*state, sources.items, &(DataOptions){0}, &open));
     require(open.names.count > 30);
     for (size_t i = 0; i < open.names.count; i++) {
         Workshop workshop = {*state, temporary_folder(*state)};
@@ -270,7 +280,8 @@ static void a_refusal_leaves_everything_as_it_was(void **state) {
     Workshop workshop = with_external_weights(*state);
     shell(workshop, "cp -r case copy && ln -s case/model.onnx link.onnx", 0);
     for (size_t i = 0; i < COUNT_OF(TRIES); i++) {
-        Finished fixed = shell(workshop, text_format(*state, "convcheck fix case %s", TRIES[i][0]), 2);
+        Finished fixed =
+            shell(workshop, text_format(*state, "convcheck fix case %s", TRIES[i][0]), 2);
         assert_contains(fixed.errors, TRIES[i][1]);
         shell(workshop, "diff -r case copy", 0);
     }

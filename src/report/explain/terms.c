@@ -74,7 +74,7 @@ static void add_grids(Panel *panel, const ConvPlan *plan, const Term *terms, siz
     panel_gap(panel);
 }
 
-static void add_list(Panel *panel, const Term *terms, size_t count, size_t rank) {
+static void add_list(Panel *panel, const Term *terms, size_t count, size_t rank, bool with_sums) {
     enum { COLUMNS = 10 };
     Snippet *cells = scope_alloc(panel->scope, count * COLUMNS, sizeof *cells);
     for (size_t i = 0; cells && i < count; i++) {
@@ -88,8 +88,10 @@ static void add_list(Panel *panel, const Term *terms, size_t count, size_t rank)
         row[5] = field_text(term, FIELD_W);
         row[6] = snippet_format("=");
         row[7] = field_text(term, FIELD_PRODUCT);
-        row[8] = snippet_format(" sum");
-        row[9] = field_text(term, FIELD_SUM);
+        if (with_sums) {
+            row[8] = snippet_format(" sum");
+            row[9] = field_text(term, FIELD_SUM);
+        }
     }
     panel_grid(panel, cells, count * COLUMNS, COLUMNS);
 }
@@ -124,7 +126,7 @@ static size_t add_details(Panel *panel, const Derivation *derivation, size_t tap
     if (plan->transposed || taps == 1 || taps > MOST_GRID_TAPS ||
         plan->axis[plan->rank - 1].kernel > MOST_GRID_COLUMNS) {
         size_t shown = count <= MOST_LISTED ? count : LISTED_IN_PART;
-        add_list(panel, derivation->terms, shown, (size_t)plan->rank + 2);
+        add_list(panel, derivation->terms, shown, (size_t)plan->rank + 2, width > PAGE_WIDTH / 2);
         panel_gap(panel);
         return shown;
     }

@@ -13,6 +13,9 @@ static void write_call(Module *module, const char *strides, const char *padding)
     module_line(module,
                 "    precision=lax.Precision.HIGHEST,  # the default is narrower on GPUs and TPUs");
     module_line(module, ")");
+}
+
+static void write_return(Module *module) {
     module_add_bias(module, "b");
     module_line(module, "return np.asarray(y)");
 }
@@ -25,25 +28,38 @@ static void write_conv(Module *module) {
         module,
         "# would flip it. padding lists (begin, end) pairs; \"SAME\" is ONNX's SAME_UPPER.");
     write_call(module, module->strides.text, pairs_text(&module->begin, &module->end).text);
+    write_return(module);
 }
 
-static Snippet full_less(const Module *module, const ConvAxis *axis, const Snippet *name,
-                         int64_t pad) {
-    int64_t full = conv_span(axis) - 1;
-    return module->sized ? snippet_format("%" PRId64 " - %s", full, name->text)
-                         : snippet_format("%" PRId64, full - pad);
+// The equivalent Conv's padding. XLA gets negative padding wrong on some CPUs, so where that could
+// occur, this gives false and the padding for the full output.
+static bool conv_padding(const Module *module, PerAxis *begin, PerAxis *end) {
+    const ConvPlan *plan = module->plan;
+    bool crops = !module->sized;
+    for (int i = 0; i < plan->rank; i++)
+        crops &=
+            max_i64(plan->axis[i].pad_begin, plan->axis[i].pad_end) < conv_span(&plan->axis[i]);
+    begin->count = end->count = plan->rank;
+    for (int i = 0; i < plan->rank; i++) {
+        const ConvAxis *axis = &plan->axis[i];
+        int64_t full = conv_span(axis) - 1;
+        begin->items[i] = snippet_format("%" PRId64, full - (crops ? axis->pad_begin : 0));
+        end->items[i] =
+            module->sized ? snippet_format("%" PRId64 " + %s", full, module->growth.items[i].text)
+                          : snippet_format("%" PRId64, full - (crops ? axis->pad_end
+                                                                     : min_i64(axis->pad_end, 0)));
+    }
+    return crops;
 }
 
 static void write_transposed(Module *module) {
     const ConvPlan *plan = module->plan;
     int64_t axes[MAX_SPATIAL] = {0}, ones[MAX_SPATIAL] = {0};
-    PerAxis begin = {.count = plan->rank}, end = {.count = plan->rank};
+    PerAxis begin, end;
+    bool cropped = conv_padding(module, &begin, &end);
     for (int i = 0; i < plan->rank; i++) {
-        const ConvAxis *axis = &plan->axis[i];
         axes[i] = i + 2;
         ones[i] = 1;
-        begin.items[i] = full_less(module, axis, &module->begin.items[i], axis->pad_begin);
-        end.items[i] = full_less(module, axis, &module->end.items[i], axis->pad_end);
     }
     module_line(
         module,
@@ -62,6 +78,10 @@ static void write_transposed(Module *module) {
                     plan->groups);
     module_line(module, "w = np.flip(w, %s)", tuple_text(axes, plan->rank).text);
     write_call(module, tuple_text(ones, plan->rank).text, pairs_text(&begin, &end).text);
+    if (!cropped)
+        module_line(module, "y = y[:, :, %s]  # safer than negative padding",
+                    crop_text(module).text);
+    write_return(module);
 }
 
 const Porter JAX_PORTER = {
