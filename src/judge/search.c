@@ -77,6 +77,7 @@ static bool examine_up_to(Round *round, Suspect *suspect, int rarity) {
     if (selection.least > rarity)
         return true;
     suspect->next_rarity = rarity + 1;
+    round->search->done += (size_t)(rarity + 1 - selection.least);
     return examine(round, suspect, selection);
 }
 
@@ -125,7 +126,7 @@ static bool scout(Round *round) {
 
 static bool examine_ranked(Round *round, size_t count, int rarity) {
     Search *search = round->search;
-    for (size_t i = 0; i < count && i < round->count && is_open(round); i++, search->done++)
+    for (size_t i = 0; i < count && i < round->count && is_open(round); i++)
         if (!examine_up_to(round, round->ranked[i], rarity) ||
             (search->match_count && !find_alternatives(round, round->ranked[i])))
             return false;
@@ -144,12 +145,13 @@ bool search_run(Search *search) {
     Census census = {0};
     bool ok = find_suspects(&round) &&
               (wanted_convs(search->baseline->inquiry) < 2 || search_take_census(search, &census));
-    search->total = round.count * (1 + RAREST) + STANDING_OUT;
+    search->total = round.count * (2 + RAREST);
     // One node is the simpler explanation, but trying all at once costs only one evaluation.
     ok = ok && search_everywhere(search, &census, 0) && scout(&round) &&
-         examine_ranked(&round, STANDING_OUT, PLAUSIBLE);
+         examine_ranked(&round, STANDING_OUT + round.count / 5, COMMON);
     for (int rarity = COMMON; ok && rarity <= RAREST && is_open(&round); rarity++)
         ok = search_everywhere(search, &census, rarity) &&
+             examine_ranked(&round, STANDING_OUT, PLAUSIBLE) &&
              examine_ranked(&round, round.count, rarity);
     evaluation_close(&round.at);
     return ok;
