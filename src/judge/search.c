@@ -120,12 +120,12 @@ static bool scout(Round *round) {
         if (!examine(round, &round->suspects[i], (Selection){.scouts = true}) ||
             (search->match_count && !find_alternatives(round, &round->suspects[i])))
             return false;
-    qsort(round->ranked, round->count, sizeof(Suspect *), compare_resemblance);
     return true;
 }
 
 static bool examine_ranked(Round *round, size_t count, int rarity) {
     Search *search = round->search;
+    qsort(round->ranked, round->count, sizeof(Suspect *), compare_resemblance);
     for (size_t i = 0; i < count && i < round->count && is_open(round); i++)
         if (!examine_up_to(round, round->ranked[i], rarity) ||
             (search->match_count && !find_alternatives(round, round->ranked[i])))
@@ -148,11 +148,12 @@ bool search_run(Search *search) {
     search->total = round.count * (2 + RAREST);
     // One node is the simpler explanation, but trying all at once costs only one evaluation.
     ok = ok && search_everywhere(search, &census, 0) && scout(&round) &&
-         examine_ranked(&round, STANDING_OUT + round.count / 5, COMMON);
+         examine_ranked(&round, STANDING_OUT + round.count / 5, COMMON) &&
+         examine_ranked(&round, 1, PLAUSIBLE);
     for (int rarity = COMMON; ok && rarity <= RAREST && is_open(&round); rarity++)
         ok = search_everywhere(search, &census, rarity) &&
-             examine_ranked(&round, STANDING_OUT, PLAUSIBLE) &&
-             examine_ranked(&round, round.count, rarity);
+             examine_ranked(&round, round.count, rarity) &&
+             examine_ranked(&round, STANDING_OUT, PLAUSIBLE);
     evaluation_close(&round.at);
     return ok;
 }

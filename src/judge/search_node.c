@@ -35,8 +35,8 @@ static void try_singles(Examination *examination, Selection selection) {
                                          : rarity >= selection.least && rarity <= selection.most;
         if (selected && !try_steps(examination, step, NULL))
             return;
-        if (selection.scouts || (step.cause->fitted && rarity > selection.most))
-            cursor.variants = 0; // the rest of this cause's variants are rarer still
+        if (selection.scouts || (step.cause->fitted && rarity == RAREST && selection.most < RAREST))
+            cursor.variants = 0; // nothing else of this cause is selected
     }
 }
 

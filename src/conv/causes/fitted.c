@@ -48,8 +48,12 @@ static int shifted_variants(const ConvProblem *problem) {
 }
 
 static int shift_rarity(const ConvProblem *problem, int variant) {
-    static const int RARITY[] = {0, 1, 2, 3, 4};
-    return RARITY[find_block(&problem->plan, &variant)];
+    ShiftBlock block = find_block(&problem->plan, &variant);
+    if (block != SHIFT_BY_ONE)
+        return (int)block;
+    // The same digit on every axis is a multiple of 11...1 in base 3.
+    int ones = block_size(block, &problem->plan) / 2;
+    return variant % ones ? 2 : 1;
 }
 
 // 0, -1, 1, -2, 2, ...

@@ -107,6 +107,7 @@ static const Cause ROWS[] = {
      .rarity = 1,
      .variants = transpose_variants,
      .apply = transpose_kernel,
+     .extra_rarity = later_variants_are_rarer,
      .summary = "the last two kernel axes are exchanged",
      .usually = "Height and width were mixed up, often by column-major code or by reversing all "
                 "axes of an HWIO kernel.",
@@ -117,6 +118,7 @@ static const Cause ROWS[] = {
      .scout = true,
      .variants = swap_variants,
      .apply = swap_in_and_out,
+     .extra_rarity = later_variants_are_rarer,
      .summary = "W's first two axes are taken the other way round in each group",
      .usually = "Conv's weights are [M, C/group, k...] but ConvTranspose's are [C, M/group, k...], "
                 "and code for one was used for the other.",
@@ -127,6 +129,7 @@ static const Cause ROWS[] = {
      .rarity = 1,
      .variants = channels_last_variants,
      .apply = weights_channels_last,
+     .extra_rarity = later_variants_are_rarer,
      .summary = "W's bytes hold its axes in the order (k..., 1, 0) or (0, k..., 1): HWIO or OHWI",
      .usually = "TensorFlow or TFLite weights were reshaped where they had to be transposed.",
      .example = "Two 2-tap filters stored as [1,2,3,4] are [1,2] and [3,4]; read as HWIO, [1,3] "

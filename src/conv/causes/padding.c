@@ -84,6 +84,11 @@ static int mode_variants(const ConvProblem *problem) {
     return !problem->plan.transposed && has_pads(problem) ? 4 : 0;
 }
 
+static int rarer_unless_reflected(const ConvProblem *problem, int variant) {
+    (void)problem;
+    return variant > BORDER_REFLECT;
+}
+
 static bool change_border(Misreading *m) {
     static const char *const NAMES[] = {[BORDER_CONSTANT] = "zero",
                                         [BORDER_REFLECT] = "reflected",
@@ -154,6 +159,7 @@ static const Cause ROWS[] = {
      .stage = STAGE_PLAN,
      .rarity = 1,
      .variants = mode_variants,
+     .extra_rarity = rarer_unless_reflected,
      .apply = change_border,
      .summary = "the border is reflected, repeated or wrapped instead of zero",
      .usually = "Conv pads with zeros only; any other padding_mode needs a Pad node before it.",
