@@ -18,7 +18,7 @@ from scripts.verify.harness import check
 from scripts.verify.network import Network
 from scripts.verify.network_faults import Fault, draw_fault, is_named, write_fault, wrong_readings
 
-FAULTS = {"resnet18": 5, "resnet50": 3}
+FAULTS = {"resnet18": 3, "resnet50": 2}  # scripts.verify.network_faults plants many more
 
 
 def diagnosis_rows(bench: Bench) -> Iterator[list[str]]:

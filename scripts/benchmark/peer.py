@@ -30,6 +30,7 @@ def open_model(runtime: str, model: Path) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3  # printing warnings would only cost it time
     if runtime == "onnxruntime-small":  # its fastest settings for tiny models
         options.intra_op_num_threads = 1
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
