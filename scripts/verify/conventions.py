@@ -137,7 +137,10 @@ def scipy() -> Claims:
     yield "convolve flips", equal(y, plane(KERNEL[::-1, ::-1]))
     y = transposed(PLANE[None, None], KERNEL[None, None])[0, 0]
     yield "full convolve is ConvTranspose", equal(signal.convolve(PLANE, KERNEL, "full"), y)
-    yield "its same crops as SAME_UPPER", equal(signal.convolve(PLANE, KERNEL, "same"), y[1:-1, :-1])
+    yield (
+        "its same crops as SAME_UPPER",
+        equal(signal.convolve(PLANE, KERNEL, "same"), y[1:-1, :-1]),
+    )
     lower, upper = plane(KERNEL, (1, 1, 1, 0)), plane(KERNEL, (1, 0, 1, 1))
     yield "same is SAME_LOWER", equal(signal.correlate(PLANE, KERNEL, "same"), lower)
     yield "correlate2d's is SAME_UPPER", equal(signal.correlate2d(PLANE, KERNEL, "same"), upper)

@@ -156,7 +156,7 @@ static bool choose_subject(Scope *scope, const ExplainTask *task, Explained *exp
     explained->with_outer_pad =
         misread.replay.with_outer_pad && diagnosed.site->outer_pad.node != ABSENT;
     explained->reading = misread.replay.reading;
-    explained->diagnosed = diagnosed.explanation != NULL;
+    explained->diagnosed = diagnosed.found;
     explained->said = outcome_text(scope, &explained->reading, &misread.outcome);
     return explained->said != NULL;
 }

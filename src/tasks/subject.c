@@ -1,11 +1,12 @@
 #include "tasks/subject.h"
 
 #include "base/random.h"
+#include "formats/spelling.h"
 #include "graph/evaluation.h"
 #include "graph/ops/conv.h"
 #include "tasks/case_choice.h"
 
-enum { NAMES_LISTED = 12, DIGITS = 9, SMALL_SIZE = 5 };
+enum { LIST_LENGTH = 1000, DIGITS = 9, SMALL_SIZE = 5 };
 
 bool subject_open_case(Scope *scope, const SubjectChoice *choice, SurveyedCase *surveyed) {
     const Case *source = &surveyed->source;
@@ -22,13 +23,19 @@ static bool fail_without_site(Scope *scope, const SurveyedCase *surveyed, const 
                     "%s: has no convolution%s", surveyed->source.path,
                     survey->foreign_conv == ABSENT ? "" : " of a kind that is supported");
     Text names = {.scope = scope};
-    for (size_t i = 0; i < survey->site_count && i < NAMES_LISTED; i++)
-        text_add(&names, "%s%.120s", i ? ", " : "", graph->nodes[survey->sites[i].node].name);
-    if (survey->site_count > NAMES_LISTED)
-        text_add(&names, " and %zu more", survey->site_count - NAMES_LISTED);
+    Spelling spelling = {.typed = name};
+    size_t count = 0;
+    for (size_t i = 0; i < survey->site_count; i++) {
+        const char *own = graph->nodes[survey->sites[i].node].name;
+        spelling_offer(&spelling, own);
+        if (names.length < LIST_LENGTH)
+            text_add(&names, "%s%.120s", count++ ? ", " : "", own);
+    }
+    if (count < survey->site_count)
+        text_add(&names, " and %zu more", survey->site_count - count);
     const char *listed = text_finish(&names);
-    return listed && fail(scope, ERROR_INPUT, "%s: has no conv called \"%.200s\"; it has %s",
-                          surveyed->source.path, name, listed);
+    return listed && fail(scope, ERROR_INPUT, "%s: has no conv called \"%.200s\"; it has %s%s",
+                          surveyed->source.path, name, listed, spelling_hint(&spelling).text);
 }
 
 // The higher, the better the node fits the name; 0 if it does not.

@@ -2,6 +2,7 @@
 
 #include "formats/spelling.h"
 #include "judge/effect.h"
+#include "judge/trial.h"
 
 #include <math.h>
 
@@ -50,36 +51,6 @@ char *outcome_text(Scope *scope, const Reading *reading, const Outcome *outcome)
     for (int i = 0; i < reading->count; i++)
         text_add(&text, "%s%s", i ? ", and " : "", outcome->said[i].text);
     return text_finish(&text);
-}
-
-static bool explains(const Explanation *explanation, const Reading *causes, const char *node) {
-    const Reading *found = &explanation->replay.reading;
-    bool fits = found->count == causes->count, named = !node;
-    for (int i = 0; fits && i < found->count; i++)
-        fits = has_cause(causes, found->steps[i].cause);
-    for (size_t i = 0; node && i < explanation->nodes.count; i++)
-        named |= text_equal(explanation->nodes.items[i], node);
-    return fits && named && explanation->nodes.count;
-}
-
-bool subject_diagnose(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
-                      const Reading *causes, const char *node, Diagnosed *diagnosed) {
-    const Case *source = &surveyed->source;
-    const CaseResult *result = &diagnosed->result;
-    *diagnosed = (Diagnosed){0};
-    if (!subject_find_site(scope, surveyed, node, &diagnosed->site) ||
-        (source->stored.count && !judge_case(scope, source, options, &diagnosed->result)))
-        return false;
-    const char *name = node ? source->graph->nodes[diagnosed->site->node].name : NULL;
-    for (size_t i = 0; i < result->explanation_count && !diagnosed->explanation; i++)
-        if (explains(&result->explanations[i], causes, name))
-            diagnosed->explanation = &result->explanations[i];
-    const Explanation *explanation = diagnosed->explanation;
-    if (explanation && explanation->replay.reach == IN_ONE_NODE)
-        diagnosed->site = survey_site(&surveyed->survey, (int)explanation->replay.node);
-    else if (explanation && !node)
-        return subject_find_site(scope, surveyed, explanation->nodes.items[0], &diagnosed->site);
-    return true;
 }
 
 typedef enum { FIT_NONE, FIT_IDLE, FIT_CHANGES } Fit;
@@ -134,6 +105,87 @@ static bool guess_replay(Scope *scope, const SurveyedCase *surveyed, const ConvS
     return !misread->replay.with_outer_pad || choose_variants(scope, surveyed, site, misread, &fit);
 }
 
+static bool explains(const Explanation *explanation, const Reading *causes, const char *node) {
+    const Reading *found = &explanation->replay.reading;
+    bool fits = found->count == causes->count, named = !node;
+    for (int i = 0; fits && i < found->count; i++)
+        fits = has_cause(causes, found->steps[i].cause);
+    for (size_t i = 0; node && i < explanation->nodes.count; i++)
+        named |= text_equal(explanation->nodes.items[i], node);
+    return fits && named && explanation->nodes.count;
+}
+
+// In a network, trying the named conv's likeliest variant is far quicker than a search.
+static bool try_guess(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
+                      const Reading *causes, Diagnosed *diagnosed) {
+    const Case *source = &surveyed->source;
+    Scope scratch = scope_open(scope->context);
+    Inquiry inquiry = {source->graph, &surveyed->survey, options, source->inputs,
+                       .stored = source->stored};
+    Misread guess;
+    Trial trial;
+    bool ran = guess_replay(&scratch, surveyed, diagnosed->site, causes, &guess) &&
+               inquiry_prepare(&scratch, &inquiry) &&
+               trial_run(&scratch, &inquiry, NULL, replay_options(&guess.replay), &trial) &&
+               trial_judge(&scratch, &trial, options->precision);
+    diagnosed->found = ran && trial_matches(&trial);
+    if (diagnosed->found)
+        diagnosed->replay = guess.replay;
+    scope_close(&scratch);
+    return ran || scope_error(scope)->kind != ERROR_CANCELLED; // the search will tell
+}
+
+// The stored outputs may be narrow as well as wrong.
+static Precision precision_of(const Explanation *explanation, Precision usual) {
+    const char *last = explanation->causes[explanation->cause_count - 1];
+    for (Precision precision = PRECISION_TF32; precision <= PRECISION_BFLOAT16; precision++)
+        if (text_equal(precision_cause(precision)->id, last))
+            return precision;
+    return usual;
+}
+
+static bool search(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
+                   const Reading *causes, bool named, Diagnosed *diagnosed) {
+    const char *node = named ? surveyed->source.graph->nodes[diagnosed->site->node].name : NULL;
+    const CaseResult *result = &diagnosed->result;
+    if (!judge_case(scope, &surveyed->source, options, &diagnosed->result))
+        return false;
+    for (size_t i = 0; i < result->explanation_count; i++) {
+        const Explanation *explanation = &result->explanations[i];
+        if (!explains(explanation, causes, node))
+            continue;
+        diagnosed->found = true;
+        diagnosed->replay = explanation->replay;
+        diagnosed->precision = precision_of(explanation, options->precision);
+        if (explanation->replay.reach != IN_ONE_NODE)
+            return named || subject_find_site(scope, surveyed, explanation->nodes.items[0],
+                                              &diagnosed->site);
+        diagnosed->site = survey_site(&surveyed->survey, (int)explanation->replay.node);
+        break;
+    }
+    return true;
+}
+
+bool subject_diagnose(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
+                      const Reading *causes, const char *node, Diagnosed *diagnosed) {
+    JudgeOptions unsearching = *options;
+    unsearching.search_seconds = 0;
+    *diagnosed = (Diagnosed){.precision = options->precision};
+    if (!subject_find_site(scope, surveyed, node, &diagnosed->site))
+        return false;
+    if (!surveyed->source.stored.count)
+        return true;
+    if (node && surveyed->survey.site_count > 1) {
+        if (!judge_case(scope, &surveyed->source, &unsearching, &diagnosed->result))
+            return false;
+        if (diagnosed->result.verdict != VERDICT_FAIL)
+            return true;
+        if (!try_guess(scope, surveyed, options, causes, diagnosed))
+            return false;
+    }
+    return diagnosed->found || search(scope, surveyed, options, causes, node != NULL, diagnosed);
+}
+
 static bool refuse_reading(Scope *scope, const Graph *graph, const Misread *misread) {
     const Reading *reading = &misread->replay.reading;
     const Cause *cause = reading->steps[0].cause;
@@ -155,11 +207,11 @@ static bool refuse_reading(Scope *scope, const Graph *graph, const Misread *misr
 bool subject_misread(Scope *scope, const SurveyedCase *surveyed, const Diagnosed *diagnosed,
                      const Reading *causes, Misread *misread) {
     Replay *replay = &misread->replay;
-    if (diagnosed->explanation)
-        *replay = diagnosed->explanation->replay;
-    if (!(diagnosed->explanation ? subject_of_site(scope, surveyed, diagnosed->site,
-                                                   replay->with_outer_pad, &misread->subject)
-                                 : guess_replay(scope, surveyed, diagnosed->site, causes, misread)))
+    if (diagnosed->found)
+        *replay = diagnosed->replay;
+    if (!(diagnosed->found ? subject_of_site(scope, surveyed, diagnosed->site,
+                                             replay->with_outer_pad, &misread->subject)
+                           : guess_replay(scope, surveyed, diagnosed->site, causes, misread)))
         return false;
     replay->reading.stored = replay->reach == IN_ONE_NODE ? misread->subject.stored : NULL;
     if (!reading_prepare(scope, &replay->reading, &misread->subject.problem, &misread->outcome))

@@ -19,12 +19,14 @@ Snippet reading_ids_text(const Reading *reading);
 char *outcome_text(Scope *scope, const Reading *reading, const Outcome *outcome);
 
 typedef struct {
-    CaseResult result;              // only if the case has stored tensors
-    const Explanation *explanation; // the one that has the causes asked for, or NULL
-    const ConvSite *site;           // the named conv, else the explanation's first, else the usual
+    CaseResult result; // only if the case has stored tensors
+    bool found;        // a replay of the causes asked for reproduces them
+    Replay replay;
+    Precision precision;  // the arithmetic within which it does
+    const ConvSite *site; // the named conv, else the replay's first, else the usual one
 } Diagnosed;
 
-// Judges the case, and looks among its explanations for one with these causes in that node.
+// Judges the case, and looks for an explanation with these causes; in that node, if one is named.
 bool subject_diagnose(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
                       const Reading *causes, const char *node, Diagnosed *diagnosed);
 

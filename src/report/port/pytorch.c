@@ -17,10 +17,9 @@ static void write_pad(Module *module, const char *name, const PerAxis *begin, co
 
 static void write_call(Module *module, const char *bias, const char *padding) {
     const ConvSpec *spec = module->spec;
-    module_line(module, "y = F.conv%s%dd(", spec->transposed ? "_transpose" : "", spec->rank);
-    module_line(module, "    x, w, %s, stride=%s%s, dilation=%s, groups=%" PRId64, bias,
-                module->strides.text, padding, module->dilations.text, spec->group);
-    module_line(module, ")");
+    module_line(module, "y = F.conv%s%dd(x, w, %s, stride=%s%s, dilation=%s, groups=%" PRId64 ")",
+                spec->transposed ? "_transpose" : "", spec->rank, bias, module->strides.text,
+                padding, module->dilations.text, spec->group);
 }
 
 static void write_conv(Module *module) {

@@ -4,7 +4,6 @@
 #include "conv/warnings.h"
 #include "graph/conv_step.h"
 #include "judge/effect.h"
-#include "judge/trial.h"
 #include "tasks/case_choice.h"
 
 static const unsigned SPELLING_CORNERS =
@@ -192,14 +191,6 @@ static bool refuse_undiagnosed(Scope *scope, const Repair *repair, const Reading
                 first->cause_count > 1 ? first->causes[1] : "");
 }
 
-// The stored outputs may be narrow as well as wrong.
-static void accept_precision(const Explanation *explanation, JudgeOptions *judge) {
-    const char *last = explanation->causes[explanation->cause_count - 1];
-    for (Precision precision = PRECISION_TF32; precision <= PRECISION_BFLOAT16; precision++)
-        if (text_equal(precision_cause(precision)->id, last))
-            judge->precision = precision;
-}
-
 static bool read_causes(Scope *scope, const FixTask *task, Reading *causes) {
     if (!reading_of_ids(scope, &task->causes, causes))
         return false;
@@ -220,10 +211,9 @@ static bool plan_cause(Scope *scope, const FixTask *task, const Reading *causes,
     if (!subject_diagnose(scope, stored, &task->judge, causes, node, &diagnosed))
         return false;
     bool passes = stored->source.stored.count && diagnosed.result.verdict == VERDICT_PASS;
-    if (passes || (!diagnosed.explanation && !node && stored->survey.site_count > 1))
+    if (passes || (!diagnosed.found && !node && stored->survey.site_count > 1))
         return refuse_undiagnosed(scope, repair, causes, &diagnosed.result);
-    if (diagnosed.explanation)
-        accept_precision(diagnosed.explanation, &repair->judge);
+    repair->judge.precision = diagnosed.precision;
     if (!subject_misread(scope, stored, &diagnosed, causes, &misread))
         return false;
     repair->replay = misread.replay;
