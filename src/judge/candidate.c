@@ -175,6 +175,9 @@ static bool keep_match(Search *search, const Match *match) {
     return kept != NULL;
 }
 
+// After so sharp a match in so large a network, no reading with another output is worth a replay.
+static const double SHARP_RESIDUAL = 2e-5, COSTLY_WORK = 3e8;
+
 static bool attempt_output(Scope *scope, Search *search, Suspect *suspect, const Evaluation *at,
                            const Replay *replay, const Outcome *outcome) {
     Attempt attempt = {.fingerprint = fingerprint_of(&outcome->y), .match.replay = *replay};
@@ -185,8 +188,12 @@ static bool attempt_output(Scope *scope, Search *search, Suspect *suspect, const
         earlier.match.replay = *replay;
         return !earlier.matched || keep_match(search, &earlier.match);
     }
+    if (suspect->settled)
+        return true;
     if (!judge_replay(scope, search, at, outcome->fitted, &attempt))
         return false;
+    suspect->settled = attempt.matched && attempt.match.residual < SHARP_RESIDUAL &&
+                       search->baseline->inquiry->survey->work > COSTLY_WORK && !suspect->stored;
     suspect->resemblance = fmax(suspect->resemblance, attempt.resemblance);
     // With its own output stored, an attempt is too cheap to be worth remembering.
     Attempt *kept = suspect->stored

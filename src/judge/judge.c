@@ -239,6 +239,10 @@ static bool conclude_valid(Hearing *hearing) {
              "no values were compared.",
              result->conv_count, result->conv_count == 1 ? " obeys" : "s obey");
     describe_untested(&hearing->survey, &hearing->message);
+    if (hearing->survey.foreign_conv != ABSENT) {
+        const Node *node = &hearing->subject->graph->nodes[hearing->survey.foreign_conv];
+        text_add(&hearing->message, " %s is a %s, which is not checked.", node->name, node->op);
+    }
     return true;
 }
 

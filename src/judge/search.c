@@ -96,8 +96,7 @@ static bool find_alternatives(Round *round, Suspect *suspect) {
     size_t neighbour = stage == STAGE_OUTPUT ? index + 1 : index - 1;
     bool of_layout = stage == STAGE_OUTPUT || stage == STAGE_INPUT;
     return !of_layout || neighbour >= round->count ||
-           examine(round, &round->suspects[neighbour],
-                   (Selection){.least = PLAUSIBLE, .most = PLAUSIBLE});
+           examine(round, &round->suspects[neighbour], (Selection){.kind = LAYOUTS});
 }
 
 static int compare_resemblance(const void *a, const void *b) {
@@ -117,7 +116,7 @@ static bool scout(Round *round) {
     for (size_t i = 0; i < round->count; i++)
         round->ranked[i] = &round->suspects[i];
     for (size_t i = 0; round->count > 1 && i < round->count && is_open(round); i++, search->done++)
-        if (!examine(round, &round->suspects[i], (Selection){.scouts = true}) ||
+        if (!examine(round, &round->suspects[i], (Selection){.kind = SCOUTS}) ||
             (search->match_count && !find_alternatives(round, &round->suspects[i])))
             return false;
     return true;
@@ -162,7 +161,7 @@ bool search_pairs(Search *search) {
     Round round = {.search = search};
     bool ok = wanted_convs(search->baseline->inquiry) != 1 ||
               (find_suspects(&round) &&
-               (!round.count || examine(&round, round.suspects, (Selection){.pairs = true})));
+               (!round.count || examine(&round, round.suspects, (Selection){.kind = PAIRS})));
     evaluation_close(&round.at);
     return ok;
 }

@@ -41,6 +41,7 @@ typedef struct {
 typedef struct {
     size_t node;
     const Tensor *stored; // its own output, if that is stored
+    bool settled;         // it has a match, and only readings with the same output can be as good
     int next_rarity;      // of the readings not yet tried
     double resemblance;   // its attempts' best
     size_t attempt_count, shape_count;
@@ -55,10 +56,10 @@ bool search_goes_on(Search *search);
 bool search_try_in_node(Search *search, Suspect *suspect, const Evaluation *at,
                         const ConvProblem *problem, const Replay *replay);
 
-// Which readings to try: those within a range of rarities, the scouts, or all pairs.
+// Which readings to try.
 typedef struct {
+    enum { BY_RARITY, SCOUTS, LAYOUTS, PAIRS } kind; // LAYOUTS rearrange X or Y
     int least, most;
-    bool scouts, pairs;
 } Selection;
 
 bool search_examine(Search *search, Suspect *suspect, const Evaluation *at, Selection selection);

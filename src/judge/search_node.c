@@ -27,16 +27,22 @@ static bool try_steps(Examination *examination, Step first, const Step *second) 
     return examination->ok && !search->cut_short;
 }
 
+static bool is_selected(Selection selection, Step step, int rarity) {
+    switch (selection.kind) {
+    case SCOUTS: return step.cause->scout && step.variant == 0;
+    case LAYOUTS: return step.cause->stage == STAGE_INPUT || step.cause->stage == STAGE_OUTPUT;
+    default: return rarity >= selection.least && rarity <= selection.most;
+    }
+}
+
 static void try_singles(Examination *examination, Selection selection) {
     for (StepCursor cursor = {0}; next_convention(&examination->problem, &cursor);) {
-        Step step = cursor.step;
-        int rarity = step_rarity(step, &examination->problem);
-        bool selected = selection.scouts ? step.cause->scout && step.variant == 0
-                                         : rarity >= selection.least && rarity <= selection.most;
-        if (selected && !try_steps(examination, step, NULL))
+        int rarity = step_rarity(cursor.step, &examination->problem);
+        if (is_selected(selection, cursor.step, rarity) &&
+            !try_steps(examination, cursor.step, NULL))
             return;
-        if (selection.scouts || (step.cause->fitted && rarity == RAREST && selection.most < RAREST))
-            cursor.variants = 0; // nothing else of this cause is selected
+        if (rarity == RAREST && selection.most < RAREST)
+            cursor.variants = 0; // such variants come last, and by the thousand
     }
 }
 
@@ -112,7 +118,7 @@ bool search_examine(Search *search, Suspect *suspect, const Evaluation *at, Sele
         examination.ok =
             evaluation_next_conv(at, &scratch, with_pad, &examination.problem, &present) &&
             (!present || remember_right_output(&scratch, search, suspect, &examination.problem));
-        if (examination.ok && present && selection.pairs)
+        if (examination.ok && present && selection.kind == PAIRS)
             try_pairs(&examination, &scratch);
         else if (examination.ok && present)
             try_singles(&examination, selection);

@@ -5,7 +5,7 @@
 
 enum {
     // A verdict near the limit waits for more samples of the noise; one this far past it does not.
-    GROSS_EXCESS = 8,
+    GROSS_EXCESS = 3,
     MOST_RUNS = 8,
     // Each run flips only some of the decisions that lie near a tie.
     MOST_RUNS_FOR_TIES = 48,
