@@ -71,7 +71,9 @@ double pair_residual(const Pair *pair) {
     for (size_t i = 0; i < pair->count; i++) {
         double error = pair_error(pair, i);
         if (isinf(error) && isnan(large))
-            large = fmax(finite_rms(pair->stored, pair->count), 1);
+            large = fmax(finite_rms(pair->stored, pair->count),
+                         finite_rms(pair->reference, pair->count)) +
+                    1;
         add_square(&squares, isinf(error) ? large : error);
     }
     return root_mean(&squares);

@@ -139,10 +139,13 @@ static bool describe_unexplained(Scope *scratch, const Trial *part, const Precis
     const TrialOutput *first = next_differing(part, NULL);
     Pair pair;
     text_add(message, "The mismatch is unexplained");
-    if (first && first->standing == STANDING_COMPARED) {
+    if (first && tensor_count(first->stored) == tensor_count(&first->computed.tensor)) {
         if (!pair_make(scratch, &first->computed.tensor, first->stored, &pair))
             return false;
-        text_add(message, ": %s", describe_residual(&pair).text);
+        text_add(message, ": %s",
+                 first->standing == STANDING_COMPARED
+                     ? describe_residual(&pair).text
+                     : describe_reshaping(&pair, &first->stored->shape).text);
     }
     if (part->inquiry->options->search_seconds <= 0)
         text_add(message, " (the search for a cause is off)");

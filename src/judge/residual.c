@@ -121,6 +121,11 @@ char *describe_places(Scope *scope, const Pair *pair, const bool *wrong) {
 
 Snippet describe_residual(const Pair *pair) {
     double rms = finite_rms(pair->reference, pair->count), residual = pair_residual(pair);
+    for (size_t i = 0; i < pair->count; i++)
+        if (isinf(pair_error(pair, i)))
+            return snippet_format("%s NaN or an infinity where the other side does not",
+                                  isfinite(pair->stored[i]) ? "the reference holds"
+                                                            : "the stored tensor holds");
     if (rms == 0)
         return snippet_format("the reference is zero, and the rms error is %.3g", residual);
     double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
@@ -147,4 +152,15 @@ Snippet describe_residual(const Pair *pair) {
         snippet_add(&text, ", and the two are unrelated: was the output stored for another input "
                            "or other weights?");
     return text;
+}
+
+Snippet describe_reshaping(const Pair *flat, const Shape *stored) {
+    const Shape *own = &flat->shape;
+    if (pair_residual(flat) > 1e-3 * finite_rms(flat->reference, flat->count))
+        return snippet_format(
+            "the number of values is the same, but the values or their order differ too");
+    bool unbatched = stored->rank == own->rank - 1 && own->dim[0] == 1;
+    return snippet_format("the values are close, but %s",
+                          unbatched ? "the stored tensor lacks the batch axis"
+                                    : "were stored under another shape");
 }

@@ -10,4 +10,7 @@ char *describe_places(Scope *scope, const Pair *pair, const bool *wrong);
 // "the rms error is 12% of the reference's rms; the stored values are 2 times the reference"
 Snippet describe_residual(const Pair *pair);
 
+// For a stored tensor of another shape but the same count, paired in row-major order.
+Snippet describe_reshaping(const Pair *flat, const Shape *stored);
+
 #endif
