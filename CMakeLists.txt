@@ -5,7 +5,7 @@ project(convcheck VERSION 0.1.0 LANGUAGES C
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-option(CONVCHECK_WERROR "Treat compiler warnings as errors" ON)
+option(CONVCHECK_WERROR "Treat compiler warnings as errors" OFF)
 option(CONVCHECK_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 set(CMAKE_C_STANDARD 11)

@@ -7,7 +7,7 @@
 typedef struct Reporting Reporting;
 
 // Reads the baseline, and refuses a report that cannot be written before any work is done.
-// With `grouped`, the text gives each failure one line and leaves the rest to the run's groups.
+// With `grouped`, the text leaves failures to the run's groups, at the end.
 Reporting *reporting_start(Scope *scope, Invocation *invocation, bool grouped);
 
 // Marks known cases, and prints text as it comes. Every result must pass through it, in place.

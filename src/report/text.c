@@ -4,7 +4,7 @@
 #include "report/phrases.h"
 #include "report/status.h"
 
-enum { EXPLANATIONS_SHOWN = 3, OUTPUTS_SHOWN = 8 };
+enum { EXPLANATIONS_SHOWN = 3, OUTPUTS_SHOWN = 8, GROUPED_CASES_SHOWN = 12 };
 
 static const struct {
     const char *label;
@@ -130,14 +130,18 @@ static void write_in_brief(Writer *writer, const CaseResult *result) {
     writer_end_line(writer);
 }
 
+static bool is_in_a_group(const CaseResult *result) {
+    return result->verdict == VERDICT_FAIL || result->verdict == VERDICT_UNCHECKED;
+}
+
 bool text_report_case(Scope *scope, Writer *writer, const CaseResult *result,
                       const ReportOptions *options) {
     if (options->quiet && (result->known || !case_needs_attention(result)))
         return true;
-    bool in_a_group = result->verdict == VERDICT_FAIL || result->verdict == VERDICT_UNCHECKED;
-    if (options->grouped && case_status(result, options->strict) == STATUS_OK)
+    if (options->grouped &&
+        (is_in_a_group(result) || case_status(result, options->strict) == STATUS_OK))
         return true;
-    if (result->known || (options->grouped && in_a_group)) {
+    if (result->known) {
         write_in_brief(writer, result);
         return true;
     }
@@ -159,6 +163,19 @@ char *text_of_case(Scope *scope, const CaseResult *result, const ReportOptions *
     return capture->text;
 }
 
+// Wrong outputs before refusals, and none that the baseline knows.
+static void write_grouped_cases(Writer *writer, const RunResult *run) {
+    static const Verdict ORDER[] = {VERDICT_FAIL, VERDICT_UNCHECKED};
+    size_t count = 0;
+    for (size_t turn = 0; turn < COUNT_OF(ORDER); turn++)
+        for (size_t i = 0; i < run->case_count; i++)
+            if (run->cases[i].verdict == ORDER[turn] && !run->cases[i].known &&
+                ++count <= GROUPED_CASES_SHOWN)
+                write_in_brief(writer, &run->cases[i]);
+    if (count > GROUPED_CASES_SHOWN)
+        writer_line(writer, "and %zu more (--format json lists them)", count - GROUPED_CASES_SHOWN);
+}
+
 static void write_group(Writer *writer, const FailureGroup *group) {
     writer_end_line(writer);
     writer_styled(writer, VERDICTS[group->verdict].style, "%s", group->cause);
@@ -167,7 +184,7 @@ static void write_group(Writer *writer, const FailureGroup *group) {
     if (group->corner)
         writer_line(writer, "  The specification is unclear here: see `convcheck help %s`.",
                     group->corner);
-    writer_line(writer, "  %s", group->message);
+    write_prose(writer, 2, group->message);
     if (group->kept)
         writer_line(writer, "  Kept in %s", group->kept);
     if (group->reproducer)
@@ -182,6 +199,8 @@ void text_report_end(Writer *writer, const RunResult *run, const ReportOptions *
     Status status = run_status(run, options->strict);
     if (options->quiet && status == STATUS_OK)
         return;
+    if (options->grouped)
+        write_grouped_cases(writer, run);
     for (size_t i = 0; i < run->group_count; i++)
         write_group(writer, &run->groups[i]);
     size_t counts[VERDICT_COUNT];

@@ -81,6 +81,23 @@ static void a_failure_names_values_cause_and_command(void **state) {
         "2 cases: 1 pass, 1 fail\n");
 }
 
+static void a_runtimes_failures_read_as_their_groups(void **state) {
+    CaseResult cases[20];
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cases[i] = failure(*state, "suite", i ? "new" : "old", "y");
+    cases[0].known = true;
+    FailureGroup group = {VERDICT_FAIL,     "kernel-flipped",
+                          "Conv",           .message = "Why.",
+                          .case_count = 20, .reproducer = "cases:\n- op: Conv\n"};
+    const char *text =
+        render(*state, report_text, (RunResult){20, 1, .cases = cases, .groups = &group},
+               (ReportOptions){.grouped = true});
+    assert_null(strstr(text, "old"));
+    assert_contains(text, "FAIL suite  new  kernel-flipped\nand 7 more");
+    assert_contains(text,
+                    "\nkernel-flipped in 20 cases: Conv\n  Why.\n    cases:\n    - op: Conv\n");
+}
+
 static void close_values_get_enough_digits(void **state) {
     CaseResult result = failure(*state, "p", "y", "n");
     result.outputs[0].worst = (Worst){.stored = 1.00000012, .reference = 1.00000034};
@@ -191,6 +208,7 @@ static void the_status_is_the_first_of_2_1_3_0(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_failure_names_values_cause_and_command),
+        SCOPED_TEST(a_runtimes_failures_read_as_their_groups),
         SCOPED_TEST(close_values_get_enough_digits),
         SCOPED_TEST(hostile_names_stay_text_in_every_format),
         SCOPED_TEST(junit_is_well_formed_and_counts),
