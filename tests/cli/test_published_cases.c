@@ -13,15 +13,12 @@ static void assert_all_pass(Finished run, size_t at_least) {
 }
 
 static void every_onnx_conv_case_passes(void **state) {
-    static const char *const REFERENCES[] = {"fast", "plain"};
-    for (size_t i = 0; i < COUNT_OF(REFERENCES); i++) {
-        const char *script = text_format(
-            *state,
-            "convcheck --format json --reference %s $(ls -d */* | grep -iE 'conv([^e]|$)' | "
-            "grep -v '^real/')",
-            REFERENCES[i]);
-        assert_all_pass(run_shell(*state, ONNX_DATA, script), 45);
-    }
+    static const char SCRIPT[] =
+        "convcheck --format json $(ls -d {node,pytorch-*}/* | grep -i conv) %s";
+    assert_all_pass(run_shell(*state, ONNX_DATA, text_format(*state, SCRIPT, "")), 50);
+    // That one case would keep the definition busy for many seconds.
+    const char *plain = "--reference plain --exclude test_operator_conv";
+    assert_all_pass(run_shell(*state, ONNX_DATA, text_format(*state, SCRIPT, plain)), 49);
 }
 
 // Tests of ONNX 1.12 whose own data is wrong, and which must be told so.

@@ -48,6 +48,7 @@ static CaseResult failure(Scope *scope, const char *path, const char *name, cons
                         .file = path,
                         .verdict = VERDICT_FAIL,
                         .message = name,
+                        .remark = "",
                         .conv_count = 1,
                         .convs = scope_copy(scope, &conv, 1, sizeof conv),
                         .output_count = 1,
@@ -77,6 +78,7 @@ static void a_failure_names_values_cause_and_command(void **state) {
         "    See it: convcheck explain 'my unet' --case mask --node /up2/Conv --as kernel-flipped\n"
         "  warning: zero-weights in /up2/Conv\n"
         "    they are zero\n"
+        "  note: this data cannot reveal bias-dropped (see --blind-spots)\n"
         "\n"
         "2 cases: 1 pass, 1 fail\n");
 }
