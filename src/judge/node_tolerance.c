@@ -158,18 +158,44 @@ static bool accept_skipped_taps(Scope *scope, Allowance *allowance, Pair *pair) 
     return reference != NULL;
 }
 
+// Allows only for the values themselves, which costs no second convolution.
+static bool allowance_start(Scope *scope, const Reading *reading, const ConvProblem *problem,
+                            const Pair *pair, Allowance *allowance) {
+    *allowance = (Allowance){.pair = pair, .stored_roundoff = dtype_roundoff(pair->type)};
+    allowance->allowed = scope_alloc_raw(scope, pair->count, sizeof *allowance->allowed);
+    if (!allowance->allowed || !reading_prepare(scope, reading, problem, &allowance->outcome))
+        return false;
+    const ConvPlan *plan = &allowance->outcome.problem.plan;
+    allowance->sum_roundoff = fmin(allowance->stored_roundoff, dtype_roundoff(DTYPE_FLOAT32));
+    allowance->terms = (double)conv_terms(plan);
+    allowance->scatter_roundoff = scatter_roundoff(allowance, plan);
+    allow_for_values(allowance);
+    return true;
+}
+
+double *node_allowance(Scope *scope, const ConvProblem *problem, const Tensor *y) {
+    const Reading right = {0};
+    Pair pair;
+    Allowance allowance;
+    if (!pair_make(scope, y, y, &pair) ||
+        !allowance_start(scope, &right, problem, &pair, &allowance))
+        return NULL;
+    double *sums = sum_magnitudes(scope, &right, &allowance.outcome);
+    for (size_t i = 0; sums && i < pair.count; i++)
+        allowance.allowed[i] += for_magnitudes(&allowance, sums[i]);
+    bool ok =
+        sums && (!admits_winograd(&problem->plan) || allow_for_winograd(scope, &allowance, sums));
+    return ok ? allowance.allowed : NULL;
+}
+
 // Each stage costs more than the last, and runs only if something still mismatches.
 bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *problem,
                   const Pair *pair, Comparison *comparison) {
-    Allowance allowance = {.pair = pair, .stored_roundoff = dtype_roundoff(pair->type)};
-    double *allowed = allowance.allowed = scope_alloc_raw(scope, pair->count, sizeof *allowed);
-    if (!allowed || !reading_prepare(scope, reading, problem, &allowance.outcome))
+    Allowance allowance;
+    if (!allowance_start(scope, reading, problem, pair, &allowance))
         return false;
+    double *allowed = allowance.allowed;
     const ConvProblem *read = &allowance.outcome.problem;
-    allowance.sum_roundoff = fmin(allowance.stored_roundoff, dtype_roundoff(DTYPE_FLOAT32));
-    allowance.terms = (double)conv_terms(&read->plan);
-    allowance.scatter_roundoff = scatter_roundoff(&allowance, &read->plan);
-    allow_for_values(&allowance);
     if (!compare_within(scope, pair, allowed, comparison))
         return false;
     if (!comparison->mismatched || !dtype_is_float(pair->type))

@@ -9,4 +9,7 @@
 bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *problem,
                   const Pair *pair, Comparison *comparison);
 
+// What rounding in its type may do to each element of `y`, the problem's output.
+double *node_allowance(Scope *scope, const ConvProblem *problem, const Tensor *y);
+
 #endif
