@@ -160,3 +160,19 @@ cases:
              0, 0, 0, 0, 0,
              0, 0, 0, 0, 0,
              0, 0, 0, 0, 0]
+
+  - name: shift, a border of one
+    note: |
+      The same 3x3 with a border of zeros. `convcheck laws` shows it with a repeated border too.
+      y[0,0,1,3] = 1*1 = 1
+    op: Conv
+    attributes: {pads: [1, 1, 1, 1]}
+    x: {shape: [1, 1, 3, 3], data: [0, 0, 1,  0, 0, 0,  0, 0, 0]}
+    w: {shape: [1, 1, 1, 1], data: [1]}
+    y:
+      shape: [1, 1, 5, 5]
+      data: [0, 0, 0, 0, 0,
+             0, 0, 0, 1, 0,
+             0, 0, 0, 0, 0,
+             0, 0, 0, 0, 0,
+             0, 0, 0, 0, 0]

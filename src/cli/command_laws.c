@@ -20,12 +20,12 @@ static const Option OPTIONS[] = {
 static bool report_matrix(Scope *scope, Invocation *invocation, const char *file,
                           const WrittenMatrix *matrix) {
     if (invocation->format == FORMAT_JSON)
-        return console_json(
-            scope, invocation->console,
-            json_pack("{si s{so so so so so sb}}", "schema", JSON_SCHEMA_VERSION, "matrix", "path",
-                      json_of_text(file), "node", json_of_text(matrix->node), "shape",
-                      json_of_shape(&matrix->shape), "x", json_of_shape(&matrix->x), "y",
-                      json_of_shape(&matrix->y), "seeded", matrix->seeded));
+        return console_json(scope, invocation->console,
+                            json_pack("{si s{so so so so so sb}}", "schema", JSON_SCHEMA_VERSION,
+                                      "matrix", "path", json_of_text(file), "node",
+                                      json_of_text(matrix->node), "shape",
+                                      json_of_shape(&matrix->shape), "x", json_of_shape(&matrix->x),
+                                      "y", json_of_shape(&matrix->y), "seeded", matrix->seeded));
     writer_line(console_output(invocation->console),
                 "%s: float64 %s, the matrix of %s from X %s to Y %s, without the bias%s", file,
                 shape_text(&matrix->shape).text, matrix->node, shape_text(&matrix->x).text,

@@ -4,6 +4,7 @@ extern const Command COMMAND_CHECK;
 extern const Command COMMAND_RUN;
 extern const Command COMMAND_EXPLAIN;
 extern const Command COMMAND_COMPARE;
+extern const Command COMMAND_LAWS;
 extern const Command COMMAND_FIX;
 extern const Command COMMAND_SUITE;
 extern const Command COMMAND_TEST;
@@ -15,6 +16,7 @@ const Command *const COMMANDS[] = {
     &COMMAND_RUN,     //
     &COMMAND_EXPLAIN, //
     &COMMAND_COMPARE, //
+    &COMMAND_LAWS,    //
     &COMMAND_FIX,     //
     &COMMAND_SUITE,   //
     &COMMAND_TEST,    //

@@ -52,15 +52,19 @@ static bool names_file(const Strings *words, const char *path) {
     return false;
 }
 
+bool invocation_reads(const Invocation *invocation, const char *path) {
+    return names_file(&invocation->operands, path) || names_file(&invocation->data.inputs, path) ||
+           names_file(&invocation->data.expects, path) || names_file(&invocation->program, path) ||
+           (invocation->baseline && file_same(invocation->baseline, path)) ||
+           (invocation->config && file_same(invocation->config, path));
+}
+
 static bool refuse_input(Scope *scope, const char *path) {
     return fail(scope, ERROR_INPUT, "--report %s would replace a file that this run reads", path);
 }
 
 static bool check_report_path(Scope *scope, const Invocation *invocation, const char *path) {
-    if (names_file(&invocation->operands, path) || names_file(&invocation->data.inputs, path) ||
-        names_file(&invocation->data.expects, path) || names_file(&invocation->program, path) ||
-        (invocation->baseline && file_same(invocation->baseline, path)) ||
-        (invocation->config && file_same(invocation->config, path)))
+    if (invocation_reads(invocation, path))
         return refuse_input(scope, path);
     Format format;
     if (!format_of_file(path, &format))

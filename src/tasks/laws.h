@@ -107,6 +107,7 @@ typedef struct {
 } WrittenMatrix;
 
 // Writes T as a float64 .npy file, outputs by inputs, both flattened in row-major order.
-bool task_laws_matrix(Scope *scope, const SubjectChoice *choice, const char *file, WrittenMatrix *written);
+bool task_laws_matrix(Scope *scope, const SubjectChoice *choice, const char *file,
+                      WrittenMatrix *written);
 
 #endif

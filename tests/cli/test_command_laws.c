@@ -96,7 +96,8 @@ static const char *write_cases(Scope *scope, const char *cases) {
 
 static void bad_cases_set_the_status_and_stop_nothing(void **state) {
     Scope *scope = *state;
-    Finished finished = CONVCHECK(scope, "laws", write_cases(scope, INFINITE GOOD), "--format=json");
+    Finished finished =
+        CONVCHECK(scope, "laws", write_cases(scope, INFINITE GOOD), "--format=json");
     assert_status(finished, 3);
     for (size_t i = 0; i < COUNT_OF(LAWS); i++)
         require(json_is_null(json_at(law_in(finished, LAWS[i]), "holds")));
@@ -122,8 +123,9 @@ static void an_empty_batch_is_tried_on_one_item(void **state) {
 static void the_matrix_is_outputs_by_inputs(void **state) {
     Scope *scope = *state;
     const char *folder = temporary_folder(scope);
-    const char *path = write_cases(scope, INVALID CASE("padded", "attributes: {pads: [1, 0]}, "
-                                                                 "b: {shape: [1], data: [9]}, " X3 W2));
+    const char *path =
+        write_cases(scope, INVALID CASE("padded", "attributes: {pads: [1, 0]}, "
+                                                  "b: {shape: [1], data: [9]}, " X3 W2));
     assert_status(CONVCHECK_IN(scope, folder, "laws", path, "--matrix", "t.npy"), 2);
     assert_status(CONVCHECK_IN(scope, folder, "laws", path, "--case=padded", "--matrix=t.npy"), 0);
     NamedTensors read = {0};
@@ -144,11 +146,12 @@ static void the_matrix_has_a_limit_and_spares_inputs(void **state) {
     assert_status(finished, 2);
     assert_contains(finished.errors, "4097 x 4097 entries, but the limit is 16777216");
     const float x[] = {1, 2};
-    const char *stored = write_npy(scope, folder, "test_data_set_0/input_0.npy", "<f4", "(1, 1, 2)",
-                                   x, sizeof x);
+    const char *stored =
+        write_npy(scope, folder, "test_data_set_0/input_0.npy", "<f4", "(1, 1, 2)", x, sizeof x);
     const char *given = write_npy(scope, folder, "x.npy", "<f4", "(1, 1, 2)", x, sizeof x);
     assert_contains(CONVCHECK(scope, "laws", folder, "--matrix", stored).errors, "not replaced");
-    finished = CONVCHECK_IN(scope, folder, "laws", "model.onnx", "--input", given, "--matrix", given);
+    finished =
+        CONVCHECK_IN(scope, folder, "laws", "model.onnx", "--input", given, "--matrix", given);
     assert_contains(finished.errors, "would replace");
 }
 
@@ -169,8 +172,9 @@ static void each_law_fails_on_a_runtime_that_breaks_it(void **state) {
         {"affine", X6 W3 ", b: {shape: [1], data: [2]}", "bias-repeated", NULL, true},
         {"adjoint", X6 W3, "kernel-flipped", "ConvTranspose", true},
         {"injective", X6 W3, "kernel-flipped", NULL, true}, // the witness no longer gives zero
-        {"injective", // the second channel is lost
-         "attributes: {group: 2}, x: {shape: [1, 2, 3], " SIX ", w: {shape: [2, 1, 1], data: [1, 2]}",
+        {"injective",                                       // the second channel is lost
+         "attributes: {group: 2}, x: {shape: [1, 2, 3], " SIX
+         ", w: {shape: [2, 1, 1], data: [1, 2]}",
          "group-offset-lost", NULL, false},
         {"shift", "attributes: {pads: [1, 1]}, " X6 W3, "pad-mode", NULL, false},
     };

@@ -239,7 +239,8 @@ static void uneven_overlap_is_noted(void **state) {
     Tensor odd = random_tensor(*state, &random, DTYPE_FLOAT32, SHAPE(1, 1, 3, 3));
     Tensor even = random_tensor(*state, &random, DTYPE_FLOAT32, SHAPE(1, 1, 4, 4));
     // On each axis, taps 0 and 2 land on the even outputs and tap 1 on the odd ones.
-    assert_contains(laws_of(*state, &spec, SHAPE(1, 1, 4, 4), odd).checkerboard, "from 1 to 4 taps");
+    assert_contains(laws_of(*state, &spec, SHAPE(1, 1, 4, 4), odd).checkerboard,
+                    "from 1 to 4 taps");
     require(!laws_of(*state, &spec, SHAPE(1, 1, 4, 4), even).checkerboard);
     spec.dilations[0] = 2; // no tap lands on an odd row, and 4 * 2 on the others
     assert_contains(laws_of(*state, &spec, SHAPE(1, 1, 4, 4), even).checkerboard, "from 0 to 8");

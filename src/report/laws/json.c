@@ -51,9 +51,9 @@ static json_t *json_of_shifts(const NodeLaws *node) {
     for (size_t i = 0; i < node->shifts.count; i++) {
         const ShiftRow *row = &node->shifts.rows[i];
         rows = json_push(
-            rows, json_pack("{so so sb so so so}", "input", json_of_ints(row->input, rank), "output",
-                            json_of_ints(row->output, rank), "preserved", row->preserved, "zero",
-                            json_of_number(row->error[BORDER_CONSTANT]), "reflected",
+            rows, json_pack("{so so sb so so so}", "input", json_of_ints(row->input, rank),
+                            "output", json_of_ints(row->output, rank), "preserved", row->preserved,
+                            "zero", json_of_number(row->error[BORDER_CONSTANT]), "reflected",
                             json_of_number(row->error[BORDER_REFLECT]), "repeated",
                             json_of_number(row->error[BORDER_EDGE])));
     }
@@ -94,6 +94,6 @@ json_t *json_of_case_laws(Scope *scope, const CaseLaws *laws) {
             entries = json_push(entries, json_of_law(scope, &laws->nodes[i], (LawId)id));
     }
     return json_pack("{so so ss so so so}", "path", json_of_text(result->path), "name",
-                     json_of_text(result->name), "verdict", verdict_name(result->verdict), "message",
-                     json_of_text(result->message), "laws", entries, "nodes", nodes);
+                     json_of_text(result->name), "verdict", verdict_name(result->verdict),
+                     "message", json_of_text(result->message), "laws", entries, "nodes", nodes);
 }

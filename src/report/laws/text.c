@@ -107,11 +107,11 @@ static bool write_law(Scope *scope, Writer *writer, const NodeLaws *node, LawId 
         return false;
     if (id != LAW_SHIFT || !node->shifts.count)
         return true;
-    write_remark(writer, snippet_format("e(v) = max |T(shift X) - shift(TX)|, for a shift by v%s, "
-                                        "on %s:",
-                                        node->spec.rank == 2 ? " (down, across)" : "",
-                                        node->shifts.input)
-                             .text);
+    write_remark(writer,
+                 snippet_format("e(v) = max |T(shift X) - shift(TX)|, for a shift by v%s, "
+                                "on %s:",
+                                node->spec.rank == 2 ? " (down, across)" : "", node->shifts.input)
+                     .text);
     return draw_shift_table(scope, writer, MARGIN, &node->shifts, node->spec.rank);
 }
 
@@ -169,7 +169,8 @@ static void write_table(Writer *writer, const CaseLaws *laws) {
     for (size_t i = 0; i < laws->node_count; i++)
         write_row(writer, &laws->nodes[i], width);
     if (laws->node_count > 1)
-        writer_line(writer, "  --node NAME gives the reasons, the witness and the table of shifts.");
+        writer_line(writer,
+                    "  --node NAME gives the reasons, the witness and the table of shifts.");
 }
 
 bool write_case_laws(Scope *scope, Writer *writer, const CaseLaws *laws, bool brief) {

@@ -64,8 +64,9 @@ static bool align_with_image(Probe *probe, Pairing *pairing) {
     double largest = largest_magnitude(image->values, image->count);
     double *values = tensor_alloc(probe->scratch, &pairing->y);
     for (size_t i = 0; values && i < image->count; i++)
-        values[i] =
-            largest > 0 ? dtype_round(pairing->y.type, image->values[i] / largest * probe->unit) : 0;
+        values[i] = largest > 0
+                        ? dtype_round(pairing->y.type, image->values[i] / largest * probe->unit)
+                        : 0;
     return values != NULL;
 }
 

@@ -18,12 +18,12 @@ static bool conclude(Scope *scope, CaseLaws *laws) {
     size_t count = broken ? broken : unchecked;
     CaseResult *result = &laws->result;
     result->verdict = broken ? VERDICT_FAIL : unchecked ? VERDICT_UNCHECKED : VERDICT_PASS;
-    result->message = !count ? "Nothing contradicts the theory."
-                             : text_format(scope, "%zu of %zu laws %s.", count,
-                                           laws->node_count * LAW_COUNT,
-                                           !broken      ? "could not be tried"
-                                           : count == 1 ? "is broken"
-                                                        : "are broken");
+    result->message =
+        !count ? "Nothing contradicts the theory."
+               : text_format(scope, "%zu of %zu laws %s.", count, laws->node_count * LAW_COUNT,
+                             !broken      ? "could not be tried"
+                             : count == 1 ? "is broken"
+                                          : "are broken");
     return result->message != NULL;
 }
 

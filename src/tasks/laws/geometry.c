@@ -128,7 +128,8 @@ void restrict_axis(ConvPlan *plan, int axis, int64_t first, int64_t size) {
     high = min_i64(high, a->out - 1);
     a->in = size;
     conv_set_window(plan, axis,
-                    plan->transposed ? pad + low - first * a->stride : pad + first - low * a->stride,
+                    plan->transposed ? pad + low - first * a->stride
+                                     : pad + first - low * a->stride,
                     max_i64(high - low + 1, 0));
 }
 

@@ -15,12 +15,11 @@ static NullSpace of_unseen(double *sightings, const Shape *shape, const Unseen *
     int64_t count = shape_count(shape);
     for (int64_t i = 0, ones = 0; i < count; i++)
         sightings[i] = sightings[i] == 0 && ones++ < MOST_ONES;
-    return (NullSpace){.injective = HOLDS_NO,
-                       .witness = tensor_wrap(DTYPE_FLOAT64, *shape, sightings),
-                       .reason = snippet_format("%" PRId64 " of its %" PRId64
-                                                " inputs meet%s no non-zero weight",
-                                                unseen->count, count,
-                                                unseen->count == 1 ? "s" : "")};
+    return (NullSpace){
+        .injective = HOLDS_NO,
+        .witness = tensor_wrap(DTYPE_FLOAT64, *shape, sightings),
+        .reason = snippet_format("%" PRId64 " of its %" PRId64 " inputs meet%s no non-zero weight",
+                                 unseen->count, count, unseen->count == 1 ? "s" : "")};
 }
 
 static bool apply_reference(const Probe *probe, const Tensor *x, Image *image) {
@@ -148,8 +147,8 @@ static void discount_assumptions(const Probe *probe, const Unseen *unseen, NullS
     else if (subject->sizes_chosen && !is_pointwise(&probe->whole))
         open = "the size of X (--shape fixes it); at the size taken";
     if (open && found->injective != HOLDS_UNDECIDED)
-        *found = (NullSpace){
-            .reason = snippet_format("it depends on %s, %s", open, found->reason.text)};
+        *found =
+            (NullSpace){.reason = snippet_format("it depends on %s, %s", open, found->reason.text)};
     if (subject->seeded_w && !by_geometry)
         found->witness.data = NULL;
 }

@@ -74,8 +74,9 @@ static bool check_offset(Probe *probe, const ConvProblem *f, const Image *bias, 
         return law_break(
             probe, law, &x,
             snippet_format("the output differs from TX + bias %s", offset.worst.text).text);
-    return law_conclude(probe, law, HOLDS_YES,
-                        "zero maps to the bias, so the whole node, F(X) = TX + bias, is not linear");
+    return law_conclude(
+        probe, law, HOLDS_YES,
+        "zero maps to the bias, so the whole node, F(X) = TX + bias, is not linear");
 }
 
 bool check_affine(Probe *probe, NodeLaws *node) {

@@ -109,8 +109,9 @@ static bool add_notes(const Probe *probe, NodeLaws *node) {
     return add_note(scope, node, subject->seeded_w, "W holds seeded values: the case gives none") &&
            add_note(scope, node, subject->seeded_b && !subject->seeded_w,
                     "the bias holds seeded values: the case gives none") &&
-           add_note(scope, node, subject->sizes_chosen,
-                    "the model leaves X's size open, so a small one was taken (--shape fixes it)") &&
+           add_note(
+               scope, node, subject->sizes_chosen,
+               "the model leaves X's size open, so a small one was taken (--shape fixes it)") &&
            add_note(scope, node, !node->x.dim[0],
                     "the batch is empty, so the laws were tried on a batch of one") &&
            add_note(scope, node, is_integer,

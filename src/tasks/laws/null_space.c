@@ -45,8 +45,8 @@ static bool make_witness(Search *search, const Box *box, int64_t group, int64_t 
         begin[i + 2] = box->first[i];
     double *values = tensor_alloc(search->scope, witness);
     if (values)
-        pad_values(search->scope, part.data, &part.shape, &witness->shape, begin, BORDER_CONSTANT, 0,
-                   values);
+        pad_values(search->scope, part.data, &part.shape, &witness->shape, begin, BORDER_CONSTANT,
+                   0, values);
     return values != NULL;
 }
 
@@ -197,16 +197,17 @@ static bool try_triangular(Search *search) {
     for (int i = 0; i < tile.rank; i++) {
         ConvAxis *axis = &tile.axis[i];
         int64_t reach = conv_span(axis) - 1, stride = axis->stride;
-        int64_t outputs = tile.transposed ? min_i64(stride - axis->pad_begin,
-                                                    axis->out - (axis->in - 1) * stride)
-                                          : stride == 1 && axis->pad_begin >= reach;
+        int64_t outputs =
+            tile.transposed ? min_i64(stride - axis->pad_begin, axis->out - (axis->in - 1) * stride)
+                            : stride == 1 && axis->pad_begin >= reach;
         if (outputs < 1)
             return true;
         axis->in = 1;
         conv_set_window(&tile, i, tile.transposed ? axis->pad_begin : reach, outputs);
     }
-    return try_tile(search, &tile, "each input position follows from the outputs and the positions "
-                                   "before it (its matrix is block triangular)");
+    return try_tile(search, &tile,
+                    "each input position follows from the outputs and the positions "
+                    "before it (its matrix is block triangular)");
 }
 
 // If a few adjacent windows determine all that they cover, they do so wherever they stand.

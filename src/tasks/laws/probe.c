@@ -49,9 +49,10 @@ bool probe_prepare(Probe *probe) {
     probe->whole.b = b; // for the one law that adds it
     double work = plan_work(&probe->whole.plan), limit = probe->scratch->context->max_work;
     if (work > limit)
-        return fail(probe->scratch, ERROR_LIMIT,
-                    "needs the arithmetic of %.3g multiply-adds, but the limit is %.3g (--max-work)",
-                    work, limit);
+        return fail(
+            probe->scratch, ERROR_LIMIT,
+            "needs the arithmetic of %.3g multiply-adds, but the limit is %.3g (--max-work)", work,
+            limit);
     probe->sample = probe->runtime ? probe->whole : shortened(&probe->whole, SAMPLE_WORK);
     choose_unit(probe);
     return true;
@@ -176,10 +177,10 @@ Balance probe_balance(const Probe *probe, const Summand *summands, size_t count,
         int64_t at[MAX_RANK];
         shape_index(&first->tensor.shape, (int64_t)worst, at);
         double error = error_at(summands, count, worst);
-        balance.worst = snippet_format("by %.3g at %s, where rounding explains %.2g", error,
-                                       ints_text(at, (size_t)first->tensor.shape.rank).text,
-                                       probe->runtime ? allowed_at(summands, count, worst)
-                                                      : tolerance * scale);
+        balance.worst =
+            snippet_format("by %.3g at %s, where rounding explains %.2g", error,
+                           ints_text(at, (size_t)first->tensor.shape.rank).text,
+                           probe->runtime ? allowed_at(summands, count, worst) : tolerance * scale);
     }
     return balance;
 }

@@ -36,8 +36,8 @@ bool probe_prepare(Probe *probe);
 // Gives X new values on a grid so coarse that sums and small multiples of them are exact.
 double *probe_seed(Probe *probe, Tensor *x);
 
-// Fails with ERROR_UNSUPPORTED if a runtime declines, and with ERROR_INVALID if it crashes, hangs or
-// gives the wrong shape.
+// Fails with ERROR_UNSUPPORTED if a runtime declines, and with ERROR_INVALID if it crashes, hangs
+// or gives the wrong shape.
 bool probe_apply(Probe *probe, const ConvProblem *problem, const Tensor *x, Image *image);
 
 // The part of an image that has this shape and starts at `begin`.

@@ -63,10 +63,10 @@ static bool check_outer_border(Probe *probe, Law *law) {
     if (error <= ELEMENT_TOLERANCE * probe->typical)
         return true;
     law->residual = error / probe->typical;
-    Snippet said = snippet_format("the Pad before it %s the border, so near the edges a shift of %s "
-                                  "changes the output; the Conv alone obeys the law",
-                                  VERBS[padded.border],
-                                  ints_text(row.input, (size_t)padded.plan.rank).text);
+    Snippet said =
+        snippet_format("the Pad before it %s the border, so near the edges a shift of %s "
+                       "changes the output; the Conv alone obeys the law",
+                       VERBS[padded.border], ints_text(row.input, (size_t)padded.plan.rank).text);
     return law_conclude(probe, law, HOLDS_NO, said.text) &&
            (tensor_count(&padded.x) > LARGEST_KEPT || law_set_witness(probe, law, &padded.x));
 }
@@ -83,11 +83,11 @@ bool check_shift(Probe *probe, NodeLaws *node) {
             return true;
     }
     ShiftRow row = least_preserved(plan);
-    Snippet said = snippet_format("shifting the input by %s shifts the output by %s; %s preserved",
-                                  ints_text(row.input, (size_t)plan->rank).text,
-                                  ints_text(row.output, (size_t)plan->rank).text,
-                                  every_shift ? "every shift is"
-                                              : "only multiples of the strides are");
+    Snippet said =
+        snippet_format("shifting the input by %s shifts the output by %s; %s preserved",
+                       ints_text(row.input, (size_t)plan->rank).text,
+                       ints_text(row.output, (size_t)plan->rank).text,
+                       every_shift ? "every shift is" : "only multiples of the strides are");
     bool has_border = !probe->runtime && probe->padded && probe->padded->border != BORDER_CONSTANT;
     return law_conclude(probe, law, HOLDS_YES, said.text) &&
            (!has_border || check_outer_border(probe, law));

@@ -156,8 +156,9 @@ bool tabulate_shifts(Probe *probe, NodeLaws *node) {
             problem.border = (Border)border;
             row->error[border] = row->error[BORDER_CONSTANT];
             if ((border == BORDER_CONSTANT || table->padded) &&
-                !framed_shift_error(probe->scratch, border == BORDER_CONSTANT ? &extended : &problem,
-                                    row, &row->error[border]))
+                !framed_shift_error(probe->scratch,
+                                    border == BORDER_CONSTANT ? &extended : &problem, row,
+                                    &row->error[border]))
                 return false;
         }
     }

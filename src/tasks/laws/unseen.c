@@ -15,7 +15,8 @@ static bool mark_taps(Scope *scope, const ConvProblem *problem, const ConvPlan *
     double *values = scope_alloc(scope, (size_t)(plan->in_channels * taps), sizeof *values);
     for (int64_t row = 0; values && row < shape->dim[0]; row++)
         for (int64_t column = 0; column < shape->dim[1]; column++) {
-            double *marked = values + (plan->transposed ? row : row / maps * inputs + column) * taps;
+            double *marked =
+                values + (plan->transposed ? row : row / maps * inputs + column) * taps;
             for (int64_t tap = 0; tap < taps; tap++, w++)
                 marked[tap] = *w != 0 ? 1 : marked[tap];
         }
