@@ -51,13 +51,6 @@ static bool finish_case(Collector *collector, Scope *holder, const Source *sourc
     return ok;
 }
 
-static bool may_have_conv(const Graph *graph) {
-    for (size_t i = 0; i < graph->node_count; i++)
-        if (is_named_conv(&graph->nodes[i]))
-            return true;
-    return false;
-}
-
 static bool check_case(const void *state, size_t index, Collector *collector) {
     const SourceJob *job = state;
     const char *name = job->open.names.items[index];

@@ -78,6 +78,23 @@ static bool spoil_last_value(Scope *scope, Job *job) {
     return values != NULL;
 }
 
+// An activation that was fused by mistake.
+static bool apply_relu(Scope *scope, Job *job) {
+    Tensor *y = &job->outputs.items[0].tensor;
+    double *values = tensor_detach(scope, y);
+    for (size_t i = 0; values && i < tensor_count(y); i++)
+        values[i] = values[i] < 0 ? 0 : values[i];
+    return values != NULL;
+}
+
+// Linear, but not the same at every position.
+static bool halve_first_value(Scope *scope, Job *job) {
+    double *values = tensor_detach(scope, &job->outputs.items[0].tensor);
+    if (values)
+        values[0] /= 2;
+    return values != NULL;
+}
+
 static const Fault FAULTS[] = {
     {"refuse", refuse},
     {"error", report_error},
@@ -89,6 +106,8 @@ static const Fault FAULTS[] = {
     {"write-nothing", write_nothing},
     {"write-garbage", write_garbage},
     {"spoil-last-value", spoil_last_value},
+    {"relu", apply_relu},
+    {"halve-first-value", halve_first_value},
 };
 
 const Fault *fault_find(const char *name) {

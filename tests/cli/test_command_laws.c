@@ -168,7 +168,7 @@ static void each_law_fails_on_a_runtime_that_breaks_it(void **state) {
         const char *law, *node, *fault, *condition;
         bool alone; // no other law notices
     } RUNS[] = {
-        {"linear", X6 W3, "precision-bfloat16", NULL, false},
+        {"linear", X6 W3, "relu", NULL, false},
         {"affine", X6 W3 ", b: {shape: [1], data: [2]}", "bias-repeated", NULL, true},
         {"adjoint", X6 W3, "kernel-flipped", "ConvTranspose", true},
         {"injective", X6 W3, "kernel-flipped", NULL, true}, // the witness no longer gives zero
@@ -176,7 +176,7 @@ static void each_law_fails_on_a_runtime_that_breaks_it(void **state) {
          "attributes: {group: 2}, x: {shape: [1, 2, 3], " SIX
          ", w: {shape: [2, 1, 1], data: [1, 2]}",
          "group-offset-lost", NULL, false},
-        {"shift", "attributes: {pads: [1, 1]}, " X6 W3, "pad-mode", NULL, false},
+        {"shift", "attributes: {pads: [1, 1]}, " X6 W3, "halve-first-value", NULL, false},
     };
     for (size_t i = 0; i < COUNT_OF(RUNS); i++) {
         const char *path = write_cases(*state, text_format(*state, CASE("n", "%s"), RUNS[i].node));

@@ -178,6 +178,15 @@ static void large_nodes_are_decided_by_structure(void **state) {
     }
 }
 
+static void a_dilated_node_gets_a_witness(void **state) {
+    Random random = {4};
+    ConvSpec spec = conv_spec_default(false, 1);
+    spec.dilations[0] = 27;
+    Tensor w = random_tensor(*state, &random, DTYPE_FLOAT32, SHAPE(32, 32, 3));
+    NodeLaws node = laws_of(*state, &spec, SHAPE(1, 32, 1000), w);
+    assert_null_witness(*state, &node, w);
+}
+
 static void equal_channels_are_found_in_a_large_node(void **state) {
     Random random = {2};
     ConvSpec spec = square_spec(false, 1, 1);
@@ -286,6 +295,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(small_nodes_agree_with_their_dense_matrices),
         SCOPED_TEST(large_nodes_are_decided_by_structure),
+        SCOPED_TEST(a_dilated_node_gets_a_witness),
         SCOPED_TEST(equal_channels_are_found_in_a_large_node),
         SCOPED_TEST(a_nearly_singular_node_is_injective),
         SCOPED_TEST(extreme_weights_break_nothing),

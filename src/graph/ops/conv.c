@@ -224,6 +224,13 @@ bool is_named_conv(const Node *node) {
     return found && found[4] != 'e'; // not Convert
 }
 
+bool may_have_conv(const Graph *graph) {
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (is_named_conv(&graph->nodes[i]))
+            return true;
+    return false;
+}
+
 #define CONV_ROW(form, more_flags)                                                              \
     .flags = OP_CONV | OP_MULTIPLIES | (more_flags), .stored_inputs = ~0U, .infer = infer_conv, \
     .detail = &(form)

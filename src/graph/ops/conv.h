@@ -31,5 +31,6 @@ bool conv_finish(OpCall *call, const Tensor *y);
 
 // Whether a node, supported or not, is some kind of convolution, going by its operator's name.
 bool is_named_conv(const Node *node);
+bool may_have_conv(const Graph *graph);
 
 #endif

@@ -1,4 +1,5 @@
 // Going through the cases under some paths.
+#include "graph/ops/conv.h"
 #include "tasks/laws/node.h"
 
 typedef struct {
@@ -45,7 +46,7 @@ static bool examine_case(Scope *scope, const LawsTask *task, SurveyedCase *surve
     const Case *source = &surveyed->source;
     const Survey *survey = &surveyed->survey;
     if (!graph_survey(scope, source->graph, &source->inputs, &surveyed->survey) ||
-        !survey_require_valid(scope, source->graph, survey))
+        (may_have_conv(source->graph) && !survey_require_valid(scope, source->graph, survey)))
         return false;
     if (!survey->site_count)
         return conclude_without_convs(scope, surveyed, laws);
@@ -80,8 +81,9 @@ static bool deliver(Job *job, Scope *holder, bool examined, CaseLaws *laws) {
 static bool visit_case(Job *job, const OpenSource *open, size_t index) {
     Scope holder = scope_open(job->scope->context);
     CaseLaws laws = {.result = {.path = open->source->path, .name = open->names.items[index]}};
-    SurveyedCase surveyed;
-    bool examined = source_load_case(&holder, open, index, &surveyed.source) &&
+    SurveyedCase surveyed = {.source = {.graph = open->graph}};
+    bool needs_data = !open->graph || may_have_conv(open->graph);
+    bool examined = (!needs_data || source_load_case(&holder, open, index, &surveyed.source)) &&
                     examine_case(&holder, job->task, &surveyed, &laws);
     bool ok = deliver(job, &holder, examined, &laws);
     scope_close(&holder);

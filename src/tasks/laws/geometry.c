@@ -133,6 +133,16 @@ void restrict_axis(ConvPlan *plan, int axis, int64_t first, int64_t size) {
                     max_i64(high - low + 1, 0));
 }
 
+void undilate_axis(ConvPlan *plan, int axis) {
+    ConvAxis *a = &plan->axis[axis];
+    int64_t dilation = a->dilation;
+    int64_t pad = plan->transposed ? ceil_div(a->pad_begin, dilation) : a->pad_begin / dilation;
+    int64_t first = plan->transposed ? pad * dilation - a->pad_begin : a->pad_begin % dilation;
+    a->in = ceil_div(a->in, dilation);
+    a->dilation = 1;
+    conv_set_window(plan, axis, pad, max_i64(ceil_div(a->out - first, dilation), 0));
+}
+
 ConvPlan group_plan(const ConvPlan *plan) {
     ConvPlan group = *plan;
     group.batch = group.groups = 1;

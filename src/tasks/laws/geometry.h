@@ -35,6 +35,10 @@ ConvProblem shortened(const ConvProblem *problem, double limit);
 // Keeps `size` input positions from `first` on, and the outputs that can depend on them.
 void restrict_axis(ConvPlan *plan, int axis, int64_t first, int64_t size);
 
+// At stride 1, the positions that are multiples of the dilation share no output with the others.
+// Keeps only those, which leaves a dilation of 1.
+void undilate_axis(ConvPlan *plan, int axis);
+
 // One group, for one item of the batch.
 ConvPlan group_plan(const ConvPlan *plan);
 

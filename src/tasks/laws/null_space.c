@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     ConvPlan plan;
     int64_t first[MAX_SPATIAL];
+    int64_t skipped[MAX_SPATIAL]; // positions of X between two of the plan's
 } Box;
 
 static void narrow(Box *box, int axis, int64_t first, int64_t size) {
@@ -40,13 +41,16 @@ static bool make_witness(Search *search, const Box *box, int64_t group, int64_t 
         return false;
     if (!part.data)
         return true;
-    int64_t begin[MAX_RANK] = {0, group * box->plan.in_channels};
-    for (int i = 0; i < box->plan.rank; i++)
-        begin[i + 2] = box->first[i];
-    double *values = tensor_alloc(search->scope, witness);
-    if (values)
-        pad_values(search->scope, part.data, &part.shape, &witness->shape, begin, BORDER_CONSTANT,
-                   0, values);
+    double *values = scope_alloc(search->scope, tensor_count(witness), sizeof *values);
+    int64_t index[MAX_RANK] = {0}, at[MAX_RANK] = {0};
+    for (size_t k = 0; values && k < tensor_count(&part); k++) {
+        at[1] = group * box->plan.in_channels + index[1];
+        for (int i = 0; i < box->plan.rank; i++)
+            at[i + 2] = (box->first[i] + index[i + 2]) * (box->skipped[i] + 1);
+        values[shape_offset(&witness->shape, at)] = tensor_at(&part, k);
+        index_next(part.shape.rank, part.shape.dim, index);
+    }
+    *witness = tensor_wrap(DTYPE_FLOAT64, witness->shape, values);
     return values != NULL;
 }
 
@@ -76,7 +80,8 @@ static int64_t size_tried(const ConvPlan *plan, int axis, int64_t choice, int64_
 }
 
 // The box with the fewest outputs among those that have more inputs than outputs.
-static bool find_crowded_box(const ConvPlan *plan, Box *box) {
+static bool find_crowded_box(const Box *within, Box *box) {
+    const ConvPlan *plan = &within->plan;
     int64_t most = min_i64(LONGEST_BOX, (int64_t)pow(MOST_BOXES, 1.0 / plan->rank));
     int64_t choices[MAX_SPATIAL], choice[MAX_SPATIAL] = {0}, fewest = INT64_MAX;
     Run runs[MAX_SPATIAL][LONGEST_BOX];
@@ -94,26 +99,37 @@ static bool find_crowded_box(const ConvPlan *plan, Box *box) {
         if (outputs >= inputs || outputs >= fewest)
             continue;
         fewest = outputs;
-        box->plan = *plan;
+        *box = *within;
         for (int i = 0; i < plan->rank; i++)
             narrow(box, i, runs[i][choice[i]].first, size_tried(plan, i, choice[i], choices[i]));
     } while (index_next(plan->rank, choices, choice));
     return fewest < INT64_MAX;
 }
 
+// Far smaller boxes do where the gaps between dilated taps are left out.
+static Box without_gaps(const ConvPlan *plan) {
+    Box box = {.plan = *plan};
+    for (int i = 0; i < plan->rank; i++)
+        if (plan->axis[i].stride == 1) {
+            box.skipped[i] = plan->axis[i].dilation - 1;
+            undilate_axis(&box.plan, i);
+        }
+    return box;
+}
+
 static bool try_counting(Search *search) {
     const ConvPlan *plan = &search->problem->plan;
     NullSpace *found = search->found;
-    Box box;
-    if (!find_crowded_box(&search->group, &box))
+    Box box, all = {.plan = search->group}, lattice = without_gaps(&search->group);
+    if (!find_crowded_box(&lattice, &box) && !find_crowded_box(&all, &box))
         return true;
     found->injective = HOLDS_NO;
     found->by_counting = true;
     bool overall = count_outputs(plan) < count_inputs(plan);
     const ConvPlan *counted = overall ? plan : &box.plan;
     found->reason = snippet_format("%s%" PRId64 " inputs %s only %" PRId64 " output%s",
-                                   overall ? "its " : "a block of ", count_inputs(counted),
-                                   overall ? "give" : "reaches", count_outputs(counted),
+                                   overall ? "its " : "some ", count_inputs(counted),
+                                   overall ? "give" : "reach", count_outputs(counted),
                                    plural(count_outputs(counted)));
     // Any more columns than rows are dependent.
     return make_witness(search, &box, 0, count_outputs(&box.plan));
