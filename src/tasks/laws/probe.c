@@ -1,6 +1,7 @@
 #include "tasks/laws/probe.h"
 
 #include "judge/node_tolerance.h"
+#include "suite/recipe.h"
 #include "tasks/laws/geometry.h"
 
 #include <math.h>
@@ -78,7 +79,7 @@ static bool run_on_runtime(Scope *scope, Adapter *runtime, const ConvProblem *pr
     if (!spec_attributes(scope, &problem->spec, &attributes, &count) ||
         !case_of_node(scope, op, attributes, count, &problem->x, &problem->w,
                       problem->has_bias ? &problem->b : NULL, NULL, &node) ||
-        !adapter_run(scope, runtime, &node, NULL, &answer))
+        !case_embed_weights(scope, &node) || !adapter_run(scope, runtime, &node, NULL, &answer))
         return false;
     bool declined = answer.kind == ANSWER_REFUSED || answer.kind == ANSWER_ERROR;
     if (answer.kind != ANSWER_OUTPUTS)
