@@ -60,6 +60,8 @@ endforeach()
 
 add_library(convcheck_shared SHARED src/convcheck.c)
 target_link_libraries(convcheck_shared PRIVATE convcheck_core)
+target_link_options(convcheck_shared PRIVATE
+                    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
 set_target_properties(convcheck_shared PROPERTIES OUTPUT_NAME convcheck EXPORT_NAME convcheck
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 

@@ -11,7 +11,7 @@ cd "$work"
 cpack --config "$build/CPackConfig.cmake" -B packages >/dev/null
 dpkg-deb --field packages/*.deb Depends | grep libjansson
 dpkg-deb --extract packages/*.deb deb
-deb/usr/bin/convcheck --quiet deb/usr/share/convcheck/testcases
+deb/usr/bin/convcheck deb/usr/share/convcheck/testcases | tail -n 1
 
 prefix=$work/prefix
 mkdir "$prefix"
@@ -20,7 +20,7 @@ PATH=$prefix/bin:$PATH
 examples=$prefix/share/doc/convcheck/examples
 library=$(find "$prefix" -name libconvcheck.so)
 
-# The installed adapters are found: `echo` stands in for Python, and shows the script's path.
+# The installed adapters are found: a stand-in for Python records the script that it is given.
 printf '#!/bin/sh\necho "$@" >"%s/started"\n' "$work" >python && chmod +x python
 convcheck test --runtime onnxruntime --python ./python >/dev/null 2>&1 || true
 grep -F "$prefix/share/convcheck/adapters" started

@@ -13,8 +13,7 @@ static void assert_all_pass(Finished run, size_t at_least) {
 }
 
 static void every_onnx_conv_case_passes(void **state) {
-    static const char SCRIPT[] =
-        "convcheck --format json $(ls -d {node,pytorch-*}/* | grep -i conv) %s";
+    static const char SCRIPT[] = "convcheck --format json $(ls -d {node,pytorch-*}/*[Cc]onv*) %s";
     assert_all_pass(run_shell(*state, ONNX_DATA, text_format(*state, SCRIPT, "")), 50);
     // That one case would keep the definition busy for many seconds.
     const char *plain = "--reference plain --exclude test_operator_conv";
