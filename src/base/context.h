@@ -2,6 +2,8 @@
 #ifndef CONVCHECK_BASE_CONTEXT_H
 #define CONVCHECK_BASE_CONTEXT_H
 
+#include "base/integer.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -53,22 +55,5 @@ Context context_for_worker(const Context *parent);
 
 // Seconds on a monotonic clock.
 double clock_seconds(void);
-
-static inline int64_t min_i64(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t max_i64(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
-// Both round as mathematics does, also for a negative `a`; `b` is positive.
-static inline int64_t floor_div(int64_t a, int64_t b) {
-    return a / b - (a % b < 0);
-}
-
-static inline int64_t ceil_div(int64_t a, int64_t b) {
-    return a / b + (a % b > 0);
-}
 
 #endif

@@ -19,9 +19,10 @@ typedef struct Misreading Misreading;
 typedef struct {
     const char *id;
     Stage stage;
-    bool fitted; // takes values from the stored output, so ranks last
-    int rarity;  // 0 is tried first in a network
-    bool scout;  // its first variant is tried in every node, to find which one to examine first
+    bool fitted;       // takes values from the stored output, so ranks last
+    bool needs_stored; // has no variant unless the node's own output is stored
+    int rarity;        // 0 is tried first in a network
+    bool scout; // its first variant is tried in every node, to find which one to examine first
     // How many variants to try; 0 if the cause does not apply to this node.
     int (*variants)(const ConvProblem *problem);
     bool (*apply)(Misreading *misreading);                        // optional: changes the problem

@@ -154,22 +154,14 @@ Shape conv_output_shape(const ConvPlan *plan) {
     return plan_shape(plan, plan->batch, plan->out_channels, offsetof(ConvAxis, out));
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 int64_t conv_terms(const ConvPlan *plan) {
     int64_t terms = plan->in_channels / plan->groups;
     for (int i = 0; i < plan->rank; i++) {
         const ConvAxis *axis = &plan->axis[i];
         // Of a ConvTranspose's taps, only every period-th lands on a given output.
-        int64_t period =
-            plan->transposed ? axis->stride / common_divisor(axis->stride, axis->dilation) : 1;
+        int64_t period = plan->transposed
+                             ? axis->stride / greatest_common_divisor(axis->stride, axis->dilation)
+                             : 1;
         terms *= ceil_div(axis->kernel, period);
     }
     return terms;

@@ -2,6 +2,7 @@
 #include "graph/evaluation.h"
 
 #include "base/file.h"
+#include "graph/ops/conv.h"
 #include "graph/step.h"
 
 static bool bind(Evaluation *evaluation, int value, const Tensor *tensor) {
@@ -97,6 +98,42 @@ bool evaluation_skips(const Evaluation *evaluation, const Node *node) {
         if (decision(evaluation, branches[branch].condition) == !branches[branch].when)
             return true;
     return false;
+}
+
+bool evaluation_call(const Evaluation *evaluation, Scope *scratch, size_t node, OpCall *call) {
+    const Node *source = &evaluation->graph->nodes[node];
+    const Operator *op = evaluation->schedule->nodes[node].op;
+    size_t room = output_room(op, source) + 1;
+    const Tensor **in = scope_alloc(scratch, source->input_count + 1, sizeof(const Tensor *));
+    *call = (OpCall){.scope = scratch,
+                     .op = op,
+                     .node = source,
+                     .input_count = source->input_count,
+                     .output_count = source->output_count,
+                     .in = in,
+                     .out = scope_alloc_raw(scratch, room, sizeof(Tensor)),
+                     .terms = 1,
+                     .other_reading = evaluation->schedule->other_reading};
+    if (has_flag(op, OP_CONV) && !(call->conv = scope_alloc_raw(scratch, 1, sizeof(ConvCall))))
+        return false;
+    if (!in || !call->out)
+        return false;
+    // A branch that does not run was not written for this input, only for what is declared.
+    bool skipped = evaluation_skips(evaluation, source);
+    for (size_t i = 0; i < source->input_count; i++) {
+        int value = source->inputs[i];
+        if (value == ABSENT)
+            continue;
+        int producer = evaluation->graph->values[value].producer;
+        bool declared_only = skipped && evaluation->schedule->values[value].from_data &&
+                             (producer == ABSENT ||
+                              !evaluation_skips(evaluation, &evaluation->graph->nodes[producer]));
+        in[i] = declared_only ? &evaluation->graph->values[value].declared
+                              : &evaluation->slots[value].tensor;
+    }
+    for (size_t i = 0; i < room; i++)
+        call->out[i] = tensor_declare(in[0] ? in[0]->type : DTYPE_UNKNOWN, shape_unknown(UNKNOWN));
+    return true;
 }
 
 bool fail_at_node(Scope *scope, const Graph *graph, const Node *node) {

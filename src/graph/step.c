@@ -2,7 +2,7 @@
 #include "graph/step.h"
 
 #include "graph/conv_step.h"
-#include "graph/ops/conv.h"
+#include "graph/history.h"
 
 #include <math.h>
 
@@ -22,90 +22,6 @@ static Slot *output_slot(Evaluation *evaluation, size_t position) {
     int value = current_node(evaluation)->outputs[position];
     bool ours = value != ABSENT && !evaluation->schedule->values[value].given;
     return ours ? &evaluation->slots[value] : NULL;
-}
-
-bool evaluation_call(const Evaluation *evaluation, Scope *scratch, size_t node, OpCall *call) {
-    const Node *source = &evaluation->graph->nodes[node];
-    const Operator *op = evaluation->schedule->nodes[node].op;
-    size_t room = output_room(op, source) + 1;
-    const Tensor **in = scope_alloc(scratch, source->input_count + 1, sizeof(const Tensor *));
-    *call = (OpCall){.scope = scratch,
-                     .op = op,
-                     .node = source,
-                     .input_count = source->input_count,
-                     .output_count = source->output_count,
-                     .in = in,
-                     .out = scope_alloc_raw(scratch, room, sizeof(Tensor)),
-                     .terms = 1,
-                     .other_reading = evaluation->schedule->other_reading};
-    if (has_flag(op, OP_CONV) && !(call->conv = scope_alloc_raw(scratch, 1, sizeof(ConvCall))))
-        return false;
-    if (!in || !call->out)
-        return false;
-    // A branch that does not run was not written for this input, only for what is declared.
-    bool skipped = evaluation_skips(evaluation, source);
-    for (size_t i = 0; i < source->input_count; i++) {
-        int value = source->inputs[i];
-        if (value == ABSENT)
-            continue;
-        int producer = evaluation->graph->values[value].producer;
-        bool declared_only = skipped && evaluation->schedule->values[value].from_data &&
-                             (producer == ABSENT ||
-                              !evaluation_skips(evaluation, &evaluation->graph->nodes[producer]));
-        in[i] = declared_only ? &evaluation->graph->values[value].declared
-                              : &evaluation->slots[value].tensor;
-    }
-    for (size_t i = 0; i < room; i++)
-        call->out[i] = tensor_declare(in[0] ? in[0]->type : DTYPE_UNKNOWN, shape_unknown(UNKNOWN));
-    return true;
-}
-
-// What an output inherits from the node's inputs.
-static Slot inherit(const Evaluation *evaluation, const OpCall *call) {
-    Slot slot = {0};
-    for (size_t i = 0; i < call->input_count; i++) {
-        if (!call->in[i])
-            continue;
-        const Slot *input = &evaluation->slots[call->node->inputs[i]];
-        if (!slot.obstacle && !input->resumed)
-            slot.obstacle = input->obstacle;
-        if (has_flag(call->op, OP_SHAPE_ONLY))
-            continue;
-        slot.roundoff = fmax(slot.roundoff, input->roundoff);
-        slot.discrete |= input->discrete;
-        slot.disputed |= input->disputed;
-        slot.quantized |= input->quantized;
-        slot.step = fmax(slot.step, input->step);
-    }
-    return slot;
-}
-
-static double largest_magnitude(const Tensor *tensor) {
-    double largest = 0;
-    for (size_t i = 0; i < tensor_count(tensor); i++)
-        largest = fmax(largest, fabs(tensor_at(tensor, i)));
-    return largest;
-}
-
-// Adds what the node itself does to a computed output's history.
-static void note_rounding(const Evaluation *evaluation, const OpCall *call, size_t position,
-                          Slot *slot) {
-    const ValueRole *role = &evaluation->schedule->values[call->node->outputs[position]];
-    unsigned flags = call->op->flags;
-    bool quantizes = flags & OP_QUANTIZES && position == 0 && role->from_data;
-    bool from_float = call->in[0] && dtype_is_float(call->in[0]->type);
-    bool decides = flags & OP_DISCRETE || (from_float && !dtype_is_float(slot->tensor.type));
-    slot->discrete |= decides && (slot->roundoff > 0 || slot->quantized) && !(flags & OP_QUANTIZES);
-    slot->quantized |= quantizes;
-    slot->disputed |= call->disputed;
-    if (!(flags & OP_EXACT) && !role->steady)
-        slot->roundoff = fmax(slot->roundoff, dtype_roundoff(slot->tensor.type));
-    if (quantizes)
-        slot->step = 1;
-    else if (node_is(call->node, "DequantizeLinear"))
-        slot->step *= largest_magnitude(call->in[1]);
-    else if (!(flags & OP_EXACT))
-        slot->step = 0;
 }
 
 // Where inference left something open, the file's declaration fills it in.
@@ -309,7 +225,7 @@ static bool compute(Evaluation *evaluation, OpCall *call) {
 }
 
 static bool keep_outputs(Evaluation *evaluation, const OpCall *call, bool computed) {
-    Slot inherited = inherit(evaluation, call);
+    Slot inherited = history_inherited(evaluation, call);
     for (size_t i = 0; i < call->output_count; i++) {
         Slot *slot = output_slot(evaluation, i);
         if (!slot)
@@ -317,7 +233,7 @@ static bool keep_outputs(Evaluation *evaluation, const OpCall *call, bool comput
         *slot = inherited;
         slot->tensor = call->out[i];
         if (computed) {
-            note_rounding(evaluation, call, i, slot);
+            history_add(evaluation, call, i, slot);
             const void *data = slot->tensor.data;
             if (!data || (call->in[0] && data == call->in[0]->data)) {
                 if (!pass_on(evaluation, call->node->inputs[0], true, slot))
@@ -343,7 +259,7 @@ bool evaluation_step(Evaluation *evaluation, Scope *scratch) {
     if (!check_call(&call))
         return recover(evaluation, &call);
     if (!can_infer(&call))
-        return leave_unknown(evaluation, inherit(evaluation, &call).obstacle);
+        return leave_unknown(evaluation, history_inherited(evaluation, &call).obstacle);
     if (!call.op->infer(&call) || !check_outputs(&call) ||
         (has_flag(call.op, OP_CONV) && !conv_step_begin(evaluation, &call)))
         return recover(evaluation, &call);

@@ -195,9 +195,8 @@ bool list_blind_spots(Scope *scope, const Trial *trial, CaseResult *result) {
 
 bool trial_catches(Context *context, const Trial *trial, const Cause *cause, bool *catches) {
     Sweep sweep = {.right = trial, .cause = cause};
-    // An offset or scale for each channel is whatever the stored output makes it: any value shows
-    // it.
-    if (cause->fitted && !cause->extra_rarity)
+    // Any stored value shows an offset or a scale, whatever the data.
+    if (cause->needs_stored)
         sweep.caught = trial->count && tensor_count(trial->outputs[0].stored);
     bool ok =
         sweep.caught || inquiry_visit_convs(context, trial->inquiry, NULL, sweep_conv, &sweep);

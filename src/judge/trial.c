@@ -40,9 +40,10 @@ bool trial_collect(Scope *scope, const Inquiry *inquiry, Evaluation *evaluation,
         evaluation_take(evaluation, stored->value, scope);
         if (computed->obstacle && !(computed->obstacle = text_copy(scope, computed->obstacle)))
             return false;
-        if (computed->tensor.data && !computed->resumed && stored->tensor.data &&
-            !(evaluation->schedule->values[stored->value].given &&
-              inquiry->graph->values[stored->value].producer != ABSENT))
+        bool stands_in =
+            computed->resumed || (evaluation->schedule->values[stored->value].given &&
+                                  inquiry->graph->values[stored->value].producer != ABSENT);
+        if (computed->tensor.data && stored->tensor.data && !stands_in)
             output->standing = shape_equal(&computed->tensor.shape, &stored->tensor.shape)
                                    ? STANDING_COMPARED
                                    : STANDING_OTHER_SHAPE;

@@ -1,14 +1,5 @@
 #include "conv/fast/layer.h"
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 static Source source_of(const Tensor *tensor, size_t first) {
     size_t size = dtype_size(tensor->storage);
     const char *bytes = tensor->data;
