@@ -49,6 +49,7 @@ struct Operator {
     unsigned flags;
     unsigned shape_inputs;  // inputs whose values infer reads; they are never disturbed
     unsigned stored_inputs; // inputs that compute reads in their stored type, such as weights
+    unsigned type_inputs;   // inputs of which only the type counts, so they need no data
 
     // Validates the node and sets each output's type and shape. Every input's rank is known, but
     // any size may be UNKNOWN and any data NULL: say as much as can be said. With all sizes and

@@ -41,7 +41,9 @@ static void trace_back(Schedule *schedule, uint8_t *reasons, bool weights) {
             if (node->inputs[i] == ABSENT)
                 continue;
             unsigned own = own_reasons(role->op, i, weights);
-            reasons[node->inputs[i]] |= own | (has_flag(role->op, OP_SHAPE_ONLY) ? 0 : inherited);
+            bool unread = has_flag(role->op, OP_SHAPE_ONLY) ||
+                          (role->op && in_mask(role->op->type_inputs, i));
+            reasons[node->inputs[i]] |= own | (unread ? 0 : inherited);
             // A conv looks back at the settings of the Pad or DequantizeLinear before it.
             schedule->values[node->inputs[i]].kept |= own == FOR_SHAPES;
         }

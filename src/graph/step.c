@@ -187,6 +187,7 @@ static bool can_compute(const Evaluation *evaluation, const OpCall *call) {
         return false;
     for (size_t i = 0; i < call->input_count; i++)
         if (call->in[i] && !call->in[i]->data &&
+            !(in_mask(call->op->type_inputs, i) && call->in[i]->type) &&
             !(has_flag(call->op, OP_SHAPE_ONLY) && shape_known(&call->in[i]->shape)))
             return false;
     for (size_t i = 0; i < call->output_count; i++)

@@ -184,6 +184,6 @@ const Operator CONSTANT_OPERATORS[] = {
      .compute = compute_range},
     {"Cast", .required = 1, .flags = OP_IN_PLACE, .infer = infer_cast, .compute = compute_cast},
     {"CastLike", .required = 2, .flags = OP_IN_PLACE, .stored_inputs = INPUT(1),
-     .infer = infer_cast_like, .compute = compute_cast},
+     .type_inputs = INPUT(1), .infer = infer_cast_like, .compute = compute_cast},
     {0},
 };
