@@ -157,6 +157,10 @@ static void the_matrix_has_a_limit_and_spares_inputs(void **state) {
 
 static void a_correct_runtime_breaks_no_law(void **state) {
     assert_status(CONVCHECK(*state, "laws", (SOURCE_DIR "/testcases"), "--", MOCK_ADAPTER), 0);
+    const char *near_overflow = write_cases(
+        *state, CASE("large", "dtype: float16, b: {shape: [2], data: [65504, 65504]}, " X3
+                              "w: {shape: [2, 1, 1], data: [60000, -60000]}"));
+    assert_status(CONVCHECK(*state, "laws", near_overflow, "--", MOCK_ADAPTER), 0);
 }
 
 #define SIX "data: [1, -2, 3, 5, -7, 4]}"

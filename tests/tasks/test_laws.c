@@ -291,6 +291,17 @@ static void a_quantized_node_is_taken_without_its_zero_points(void **state) {
     assert_contains(node.notes.items[0], "dequantized");
 }
 
+// PyTorch exports weights so under autocast.
+static void weights_cast_like_an_activation_are_known(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", tensor_declare(DTYPE_FLOAT32, SHAPE(1, 1, 4)));
+    int active = PLAIN_NODE(&network, "relu", "Relu", INPUTS(x));
+    int stored = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 3));
+    int w = PLAIN_NODE(&network, "cast", "CastLike", INPUTS(stored, active));
+    network_output(&network, PLAIN_NODE(&network, "conv", "Conv", INPUTS(active, w)));
+    require(laws_of_case(*state, &network.subject).laws[LAW_INJECTIVE].holds == HOLDS_YES);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(small_nodes_agree_with_their_dense_matrices),
@@ -304,6 +315,7 @@ int main(void) {
         SCOPED_TEST(uneven_overlap_is_noted),
         SCOPED_TEST(a_reflecting_pad_fails_the_shift_as_theory_says),
         SCOPED_TEST(a_quantized_node_is_taken_without_its_zero_points),
+        SCOPED_TEST(weights_cast_like_an_activation_are_known),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -26,13 +26,17 @@ static bool convert(Scope *scope, Tensor *tensor, DType type, bool rounded) {
     return own || values;
 }
 
-// T and T* are applied one after the other, and to three times the unit.
+// Both T and T* must take three times the unit, and leave room for the bias.
 static void choose_unit(Probe *probe) {
     const ConvProblem *whole = &probe->whole;
     ConvPlan adjoint = adjoint_plan(&whole->plan);
     double terms = (double)max_i64(conv_terms(&whole->plan), 1);
     double weight = largest_magnitude(whole->w.data, tensor_count(&whole->w));
-    double room = dtype_highest(whole->x.type) / 8 / fmax(terms, (double)conv_terms(&adjoint));
+    double bias = whole->b.data ? largest_magnitude(whole->b.data, tensor_count(&whole->b)) : 0;
+    double highest = dtype_highest(whole->x.type);
+    double left = isfinite(bias) ? highest - bias : highest;
+    double room = fmax(left, highest * dtype_roundoff(whole->x.type)) / 8 /
+                  fmax(terms, (double)conv_terms(&adjoint));
     probe->unit = weight > room ? ldexp(1, ilogb(room / weight)) : 1;
     probe->typical = weight * probe->unit * sqrt(terms);
 }

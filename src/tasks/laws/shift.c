@@ -96,8 +96,10 @@ bool check_shift(Probe *probe, NodeLaws *node) {
 // How many taps land on each of a stride's worth of outputs, far from the edges.
 static bool count_overlaps(Scope *scope, const ConvAxis *axis, double *fewest, double *most) {
     ConvPlan plan = {true, 1, 1, 1, 1, 1, {*axis}};
-    plan.axis[0].in = ceil_div(conv_span(axis), axis->stride) + 1;
-    conv_set_window(&plan, 0, conv_span(axis) - 1, min_i64(axis->stride, axis->out));
+    plan.axis[0].dilation = (axis->dilation - 1) % axis->stride + 1; // only the phases count
+    int64_t span = conv_span(&plan.axis[0]);
+    plan.axis[0].in = ceil_div(span, axis->stride) + 1;
+    conv_set_window(&plan, 0, span - 1, min_i64(axis->stride, axis->out));
     size_t count = (size_t)max_i64(plan.axis[0].in, axis->kernel), out = (size_t)plan.axis[0].out;
     double *ones = scope_alloc_raw(scope, count, sizeof *ones);
     double *taps = scope_alloc_raw(scope, out, sizeof *taps);
