@@ -12,7 +12,7 @@ BUILD_NEEDS=(
 )
 # shellcheck disable=SC2034
 TEST_NEEDS=(
-    libcmocka-dev=cmocka.pc libxml2-utils=xmllint
+    libcmocka-dev=cmocka.pc libxml2-utils=xmllint protobuf-compiler=protoc
     libonnx-dev=/usr/include/onnx/onnx.proto libonnx-testdata=/usr/share/libonnx-testdata/data
 )
 
