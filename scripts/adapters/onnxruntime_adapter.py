@@ -15,8 +15,8 @@ LEVELS = {
     "all": "ORT_ENABLE_ALL",
 }
 CPU = "CPUExecutionProvider"
-# A message may start with a place in onnxruntime's source, or with the node that failed.
-PREAMBLE = re.compile(r".*(was false\. |Status Message: )", re.DOTALL)
+# A message may start with the model's path, a place in onnxruntime's source or the node's name.
+PREAMBLE = re.compile(r".*(\.onnx failed:|was false\. |Status Message: )", re.DOTALL)
 
 
 def load_runtime() -> Run:

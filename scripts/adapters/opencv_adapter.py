@@ -19,7 +19,7 @@ def load_runtime() -> Run:
                 net.setInput(cv2.Mat(array, wrap_channels=False), name)
             return net.forward(names)
         except cv2.error as error:
-            raise Refused(str(error).rpartition("error: ")[2]) from error
+            raise Refused(str(error).rpartition("error: ")[2].replace("\n>", "")) from error
 
     return run
 

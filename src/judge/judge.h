@@ -20,6 +20,7 @@ typedef struct {
     bool blind_spots;      // list them all, not only the cheap ones
     bool pictures;         // fill in what only the HTML report shows
     double search_seconds; // 0: do not look for a cause
+    uint64_t unpaired;     // causes to try only alone: a bit for each position in their table
     size_t ignored_count;
     const char *const *ignored; // ids of warnings to leave out
 } JudgeOptions;

@@ -47,8 +47,11 @@ static void try_singles(Examination *examination, Selection selection) {
 }
 
 // The steps that do something to this node on their own, and the fitted ones near at hand.
-static bool list_pair_steps(Scope *scope, const ConvProblem *problem, Step **steps, size_t *count) {
+static bool list_pair_steps(Scope *scope, const ConvProblem *problem, uint64_t unpaired,
+                            Step **steps, size_t *count) {
     for (StepCursor cursor = {0}; next_convention(problem, &cursor);) {
+        if (unpaired >> (cursor.next_cause - 1) & 1)
+            continue;
         const Step *step = &cursor.step;
         Reading reading = reading_of(step->cause, step->variant);
         Scope scratch = scope_open(scope->context);
@@ -77,7 +80,8 @@ static void try_pairs(Examination *examination, Scope *scope) {
     Search *search = examination->search;
     Step *steps = NULL;
     size_t count = 0, earlier_matches = search->match_count;
-    examination->ok = list_pair_steps(scope, &examination->problem, &steps, &count);
+    examination->ok = list_pair_steps(scope, &examination->problem,
+                                      search->baseline->inquiry->options->unpaired, &steps, &count);
     search->total = count;
     for (size_t i = 0; examination->ok && i < count; i++) {
         const Step *second = &steps[i];

@@ -21,12 +21,13 @@ struct Adapter {
     bool starting; // the process has not replied yet
     bool has_replied, unusable;
     int hangs;
+    size_t requests;
     double started_at;
 };
 
-// Each case has a new folder, so no output can be left over from another.
+// No two cases share a path, so no output can be left over from another.
 typedef struct {
-    const char *folder;
+    const char *prefix; // of each file's path
     const char *line;
     const char **outputs;
 } Request;
@@ -60,7 +61,7 @@ Adapter *adapter_start(Scope *scope, const AdapterOptions *options) {
     if (!adapter || !command)
         return NULL;
     *adapter = (Adapter){.options = {options->name, command, options->timeout},
-                         .folder = folder_temporary(scope, NULL),
+                         .folder = folder_temporary(scope),
                          .started_at = clock_seconds()};
     bool ok =
         adapter->folder && scope_defer(scope, stop_adapter, adapter) && launch(scope, adapter);
@@ -88,13 +89,13 @@ static bool write_input(Scope *scope, const Case *subject, size_t index, const c
 }
 
 static const char *model_path(Scope *scope, const Graph *graph, const char *model_file,
-                              const char *folder) {
+                              const char *prefix) {
     if (model_file) { // links stay, as external data may lie beside one
         const char *parent = path_folder(scope, model_file);
         parent = parent ? path_resolve(scope, parent) : NULL;
         return parent ? path_join(scope, parent, path_name(model_file)) : NULL;
     }
-    const char *path = path_join(scope, folder, "model.onnx");
+    const char *path = text_format(scope, "%smodel.onnx", prefix);
     return path && onnx_write_model(scope, path, graph) ? path : NULL;
 }
 
@@ -102,18 +103,18 @@ static bool write_request(Scope *scope, const Case *subject, const char *model_f
                           Request *request) {
     const Graph *graph = subject->graph;
     Text line = {.scope = scope};
-    const char *model = model_path(scope, graph, model_file, request->folder);
+    const char *model = model_path(scope, graph, model_file, request->prefix);
     request->outputs = scope_alloc(scope, graph->output_count, sizeof *request->outputs);
     bool ok = model && request->outputs && add_path(scope, &line, "{\"model\": ", model);
     text_add(&line, ", \"inputs\": [");
     for (size_t i = 0; ok && i < graph->input_count; i++) {
-        const char *path = text_format(scope, "%s/input_%zu.pb", request->folder, i);
+        const char *path = text_format(scope, "%sinput_%zu.pb", request->prefix, i);
         ok = path && write_input(scope, subject, i, path) &&
              add_path(scope, &line, i ? ", " : "", path);
     }
     text_add(&line, "], \"outputs\": [");
     for (size_t i = 0; ok && i < graph->output_count; i++) {
-        request->outputs[i] = text_format(scope, "%s/output_%zu.pb", request->folder, i);
+        request->outputs[i] = text_format(scope, "%soutput_%zu.pb", request->prefix, i);
         ok = request->outputs[i] && add_path(scope, &line, i ? ", " : "", request->outputs[i]);
     }
     text_add(&line, "]}\n");
@@ -148,15 +149,14 @@ static bool deliver(Scope *scope, Adapter *adapter, const Request *request, Exch
     }
 }
 
-// The temporary folder is left out of the message, which is then the same in every run.
+// The prefix is left out of the message, which is then the same in every run.
 static bool set_answer(Scope *scope, const Request *request, AnswerKind kind, const char *what,
                        const char *detail, Answer *answer) {
     Text message = {.scope = scope};
     text_add(&message, "%s%s", what, *detail ? ": " : "");
-    for (const char *found; (found = strstr(detail, request->folder));) {
+    for (const char *found; (found = strstr(detail, request->prefix));) {
         text_add(&message, "%.*s", (int)(found - detail), detail);
-        detail = found + strlen(request->folder);
-        detail += *detail == '/';
+        detail = found + strlen(request->prefix);
     }
     text_add(&message, "%s", detail);
     *answer = (Answer){.kind = kind, .message = text_finish(&message)};
@@ -231,11 +231,13 @@ static bool conclude(Scope *scope, Adapter *adapter, const Graph *graph, const R
 bool adapter_run(Scope *scope, Adapter *adapter, const Case *subject, const char *model_file,
                  Answer *answer) {
     Scope scratch = scope_open(scope->context);
-    Request request = {.folder = folder_temporary(&scratch, adapter->folder)};
+    Request request = {.prefix =
+                           text_format(&scratch, "%s/%zu-", adapter->folder, ++adapter->requests)};
     Exchange exchange;
-    bool ok = request.folder && write_request(&scratch, subject, model_file, &request) &&
+    bool ok = request.prefix && write_request(&scratch, subject, model_file, &request) &&
               deliver(scope, adapter, &request, &exchange) &&
               conclude(scope, adapter, subject->graph, &request, &exchange, answer);
+    folder_empty(adapter->folder);
     scope_close(&scratch);
     return ok;
 }

@@ -55,6 +55,7 @@ static Recipe draw_once(Random *random, Recipe recipe, Features features, bool w
     recipe.output_shape = features & FEATURE(OUTPUT_SHAPE);
     recipe.weights_as_inputs = features & FEATURE(WEIGHTS_AS_INPUTS);
     recipe.no_kernel_shape = features & FEATURE(NO_KERNEL_SHAPE);
+    recipe.explicit_defaults = features & FEATURE(EXPLICIT_DEFAULTS);
     recipe.empty_auto_pad = has_corner(features, WARNING_EMPTY_AUTO_PAD);
     recipe.output_shape_with_batch = has_corner(features, WARNING_OUTPUT_SHAPE_WITH_BATCH);
     for (int i = 0; i < recipe.rank; i++)
@@ -64,7 +65,8 @@ static Recipe draw_once(Random *random, Recipe recipe, Features features, bool w
 
 // An output_shape that repeats the natural size tests nothing.
 static bool has_all(const Recipe *recipe, Features features) {
-    return recipe_is_valid(recipe) && (recipe_features(recipe) & features) == features &&
+    return recipe_is_valid(recipe) &&
+           (recipe_features(recipe) & (features | FEATURE(POINTWISE))) == features &&
            (!recipe->output_shape || recipe->axis[0].crop);
 }
 

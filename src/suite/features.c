@@ -22,6 +22,7 @@ static const struct {
     [FEATURE_BATCH] = {"batch", "batch > 1", 0},
     [FEATURE_WEIGHTS_AS_INPUTS] = {"weights_as_inputs", "weights as inputs", 0},
     [FEATURE_NO_KERNEL_SHAPE] = {"no_kernel_shape", "no kernel_shape", 0},
+    [FEATURE_EXPLICIT_DEFAULTS] = {"explicit_defaults", "defaults written out", 0},
     [FEATURE_LONG_VALUES] = {"long_values", "12-bit values", 0},
     [FEATURE_POINTWISE] = {"pointwise", "a kernel of one tap", 0},
     [FEATURE_MANY_CHANNELS] = {"many_channels", "8 channels or more", 0},
@@ -58,6 +59,7 @@ Features recipe_features(const Recipe *recipe) {
            when(recipe->batch > 1, FEATURE(BATCH)) |
            when(recipe->weights_as_inputs, FEATURE(WEIGHTS_AS_INPUTS)) |
            when(recipe->no_kernel_shape, FEATURE(NO_KERNEL_SHAPE)) |
+           when(recipe->explicit_defaults, FEATURE(EXPLICIT_DEFAULTS)) |
            when(recipe->long_values, FEATURE(LONG_VALUES)) | when(pointwise, FEATURE(POINTWISE)) |
            when(channels >= MANY_CHANNELS, FEATURE(MANY_CHANNELS));
 }

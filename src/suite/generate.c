@@ -60,6 +60,7 @@ static bool add_mixtures(Maker *maker) {
         FEATURE(WEIGHTS_AS_INPUTS) | FEATURE(GROUPS) | FEATURE(PADS) | busy,
         FEATURE(NO_KERNEL_SHAPE),
         FEATURE(NO_KERNEL_SHAPE) | FEATURE(SAME_UPPER) | FEATURE(STRIDES),
+        FEATURE(EXPLICIT_DEFAULTS),
         FEATURE(POINTWISE),
         FEATURE(POINTWISE) | FEATURE(PADS),
         FEATURE(POINTWISE) | FEATURE(GROUPS) | busy,
@@ -95,10 +96,15 @@ static bool add_corners(Maker *maker) {
         {WARNING_OUTPUT_SHAPE_ODD_TOTAL, TRANSPOSED, FEATURE(OUTPUT_SHAPE) | FEATURE(SAME_UPPER)},
         {WARNING_OUTPUT_SHAPE_TOO_LARGE, TRANSPOSED,
          FEATURE(OUTPUT_SHAPE) | FEATURE(STRIDES) | FEATURE(BIAS)},
+        {WARNING_OUTPUT_SHAPE_TOO_LARGE, TRANSPOSED,
+         FEATURE(OUTPUT_SHAPE) | FEATURE(GROUPS) | FEATURE(BIAS)},
+        {WARNING_OUTPUT_PADDING_OVER_STRIDE, TRANSPOSED,
+         FEATURE(OUTPUT_PADDING) | FEATURE(DILATIONS) | FEATURE(PADS)},
         {WARNING_OUTPUT_SHAPE_WITH_BATCH, TRANSPOSED, FEATURE(OUTPUT_SHAPE) | FEATURE(BATCH)},
         {WARNING_OUTPUT_PADDING_OVER_STRIDE, TRANSPOSED,
          FEATURE(OUTPUT_PADDING) | FEATURE(DILATIONS) | FEATURE(BIAS)},
-        {WARNING_EMPTY_AUTO_PAD, CONV | TRANSPOSED, FEATURE(PADS)}};
+        {WARNING_EMPTY_AUTO_PAD, CONV | TRANSPOSED,
+         FEATURE(STRIDES) | FEATURE(BATCH) | FEATURE(BIAS)}};
     bool ok = true;
     for (size_t i = 0; ok && i < COUNT_OF(CORNERS); i++)
         if (CORNERS[i].operators & (maker->plain.transposed ? TRANSPOSED : CONV))
@@ -117,7 +123,7 @@ static bool add_layer(Maker *maker, Layer layer) {
     recipe.groups = layer.groups;
     recipe.in_per_group = layer.channels / layer.groups;
     recipe.out_per_group = layer.maps / layer.groups;
-    recipe.bias = true;
+    recipe.bias = recipe.explicit_defaults = true;
     int64_t pad = (layer.kernel - 1) / 2;
     Snippet detail =
         snippet_format("size_c%" PRId64 "_m%" PRId64 "_g%" PRId64 "_k%" PRId64 "_s%" PRId64 "_",

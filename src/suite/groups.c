@@ -13,21 +13,6 @@ typedef struct {
     double deadline;
 } Sorter;
 
-// A cell is an operator at a rank.
-enum { CELL_COUNT = 2 * (MAX_SPATIAL + 1) };
-
-static int cell_of(const Tested *tested) {
-    return tested->recipe.rank * 2 + tested->recipe.transposed;
-}
-
-static bool shows(const Tested *tested, const Symptom *symptom) {
-    return symptom_position(&tested->seen, symptom) != NOT_SHOWN;
-}
-
-static bool matches(const Tested *tested, Features trigger) {
-    return tested->has_recipe && (tested->features & trigger) == trigger;
-}
-
 // Coincidences give a case several explanations, so the true cause is the one that most cases
 // share. Single causes come first, then pairs, then the rest.
 static bool commonest_symptom(const Sorter *sorter, Symptom *commonest) {
@@ -81,62 +66,32 @@ static const Tested *simplest_open_case(const Sorter *sorter, const Symptom *sym
     const Tested *simplest = NULL;
     for (size_t i = 0; i < sorter->cases->count; i++) {
         const Tested *tested = &sorter->cases->items[i];
-        if (sorter->open[i] && shows(tested, symptom) &&
+        if (sorter->open[i] && tested_shows(tested, symptom) &&
             (!simplest || is_simpler(tested, simplest, symptom)))
             simplest = tested;
     }
     return simplest;
 }
 
-// The cells in which the trigger brings the symptom at least half as often as in the first case's.
-// In the others, something else does. A named cause needs no such evidence.
-static unsigned affected_cells(const Sorter *sorter, const Group *group, Features trigger) {
-    size_t tried[CELL_COUNT] = {0}, shown[CELL_COUNT] = {0};
-    for (size_t i = 0; i < sorter->cases->count; i++) {
-        const Tested *tested = &sorter->cases->items[i];
-        if (!matches(tested, trigger))
-            continue;
-        tried[cell_of(tested)]++;
-        shown[cell_of(tested)] += shows(tested, &group->symptom);
-    }
-    unsigned cells = 0;
-    for (int cell = 0, own = cell_of(group->first); cell < CELL_COUNT; cell++)
-        if (shown[cell] &&
-            (group->symptom.causes[0] || 2 * shown[cell] * tried[own] >= shown[own] * tried[cell]))
-            cells |= 1U << cell;
-    return cells;
-}
-
-// Names the ranks only if others were tested.
-static void describe_trigger(const Sorter *sorter, Features trigger, unsigned cells, Text *text) {
-    unsigned operators = 0, ranks = 0, tested_ranks = 0;
-    for (int cell = 0; cell < CELL_COUNT; cell++)
-        if (cells >> cell & 1)
-            operators |= 1U << cell % 2, ranks |= 1U << cell / 2;
-    for (size_t i = 0; i < sorter->cases->count; i++)
-        if (matches(&sorter->cases->items[i], trigger))
-            tested_ranks |= 1U << sorter->cases->items[i].recipe.rank;
-    static const char *const OPERATORS[] = {"", "Conv", "ConvTranspose", "Conv or ConvTranspose"};
-    text_separate(text, "; or ");
-    text_add(text, "%s", OPERATORS[operators]);
-    for (int rank = 1; ranks != tested_ranks && rank <= MAX_SPATIAL; rank++)
-        if (ranks >> rank & 1)
-            text_add(text, "%s%d-D", ranks & ((1U << rank) - 1) ? " or " : ", ", rank);
-    for (Feature feature = 0; feature < FEATURE_COUNT; feature++)
-        if (has_feature(features_without_implied(trigger), feature))
-            text_add(text, ", %s", feature_text(feature));
-}
-
-static Group *find_group(const Groups *groups, const Symptom *symptom, const char *corner) {
-    for (size_t i = 0; symptom->causes[0] && i < groups->count; i++)
-        if (symptom_equal(&groups->items[i].symptom, symptom) && groups->items[i].corner == corner)
-            return &groups->items[i];
-    return NULL;
+// Whether two triggers of one symptom are one bug. A crash, a hang or wrong values without a cause
+// say too little to tell.
+static bool is_same_bug(const Group *a, const Group *b) {
+    AnswerKind answer = a->symptom.answer;
+    if (!symptom_equal(&a->symptom, &b->symptom) || a->corner != b->corner)
+        return false;
+    if (a->symptom.causes[0] || a->corner)
+        return true;
+    return (answer == ANSWER_REFUSED || answer == ANSWER_ERROR) &&
+           text_equal(a->first->seen.result.message, b->first->seen.result.message);
 }
 
 static Group *add_group(Sorter *sorter, const Group *group) {
-    Group *added = find_group(sorter->groups, &group->symptom, group->corner);
-    if (!added && (added = APPEND(sorter->scope, sorter->groups->items, sorter->groups->count)))
+    Groups *groups = sorter->groups;
+    for (size_t i = 0; i < groups->count; i++)
+        if (is_same_bug(&groups->items[i], group))
+            return &groups->items[i];
+    Group *added = APPEND(sorter->scope, groups->items, groups->count);
+    if (added)
         *added = *group;
     return added;
 }
@@ -146,36 +101,66 @@ static void take_case(Sorter *sorter, const Tested *tested, Group *group) {
     group->case_count++;
 }
 
+// Shifted pads now and then equal what a particular misreading gives, and take its name. The group
+// of a fitted cause that is commoner under the same trigger is the likelier home, if there is one.
+static Group *group_of_coincidence(const Sorter *sorter, const Group *found, Trigger trigger) {
+    const Cause *cause = found->symptom.causes[0] ? cause_find(found->symptom.causes[0]) : NULL;
+    if (!cause || (cause->stage != STAGE_ATTRIBUTES && cause->stage != STAGE_PLAN))
+        return NULL;
+    const Symptom shifted = {.causes = {cause_find("pads-shifted")->id}};
+    for (size_t i = 0; i < sorter->groups->count; i++) {
+        Group *group = &sorter->groups->items[i];
+        if (symptom_equal(&group->symptom, &shifted) && group->corner == found->corner &&
+            trigger_count(trigger, sorter->cases, &shifted) >
+                trigger_count(trigger, sorter->cases, &found->symptom))
+            return group;
+    }
+    return NULL;
+}
+
+static bool add_trigger(Scope *scope, Group *group, Trigger trigger) {
+    for (size_t i = 0; i < group->trigger_count; i++) {
+        Trigger *known = &group->triggers[i];
+        if (known->features == trigger.features)
+            known->cells |= trigger.cells;
+        if (!(known->features & ~trigger.features) && !(trigger.cells & ~known->cells))
+            return true;
+    }
+    Trigger *added = APPEND(scope, group->triggers, group->trigger_count);
+    if (added)
+        *added = trigger;
+    return added != NULL;
+}
+
 // The trigger is the features that the simplest case cannot lose.
 static bool group_convs(Sorter *sorter, Group *found) {
     const Tested *first = found->first;
     if (!shrink_recipe(sorter->scope, sorter->tester, &first->recipe, &found->symptom,
                        fmin(sorter->deadline, clock_seconds() + SECONDS_FOR_ONE), &found->shrunk))
         return false;
-    Features trigger = first->features & recipe_features(&found->shrunk.recipe);
-    unsigned cells = affected_cells(sorter, found, trigger);
-    found->corner = features_corner(trigger);
-    Group *group = add_group(sorter, found);
-    if (!group)
+    Trigger trigger = {first->features & recipe_features(&found->shrunk.recipe), cell_of(first)};
+    Trigger taken = {.features = trigger.features};
+    found->corner = features_corner(trigger.features);
+    Group *group = group_of_coincidence(sorter, found, trigger);
+    if (!group && !(group = add_group(sorter, found)))
         return false;
-    describe_trigger(sorter, trigger, cells, &group->triggers);
+    trigger = trigger_widen(trigger, sorter->cases, &found->symptom);
     for (size_t i = 0; i < sorter->cases->count; i++) {
         const Tested *tested = &sorter->cases->items[i];
-        if (sorter->open[i] && matches(tested, trigger) && cells >> cell_of(tested) & 1 &&
-            shows(tested, &found->symptom))
+        if (sorter->open[i] && trigger_matches(trigger, tested) &&
+            tested_shows(tested, &found->symptom)) {
             take_case(sorter, tested, group);
+            taken.cells |= cell_of(tested);
+        }
     }
-    return true;
+    return add_trigger(sorter->scope, group, taken);
 }
 
 static bool group_model(Sorter *sorter, const Group *found) {
     Group *group = add_group(sorter, found);
-    if (!group)
-        return false;
-    if (!group->case_count)
-        text_add(&group->triggers, "the whole of %s", found->first->seen.result.path);
-    take_case(sorter, found->first, group);
-    return true;
+    if (group)
+        take_case(sorter, found->first, group);
+    return group != NULL;
 }
 
 // Two bugs that each have a group are no third one where they meet.
@@ -193,7 +178,7 @@ static Group *group_of_parts(const Groups *groups, const Symptom *symptom) {
 static bool group_symptom(Sorter *sorter, const Symptom *symptom) {
     bool ok = true;
     for (const Tested *first; ok && (first = simplest_open_case(sorter, symptom));) {
-        Group found = {*symptom, .triggers = {.scope = sorter->scope}, .first = first};
+        Group found = {*symptom, .first = first};
         Group *known = group_of_parts(sorter->groups, symptom);
         if (known)
             take_case(sorter, first, known);

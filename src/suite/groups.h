@@ -2,27 +2,14 @@
 #ifndef CONVCHECK_SUITE_GROUPS_H
 #define CONVCHECK_SUITE_GROUPS_H
 
-#include "suite/features.h"
 #include "suite/shrink.h"
-
-// One case of a run.
-typedef struct {
-    Observation seen;
-    bool has_recipe; // it is a single conv
-    Recipe recipe;
-    Features features;
-} Tested;
-
-typedef struct {
-    size_t count;
-    Tested *items;
-} TestedCases;
+#include "suite/trigger.h"
 
 typedef struct {
     Symptom symptom;
     const char *corner; // or NULL
-    Text triggers;      // "ConvTranspose, group > 1; or Conv, 3-D"
-    size_t case_count;
+    size_t case_count, trigger_count;
+    Trigger *triggers;   // none if only a whole model shows it
     const Tested *first; // the simplest case
     Shrunk shrunk;       // from that, if it has a recipe
 } Group;
@@ -33,8 +20,8 @@ typedef struct {
 } Groups;
 
 // Puts each failed or refused case into one group, asking the runtime what triggers each. A named
-// cause has one group, and one more for each corner that it depends on. Failures without a cause
-// have one for each trigger.
+// cause has one group, and one more for each corner that it depends on. Failures that say nothing
+// of their cause have one for each trigger.
 bool group_failures(Scope *scope, Tester *tester, const TestedCases *cases, Groups *groups);
 
 #endif

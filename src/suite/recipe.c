@@ -24,26 +24,28 @@ static bool is_graph_input(const Graph *graph, int value) {
 }
 
 bool recipe_of_site(const Graph *graph, const ConvSite *site, Recipe *recipe) {
+    const Node *node = &graph->nodes[site->node];
     const ConvProblem *problem = &site->problem;
     const ConvSpec *spec = &problem->spec;
     const ConvPlan *plan = &problem->plan;
     if (!shape_known(&problem->x.shape) || !shape_known(&problem->w.shape))
         return false;
-    *recipe =
-        (Recipe){.type = dtype_is_float(problem->x.type) ? problem->x.type : DTYPE_FLOAT32,
-                 .transposed = plan->transposed,
-                 .rank = plan->rank,
-                 .batch = plan->batch,
-                 .groups = plan->groups,
-                 .in_per_group = plan->in_channels / plan->groups,
-                 .out_per_group = plan->out_channels / plan->groups,
-                 .auto_pad = spec->auto_pad,
-                 .bias = site->b != ABSENT,
-                 .output_shape = spec->has_output_shape,
-                 .weights_as_inputs = is_graph_input(graph, site->w),
-                 .no_kernel_shape = !node_attribute(&graph->nodes[site->node], "kernel_shape"),
-                 .empty_auto_pad = site->corners >> WARNING_EMPTY_AUTO_PAD & 1,
-                 .output_shape_with_batch = site->corners >> WARNING_OUTPUT_SHAPE_WITH_BATCH & 1};
+    *recipe = (Recipe){
+        .type = dtype_is_float(problem->x.type) ? problem->x.type : DTYPE_FLOAT32,
+        .transposed = plan->transposed,
+        .rank = plan->rank,
+        .batch = plan->batch,
+        .groups = plan->groups,
+        .in_per_group = plan->in_channels / plan->groups,
+        .out_per_group = plan->out_channels / plan->groups,
+        .auto_pad = spec->auto_pad,
+        .bias = site->b != ABSENT,
+        .output_shape = spec->has_output_shape,
+        .weights_as_inputs = is_graph_input(graph, site->w),
+        .no_kernel_shape = !node_attribute(node, "kernel_shape"),
+        .explicit_defaults = node_attribute(node, "strides") && node_attribute(node, "dilations"),
+        .empty_auto_pad = site->corners >> WARNING_EMPTY_AUTO_PAD & 1,
+        .output_shape_with_batch = site->corners >> WARNING_OUTPUT_SHAPE_WITH_BATCH & 1};
     for (int i = 0; i < plan->rank; i++) {
         RecipeAxis *axis = &recipe->axis[i];
         *axis = (RecipeAxis){plan->axis[i].in,
@@ -125,11 +127,33 @@ typedef struct {
     Attribute items[9];
     size_t count;
     Shape w, y;
+    int64_t ones[MAX_SPATIAL], zeros[2 * MAX_SPATIAL];
 } Spelling;
 
 static void spell_list(Spelling *spelling, const char *name, const int64_t *values, int count) {
     spelling->items[spelling->count++] =
         (Attribute){.name = name, .type = ATTRIBUTE_INTS, .count = (size_t)count, .ints = values};
+}
+
+static void spell_if_absent(Spelling *spelling, const char *name, const int64_t *values,
+                            int count) {
+    for (size_t i = 0; i < spelling->count; i++)
+        if (text_equal(spelling->items[i].name, name))
+            return;
+    spell_list(spelling, name, values, count);
+}
+
+// As exporters do.
+static void spell_defaults(Spelling *spelling, const ConvSpec *spec) {
+    for (int i = 0; i < spec->rank; i++)
+        spelling->ones[i] = 1;
+    spell_if_absent(spelling, "strides", spelling->ones, spec->rank);
+    spell_if_absent(spelling, "dilations", spelling->ones, spec->rank);
+    if (spec->auto_pad == AUTO_PAD_NOTSET && !spec->has_output_shape)
+        spell_if_absent(spelling, "pads", spelling->zeros, 2 * spec->rank);
+    if (spec->group == 1)
+        spelling->items[spelling->count++] =
+            (Attribute){.name = "group", .type = ATTRIBUTE_INT, .count = 1, .ints = spelling->ones};
 }
 
 static const Spelling *spell(Scope *scope, const Recipe *recipe, const ConvProblem *problem) {
@@ -148,6 +172,8 @@ static const Spelling *spell(Scope *scope, const Recipe *recipe, const ConvProbl
         spell_list(spelling, "output_shape", spelling->y.dim + first, spelling->y.rank - first);
     if (!recipe->no_kernel_shape)
         spell_list(spelling, "kernel_shape", spelling->w.dim + 2, recipe->rank);
+    if (recipe->explicit_defaults)
+        spell_defaults(spelling, &problem->spec);
     if (recipe->empty_auto_pad)
         spelling->items[spelling->count++] = (Attribute){
             .name = "auto_pad", .type = ATTRIBUTE_STRING, .count = 1, .strings = &EMPTY};

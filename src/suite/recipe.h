@@ -19,7 +19,8 @@ typedef struct {
     AutoPad auto_pad;
     bool bias, output_shape;
     // Other ways to write the same node.
-    bool weights_as_inputs, no_kernel_shape, empty_auto_pad, output_shape_with_batch;
+    bool weights_as_inputs, no_kernel_shape, explicit_defaults, empty_auto_pad,
+        output_shape_with_batch;
     bool long_values; // X has more significant bits than TF32 or float16 keep
 } Recipe;
 

@@ -80,13 +80,10 @@ static void try_fewer_axes(Shrinker *shrinker) {
 
 static void try_plainer_spelling(Shrinker *shrinker) {
     const Recipe *recipe = &shrinker->shrunk->recipe;
-    const bool *flags[] = {&recipe->weights_as_inputs,
-                           &recipe->no_kernel_shape,
-                           &recipe->empty_auto_pad,
-                           &recipe->output_shape_with_batch,
-                           &recipe->long_values,
-                           &recipe->output_shape,
-                           &recipe->bias};
+    const bool *flags[] = {&recipe->weights_as_inputs, &recipe->no_kernel_shape,
+                           &recipe->empty_auto_pad,    &recipe->output_shape_with_batch,
+                           &recipe->long_values,       &recipe->output_shape,
+                           &recipe->explicit_defaults, &recipe->bias};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         try_without(shrinker, flags[i]);
     Recipe candidate = *recipe;

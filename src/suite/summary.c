@@ -64,12 +64,22 @@ static bool add_reproducer(Scope *scope, const Group *group, uint64_t seed, cons
     return !keep || (out->kept && recipe_write_folder(scope, recipe, seed, out->kept));
 }
 
-static bool summarise_group(Scope *scope, const Group *group, uint64_t seed, const char *keep,
-                            FailureGroup *out) {
-    Text triggers = group->triggers;
+static char *describe_triggers(Scope *scope, const Group *group, const TestedCases *cases) {
+    Text text = {.scope = scope};
+    for (size_t i = 0; i < group->trigger_count; i++) {
+        text_separate(&text, "; or ");
+        trigger_describe(group->triggers[i], cases, &text);
+    }
+    if (!group->trigger_count)
+        text_add(&text, "the whole of %s", group->first->seen.result.path);
+    return text_finish(&text);
+}
+
+static bool summarise_group(Scope *scope, const Group *group, const TestedCases *cases,
+                            uint64_t seed, const char *keep, FailureGroup *out) {
     *out = (FailureGroup){.verdict = group->first->seen.result.verdict,
                           .cause = text_copy(scope, symptom_text(&group->symptom).text),
-                          .features = text_finish(&triggers),
+                          .features = describe_triggers(scope, group, cases),
                           .corner = group->corner,
                           .message = describe(scope, group),
                           .case_count = group->case_count};
@@ -85,14 +95,14 @@ static int gravity_of(const Group *group) {
     return group->corner ? OTHER_READING : BREACH;
 }
 
-bool summarise_groups(Scope *scope, const Groups *groups, uint64_t seed, const char *keep,
-                      RunResult *run) {
+bool summarise_groups(Scope *scope, const Groups *groups, const TestedCases *cases, uint64_t seed,
+                      const char *keep, RunResult *run) {
     run->groups = scope_alloc(scope, groups->count, sizeof *run->groups);
     bool ok = run->groups != NULL;
     for (int gravity = 0; gravity < GRAVITY_COUNT; gravity++)
         for (size_t i = 0; ok && i < groups->count; i++)
             if (gravity_of(&groups->items[i]) == gravity)
-                ok = summarise_group(scope, &groups->items[i], seed, keep,
+                ok = summarise_group(scope, &groups->items[i], cases, seed, keep,
                                      &run->groups[run->group_count++]);
     return ok;
 }

@@ -6,8 +6,8 @@
 
 // Fills in the run's groups: breaches of the specification, then other readings of its corners,
 // then refusals. Reproducers go into new case folders in `keep`, unless that is NULL.
-bool summarise_groups(Scope *scope, const Groups *groups, uint64_t seed, const char *keep,
-                      RunResult *run);
+bool summarise_groups(Scope *scope, const Groups *groups, const TestedCases *cases, uint64_t seed,
+                      const char *keep, RunResult *run);
 
 // Fills in the run's tallies.
 bool summarise_features(Scope *scope, const TestedCases *cases, RunResult *run);

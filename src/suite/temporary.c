@@ -8,21 +8,25 @@
 #include <string.h>
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)status, (void)kind, (void)place;
-    remove(path);
+    (void)status, (void)kind;
+    if (place->level > 0)
+        remove(path);
     return 0;
 }
 
-static void remove_tree(void *path) {
+void folder_empty(const char *path) {
     enum { OPEN_FOLDERS = 16 };
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
-const char *folder_temporary(Scope *scope, const char *parent) {
-    if (!parent) {
-        const char *chosen = getenv("TMPDIR");
-        parent = path_resolve(scope, chosen && *chosen ? chosen : P_tmpdir);
-    }
+static void remove_tree(void *path) {
+    folder_empty(path);
+    remove(path);
+}
+
+const char *folder_temporary(Scope *scope) {
+    const char *chosen = getenv("TMPDIR");
+    const char *parent = path_resolve(scope, chosen && *chosen ? chosen : P_tmpdir);
     char *path = parent ? path_join(scope, parent, "convcheck-XXXXXX") : NULL;
     if (path && mkdtemp(path))
         return scope_defer(scope, remove_tree, path) ? path : NULL;

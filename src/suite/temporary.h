@@ -4,8 +4,11 @@
 
 #include "base/scope.h"
 
-// The absolute path of a new private folder in `parent` or, if that is NULL, in $TMPDIR. It is
-// removed, with its contents, when the scope closes.
-const char *folder_temporary(Scope *scope, const char *parent);
+// The absolute path of a new private folder in $TMPDIR. It is removed, with its contents, when the
+// scope closes.
+const char *folder_temporary(Scope *scope);
+
+// Removes what it holds, following no link.
+void folder_empty(const char *path);
 
 #endif

@@ -2,9 +2,11 @@
 
 #include <math.h>
 
-// A search that finds one cause is quick; one that finds none tries every pair. So searches are
-// generous until some time has gone on the second kind, and from then on brief.
-static const double GENEROUS_SECONDS = 1, FRUITLESS_SECONDS = 0.3, BRIEF_SECONDS = 0.002;
+// Trying every pair of causes is slow. After this many recipes that no single cause explains, only
+// causes that the runtime has shown are paired. A count, unlike a clock, keeps reports repeatable.
+enum { THOROUGH_SEARCHES = 6 };
+// A large model has many probes.
+static const double SECONDS_FOR_A_RECIPE = 5;
 
 static bool record_answer(Scope *scope, const Answer *answer, CaseResult *result) {
     static const char *const FINDINGS[] = {[ANSWER_REFUSED] = "runtime-refused",
@@ -26,14 +28,11 @@ static bool run_and_judge(Scope *scope, Tester *tester, const Case *subject, con
     Case answered = {subject->path, subject->name, subject->graph, .inputs = subject->inputs};
     Answer answer = {0};
     bool ok = adapter_run(&scratch, tester->adapter, subject, model_file, &answer);
-    double start = clock_seconds();
+
     answered.stored = answer.outputs;
     seen->answer = answer.kind;
     ok = ok && judge_case(scope, &answered, options, &seen->result) &&
          (answer.kind == ANSWER_OUTPUTS || record_answer(scope, &answer, &seen->result));
-    if (ok && answer.kind == ANSWER_OUTPUTS && seen->result.verdict == VERDICT_FAIL &&
-        !seen->result.explanation_count)
-        tester->fruitless_seconds += clock_seconds() - start;
     scope_close(&scratch);
     return ok;
 }
@@ -43,15 +42,27 @@ bool tester_run_case(Scope *scope, Tester *tester, const Case *subject, const ch
     return run_and_judge(scope, tester, subject, model_file, &tester->judge, seen);
 }
 
+static void learn_from(Tester *tester, const Observation *seen) {
+    if (seen->answer != ANSWER_OUTPUTS || !symptom_count(seen))
+        return;
+    Symptom likeliest = symptom_at(seen, 0);
+    tester->pair_searches +=
+        !likeliest.causes[0] || likeliest.causes[1] || cause_find(likeliest.causes[0])->fitted;
+    for (size_t i = 0; i < cause_count(); i++)
+        if (cause_at(i)->id == likeliest.causes[0] || cause_at(i)->id == likeliest.causes[1])
+            tester->causes_shown |= (uint64_t)(likeliest.causes[1] || !cause_at(i)->fitted) << i;
+}
+
 bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, Observation *seen) {
     Scope scratch = scope_open(scope->context);
     JudgeOptions options = tester->judge;
-    options.search_seconds =
-        fmin(options.search_seconds,
-             tester->fruitless_seconds < FRUITLESS_SECONDS ? GENEROUS_SECONDS : BRIEF_SECONDS);
+    options.search_seconds = fmin(options.search_seconds, SECONDS_FOR_A_RECIPE);
+    options.unpaired = tester->pair_searches < THOROUGH_SEARCHES ? 0 : ~tester->causes_shown;
     Case subject;
     bool ok = recipe_case(&scratch, recipe, tester->seed, &subject) &&
               run_and_judge(scope, tester, &subject, NULL, &options, seen);
+    if (ok)
+        learn_from(tester, seen);
     scope_close(&scratch);
     return ok;
 }

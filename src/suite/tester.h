@@ -11,7 +11,9 @@ typedef struct {
     double timeout; // the adapter's
     JudgeOptions judge;
     uint64_t seed;
-    double fruitless_seconds; // spent so far on searches that found no cause in a recipe's case
+    // What the recipes so far have taught.
+    size_t pair_searches;
+    uint64_t causes_shown; // a bit for each position in the table of causes
 } Tester;
 
 typedef struct {

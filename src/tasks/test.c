@@ -204,6 +204,6 @@ bool task_test(Scope *scope, const TestTask *task, RunResult *result) {
     for (; result->cases && result->case_count < run.cases.count; result->case_count++)
         result->cases[result->case_count] = run.cases.items[result->case_count].seen.result;
     return result->cases &&
-           summarise_groups(scope, &groups, task->suite.seed, task->keep, result) &&
+           summarise_groups(scope, &groups, &run.cases, task->suite.seed, task->keep, result) &&
            summarise_features(scope, &run.cases, result);
 }

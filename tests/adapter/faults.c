@@ -6,8 +6,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
+// Variant 0 of pad-mode is a zero border, and that of precision-float16 equals TF32.
+static int usual_variant(const Cause *cause) {
+    if (cause == cause_find("pad-mode"))
+        return BORDER_REFLECT;
+    return cause == cause_find("precision-float16") ? NARROW_EVERYTHING : 0;
+}
+
 bool evaluate_job(Scope *scope, Job *job, const Cause *cause) {
-    Replay replay = {.reading = reading_of(cause, 0), .reach = IN_EVERY_NODE};
+    Replay replay = {.reading = reading_of(cause, usual_variant(cause)), .reach = IN_EVERY_NODE};
     Schedule schedule;
     Evaluation evaluation = {0};
     bool ok = schedule_make(scope, &job->graph, &job->inputs, &job->outputs, false, &schedule) &&
@@ -95,7 +102,29 @@ static bool halve_first_value(Scope *scope, Job *job) {
     return values != NULL;
 }
 
+// Causes that are fitted to a stored output have no values of their own.
+static bool change_channels(Scope *scope, Job *job, double scale_step) {
+    Tensor *y = &job->outputs.items[0].tensor;
+    size_t plane = (size_t)shape_product(&y->shape, 2, y->shape.rank);
+    double *values = tensor_detach(scope, y);
+    for (size_t i = 0; values && i < tensor_count(y); i++) {
+        double channel = (double)(i / plane % (size_t)y->shape.dim[1]);
+        values[i] = values[i] * (1 + scale_step * (channel + 1)) + channel + 0.5;
+    }
+    return values != NULL;
+}
+
+static bool offset_channels(Scope *scope, Job *job) {
+    return change_channels(scope, job, 0);
+}
+
+static bool rescale_channels(Scope *scope, Job *job) {
+    return change_channels(scope, job, 0.25);
+}
+
 static const Fault FAULTS[] = {
+    {"bias-extra", offset_channels},
+    {"channels-rescaled", rescale_channels},
     {"refuse", refuse},
     {"error", report_error},
     {"crash", crash},

@@ -98,8 +98,8 @@ static bool do_job(Scope *scope, const json_t *request, char **words, Job *job) 
         return false;
     const char *name = striking_fault(job, words);
     const Fault *fault = fault_find(name);
-    return evaluate_job(scope, job, cause_find(name)) && (!fault || fault->strike(scope, job)) &&
-           write_outputs(scope, request, job);
+    return evaluate_job(scope, job, fault ? NULL : cause_find(name)) &&
+           (!fault || fault->strike(scope, job)) && write_outputs(scope, request, job);
 }
 
 int main(int argc, char **argv) {

@@ -1,0 +1,105 @@
+"""Hold the suite against onnx.checker and PyTorch, and write docs/suite.md's table of coverage."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from scripts.networks.case_folder import MODEL
+from scripts.verify.conformance import OPERATORS, read_case, replace_generated, run_test
+from scripts.verify.harness import Tally, argument_parser, workspace
+from scripts.verify.misreadings import CAUSES, Reading, variants
+from scripts.verify.node import Node, evaluate
+from scripts.verify.planted_causes import narrow_output
+
+DTYPES = ("float32", "float16", "bfloat16", "float64")
+PRECISIONS = ("tf32", "bfloat16", "float16")
+ONNX_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
+PAGE = Path("docs/suite.md")
+
+
+def write_suite(convcheck: Path, folder: Path, *options: str) -> list[Path]:
+    subprocess.run([convcheck, "suite", folder, *options], check=True, stdout=subprocess.DEVNULL)
+    return sorted(folder.iterdir())
+
+
+def check_case(folder: Path, dtype: str, tally: Tally) -> None:
+    onnx.checker.check_model(folder / MODEL, full_check=True)
+    node, y = read_case(folder)
+    exact = np.array_equal(evaluate(node.astype(np.float64)), y.astype(np.float64))
+    tally.record(dtype, exact, folder.name)
+
+
+def exposed_causes(node: Node) -> set[str]:
+    """The causes whose first variant would fail ONNX's own comparison."""
+    right = Reading(node.astype(np.float64))
+    y = right.output()
+    outputs = {cause: wrong[0].output() for cause in CAUSES if (wrong := variants(cause, right))}
+    outputs |= {f"precision-{name}": narrow_output(right, name) for name in PRECISIONS}
+    return {
+        cause
+        for cause, other in outputs.items()
+        if other.shape != y.shape or not np.allclose(other, y, rtol=1e-3, atol=1e-7)
+    }
+
+
+def coverage_table(suite: list[Node], official: list[Node]) -> str:
+    columns = [[n for n in nodes if n.op == op] for op in OPERATORS for nodes in (suite, official)]
+    counts = [Counter(c for node in column for c in exposed_causes(node)) for column in columns]
+    rows = [["cases", *(str(len(column)) for column in columns)]]
+    rows.append(["causes exposed", *(f"**{len(count)}**" for count in counts)])
+    for cause in [*CAUSES, *(f"precision-{name}" for name in PRECISIONS)]:
+        applies = [counts[i][cause] or counts[i + 1][cause] for i in (0, 0, 2, 2)]
+        cells = [str(n[cause]) if shown else "" for n, shown in zip(counts, applies, strict=True)]
+        rows.append([f"`{cause}`", *cells])
+    heads = [f"{op}: {who}" for op in OPERATORS for who in ("suite", f"ONNX {onnx.__version__}")]
+    lines = [["", *heads], ["---", *["--:"] * 4], *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def official_nodes() -> list[Node]:
+    graphs = {path.parent: onnx.load(path).graph for path in ONNX_TESTS.glob(f"*conv*/{MODEL}")}
+    return [
+        read_case(folder)[0]
+        for folder, graph in graphs.items()
+        if [node.op_type for node in graph.node] in [[op] for op in OPERATORS]
+    ]
+
+
+def plant_causes(convcheck: Path) -> bool:
+    adapter = ["--", sys.executable, "-m", "scripts.verify.misreading_adapter"]
+    tally = Tally()
+    summary = run_test(convcheck, *adapter)["summary"]
+    tally.record("no mistake", summary["pass"] == sum(summary.values()), str(summary))
+    for cause in CAUSES:
+        named = [group["cause"] for group in run_test(convcheck, *adapter, cause)["groups"]]
+        tally.record("named first", named[:1] == [cause], f"{cause}: {named}")
+        if set(named) != {cause}:
+            print(f"{cause} also gave {named[1:]}")
+    return tally.report("planted causes")
+
+
+def main() -> int:
+    parser = argument_parser(__doc__, count=300)
+    parser.add_argument("--plant", action="store_true", help="instead, plant each cause in turn")
+    args = parser.parse_args()
+    if args.plant:
+        return 0 if plant_causes(args.convcheck) else 1
+    tally = Tally()
+    with workspace(args.keep) as root:
+        for dtype in DTYPES:
+            options = [f"--dtype={dtype}", f"--count={args.count}", f"--seed={args.seed}"]
+            for folder in write_suite(args.convcheck, root / dtype, *options):
+                check_case(folder, dtype, tally)
+        suite = [read_case(folder)[0] for folder in write_suite(args.convcheck, root / "fixed")]
+    replace_generated(PAGE, coverage_table(suite, official_nodes()))
+    return 0 if tally.report("cases that pass onnx.checker and equal PyTorch's output") else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

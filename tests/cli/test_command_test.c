@@ -1,0 +1,178 @@
+#include "conv/cause.h"
+#include "support/command.h"
+#include "support/files.h"
+
+#define NETWORK SOURCE_DIR "/testcases/networks/upsampler"
+#define TEST(scope, ...) CONVCHECK(scope, "test", "--format=json", __VA_ARGS__)
+
+static size_t count_at(Finished run, const char *path) {
+    return json_array_size(json_at(run.json, path));
+}
+
+static void assert_group(Finished run, size_t index, const char *cause, const char *features) {
+    const json_t *group = json_array_get(json_at(run.json, "groups"), index);
+    assert_string_equal(json_text_at(group, "cause"), cause);
+    assert_string_equal(json_text_at(group, "features"), features);
+}
+
+static void a_correct_adapter_passes_everything(void **state) {
+    Finished run = TEST(*state, "--strict", "--count=100", "--", MOCK_ADAPTER);
+    assert_status(run, 0);
+    assert_true(count_at(run, "cases") > 700);
+    assert_int_equal(json_number_at(run.json, "summary.pass"), count_at(run, "cases"));
+    assert_int_equal(count_at(run, "groups"), 0);
+    assert_string_equal(json_text_at(run.json, "features.0.op"), "Conv");
+}
+
+static void each_planted_cause_is_named(void **state) {
+    static const char *const QUANTIZED[] = {"zero-point-ignored", "zero-point-padding",
+                                            "per-channel-scale-ignored"};
+    for (size_t i = 0; i < cause_count(); i++) {
+        const char *id = cause_at(i)->id;
+        bool planted = true;
+        for (size_t j = 0; j < COUNT_OF(QUANTIZED); j++)
+            planted &= !text_equal(id, QUANTIZED[j]);
+        if (!planted)
+            continue;
+        Finished run = TEST(*state, "--", MOCK_ADAPTER, id);
+        assert_status(run, 1);
+        assert_string_equal(json_text_at(run.json, "groups.0.cause"), id);
+        scope_close(*state);
+    }
+}
+
+static void hundreds_of_failures_read_as_their_bugs(void **state) {
+    Finished run = TEST(*state, "--", MOCK_ADAPTER, "kernel-flipped", "ConvTranspose", "grouped", //
+                        "spoil-last-value", "Conv", "3d", "strided",                              //
+                        "crash", "Conv", "wide",                                                  //
+                        "refuse", "Conv", "dilated");
+    assert_status(run, 1);
+    assert_true(json_number_at(run.json, "summary.fail") > 150);
+    assert_int_equal(count_at(run, "groups"), 4);
+    assert_group(run, 0, "kernel-flipped", "ConvTranspose, group > 1");
+    assert_group(run, 2, "crash", "Conv, 8 channels or more");
+    assert_group(run, 1, "unexplained", "Conv, 3-D, strides");
+    assert_group(run, 3, "refused", "Conv, dilations");
+    // The least that is grouped and can be flipped, and the fewest maps above 16.
+    assert_contains(json_text_at(run.json, "groups.0.reproducer"), "w: {shape: [2, 1, 2],");
+    assert_contains(json_text_at(run.json, "groups.2.reproducer"), "w: {shape: [17, 1, 1],");
+    assert_int_equal(json_number_at(run.json, "groups.3.cases"),
+                     json_number_at(run.json, "summary.unchecked"));
+}
+
+static void the_other_reading_of_a_corner_stands_apart(void **state) {
+    Finished run = TEST(*state, "--", MOCK_ADAPTER, "odd-pad-side");
+    assert_status(run, 1);
+    assert_int_equal(count_at(run, "groups"), 2);
+    assert_true(json_is_null(json_at(run.json, "groups.0.corner")));
+    assert_string_equal(json_text_at(run.json, "groups.1.corner"), "output-shape-odd-total");
+}
+
+static void reproducers_reproduce(void **state) {
+    Scope *scope = *state;
+    const char *folder = temporary_folder(scope);
+    Finished run = TEST(scope, "--keep", folder, "--", MOCK_ADAPTER, "bias-dropped", "dilated");
+    const char *paths[] = {
+        json_text_at(run.json, "groups.0.kept"),
+        write_text(scope, folder, "bug.cases.yaml", json_text_at(run.json, "groups.0.reproducer"))};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        assert_status(CONVCHECK(scope, "check", paths[i]), 0);
+        assert_status(TEST(scope, paths[i], "--", MOCK_ADAPTER), 0);
+        Finished again =
+            TEST(scope, paths[i], "--keep", folder, "--", MOCK_ADAPTER, "bias-dropped");
+        assert_status(again, 1);
+        assert_int_equal(count_at(again, "cases"), 1);
+        assert_string_not_equal(json_text_at(again.json, "groups.0.kept"), paths[0]);
+    }
+}
+
+static void a_baseline_leaves_only_what_is_new(void **state) {
+    Scope *scope = *state;
+    Finished known = TEST(scope, "--", MOCK_ADAPTER, "spoil-last-value", "3d", "refuse", "wide");
+    const char *path = write_text(scope, temporary_folder(scope), "known.json", known.output);
+    assert_status(known, 1);
+    assert_status(TEST(scope, "--baseline", path, "--", MOCK_ADAPTER, "spoil-last-value", "3d",
+                       "refuse", "wide"),
+                  0);
+    assert_status(TEST(scope, "--baseline", path, "--", MOCK_ADAPTER, "error", "3d"), 1);
+}
+
+// Two convs of one shape, on an input of any length.
+static const char *write_twins(Scope *scope, const char *attribute) {
+    const char *text = text_format(
+        scope,
+        MODEL("input " DECLARED("x", 1, DIM(1) DIM(1) "dim {dim_param: 'n'}") //
+              "output {name: 'y'} "
+              "initializer {name: 'w' data_type: 1 dims: [1, 1, 3] float_data: [1, 2, 4]} "
+              "node {name: 'first' op_type: 'Conv' input: ['x', 'w'] output: 't' %s} "
+              "node {name: 'second' op_type: 'Conv' input: ['t', 'w'] output: 'y' %s}"),
+        attribute, attribute);
+    return write_onnx(scope, temporary_folder(scope), "twins.onnx", "ModelProto", text);
+}
+
+static void a_model_is_probed_and_then_run_whole(void **state) {
+    Scope *scope = *state;
+    const char *model = write_twins(scope, "attribute {name: 'pads' type: INTS ints: [1, 1]}");
+    Finished run = TEST(scope, model, "--shape=x=1x1x9", "--", MOCK_ADAPTER, "kernel-flipped");
+    assert_status(run, 1);
+    assert_int_equal(count_at(run, "cases"), 2);
+    assert_string_equal(json_text_at(run.json, "cases.0.explanations.0.nodes.0"), "first");
+    assert_string_equal(json_text_at(run.json, "cases.1.name"), "whole model");
+    assert_int_equal(json_number_at(run.json, "groups.0.cases"), 2);
+
+    run = TEST(scope, model, "--", MOCK_ADAPTER);
+    assert_status(run, 2);
+    assert_contains(json_text_at(run.json, "cases.0.message"), "--shape");
+}
+
+static void a_fault_in_fusion_shows_in_the_whole_model(void **state) {
+    Finished run =
+        TEST(*state, NETWORK, "--search-time=0", "--", MOCK_ADAPTER, "spoil-last-value", "network");
+    assert_status(run, 1);
+    assert_int_equal(json_number_at(run.json, "summary.fail"), 1);
+    assert_group(run, 0, "unexplained", "the whole of " NETWORK);
+}
+
+static void an_invalid_model_never_reaches_the_runtime(void **state) {
+    const char *model = write_twins(*state, "attribute {name: 'group' type: INT i: 0}");
+    Finished run = TEST(*state, model, "--", MOCK_ADAPTER, "crash");
+    assert_int_equal(count_at(run, "cases"), 1);
+    assert_string_equal(json_text_at(run.json, "cases.0.verdict"), "invalid");
+}
+
+static void an_adapter_that_cannot_start_is_one_line(void **state) {
+    Finished run = CONVCHECK(*state, "test", "--", "sh", "-c", "echo no licence >&2; exit 1");
+    assert_status(run, 2);
+    assert_string_equal(run.output, "");
+    assert_contains(run.errors, "cannot start: no licence\n");
+    assert_status(CONVCHECK(*state, "test"), 2);
+    assert_status(CONVCHECK(*state, "test", "--runtime=opencv", "--", MOCK_ADAPTER), 2);
+}
+
+// SIGKILL leaves the files, but no process.
+static void a_signal_ends_the_adapter_and_its_children(void **state) {
+    const char *script =
+        "mkdir tmp; for signal in TERM KILL; do rm -f pid; "
+        "TMPDIR=tmp " CONVCHECK_PROGRAM " test -- sh -c 'setsid sleep 100 & echo $! > pid; wait' & "
+        "until [ -s pid ]; do sleep 0.01; done; kill -$signal $!; wait $!; "
+        "timeout 20 tail -s 0.01 --pid=$(cat pid) -f /dev/null || exit 1; "
+        "[ $signal = KILL ] || [ -z \"$(ls tmp)\" ] || exit 2; done";
+    assert_status(run_shell(*state, temporary_folder(*state), script), 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_correct_adapter_passes_everything),
+        SCOPED_TEST(hundreds_of_failures_read_as_their_bugs),
+        SCOPED_TEST(the_other_reading_of_a_corner_stands_apart),
+        SCOPED_TEST(reproducers_reproduce),
+        SCOPED_TEST(a_baseline_leaves_only_what_is_new),
+        SCOPED_TEST(a_model_is_probed_and_then_run_whole),
+        SCOPED_TEST(a_fault_in_fusion_shows_in_the_whole_model),
+        SCOPED_TEST(an_invalid_model_never_reaches_the_runtime),
+        SCOPED_TEST(an_adapter_that_cannot_start_is_one_line),
+        SCOPED_TEST(a_signal_ends_the_adapter_and_its_children),
+        SCOPED_TEST(each_planted_cause_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
