@@ -1,4 +1,4 @@
-"""An adapter that computes single convs with PyTorch, making the mistake that its argument names."""
+"""An adapter that computes single convs with PyTorch, making the mistake that it is given."""
 
 from __future__ import annotations
 

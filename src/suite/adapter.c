@@ -46,6 +46,10 @@ static void stop_adapter(void *resource) {
     process_stop(&adapter->process, adapter->starting ? 0 : SECONDS_TO_EXIT);
 }
 
+void adapter_restart(Adapter *adapter) {
+    process_stop(&adapter->process, 0);
+}
+
 static bool launch(Scope *scope, Adapter *adapter) {
     adapter->starting = true;
     adapter->unusable = !process_start(scope, adapter->options.command, &adapter->process);

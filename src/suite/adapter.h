@@ -38,6 +38,9 @@ Adapter *adapter_start(Scope *scope, const AdapterOptions *options);
 bool adapter_run(Scope *scope, Adapter *adapter, const Case *subject, const char *model_file,
                  Answer *answer);
 
+// The next case gets a new process.
+void adapter_restart(Adapter *adapter);
+
 // Whether the failure of adapter_run would be that of every case, so that the run should end.
 bool adapter_is_unusable(const Adapter *adapter);
 

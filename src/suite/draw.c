@@ -63,9 +63,19 @@ static Recipe draw_once(Random *random, Recipe recipe, Features features, bool w
     return recipe;
 }
 
+// ONNX's shape inference breaks down on an output_shape below the input's size, and its checker
+// would then refuse the model.
+static bool is_usable(const Recipe *recipe) {
+    ConvPlan plan = recipe_problem(recipe).plan;
+    for (int i = 0; recipe->output_shape && i < plan.rank; i++)
+        if (plan.axis[i].out < plan.axis[i].in)
+            return false;
+    return recipe_is_valid(recipe);
+}
+
 // An output_shape that repeats the natural size tests nothing.
 static bool has_all(const Recipe *recipe, Features features) {
-    return recipe_is_valid(recipe) &&
+    return is_usable(recipe) &&
            (recipe_features(recipe) & (features | FEATURE(POINTWISE))) == features &&
            (!recipe->output_shape || recipe->axis[0].crop);
 }
@@ -95,7 +105,7 @@ Recipe draw_any_recipe(Random *random, DType type) {
         if (!features_go_together(transposed, features))
             continue;
         Recipe recipe = draw_once(random, plain, features, true);
-        if (recipe_is_valid(&recipe))
+        if (is_usable(&recipe))
             return recipe;
     }
 }

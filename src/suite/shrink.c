@@ -11,30 +11,60 @@ typedef struct {
     double deadline;
     Shrunk *shrunk;
     bool changed, failed;
+    size_t step_count;
+    Shrunk *steps; // each recipe that was adopted
 } Shrinker;
+
+static bool has_time(Shrinker *shrinker) {
+    double longest = shrinker->symptom->answer == ANSWER_HANG ? shrinker->tester->timeout : 0;
+    shrinker->shrunk->cut_short |= clock_seconds() + longest > shrinker->deadline;
+    return !shrinker->failed && !shrinker->shrunk->cut_short;
+}
+
+// The symptom's position in what the runtime makes of the recipe.
+static size_t observe(Scope *scope, Shrinker *shrinker, const Recipe *recipe, Observation *seen) {
+    bool ran = tester_run_recipe(scope, shrinker->tester, recipe, seen);
+    shrinker->failed |= !ran && tester_must_stop(scope, shrinker->tester);
+    return ran ? symptom_position(seen, shrinker->symptom) : NOT_SHOWN;
+}
 
 // Adopts the candidate if it shows the symptom.
 static bool attempt(Shrinker *shrinker, const Recipe *candidate) {
     Shrunk *shrunk = shrinker->shrunk;
-    double longest = shrinker->symptom->answer == ANSWER_HANG ? shrinker->tester->timeout : 0;
-    shrunk->cut_short |= clock_seconds() + longest > shrinker->deadline;
-    if (shrinker->failed || shrunk->cut_short || !recipe_is_valid(candidate) ||
+    if (!has_time(shrinker) || !recipe_is_valid(candidate) ||
         recipe_corners(candidate) & ~recipe_corners(&shrunk->recipe))
         return false;
     Scope scratch = scope_open(shrinker->scope->context);
     Observation seen;
-    bool ran = tester_run_recipe(&scratch, shrinker->tester, candidate, &seen);
-    shrinker->failed = !ran && tester_must_stop(&scratch, shrinker->tester);
-    size_t position = ran ? symptom_position(&seen, shrinker->symptom) : NOT_SHOWN;
+    size_t position = observe(&scratch, shrinker, candidate, &seen);
     bool shown = position != NOT_SHOWN && position <= shrinker->position;
-    if (shown) {
-        *shrunk = (Shrunk){*candidate, .recurs = true, .result = seen.result};
+    Shrunk *step = shown ? APPEND(shrinker->scope, shrinker->steps, shrinker->step_count) : NULL;
+    if (step) {
+        *step = *shrunk = (Shrunk){*candidate, .recurs = true, .result = seen.result};
         shrinker->position = position;
         shrinker->changed = true;
         scope_merge(shrinker->scope, &scratch);
     }
+    shrinker->failed |= shown && !step;
     scope_close(&scratch);
-    return shown;
+    return step != NULL;
+}
+
+// Values without a cause may be what earlier cases left in memory, and a tiny case may then be
+// right in a new process. Goes back, in growing strides, to one that is wrong there too.
+static void confirm_in_new_process(Shrinker *shrinker) {
+    for (size_t back = 1; back <= shrinker->step_count && has_time(shrinker); back *= 2) {
+        const Shrunk *step = &shrinker->steps[shrinker->step_count - back];
+        Scope scratch = scope_open(shrinker->scope->context);
+        Observation seen;
+        adapter_restart(shrinker->tester->adapter);
+        bool shown = observe(&scratch, shrinker, &step->recipe, &seen) != NOT_SHOWN;
+        scope_close(&scratch);
+        if (shown) {
+            *shrinker->shrunk = *step;
+            return;
+        }
+    }
 }
 
 // `flag` and `number` point into the recipe in hand.
@@ -130,5 +160,7 @@ bool shrink_recipe(Scope *scope, Tester *tester, const Recipe *start, const Symp
         for (int i = 0; i < recipe->rank; i++)
             try_smaller_axis(&shrinker, i);
     }
+    if (symptom->answer == ANSWER_OUTPUTS && !symptom->causes[0])
+        confirm_in_new_process(&shrinker);
     return !shrinker.failed;
 }
