@@ -112,6 +112,14 @@ def mistake(model: Path, x: Array, y: Array) -> str | None:
     return None if np.allclose(actual, y, rtol=1e-4, atol=1e-4) else "other values"
 
 
+def objection(model: Path) -> str | None:
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        return f"onnx.checker: {error}"
+    return None
+
+
 def attempt(convcheck: Path, folder: Path, trial: Trial) -> tuple[str, str | None]:
     """What fix did with the node, and what is wrong with that, if anything."""
     fixed = folder / "fixed" / MODEL
@@ -127,10 +135,11 @@ def attempt(convcheck: Path, folder: Path, trial: Trial) -> tuple[str, str | Non
         strided_same = trial.node.same and not trial.node.transposed and any(trial.node.strides > 1)
         excused = bool(trial.other) and (strided_same or "output_shape" in attributes)
         return "left", None if excused else report["nodes"][0]["message"]
-    try:
-        onnx.checker.check_model(fixed, full_check=True)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        return "rewritten", f"onnx.checker: {error}"
+    # ONNX's shape inference also rejects some valid output_shapes that fix has no reason to touch.
+    if (complaint := objection(fixed)) and (
+        corners(trial.node) or complaint != objection(folder / MODEL)
+    ):
+        return "rewritten", complaint
     wrong = mistake(fixed, trial.node.x, trial.y)
     # A node that is only respelled may stand on another corner at another size.
     if trial.other and corners(trial.other) <= corners(trial.node):

@@ -39,13 +39,23 @@ static char *add_node(Builder *builder, const Link *link, char **inputs, size_t 
     return ok && add_packed(scope, &proto.base, &builder->body->nodes) ? *proto.output : NULL;
 }
 
+// In old files a Constant holds only floats, so integers come from a Cast.
+static char *add_constant_node(Builder *builder, Tensor tensor) {
+    int64_t type = tensor.type;
+    bool casts = builder->editor->inputs_hold_initializers && !dtype_is_float(tensor.type);
+    tensor.type = casts ? DTYPE_FLOAT64 : tensor.type;
+    Link constant = {"Constant", .attribute_count = 1,
+                     .attributes = {{"value", ATTRIBUTE_TENSOR, 1, .tensor = &tensor}}};
+    Link cast = {"Cast", .attribute_count = 1,
+                 .attributes = {{"to", ATTRIBUTE_INT, 1, .ints = &type}}};
+    char *name = add_node(builder, &constant, NULL, 0, NULL);
+    return name && casts ? add_node(builder, &cast, &name, 1, NULL) : name;
+}
+
 static char *add_constant(Builder *builder, const Tensor *tensor) {
     Scope *scope = builder->editor->scope;
-    if (!builder->body->initializers) {
-        Link constant = {"Constant", .attribute_count = 1,
-                         .attributes = {{"value", ATTRIBUTE_TENSOR, 1, .tensor = tensor}}};
-        return add_node(builder, &constant, NULL, 0, NULL);
-    }
+    if (!builder->body->initializers)
+        return add_constant_node(builder, *tensor);
     TensorProto proto;
     char *name = fresh_name(builder, "constant");
     return name && onnx_tensor_message(scope, name, tensor, &proto) &&

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#define CAUSES SOURCE_DIR "/tests/data/causes.cases.yaml"
+static const char CAUSES[] = SOURCE_DIR "/tests/data/causes.cases.yaml";
 
 // The window [1,2;4,5] with the kernel [1,2;3,4] gives 1 + 4 + 12 + 20 = 37; flipped, 4 + 6 + 8
 // + 5.

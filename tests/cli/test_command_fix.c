@@ -12,8 +12,9 @@
 #define SAME "attribute {name: 'auto_pad' type: STRING s: 'SAME_UPPER'} "
 #define NODE(op, inputs, output, rest) \
     "node {op_type: '" op "' input: " inputs " output: '" output "' " rest "} "
-#define X(size) "input " DECLARED("x", 1, DIM(1) DIM(1) size)
-#define Y(size) "output " DECLARED("y", 1, DIM(1) DIM(1) size)
+#define SIGNAL(name, size) DECLARED(name, 1, "dim {dim_value: 1} dim {dim_value: 1} " size)
+#define X(size) "input " SIGNAL("x", size)
+#define Y(size) "output " SIGNAL("y", size)
 #define OPEN "dim {dim_param: 'n'} "
 #define WEIGHTS "initializer {name: 'w' data_type: 1 dims: [1, 1, 2] float_data: [1, 10]} "
 #define BIAS "initializer {name: 'b' data_type: 1 dims: 1 float_data: 5} "

@@ -94,7 +94,7 @@ static bool rewrite_operand(Rewrite *rewrite, const Operand *operand) {
 static bool takes_channels(const Tensor *to, const Tensor *from, const double *channels) {
     const Shape *shape = &to->shape;
     size_t count = (size_t)shape->dim[1], plane = (size_t)shape_product(shape, 2, shape->rank);
-    bool takes = shape_equal(shape, &from->shape);
+    bool takes = count && plane && shape_equal(shape, &from->shape);
     for (size_t c = 0; takes && c < count; c++)
         takes = channels[c] >= 0 && channels[c] < (double)count;
     for (size_t i = 0; takes && i < tensor_count(to); i++) {
