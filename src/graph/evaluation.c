@@ -52,8 +52,12 @@ static void release_if_done(Evaluation *evaluation, int value) {
         scope_free(tensor->data);
         slot->tensor.data = NULL;
         slot->owned = false;
-    } else if (tensor->mapped && !evaluation->options.replay && !evaluation->options.only_small) {
-        file_drop_pages(tensor->data, tensor_count(tensor) * dtype_size(tensor->storage));
+    } else if (tensor->mapped && !evaluation->options.only_small) {
+        // A search comes back for the same weights hundreds of times.
+        enum { KEPT_FOR_REPLAYS = 16 << 20 };
+        size_t size = tensor_count(tensor) * dtype_size(tensor->storage);
+        if (!evaluation->options.replay || size > KEPT_FOR_REPLAYS)
+            file_drop_pages(tensor->data, size);
     }
 }
 

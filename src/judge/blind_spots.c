@@ -5,7 +5,7 @@
 #include "graph/ops/conv.h"
 #include "judge/effect.h"
 
-enum { MOST_VARIANTS = 32 };
+enum { MOST_VARIANTS = 32, MOST_CHEAP_WEIGHTS = 1 << 22 };
 
 static bool add_blind_spot(Scope *scope, CaseResult *result, const Cause *cause, const Node *node) {
     size_t i = 0;
@@ -85,7 +85,8 @@ bool note_cheap_blind_spots(Scope *scope, const Evaluation *at, const OpCall *ca
     static const char *const CHEAP[] = {"kernel-flipped", "kernel-transposed",
                                         "input-channels-last", "input-channels-reversed"};
     const ConvProblem *problem = &call->conv->problem;
-    if (!problem->x.data || !problem->w.data || !at->schedule->nodes[at->next].wanted)
+    if (!problem->x.data || !problem->w.data || !at->schedule->nodes[at->next].wanted ||
+        tensor_count(&problem->w) > MOST_CHEAP_WEIGHTS)
         return true;
     bool constant = tensor_count(&problem->x) > 1 && tensor_is_constant(&problem->x);
     size_t count = constant ? COUNT_OF(CHEAP) : has_symmetric_kernels(&problem->w) ? 2 : 0;

@@ -202,6 +202,20 @@ static bool try_other_reading(Scope *scratch, Hearing *hearing) {
     return true;
 }
 
+// The verdict stands, even if finding its cause would pass a limit.
+static bool abandon_diagnosis(Hearing *hearing) {
+    Scope *scope = hearing->inspector.scope;
+    CaseResult *result = hearing->inspector.result;
+    scope_close(hearing->inspector.scratch);
+    result->search_cut_short = true;
+    result->remark = text_format(scope, "%sThe search for a cause was cut short: %s.",
+                                 result->explanation_count ? "" : "The mismatch is unexplained. ",
+                                 scope_error(scope)->message);
+    if (result->remark)
+        text_add(&hearing->message, " %s", result->remark);
+    return result->remark != NULL;
+}
+
 static bool judge_stored(Hearing *hearing) {
     Scope *scope = hearing->inspector.scope, *scratch = hearing->inspector.scratch;
     CaseResult *result = hearing->inspector.result;
@@ -224,7 +238,8 @@ static bool judge_stored(Hearing *hearing) {
         return conclude_unchecked(hearing);
     result->verdict = VERDICT_FAIL;
     describe_mismatch(result, &hearing->message);
-    return diagnose(scope, scratch, trial, &hearing->message, result);
+    return diagnose(scope, scratch, trial, &hearing->message, result) ||
+           (scope_error(scope)->kind == ERROR_LIMIT && abandon_diagnosis(hearing));
 }
 
 static bool conclude_valid(Hearing *hearing) {

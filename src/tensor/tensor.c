@@ -78,9 +78,16 @@ bool tensor_equal(const Tensor *a, const Tensor *b) {
 }
 
 bool tensor_is_constant(const Tensor *tensor) {
-    for (size_t i = 1, count = tensor_count(tensor); i < count; i++)
-        if (tensor_at(tensor, i) != tensor_at(tensor, 0))
+    double values[64];
+    for (size_t first = 0, count = tensor_count(tensor); first < count; first += COUNT_OF(values)) {
+        size_t size = (size_t)min_i64((int64_t)(count - first), COUNT_OF(values)), differing = 0;
+        double constant = tensor_at(tensor, 0);
+        tensor_read(tensor, first, size, values);
+        for (size_t i = 0; i < size; i++)
+            differing += values[i] != constant;
+        if (differing)
             return false;
+    }
     return true;
 }
 
