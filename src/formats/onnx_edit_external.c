@@ -7,16 +7,9 @@ typedef Subset__StringStringEntryProto Entry;
 
 enum { PAGE = 4096, SMALL_ALIGNMENT = 64, CHUNK = 8 << 20 };
 
-static const char *entry_value(const TensorProto *proto, const char *key) {
-    for (size_t i = proto->n_external_data; i-- > 0;)
-        if (text_equal(or_empty(proto->external_data[i]->key), key))
-            return proto->external_data[i]->value;
-    return NULL;
-}
-
 // Of a type that we cannot hold, only the entry tells it.
 static bool measure(Scope *scope, const TensorProto *proto, size_t *size) {
-    const char *length = entry_value(proto, "length");
+    const char *length = onnx_external_entry(proto, "length");
     *size = dtype_size((DType)proto->data_type);
     for (size_t i = 0; i < proto->n_dims; i++)
         *size *= (size_t)proto->dims[i];
@@ -101,6 +94,6 @@ bool move_external(Editor *editor, TensorProto *proto, const Span *replacement) 
         bytes = (FileBytes){replacement->data, replacement->len, false};
     if (!external->file)
         external->file = file_create(editor->scope, external->path);
-    return external->file && note_original(editor, entry_value(proto, "location")) &&
+    return external->file && note_original(editor, onnx_external_entry(proto, "location")) &&
            point_at(editor, proto, append(external, &bytes), bytes.size);
 }

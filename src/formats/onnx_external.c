@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *entry(const TensorProto *proto, const char *key) {
+const char *onnx_external_entry(const TensorProto *proto, const char *key) {
     const char *value = NULL;
     for (size_t i = 0; i < proto->n_external_data; i++)
         if (text_equal(or_empty(proto->external_data[i]->key), key))
@@ -15,7 +15,7 @@ static const char *entry(const TensorProto *proto, const char *key) {
 
 // Leaves `value` alone if there is no such entry.
 static bool read_number(Scope *scope, const TensorProto *proto, const char *key, uint64_t *value) {
-    const char *text = entry(proto, key);
+    const char *text = onnx_external_entry(proto, key);
     char *end = NULL;
     if (!text)
         return true;
@@ -72,7 +72,7 @@ static const FileBytes *external_file(ProtoFile *file, const char *location) {
 
 bool onnx_external_bytes(ProtoFile *file, const TensorProto *proto, size_t size, FileBytes *bytes) {
     Scope *scope = file->scope;
-    const char *location = or_empty(entry(proto, "location"));
+    const char *location = or_empty(onnx_external_entry(proto, "location"));
     uint64_t offset = 0, length = size;
     if (!*location)
         return fail(scope, ERROR_INPUT, "its data is external, but it names no file");
@@ -82,7 +82,7 @@ bool onnx_external_bytes(ProtoFile *file, const TensorProto *proto, size_t size,
     if (length != size)
         return fail(scope, ERROR_INPUT,
                     "its external data is %s bytes long, but its type and shape need %zu",
-                    entry(proto, "length"), size);
+                    onnx_external_entry(proto, "length"), size);
     const FileBytes *whole = external_file(file, location);
     if (!whole)
         return false;

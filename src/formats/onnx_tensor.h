@@ -16,6 +16,9 @@ bool onnx_read_sparse_tensor(ProtoFile *file, Span span, NamedTensor *out);
 // The type and shape that a value is declared with, as far as they are given.
 bool onnx_read_declaration(Scope *scope, const ValueInfoProto *info, Tensor *declared);
 
+// The value of one of the tensor's external_data entries, or NULL.
+const char *onnx_external_entry(const TensorProto *proto, const char *key);
+
 // The `size` bytes of a tensor with external data. Each file is read once, and only from the
 // model's folder or from the folder of the file that the model links to.
 bool onnx_external_bytes(ProtoFile *file, const TensorProto *proto, size_t size, FileBytes *bytes);
