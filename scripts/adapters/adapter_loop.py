@@ -25,8 +25,9 @@ def serve(load_runtime: Callable[[], Run]) -> None:
     except ModuleNotFoundError as error:
         module = str(error.name).partition(".")[0]
         package = PACKAGES.get(module, module)
+        wanted = package if package == "onnx" else f"{package} onnx"
         sys.exit(
-            f"{package} is missing; run `{sys.executable} -m pip install {package}`, "
+            f"{package} is missing; run `{sys.executable} -m pip install {wanted}`, "
             "or pick another interpreter with --python"
         )
     for line in sys.stdin.buffer:

@@ -1,9 +1,13 @@
 """Runs convcheck's cases through OpenCV's dnn module."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from adapter_loop import Refused, Run, serve
+
+# What precedes the innermost message, the function's signature and the marks of quotation.
+CLUTTER = re.compile(r".*error: \(.*?\) |in function '.*?'|\n>", re.DOTALL)
 
 
 def load_runtime() -> Run:
@@ -19,7 +23,7 @@ def load_runtime() -> Run:
                 net.setInput(cv2.Mat(array, wrap_channels=False), name)
             return net.forward(names)
         except cv2.error as error:
-            raise Refused(str(error).rpartition("error: ")[2].replace("\n>", "")) from error
+            raise Refused(CLUTTER.sub("", str(error))) from error
 
     return run
 

@@ -19,7 +19,7 @@ from scripts.verify.planted_causes import narrow_output
 
 DTYPES = ("float32", "float16", "bfloat16", "float64")
 PRECISIONS = ("tf32", "bfloat16", "float16")
-ONNX_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
+ONNX_TESTS = Path(onnx.__file__).parent / "backend/test/data"
 PAGE = Path("docs/suite.md")
 
 
@@ -63,7 +63,8 @@ def coverage_table(suite: list[Node], official: list[Node]) -> str:
 
 
 def official_nodes() -> list[Node]:
-    graphs = {path.parent: onnx.load(path).graph for path in ONNX_TESTS.glob(f"*conv*/{MODEL}")}
+    paths = ONNX_TESTS.glob(f"*/*[cC]onv*/{MODEL}")
+    graphs = {path.parent: onnx.load(path).graph for path in paths}
     return [
         read_case(folder)[0]
         for folder, graph in graphs.items()

@@ -11,6 +11,7 @@ typedef struct {
     bool *open; // for each case: it went wrong, and is in no group yet
     Groups *groups;
     double deadline;
+    Triggers found; // of the symptom in hand
 } Sorter;
 
 // Coincidences give a case several explanations, so the true cause is the one that most cases
@@ -118,15 +119,15 @@ static Group *group_of_coincidence(const Sorter *sorter, const Group *found, Tri
     return NULL;
 }
 
-static bool add_trigger(Scope *scope, Group *group, Trigger trigger) {
-    for (size_t i = 0; i < group->trigger_count; i++) {
-        Trigger *known = &group->triggers[i];
+static bool add_trigger(Scope *scope, Triggers *triggers, Trigger trigger) {
+    for (size_t i = 0; i < triggers->count; i++) {
+        Trigger *known = &triggers->items[i];
         if (known->features == trigger.features)
             known->cells |= trigger.cells;
         if (!(known->features & ~trigger.features) && !(trigger.cells & ~known->cells))
             return true;
     }
-    Trigger *added = APPEND(scope, group->triggers, group->trigger_count);
+    Trigger *added = APPEND(scope, triggers->items, triggers->count);
     if (added)
         *added = trigger;
     return added != NULL;
@@ -136,10 +137,12 @@ static bool add_trigger(Scope *scope, Group *group, Trigger trigger) {
 static bool group_convs(Sorter *sorter, Group *found) {
     const Tested *first = found->first;
     if (!shrink_recipe(sorter->scope, sorter->tester, &first->recipe, &found->symptom,
-                       fmin(sorter->deadline, clock_seconds() + SECONDS_FOR_ONE), &found->shrunk))
+                       &sorter->found, fmin(sorter->deadline, clock_seconds() + SECONDS_FOR_ONE),
+                       &found->shrunk))
         return false;
-    Trigger trigger = {first->features & recipe_features(&found->shrunk.recipe), cell_of(first)};
-    Trigger taken = {.features = trigger.features};
+    Trigger trigger = {first->features & recipe_features(&found->shrunk.recipe),
+                       cell_of(&first->recipe)};
+    Trigger taken = {trigger.features, cell_of(&found->shrunk.recipe)};
     found->corner = features_corner(trigger.features);
     Group *group = group_of_coincidence(sorter, found, trigger);
     if (!group && !(group = add_group(sorter, found)))
@@ -150,10 +153,11 @@ static bool group_convs(Sorter *sorter, Group *found) {
         if (sorter->open[i] && trigger_matches(trigger, tested) &&
             tested_shows(tested, &found->symptom)) {
             take_case(sorter, tested, group);
-            taken.cells |= cell_of(tested);
+            taken.cells |= cell_of(&tested->recipe);
         }
     }
-    return add_trigger(sorter->scope, group, taken);
+    return add_trigger(sorter->scope, &group->triggers, taken) &&
+           add_trigger(sorter->scope, &sorter->found, taken);
 }
 
 static bool group_model(Sorter *sorter, const Group *found) {
@@ -177,6 +181,7 @@ static Group *group_of_parts(const Groups *groups, const Symptom *symptom) {
 
 static bool group_symptom(Sorter *sorter, const Symptom *symptom) {
     bool ok = true;
+    sorter->found = (Triggers){0};
     for (const Tested *first; ok && (first = simplest_open_case(sorter, symptom));) {
         Group found = {*symptom, .first = first};
         Group *known = group_of_parts(sorter->groups, symptom);
@@ -193,11 +198,11 @@ static bool group_symptom(Sorter *sorter, const Symptom *symptom) {
 bool group_failures(Scope *scope, Tester *tester, const TestedCases *cases, Groups *groups) {
     Sorter sorter = {scope,  tester,
                      cases,  scope_alloc(scope, cases->count, sizeof(bool)),
-                     groups, clock_seconds() + SECONDS_FOR_ALL};
+                     groups, .deadline = clock_seconds() + SECONDS_FOR_ALL};
     *groups = (Groups){0};
     bool ok = sorter.open != NULL;
     for (size_t i = 0; ok && i < cases->count; i++)
-        sorter.open[i] = symptom_count(&cases->items[i].seen) > 0;
+        sorter.open[i] = symptom_count(&cases->items[i].seen) && !cases->items[i].seen.result.known;
     for (Symptom symptom; ok && commonest_symptom(&sorter, &symptom);)
         ok = group_symptom(&sorter, &symptom);
     return ok;

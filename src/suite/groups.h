@@ -8,8 +8,8 @@
 typedef struct {
     Symptom symptom;
     const char *corner; // or NULL
-    size_t case_count, trigger_count;
-    Trigger *triggers;   // none if only a whole model shows it
+    size_t case_count;
+    Triggers triggers;   // none if only a whole model shows it
     const Tested *first; // the simplest case
     Shrunk shrunk;       // from that, if it has a recipe
 } Group;
@@ -19,7 +19,7 @@ typedef struct {
     Group *items;
 } Groups;
 
-// Puts each failed or refused case into one group, asking the runtime what triggers each. A named
+// Puts each new failure or refusal into one group, asking the runtime what triggers each. A named
 // cause has one group, and one more for each corner that it depends on. Failures that say nothing
 // of their cause have one for each trigger.
 bool group_failures(Scope *scope, Tester *tester, const TestedCases *cases, Groups *groups);

@@ -7,6 +7,7 @@ typedef struct {
     Scope *scope;
     Tester *tester;
     const Symptom *symptom;
+    const Triggers *other_bugs;
     size_t position; // of the symptom so far; a smaller case may not put more causes before it
     double deadline;
     Shrunk *shrunk;
@@ -32,7 +33,8 @@ static size_t observe(Scope *scope, Shrinker *shrinker, const Recipe *recipe, Ob
 static bool attempt(Shrinker *shrinker, const Recipe *candidate) {
     Shrunk *shrunk = shrinker->shrunk;
     if (!has_time(shrinker) || !recipe_is_valid(candidate) ||
-        recipe_corners(candidate) & ~recipe_corners(&shrunk->recipe))
+        recipe_corners(candidate) & ~recipe_corners(&shrunk->recipe) ||
+        (shrunk->recurs && triggers_cover(shrinker->other_bugs, candidate)))
         return false;
     Scope scratch = scope_open(shrinker->scope->context);
     Observation seen;
@@ -144,8 +146,8 @@ static void try_smaller_axis(Shrinker *shrinker, int index) {
 }
 
 bool shrink_recipe(Scope *scope, Tester *tester, const Recipe *start, const Symptom *symptom,
-                   double deadline, Shrunk *shrunk) {
-    Shrinker shrinker = {scope, tester, symptom, NOT_SHOWN, deadline, .shrunk = shrunk};
+                   const Triggers *other_bugs, double deadline, Shrunk *shrunk) {
+    Shrinker shrinker = {scope, tester, symptom, other_bugs, NOT_SHOWN, deadline, .shrunk = shrunk};
     const Recipe *recipe = &shrunk->recipe;
     *shrunk = (Shrunk){.recipe = *start};
     attempt(&shrinker, start);

@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_SUITE_SHRINK_H
 #define CONVCHECK_SUITE_SHRINK_H
 
-#include "suite/tester.h"
+#include "suite/trigger.h"
 
 typedef struct {
     Recipe recipe;
@@ -11,8 +11,9 @@ typedef struct {
     CaseResult result;
 } Shrunk;
 
-// Never moves onto a corner that `start` is not on.
+// Never moves onto a corner that `start` is not on, nor under one of the `other_bugs`, which show
+// the same symptom.
 bool shrink_recipe(Scope *scope, Tester *tester, const Recipe *start, const Symptom *symptom,
-                   double deadline, Shrunk *shrunk);
+                   const Triggers *other_bugs, double deadline, Shrunk *shrunk);
 
 #endif

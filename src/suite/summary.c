@@ -66,11 +66,11 @@ static bool add_reproducer(Scope *scope, const Group *group, uint64_t seed, cons
 
 static char *describe_triggers(Scope *scope, const Group *group, const TestedCases *cases) {
     Text text = {.scope = scope};
-    for (size_t i = 0; i < group->trigger_count; i++) {
+    for (size_t i = 0; i < group->triggers.count; i++) {
         text_separate(&text, "; or ");
-        trigger_describe(group->triggers[i], cases, &text);
+        trigger_describe(group->triggers.items[i], cases, &text);
     }
-    if (!group->trigger_count)
+    if (!group->triggers.count)
         text_add(&text, "the whole of %s", group->first->seen.result.path);
     return text_finish(&text);
 }

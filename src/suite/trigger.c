@@ -2,8 +2,8 @@
 
 enum { CELL_COUNT = 2 * (MAX_SPATIAL + 1) };
 
-unsigned cell_of(const Tested *tested) {
-    return 1U << (tested->recipe.rank * 2 + tested->recipe.transposed);
+unsigned cell_of(const Recipe *recipe) {
+    return 1U << (recipe->rank * 2 + recipe->transposed);
 }
 
 bool tested_shows(const Tested *tested, const Symptom *symptom) {
@@ -12,7 +12,15 @@ bool tested_shows(const Tested *tested, const Symptom *symptom) {
 
 bool trigger_matches(Trigger trigger, const Tested *tested) {
     return tested->has_recipe && (tested->features & trigger.features) == trigger.features &&
-           trigger.cells & cell_of(tested);
+           trigger.cells & cell_of(&tested->recipe);
+}
+
+bool triggers_cover(const Triggers *triggers, const Recipe *recipe) {
+    Tested tested = {.has_recipe = true, *recipe, recipe_features(recipe)};
+    for (size_t i = 0; i < triggers->count; i++)
+        if (trigger_matches(triggers->items[i], &tested))
+            return true;
+    return false;
 }
 
 size_t trigger_count(Trigger trigger, const TestedCases *cases, const Symptom *symptom) {
@@ -45,7 +53,7 @@ void trigger_describe(Trigger trigger, const TestedCases *cases, Text *text) {
             tested_ranks |= 1U << cell / 2;
     }
     text_add(text, "%s", OPERATORS[operators]);
-    for (int rank = 1; ranks != tested_ranks && rank <= MAX_SPATIAL; rank++)
+    for (int rank = 1; tested_ranks & ~ranks && rank <= MAX_SPATIAL; rank++)
         if (ranks >> rank & 1)
             text_add(text, "%s%d-D", ranks & ((1U << rank) - 1) ? " or " : ", ", rank);
     for (Feature feature = 0; feature < FEATURE_FIRST_CORNER; feature++)

@@ -24,11 +24,18 @@ typedef struct {
     unsigned cells; // a bit for each
 } Trigger;
 
-unsigned cell_of(const Tested *tested);
+typedef struct {
+    size_t count;
+    Trigger *items;
+} Triggers;
+
+unsigned cell_of(const Recipe *recipe);
 
 bool tested_shows(const Tested *tested, const Symptom *symptom);
 
 bool trigger_matches(Trigger trigger, const Tested *tested);
+
+bool triggers_cover(const Triggers *triggers, const Recipe *recipe);
 
 // How many cases match and, unless `symptom` is NULL, show that.
 size_t trigger_count(Trigger trigger, const TestedCases *cases, const Symptom *symptom);

@@ -27,13 +27,10 @@ static bool has_property(const ConvProblem *conv, const char *name) {
     const struct {
         const char *name;
         bool holds;
-    } CONDITIONS[] = {{"Conv", !plan->transposed},
-                      {"ConvTranspose", plan->transposed},
-                      {"grouped", plan->groups > 1},
-                      {"strided", strided},
-                      {"dilated", dilated},
-                      {"3d", plan->rank == 3},
-                      {"wide", plan->out_channels > 16}};
+    } CONDITIONS[] = {{"Conv", !plan->transposed},   {"ConvTranspose", plan->transposed},
+                      {"grouped", plan->groups > 1}, {"strided", strided},
+                      {"dilated", dilated},          {"1d", plan->rank == 1},
+                      {"3d", plan->rank == 3},       {"wide", plan->out_channels > 16}};
     for (size_t i = 0; i < COUNT_OF(CONDITIONS); i++)
         if (text_equal(CONDITIONS[i].name, name))
             return CONDITIONS[i].holds;

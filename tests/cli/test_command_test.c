@@ -60,6 +60,13 @@ static void hundreds_of_failures_read_as_their_bugs(void **state) {
                      json_number_at(run.json, "summary.unchecked"));
 }
 
+// Dropping an axis from the second bug's case would turn it into the first.
+static void shrinking_keeps_clear_of_another_bug(void **state) {
+    Finished run = TEST(*state, "--", MOCK_ADAPTER, "error", "1d", "error", "3d", "dilated");
+    assert_int_equal(count_at(run, "groups"), 1); // they have one message
+    assert_group(run, 0, "error", "both operators, 1-D; or both operators, 3-D, dilations");
+}
+
 static void the_other_reading_of_a_corner_stands_apart(void **state) {
     Finished run = TEST(*state, "--", MOCK_ADAPTER, "odd-pad-side");
     assert_status(run, 1);
@@ -164,6 +171,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_correct_adapter_passes_everything),
         SCOPED_TEST(hundreds_of_failures_read_as_their_bugs),
+        SCOPED_TEST(shrinking_keeps_clear_of_another_bug),
         SCOPED_TEST(the_other_reading_of_a_corner_stands_apart),
         SCOPED_TEST(reproducers_reproduce),
         SCOPED_TEST(a_baseline_leaves_only_what_is_new),
