@@ -80,7 +80,8 @@ static bool has_independent_columns(Scope *scope, ConvProblem problem) {
 }
 
 static ConvProblem random_small_problem(Scope *scope, Random *random) {
-    ConvSpec spec = conv_spec_default(random_bits(random) % 2, (int)random_between(random, 1, 2));
+    bool transposed = random_bits(random) % 2;
+    ConvSpec spec = conv_spec_default(transposed, (int)random_between(random, 1, 2));
     spec.group = random_between(random, 1, 2);
     int64_t inputs = random_between(random, 1, 2), maps = random_between(random, 1, 4);
     Shape x = {spec.rank + 2, {1, inputs * spec.group}};
@@ -114,7 +115,7 @@ static bool has_output(const ConvPlan *plan) {
 static void small_nodes_agree_with_their_dense_matrices(void **state) {
     Random random = {7};
     int injective = 0, dependent = 0;
-    for (int round = 0; round < 1500; round++) {
+    for (int round = 0; round < 3000; round++) {
         Scope scope = scope_open(((Scope *)*state)->context);
         ConvProblem problem = random_small_problem(&scope, &random);
         if (has_output(&problem.plan)) {

@@ -84,7 +84,7 @@ static bool find_crowded_box(const Box *within, Box *box) {
     const ConvPlan *plan = &within->plan;
     int64_t most = min_i64(LONGEST_BOX, (int64_t)pow(MOST_BOXES, 1.0 / plan->rank));
     int64_t choices[MAX_SPATIAL], choice[MAX_SPATIAL] = {0}, fewest = INT64_MAX;
-    Run runs[MAX_SPATIAL][LONGEST_BOX];
+    Run runs[MAX_SPATIAL][LONGEST_BOX] = {0};
     for (int i = 0; i < plan->rank; i++) {
         choices[i] = min_i64(plan->axis[i].in, most);
         for (int64_t k = 0; k < choices[i]; k++)
@@ -174,7 +174,7 @@ static int64_t list_blocks(const ConvPlan *plan, int i, int64_t *firsts, int64_t
 
 static bool try_whole_matrix(Search *search) {
     const ConvPlan *plan = &search->group;
-    int64_t firsts[MAX_SPATIAL][3], sizes[MAX_SPATIAL][3];
+    int64_t firsts[MAX_SPATIAL][3] = {0}, sizes[MAX_SPATIAL][3] = {0};
     int64_t counts[MAX_SPATIAL], index[MAX_SPATIAL] = {0};
     for (int i = 0; i < plan->rank; i++)
         counts[i] = list_blocks(plan, i, firsts[i], sizes[i]);
