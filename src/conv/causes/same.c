@@ -97,6 +97,15 @@ static bool stop_at_natural_size(Misreading *m) {
 }
 
 static const Cause ROWS[] = {
+    {.id = "same-shrinks",
+     .stage = STAGE_PLAN,
+     .variants = shrink_variants,
+     .apply = stop_at_natural_size,
+     .summary = "a SAME ConvTranspose stops at its natural size",
+     .usually = "A negative total was clamped to 0 and the size recomputed, as onnxruntime, "
+                "OpenVINO and OpenCV do.",
+     .example = "x=[1,2], w=[1,10], stride 3, SAME_UPPER gives [1,10,0,2,20,0]; shrunk, "
+                "[1,10,0,2,20]."},
     {.id = "auto-pad-ignored",
      .stage = STAGE_ATTRIBUTES,
      .variants = same_variants,
@@ -129,15 +138,6 @@ static const Cause ROWS[] = {
      .usually = "SAME was taken to mean k//2 on both sides, which holds only at stride 1.",
      .example = "x=[1,2,3,4], w=[1,10,100], stride 2, SAME_UPPER gives [321,43]; with pads=[1,1], "
                 "[210,432]."},
-    {.id = "same-shrinks",
-     .stage = STAGE_PLAN,
-     .variants = shrink_variants,
-     .apply = stop_at_natural_size,
-     .summary = "a SAME ConvTranspose stops at its natural size",
-     .usually = "A negative total was clamped to 0 and the size recomputed, as onnxruntime, "
-                "OpenVINO and OpenCV do.",
-     .example = "x=[1,2], w=[1,10], stride 3, SAME_UPPER gives [1,10,0,2,20,0]; shrunk, "
-                "[1,10,0,2,20]."},
 };
 
 const CauseFamily SAME_CAUSES = {ROWS, COUNT_OF(ROWS)};
