@@ -59,5 +59,5 @@ build() (
         cmake -S "$root" -B "$folder" "$@" >"$log" 2>&1 || { cat "$log" && exit 2; }
     fi
     cmake --build "$folder" --target "$target" --parallel "$(nproc)" >"$log" 2>&1 ||
-        { tail -n 60 "$log" && exit 2; }
+        { grep -v '^\[' "$log" || true; exit 2; }
 ) </dev/null >&2

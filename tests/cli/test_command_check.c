@@ -92,13 +92,12 @@ static void report_files_hold_what_the_formats_print(void **state) {
 
 static void a_report_never_replaces_an_input(void **state) {
     static const char *const SCRIPTS[] = {
-        "convcheck -q . --report k.json; cp k.json copy; convcheck . --baseline k.json --report "
-        "k.json",
-        "cp right* k.json; cp k.json copy; convcheck k.json --report k.json",
-        "cp right* k.json; cp k.json copy; ln -s k.json l.cases.yaml; convcheck . --report k.json"};
+        "convcheck . --report k.json; cp k.json old; convcheck . --baseline k.json --report k.json",
+        "cp right* k.json; cp k.json old; convcheck k.json --report k.json",
+        "cp right* k.json; cp k.json old; ln -s k.json l.cases.yaml; convcheck . --report k.json"};
     for (size_t i = 0; i < COUNT_OF(SCRIPTS); i++) {
         Finished run =
-            shell(*state, text_format(*state, "%s; echo $?; cmp k.json copy", SCRIPTS[i]));
+            shell(*state, text_format(*state, "%s; echo $?; cmp k.json old", SCRIPTS[i]));
         assert_status(run, 0);
         assert_contains(run.errors, "would replace");
         require(text_ends_with(run.output, "2\n"));
