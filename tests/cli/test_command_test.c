@@ -2,7 +2,6 @@
 #include "support/command.h"
 #include "support/files.h"
 
-
 #define TEST(scope, ...) CONVCHECK(scope, "test", "--format=json", __VA_ARGS__)
 
 static size_t count_at(Finished run, const char *path) {
@@ -134,7 +133,8 @@ static void a_model_is_probed_and_then_run_whole(void **state) {
 
 static void a_fault_in_fusion_shows_in_the_whole_model(void **state) {
     const char *network = SOURCE_DIR "/testcases/networks/upsampler";
-Finished run = TEST(*state, network, "--search-time=0", "--", MOCK_ADAPTER, "spoil-last-value", "network");
+    Finished run =
+        TEST(*state, network, "--search-time=0", "--", MOCK_ADAPTER, "spoil-last-value", "network");
     assert_status(run, 1);
     assert_int_equal(json_number_at(run.json, "summary.fail"), 1);
     assert_group(run, 0, "unexplained", text_format(*state, "the whole of %s", network));

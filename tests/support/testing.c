@@ -1,8 +1,8 @@
 #include "support/testing.h"
 
 #include "base/file.h"
+#include "suite/temporary.h"
 
-#include <ftw.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,19 +67,9 @@ Tensor random_tensor(Scope *scope, Random *random, DType type, Shape shape) {
     return tensor;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
-static void remove_tree(void *path) {
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
-
 const char *temporary_folder(Scope *scope) {
-    char *path = path_join(scope, P_tmpdir, "convcheck-XXXXXX");
-    require(path && mkdtemp(path));
-    assert_ok(scope, scope_defer(scope, remove_tree, path));
+    const char *path = folder_temporary(scope);
+    assert_ok(scope, path);
     return path;
 }
 
