@@ -90,11 +90,14 @@ def main() -> int:
         python = args.opencv_python if name == "opencv" else sys.executable
         with workspace(None) as kept:
             report = run_test(args.convcheck, "--runtime", name, "--python", python, "--keep", kept)
-            rows += [[name, *confirmed_cells(g, python, adapter)] for g in report["groups"]]
+            groups = report["groups"]
+            rows += [[name, *confirmed_cells(g, python, adapter)] for g in groups if g["kept"]]
+        fleeting = [f"`{group['cause']}`" for group in groups if not group["kept"]]
         counts = report["summary"]
         totals.append(
             f"- {name} {version(python, module)} passes {counts['pass']} cases, "
-            f"fails {counts['fail']} and refuses {counts['unchecked']}.\n"
+            f"fails {counts['fail']} and refuses {counts['unchecked']}."
+            + (f" Seen once, and not repeatable: {', '.join(fleeting)}.\n" if fleeting else "\n")
         )
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     replace_generated(PAGE, "".join(totals) + "\n" + table)

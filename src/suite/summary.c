@@ -24,7 +24,9 @@ static char *describe(Scope *scope, const Group *group) {
     if (shrunk->cut_short)
         text_add(&text, "; there was no time to shrink it fully");
     else if (group->first->has_recipe && !shrunk->recurs)
-        text_add(&text, ", but not again in such a node with seeded values");
+        text_add(&text,
+                 ", but not again with seeded values: it depends on the data, on chance or on "
+                 "an earlier case");
     text_add(&text, ".");
     return text_finish(&text);
 }
@@ -84,7 +86,8 @@ static bool summarise_group(Scope *scope, const Group *group, const TestedCases 
                           .message = describe(scope, group),
                           .case_count = group->case_count};
     return out->cause && out->features && out->message &&
-           (!group->first->has_recipe || add_reproducer(scope, group, seed, keep, out));
+           (!(group->shrunk.recurs || group->shrunk.cut_short) ||
+            add_reproducer(scope, group, seed, keep, out));
 }
 
 enum { BREACH, OTHER_READING, REFUSAL, GRAVITY_COUNT };

@@ -92,6 +92,13 @@ static void reproducers_reproduce(void **state) {
     }
 }
 
+static void a_failure_that_does_not_recur_has_no_reproducer(void **state) {
+    Finished run = TEST(*state, "--", MOCK_ADAPTER, "babble", "request=5");
+    assert_int_equal(json_number_at(run.json, "summary.fail"), 1);
+    assert_contains(json_text_at(run.json, "groups.0.message"), "not again");
+    assert_true(json_is_null(json_at(run.json, "groups.0.reproducer")));
+}
+
 static void a_baseline_leaves_only_what_is_new(void **state) {
     Scope *scope = *state;
     Finished known = TEST(scope, "--", MOCK_ADAPTER, "spoil-last-value", "3d", "refuse", "wide");
@@ -174,6 +181,7 @@ int main(void) {
         SCOPED_TEST(shrinking_keeps_clear_of_another_bug),
         SCOPED_TEST(the_other_reading_of_a_corner_stands_apart),
         SCOPED_TEST(reproducers_reproduce),
+        SCOPED_TEST(a_failure_that_does_not_recur_has_no_reproducer),
         SCOPED_TEST(a_baseline_leaves_only_what_is_new),
         SCOPED_TEST(a_model_is_probed_and_then_run_whole),
         SCOPED_TEST(a_fault_in_fusion_shows_in_the_whole_model),
