@@ -19,7 +19,7 @@ static const char *scratch_folder(void) {
 }
 
 int fuzz_file(const char *name, const uint8_t *data, size_t size, FileUse *use) {
-    Context context = {.max_memory = 64 << 20, .max_work = 1e6};
+    Context context = {.max_memory = 8 << 20, .max_work = 1e6};
     Scope scope = scope_open(&context);
     const char *path = path_join(&scope, scratch_folder(), name);
     NewFile *file = path ? file_create(&scope, path) : NULL;
