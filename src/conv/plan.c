@@ -27,7 +27,7 @@ static void add_list(Snippet *text, const char *name, const int64_t *values, int
 
 Snippet conv_spec_text(const ConvSpec *spec) {
     Snippet text = {""};
-    int64_t pads[2 * MAX_SPATIAL];
+    int64_t pads[2 * MAX_SPATIAL] = {0};
     for (int i = 0; i < spec->rank; i++) {
         pads[i] = spec->pads_begin[i];
         pads[spec->rank + i] = spec->pads_end[i];

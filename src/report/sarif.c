@@ -33,9 +33,14 @@ static json_t *json_of_message(Scope *scope, const char *message) {
 }
 
 static json_t *json_of_rule(const char *id) {
-    static const char *const VERDICT_RULES[][2] = {
+    static const char *const OTHER_RULES[][2] = {
         {"unexplained", "A stored output differs from the reference, for no known cause."},
         {"not-caught", "A case could not detect a cause that it lists under catches."},
+        {"runtime-refused", "The runtime does not support a valid node."},
+        {"runtime-error", "The runtime reported an error on a valid node."},
+        {"runtime-crash", "The runtime crashed on a valid node."},
+        {"runtime-hang", "The runtime did not answer in time."},
+        {"runtime-garbled", "The adapter's answer could not be read."},
         {"invalid", "A node breaks the ONNX specification."},
         {"error", "A file is unreadable, past a limit, or its data does not fit the model."},
         {"unchecked", "Stored outputs exist but could not be judged."}};
@@ -44,9 +49,9 @@ static json_t *json_of_rule(const char *id) {
     Snippet description = snippet_format("%s", warning ? warning->situation : id);
     if (cause)
         description = snippet_format("The stored output is what you get if %s.", cause->summary);
-    for (size_t i = 0; i < COUNT_OF(VERDICT_RULES); i++)
-        if (text_equal(id, VERDICT_RULES[i][0]))
-            description = snippet_format("%s", VERDICT_RULES[i][1]);
+    for (size_t i = 0; i < COUNT_OF(OTHER_RULES); i++)
+        if (text_equal(id, OTHER_RULES[i][0]))
+            description = snippet_format("%s", OTHER_RULES[i][1]);
     json_t *rule = json_pack("{ss s{so}}", "id", id, "shortDescription", "text",
                              json_of_text(description.text));
     if (!cause && !warning)

@@ -191,6 +191,34 @@ static void write_group(Writer *writer, const FailureGroup *group) {
         writer_block(writer, 4, group->reproducer);
 }
 
+// The features that the runtime has trouble with, in three columns for each operator.
+static void write_tallies(Writer *writer, const RunResult *run) {
+    enum { COLUMNS = 3 };
+    const char *op = "";
+    size_t cells = 0;
+    for (size_t i = 0; i < run->tally_count; i++) {
+        const FeatureTally *tally = &run->tallies[i];
+        size_t bad = tally->counts[VERDICT_FAIL] + tally->counts[VERDICT_UNCHECKED];
+        if (!bad)
+            continue;
+        if (!text_equal(op, tally->op)) {
+            if (cells)
+                writer_end_line(writer);
+            writer_end_line(writer);
+            writer_add(writer, "%s cases that are wrong or refused, by feature:", tally->op);
+            op = tally->op;
+            cells = 0;
+        }
+        if (cells++ % COLUMNS == 0)
+            writer_end_line(writer);
+        bool last = cells % COLUMNS == 0;
+        writer_add(writer, "%5zu/%-4zu%-*s", bad, bad + tally->counts[VERDICT_PASS], last ? 0 : 23,
+                   tally->feature);
+    }
+    if (cells)
+        writer_end_line(writer);
+}
+
 void text_report_end(Writer *writer, const RunResult *run, const ReportOptions *options) {
     static const Style STYLES[] = {[STATUS_OK] = STYLE_GOOD,
                                    [STATUS_FAILED] = STYLE_BAD,
@@ -201,6 +229,8 @@ void text_report_end(Writer *writer, const RunResult *run, const ReportOptions *
         return;
     if (options->grouped)
         write_grouped_cases(writer, run);
+    if (!options->quiet)
+        write_tallies(writer, run);
     for (size_t i = 0; i < run->group_count; i++)
         write_group(writer, &run->groups[i]);
     size_t counts[VERDICT_COUNT];

@@ -91,10 +91,14 @@ static void a_runtimes_failures_read_as_their_groups(void **state) {
     FailureGroup group = {VERDICT_FAIL,     "kernel-flipped",
                           "Conv",           .message = "Why.",
                           .case_count = 20, .reproducer = "cases:\n- op: Conv\n"};
-    const char *text =
-        render(*state, report_text, (RunResult){20, 1, .cases = cases, .groups = &group},
-               (ReportOptions){.grouped = true});
+    FeatureTally tallies[] = {{"Conv", "strides", {[VERDICT_PASS] = 2, [VERDICT_FAIL] = 20}},
+                              {"Conv", "bias", {[VERDICT_PASS] = 5}}};
+    const char *text = render(*state, report_text,
+                              (RunResult){20, 1, 2, cases, .groups = &group, .tallies = tallies},
+                              (ReportOptions){.grouped = true});
     assert_null(strstr(text, "old"));
+    assert_null(strstr(text, "bias"));
+    assert_contains(text, "by feature:\n   20/22  strides");
     assert_contains(text, "FAIL suite  new  kernel-flipped\nand 7 more");
     assert_contains(text,
                     "\nkernel-flipped in 20 cases: Conv\n  Why.\n    cases:\n    - op: Conv\n");
