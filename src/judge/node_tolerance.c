@@ -11,7 +11,7 @@ typedef struct {
     const Pair *pair;
     Outcome outcome;
     double stored_roundoff, sum_roundoff, terms;
-    double scatter_roundoff;
+
     double *allowed;
 } Allowance;
 
@@ -27,23 +27,17 @@ static double bias_size(const Outcome *outcome, int64_t map) {
     return largest;
 }
 
+// In float64 the reference, whose sums start from the bias, rounds as much as what it judges.
+static const double OWN_ROUNDOFF = 0x1p-53;
+
 static double for_value(const Allowance *allowance, double y, double b) {
-    return allowance->sum_roundoff * allowance->terms * fabs(y) / 2 +
+    double own = allowance->sum_roundoff ? OWN_ROUNDOFF * (fabs(y) + b) : 0;
+    return (allowance->sum_roundoff * fabs(y) + own) * allowance->terms / 2 +
            4 * allowance->stored_roundoff * (fabs(y) + b) + dtype_tiniest(allowance->pair->type);
 }
 
 static double for_magnitudes(const Allowance *allowance, double sum) {
-    double share = allowance->sum_roundoff * (8 + sqrt(allowance->terms));
-    return isfinite(sum) ? (share + allowance->scatter_roundoff) * sum : 0;
-}
-
-// A ConvTranspose may add each tap's sum over channels straight into the output, as PyTorch does,
-// and so round it in a narrow type once per tap.
-static double scatter_roundoff(const Allowance *allowance, const ConvPlan *plan) {
-    double channels = (double)max_i64(plan->in_channels / plan->groups, 1);
-    bool scatters = plan->transposed && allowance->terms > channels &&
-                    allowance->stored_roundoff > allowance->sum_roundoff;
-    return scatters ? 3 * allowance->stored_roundoff / sqrt(channels) : 0;
+    return isfinite(sum) ? allowance->sum_roundoff * (8 + sqrt(allowance->terms)) * sum : 0;
 }
 
 static void allow_for_values(Allowance *allowance) {
@@ -60,27 +54,50 @@ static void allow_for_values(Allowance *allowance) {
     }
 }
 
-static bool make_absolute(Scope *scope, Tensor *tensor) {
+typedef enum { MAGNITUDES, SQUARES } Size;
+
+static double size_of(double value, Size size) {
+    return size == SQUARES ? value * value : fabs(value);
+}
+
+static bool replace_by_sizes(Scope *scope, Tensor *tensor, Size size) {
     if (!tensor->data)
         return true;
     double *values = tensor_detach(scope, tensor);
     for (size_t i = 0, count = tensor_count(tensor); values && i < count; i++)
-        values[i] = fabs(values[i]);
+        values[i] = size_of(values[i], size);
     return values != NULL;
 }
 
-// For each element, the sum of its terms' magnitudes, with what is not finite set to 0.
-static double *sum_magnitudes(Scope *scope, const Reading *reading, const Outcome *outcome) {
-    Outcome absolute = *outcome;
-    ConvProblem *problem = &absolute.problem;
-    problem->border_value = fabs(problem->border_value);
-    if (!make_absolute(scope, &problem->x) || !make_absolute(scope, &problem->w) ||
-        !make_absolute(scope, &problem->b) || !reading_finish(scope, reading, &absolute))
+// For each element, the sum of its terms' sizes, with what is not finite set to 0.
+static double *sum_sizes(Scope *scope, const Reading *reading, const Outcome *outcome, Size size) {
+    Outcome sized = *outcome;
+    ConvProblem *problem = &sized.problem;
+    problem->border_value = size_of(problem->border_value, size);
+    if (!replace_by_sizes(scope, &problem->x, size) ||
+        !replace_by_sizes(scope, &problem->w, size) ||
+        !replace_by_sizes(scope, &problem->b, size) || !reading_finish(scope, reading, &sized))
         return NULL;
-    double *sums = (double *)absolute.y.data;
-    for (size_t i = 0, count = tensor_count(&absolute.y); i < count; i++)
+    double *sums = (double *)sized.y.data;
+    for (size_t i = 0, count = tensor_count(&sized.y); i < count; i++)
         sums[i] = isfinite(sums[i]) ? fabs(sums[i]) : 0;
     return sums;
+}
+
+// A 16-bit ConvTranspose may add each tap's sum over channels straight into the output, as PyTorch
+// does, and so round once per tap. A partial sum is about the root of the terms' squares, and
+// larger where they share a sign.
+static bool allow_for_scattering(Scope *scope, const Reading *reading, Allowance *allowance,
+                                 const double *sums) {
+    const ConvPlan *plan = &allowance->outcome.problem.plan;
+    double taps = allowance->terms / (double)max_i64(plan->in_channels / plan->groups, 1);
+    if (!plan->transposed || taps <= 1 || allowance->stored_roundoff == allowance->sum_roundoff)
+        return true;
+    const double *squares = sum_sizes(scope, reading, &allowance->outcome, SQUARES);
+    for (size_t i = 0; squares && i < allowance->pair->count; i++)
+        allowance->allowed[i] += 2 * allowance->stored_roundoff * sqrt(taps) *
+                                 (sqrt(squares[i]) + sums[i] / sqrt(allowance->terms));
+    return squares != NULL;
 }
 
 static bool admits_winograd(const ConvPlan *plan) {
@@ -119,6 +136,14 @@ static bool allow_for_winograd(Scope *scope, Allowance *allowance, double *sums)
     for (size_t i = 0; i < pair->count; i++)
         allowance->allowed[i] += allowance->sum_roundoff * WINOGRAD_GAIN * sums[i];
     return true;
+}
+
+// What only some ways of computing the node need. Overwrites `sums`.
+static bool allow_for_algorithms(Scope *scope, const Reading *reading, Allowance *allowance,
+                                 double *sums) {
+    return allow_for_scattering(scope, reading, allowance, sums) &&
+           (!admits_winograd(&allowance->outcome.problem.plan) ||
+            allow_for_winograd(scope, allowance, sums));
 }
 
 typedef struct {
@@ -168,7 +193,6 @@ static bool allowance_start(Scope *scope, const Reading *reading, const ConvProb
     const ConvPlan *plan = &allowance->outcome.problem.plan;
     allowance->sum_roundoff = fmin(allowance->stored_roundoff, dtype_roundoff(DTYPE_FLOAT32));
     allowance->terms = (double)conv_terms(plan);
-    allowance->scatter_roundoff = scatter_roundoff(allowance, plan);
     allow_for_values(allowance);
     return true;
 }
@@ -180,12 +204,10 @@ double *node_allowance(Scope *scope, const ConvProblem *problem, const Tensor *y
     if (!pair_make(scope, y, y, &pair) ||
         !allowance_start(scope, &right, problem, &pair, &allowance))
         return NULL;
-    double *sums = sum_magnitudes(scope, &right, &allowance.outcome);
+    double *sums = sum_sizes(scope, &right, &allowance.outcome, MAGNITUDES);
     for (size_t i = 0; sums && i < pair.count; i++)
         allowance.allowed[i] += for_magnitudes(&allowance, sums[i]);
-    bool ok =
-        sums && (!admits_winograd(&problem->plan) || allow_for_winograd(scope, &allowance, sums));
-    return ok ? allowance.allowed : NULL;
+    return sums && allow_for_algorithms(scope, &right, &allowance, sums) ? allowance.allowed : NULL;
 }
 
 // Each stage costs more than the last, and runs only if something still mismatches.
@@ -201,7 +223,7 @@ bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *probl
     if (!comparison->mismatched || !dtype_is_float(pair->type))
         return true;
 
-    double *sums = sum_magnitudes(scope, reading, &allowance.outcome);
+    double *sums = sum_sizes(scope, reading, &allowance.outcome, MAGNITUDES);
     for (size_t i = 0; sums && i < pair->count; i++)
         allowed[i] += for_magnitudes(&allowance, sums[i]);
     if (!sums || !compare_within(scope, pair, allowed, comparison))
@@ -211,7 +233,7 @@ bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *probl
 
     Pair lenient = *pair;
     bool may_skip = !allowance.outcome.reworked && !tensor_is_finite(scope, &read->w);
-    return (!admits_winograd(&read->plan) || allow_for_winograd(scope, &allowance, sums)) &&
+    return allow_for_algorithms(scope, reading, &allowance, sums) &&
            (!may_skip || accept_skipped_taps(scope, &allowance, &lenient)) &&
            compare_within(scope, &lenient, allowed, comparison);
 }

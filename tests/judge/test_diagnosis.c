@@ -182,6 +182,26 @@ static void a_single_node_may_have_two_causes(void **state) {
     assert_explained(&network, "kernel-flipped+bias-dropped: conv");
 }
 
+static void a_wrong_border_is_found_at_the_end_of_an_axis(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 3), 3, 1, 4));
+    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 2), 1, 10));
+    int y = NODE(&network, "conv", "Conv", INPUTS(x, w), WITH_INTS("pads", 0, 2));
+    // Reflected, the input is [3,1,4,1,3].
+    network_store(&network, y, FLOATS(SHAPE(1, 1, 4), 3 + 10, 1 + 40, 4 + 10, 1 + 30));
+    assert_explained(&network, "pad-mode: conv");
+}
+
+static void each_group_of_a_transposed_conv_gets_its_own_scale(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 2, 4), 3, 1, 4, 7, 2, 8, 5, 6));
+    int w = network_constant(&network, "w", FLOATS(SHAPE(2, 1, 1), 1, 10));
+    int y = NODE(&network, "conv", "ConvTranspose", INPUTS(x, w), WITH_INT("group", 2));
+    // [3,1,4,7] times 2 plus 1, and [20,80,50,60] times 3.
+    network_store(&network, y, FLOATS(SHAPE(1, 2, 4), 7, 3, 9, 15, 60, 240, 150, 180));
+    assert_explained(&network, "channels-rescaled: conv");
+}
+
 static int add_typed(Network *network, DType type, Shape shape, const double *values) {
     return network_constant(network, "constant", tensor_wrap(type, shape, values));
 }
@@ -221,6 +241,8 @@ int main(void) {
         SCOPED_TEST(a_search_that_runs_out_of_time_says_so),
         SCOPED_TEST(noise_is_never_given_a_cause),
         SCOPED_TEST(a_single_node_may_have_two_causes),
+        SCOPED_TEST(a_wrong_border_is_found_at_the_end_of_an_axis),
+        SCOPED_TEST(each_group_of_a_transposed_conv_gets_its_own_scale),
         SCOPED_TEST(quantized_mistakes_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
