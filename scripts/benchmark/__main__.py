@@ -52,7 +52,8 @@ def main() -> None:
         parser.error(f"there is no section {unknown[0]}; choose from {', '.join(SECTIONS)}")
 
     peers = f"onnx {version('onnx')}, onnxruntime {onnxruntime.__version__}"
-    print(f"{len(os.sched_getaffinity(0))} cores; {peers}, PyTorch {version('torch')}")
+    machine = f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f} at the start"
+    print(f"{machine}; {peers}, PyTorch {version('torch')}.")
     with tempfile.TemporaryDirectory(prefix="convcheck-") as scratch:
         bench = Bench(lambda: args.zoo or [default_zoo()], Path(scratch), args.repeats)
         for name in args.sections or SECTIONS:
