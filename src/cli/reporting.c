@@ -92,14 +92,14 @@ Reporting *reporting_start(Scope *scope, Invocation *invocation, bool grouped) {
     return scope_copy(scope, &reporting, 1, sizeof reporting);
 }
 
-static bool accept_result(void *listener, CaseResult *result) {
+static bool accept_result(void *listener, CaseResult *result, bool more) {
     Reporting *reporting = listener;
     Console *console = reporting->invocation->console;
     Scope scope = scope_open(&reporting->sink_context);
     bool ok = !reporting->baseline || baseline_mark(&scope, reporting->baseline, result);
     if (ok && reporting->invocation->format == FORMAT_TEXT)
         ok = text_report_case(&scope, console_output(console), result, &reporting->options) &&
-             console_flush(&scope, console);
+             (more || console_flush(&scope, console));
     scope_close(&scope);
     return ok;
 }

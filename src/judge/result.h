@@ -122,8 +122,9 @@ typedef struct {
 } RunResult;
 
 // Called with each result as it becomes final, in report order. Returning false stops the run.
+// `more` says that the next result follows at once, so output need not be flushed yet.
 typedef struct {
-    bool (*accept)(void *listener, CaseResult *result);
+    bool (*accept)(void *listener, CaseResult *result, bool more);
     void *listener;
 } ResultSink;
 

@@ -7,19 +7,20 @@
 enum { JOBS_PER_THREAD = 64, HURRIED_MEMORY = 32 << 20 };
 static const double HURRIED_WORK = 2e9;
 
-static bool deliver(Collector *collector, const CaseResult *result) {
+static bool deliver(Collector *collector, const CaseResult *result, bool more) {
     RunResult *run = collector->run;
     CaseResult *added = APPEND(collector->scope, run->cases, run->case_count);
     if (!added)
         return false;
     *added = *result;
-    return !collector->sink.accept || collector->sink.accept(collector->sink.listener, added) ||
+    return !collector->sink.accept ||
+           collector->sink.accept(collector->sink.listener, added, more) ||
            fail(collector->scope, ERROR_CANCELLED, "stopped");
 }
 
 bool collect(Collector *collector, Scope *holder, const CaseResult *result) {
     scope_merge(collector->scope, holder);
-    return deliver(collector, result);
+    return deliver(collector, result, false);
 }
 
 typedef struct {
@@ -44,10 +45,10 @@ static void run_hurried(void *state, size_t index, int worker) {
                 !collector.gave_up;
 }
 
-static bool deliver_hurried(Collector *collector, HurriedJob *job) {
+static bool deliver_hurried(Collector *collector, HurriedJob *job, bool more) {
     scope_merge(collector->scope, &job->scope);
     for (size_t i = 0; i < job->run.case_count; i++)
-        if (!deliver(collector, &job->run.cases[i]))
+        if (!deliver(collector, &job->run.cases[i], more || i + 1 < job->run.case_count))
             return false;
     scope_free(job->run.cases);
     return true;
@@ -70,7 +71,8 @@ static bool run_window(const Batch *batch, size_t first, size_t count, Collector
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
         HurriedJob *job = &window.jobs[i];
-        ok = ok && (!job->done || deliver_hurried(collector, job));
+        bool more = i + 1 < count && job[1].done && job[1].run.case_count > 0;
+        ok = ok && (!job->done || deliver_hurried(collector, job, more));
         scope_close(&job->scope);
         ok = ok && (job->done || batch->run(batch->state, first + i, collector));
     }

@@ -40,7 +40,7 @@ static bool record(Run *run, const char *name, const Recipe *recipe, bool done, 
     if (recipe)
         *tested = (Tested){*seen, true, *recipe, recipe_features(recipe)};
     const ResultSink *sink = &run->task->sink;
-    return !sink->accept || sink->accept(sink->listener, &tested->seen.result);
+    return !sink->accept || sink->accept(sink->listener, &tested->seen.result, false);
 }
 
 static bool record_error(Run *run, const char *name) {
