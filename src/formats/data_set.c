@@ -77,8 +77,8 @@ static bool add_folder_sets(Scope *scope, const Source *source, const IndexedMod
                             DataSets *sets) {
     if (source->archive)
         return add_set(scope, sets, DATA_IN_ARCHIVE, path_name(source->archive), source->archive);
-    Folder folder;
-    return folder_list(scope, source->folder, &folder) &&
+    Folder folder = source->entries ? *source->entries : (Folder){0};
+    return (source->entries || folder_list(scope, source->folder, &folder)) &&
            (source->contested || add_data_folders(scope, source->folder, &folder, sets)) &&
            add_archives(scope, source, &folder, model, false, sets) &&
            (sets->count || add_archives(scope, source, &folder, model, true, sets));

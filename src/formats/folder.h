@@ -22,7 +22,7 @@ typedef struct {
 } Entry;
 
 // Without names that start with a dot, and other files.
-typedef struct {
+typedef struct Folder {
     size_t count;
     Entry *entries;
     size_t counts[ENTRY_KIND_COUNT];

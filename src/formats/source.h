@@ -27,6 +27,7 @@ typedef struct {
     const char *folder;  // where the model's data lies, or NULL if it has none
     const char *archive; // optional: the one file in that folder that is this model's
     bool contested;      // the folder has several models, and none has a claim to its archives
+    const struct Folder *entries; // of `folder`, if the search has read them
     const char *problem; // SOURCE_BROKEN: why, such as a missing path or data that no model claims
     uint64_t size;       // of `file`, in bytes
 } Source;

@@ -1,6 +1,7 @@
 // From a path to the models and case files that it holds.
 #include "formats/source.h"
 
+#include "base/pool.h"
 #include "formats/data_file.h"
 #include "formats/folder.h"
 #include "formats/name_map.h"
@@ -153,12 +154,37 @@ static bool add_other_model(Search *search, const Surroundings *around, const En
     return add(search, source);
 }
 
-static bool search_folder(Search *search, const char *path);
+// One folder, read on any thread.
+typedef struct {
+    const char *path; // NULL if there is nothing to read
+    Context context;
+    Scope scope;
+    bool read;
+    struct stat status;
+    Surroundings around;
+} Listing;
+
+static void listing_start(const Search *search, const char *path, Listing *listing) {
+    listing->path = path && !is_excluded(search, path) ? path : NULL;
+    listing->context = context_for_worker(search->scope->context);
+    listing->scope = scope_open(&listing->context);
+}
+
+static void listing_read(void *listings, size_t index, int worker) {
+    (void)worker;
+    Listing *listing = (Listing *)listings + index;
+    const char *path = listing->path;
+    listing->read = path &&
+                    (stat(path, &listing->status) == 0 ||
+                     fail(&listing->scope, ERROR_INPUT, "%s: %s", path, strerror(errno))) &&
+                    look_around(&listing->scope, path, &listing->around);
+}
+
+static bool add_listing(Search *search, Listing *listing);
 
 static bool add_entry(Search *search, const Surroundings *around, const Entry *entry) {
     switch (entry->kind) {
     case ENTRY_CASE_FILE: return add_case_file(search, entry->path);
-    case ENTRY_FOLDER: return search_folder(search, entry->path);
     case ENTRY_DATA_SET:
         return around->claimer || add_unclaimed(search, entry->path, &around->folder);
     case ENTRY_MODEL: return add_other_model(search, around, entry);
@@ -166,39 +192,78 @@ static bool add_entry(Search *search, const Surroundings *around, const Entry *e
     }
 }
 
-static bool add_contents(Search *search, const Surroundings *around) {
+// Reading thousands of small folders takes as long as checking them, so threads share it.
+static bool add_entries(Search *search, const Surroundings *around) {
+    enum { READ_TOGETHER = 64 };
     const Folder *folder = &around->folder;
-    const char *path = around->path;
+    size_t window =
+        folder->counts[ENTRY_FOLDER] ? (size_t)min_i64((int64_t)folder->count, READ_TOGETHER) : 0;
+    Listing *listings = scope_alloc_raw(&search->scratch, window, sizeof *listings);
+    bool ok = listings != NULL;
+    for (size_t first = 0, count = 0; ok && first < folder->count; first += count) {
+        const Entry *entries = &folder->entries[first];
+        count = (size_t)min_i64((int64_t)(folder->count - first), READ_TOGETHER);
+        for (size_t i = 0; window && i < count; i++)
+            listing_start(search, entries[i].kind == ENTRY_FOLDER ? entries[i].path : NULL,
+                          &listings[i]);
+        parallel_for(search->scope, window ? count : 0, listing_read, listings);
+        for (size_t i = 0; i < count; i++) {
+            ok = ok && (entries[i].kind == ENTRY_FOLDER ? add_listing(search, &listings[i])
+                                                        : add_entry(search, around, &entries[i]));
+            if (window)
+                scope_close(&listings[i].scope);
+        }
+    }
+    scope_free(listings);
+    return ok;
+}
+
+// The source keeps the folder's entries, so that opening it need not read them again.
+static bool add_case_folder(Search *search, Listing *listing) {
+    const Surroundings *around = &listing->around;
+    const Folder *kept = scope_copy(search->scope, &around->folder, 1, sizeof *kept);
+    scope_merge(search->scope, &listing->scope);
+    return kept && add(search, (Source){.kind = SOURCE_MODEL,
+                                        .path = around->path,
+                                        .file = around->claimer->path,
+                                        .folder = around->path,
+                                        .entries = kept});
+}
+
+static bool add_contents(Search *search, Listing *listing) {
+    const Surroundings *around = &listing->around;
+    const Folder *folder = &around->folder;
     // Loose tensor files with no model near are what `run` leaves behind.
     bool orphaned = folder->counts[ENTRY_MODEL]
                         ? folder_has_tensors(folder)
                         : folder_find(folder, ENTRY_OUTPUTS, "outputs.npz") ||
                               folder_find(folder, ENTRY_INPUTS, "inputs.npz");
-    bool ok = around->claimer ? add_model(search, path, around->claimer->path, path)
-                              : !orphaned || add_unclaimed(search, path, folder);
-    for (size_t i = 0; ok && i < folder->count; i++)
-        ok = add_entry(search, around, &folder->entries[i]);
-    return ok;
+    return (around->claimer ? add_case_folder(search, listing)
+                            : !orphaned || add_unclaimed(search, around->path, folder)) &&
+           add_entries(search, around);
+}
+
+static bool add_listing(Search *search, Listing *listing) {
+    if (!listing->path)
+        return true;
+    if (!listing->read) {
+        search->scope->context->error = listing->context.error;
+        return add_error(search, listing->path);
+    }
+    const char *identity =
+        text_format(&search->scratch, "%jx:%jx", (uintmax_t)listing->status.st_dev,
+                    (uintmax_t)listing->status.st_ino);
+    return identity && (name_map_get(&search->visited, identity) != ABSENT ||
+                        (name_map_put(&search->scratch, &search->visited, identity, 0) &&
+                         add_contents(search, listing)));
 }
 
 static bool search_folder(Search *search, const char *path) {
-    struct stat status;
-    if (is_excluded(search, path))
-        return true;
-    if (stat(path, &status) != 0)
-        return add_problem(search, path, strerror(errno));
-    const char *identity = text_format(&search->scratch, "%jx:%jx", (uintmax_t)status.st_dev,
-                                       (uintmax_t)status.st_ino);
-    if (!identity)
-        return false;
-    if (name_map_get(&search->visited, identity) != ABSENT)
-        return true;
-    Scope listing = scope_open(search->scope->context);
-    Surroundings around;
-    bool ok = name_map_put(&search->scratch, &search->visited, identity, 0) &&
-              (look_around(&listing, path, &around) ? add_contents(search, &around)
-                                                    : add_error(search, path));
-    scope_close(&listing);
+    Listing listing;
+    listing_start(search, path, &listing);
+    listing_read(&listing, 0, 0);
+    bool ok = add_listing(search, &listing);
+    scope_close(&listing.scope);
     return ok;
 }
 

@@ -10,7 +10,7 @@ enum { WINOGRAD_REACH = 8, WINOGRAD_GAIN = 256 };
 typedef struct {
     const Pair *pair;
     Outcome outcome;
-    double stored_roundoff, sum_roundoff, terms;
+    double stored_roundoff, sum_roundoff, terms, tiniest;
 
     double *allowed;
 } Allowance;
@@ -33,7 +33,7 @@ static const double OWN_ROUNDOFF = 0x1p-53;
 static double for_value(const Allowance *allowance, double y, double b) {
     double own = allowance->sum_roundoff ? OWN_ROUNDOFF * (fabs(y) + b) : 0;
     return (allowance->sum_roundoff * fabs(y) + own) * allowance->terms / 2 +
-           4 * allowance->stored_roundoff * (fabs(y) + b) + dtype_tiniest(allowance->pair->type);
+           4 * allowance->stored_roundoff * (fabs(y) + b) + allowance->tiniest;
 }
 
 static double for_magnitudes(const Allowance *allowance, double sum) {
@@ -192,6 +192,7 @@ static bool allowance_start(Scope *scope, const Reading *reading, const ConvProb
         return false;
     const ConvPlan *plan = &allowance->outcome.problem.plan;
     allowance->sum_roundoff = fmin(allowance->stored_roundoff, dtype_roundoff(DTYPE_FLOAT32));
+    allowance->tiniest = dtype_tiniest(pair->type);
     allowance->terms = (double)conv_terms(plan);
     allow_for_values(allowance);
     return true;
