@@ -167,7 +167,7 @@ static void an_adapter_that_cannot_start_is_one_line(void **state) {
 static void a_signal_ends_the_adapter_and_its_children(void **state) {
     const char *script =
         "mkdir tmp; for signal in TERM KILL; do rm -f pid; "
-        "TMPDIR=tmp " CONVCHECK_PROGRAM " test -- sh -c 'setsid sleep 100 & echo $! > pid; wait' & "
+        "TMPDIR=tmp convcheck test -- sh -c 'setsid sleep 100 & echo $! > pid; wait' & "
         "until [ -s pid ]; do sleep 0.01; done; kill -$signal $!; wait $!; "
         "timeout 20 tail -s 0.01 --pid=$(cat pid) -f /dev/null || exit 1; "
         "[ $signal = KILL ] || [ -z \"$(ls tmp)\" ] || exit 2; done";
