@@ -24,8 +24,7 @@ bool conv_compute(Scope *scope, const ConvPlan *plan, const Tensor *x, const Ten
                   const Tensor *b, double *y) {
     if (!scope->context->plain)
         return fast_conv(scope, fastest_instruction_set(), plan, x, w, b, y);
-    conv_definition(scope, plan, x, w, b, y);
-    return true;
+    return conv_definition(scope, plan, x, w, b, y);
 }
 
 bool matrix_multiply(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,

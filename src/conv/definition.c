@@ -62,23 +62,33 @@ typedef struct {
     const ConvPlan *plan;
     const Tensor *x, *w, *b;
     double *y;
+    size_t first;
 } Elements;
 
 static void compute_elements(void *job, size_t begin, size_t end) {
     const Elements *elements = job;
     Shape shape = conv_output_shape(elements->plan);
     int64_t at[MAX_RANK];
-    shape_index(&shape, (int64_t)begin, at);
-    for (size_t i = begin; i < end; i++) {
+    shape_index(&shape, (int64_t)(elements->first + begin), at);
+    for (size_t i = elements->first + begin; i < elements->first + end; i++) {
         elements->y[i] = conv_element(elements->plan, elements->x, elements->w, elements->b, at);
         index_next(shape.rank, shape.dim, at);
     }
 }
 
-void conv_definition(const Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
+bool conv_definition(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
                      const Tensor *b, double *y) {
+    enum { TERMS_PER_TASK = 1 << 16, TASKS_PER_REPORT = 256 };
     Shape shape = conv_output_shape(plan);
-    Elements elements = {plan, x, w, b, NULL};
+    Elements elements = {plan, x, w, b, .first = 0};
+    int64_t count = shape_count(&shape), grain = TERMS_PER_TASK / (conv_terms(plan) + 1) + 1;
     elements.y = y;
-    parallel_ranges(scope, (size_t)shape_count(&shape), 1024, compute_elements, &elements);
+    for (int64_t first = 0; first < count; first += grain * TASKS_PER_REPORT) {
+        if (first && !scope_progress(scope, "convolving", (size_t)first, (size_t)count))
+            return false;
+        elements.first = (size_t)first;
+        parallel_ranges(scope, (size_t)min_i64(count - first, grain * TASKS_PER_REPORT),
+                        (size_t)grain, compute_elements, &elements);
+    }
+    return true;
 }

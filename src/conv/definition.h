@@ -21,8 +21,8 @@ void conv_visit_terms(const ConvPlan *plan, const int64_t *at, TermVisitor *visi
 double conv_element(const ConvPlan *plan, const Tensor *x, const Tensor *w, const Tensor *b,
                     const int64_t *at);
 
-// Every element.
-void conv_definition(const Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
+// Every element. Fails only if cancelled.
+bool conv_definition(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
                      const Tensor *b, double *y);
 
 #endif

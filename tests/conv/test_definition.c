@@ -3,6 +3,8 @@
 #include "conv/definition.h"
 #include "support/testing.h"
 
+#include <math.h>
+
 enum { SIDE = 64 };
 
 typedef struct {
@@ -121,10 +123,36 @@ static void agrees_with_padding_and_scattering(void **state) {
         Tensor y = tensor_declare(DTYPE_FLOAT64, conv_output_shape(&plan));
         double *values = tensor_alloc(&scratch, &y);
         assert_ok(scope, values);
-        conv_definition(scope, &plan, &example.x, &example.w, &example.b, values);
+        assert_ok(scope, conv_definition(scope, &plan, &example.x, &example.w, &example.b, values));
         assert_tensor(y, expected_output(&scratch, &example), 1e-12);
         scope_close(&scratch);
     }
+}
+
+static void count_report(void *reports, const char *activity, size_t done, size_t total) {
+    require(*activity && done < total);
+    ++*(int *)reports;
+}
+
+static void a_long_conv_reports_progress_and_can_be_cancelled(void **state) {
+    Scope *scope = *state;
+    Random random = {4};
+    Tensor x = random_tensor(scope, &random, DTYPE_FLOAT64, SHAPE(1, 1, 9000));
+    Tensor w = random_tensor(scope, &random, DTYPE_FLOAT64, SHAPE(1, 1, 4000));
+    ConvSpec spec = conv_spec_default(false, 1);
+    ConvPlan plan = conv_resolve(&spec, &x.shape, &w.shape);
+    double y[5001], last = 0;
+    int reports = 0;
+    atomic_bool cancelled = false;
+    scope->context->progress = (Progress){count_report, &reports};
+    scope->context->cancel = &cancelled;
+    assert_ok(scope, conv_definition(scope, &plan, &x, &w, NULL, y));
+    for (size_t j = 0; j < 4000; j++)
+        last += tensor_at(&x, 5000 + j) * tensor_at(&w, j);
+    require(reports > 0 && fabs(y[5000] - last) < 1e-10);
+    cancelled = true;
+    assert_fails(scope, conv_definition(scope, &plan, &x, &w, NULL, y), ERROR_CANCELLED,
+                 "interrupted");
 }
 
 static void counts_the_terms_that_can_meet(void **state) {
@@ -139,6 +167,7 @@ static void counts_the_terms_that_can_meet(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(agrees_with_padding_and_scattering),
+        SCOPED_TEST(a_long_conv_reports_progress_and_can_be_cancelled),
         cmocka_unit_test(counts_the_terms_that_can_meet),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

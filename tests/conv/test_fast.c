@@ -78,7 +78,7 @@ static void check_conv(Scope *threaded, const ConvPlan *plan, Values kind, uint6
     Shape shape = conv_output_shape(plan);
     int64_t count = shape_count(&shape);
     double *expected = poisoned(&scope, count);
-    conv_definition(&scope, plan, &x, &w, b, expected);
+    assert_ok(&scope, conv_definition(&scope, plan, &x, &w, b, expected));
     // n roundings, each of a partial sum that stays far below n + 100 for normal values.
     double terms = (double)conv_terms(plan) + 1;
     double tolerance = kind == REALS ? terms * (terms + 100) * 0x1p-53 : 0;

@@ -21,6 +21,7 @@ typedef struct {
     Workspace workspace;
     char *workspaces;
     atomic_int_fast64_t next_task;
+    int64_t end_task; // of the current round
     atomic_bool doubtful;
 } Job;
 
@@ -159,8 +160,7 @@ static void run_task(Job *job, int64_t index, char *memory) {
 static void run_tasks(void *shared, size_t workspace, int worker) {
     (void)worker;
     Job *job = shared;
-    int64_t tasks = job->tiling.tiles * job->tiling.groups.count * job->tiling.maps.count;
-    for (int64_t index; (index = atomic_fetch_add(&job->next_task, 1)) < tasks;)
+    for (int64_t index; (index = atomic_fetch_add(&job->next_task, 1)) < job->end_task;)
         run_task(job, index, job->workspaces + workspace * job->workspace.size);
 }
 
@@ -216,6 +216,29 @@ static bool prepare(Scope *scope, Job *job, size_t threads) {
     return true;
 }
 
+// A layer that takes seconds runs in rounds, between which it shows progress and can be cancelled.
+static bool run_rounds(Scope *scope, Job *job, size_t threads) {
+    static const double PRODUCTS_PER_ROUND = 1e10;
+    const Layer *layer = job->layer;
+    int64_t tasks = job->tiling.tiles * job->tiling.groups.count * job->tiling.maps.count;
+    double products =
+        (double)(layer->groups * layer->maps) * (double)(layer->channels * layer->taps);
+    for (int a = 0; a < layer->rank; a++)
+        products *= (double)layer->axis[a].grid;
+    int64_t round =
+        products > PRODUCTS_PER_ROUND
+            ? ((int64_t)((double)tasks * PRODUCTS_PER_ROUND / products) + 1) * (int64_t)threads
+            : tasks;
+    for (int64_t first = 0; first < tasks; first += round) {
+        if (first && !scope_progress(scope, "convolving", (size_t)first, (size_t)tasks))
+            return false;
+        atomic_store(&job->next_task, first);
+        job->end_task = min_i64(first + round, tasks);
+        parallel_for(scope, threads, run_tasks, job);
+    }
+    return true;
+}
+
 bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, bool *doubtful) {
     Job job = {.layer = layer, .kernels = kernels};
     tiling_choose(&job.tiling, layer, kernels, parallel_width(scope));
@@ -223,8 +246,8 @@ bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, boo
     size_t threads = affordable_threads(&job, scope->context);
     if (!prepare(scope, &job, threads))
         return false;
-    parallel_for(scope, threads, run_tasks, &job);
+    bool ok = run_rounds(scope, &job, threads);
     scope_free(job.workspaces);
     *doubtful = atomic_load(&job.doubtful);
-    return true;
+    return ok;
 }
