@@ -26,6 +26,15 @@ typedef struct {
     size_t channel_run; // consecutive elements in one channel
 } Slices;
 
+// fmax and fmin are library calls, and these loops run for every element of an output.
+static double larger(double a, double b) {
+    return a > b ? a : b;
+}
+
+static double smaller(double a, double b) {
+    return a < b ? a : b;
+}
+
 static size_t slice_count(const Shape *shape, int axis) {
     bool enough = shape->rank > 1 && shape_count(shape) >= LEAST_IN_A_SLICE * shape->dim[axis];
     return enough ? (size_t)max_i64(shape->dim[axis], 1) : 1;
@@ -42,8 +51,10 @@ static bool slices_make(Scope *scope, const Shape *shape, Slices *slices) {
 }
 
 static Slice *slice_of(const Slices *slices, int partition, size_t element) {
+    if (slices->counts[partition] == 1)
+        return slices->slices[partition];
     size_t run = partition == CHANNELS ? element / slices->channel_run : element;
-    return &slices->slices[partition][partition == WHOLE ? 0 : run % slices->counts[partition]];
+    return &slices->slices[partition][run % slices->counts[partition]];
 }
 
 bool noise_samples_start(Scope *scope, const Pair *pair, NoiseSamples *samples) {
@@ -67,6 +78,7 @@ typedef struct {
     const Pair *pair;
     const NoiseSamples *samples;
     const NoiseRule *rule;
+    double tiniest;
     double rms; // of the reference, in the samples' unit, as is all below
     Slices slices;
 } Assessment;
@@ -77,14 +89,14 @@ static double measured_noise(const NoiseSamples *samples, size_t i) {
 
 static double noise_at(const Assessment *assessment, size_t i) {
     double least = assessment->rule->least * fabs(assessment->pair->reference[i]);
-    double tiniest = dtype_tiniest(assessment->pair->type);
-    return fmax(measured_noise(assessment->samples, i),
-                (least + tiniest) / assessment->samples->unit);
+
+    return larger(measured_noise(assessment->samples, i),
+                  (least + assessment->tiniest) / assessment->samples->unit);
 }
 
 static bool has_jumped(const Assessment *assessment, size_t i, double noise) {
     double size =
-        fmax(fabs(assessment->pair->reference[i]) / assessment->samples->unit, assessment->rms);
+        larger(fabs(assessment->pair->reference[i]) / assessment->samples->unit, assessment->rms);
     return assessment->rule->jumps && noise > JUMP * assessment->rule->least * size;
 }
 
@@ -94,10 +106,11 @@ static int partitions_for(const Assessment *assessment, size_t i) {
     return assessment->pair->reference[i] == 0 ? WHOLE + 1 : PARTITIONS;
 }
 
-static void gather(Assessment *assessment) {
+// Leaves each element's noise in `noises`.
+static void gather(Assessment *assessment, double *noises) {
     for (size_t i = 0; i < assessment->pair->count; i++) {
         double error = pair_error(assessment->pair, i) / assessment->samples->unit;
-        double noise = noise_at(assessment, i);
+        double noise = noises[i] = noise_at(assessment, i);
         if (!isfinite(error) || !isfinite(noise) || has_jumped(assessment, i, noise))
             continue;
         for (int partition = 0; partition < partitions_for(assessment, i); partition++) {
@@ -116,44 +129,44 @@ static void set_limits(Assessment *assessment) {
     for (int partition = 0; partition < PARTITIONS; partition++)
         for (size_t i = 0; i < assessment->slices.counts[partition]; i++) {
             Slice *slice = &assessment->slices.slices[partition][i];
-            double slack = partition == WHOLE ? 1 : SLICE_SLACK, count = fmax(slice->count, 1);
+            double slack = partition == WHOLE ? 1 : SLICE_SLACK, count = larger(slice->count, 1);
             bool judged = partition == WHOLE || slice->count >= LEAST_IN_A_SLICE;
             slice->floor = judged ? sqrt(slice->noise / count) : INFINITY;
             // Ties round either way. Steps that all go one way are a wrong offset or rounding mode.
             double step = rule->step / assessment->samples->unit;
             bool one_way =
                 partition == WHOLE && fabs(slice->drift) > step * (count / 3 + 4 * sqrt(count));
-            slice->limit = fmax(slack * rule->margin * slice->floor, one_way ? 0 : step);
+            slice->limit = larger(slack * rule->margin * slice->floor, one_way ? 0 : step);
             slice->error = sqrt(slice->error / count);
             slice->fails = slice->error > slice->limit * (1 + 1e-9);
         }
 }
 
 // Where a slice's rms is over its limit, each element is held to that limit: some must exceed it.
-static double allowed_at(const Assessment *assessment, size_t i) {
-    double noise = noise_at(assessment, i), floor = INFINITY, limit = INFINITY;
+static double allowed_at(const Assessment *assessment, size_t i, double noise) {
+    double floor = INFINITY, limit = INFINITY;
     for (int partition = 0; partition < partitions_for(assessment, i); partition++) {
         const Slice *slice = slice_of(&assessment->slices, partition, i);
-        floor = fmin(floor, slice->floor);
+        floor = smaller(floor, slice->floor);
         if (slice->fails && !has_jumped(assessment, i, noise))
-            limit = fmin(limit, slice->limit);
+            limit = smaller(limit, slice->limit);
     }
     double unit = assessment->samples->unit;
-    return fmin(assessment->rule->wild * fmax(noise, floor) * unit + assessment->rule->step,
-                limit * unit);
+    return smaller(assessment->rule->wild * larger(noise, floor) * unit + assessment->rule->step,
+                   limit * unit);
 }
 
 bool compare_with_noise(Scope *scope, const Pair *pair, const NoiseSamples *samples,
                         const NoiseRule *rule, Comparison *comparison, double *excess) {
-    Assessment assessment = {pair, samples, rule,
+    Assessment assessment = {pair, samples, rule, dtype_tiniest(pair->type),
                              .rms = finite_rms(pair->reference, pair->count) / samples->unit};
     double *allowed = scope_alloc_raw(scope, pair->count, sizeof *allowed);
     if (!allowed || !slices_make(scope, &pair->shape, &assessment.slices))
         return false;
-    gather(&assessment);
+    gather(&assessment, allowed);
     set_limits(&assessment);
     for (size_t i = 0; i < pair->count; i++)
-        allowed[i] = allowed_at(&assessment, i);
+        allowed[i] = allowed_at(&assessment, i, allowed[i]);
     bool ok = compare_within(scope, pair, allowed, comparison);
     scope_free(allowed);
     const Slice *whole = assessment.slices.slices[WHOLE];
@@ -179,8 +192,7 @@ static void add_closely(Slice *slice, const Slice *part) {
     slice->count += part->count;
     slice->error += part->error;
     slice->noise += part->noise;
-    slice->largest_error =
-        part->largest_error > slice->largest_error ? part->largest_error : slice->largest_error;
+    slice->largest_error = larger(part->largest_error, slice->largest_error);
 }
 
 static void gather_closely(const Tensor *reference, const Tensor *stored, Slices *slices,
