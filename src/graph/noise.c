@@ -66,6 +66,12 @@ bool noise_disturb_input(const Noise *noise, const OpCall *call, size_t node, si
     if (!dtype_is_float(input->type) || !input->data)
         return true;
     DType type = held_as(noise, input->type, call->op->flags & OP_MULTIPLIES && position < 2);
+    if (noise->rounded) {
+        double *values = tensor_detach(call->scope, input);
+        for (size_t i = 0, count = tensor_count(input); values && i < count; i++)
+            values[i] = dtype_round(type, values[i]);
+        return values != NULL;
+    }
     Disturbance disturbance = disturbance_of(noise, input, type, node, 2 * position);
     disturbance.to = tensor_alloc(call->scope, input);
     if (disturbance.to)

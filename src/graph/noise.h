@@ -13,6 +13,8 @@ typedef struct {
     double gain;        // multiplies every amplitude
     DType narrow;       // if set, no value is held more precisely than in this type
     bool only_products; // `narrow` holds only for the operands of convs and matrix products
+    bool
+        rounded; // those operands are really rounded to `narrow`; a gain of 0 leaves the rest alone
 } Noise;
 
 // A disturbed float64 copy of an input; any other than a float tensor is left as it is.

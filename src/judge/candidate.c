@@ -111,6 +111,7 @@ static bool judge_replay(Scope *scope, const Search *search, const Evaluation *f
     if (!find_precision(scope->context, &trial, &finding))
         return false;
     match->precision = finding.named;
+    match->doubtful = finding.doubtful;
     attempt->matched = finding.named != PRECISION_DECLARED;
     return true;
 }
@@ -172,6 +173,7 @@ static bool keep_match(Search *search, const Match *match) {
     Match *kept = APPEND(search->scope, search->matches, search->match_count);
     if (kept)
         *kept = *match;
+    search->solved |= kept && !match->doubtful;
     return kept != NULL;
 }
 

@@ -118,8 +118,9 @@ static bool choose_part(Scope *scope, Scope *scratch, const Trial *trial, Trial 
 
 static bool look_for_matches(Search *search, const PrecisionFinding *finding) {
     double seconds = search->baseline->inquiry->options->search_seconds, start = clock_seconds();
+    bool fine_rounding = finding->named && finding->named != PRECISION_BFLOAT16;
     search->deadline =
-        start + (finding->named ? fmin(seconds, SECONDS_TO_DOUBT_PRECISION) : seconds);
+        start + (fine_rounding ? fmin(seconds, SECONDS_TO_DOUBT_PRECISION) : seconds);
     search->precision_explains = finding->named != PRECISION_DECLARED;
     if (!search_run(search))
         return false;

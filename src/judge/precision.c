@@ -17,7 +17,8 @@ static bool is_stored_as(const Trial *trial, DType type) {
     return true;
 }
 
-// Whether the errors lean the way that really rounding each conv's operands moves the output.
+// Whether the errors go the way, and at most twice as far, that really rounding each
+// conv's operands moves the output.
 static bool leans_like(const Pair *pair, const Tensor *rounded) {
     double product = 0, errors = 0, moves = 0;
     for (size_t i = 0; i < pair->count; i++) {
@@ -29,8 +30,8 @@ static bool leans_like(const Pair *pair, const Tensor *rounded) {
             moves += move * move;
         }
     }
-    double beyond_chance = fmax(0.3, fmin(0.8, 4 / sqrt((double)pair->count)));
-    return product > beyond_chance * sqrt(errors * moves);
+    double beyond_chance = fmax(0.5, fmin(0.8, 4 / sqrt((double)pair->count)));
+    return product > beyond_chance * sqrt(errors * moves) && errors <= 4 * moves;
 }
 
 static bool replays_rounding(Scope *scope, const Trial *trial, size_t output, Precision precision,
@@ -39,10 +40,14 @@ static bool replays_rounding(Scope *scope, const Trial *trial, size_t output, Pr
     Pair pair;
     if (!pair_make(scope, &differing->computed.tensor, differing->stored, &pair))
         return false;
-    for (int variant = 0; !*replays && variant < NARROW_VARIANTS; variant++) {
+    // Each way of rounding the convs, and then the matrix products as well.
+    Noise products = {.narrow = precision_type(precision), .only_products = true, .rounded = true};
+    for (int variant = 0; !*replays && variant <= NARROW_VARIANTS; variant++) {
         Replay replay = {reading_of(precision_cause(precision), variant), .reach = IN_EVERY_NODE};
+        EvaluationOptions options = replay_options(variant < NARROW_VARIANTS ? &replay : NULL);
         Trial rounded;
-        if (!trial_run(scope, trial->inquiry, NULL, replay_options(&replay), &rounded))
+        options.noise = options.replay ? NULL : &products;
+        if (!trial_run(scope, trial->inquiry, NULL, options, &rounded))
             return false;
         *replays = rounded.outputs[output].standing == STANDING_COMPARED &&
                    leans_like(&pair, &rounded.outputs[output].computed.tensor);
@@ -50,12 +55,12 @@ static bool replays_rounding(Scope *scope, const Trial *trial, size_t output, Pr
     return true;
 }
 
-// Being tolerated is not enough to be named: the errors must look like that rounding. bfloat16
-// tolerates even some wrong conventions, so it has to leave a signature as well.
+// Being tolerated is not enough to be named: the errors must look like that rounding. The 16-bit
+// types tolerate even some wrong conventions, so they have to leave a signature as well.
 static bool looks_like(Scope *scope, const Trial *trial, const Trial *narrow, Precision precision,
                        bool *alike) {
-    bool signed_by_it =
-        precision != PRECISION_BFLOAT16 || trial->replay || is_stored_as(trial, DTYPE_BFLOAT16);
+    bool signed_by_it = precision == PRECISION_TF32 || trial->replay ||
+                        is_stored_as(trial, precision_type(precision));
     *alike = true;
     for (size_t i = 0; *alike && i < trial->count; i++) {
         const TrialOutput *output = &narrow->outputs[i];
@@ -87,6 +92,8 @@ static bool try_precision(Scope *scope, const Trial *trial, Precision precision,
     if (!looks_like(scope, trial, &narrow, precision, &alike))
         return false;
     finding->named = alike ? precision : PRECISION_DECLARED;
+    finding->doubtful =
+        alike && precision != PRECISION_TF32 && !is_stored_as(trial, precision_type(precision));
     return true;
 }
 

@@ -6,6 +6,7 @@
 
 typedef struct {
     Precision named;     // the arithmetic that explains the mismatch, or PRECISION_DECLARED
+    bool doubtful;       // named a 16-bit type, though the stored values are finer
     bool also_float16;   // named TF32, and float16 operands would look the same
     Precision tolerated; // the finest one under which it would pass, explained or not
 } PrecisionFinding;

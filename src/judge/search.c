@@ -82,7 +82,7 @@ static bool examine_up_to(Round *round, Suspect *suspect, int rarity) {
 }
 
 static bool is_open(Round *round) {
-    return !round->search->match_count && search_goes_on(round->search);
+    return !round->search->solved && search_goes_on(round->search);
 }
 
 // The suspect has a match, and perhaps others that are as good.
@@ -91,7 +91,7 @@ static bool find_alternatives(Round *round, Suspect *suspect) {
     if (!examine_up_to(round, suspect, PLAUSIBLE))
         return false;
     // A mistake in laying out one conv's output may as well lie in reading the next one's input.
-    Stage stage = search->matches[0].replay.reading.steps[0].cause->stage;
+    Stage stage = search->matches[search->match_count - 1].replay.reading.steps[0].cause->stage;
     size_t index = (size_t)(suspect - round->suspects);
     size_t neighbour = stage == STAGE_OUTPUT ? index + 1 : index - 1;
     bool of_layout = stage == STAGE_OUTPUT || stage == STAGE_INPUT;
@@ -117,7 +117,7 @@ static bool scout(Round *round) {
         round->ranked[i] = &round->suspects[i];
     for (size_t i = 0; round->count > 1 && i < round->count && is_open(round); i++, search->done++)
         if (!examine(round, &round->suspects[i], (Selection){.kind = SCOUTS}) ||
-            (search->match_count && !find_alternatives(round, &round->suspects[i])))
+            (search->solved && !find_alternatives(round, &round->suspects[i])))
             return false;
     return true;
 }
@@ -127,7 +127,7 @@ static bool examine_ranked(Round *round, size_t count, int rarity) {
     qsort(round->ranked, round->count, sizeof(Suspect *), compare_resemblance);
     for (size_t i = 0; i < count && i < round->count && is_open(round); i++)
         if (!examine_up_to(round, round->ranked[i], rarity) ||
-            (search->match_count && !find_alternatives(round, round->ranked[i])))
+            (search->solved && !find_alternatives(round, round->ranked[i])))
             return false;
     return true;
 }

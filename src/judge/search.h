@@ -10,6 +10,7 @@
 typedef struct {
     Replay replay;
     Precision precision; // the narrower arithmetic that it needs, if any
+    bool doubtful;       // a nearly right reading would match as well, so the search goes on
     double residual;
 } Match;
 
@@ -20,6 +21,7 @@ typedef struct {
     double deadline;
     bool cut_short;
     size_t done, total; // for the progress line
+    bool solved;        // some match is beyond doubt
     size_t match_count;
     Match *matches;
 } Search;

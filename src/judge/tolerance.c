@@ -107,7 +107,8 @@ static bool measure(Scope *scope, const Trial *trial, Pending *pendings, bool de
                     Precision precision) {
     bool ok = true, open = true;
     for (uint64_t run = 0; ok && open && run < MOST_RUNS_FOR_TIES; run++) {
-        Noise noise = {run, 1, precision_type(precision), precision == PRECISION_TF32};
+        Noise noise = {run, 1, precision_type(precision),
+                       .only_products = precision == PRECISION_TF32};
         open = false;
         for (size_t i = 0; i < trial->count; i++) {
             if (!pendings[i].open || (pendings[i].reached != NULL) != decisions)
