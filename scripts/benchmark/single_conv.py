@@ -13,7 +13,7 @@ from scripts.benchmark.layers import HELD_OUT, TUNED, Layer
 from scripts.benchmark.measure import CONVCHECK, Bench, print_table, times
 
 SECONDS = 0.05  # for one side's turn on one layer
-PAUSE = 0.02  # lets PyTorch's idle threads stop spinning
+PAUSE = 0.25  # OpenMP's idle threads may spin for 0.2 s, and would take one of our cores
 
 
 def time_conv(*arguments: str) -> float:
