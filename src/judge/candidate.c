@@ -46,6 +46,11 @@ static double cosine(const Pair *pair, const Pair *before) {
     return product / sqrt(made_squares * wanted_squares);
 }
 
+// Any reading whose windows miss the input gives zeros, so zeros alone point to none.
+static bool is_all_zeros(const Tensor *stored) {
+    return tensor_count(stored) && tensor_at(stored, 0) == 0 && tensor_is_constant(stored);
+}
+
 static const double PROMISING_RATIO = 0.6;
 
 static bool measure_improvement(Scope *scope, const Trial *baseline, const Trial *trial,
@@ -54,7 +59,8 @@ static bool measure_improvement(Scope *scope, const Trial *baseline, const Trial
     for (size_t i = 0; i < trial->count && improvement->ratio < PROMISING_RATIO; i++) {
         const TrialOutput *output = &trial->outputs[i], *old = &baseline->outputs[i];
         Pair pair, before;
-        if (output->standing != STANDING_COMPARED) {
+        if (output->standing != STANDING_COMPARED ||
+            (output_differs(old) && is_all_zeros(output->stored))) {
             improvement->ratio = INFINITY;
         } else if (output_differs(old)) {
             bool comparable = old->standing == STANDING_COMPARED;

@@ -172,6 +172,17 @@ static void noise_is_never_given_a_cause(void **state) {
     }
 }
 
+static void an_output_of_zeros_is_given_no_cause(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 1), 3));
+    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 3), 1, 10, 100));
+    // At dilation 3 and stride 1, all three taps would fall in the padding.
+    int y = NODE(&network, "conv", "Conv", INPUTS(x, w), WITH_INTS("pads", 1, 1),
+                 WITH_INTS("strides", 3));
+    network_store(&network, y, FLOATS(SHAPE(1, 1, 1), 0));
+    assert_explained(&network, "unexplained");
+}
+
 static void a_single_node_may_have_two_causes(void **state) {
     Network network = network_start(*state);
     int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 4), 3, 1, 4, 7));
@@ -240,6 +251,7 @@ int main(void) {
         SCOPED_TEST(stored_intermediates_single_out_the_first_wrong_node),
         SCOPED_TEST(a_search_that_runs_out_of_time_says_so),
         SCOPED_TEST(noise_is_never_given_a_cause),
+        SCOPED_TEST(an_output_of_zeros_is_given_no_cause),
         SCOPED_TEST(a_single_node_may_have_two_causes),
         SCOPED_TEST(a_wrong_border_is_found_at_the_end_of_an_axis),
         SCOPED_TEST(each_group_of_a_transposed_conv_gets_its_own_scale),
