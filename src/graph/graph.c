@@ -23,18 +23,6 @@ bool graph_add_node(Scope *scope, Graph *graph, const Node *node) {
     return true;
 }
 
-int graph_find_value(const Graph *graph, const char *name) {
-    int found = ABSENT;
-    for (size_t i = 0; i < graph->value_count; i++) {
-        if (!text_equal(graph->values[i].name, name))
-            continue;
-        if (!graph->values[i].inlined)
-            return (int)i;
-        found = found == ABSENT ? (int)i : found;
-    }
-    return found;
-}
-
 int node_input(const Node *node, size_t position) {
     return position < node->input_count ? node->inputs[position] : ABSENT;
 }

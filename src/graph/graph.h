@@ -86,9 +86,6 @@ int graph_add_value(Scope *scope, Graph *graph, const char *name);
 // Adds the node, keeping its pointers, and makes it the producer of its outputs.
 bool graph_add_node(Scope *scope, Graph *graph, const Node *node);
 
-// Linear search, top-level values first. ABSENT if there is none.
-int graph_find_value(const Graph *graph, const char *name);
-
 // The value at that position, or ABSENT.
 int node_input(const Node *node, size_t position);
 
