@@ -1,10 +1,10 @@
 #include "convcheck.h"
 
+#include "commands/check/check.h"
 #include "graph/evaluate.h"
 #include "report/capture.h"
 #include "report/report.h"
 #include "report/status.h"
-#include "tasks/check.h"
 
 #include <locale.h>
 #include <stdlib.h>

@@ -3,8 +3,9 @@
 
 #include <string.h>
 
-static const char *const ORDER[] = {"base/",  "tensor/", "conv/",  "graph/",  "formats/",
-                                    "judge/", "suite/",  "tasks/", "report/", "cli/"};
+static const char *const ORDER[] = {"base/",     "tensor/",   "conv/",     "graph/", "tolerance/",
+                                    "mistakes/", "formats/",  "diagnose/", "judge/", "suite/",
+                                    "report/",   "commands/", "cli/"};
 
 // Files that lie directly in src/ come after all folders.
 static size_t position_of(const char *path) {

@@ -1,9 +1,9 @@
 #include "cli/arguments.h"
 
+#include "base/spelling.h"
 #include "cli/reporting.h"
 #include "cli/shared_options.h"
 #include "conv/warnings.h"
-#include "formats/spelling.h"
 
 #include <getopt.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "report/compare.h"
-#include "report/port/port.h"
+#include "commands/compare/port/port.h"
+#include "commands/compare/show.h"
 
 typedef struct {
     CompareTask task;

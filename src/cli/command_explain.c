@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "report/explain/explain.h"
+#include "commands/explain/show.h"
 
 #include <string.h>
 

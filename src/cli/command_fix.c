@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "report/fix.h"
+#include "commands/fix/show.h"
 
 static const Option OPTIONS[] = {
     {"output", "FILE", read_text, offsetof(FixTask, output), "the new model", .letter = 'o'},

@@ -1,8 +1,8 @@
+#include "base/spelling.h"
 #include "cli/manual.h"
 #include "cli/shared_options.h"
 #include "cli/topics.h"
 #include "cli/usage.h"
-#include "formats/spelling.h"
 
 static const Format FORMAT_MARKDOWN = FORMAT_JSON + 1;
 

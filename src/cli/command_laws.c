@@ -1,6 +1,6 @@
 #include "cli/reporting.h"
 #include "cli/runtime.h"
-#include "report/laws.h"
+#include "commands/laws/show.h"
 #include "report/phrases.h"
 
 typedef struct {

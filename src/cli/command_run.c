@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "tasks/run.h"
+#include "commands/run/run.h"
 
 static const Option OPTIONS[] = {
     {"output", "DIR", read_text, offsetof(RunTask, folder), "where to write", .letter = 'o'},

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/suite_options.h"
+#include "commands/suite/suite.h"
 #include "suite/features.h"
-#include "tasks/suite.h"
 
 typedef struct {
     SuiteOptions suite;

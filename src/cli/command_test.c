@@ -1,7 +1,7 @@
 #include "cli/reporting.h"
 #include "cli/runtime.h"
 #include "cli/suite_options.h"
-#include "tasks/test.h"
+#include "commands/test/test.h"
 
 typedef struct {
     SuiteOptions suite;

@@ -1,7 +1,7 @@
 #include "cli/configure.h"
 
 #include "cli/shared_options.h"
-#include "formats/config.h"
+#include "formats/yaml/config.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
 
 #include "cli/shared_options.h"
 #include "cli/usage.h"
-#include "conv/cause.h"
 #include "conv/warnings.h"
+#include "mistakes/cause.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #ifndef CONVCHECK_CLI_OPTION_H
 #define CONVCHECK_CLI_OPTION_H
 
-#include "formats/source.h"
+#include "formats/cases/source.h"
 
 typedef struct Option Option;
 

@@ -2,8 +2,8 @@
 #ifndef CONVCHECK_CLI_TOPICS_H
 #define CONVCHECK_CLI_TOPICS_H
 
-#include "conv/cause.h"
 #include "conv/warnings.h"
+#include "mistakes/cause.h"
 #include "report/json_value.h"
 #include "report/writer.h"
 

@@ -167,6 +167,18 @@ int64_t conv_terms(const ConvPlan *plan) {
     return terms;
 }
 
+ConvPlan conv_adjoint(const ConvPlan *plan) {
+    ConvPlan adjoint = *plan;
+    adjoint.transposed = !plan->transposed;
+    adjoint.in_channels = plan->out_channels;
+    adjoint.out_channels = plan->in_channels;
+    for (int i = 0; i < plan->rank; i++) {
+        adjoint.axis[i].in = plan->axis[i].out;
+        conv_set_window(&adjoint, i, plan->axis[i].pad_begin, plan->axis[i].in);
+    }
+    return adjoint;
+}
+
 bool conv_plan_equal(const ConvPlan *a, const ConvPlan *b) {
     return a->transposed == b->transposed && a->rank == b->rank && a->batch == b->batch &&
            a->in_channels == b->in_channels && a->out_channels == b->out_channels &&

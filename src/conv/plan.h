@@ -79,6 +79,9 @@ Shape conv_output_shape(const ConvPlan *plan);
 // The most products that one output element sums.
 int64_t conv_terms(const ConvPlan *plan);
 
+// The other operator over the same weights, from Y's shape back to exactly X's.
+ConvPlan conv_adjoint(const ConvPlan *plan);
+
 bool conv_plan_equal(const ConvPlan *a, const ConvPlan *b);
 
 // "[0,0,1,1]": begins, then ends.

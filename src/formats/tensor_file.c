@@ -1,7 +1,7 @@
 #include "formats/tensor_file.h"
 
-#include "formats/npy.h"
-#include "formats/onnx_tensor.h"
+#include "formats/numpy/npy.h"
+#include "formats/onnx/tensor.h"
 
 static bool read_pb(Scope *scope, const char *path, NamedTensor *out) {
     ProtoFile file;

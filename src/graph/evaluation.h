@@ -3,9 +3,9 @@
 #ifndef CONVCHECK_GRAPH_EVALUATION_H
 #define CONVCHECK_GRAPH_EVALUATION_H
 
-#include "conv/cause.h"
 #include "graph/noise.h"
 #include "graph/schedule.h"
+#include "mistakes/cause.h"
 
 typedef struct {
     Tensor tensor;

@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "graph/conv_step.h"
 #include "graph/ops/conv.h"
-#include "judge/effect.h"
+#include "mistakes/effect.h"
 
 enum { MOST_VARIANTS = 32, MOST_CHEAP_WEIGHTS = 1 << 22 };
 

@@ -3,7 +3,7 @@
 #ifndef CONVCHECK_JUDGE_BLIND_SPOTS_H
 #define CONVCHECK_JUDGE_BLIND_SPOTS_H
 
-#include "judge/trial.h"
+#include "diagnose/outputs.h"
 
 // Those that a symmetric kernel or a constant input gives the conv that `at` is handling.
 bool note_cheap_blind_spots(Scope *scope, const Evaluation *at, const OpCall *call,

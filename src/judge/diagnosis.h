@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_JUDGE_DIAGNOSIS_H
 #define CONVCHECK_JUDGE_DIAGNOSIS_H
 
-#include "judge/trial.h"
+#include "diagnose/outputs.h"
 
 // For a judged trial in which something differs: adds the explanations, and ends `message` with
 // the first of them or with what can be said without one. Everything temporary goes to `scratch`.

@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_JUDGE_EXPLANATION_H
 #define CONVCHECK_JUDGE_EXPLANATION_H
 
-#include "judge/search.h"
+#include "diagnose/search.h"
 
 // Whether one cause that is a rule, not a fit, matches in the declared arithmetic.
 bool has_simple_match(const Search *search);

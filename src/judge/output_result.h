@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_JUDGE_OUTPUT_RESULT_H
 #define CONVCHECK_JUDGE_OUTPUT_RESULT_H
 
-#include "judge/trial.h"
+#include "diagnose/outputs.h"
 
 bool record_outputs(Scope *scope, const Trial *trial, CaseResult *result);
 

@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_JUDGE_PICTURES_H
 #define CONVCHECK_JUDGE_PICTURES_H
 
-#include "judge/trial.h"
+#include "diagnose/outputs.h"
 
 // The stored and reference planes through the worst element, and their difference.
 bool picture_output(Scope *scope, const TrialOutput *output, OutputResult *result);

@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_JUDGE_RESIDUAL_H
 #define CONVCHECK_JUDGE_RESIDUAL_H
 
-#include "judge/comparison.h"
+#include "tolerance/comparison.h"
 
 // "only in channel 3; only in the last row", or "" if the mismatches lie everywhere.
 char *describe_places(Scope *scope, const Pair *pair, const bool *wrong);

@@ -1,6 +1,6 @@
 #include "report/phrases.h"
 
-#include "conv/cause.h"
+#include "mistakes/cause.h"
 #include "report/glyph.h"
 
 #include <float.h>

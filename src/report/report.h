@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_REPORT_REPORT_H
 #define CONVCHECK_REPORT_REPORT_H
 
-#include "formats/source.h"
+#include "formats/cases/source.h"
 #include "judge/result.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 // SARIF 2.1.0, for code scanning.
-#include "conv/cause.h"
 #include "conv/warnings.h"
+#include "mistakes/cause.h"
 #include "report/annotation.h"
 #include "report/json_value.h"
 

@@ -1,7 +1,7 @@
 #include "suite/case_folder.h"
 
 #include "base/file.h"
-#include "formats/onnx.h"
+#include "formats/onnx/onnx.h"
 #include "formats/tensor_file.h"
 
 static bool write_tensors(Scope *scope, const Graph *graph, const Bindings *tensors,

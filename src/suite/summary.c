@@ -1,7 +1,7 @@
 #include "suite/summary.h"
 
-#include "formats/case_file.h"
-#include "formats/data_file.h"
+#include "formats/cases/data_file.h"
+#include "formats/yaml/case_file.h"
 #include "suite/case_folder.h"
 
 #include <ctype.h>

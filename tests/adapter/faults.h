@@ -2,8 +2,8 @@
 #ifndef CONVCHECK_TESTS_ADAPTER_FAULTS_H
 #define CONVCHECK_TESTS_ADAPTER_FAULTS_H
 
-#include "conv/cause.h"
 #include "graph/survey.h"
+#include "mistakes/cause.h"
 
 typedef struct {
     int number; // of the request, from 1

@@ -8,7 +8,7 @@
 // below.
 #include "faults.h"
 
-#include "formats/onnx.h"
+#include "formats/onnx/onnx.h"
 #include "formats/tensor_file.h"
 #include "graph/evaluate.h"
 

@@ -1,7 +1,7 @@
 // New models are read back by protoc, with the official schema.
 #include "base/file.h"
-#include "formats/onnx.h"
-#include "formats/source.h"
+#include "formats/cases/source.h"
+#include "formats/onnx/onnx.h"
 #include "formats/tensor_file.h"
 #include "support/command.h"
 #include "support/files.h"

@@ -1,4 +1,4 @@
-#include "conv/cause.h"
+#include "mistakes/cause.h"
 #include "support/command.h"
 #include "support/files.h"
 

@@ -1,5 +1,5 @@
-#include "conv/cause.h"
 #include "conv/warnings.h"
+#include "mistakes/cause.h"
 #include "support/command.h"
 
 static void wrong_usage_is_status_2_and_says_why(void **state) {

@@ -1,4 +1,4 @@
-#include "formats/case_file.h"
+#include "formats/yaml/case_file.h"
 
 #include "support/files.h"
 

@@ -1,4 +1,4 @@
-#include "formats/config.h"
+#include "formats/yaml/config.h"
 
 #include "support/files.h"
 

@@ -1,5 +1,5 @@
 // Matching stored tensors to a model. Each test tensor is filled with one number, its mark.
-#include "formats/source.h"
+#include "formats/cases/source.h"
 
 #include "support/command.h"
 #include "support/files.h"

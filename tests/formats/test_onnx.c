@@ -1,4 +1,4 @@
-#include "formats/onnx.h"
+#include "formats/onnx/onnx.h"
 
 #include "base/file.h"
 #include "graph/case.h"

@@ -1,5 +1,5 @@
 // Holds proto/onnx_subset.proto against ONNX's own schema. ONNX_PROTO may name a newer copy.
-#include "formats/protobuf.h"
+#include "formats/onnx/protobuf.h"
 #include "support/command.h"
 #include "support/files.h"
 

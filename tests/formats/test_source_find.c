@@ -1,4 +1,4 @@
-#include "formats/source.h"
+#include "formats/cases/source.h"
 
 #include "support/command.h"
 

@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_TESTS_FUZZ_HARNESS_H
 #define CONVCHECK_TESTS_FUZZ_HARNESS_H
 
-#include "formats/source.h"
+#include "formats/cases/source.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
-#include "judge/effect.h"
 #include "judge/judge.h"
+#include "mistakes/effect.h"
 #include "suite/draw.h"
 #include "suite/generate.h"
 #include "support/testing.h"

@@ -1,0 +1,118 @@
+#include "commands/check/check.h"
+
+#include "base/random.h"
+#include "commands/check/batch.h"
+#include "graph/ops/conv.h"
+
+#include <math.h>
+#include <string.h>
+
+// A model this large keeps every thread busy on its own.
+enum { LARGE_FILE = 1 << 20 };
+static const double HURRIED_SEARCH_SECONDS = 0.5;
+
+typedef struct {
+    const CheckTask *task;
+    Sources sources;
+} Tree;
+
+typedef struct {
+    const CheckTask *task;
+    const Source *source;
+    CaseOptions options;
+    OpenSource open;
+} SourceJob;
+
+// A model's data sets stay together, so that only one shard reads it.
+static bool in_shard(const CheckTask *task, const Source *source, const char *name) {
+    if (!task->shard_count)
+        return true;
+    uint64_t hash = hash_bytes(0, source->path, strlen(source->path));
+    return hash_bytes(hash, name, strlen(name)) % (uint64_t)task->shard_count + 1 ==
+           (uint64_t)task->shard;
+}
+
+// `judged` is false if the case ended in the error that the scope holds.
+static bool finish_case(Collector *collector, Scope *holder, const Source *source, const char *name,
+                        bool judged, CaseResult *result) {
+    Error error = *scope_error(holder);
+    bool limited = judged ? result->search_cut_short : error.kind == ERROR_LIMIT;
+    collector->gave_up |= collector->hurried && limited;
+    if (!judged) {
+        scope_close(holder);
+        *result = (CaseResult){.name = text_copy(holder, name)};
+        result_from_error(holder, result, &error);
+    }
+    result->path = source->path;
+    result->file = source->file;
+    bool ok = judged || error.kind != ERROR_CANCELLED;
+    ok = ok && collect(collector, holder, result);
+    scope_close(holder);
+    return ok;
+}
+
+static bool check_case(const void *state, size_t index, Collector *collector) {
+    const SourceJob *job = state;
+    const char *name = job->open.names.items[index];
+    if (job->source->kind == SOURCE_CASE_FILE && !in_shard(job->task, job->source, name))
+        return true;
+    Scope scratch = scope_open(collector->scope->context), holder = scratch;
+    JudgeOptions options = job->options.judge;
+    if (collector->hurried)
+        options.search_seconds = fmin(options.search_seconds, HURRIED_SEARCH_SECONDS);
+    Case subject = {.path = job->source->path, .name = name, .graph = job->open.graph};
+    bool skipped = subject.graph && !options.all && !may_have_conv(subject.graph);
+    CaseResult result;
+    bool judged = (skipped || source_load_case(&scratch, &job->open, index, &subject)) &&
+                  judge_case(&holder, &subject, &options, &result);
+    scope_close(&scratch);
+    return finish_case(collector, &holder, job->source, name, judged, &result);
+}
+
+static bool has_large_cases(const void *state, size_t index) {
+    (void)index;
+    const SourceJob *job = state;
+    return job->source->kind == SOURCE_MODEL && job->source->size >= LARGE_FILE;
+}
+
+static bool open_source(Scope *scope, SourceJob *job) {
+    const CheckTask *task = job->task;
+    if (job->source->kind == SOURCE_BROKEN)
+        return fail(scope, ERROR_INPUT, "%s", job->source->problem);
+    return (!task->adjust || task->adjust(scope, task->settings, job->source, &job->options)) &&
+           source_open(scope, job->source, &job->options.data, &job->open);
+}
+
+static bool check_source(const void *state, size_t index, Collector *collector) {
+    const Tree *tree = state;
+    SourceJob job = {tree->task, &tree->sources.items[index], .options = tree->task->options};
+    bool ours = in_shard(job.task, job.source, ""), ok = true;
+    if (!ours && job.source->kind != SOURCE_CASE_FILE)
+        return true;
+    Scope scratch = scope_open(collector->scope->context);
+    CaseResult result;
+    if (open_source(&scratch, &job))
+        ok =
+            batch_run(&(Batch){job.open.names.count, check_case, has_large_cases, &job}, collector);
+    else if (ours || (collector->hurried && scope_error(&scratch)->kind == ERROR_LIMIT))
+        ok = finish_case(collector, &scratch, job.source, "", false, &result);
+    scope_close(&scratch);
+    return ok;
+}
+
+static bool is_large_source(const void *state, size_t index) {
+    enum { LARGE_CASE_FILE = 64 << 10 };
+    const Source *source = &((const Tree *)state)->sources.items[index];
+    return source->size >= (source->kind == SOURCE_CASE_FILE ? LARGE_CASE_FILE : LARGE_FILE);
+}
+
+bool task_check(Scope *scope, const CheckTask *task, RunResult *run) {
+    Tree tree = {.task = task};
+    *run = (RunResult){0};
+    for (size_t i = 0; i < task->paths.count; i++)
+        if (!sources_find(scope, task->paths.items[i], &task->excluded, &tree.sources))
+            return false;
+    Collector collector = {scope, run, .sink = task->sink};
+    return batch_run(&(Batch){tree.sources.count, check_source, is_large_source, &tree},
+                     &collector);
+}

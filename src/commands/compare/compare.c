@@ -1,0 +1,203 @@
+#include "commands/compare/compare.h"
+
+#include "commands/subject_mistake.h"
+#include "diagnose/node_tolerance.h"
+#include "mistakes/effect.h"
+
+// Past these, a fitted cause's variants only try ever larger shifts.
+enum { MOST_VARIANTS = 32 };
+
+typedef struct {
+    Scope *scope;
+    Compared *compared;
+    Tensor right;
+    double negligible; // a difference that the order of the sums can make
+    size_t fingerprint_count;
+    Fingerprint *fingerprints; // one for each alternative
+} Comparer;
+
+static bool differs_at(const Comparer *comparer, const int64_t *index, int rank, double value) {
+    const Shape *shape = &comparer->right.shape;
+    bool inside = rank == shape->rank;
+    for (int i = 0; inside && i < rank; i++)
+        inside = index[i] < shape->dim[i];
+    return !inside || distance(tensor_at(&comparer->right, (size_t)shape_offset(shape, index)),
+                               value) > comparer->negligible;
+}
+
+static void take_preview(const Comparer *comparer, const Tensor *y, Preview *preview) {
+    const Shape *shape = &y->shape;
+    int64_t rows = shape->rank > 1 ? shape->dim[shape->rank - 2] : 1;
+    int64_t columns = shape->rank > 0 ? shape->dim[shape->rank - 1] : 1;
+    int64_t planes = rows && columns ? shape_count(shape) / (rows * columns) : 0, index[MAX_RANK];
+    *preview = (Preview){.shape = *shape,
+                         .planes = (int)min_i64(planes, PREVIEW_PLANES),
+                         .rows = (int)min_i64(rows, PREVIEW_ROWS),
+                         .columns = (int)min_i64(columns, PREVIEW_COLUMNS)};
+    for (int plane = 0; plane < preview->planes; plane++)
+        for (int row = 0; row < preview->rows; row++)
+            for (int column = 0; column < preview->columns; column++) {
+                int64_t offset = (plane * rows + row) * columns + column;
+                double value = preview->values[plane][row][column] = tensor_at(y, (size_t)offset);
+                shape_index(shape, offset, index);
+                preview->differs[plane][row][column] =
+                    differs_at(comparer, index, shape->rank, value);
+            }
+}
+
+// `comparison` is left alone unless the shapes agree.
+static bool hold_against_stored(Scope *scratch, const Subject *subject, const Reading *reading,
+                                const Tensor *y, Comparison *comparison) {
+    Pair pair;
+    return !subject->stored || !shape_equal(&subject->stored->shape, &y->shape) ||
+           (pair_make(scratch, y, subject->stored, &pair) &&
+            compare_node(scratch, reading, &subject->problem, &pair, comparison));
+}
+
+static void measure(const Comparer *comparer, const Tensor *y, Alternative *alternative) {
+    const double *values = tensor_doubles(y), *right = tensor_doubles(&comparer->right);
+    if (!shape_equal(&y->shape, &comparer->right.shape)) {
+        alternative->differing = shape_count(&y->shape);
+        return;
+    }
+    for (size_t i = 0, count = tensor_count(y); i < count; i++) {
+        double gap = distance(values[i], right[i]);
+        alternative->differing += gap > comparer->negligible;
+        alternative->largest = fmax(alternative->largest, gap);
+    }
+}
+
+static bool is_repeat(const Comparer *comparer, const Cause *cause, const Fingerprint *print) {
+    for (size_t i = 0; i < comparer->fingerprint_count; i++)
+        if (comparer->compared->alternatives[i].cause == cause &&
+            fingerprints_agree(&comparer->fingerprints[i], print))
+            return true;
+    return false;
+}
+
+static bool try_variant(Comparer *comparer, Scope *scratch, Step step, bool *applies) {
+    Compared *compared = comparer->compared;
+    const Subject *subject = &compared->subject;
+    Reading reading = {.count = 1, .steps = {step}, .stored = subject->stored};
+    Alternative found = {.cause = step.cause};
+    Comparison comparison = {.mismatched = 1};
+    Outcome outcome;
+    if (!reading_prepare(scratch, &reading, &subject->problem, &outcome))
+        return false;
+    *applies |= outcome.possible;
+    if (!outcome.possible || outcome_is_unchanged(&outcome, &subject->problem))
+        return true;
+    if (!reading_finish(scratch, &reading, &outcome))
+        return false;
+    Fingerprint print = fingerprint_of(&outcome.y);
+    measure(comparer, &outcome.y, &found);
+    if (!found.differing || is_repeat(comparer, step.cause, &print))
+        return true;
+    if (!hold_against_stored(scratch, subject, &reading, &outcome.y, &comparison))
+        return false;
+    found.matches_stored = !comparison.mismatched;
+    found.said = outcome_text(comparer->scope, &reading, &outcome);
+    take_preview(comparer, &outcome.y, &found.preview);
+    if (!found.said || !APPEND(comparer->scope, compared->alternatives, compared->count) ||
+        !APPEND(comparer->scope, comparer->fingerprints, comparer->fingerprint_count))
+        return false;
+    compared->alternatives[compared->count - 1] = found;
+    comparer->fingerprints[compared->count - 1] = print;
+    return true;
+}
+
+static void put_match_first(Comparer *comparer, size_t first) {
+    Alternative *alternatives = comparer->compared->alternatives;
+    for (size_t i = first + 1; i < comparer->compared->count; i++)
+        if (alternatives[i].matches_stored && !alternatives[first].matches_stored) {
+            Alternative alternative = alternatives[i];
+            Fingerprint print = comparer->fingerprints[i];
+            alternatives[i] = alternatives[first];
+            alternatives[first] = alternative;
+            comparer->fingerprints[i] = comparer->fingerprints[first];
+            comparer->fingerprints[first] = print;
+        }
+}
+
+static bool try_cause(Comparer *comparer, const Cause *cause, bool asked_for) {
+    Compared *compared = comparer->compared;
+    size_t first = compared->count;
+    bool applies = false, ok = true;
+    int variants = (int)min_i64(cause->variants(&compared->subject.problem), MOST_VARIANTS);
+    for (int variant = 0; ok && variant < variants; variant++) {
+        Scope scratch = scope_open(comparer->scope->context);
+        ok = try_variant(comparer, &scratch, (Step){cause, variant}, &applies);
+        scope_close(&scratch);
+    }
+    put_match_first(comparer, first);
+    if (!ok || compared->count > first || (!applies && !asked_for))
+        return ok;
+    Strings *list = applies ? &compared->hidden : &compared->inapplicable;
+    const char **added = APPEND(comparer->scope, list->items, list->count);
+    if (added)
+        *added = cause->id;
+    return added != NULL;
+}
+
+static void find_twins(const Comparer *comparer) {
+    for (size_t i = 0; i < comparer->fingerprint_count; i++) {
+        size_t twin = 0;
+        while (twin < i &&
+               !fingerprints_agree(&comparer->fingerprints[twin], &comparer->fingerprints[i]))
+            twin++;
+        comparer->compared->alternatives[i].twin = twin;
+    }
+}
+
+static bool compute_right(Comparer *comparer) {
+    Compared *compared = comparer->compared;
+    const Subject *subject = &compared->subject;
+    const Tensor *right = &comparer->right;
+    Comparison comparison = {.mismatched = 1};
+    if (!subject_require_affordable(comparer->scope, subject) ||
+        !conv_solve(comparer->scope, &subject->problem, &comparer->right) ||
+        !hold_against_stored(comparer->scope, subject, &(Reading){0}, right, &comparison))
+        return false;
+    comparer->negligible = 1e-11 * finite_rms(tensor_doubles(right), tensor_count(right));
+    compared->right_matches_stored = !comparison.mismatched;
+    take_preview(comparer, right, &compared->right);
+    if (subject->stored) {
+        // Stored values are rounded, so only a visible difference is marked.
+        Comparer lenient = *comparer;
+        lenient.negligible *= 1e11 * fmax(1e-4, 8 * dtype_roundoff(subject->stored->type));
+        take_preview(&lenient, subject->stored, &compared->stored);
+    }
+    return true;
+}
+
+static bool is_listed(const Strings *ids, const Cause *cause) {
+    for (size_t i = 0; i < ids->count; i++)
+        if (text_equal(ids->items[i], cause->id))
+            return true;
+    return false;
+}
+
+bool task_compare(Scope *scope, const CompareTask *task, Compared *compared) {
+    Comparer comparer = {.scope = scope, .compared = compared};
+    const ConvSite *site = NULL;
+    *compared = (Compared){0};
+    for (size_t i = 0; i < task->causes.count; i++)
+        if (!cause_require(scope, task->causes.items[i]))
+            return false;
+    if (!subject_open_case(scope, &task->choice, &compared->surveyed) ||
+        !subject_find_site(scope, &compared->surveyed, task->choice.node, &site) ||
+        !subject_of_site(scope, &compared->surveyed, site, false, &compared->subject) ||
+        !compute_right(&comparer))
+        return false;
+    for (size_t i = 0; i < cause_count(); i++) {
+        const Cause *cause = cause_at(i);
+        bool asked_for = is_listed(&task->causes, cause);
+        bool is_convention = !cause->fitted && cause->stage != STAGE_ARITHMETIC;
+        if ((task->causes.count ? asked_for : is_convention) &&
+            !(scope_progress(scope, "trying each reading", i, cause_count()) &&
+              try_cause(&comparer, cause, asked_for)))
+            return false;
+    }
+    find_twins(&comparer);
+    return true;
+}

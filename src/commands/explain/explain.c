@@ -1,0 +1,198 @@
+#include "commands/explain/explain.h"
+
+#include "diagnose/node_tolerance.h"
+
+// A reading's whole output, held against the stored one where the shapes allow.
+typedef struct {
+    Outcome outcome;
+    bool compared;
+    Comparison comparison;
+} Output;
+
+static bool compute_output(Scope *scope, const Subject *subject, const Reading *reading,
+                           Output *output) {
+    const Tensor *y = &output->outcome.y;
+    Pair pair;
+    if (!reading_evaluate(scope, reading, &subject->problem, &output->outcome))
+        return false;
+    output->compared = subject->stored && shape_equal(&subject->stored->shape, &y->shape);
+    return !output->compared ||
+           (pair_make(scope, y, subject->stored, &pair) &&
+            compare_node(scope, reading, &subject->problem, &pair, &output->comparison));
+}
+
+static bool holds_index(const Shape *shape, const Index *at) {
+    bool inside = shape->rank == at->count;
+    for (int i = 0; inside && i < at->count; i++)
+        inside = at->values[i] < shape->dim[i];
+    return inside;
+}
+
+static size_t offset_of(const Shape *shape, const Index *at) {
+    return (size_t)shape_offset(shape, at->values);
+}
+
+// Among the positions that both have. False if they agree on all of them.
+static bool find_difference(const Tensor *right, const Tensor *other, Index *at) {
+    double negligible = 1e-4 * finite_rms(tensor_doubles(right), tensor_count(right));
+    do {
+        if (holds_index(&other->shape, at) &&
+            distance(tensor_at(right, offset_of(&right->shape, at)),
+                     tensor_at(other, offset_of(&other->shape, at))) > negligible)
+            return true;
+    } while (index_next(right->shape.rank, right->shape.dim, at->values));
+    return false;
+}
+
+static void pick_element(const Output *right, const Output *wrong, Explained *explained) {
+    const Tensor *y = &right->outcome.y, *stored = explained->subject.stored;
+    Index *at = &explained->at;
+    *at = (Index){.count = y->shape.rank};
+    bool mismatch = right->compared && right->comparison.mismatched;
+    if (!mismatch && explained->reading.count && find_difference(y, &wrong->outcome.y, at)) {
+        explained->why_here = "the first element that this reading changes";
+    } else if (right->compared) {
+        shape_index(&y->shape, (int64_t)right->comparison.worst, at->values);
+        explained->why_here =
+            mismatch ? "the element where the stored output is furthest off" : NULL;
+    } else if (stored && find_difference(y, stored, at)) {
+        explained->why_here = "the first element where the stored output differs";
+    }
+}
+
+typedef struct {
+    const ConvProblem *stored, *read;
+    const Provenance *provenance;
+    Term *next;
+    double sum;
+} Recorder;
+
+static void trace(const Tensor *offsets, const Tensor *stored, int64_t offset, int64_t *index) {
+    shape_index(&stored->shape,
+                offsets->data ? (int64_t)tensor_at(offsets, (size_t)offset) : offset, index);
+}
+
+static void record_places(void *state, const ConvTerm *place) {
+    Recorder *recorder = state;
+    Term *term = recorder->next++;
+    *term = (Term){.read = *place, .in_padding = place->x_offset < 0};
+    if (!term->in_padding)
+        trace(&recorder->provenance->x, &recorder->stored->x, place->x_offset, term->x_index);
+    trace(&recorder->provenance->w, &recorder->stored->w, place->w_offset, term->w_index);
+}
+
+static void record_values(void *state, const ConvTerm *place) {
+    Recorder *recorder = state;
+    Term *term = recorder->next++;
+    term->x = place->x_offset < 0 ? 0 : tensor_at(&recorder->read->x, (size_t)place->x_offset);
+    term->w = tensor_at(&recorder->read->w, (size_t)place->w_offset);
+    term->product = term->x * term->w;
+    term->sum = recorder->sum += term->product;
+}
+
+// Values come from a second visit, in which a border that is not zero is part of X.
+static bool record_terms(Scope *scope, const Explained *explained, const Reading *reading,
+                         Derivation *derivation) {
+    const ConvProblem *stored = &explained->subject.problem, *read = &derivation->problem;
+    ConvProblem bordered = *read;
+    Provenance provenance;
+    Term *terms = scope_alloc(scope, (size_t)conv_terms(&read->plan), sizeof *terms);
+    if (!terms || !reading_provenance(scope, reading, stored, read, &provenance) ||
+        !conv_spell_out_border(scope, &bordered))
+        return false;
+    Recorder recorder = {stored, &bordered, &provenance, terms, 0};
+    conv_visit_terms(&read->plan, explained->at.values, record_places, &recorder);
+    recorder.next = terms;
+    conv_visit_terms(&bordered.plan, explained->at.values, record_values, &recorder);
+    derivation->terms = terms;
+    derivation->term_count = (size_t)(recorder.next - terms);
+    derivation->sum = recorder.sum;
+    derivation->bias = read->has_bias ? tensor_at(&read->b, (size_t)explained->at.values[1]) : 0;
+    derivation->value = derivation->sum + derivation->bias;
+    return true;
+}
+
+static bool derive(Scope *scope, const Explained *explained, const Reading *reading,
+                   const Output *output, Derivation *derivation) {
+    const Outcome *outcome = &output->outcome;
+    const Index *at = &explained->at;
+    Shape sums = conv_output_shape(&outcome->problem.plan);
+    *derivation = (Derivation){.problem = outcome->problem,
+                               .shape = outcome->y.shape,
+                               .summed = holds_index(&sums, at),
+                               .has_value = holds_index(&outcome->y.shape, at)};
+    if (derivation->summed && !record_terms(scope, explained, reading, derivation))
+        return false;
+    if (!derivation->has_value)
+        return true;
+    size_t offset = offset_of(&outcome->y.shape, at);
+    const Comparison *comparison = &output->comparison;
+    derivation->agrees = output->compared && !(comparison->mismatched && comparison->wrong[offset]);
+    for (int i = 0; i < reading->count; i++)
+        derivation->reworked |=
+            outcome->reworked || (reading->steps[i].cause->stage == STAGE_ARITHMETIC &&
+                                  reading->steps[i].variant == NARROW_EVERYTHING);
+    if (derivation->reworked)
+        derivation->value = tensor_at(&outcome->y, offset);
+    return true;
+}
+
+static bool choose_subject(Scope *scope, const ExplainTask *task, Explained *explained) {
+    const SurveyedCase *surveyed = &explained->surveyed;
+    const ConvSite *site = NULL;
+    Reading causes;
+    Diagnosed diagnosed;
+    Misread misread;
+    if (!reading_of_ids(scope, &task->causes, &causes) ||
+        !subject_open_case(scope, &task->choice, &explained->surveyed))
+        return false;
+    if (!causes.count)
+        return subject_find_site(scope, surveyed, task->choice.node, &site) &&
+               subject_of_site(scope, surveyed, site, false, &explained->subject);
+    if (!subject_diagnose(scope, surveyed, &task->judge, &causes, task->choice.node, &diagnosed) ||
+        !subject_misread(scope, surveyed, &diagnosed, &causes, &misread))
+        return false;
+    explained->subject = misread.subject;
+    explained->with_outer_pad =
+        misread.replay.with_outer_pad && diagnosed.site->outer_pad.node != ABSENT;
+    explained->reading = misread.replay.reading;
+    explained->diagnosed = diagnosed.found;
+    explained->said = outcome_text(scope, &explained->reading, &misread.outcome);
+    return explained->said != NULL;
+}
+
+static bool require_element(Scope *scope, const Explained *explained, const Shape *shape) {
+    const Index *at = &explained->at;
+    if (!shape_count(shape))
+        error_set(scope, ERROR_INPUT, "its output %s has no elements", shape_text(shape).text);
+    else if (at->count && !holds_index(shape, at))
+        error_set(scope, ERROR_INPUT, "--at %s is no element of its output, which has the shape %s",
+                  ints_text(at->values, (size_t)at->count).text, shape_text(shape).text);
+    else
+        return true;
+    return fail_at_node(scope, explained->surveyed.source.graph, explained->subject.node);
+}
+
+bool task_explain(Scope *scope, const ExplainTask *task, Explained *explained) {
+    const Subject *subject = &explained->subject;
+    const Reading *reading = &explained->reading;
+    *explained = (Explained){.at = task->at};
+    if (!choose_subject(scope, task, explained))
+        return false;
+    Shape shape = conv_output_shape(&subject->problem.plan);
+    Output right = {.outcome = {.problem = subject->problem, .y = {.shape = shape}}}, wrong = {0};
+    bool needs_output = subject->stored || reading->count;
+    if (!require_element(scope, explained, &shape) ||
+        (needs_output && !(subject_require_affordable(scope, subject) &&
+                           compute_output(scope, subject, &(Reading){0}, &right))) ||
+        (reading->count && !compute_output(scope, subject, reading, &wrong)))
+        return false;
+    if (!task->at.count)
+        pick_element(&right, &wrong, explained);
+    explained->has_stored = subject->stored && holds_index(&subject->stored->shape, &explained->at);
+    if (explained->has_stored)
+        explained->stored =
+            tensor_at(subject->stored, offset_of(&subject->stored->shape, &explained->at));
+    return derive(scope, explained, &(Reading){0}, &right, &explained->right) &&
+           (!reading->count || derive(scope, explained, reading, &wrong, &explained->wrong));
+}

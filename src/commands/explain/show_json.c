@@ -1,0 +1,49 @@
+#include "commands/explain/show.h"
+#include "commands/subject_show.h"
+
+static json_t *json_of_terms(const Derivation *derivation, size_t rank) {
+    json_t *terms = json_array();
+    for (size_t i = 0; i < derivation->term_count; i++) {
+        const Term *term = &derivation->terms[i];
+        terms = json_push(
+            terms, json_pack("{so so so so so so}", "x_index",
+                             term->in_padding ? json_null() : json_of_ints(term->x_index, rank),
+                             "w_index", json_of_ints(term->w_index, rank), "x",
+                             json_of_number(term->x), "w", json_of_number(term->w), "product",
+                             json_of_number(term->product), "sum", json_of_number(term->sum)));
+    }
+    return terms;
+}
+
+static json_t *put_derivation(json_t *object, const Derivation *derivation) {
+    const ConvPlan *plan = &derivation->problem.plan;
+    int64_t pads[2 * MAX_SPATIAL];
+    for (int i = 0; i < plan->rank; i++) {
+        pads[i] = plan->axis[i].pad_begin;
+        pads[plan->rank + i] = plan->axis[i].pad_end;
+    }
+    object = json_put(object, "shape", json_of_shape(&derivation->shape));
+    object = json_put(object, "pads", json_of_ints(pads, 2 * (size_t)plan->rank));
+    object = json_put(object, "terms", json_of_terms(derivation, (size_t)plan->rank + 2));
+    object = json_put(object, "bias", json_of_number(derivation->bias));
+    return json_put(object, "value",
+                    derivation->has_value ? json_of_number(derivation->value) : json_null());
+}
+
+json_t *json_of_explained(const Explained *explained) {
+    const Reading *reading = &explained->reading;
+    json_t *document = json_of_subject(&explained->surveyed, &explained->subject);
+    document =
+        json_put(document, "at", json_of_ints(explained->at.values, (size_t)explained->at.count));
+    document = json_put(put_derivation(document, &explained->right), "stored",
+                        explained->has_stored ? json_of_number(explained->stored) : json_null());
+    if (!reading->count)
+        return document;
+    const char *causes[MAX_STEPS];
+    for (int i = 0; i < reading->count; i++)
+        causes[i] = reading->steps[i].cause->id;
+    json_t *other =
+        json_pack("{so so sb}", "causes", json_of_texts(causes, (size_t)reading->count), "message",
+                  json_of_text(explained->said), "matches_stored", explained->diagnosed);
+    return json_put(document, "as", put_derivation(other, &explained->wrong));
+}

@@ -1,0 +1,37 @@
+// The `fix` command: writes a model whose hazardous or wrong convs are rewritten.
+#ifndef CONVCHECK_COMMANDS_FIX_FIX_H
+#define CONVCHECK_COMMANDS_FIX_FIX_H
+
+#include "commands/subject.h"
+#include "formats/onnx/edit.h"
+#include "judge/judge.h"
+
+typedef struct {
+    SubjectChoice choice;
+    const char *output;
+    Strings causes; // none: make the nodes that stand on a corner explicit
+    JudgeOptions judge;
+} FixTask;
+
+// A conv that had to change.
+typedef struct {
+    const ConvSite *site;
+    const char *node;
+    Strings reasons;     // ids of warnings or causes
+    bool rewritten;      // or else left as it was
+    const char *message; // what it became, or why it was left
+} Change;
+
+typedef struct {
+    const char *path;
+    const char *data_path; // NULL without external data
+    size_t change_count, shape_count;
+    Change *changes;
+    const ShapeEdit *shapes; // declarations that changed
+    const char *checked;     // how the new model was checked, in sentences
+} Fixed;
+
+// Leaves no file behind unless the result passes its check.
+bool task_fix(Scope *scope, const FixTask *task, Fixed *fixed);
+
+#endif

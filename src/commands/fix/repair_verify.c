@@ -1,0 +1,209 @@
+#include "commands/fix/repair.h"
+
+#include "formats/onnx/onnx.h"
+#include "graph/evaluate.h"
+#include "tolerance/comparison.h"
+
+typedef struct {
+    Scope *scope;
+    const Repair *repair;
+    const Graph *old;
+    Graph fixed;
+    Text checked;
+} Verifier;
+
+// Subgraphs may repeat a name, but the order of values stays. ABSENT if the edit removed it.
+static int counterpart(const Verifier *verifier, int value) {
+    const char *name = verifier->old->values[value].name;
+    int earlier = 0;
+    for (int i = 0; i < value; i++)
+        earlier += text_equal(verifier->old->values[i].name, name);
+    for (size_t i = 0; i < verifier->fixed.value_count; i++)
+        if (text_equal(verifier->fixed.values[i].name, name) && !earlier--)
+            return (int)i;
+    return ABSENT;
+}
+
+static bool rebind(Scope *scope, const Verifier *verifier, const Bindings *old, Bindings *moved) {
+    *moved = (Bindings){0};
+    for (size_t i = 0; i < old->count; i++) {
+        int value = counterpart(verifier, old->items[i].value);
+        if (value != ABSENT && !bindings_add(scope, moved, value, &old->items[i].tensor))
+            return false;
+    }
+    return true;
+}
+
+// Evaluates no further than it must, and keeps those of the wanted values that can be computed.
+static bool evaluate(Scope *scope, const Graph *graph, const Bindings *given, const Replay *replay,
+                     Bindings *wanted) {
+    Schedule schedule;
+    Evaluation evaluation = {0};
+    EvaluationOptions options = {.replay = replay, .activity = "checking the result"};
+    size_t end = 0, kept = 0;
+    for (size_t i = 0; i < wanted->count; i++)
+        end = (size_t)max_i64((int64_t)end, graph->values[wanted->items[i].value].producer + 1);
+    bool ok = schedule_make(scope, graph, given, wanted, false, &schedule) &&
+              evaluation_start(&evaluation, scope->context, &schedule, given, options) &&
+              evaluation_advance(&evaluation, end);
+    for (size_t i = 0; ok && i < wanted->count; i++) {
+        int value = wanted->items[i].value;
+        Tensor tensor = evaluation_take(&evaluation, value, scope);
+        if (tensor.data)
+            wanted->items[kept++] = (Binding){value, tensor};
+    }
+    wanted->count = kept;
+    evaluation_close(&evaluation);
+    return ok;
+}
+
+// That the old model cannot be evaluated is no fault of the new one.
+static bool is_excused(const Scope *scope) {
+    return scope_error(scope)->kind != ERROR_CANCELLED;
+}
+
+static bool are_alike(const Tensor *before, const Tensor *after) {
+    bool alike = shape_equal(&before->shape, &after->shape);
+    double allowed = 1e-10 * finite_rms(tensor_doubles(before), tensor_count(before));
+    for (size_t i = 0; alike && i < tensor_count(before); i++)
+        alike = distance(tensor_at(before, i), tensor_at(after, i)) <= allowed;
+    return alike;
+}
+
+// Reaches nodes that an evaluation of the whole model does not, such as those in a Loop.
+static bool verify_node(Scope *scratch, const Verifier *verifier, const Change *change,
+                        size_t *count) {
+    const SurveyedCase *basis = repair_basis(verifier->repair);
+    const ConvSite *site = survey_site(&basis->survey, change->site->node);
+    Subject subject;
+    Bindings given, before = {0}, given_again, after;
+    if (!subject_operands(scratch, basis, site, &subject, &given) ||
+        !bindings_add(scratch, &before, subject.node->outputs[0], &(Tensor){0}) ||
+        !evaluate(scratch, basis->source.graph, &given, NULL, &before))
+        return is_excused(scratch);
+    if (!before.count)
+        return true;
+    if (!rebind(scratch, verifier, &given, &given_again) ||
+        !rebind(scratch, verifier, &before, &after) ||
+        !evaluate(scratch, &verifier->fixed, &given_again, NULL, &after))
+        return false;
+    ++*count;
+    return (after.count && are_alike(&before.items[0].tensor, &after.items[0].tensor)) ||
+           fail(scratch, ERROR_INPUT, "%.300s would give another output", change->node);
+}
+
+static bool verify_nodes(Verifier *verifier) {
+    const Repair *repair = verifier->repair;
+    size_t rewritten = 0, verified = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < repair->change_count; i++) {
+        Scope scratch = scope_open(verifier->scope->context);
+        rewritten += repair->changes[i].rewritten;
+        ok = !repair->changes[i].rewritten ||
+             verify_node(&scratch, verifier, &repair->changes[i], &verified);
+        scope_close(&scratch);
+    }
+    if (verified < rewritten)
+        text_add(&verifier->checked, "%zu of the %zu rewritten nodes could not be evaluated. ",
+                 rewritten - verified, rewritten);
+    if (verified)
+        text_add(&verifier->checked, "%s gives the same output as before on seeded values. ",
+                 verified < rewritten ? "Each other one" : "Each rewritten node");
+    return ok;
+}
+
+static bool judge_new(Verifier *verifier, const Bindings *inputs, const Bindings *expected,
+                      CaseResult *result) {
+    JudgeOptions options = verifier->repair->judge;
+    Case rebound = {.path = "", .name = "", .graph = &verifier->fixed};
+    options.all = true;
+    options.search_seconds = 0;
+    return rebind(verifier->scope, verifier, inputs, &rebound.inputs) &&
+           rebind(verifier->scope, verifier, expected, &rebound.stored) &&
+           judge_case(verifier->scope, &rebound, &options, result);
+}
+
+static bool verify_against_stored(Verifier *verifier) {
+    const Case *source = &verifier->repair->stored.source;
+    CaseResult result;
+    if (!judge_new(verifier, &source->inputs, &source->stored, &result))
+        return false;
+    text_add(&verifier->checked, "The new model matches the stored outputs%s%s.",
+             *source->name ? " of " : "", source->name);
+    if (result.verdict == VERDICT_FAIL)
+        return fail(verifier->scope, ERROR_INPUT,
+                    "with %s in %.300s%s, it would still not match the stored outputs; `convcheck "
+                    "check` names the causes that do",
+                    reading_ids_text(&verifier->repair->replay.reading).text,
+                    verifier->repair->change_count ? verifier->repair->changes[0].node : "no node",
+                    verifier->repair->change_count > 1 ? " and others" : " alone");
+    return result.verdict == VERDICT_PASS ||
+           fail(verifier->scope, ERROR_INPUT, "%s", result.message);
+}
+
+// The stored inputs, unless they are missing or --shape asks for other sizes.
+static bool has_fitting_inputs(const Repair *repair) {
+    const Bindings *stored = &repair->stored.source.inputs;
+    const Graph *graph = repair->stored.source.graph;
+    for (size_t i = 0; i < graph->input_count; i++) {
+        const Tensor *given = bindings_find(stored, graph->inputs[i]);
+        const Tensor *shaped = bindings_find(&repair->shaped.source.inputs, graph->inputs[i]);
+        if (!given || !given->data || (shaped && !shape_equal(&shaped->shape, &given->shape)))
+            return false;
+    }
+    return true;
+}
+
+static bool evaluate_old(Verifier *verifier, bool stored, Bindings *inputs, Bindings *outputs) {
+    const Repair *repair = verifier->repair;
+    const SurveyedCase *from = stored ? &repair->stored : &repair->shaped;
+    const Graph *graph = from->source.graph;
+    Scope *scope = verifier->scope;
+    *inputs = from->source.inputs;
+    bool ok = survey_require_affordable(scope, graph, &from->survey) &&
+              (stored || graph_random_inputs(scope, graph, 1, inputs));
+    for (size_t i = 0; ok && i < graph->output_count; i++)
+        ok = bindings_find(outputs, graph->outputs[i]) ||
+             bindings_add(scope, outputs, graph->outputs[i], &(Tensor){0});
+    return ok && evaluate(scope, graph, inputs, &repair->replay, outputs) &&
+           (outputs->count ||
+            fail(scope, ERROR_UNSUPPORTED, "none of its outputs can be computed"));
+}
+
+static bool verify_against_old(Verifier *verifier) {
+    bool stored = has_fitting_inputs(verifier->repair);
+    bool misread = verifier->repair->replay.reading.count > 0;
+    Bindings inputs = {0}, outputs = {0};
+    CaseResult result;
+    if (!evaluate_old(verifier, stored, &inputs, &outputs)) {
+        text_add(&verifier->checked, "The model as a whole was not evaluated: %s.",
+                 scope_error(verifier->scope)->message);
+        return !misread && is_excused(verifier->scope);
+    }
+    if (!judge_new(verifier, &inputs, &outputs, &result))
+        return false;
+    if (result.verdict == VERDICT_PASS)
+        text_add(&verifier->checked, "On %s inputs, the new model gives %s.",
+                 stored ? "the stored" : "seeded",
+                 misread ? "what the old one does under that reading" : "the same outputs");
+    else
+        text_add(&verifier->checked, "The model as a whole could not be compared.");
+    return result.verdict == VERDICT_PASS || (result.verdict == VERDICT_UNCHECKED && !misread) ||
+           fail(verifier->scope, ERROR_INPUT, "%s", result.message);
+}
+
+bool repair_verify(Scope *scope, const Repair *repair, const char *path, const char **checked) {
+    const Case *source = &repair->stored.source;
+    Verifier verifier = {scope, repair, source->graph, .checked = {.scope = scope}};
+    bool misread = repair->replay.reading.count > 0;
+    Survey survey;
+    if (!onnx_read_model(scope, path, &verifier.fixed))
+        return false;
+    verifier.fixed.file = "";
+    return graph_survey(scope, &verifier.fixed, &(Bindings){0}, &survey) &&
+           survey_require_valid(scope, &verifier.fixed, &survey) &&
+           (misread || verify_nodes(&verifier)) &&
+           (misread && source->stored.count ? verify_against_stored(&verifier)
+                                            : verify_against_old(&verifier)) &&
+           (*checked = text_finish(&verifier.checked));
+}

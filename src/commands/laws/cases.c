@@ -1,0 +1,122 @@
+// Going through the cases under some paths.
+#include "commands/laws/node.h"
+#include "graph/ops/conv.h"
+
+typedef struct {
+    Scope *scope;
+    const LawsTask *task;
+    RunResult *run;
+    DataOptions data;
+} Job;
+
+static bool conclude(Scope *scope, CaseLaws *laws) {
+    size_t broken = 0, unchecked = 0;
+    for (size_t i = 0; i < laws->node_count; i++)
+        for (int id = 0; id < LAW_COUNT; id++) {
+            broken += laws->nodes[i].laws[id].broken;
+            unchecked += laws->nodes[i].laws[id].unchecked;
+        }
+    size_t count = broken ? broken : unchecked;
+    CaseResult *result = &laws->result;
+    result->verdict = broken ? VERDICT_FAIL : unchecked ? VERDICT_UNCHECKED : VERDICT_PASS;
+    result->message =
+        !count ? "Nothing contradicts the theory."
+               : text_format(scope, "%zu of %zu laws %s.", count, laws->node_count * LAW_COUNT,
+                             !broken      ? "could not be tried"
+                             : count == 1 ? "is broken"
+                                          : "are broken");
+    return result->message != NULL;
+}
+
+static bool conclude_without_convs(Scope *scope, const SurveyedCase *surveyed, CaseLaws *laws) {
+    const Graph *graph = surveyed->source.graph;
+    if (surveyed->survey.foreign_conv != ABSENT) {
+        const Node *node = &graph->nodes[surveyed->survey.foreign_conv];
+        error_set(scope, ERROR_UNSUPPORTED, "%s is a kind of convolution that is not supported",
+                  node->op);
+        return fail_at_node(scope, graph, node);
+    }
+    laws->result.verdict = VERDICT_SKIPPED;
+    laws->result.message = "The model has no convolution.";
+    return true;
+}
+
+static bool examine_case(Scope *scope, const LawsTask *task, SurveyedCase *surveyed,
+                         CaseLaws *laws) {
+    const Case *source = &surveyed->source;
+    const Survey *survey = &surveyed->survey;
+    if (!graph_survey(scope, source->graph, &source->inputs, &surveyed->survey) ||
+        (may_have_conv(source->graph) && !survey_require_valid(scope, source->graph, survey)))
+        return false;
+    if (!survey->site_count)
+        return conclude_without_convs(scope, surveyed, laws);
+    const ConvSite *sites = survey->sites;
+    if (task->node && !subject_find_site(scope, surveyed, task->node, &sites))
+        return false;
+    laws->node_count = task->node ? 1 : survey->site_count;
+    laws->nodes = scope_alloc(scope, laws->node_count, sizeof *laws->nodes);
+    for (size_t i = 0; laws->nodes && i < laws->node_count; i++)
+        if (!scope_progress(scope, "trying the laws", i, laws->node_count) ||
+            !examine_node(scope, surveyed, &sites[i], task->runtime, &laws->nodes[i]))
+            return false;
+    return laws->nodes && conclude(scope, laws);
+}
+
+// `examined` is false if the case ended in the error that the scope holds.
+static bool deliver(Job *job, Scope *holder, bool examined, CaseLaws *laws) {
+    const LawsTask *task = job->task;
+    if (!examined) {
+        Error error = *scope_error(holder);
+        if (error.kind == ERROR_CANCELLED || (task->runtime && adapter_is_unusable(task->runtime)))
+            return false;
+        laws->node_count = 0;
+        result_from_error(holder, &laws->result, &error);
+    }
+    CaseResult *kept = APPEND(job->scope, job->run->cases, job->run->case_count);
+    if (kept)
+        *kept = (CaseResult){.verdict = laws->result.verdict};
+    return kept && task->accept(holder, task->listener, laws);
+}
+
+static bool visit_case(Job *job, const OpenSource *open, size_t index) {
+    Scope holder = scope_open(job->scope->context);
+    CaseLaws laws = {.result = {.path = open->source->path, .name = open->names.items[index]}};
+    SurveyedCase surveyed = {.source = {.graph = open->graph}};
+    bool needs_data = !open->graph || may_have_conv(open->graph);
+    bool examined = (!needs_data || source_load_case(&holder, open, index, &surveyed.source)) &&
+                    examine_case(&holder, job->task, &surveyed, &laws);
+    bool ok = deliver(job, &holder, examined, &laws);
+    scope_close(&holder);
+    return ok;
+}
+
+static bool visit_source(Job *job, const Source *source) {
+    const char *wanted = job->task->case_name;
+    Scope holder = scope_open(job->scope->context);
+    OpenSource open = {0};
+    bool opened = source->kind == SOURCE_BROKEN ? fail(&holder, ERROR_INPUT, "%s", source->problem)
+                                                : source_open(&holder, source, &job->data, &open);
+    bool ok = opened || deliver(job, &holder, false,
+                                &(CaseLaws){.result = {.path = source->path, .name = ""}});
+    for (size_t i = 0; ok && opened && i < open.names.count; i++)
+        if (!wanted || text_equal(open.names.items[i], wanted) || text_equal(source->path, wanted))
+            ok = visit_case(job, &open, i);
+    scope_close(&holder);
+    return ok;
+}
+
+bool task_laws(Scope *scope, const LawsTask *task, RunResult *run) {
+    Job job = {scope, task, run, task->data};
+    Sources sources = {0};
+    job.data.inputs_only = true;
+    *run = (RunResult){0};
+    for (size_t i = 0; i < task->paths.count; i++)
+        if (!sources_find(scope, task->paths.items[i], NULL, &sources))
+            return false;
+    for (size_t i = 0; i < sources.count; i++)
+        if (!visit_source(&job, &sources.items[i]))
+            return false;
+    return run->case_count || !task->case_name ||
+           fail(scope, ERROR_INPUT, "%s: has no case called \"%s\"", task->paths.items[0],
+                task->case_name);
+}

@@ -1,0 +1,14 @@
+// The reports of `laws`.
+#ifndef CONVCHECK_COMMANDS_LAWS_SHOW_H
+#define CONVCHECK_COMMANDS_LAWS_SHOW_H
+
+#include "commands/laws/laws.h"
+#include "report/json_value.h"
+#include "report/writer.h"
+
+// A lone conv is shown in full, unless `brief` is set; otherwise each gets a line.
+bool write_case_laws(Scope *scope, Writer *writer, const CaseLaws *laws, bool brief);
+
+json_t *json_of_case_laws(Scope *scope, const CaseLaws *laws);
+
+#endif

@@ -1,0 +1,145 @@
+#include "diagnose/precision.h"
+
+#include <string.h>
+
+const char *precision_name(Precision precision) {
+    return precision_cause(precision)->id + strlen("precision-");
+}
+
+// Whether the outputs that differ were all rounded to a type narrower than their own.
+static bool is_stored_as(const Trial *trial, DType type) {
+    for (size_t i = 0; i < trial->count; i++) {
+        const Tensor *stored = trial->outputs[i].stored;
+        for (size_t j = 0; output_differs(&trial->outputs[i]) && j < tensor_count(stored); j++)
+            if (distance(dtype_round(type, tensor_at(stored, j)), tensor_at(stored, j)) != 0)
+                return false;
+    }
+    return true;
+}
+
+// Whether the errors go the way, and at most twice as far, that really rounding each
+// conv's operands moves the output.
+static bool leans_like(const Pair *pair, const Tensor *rounded) {
+    double product = 0, errors = 0, moves = 0;
+    for (size_t i = 0; i < pair->count; i++) {
+        double error = pair->stored[i] - pair->reference[i];
+        double move = tensor_at(rounded, i) - pair->reference[i];
+        if (isfinite(error) && isfinite(move)) {
+            product += error * move;
+            errors += error * error;
+            moves += move * move;
+        }
+    }
+    double beyond_chance = fmax(0.5, fmin(0.8, 4 / sqrt((double)pair->count)));
+    return product > beyond_chance * sqrt(errors * moves) && errors <= 4 * moves;
+}
+
+static bool replays_rounding(Scope *scope, const Trial *trial, size_t output, Precision precision,
+                             bool *replays) {
+    const TrialOutput *differing = &trial->outputs[output];
+    Pair pair;
+    if (!pair_make(scope, &differing->computed.tensor, differing->stored, &pair))
+        return false;
+    // Each way of rounding the convs, and then the matrix products as well.
+    Noise products = {.narrow = precision_type(precision), .only_products = true, .rounded = true};
+    for (int variant = 0; !*replays && variant <= NARROW_VARIANTS; variant++) {
+        Replay replay = {reading_of(precision_cause(precision), variant), .reach = IN_EVERY_NODE};
+        EvaluationOptions options = replay_options(variant < NARROW_VARIANTS ? &replay : NULL);
+        Trial rounded;
+        options.noise = options.replay ? NULL : &products;
+        if (!trial_run(scope, trial->inquiry, NULL, options, &rounded))
+            return false;
+        *replays = rounded.outputs[output].standing == STANDING_COMPARED &&
+                   leans_like(&pair, &rounded.outputs[output].computed.tensor);
+    }
+    return true;
+}
+
+// Being tolerated is not enough to be named: the errors must look like that rounding. The 16-bit
+// types tolerate even some wrong conventions, so they have to leave a signature as well.
+static bool looks_like(Scope *scope, const Trial *trial, const Trial *narrow, Precision precision,
+                       bool *alike) {
+    bool signed_by_it = precision == PRECISION_TF32 || trial->replay ||
+                        is_stored_as(trial, precision_type(precision));
+    *alike = true;
+    for (size_t i = 0; *alike && i < trial->count; i++) {
+        const TrialOutput *output = &narrow->outputs[i];
+        Pair pair;
+        if (!output_differs(&trial->outputs[i]) || !output->noise.runs)
+            continue;
+        if (!pair_make(scope, &output->computed.tensor, output->stored, &pair) ||
+            (!signed_by_it && !replays_rounding(scope, trial, i, precision, &signed_by_it)))
+            return false;
+        *alike = carries_noise(&pair, &output->noise);
+    }
+    *alike &= signed_by_it;
+    return true;
+}
+
+static bool try_precision(Scope *scope, const Trial *trial, Precision precision,
+                          PrecisionFinding *finding) {
+    Trial narrow = *trial;
+    bool alike = false;
+    narrow.outputs = scope_copy(scope, trial->outputs, trial->count, sizeof(TrialOutput));
+    for (size_t i = 0; narrow.outputs && i < narrow.count; i++)
+        narrow.outputs[i].comparison = (Comparison){0};
+    if (!narrow.outputs || !trial_judge(scope, &narrow, precision))
+        return false;
+    if (!trial_matches(&narrow))
+        return true;
+    if (finding->tolerated == PRECISION_DECLARED)
+        finding->tolerated = precision;
+    if (!looks_like(scope, trial, &narrow, precision, &alike))
+        return false;
+    finding->named = alike ? precision : PRECISION_DECLARED;
+    finding->doubtful =
+        alike && precision != PRECISION_TF32 && !is_stored_as(trial, precision_type(precision));
+    return true;
+}
+
+// Noise grows with the roundoff, so what was measured already rules out most narrow types.
+static bool is_within_reach(Scope *scope, const Trial *trial, Precision precision, bool *within) {
+    *within = true;
+    for (size_t i = 0; *within && i < trial->count; i++) {
+        const TrialOutput *output = &trial->outputs[i];
+        Pair pair;
+        *within = output->standing == STANDING_COMPARED;
+        if (!*within || !output_differs(output) || !dtype_is_float(output->computed.tensor.type))
+            continue;
+        if (!pair_make(scope, &output->computed.tensor, output->stored, &pair))
+            return false;
+        double reach = finite_rms(pair.reference, pair.count) / 4, energy = 0;
+        double growth = dtype_roundoff(precision_type(precision)) /
+                        fmax(output->computed.roundoff, dtype_roundoff(pair.type));
+        for (size_t j = 0; output->noise.runs && j < pair.count; j++)
+            energy += output->noise.energy[j] / output->noise.runs / (double)pair.count;
+        if (energy > 0 && pair.count >= 8)
+            reach = fmin(reach, 2 * growth * sqrt(energy) * output->noise.unit);
+        *within = growth > 1 && pair_residual(&pair) <= reach;
+    }
+    return true;
+}
+
+bool find_precision(Context *context, const Trial *trial, PrecisionFinding *finding) {
+    *finding = (PrecisionFinding){0};
+    if (trial->inquiry->options->fixed_tolerance && trial->replay)
+        return true;
+    JudgeOptions derived = *trial->inquiry->options; // a fixed tolerance knows no precision
+    Inquiry inquiry = *trial->inquiry;
+    Trial subject = *trial;
+    derived.fixed_tolerance = false;
+    inquiry.options = &derived;
+    subject.inquiry = &inquiry;
+    bool halves = trial_shapes_fit(trial) && is_stored_as(trial, DTYPE_FLOAT16), ok = true;
+    const Precision order[] = {halves ? PRECISION_FLOAT16 : PRECISION_TF32,
+                               halves ? PRECISION_TF32 : PRECISION_FLOAT16, PRECISION_BFLOAT16};
+    for (size_t i = 0; ok && finding->named == PRECISION_DECLARED && i < COUNT_OF(order); i++) {
+        Scope scratch = scope_open(context);
+        bool within = false;
+        ok = is_within_reach(&scratch, &subject, order[i], &within) &&
+             (!within || try_precision(&scratch, &subject, order[i], finding));
+        scope_close(&scratch);
+    }
+    finding->also_float16 = finding->named == PRECISION_TF32 && !halves;
+    return ok;
+}

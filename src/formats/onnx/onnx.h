@@ -1,0 +1,23 @@
+// Reading and writing ONNX models.
+#ifndef CONVCHECK_FORMATS_ONNX_ONNX_H
+#define CONVCHECK_FORMATS_ONNX_ONNX_H
+
+#include "graph/graph.h"
+
+// Weights stay in the file, in their stored type, until they are used.
+bool onnx_read_model(Scope *scope, const char *path, Graph *graph);
+
+// The initializers that a model also lists as inputs, so that data may replace them.
+typedef struct {
+    size_t count;
+    int *values;
+} DefaultInputs;
+
+bool onnx_read_model_with_defaults(Scope *scope, const char *path, Graph *graph,
+                                   DefaultInputs *defaults);
+
+// Writes a graph that has no branches, with the declared types and shapes of its inputs and
+// outputs, and its nodes' opsets. The same graph gives the same bytes.
+bool onnx_write_model(Scope *scope, const char *path, const Graph *graph);
+
+#endif

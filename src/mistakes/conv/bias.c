@@ -1,0 +1,105 @@
+// Wrong readings of the bias.
+#include "mistakes/conv/edit.h"
+
+static int dropped_variants(const ConvProblem *problem) {
+    return problem->has_bias;
+}
+
+static bool drop_bias(Misreading *m) {
+    m->problem->has_bias = false;
+    m->problem->b.data = NULL;
+    return say(m, "no bias");
+}
+
+static int64_t group_inputs(const ConvProblem *problem) {
+    return problem->plan.in_channels / problem->plan.groups;
+}
+
+static int repeated_variants(const ConvProblem *problem) {
+    return !problem->has_bias ? 0 : group_inputs(problem) > 1 ? 4 : 2;
+}
+
+// The odd variants undo an exporter that wrote the bias that many times too large.
+static bool repeat_bias(Misreading *m) {
+    int64_t times = m->variant < 2 ? 2 : group_inputs(m->problem);
+    bool undo = m->variant % 2;
+    say(m, undo ? "the bias divided by %" PRId64 "%s" : "the bias added %" PRId64 " times%s", times,
+        m->variant < 2 ? "" : ", the number of input channels in a group");
+    if (!m->problem->b.data)
+        return true;
+    double *bias = detach_bias(m);
+    for (int64_t map = 0; bias && map < m->problem->plan.out_channels; map++)
+        bias[map] = undo ? bias[map] / (double)times : bias[map] * (double)times;
+    return bias != NULL;
+}
+
+enum { BY_BATCH, WITHIN_GROUP };
+
+static int misindexed_variants(const ConvProblem *problem) {
+    if (!problem->has_bias || problem->plan.out_channels < 2)
+        return 0;
+    return problem->plan.groups > 1 ? 2 : 1;
+}
+
+static bool misindex_bias(Misreading *m) {
+    const ConvPlan *plan = &m->problem->plan;
+    if (m->variant == WITHIN_GROUP)
+        return say(m, "the bias indexed within each of the %" PRId64 " groups", plan->groups) &&
+               pick_slices(m->scope, &m->problem->b, 0, slice_modulo,
+                           plan->out_channels / plan->groups);
+    say(m, "the bias indexed by the batch item, not the channel");
+    return plan->batch > 1 || pick_slices(m->scope, &m->problem->b, 0, slice_modulo, 1);
+}
+
+// No bias tensor can differ between batch items, so that is done to the output.
+static bool bias_by_batch(Misreading *m) {
+    const ConvProblem *problem = m->problem;
+    Tensor *y = &m->outcome->y;
+    if (m->variant != BY_BATCH || problem->plan.batch < 2 || !problem->has_bias)
+        return true;
+    m->outcome->reworked = true;
+    if (!y->data)
+        return true;
+    double *values = tensor_detach(m->scope, y);
+    int64_t maps = y->shape.dim[1], size = shape_product(&y->shape, 2, y->shape.rank);
+    for (int64_t plane = 0; values && plane < y->shape.dim[0] * maps; plane++) {
+        double right = tensor_at(&problem->b, (size_t)(plane % maps));
+        double wrong = tensor_at(&problem->b, (size_t)(plane / maps % maps));
+        for (int64_t i = 0; i < size; i++)
+            values[plane * size + i] += wrong - right;
+    }
+    return values != NULL;
+}
+
+static const Cause ROWS[] = {
+    {.id = "bias-dropped",
+     .stage = STAGE_WEIGHTS,
+     .scout = true,
+     .variants = dropped_variants,
+     .apply = drop_bias,
+     .summary = "there is no bias",
+     .usually = "The optional third input was not read, or was lost when the node was fused.",
+     .example = "The window [1,2;4,5] with the kernel [1,2;3,4] and bias 2 gives 39; without, 37."},
+    {.id = "bias-repeated",
+     .stage = STAGE_WEIGHTS,
+     .rarity = 1,
+     .variants = repeated_variants,
+     .apply = repeat_bias,
+     .extra_rarity = later_variants_are_rarer,
+     .summary = "the bias is added twice, or once per input channel of the group",
+     .usually =
+         "It is added inside the loop over channels, or both by the node and by a fused Add.",
+     .example = "The window [1,2;4,5] with the kernel [1,2;3,4] and bias 2 gives 39; twice, 41."},
+    {.id = "bias-misindexed",
+     .stage = STAGE_WEIGHTS,
+     .rarity = 1,
+     .variants = misindexed_variants,
+     .apply = misindex_bias,
+     .finish = bias_by_batch,
+     .summary = "the bias is indexed within the group, or by the batch index",
+     .usually = "The group's offset was left out, or the bias was broadcast along the wrong axis.",
+     .example = "Depthwise sums (1,2) with the bias (10,20) give (11,22); indexed within the "
+                "group, (11,12)."},
+};
+
+const CauseFamily BIAS_CAUSES = {ROWS, COUNT_OF(ROWS)};

@@ -1,0 +1,243 @@
+// Readings whose numbers come from the stored output, not from a rule.
+#include "mistakes/conv/edit.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+// The variants of pads-shifted come in blocks, likeliest first. In all but the first, the index
+// within the block spells one digit per axis.
+typedef enum {
+    SHIFT_AS_TENSORFLOW, // the pads that SAME_UPPER gives
+    SHIFT_BY_ONE,        // each begin moves by up to 1
+    SHIFT_AND_RESIZE,    // each begin and end moves by up to 1, and the size follows
+    SHIFT_BY_TWO,
+    SHIFT_BY_ANY,
+    SHIFT_BLOCKS,
+} ShiftBlock;
+
+enum { MOST_IN_A_BLOCK = 1 << 18 };
+
+static int64_t reach(const ConvAxis *axis) {
+    return max_i64(conv_span(axis), axis->stride);
+}
+
+static int64_t digits_on_axis(ShiftBlock block, const ConvAxis *axis) {
+    static const int64_t FIXED[] = {1, 3, 9, 5};
+    return block == SHIFT_BY_ANY ? 2 * reach(axis) + 1 : FIXED[block];
+}
+
+static int block_size(ShiftBlock block, const ConvPlan *plan) {
+    double size = 1;
+    for (int i = 0; i < plan->rank; i++)
+        size *= (double)digits_on_axis(block, &plan->axis[i]);
+    return (int)fmin(size, MOST_IN_A_BLOCK);
+}
+
+static ShiftBlock find_block(const ConvPlan *plan, int *variant) {
+    ShiftBlock block = SHIFT_AS_TENSORFLOW;
+    for (; block < SHIFT_BY_ANY && *variant >= block_size(block, plan); block++)
+        *variant -= block_size(block, plan);
+    return block;
+}
+
+static int shifted_variants(const ConvProblem *problem) {
+    int count = 0;
+    for (ShiftBlock block = SHIFT_AS_TENSORFLOW; block < SHIFT_BLOCKS; block++)
+        count += block_size(block, &problem->plan);
+    return count;
+}
+
+static int shift_rarity(const ConvProblem *problem, int variant) {
+    ShiftBlock block = find_block(&problem->plan, &variant);
+    if (block != SHIFT_BY_ONE)
+        return (int)block;
+    // The same digit on every axis is a multiple of 11...1 in base 3.
+    int ones = block_size(block, &problem->plan) / 2;
+    return variant % ones ? 2 : 1;
+}
+
+// 0, -1, 1, -2, 2, ...
+static int64_t signed_digit(int64_t digit) {
+    return digit % 2 ? -(digit + 1) / 2 : digit / 2;
+}
+
+static bool stored_has_node_shape(const Misreading *m) {
+    const ConvPlan *plan = &m->problem->plan;
+    const Shape *shape = m->stored ? &m->stored->shape : NULL;
+    return shape && shape->rank == plan->rank + 2 && shape->dim[0] == plan->batch &&
+           shape->dim[1] == plan->out_channels;
+}
+
+static ConvPlan tensorflow_plan(const ConvProblem *problem) {
+    ConvSpec spec = problem->spec;
+    spec.auto_pad = AUTO_PAD_SAME_UPPER;
+    spec.has_output_shape = false;
+    return conv_resolve(&spec, &problem->x.shape, &problem->w.shape);
+}
+
+// Windows that all miss the input would "explain" any output that holds only the bias.
+static bool meets_input(const ConvPlan *plan, const ConvAxis *axis) {
+    int64_t windows = plan->transposed ? axis->in : axis->out;
+    int64_t length = plan->transposed ? axis->out : axis->in;
+    return -axis->pad_begin < length &&
+           (windows - 1) * axis->stride + conv_span(axis) > axis->pad_begin;
+}
+
+// Whether the index names a shift that no earlier block holds.
+static bool shift_by_digits(const Misreading *m, ShiftBlock block, int64_t index, ConvPlan *plan) {
+    static const int64_t LEAST[] = {[SHIFT_BY_TWO] = 2, [SHIFT_BY_ANY] = 3};
+    bool sized = stored_has_node_shape(m), resized = false;
+    int64_t farthest = 0;
+    for (int i = 0; i < plan->rank; i++) {
+        ConvAxis old = plan->axis[i];
+        int64_t digit = index % digits_on_axis(block, &old);
+        int64_t shift = signed_digit(block == SHIFT_AND_RESIZE ? digit % 3 : digit);
+        index /= digits_on_axis(block, &old);
+        if (block == SHIFT_AND_RESIZE)
+            conv_set_pads(plan, i, old.pad_begin + shift, old.pad_end + signed_digit(digit / 3));
+        else
+            conv_set_window(plan, i, old.pad_begin + shift,
+                            sized ? m->stored->shape.dim[i + 2] : old.out);
+        if (llabs(shift) > reach(&old) ||
+            llabs(plan->axis[i].pad_end - old.pad_end) > 3 * reach(&old))
+            return false;
+        if (!meets_input(plan, &plan->axis[i]))
+            return false;
+        resized |= plan->axis[i].out != old.out;
+        farthest = max_i64(farthest, llabs(shift));
+    }
+    if (block == SHIFT_AND_RESIZE)
+        return resized && !sized;
+    return farthest >= LEAST[block] && (farthest || resized);
+}
+
+static bool shift_pads(Misreading *m) {
+    ConvProblem shifted = *m->problem;
+    int index = m->variant;
+    ShiftBlock block = find_block(&shifted.plan, &index);
+    if (block == SHIFT_AS_TENSORFLOW)
+        shifted.plan = tensorflow_plan(&shifted);
+    else if (!shift_by_digits(m, block, index, &shifted.plan))
+        return impossible(m);
+    for (int i = 0; i < shifted.plan.rank; i++)
+        m->outcome->fitted += shifted.plan.axis[i].pad_begin != m->problem->plan.axis[i].pad_begin;
+    Pads pads = problem_pads(&shifted);
+    return use_pads(m, &pads, false,
+                    block == SHIFT_AS_TENSORFLOW ? "as TensorFlow's SAME gives" : "fitted");
+}
+
+typedef struct {
+    double scale, offset;
+    int distinct_values; // of the reference, counted up to 3
+    bool stored_varies;
+} Line;
+
+// Least squares over one channel's finite values.
+static Line fit_line(const Tensor *reference, const Tensor *stored, int64_t map, bool with_scale) {
+    const Shape *shape = &stored->shape;
+    int64_t size = shape_product(shape, 2, shape->rank);
+    double count = 0, mean_x = 0, mean_y = 0, xx = 0, xy = 0, seen[2] = {NAN, NAN};
+    Line line = {0};
+    for (int64_t i = 0; i < shape->dim[0] * size; i++) {
+        size_t offset = (size_t)((i / size * shape->dim[1] + map) * size + i % size);
+        double x = tensor_at(reference, offset), y = tensor_at(stored, offset), step = x - mean_x;
+        if (!isfinite(x) || !isfinite(y))
+            continue;
+        if (x != seen[0] && x != seen[1] && line.distinct_values < 3 && ++line.distinct_values < 3)
+            seen[line.distinct_values - 1] = x;
+        line.stored_varies |= count > 0 && y != mean_y;
+        mean_x += step / ++count;
+        mean_y += (y - mean_y) / count;
+        xx += step * (x - mean_x);
+        xy += step * (y - mean_y);
+    }
+    line.scale = with_scale && xx > 0 ? xy / xx : 1;
+    line.offset = mean_y - line.scale * mean_x;
+    return line;
+}
+
+static Snippet values_text(const double *values, int64_t count) {
+    enum { SHOWN = 4 };
+    Snippet text = {"["};
+    for (int64_t i = 0; i < min_i64(count, SHOWN); i++)
+        snippet_add(&text, "%s%.5g", i ? ", " : "", values[i]);
+    snippet_add(&text, "%s]", count > SHOWN ? ", ..." : "");
+    return text;
+}
+
+static bool fit_channels(Misreading *m, bool with_scale) {
+    ConvProblem *problem = m->problem;
+    Tensor reference = tensor_declare(problem->x.type, conv_output_shape(&problem->plan));
+    if (!m->stored || !shape_equal(&reference.shape, &m->stored->shape))
+        return impossible(m);
+    int64_t maps = problem->plan.out_channels;
+    m->outcome->fitted += maps * (1 + with_scale);
+    if (!problem->x.data || !problem->w.data)
+        return true;
+    double *scales = scope_alloc(m->scope, 2 * (size_t)maps, sizeof *scales);
+    double *bias = scales && conv_solve(m->scope, problem, &reference) ? detach_bias(m) : NULL;
+    if (!bias)
+        return false;
+    double *offsets = scales + maps;
+    bool tested = false; // whether some channel could have refuted the fit
+    for (int64_t map = 0; map < maps; map++) {
+        Line line = fit_line(&reference, m->stored, map, with_scale);
+        tested |= line.stored_varies && line.distinct_values > 1 + with_scale;
+        scales[map] = line.scale;
+        offsets[map] = line.offset;
+        bias[map] = bias[map] * line.scale + line.offset;
+    }
+    if (!tested)
+        return impossible(m);
+    if (!with_scale)
+        return say(m, "the channel offsets %s added", values_text(offsets, maps).text);
+    return say(m, "the channels scaled by %s and offset by %s", values_text(scales, maps).text,
+               values_text(offsets, maps).text) &&
+           change_weights_by_channel(m, scales, NULL);
+}
+
+static int one_variant(const ConvProblem *problem) {
+    (void)problem;
+    return 1;
+}
+
+static bool fit_offsets(Misreading *m) {
+    return fit_channels(m, false);
+}
+
+static bool fit_scales_and_offsets(Misreading *m) {
+    return fit_channels(m, true);
+}
+
+static const Cause ROWS[] = {
+    {.id = "pads-shifted",
+     .stage = STAGE_PLAN,
+     .fitted = true,
+     .variants = shifted_variants,
+     .apply = shift_pads,
+     .extra_rarity = shift_rarity,
+     .summary = "the window starts elsewhere, and no other cause says why",
+     .usually = "TensorFlow's SAME was exported as symmetric pads, or an index is off by one.",
+     .example = "x=[1,2,3,4], w=[1,10,100], stride 2, pads=[1,1] gives [210,432]; with [0,1], "
+                "[321,43]."},
+    {.id = "bias-extra",
+     .stage = STAGE_PLAN,
+     .fitted = true,
+     .needs_stored = true,
+     .variants = one_variant,
+     .apply = fit_offsets,
+     .summary = "each channel has an offset that the node lacks",
+     .usually = "The exporter lost the bias, or gave the node another one's.",
+     .example = "x=[1,2,3], w=[1,10] gives [21,32]; [26,37] has an offset of 5."},
+    {.id = "channels-rescaled",
+     .stage = STAGE_PLAN,
+     .fitted = true,
+     .needs_stored = true,
+     .variants = one_variant,
+     .apply = fit_scales_and_offsets,
+     .summary = "each channel has its own scale and offset",
+     .usually = "A BatchNorm was folded in wrongly: twice, not at all, or with another epsilon.",
+     .example = "x=[1,2,3,4], w=[1,10] gives [21,32,43]; [43,65,87] is twice that plus 1."},
+};
+
+const CauseFamily FITTED_CAUSES = {ROWS, COUNT_OF(ROWS)};

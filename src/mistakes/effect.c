@@ -1,0 +1,57 @@
+#include "mistakes/effect.h"
+
+#include <math.h>
+
+// A weighted sum. Each weight mixes the position's bits, so that no reordering cancels out.
+Fingerprint fingerprint_of(const Tensor *tensor) {
+    Fingerprint fingerprint = {.shape = tensor->shape};
+    const double *values = tensor_doubles(tensor);
+    for (size_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        uint32_t bits = (uint32_t)i * 0x9e3779b1U;
+        bits = (bits ^ bits >> 15) * 0x85ebca6bU;
+        double value = values[i], weight = 1 + (double)(int32_t)(bits >> 1) * 0x1p-31;
+        if (!isfinite(value))
+            value = isnan(value) ? M_PI : copysign(M_E, value);
+        fingerprint.sum += weight * value;
+        fingerprint.magnitude += fabs(value);
+    }
+    return fingerprint;
+}
+
+bool fingerprints_agree(const Fingerprint *a, const Fingerprint *b) {
+    return shape_equal(&a->shape, &b->shape) && fabs(a->sum - b->sum) <= 1e-12 * a->magnitude;
+}
+
+bool outcome_is_unchanged(const Outcome *outcome, const ConvProblem *problem) {
+    const ConvProblem *read = &outcome->problem;
+    return !outcome->reworked && conv_plan_equal(&read->plan, &problem->plan) &&
+           read->border == problem->border && read->border_value == problem->border_value &&
+           read->has_bias == problem->has_bias && tensor_equal(&read->w, &problem->w) &&
+           (!read->has_bias || tensor_equal(&read->b, &problem->b)) &&
+           tensor_equal(&read->x, &problem->x);
+}
+
+bool reading_changes_output(Scope *scope, const Reading *reading, const ConvProblem *problem,
+                            Outcome *outcome, bool *changes) {
+    *changes = false;
+    if (!reading_prepare(scope, reading, problem, outcome))
+        return false;
+    if (!outcome->possible || outcome_is_unchanged(outcome, problem))
+        return true;
+    Shape shape = conv_output_shape(&problem->plan);
+    Tensor right;
+    *changes = !shape_equal(&shape, &outcome->y.shape);
+    if (*changes)
+        return true;
+    if (!conv_solve(scope, problem, &right) || !reading_finish(scope, reading, outcome))
+        return false;
+    Fingerprint before = fingerprint_of(&right), after = fingerprint_of(&outcome->y);
+    *changes = !fingerprints_agree(&before, &after);
+    return true;
+}
+
+ConvProblem problem_without_data(const ConvProblem *problem) {
+    ConvProblem bare = *problem;
+    bare.x.data = bare.w.data = bare.b.data = NULL;
+    return bare;
+}

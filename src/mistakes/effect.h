@@ -1,0 +1,25 @@
+// What a reading does to one conv's output, and to the shapes after it.
+#ifndef CONVCHECK_MISTAKES_EFFECT_H
+#define CONVCHECK_MISTAKES_EFFECT_H
+
+#include "mistakes/cause.h"
+
+// Equal for two tensors that differ at most by the order of their sums.
+typedef struct {
+    Shape shape;
+    double sum, magnitude;
+} Fingerprint;
+
+Fingerprint fingerprint_of(const Tensor *tensor);
+bool fingerprints_agree(const Fingerprint *a, const Fingerprint *b);
+
+// Whether a prepared outcome is the problem itself, as far as can be told without computing.
+bool outcome_is_unchanged(const Outcome *outcome, const ConvProblem *problem);
+
+// Whether the reading is possible and gives another output. `outcome` is left prepared.
+bool reading_changes_output(Scope *scope, const Reading *reading, const ConvProblem *problem,
+                            Outcome *outcome, bool *changes);
+
+ConvProblem problem_without_data(const ConvProblem *problem);
+
+#endif
