@@ -67,7 +67,7 @@ static bool import_attributes(Scope *scope, const convcheck_conv *conv, Attribut
     return *attributes != NULL;
 }
 
-static bool import_case(Scope *scope, const Request *request, Case *subject) {
+static bool import_case(Scope *scope, const Request *request, Case *test_case) {
     const convcheck_conv *conv = request->conv;
     if (!conv)
         return fail(scope, ERROR_INPUT, "conv is NULL");
@@ -80,7 +80,7 @@ static bool import_case(Scope *scope, const Request *request, Case *subject) {
            (!request->y || import_tensor(scope, "y", request->y, &y)) &&
            import_attributes(scope, conv, &attributes, &count) &&
            case_of_node(scope, conv->transposed ? "ConvTranspose" : "Conv", attributes, count, &x,
-                        &w, has_bias ? &b : NULL, request->y ? &y : NULL, subject);
+                        &w, has_bias ? &b : NULL, request->y ? &y : NULL, test_case);
 }
 
 static const char *render(Scope *scope, ReportFormat *format, const RunResult *run) {
@@ -114,23 +114,23 @@ static bool diagnose(convcheck_result *result, const Request *request) {
     if (!request->y)
         return fail(scope, ERROR_INPUT, "y is NULL");
     JudgeOptions options = judge_defaults();
-    Case subject = {0};
+    Case test_case = {0};
     CaseResult judged = {0};
-    if (!import_case(scope, request, &subject))
+    if (!import_case(scope, request, &test_case))
         return false;
-    subject.path = subject.graph->nodes[0].op;
-    subject.name = "";
-    return judge_case(scope, &subject, &options, &judged) &&
+    test_case.path = test_case.graph->nodes[0].op;
+    test_case.name = "";
+    return judge_case(scope, &test_case, &options, &judged) &&
            keep_run(result, &(RunResult){.case_count = 1, .cases = &judged});
 }
 
 static bool reference(convcheck_result *result, const Request *request) {
     Scope *scope = &result->scope;
-    Case subject = {0};
-    if (!import_case(scope, request, &subject))
+    Case test_case = {0};
+    if (!import_case(scope, request, &test_case))
         return false;
-    Binding y = {.value = subject.graph->outputs[0]};
-    if (!graph_evaluate(scope, subject.graph, &subject.inputs, &(Bindings){1, &y}))
+    Binding y = {.value = test_case.graph->outputs[0]};
+    if (!graph_evaluate(scope, test_case.graph, &test_case.inputs, &(Bindings){1, &y}))
         return false;
     result->text = "";
     result->output = (convcheck_tensor){CONVCHECK_FLOAT64, y.tensor.shape.rank,

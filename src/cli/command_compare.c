@@ -27,7 +27,7 @@ static bool print_module(Scope *scope, Invocation *invocation, const CompareSett
     if (!subject_open_case(scope, &choice, &surveyed) ||
         !subject_find_site(scope, &surveyed, choice.node, &site))
         return false;
-    const Graph *graph = surveyed.source.graph;
+    const Graph *graph = surveyed.test_case.graph;
     const char *code = port_module(scope, graph, site, settings->framework);
     if (!code)
         return false;

@@ -9,18 +9,19 @@
 enum { LIST_LENGTH = 1000, DIGITS = 9, SMALL_SIZE = 5 };
 
 bool subject_open_case(Scope *scope, const SubjectChoice *choice, SurveyedCase *surveyed) {
-    const Case *source = &surveyed->source;
-    return case_choose(scope, choice->path, choice->case_name, &choice->data, &surveyed->source) &&
-           graph_survey(scope, source->graph, &source->inputs, &surveyed->survey) &&
-           survey_require_valid(scope, source->graph, &surveyed->survey);
+    const Case *test_case = &surveyed->test_case;
+    return case_choose(scope, choice->path, choice->case_name, &choice->data,
+                       &surveyed->test_case) &&
+           graph_survey(scope, test_case->graph, &test_case->inputs, &surveyed->survey) &&
+           survey_require_valid(scope, test_case->graph, &surveyed->survey);
 }
 
 static bool fail_without_site(Scope *scope, const SurveyedCase *surveyed, const char *name) {
-    const Graph *graph = surveyed->source.graph;
+    const Graph *graph = surveyed->test_case.graph;
     const Survey *survey = &surveyed->survey;
     if (!survey->site_count)
         return fail(scope, survey->foreign_conv == ABSENT ? ERROR_INPUT : ERROR_UNSUPPORTED,
-                    "%s: has no convolution%s", surveyed->source.path,
+                    "%s: has no convolution%s", surveyed->test_case.path,
                     survey->foreign_conv == ABSENT ? "" : " of a kind that is supported");
     Text names = {.scope = scope};
     Spelling spelling = {.typed = name};
@@ -35,25 +36,25 @@ static bool fail_without_site(Scope *scope, const SurveyedCase *surveyed, const 
         text_add(&names, " and %zu more", survey->site_count - count);
     const char *listed = text_finish(&names);
     return listed && fail(scope, ERROR_INPUT, "%s: has no conv called \"%.200s\"; it has %s%s",
-                          surveyed->source.path, name, listed, spelling_hint(&spelling).text);
+                          surveyed->test_case.path, name, listed, spelling_hint(&spelling).text);
 }
 
 // The higher, the better the node fits the name; 0 if it does not.
-static int fitness(const Case *source, const Node *node, const char *name) {
+static int fitness(const Case *test_case, const Node *node, const char *name) {
     if (!name)
-        return bindings_find(&source->stored, node->outputs[0]) ? 2 : 1;
+        return bindings_find(&test_case->stored, node->outputs[0]) ? 2 : 1;
     if (text_equal(node->name, name))
         return 2;
-    return text_equal(source->graph->values[node->outputs[0]].name, name);
+    return text_equal(test_case->graph->values[node->outputs[0]].name, name);
 }
 
 bool subject_find_site(Scope *scope, const SurveyedCase *surveyed, const char *name,
                        const ConvSite **site) {
-    const Case *source = &surveyed->source;
+    const Case *test_case = &surveyed->test_case;
     int best = 0;
     for (size_t i = 0; i < surveyed->survey.site_count; i++) {
         const ConvSite *candidate = &surveyed->survey.sites[i];
-        int fit = fitness(source, &source->graph->nodes[candidate->node], name);
+        int fit = fitness(test_case, &test_case->graph->nodes[candidate->node], name);
         if (fit > best) {
             best = fit;
             *site = candidate;
@@ -62,19 +63,19 @@ bool subject_find_site(Scope *scope, const SurveyedCase *surveyed, const char *n
     return best || fail_without_site(scope, surveyed, name);
 }
 
-static bool has_input_data(const Case *source) {
-    for (size_t i = 0; i < source->inputs.count; i++)
-        if (source->inputs.items[i].tensor.data)
+static bool has_input_data(const Case *test_case) {
+    for (size_t i = 0; i < test_case->inputs.count; i++)
+        if (test_case->inputs.items[i].tensor.data)
             return true;
-    return !source->graph->input_count;
+    return !test_case->graph->input_count;
 }
 
 // Binds each of the node's inputs, with data if the case gives any. `runs` is false in a branch
 // that the case's input does not take.
 static bool gather_operands(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
                             Bindings *operands, bool *runs) {
-    const Case *source = &surveyed->source;
-    const Node *node = &source->graph->nodes[site->node];
+    const Case *test_case = &surveyed->test_case;
+    const Node *node = &test_case->graph->nodes[site->node];
     Scope scratch = scope_open(scope->context);
     Schedule schedule;
     Evaluation evaluation = {0};
@@ -83,11 +84,12 @@ static bool gather_operands(Scope *scope, const SurveyedCase *surveyed, const Co
         ok = node->inputs[i] == ABSENT || bindings_find(operands, node->inputs[i]) ||
              bindings_add(scope, operands, node->inputs[i], &(Tensor){0});
     // X comes first. Without inputs, wanting it would only compute the weights upstream.
-    size_t unwanted = !has_input_data(source);
+    size_t unwanted = !has_input_data(test_case);
     Bindings wanted = {operands->count - unwanted, operands->items + unwanted};
-    EvaluationOptions options = {.resume = &source->stored, .activity = "evaluating"};
-    ok = ok && schedule_make(&scratch, source->graph, &source->inputs, &wanted, false, &schedule) &&
-         evaluation_start(&evaluation, scope->context, &schedule, &source->inputs, options) &&
+    EvaluationOptions options = {.resume = &test_case->stored, .activity = "evaluating"};
+    ok = ok &&
+         schedule_make(&scratch, test_case->graph, &test_case->inputs, &wanted, false, &schedule) &&
+         evaluation_start(&evaluation, scope->context, &schedule, &test_case->inputs, options) &&
          evaluation_advance(&evaluation, (size_t)site->node);
     for (size_t i = 0; ok && i < operands->count; i++)
         operands->items[i].tensor = evaluation_take(&evaluation, operands->items[i].value, scope);
@@ -164,8 +166,8 @@ static bool seed_operand(Scope *scope, const Graph *graph, Binding *operand, Sub
 
 bool subject_operands(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
                       Subject *subject, Bindings *given) {
-    const Case *source = &surveyed->source;
-    const Node *node = &source->graph->nodes[site->node];
+    const Case *test_case = &surveyed->test_case;
+    const Node *node = &test_case->graph->nodes[site->node];
     bool runs = false;
     *subject = (Subject){.site = site, .node = node};
     *given = (Bindings){0};
@@ -173,16 +175,16 @@ bool subject_operands(Scope *scope, const SurveyedCase *surveyed, const ConvSite
         return false;
     for (size_t i = 0; i < given->count; i++)
         if (!given->items[i].tensor.data &&
-            !seed_operand(scope, source->graph, &given->items[i], subject))
-            return fail_at_node(scope, source->graph, node);
+            !seed_operand(scope, test_case->graph, &given->items[i], subject))
+            return fail_at_node(scope, test_case->graph, node);
     // Their shapes may decide what a Pad before the node adds.
-    for (size_t i = 0; runs && i < source->inputs.count; i++) {
-        const Binding *input = &source->inputs.items[i];
+    for (size_t i = 0; runs && i < test_case->inputs.count; i++) {
+        const Binding *input = &test_case->inputs.items[i];
         if (!bindings_find(given, input->value) &&
             !bindings_add(scope, given, input->value, &input->tensor))
             return false;
     }
-    const Tensor *stored = bindings_find(&source->stored, node->outputs[0]);
+    const Tensor *stored = bindings_find(&test_case->stored, node->outputs[0]);
     bool seeded = subject->seeded_x || subject->seeded_w || subject->seeded_b;
     if (stored && stored->data && !seeded && conv_is_bare(operator_find(node)))
         subject->stored = stored;
@@ -193,7 +195,7 @@ bool subject_of_site(Scope *scope, const SurveyedCase *surveyed, const ConvSite 
                      bool with_outer_pad, Subject *subject) {
     Bindings given;
     return subject_operands(scope, surveyed, site, subject, &given) &&
-           site_problem(scope, surveyed->source.graph, &surveyed->survey, site, &given,
+           site_problem(scope, surveyed->test_case.graph, &surveyed->survey, site, &given,
                         with_outer_pad, &subject->problem);
 }
 

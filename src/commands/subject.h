@@ -13,7 +13,7 @@ typedef struct {
 
 // A case whose nodes are all valid.
 typedef struct {
-    Case source;
+    Case test_case;
     Survey survey;
 } SurveyedCase;
 

@@ -17,60 +17,60 @@ const Cause *cause_require(Scope *scope, const char *id) {
     return cause;
 }
 
-static bool has_cause(const Reading *reading, const Cause *cause) {
-    for (int i = 0; i < reading->count; i++)
-        if (reading->steps[i].cause == cause)
+static bool has_cause(const Mistake *mistake, const Cause *cause) {
+    for (int i = 0; i < mistake->count; i++)
+        if (mistake->variants[i].cause == cause)
             return true;
     return false;
 }
 
-bool reading_of_ids(Scope *scope, const Strings *ids, Reading *reading) {
-    *reading = (Reading){0};
+bool mistake_of_ids(Scope *scope, const Strings *ids, Mistake *mistake) {
+    *mistake = (Mistake){0};
     for (size_t i = 0; i < ids->count; i++) {
         const Cause *cause = cause_require(scope, ids->items[i]);
         if (!cause)
             return false;
-        if (has_cause(reading, cause))
+        if (has_cause(mistake, cause))
             continue;
-        if (reading->count == MAX_STEPS)
-            return fail(scope, ERROR_INPUT, "at most %d causes can be combined", MAX_STEPS);
-        reading->steps[reading->count++] = (Step){cause, 0};
+        if (mistake->count == MAX_VARIANTS)
+            return fail(scope, ERROR_INPUT, "at most %d causes can be combined", MAX_VARIANTS);
+        mistake->variants[mistake->count++] = (Variant){cause, 0};
     }
     return true;
 }
 
-Snippet reading_ids_text(const Reading *reading) {
+Snippet mistake_ids_text(const Mistake *mistake) {
     Snippet text = {""};
-    for (int i = 0; i < reading->count; i++)
-        snippet_add(&text, "%s%s", i ? "," : "", reading->steps[i].cause->id);
+    for (int i = 0; i < mistake->count; i++)
+        snippet_add(&text, "%s%s", i ? "," : "", mistake->variants[i].cause->id);
     return text;
 }
 
-char *outcome_text(Scope *scope, const Reading *reading, const Outcome *outcome) {
+char *mistake_text(Scope *scope, const Mistake *mistake, const MistakenConv *conv) {
     Text text = {.scope = scope};
-    for (int i = 0; i < reading->count; i++)
-        text_add(&text, "%s%s", i ? ", and " : "", outcome->said[i].text);
+    for (int i = 0; i < mistake->count; i++)
+        text_add(&text, "%s%s", i ? ", and " : "", conv->said[i].text);
     return text_finish(&text);
 }
 
 typedef enum { FIT_NONE, FIT_IDLE, FIT_CHANGES } Fit;
 
-static bool choose_variant(Context *context, const Subject *subject, Step *step, Fit *fit) {
+static bool choose_variant(Context *context, const Subject *subject, Variant *step, Fit *fit) {
     enum { MOST_TRIED = 64 };
     int variants = step->cause->variants(&subject->problem);
     *fit = FIT_NONE;
     for (int variant = 0; variant < variants && variant < MOST_TRIED; variant++) {
         Scope scratch = scope_open(context);
-        Reading reading = reading_of(step->cause, variant);
-        Outcome outcome;
+        Mistake mistake = mistake_of(step->cause, variant);
+        MistakenConv conv;
         bool changes = false;
-        reading.stored = subject->stored;
-        bool ok = reading_changes_output(&scratch, &reading, &subject->problem, &outcome, &changes);
+        mistake.stored = subject->stored;
+        bool ok = mistake_changes_output(&scratch, &mistake, &subject->problem, &conv, &changes);
         scope_close(&scratch);
         if (!ok)
             return false;
-        if (changes || (outcome.possible && *fit == FIT_NONE)) {
-            step->variant = variant;
+        if (changes || (conv.possible && *fit == FIT_NONE)) {
+            step->number = variant;
             *fit = changes ? FIT_CHANGES : FIT_IDLE;
         }
         if (changes)
@@ -81,35 +81,38 @@ static bool choose_variant(Context *context, const Subject *subject, Step *step,
 
 // Loads the subject as the replay says, and picks its variants. `fit` is that of the worst.
 static bool choose_variants(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
-                            Misread *misread, Fit *worst) {
-    Reading *reading = &misread->replay.reading;
+                            MistakenSubject *mistaken, Fit *worst) {
+    Mistake *mistake = &mistaken->mistake;
     *worst = FIT_CHANGES;
-    if (!subject_of_site(scope, surveyed, site, misread->replay.with_outer_pad, &misread->subject))
+    if (!subject_of_site(scope, surveyed, site, mistaken->mistake.with_outer_pad,
+                         &mistaken->subject))
         return false;
-    for (int i = 0; i < reading->count; i++) {
+    for (int i = 0; i < mistake->count; i++) {
         Fit fit = FIT_NONE;
-        if (!choose_variant(scope->context, &misread->subject, &reading->steps[i], &fit))
+        if (!choose_variant(scope->context, &mistaken->subject, &mistake->variants[i], &fit))
             return false;
         *worst = fit < *worst ? fit : *worst;
     }
     return true;
 }
 
-static bool guess_replay(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
-                         const Reading *causes, Misread *misread) {
+static bool guess_mistake(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
+                          const Mistake *causes, MistakenSubject *mistaken) {
     Fit fit = FIT_NONE;
-    misread->replay = (Replay){.reading = *causes, .node = (size_t)site->node};
-    if (!choose_variants(scope, surveyed, site, misread, &fit))
+    mistaken->mistake = *causes;
+    mistaken->mistake.node = (size_t)site->node;
+    if (!choose_variants(scope, surveyed, site, mistaken, &fit))
         return false;
-    misread->replay.with_outer_pad = fit != FIT_CHANGES && site->outer_pad.node != ABSENT;
-    return !misread->replay.with_outer_pad || choose_variants(scope, surveyed, site, misread, &fit);
+    mistaken->mistake.with_outer_pad = fit != FIT_CHANGES && site->outer_pad.node != ABSENT;
+    return !mistaken->mistake.with_outer_pad ||
+           choose_variants(scope, surveyed, site, mistaken, &fit);
 }
 
-static bool explains(const Explanation *explanation, const Reading *causes, const char *node) {
-    const Reading *found = &explanation->replay.reading;
+static bool explains(const Explanation *explanation, const Mistake *causes, const char *node) {
+    const Mistake *found = &explanation->mistake;
     bool fits = found->count == causes->count, named = !node;
     for (int i = 0; fits && i < found->count; i++)
-        fits = has_cause(causes, found->steps[i].cause);
+        fits = has_cause(causes, found->variants[i].cause);
     for (size_t i = 0; node && i < explanation->nodes.count; i++)
         named |= text_equal(explanation->nodes.items[i], node);
     return fits && named && explanation->nodes.count;
@@ -117,20 +120,20 @@ static bool explains(const Explanation *explanation, const Reading *causes, cons
 
 // In a network, trying the named conv's likeliest variant is far quicker than a search.
 static bool try_guess(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
-                      const Reading *causes, Diagnosed *diagnosed) {
-    const Case *source = &surveyed->source;
+                      const Mistake *causes, Diagnosed *diagnosed) {
+    const Case *test_case = &surveyed->test_case;
     Scope scratch = scope_open(scope->context);
-    Inquiry inquiry = {source->graph, &surveyed->survey, options, source->inputs,
-                       .stored = source->stored};
-    Misread guess;
-    Trial trial;
-    bool ran = guess_replay(&scratch, surveyed, diagnosed->site, causes, &guess) &&
-               inquiry_prepare(&scratch, &inquiry) &&
-               trial_run(&scratch, &inquiry, NULL, replay_options(&guess.replay), &trial) &&
-               trial_judge(&scratch, &trial, options->precision);
-    diagnosed->found = ran && trial_matches(&trial);
+    Setup setup = {test_case->graph, &surveyed->survey, options, test_case->inputs,
+                   .stored = test_case->stored};
+    MistakenSubject guess;
+    Outputs outputs;
+    bool ran = guess_mistake(&scratch, surveyed, diagnosed->site, causes, &guess) &&
+               setup_prepare(&scratch, &setup) &&
+               outputs_compute(&scratch, &setup, NULL, replay_options(&guess.mistake), &outputs) &&
+               outputs_compare(&scratch, &outputs, options->precision);
+    diagnosed->found = ran && outputs_match(&outputs);
     if (diagnosed->found)
-        diagnosed->replay = guess.replay;
+        diagnosed->mistake = guess.mistake;
     scope_close(&scratch);
     return ran || scope_error(scope)->kind != ERROR_CANCELLED; // the search will tell
 }
@@ -145,38 +148,38 @@ static Precision precision_of(const Explanation *explanation, Precision usual) {
 }
 
 static bool search(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
-                   const Reading *causes, bool named, Diagnosed *diagnosed) {
-    const char *node = named ? surveyed->source.graph->nodes[diagnosed->site->node].name : NULL;
+                   const Mistake *causes, bool named, Diagnosed *diagnosed) {
+    const char *node = named ? surveyed->test_case.graph->nodes[diagnosed->site->node].name : NULL;
     const CaseResult *result = &diagnosed->result;
-    if (!judge_case(scope, &surveyed->source, options, &diagnosed->result))
+    if (!judge_case(scope, &surveyed->test_case, options, &diagnosed->result))
         return false;
     for (size_t i = 0; i < result->explanation_count; i++) {
         const Explanation *explanation = &result->explanations[i];
         if (!explains(explanation, causes, node))
             continue;
         diagnosed->found = true;
-        diagnosed->replay = explanation->replay;
+        diagnosed->mistake = explanation->mistake;
         diagnosed->precision = precision_of(explanation, options->precision);
-        if (explanation->replay.reach != IN_ONE_NODE)
+        if (explanation->mistake.reach != IN_ONE_NODE)
             return named || subject_find_site(scope, surveyed, explanation->nodes.items[0],
                                               &diagnosed->site);
-        diagnosed->site = survey_site(&surveyed->survey, (int)explanation->replay.node);
+        diagnosed->site = survey_site(&surveyed->survey, (int)explanation->mistake.node);
         break;
     }
     return true;
 }
 
 bool subject_diagnose(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
-                      const Reading *causes, const char *node, Diagnosed *diagnosed) {
+                      const Mistake *causes, const char *node, Diagnosed *diagnosed) {
     JudgeOptions unsearching = *options;
     unsearching.search_seconds = 0;
     *diagnosed = (Diagnosed){.precision = options->precision};
     if (!subject_find_site(scope, surveyed, node, &diagnosed->site))
         return false;
-    if (!surveyed->source.stored.count)
+    if (!surveyed->test_case.stored.count)
         return true;
     if (node && surveyed->survey.site_count > 1) {
-        if (!judge_case(scope, &surveyed->source, &unsearching, &diagnosed->result))
+        if (!judge_case(scope, &surveyed->test_case, &unsearching, &diagnosed->result))
             return false;
         if (diagnosed->result.verdict != VERDICT_FAIL)
             return true;
@@ -186,37 +189,37 @@ bool subject_diagnose(Scope *scope, const SurveyedCase *surveyed, const JudgeOpt
     return diagnosed->found || search(scope, surveyed, options, causes, node != NULL, diagnosed);
 }
 
-static bool refuse_reading(Scope *scope, const Graph *graph, const Misread *misread) {
-    const Reading *reading = &misread->replay.reading;
-    const Cause *cause = reading->steps[0].cause;
-    Snippet attributes = conv_spec_text(&misread->subject.problem.spec);
-    if (reading->count > 1)
+static bool refuse_mistake(Scope *scope, const Graph *graph, const MistakenSubject *mistaken) {
+    const Mistake *mistake = &mistaken->mistake;
+    const Cause *cause = mistake->variants[0].cause;
+    Snippet attributes = conv_spec_text(&mistaken->subject.problem.spec);
+    if (mistake->count > 1)
         error_set(scope, ERROR_INPUT, "%s do not apply to this node together",
-                  reading_ids_text(reading).text);
-    else if (cause->fitted && !reading->stored)
+                  mistake_ids_text(mistake).text);
+    else if (cause->fitted && !mistake->stored)
         error_set(scope, ERROR_INPUT, "%s is fitted to the node's own output, which is not stored",
                   cause->id);
     else
         error_set(scope, ERROR_INPUT, "%s (%s) does not apply to this %s, which has W %s and %s",
-                  cause->id, cause->summary, misread->subject.node->op,
-                  shape_text(&misread->subject.problem.w.shape).text,
+                  cause->id, cause->summary, mistaken->subject.node->op,
+                  shape_text(&mistaken->subject.problem.w.shape).text,
                   *attributes.text ? attributes.text : "default attributes");
-    return fail_at_node(scope, graph, misread->subject.node);
+    return fail_at_node(scope, graph, mistaken->subject.node);
 }
 
-bool subject_misread(Scope *scope, const SurveyedCase *surveyed, const Diagnosed *diagnosed,
-                     const Reading *causes, Misread *misread) {
-    Replay *replay = &misread->replay;
+bool subject_with_mistake(Scope *scope, const SurveyedCase *surveyed, const Diagnosed *diagnosed,
+                          const Mistake *causes, MistakenSubject *mistaken) {
+    Mistake *mistake = &mistaken->mistake;
     if (diagnosed->found)
-        *replay = diagnosed->replay;
+        *mistake = diagnosed->mistake;
     if (!(diagnosed->found ? subject_of_site(scope, surveyed, diagnosed->site,
-                                             replay->with_outer_pad, &misread->subject)
-                           : guess_replay(scope, surveyed, diagnosed->site, causes, misread)))
+                                             mistake->with_outer_pad, &mistaken->subject)
+                           : guess_mistake(scope, surveyed, diagnosed->site, causes, mistaken)))
         return false;
-    replay->reading.stored = replay->reach == IN_ONE_NODE ? misread->subject.stored : NULL;
-    if (!reading_prepare(scope, &replay->reading, &misread->subject.problem, &misread->outcome))
+    mistake->stored = mistake->reach == IN_ONE_NODE ? mistaken->subject.stored : NULL;
+    if (!mistake_prepare(scope, mistake, &mistaken->subject.problem, &mistaken->conv))
         return false;
-    return misread->outcome.possible || refuse_reading(scope, surveyed->source.graph, misread);
+    return mistaken->conv.possible || refuse_mistake(scope, surveyed->test_case.graph, mistaken);
 }
 
 static bool fill_with_offsets(Scope *scope, Tensor *tensor) {
@@ -242,26 +245,25 @@ static Tensor offsets_if_moved(Tensor offsets, const Tensor *stored, const Tenso
 }
 
 // The same steps, applied to operands that hold their own offsets.
-bool reading_provenance(Scope *scope, const Reading *reading, const ConvProblem *problem,
+bool mistake_provenance(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
                         const ConvProblem *read, Provenance *provenance) {
     ConvProblem numbered = *problem;
-    Reading moves = {0};
-    Outcome outcome;
+    Mistake moves = {0};
+    MistakenConv conv;
     *provenance = (Provenance){0};
     numbered.quantization = (ConvQuantization){0};
-    for (int i = 0; i < reading->count; i++) {
-        const Step *step = &reading->steps[i];
+    for (int i = 0; i < mistake->count; i++) {
+        const Variant *step = &mistake->variants[i];
         if (step->cause->stage <= STAGE_INPUT && step->cause->variants(&numbered))
-            moves.steps[moves.count++] = *step;
+            moves.variants[moves.count++] = *step;
     }
     if (!moves.count)
         return true;
     if (!fill_with_offsets(scope, &numbered.x) || !fill_with_offsets(scope, &numbered.w) ||
-        !fill_with_offsets(scope, &numbered.b) ||
-        !reading_prepare(scope, &moves, &numbered, &outcome))
+        !fill_with_offsets(scope, &numbered.b) || !mistake_prepare(scope, &moves, &numbered, &conv))
         return false;
-    *provenance = (Provenance){offsets_if_moved(outcome.problem.x, &problem->x, &read->x),
-                               offsets_if_moved(outcome.problem.w, &problem->w, &read->w),
-                               offsets_if_moved(outcome.problem.b, &problem->b, &read->b)};
+    *provenance = (Provenance){offsets_if_moved(conv.problem.x, &problem->x, &read->x),
+                               offsets_if_moved(conv.problem.w, &problem->w, &read->w),
+                               offsets_if_moved(conv.problem.b, &problem->b, &read->b)};
     return true;
 }

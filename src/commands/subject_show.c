@@ -4,12 +4,13 @@
 
 void write_subject(Writer *writer, const SurveyedCase *surveyed, const Subject *subject,
                    bool named) {
-    const Case *source = &surveyed->source;
+    const Case *test_case = &surveyed->test_case;
     const ConvProblem *problem = &subject->problem;
     Shape output = conv_output_shape(&problem->plan);
     Snippet attributes = conv_spec_text(&problem->spec), seeding = subject_seeding_text(subject);
     writer_styled(writer, STYLE_BOLD, "%s %s", subject->node->op, subject->node->name);
-    writer_line(writer, " in %s%s%s", source->path, *source->name ? "  " : "", source->name);
+    writer_line(writer, " in %s%s%s", test_case->path, *test_case->name ? "  " : "",
+                test_case->name);
     if (!named && surveyed->survey.site_count > 1)
         writer_line(writer, "  conv %td of %zu; --node picks another",
                     subject->site - surveyed->survey.sites + 1, surveyed->survey.site_count);
@@ -36,8 +37,8 @@ json_t *json_of_subject(const SurveyedCase *surveyed, const Subject *subject) {
         seeded[count++] = "b";
     Shape output = conv_output_shape(&subject->problem.plan);
     return json_pack("{si so so so so so so}", "schema", JSON_SCHEMA_VERSION, "path",
-                     json_of_text(surveyed->source.path), "name",
-                     json_of_text(surveyed->source.name), "node", json_of_text(subject->node->name),
-                     "op", json_of_text(subject->node->op), "seeded", json_of_texts(seeded, count),
-                     "shape", json_of_shape(&output));
+                     json_of_text(surveyed->test_case.path), "name",
+                     json_of_text(surveyed->test_case.name), "node",
+                     json_of_text(subject->node->name), "op", json_of_text(subject->node->op),
+                     "seeded", json_of_texts(seeded, count), "shape", json_of_shape(&output));
 }

@@ -53,17 +53,17 @@ static bool is_all_zeros(const Tensor *stored) {
 
 static const double PROMISING_RATIO = 0.6;
 
-static bool measure_improvement(Scope *scope, const Trial *baseline, const Trial *trial,
+static bool measure_improvement(Scope *scope, const Outputs *baseline, const Outputs *outputs,
                                 Improvement *improvement) {
     *improvement = (Improvement){0};
-    for (size_t i = 0; i < trial->count && improvement->ratio < PROMISING_RATIO; i++) {
-        const TrialOutput *output = &trial->outputs[i], *old = &baseline->outputs[i];
+    for (size_t i = 0; i < outputs->count && improvement->ratio < PROMISING_RATIO; i++) {
+        const Output *output = &outputs->items[i], *old = &baseline->items[i];
         Pair pair, before;
-        if (output->standing != STANDING_COMPARED ||
+        if (output->state != OUTPUT_COMPARED ||
             (output_differs(old) && is_all_zeros(output->stored))) {
             improvement->ratio = INFINITY;
         } else if (output_differs(old)) {
-            bool comparable = old->standing == STANDING_COMPARED;
+            bool comparable = old->state == OUTPUT_COMPARED;
             if (!pair_make(scope, &output->computed.tensor, output->stored, &pair) ||
                 (comparable && !pair_make(scope, &old->computed.tensor, old->stored, &before)))
                 return false;
@@ -81,59 +81,59 @@ static bool measure_improvement(Scope *scope, const Trial *baseline, const Trial
     return true;
 }
 
-static bool is_convincing(const Improvement *improvement, const Reading *reading, int64_t fitted,
+static bool is_convincing(const Improvement *improvement, const Mistake *mistake, int64_t fitted,
                           bool narrow) {
     double bits = improvement->bits;
     if (fitted)
         bits *= 1 - (double)fitted / fmax(improvement->telling, 1);
-    return bits >= BITS_FOR_A_CAUSE * reading->count + (narrow ? BITS_FOR_NARROW : 0);
+    return bits >= BITS_FOR_A_CAUSE * mistake->count + (narrow ? BITS_FOR_NARROW : 0);
 }
 
 static bool judge_replay(Scope *scope, const Search *search, const Evaluation *from, int64_t fitted,
-                         Attempt *attempt) {
-    const Inquiry *inquiry = search->baseline->inquiry;
-    Match *match = &attempt->match;
-    const Reading *reading = &match->replay.reading;
-    Trial trial;
+                         Candidate *candidate) {
+    const Setup *setup = search->baseline->setup;
+    Match *match = &candidate->match;
+    const Mistake *mistake = &match->mistake;
+    Outputs outputs;
     Improvement improvement;
-    if (!trial_run(scope, inquiry, from, replay_options(&match->replay), &trial))
+    if (!outputs_compute(scope, setup, from, replay_options(&match->mistake), &outputs))
         return scope_error(scope)->kind == ERROR_INVALID; // the rest of the graph refuses it
-    if (!measure_improvement(scope, search->baseline, &trial, &improvement))
+    if (!measure_improvement(scope, search->baseline, &outputs, &improvement))
         return false;
-    attempt->resemblance = improvement.resemblance;
+    candidate->resemblance = improvement.resemblance;
     if (improvement.ratio >= PROMISING_RATIO ||
-        !is_convincing(&improvement, reading, fitted, false))
+        !is_convincing(&improvement, mistake, fitted, false))
         return true;
-    if (!trial_judge(scope, &trial, inquiry->options->precision))
+    if (!outputs_compare(scope, &outputs, setup->options->precision))
         return false;
     match->residual = improvement.residual;
-    attempt->matched = trial_matches(&trial);
+    candidate->matched = outputs_match(&outputs);
     bool fits_noise =
-        search->precision_explains && reading->steps[reading->count - 1].cause->fitted;
-    if (attempt->matched || improvement.ratio > PROMISING_RATIO / 2 || fits_noise ||
-        !is_convincing(&improvement, reading, fitted, true))
+        search->precision_explains && mistake->variants[mistake->count - 1].cause->fitted;
+    if (candidate->matched || improvement.ratio > PROMISING_RATIO / 2 || fits_noise ||
+        !is_convincing(&improvement, mistake, fitted, true))
         return true;
     PrecisionFinding finding;
-    if (!find_precision(scope->context, &trial, &finding))
+    if (!find_precision(scope->context, &outputs, &finding))
         return false;
     match->precision = finding.named;
     match->doubtful = finding.doubtful;
-    attempt->matched = finding.named != PRECISION_DECLARED;
+    candidate->matched = finding.named != PRECISION_DECLARED;
     return true;
 }
 
 static bool shapes_fit(Scope *scope, const Search *search, const Evaluation *from,
-                       const Replay *replay, bool *fit) {
-    EvaluationOptions options = replay_options(replay);
-    Trial trial;
+                       const Mistake *mistake, bool *fit) {
+    EvaluationOptions options = replay_options(mistake);
+    Outputs outputs;
     options.only_small = true;
-    bool ran = trial_run(scope, search->baseline->inquiry, from, options, &trial);
-    *fit = ran && trial_shapes_fit(&trial);
+    bool ran = outputs_compute(scope, search->baseline->setup, from, options, &outputs);
+    *fit = ran && outputs_shapes_fit(&outputs);
     return ran || scope_error(scope)->kind == ERROR_INVALID;
 }
 
 static bool output_shape_fits(Scope *scope, Search *search, Suspect *suspect, const Evaluation *at,
-                              const Replay *replay, const Shape *shape, bool *fits) {
+                              const Mistake *mistake, const Shape *shape, bool *fits) {
     if (suspect->stored) {
         *fits = shape_equal(shape, &suspect->stored->shape);
         return true;
@@ -143,19 +143,19 @@ static bool output_shape_fits(Scope *scope, Search *search, Suspect *suspect, co
             *fits = suspect->shapes[i].fits;
             return true;
         }
-    if (!shapes_fit(scope, search, at, replay, fits))
+    if (!shapes_fit(scope, search, at, mistake, fits))
         return false;
-    ShapeAttempt *attempt = APPEND(search->scope, suspect->shapes, suspect->shape_count);
-    if (attempt)
-        *attempt = (ShapeAttempt){*shape, *fits};
-    return attempt != NULL;
+    ShapeAttempt *candidate = APPEND(search->scope, suspect->shapes, suspect->shape_count);
+    if (candidate)
+        *candidate = (ShapeAttempt){*shape, *fits};
+    return candidate != NULL;
 }
 
 // Computes a few elements by the definition: almost every wrong candidate ends here.
-static bool survives_probe(Scope *scope, const Outcome *outcome, const Tensor *stored,
+static bool survives_probe(Scope *scope, const MistakenConv *conv, const Tensor *stored,
                            bool *survives) {
     enum { PROBES = 8 };
-    ConvProblem problem = outcome->problem;
+    ConvProblem problem = conv->problem;
     size_t count = tensor_count(stored), offsets[PROBES];
     Random random = {0};
     double scale = 0;
@@ -187,51 +187,50 @@ static bool keep_match(Search *search, const Match *match) {
 static const double SHARP_RESIDUAL = 2e-5, COSTLY_WORK = 3e8;
 
 static bool attempt_output(Scope *scope, Search *search, Suspect *suspect, const Evaluation *at,
-                           const Replay *replay, const Outcome *outcome) {
-    Attempt attempt = {.fingerprint = fingerprint_of(&outcome->y), .match.replay = *replay};
-    for (size_t i = 0; i < suspect->attempt_count; i++) {
-        Attempt earlier = suspect->attempts[i];
-        if (!fingerprints_agree(&earlier.fingerprint, &attempt.fingerprint))
+                           const Mistake *mistake, const MistakenConv *conv) {
+    Candidate candidate = {.fingerprint = fingerprint_of(&conv->y), .match.mistake = *mistake};
+    for (size_t i = 0; i < suspect->candidate_count; i++) {
+        Candidate earlier = suspect->candidates[i];
+        if (!fingerprints_agree(&earlier.fingerprint, &candidate.fingerprint))
             continue;
-        earlier.match.replay = *replay;
+        earlier.match.mistake = *mistake;
         return !earlier.matched || keep_match(search, &earlier.match);
     }
     if (suspect->settled)
         return true;
-    if (!judge_replay(scope, search, at, outcome->fitted, &attempt))
+    if (!judge_replay(scope, search, at, conv->fitted, &candidate))
         return false;
-    suspect->settled = attempt.matched && attempt.match.residual < SHARP_RESIDUAL &&
-                       search->baseline->inquiry->survey->work > COSTLY_WORK && !suspect->stored;
-    suspect->resemblance = fmax(suspect->resemblance, attempt.resemblance);
+    suspect->settled = candidate.matched && candidate.match.residual < SHARP_RESIDUAL &&
+                       search->baseline->setup->survey->work > COSTLY_WORK && !suspect->stored;
+    suspect->resemblance = fmax(suspect->resemblance, candidate.resemblance);
     // With its own output stored, an attempt is too cheap to be worth remembering.
-    Attempt *kept = suspect->stored
-                        ? &attempt
-                        : APPEND(search->scope, suspect->attempts, suspect->attempt_count);
+    Candidate *kept = suspect->stored
+                          ? &candidate
+                          : APPEND(search->scope, suspect->candidates, suspect->candidate_count);
     if (kept)
-        *kept = attempt;
-    return kept && (!attempt.matched || keep_match(search, &attempt.match));
+        *kept = candidate;
+    return kept && (!candidate.matched || keep_match(search, &candidate.match));
 }
 
 static bool try_in_node(Scope *scope, Search *search, Suspect *suspect, const Evaluation *at,
-                        const ConvProblem *problem, const Replay *replay) {
+                        const ConvProblem *problem, const Mistake *mistake) {
     ConvProblem bare = problem_without_data(problem);
-    Outcome outcome;
+    MistakenConv conv;
     bool alive = false;
-    if (!reading_prepare(scope, &replay->reading, &bare, &outcome) ||
-        (outcome.possible &&
-         !output_shape_fits(scope, search, suspect, at, replay, &outcome.y.shape, &alive)))
+    if (!mistake_prepare(scope, mistake, &bare, &conv) ||
+        (conv.possible &&
+         !output_shape_fits(scope, search, suspect, at, mistake, &conv.y.shape, &alive)))
         return false;
     if (!alive)
         return true;
-    if (!reading_prepare(scope, &replay->reading, problem, &outcome))
+    if (!mistake_prepare(scope, mistake, problem, &conv))
         return false;
-    if (!outcome.possible || outcome_is_unchanged(&outcome, problem))
+    if (!conv.possible || conv_is_unchanged(&conv, problem))
         return true;
-    if (suspect->stored && !outcome.reworked &&
-        !survives_probe(scope, &outcome, suspect->stored, &alive))
+    if (suspect->stored && !conv.reworked && !survives_probe(scope, &conv, suspect->stored, &alive))
         return false;
-    return !alive || (reading_finish(scope, &replay->reading, &outcome) &&
-                      attempt_output(scope, search, suspect, at, replay, &outcome));
+    return !alive || (mistake_finish(scope, mistake, &conv) &&
+                      attempt_output(scope, search, suspect, at, mistake, &conv));
 }
 
 // A wrong reading may need more than the limits allow; the search then ends, but the verdict
@@ -244,18 +243,18 @@ static bool end_attempt(Search *search, Scope *scratch, bool ok) {
 }
 
 bool search_try_in_node(Search *search, Suspect *suspect, const Evaluation *at,
-                        const ConvProblem *problem, const Replay *replay) {
+                        const ConvProblem *problem, const Mistake *mistake) {
     Scope scratch = scope_open(search->scope->context);
     return end_attempt(search, &scratch,
-                       try_in_node(&scratch, search, suspect, at, problem, replay));
+                       try_in_node(&scratch, search, suspect, at, problem, mistake));
 }
 
-bool search_try_everywhere(Search *search, const Replay *replay) {
+bool search_try_everywhere(Search *search, const Mistake *mistake) {
     Scope scratch = scope_open(search->scope->context);
-    Attempt attempt = {.match.replay = *replay};
+    Candidate candidate = {.match.mistake = *mistake};
     bool fit = false;
-    bool ok = shapes_fit(&scratch, search, NULL, replay, &fit) &&
-              (!fit || judge_replay(&scratch, search, NULL, 0, &attempt)) &&
-              (!attempt.matched || keep_match(search, &attempt.match));
+    bool ok = shapes_fit(&scratch, search, NULL, mistake, &fit) &&
+              (!fit || judge_replay(&scratch, search, NULL, 0, &candidate)) &&
+              (!candidate.matched || keep_match(search, &candidate.match));
     return end_attempt(search, &scratch, ok);
 }

@@ -15,14 +15,14 @@ enum {
 
 // An output whose verdict waits for noise to be measured.
 typedef struct {
-    TrialOutput *output;
+    Output *output;
     Pair pair;
     bool open;
     double *reached; // for decisions: the reference, or the stored value once a run gave it
     int idle_runs;
 } Pending;
 
-static bool is_decision(const TrialOutput *output) {
+static bool is_decision(const Output *output) {
     return output->computed.discrete && !dtype_is_float(output->computed.tensor.type);
 }
 
@@ -47,7 +47,7 @@ static bool compare_exactly(Scope *scope, const Pair *pair, Comparison *comparis
 }
 
 static bool judge_decisions(Scope *scope, Pending *pending, const double *disturbed) {
-    TrialOutput *output = pending->output;
+    Output *output = pending->output;
     Pair pair = pending->pair;
     size_t flipped = 0;
     for (size_t i = 0; i < pair.count; i++) {
@@ -67,7 +67,7 @@ static bool judge_decisions(Scope *scope, Pending *pending, const double *distur
 
 static bool judge_values(Scope *scope, Pending *pending, const double *disturbed,
                          Precision precision) {
-    TrialOutput *output = pending->output;
+    Output *output = pending->output;
     NoiseRule rule = graph_rule(&output->computed, precision);
     double excess = 0;
     noise_samples_add(&output->noise, &pending->pair, disturbed);
@@ -103,14 +103,14 @@ static bool stays_valid_anyway(void *state, Evaluation *evaluation) {
 }
 
 // Decisions and values take turns, as narrow decisions need stronger noise to reach every tie.
-static bool measure(Scope *scope, const Trial *trial, Pending *pendings, bool decisions,
+static bool measure(Scope *scope, const Outputs *outputs, Pending *pendings, bool decisions,
                     Precision precision) {
     bool ok = true, open = true;
     for (uint64_t run = 0; ok && open && run < MOST_RUNS_FOR_TIES; run++) {
         Noise noise = {run, 1, precision_type(precision),
                        .only_products = precision == PRECISION_TF32};
         open = false;
-        for (size_t i = 0; i < trial->count; i++) {
+        for (size_t i = 0; i < outputs->count; i++) {
             if (!pendings[i].open || (pendings[i].reached != NULL) != decisions)
                 continue;
             open = true;
@@ -118,28 +118,29 @@ static bool measure(Scope *scope, const Trial *trial, Pending *pendings, bool de
             noise.gain = decisions && narrow ? NARROW_TIE_GAIN : noise.gain;
         }
         EvaluationOptions options = {.noise = &noise,
-                                     .replay = trial->replay,
-                                     .activity = trial->replay ? NULL : "measuring rounding noise",
+                                     .mistake = outputs->mistake,
+                                     .activity =
+                                         outputs->mistake ? NULL : "measuring rounding noise",
                                      .observer.violation = stays_valid_anyway};
         Scope scratch = scope_open(scope->context);
-        Trial disturbed = {0};
-        ok = !open || trial_run(&scratch, trial->inquiry, NULL, options, &disturbed);
+        Outputs disturbed = {0};
+        ok = !open || outputs_compute(&scratch, outputs->setup, NULL, options, &disturbed);
         for (size_t i = 0; ok && i < disturbed.count; i++)
             if (pendings[i].open && (pendings[i].reached != NULL) == decisions)
-                ok = take_sample(scope, &scratch, &pendings[i],
-                                 &disturbed.outputs[i].computed.tensor, precision);
+                ok = take_sample(scope, &scratch, &pendings[i], &disturbed.items[i].computed.tensor,
+                                 precision);
         scope_close(&scratch);
     }
     return ok;
 }
 
-static bool sample_rounding(Scope *scope, const Pair *pair, Reading reading, Step rounding,
+static bool sample_rounding(Scope *scope, const Pair *pair, Mistake mistake, Variant rounding,
                             const ConvProblem *problem, NoiseSamples *samples) {
     Scope scratch = scope_open(scope->context);
-    Outcome rounded;
-    reading.steps[reading.count++] = rounding;
+    MistakenConv rounded;
+    mistake.variants[mistake.count++] = rounding;
     bool ok = noise_samples_start(scope, pair, samples) &&
-              reading_evaluate(&scratch, &reading, problem, &rounded);
+              mistake_evaluate(&scratch, &mistake, problem, &rounded);
     if (ok && rounded.possible)
         noise_samples_add(samples, pair, rounded.y.data);
     scope_close(&scratch);
@@ -148,7 +149,7 @@ static bool sample_rounding(Scope *scope, const Pair *pair, Reading reading, Ste
 
 // The noise of a lone conv in narrow arithmetic is what rounding its operands and output gives.
 // Only the operands' share is sure to be there, so that is what the output keeps, if there is any.
-static bool judge_narrow_node(Scope *scope, TrialOutput *output, const Pair *pair, Reading reading,
+static bool judge_narrow_node(Scope *scope, Output *output, const Pair *pair, Mistake mistake,
                               const ConvProblem *problem, Precision precision) {
     const Cause *cause = precision_cause(precision);
     NoiseRule rule = {
@@ -157,13 +158,13 @@ static bool judge_narrow_node(Scope *scope, TrialOutput *output, const Pair *pai
     double excess = 0;
     if (!cause->variants(problem)) // the declared type is already as narrow
         return true;
-    if (!sample_rounding(scope, pair, reading, (Step){cause, NARROW_EVERYTHING}, problem,
+    if (!sample_rounding(scope, pair, mistake, (Variant){cause, NARROW_EVERYTHING}, problem,
                          &output->noise) ||
         !compare_with_noise(scope, pair, &output->noise, &rule, &output->comparison, &excess))
         return false;
     if (output->comparison.mismatched)
         return true;
-    if (!sample_rounding(scope, pair, reading, (Step){cause, NARROW_OPERANDS}, problem,
+    if (!sample_rounding(scope, pair, mistake, (Variant){cause, NARROW_OPERANDS}, problem,
                          &of_operands))
         return false;
     if (finite_rms(of_operands.energy, pair->count) > 0)
@@ -171,30 +172,31 @@ static bool judge_narrow_node(Scope *scope, TrialOutput *output, const Pair *pai
     return true;
 }
 
-static bool judge_lone_conv(Scope *scope, const Trial *trial, TrialOutput *output, const Pair *pair,
+static bool judge_lone_conv(Scope *scope, const Outputs *outputs, Output *output, const Pair *pair,
                             Precision precision) {
-    const Inquiry *inquiry = trial->inquiry;
+    const Setup *setup = outputs->setup;
     const ConvSite *site = output->lone_conv;
-    bool misread = replay_reaches(trial->replay, (size_t)site->node, &site->problem);
-    Reading reading = misread ? trial->replay->reading : (Reading){0};
+    bool mistaken = mistake_reaches(outputs->mistake, (size_t)site->node, &site->problem);
+    Mistake mistake = mistaken ? *outputs->mistake : (Mistake){0};
     ConvProblem problem;
-    Outcome outcome;
-    if (!site_problem(scope, inquiry->graph, inquiry->survey, site, &inquiry->given,
-                      misread && trial->replay->with_outer_pad, &problem) ||
-        !reading_prepare(scope, &reading, &problem, &outcome))
+    MistakenConv conv;
+    if (!site_problem(scope, setup->graph, setup->survey, site, &setup->given,
+                      mistaken && outputs->mistake->with_outer_pad, &problem) ||
+        !mistake_prepare(scope, &mistake, &problem, &conv))
         return false;
-    if (!outcome.possible) // a reading for every node that passes this one by
-        reading = (Reading){0};
-    if (!compare_node(scope, &reading, &problem, pair, &output->comparison))
+    if (!conv.possible) // a reading for every node that passes this one by
+        mistake = (Mistake){0};
+    if (!compare_node(scope, &mistake, &problem, pair, &output->comparison))
         return false;
     return !output->comparison.mismatched || precision == PRECISION_DECLARED ||
-           judge_narrow_node(scope, output, pair, reading, &problem, precision);
+           judge_narrow_node(scope, output, pair, mistake, &problem, precision);
 }
 
 // Settles the output, or leaves it pending.
-static bool judge_output(Scope *scope, const Trial *trial, Precision precision, Pending *pending) {
-    const JudgeOptions *options = trial->inquiry->options;
-    TrialOutput *output = pending->output;
+static bool judge_output(Scope *scope, const Outputs *outputs, Precision precision,
+                         Pending *pending) {
+    const JudgeOptions *options = outputs->setup->options;
+    Output *output = pending->output;
     const Slot *computed = &output->computed;
     bool is_float = dtype_is_float(computed->tensor.type), close = false;
     output->noise = (NoiseSamples){0};
@@ -209,7 +211,7 @@ static bool judge_output(Scope *scope, const Trial *trial, Precision precision, 
     if (options->fixed_tolerance)
         return compare_allclose(scope, pair, options->rtol, options->atol, &output->comparison);
     if (output->lone_conv)
-        return judge_lone_conv(scope, trial, output, pair, precision);
+        return judge_lone_conv(scope, outputs, output, pair, precision);
     if (!is_float && !compare_exactly(scope, pair, &output->comparison))
         return false;
     pending->open =
@@ -219,14 +221,14 @@ static bool judge_output(Scope *scope, const Trial *trial, Precision precision, 
     return !pending->open || noise_samples_start(scope, pair, &output->noise);
 }
 
-bool trial_judge(Scope *scope, Trial *trial, Precision precision) {
-    Pending *pendings = scope_alloc(scope, trial->count, sizeof *pendings);
-    for (size_t i = 0; pendings && i < trial->count; i++) {
-        pendings[i].output = &trial->outputs[i];
-        if (trial->outputs[i].standing == STANDING_COMPARED &&
-            !judge_output(scope, trial, precision, &pendings[i]))
+bool outputs_compare(Scope *scope, Outputs *outputs, Precision precision) {
+    Pending *pendings = scope_alloc(scope, outputs->count, sizeof *pendings);
+    for (size_t i = 0; pendings && i < outputs->count; i++) {
+        pendings[i].output = &outputs->items[i];
+        if (outputs->items[i].state == OUTPUT_COMPARED &&
+            !judge_output(scope, outputs, precision, &pendings[i]))
             return false;
     }
-    return pendings && measure(scope, trial, pendings, false, precision) &&
-           measure(scope, trial, pendings, true, precision);
+    return pendings && measure(scope, outputs, pendings, false, precision) &&
+           measure(scope, outputs, pendings, true, precision);
 }

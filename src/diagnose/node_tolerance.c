@@ -9,17 +9,17 @@ enum { WINOGRAD_REACH = 8, WINOGRAD_GAIN = 256 };
 
 typedef struct {
     const Pair *pair;
-    Outcome outcome;
+    MistakenConv conv;
     double stored_roundoff, sum_roundoff, terms, tiniest;
 
     double *allowed;
 } Allowance;
 
-static double bias_size(const Outcome *outcome, int64_t map) {
-    const Tensor *b = &outcome->problem.b;
-    if (!outcome->problem.has_bias)
+static double bias_size(const MistakenConv *conv, int64_t map) {
+    const Tensor *b = &conv->problem.b;
+    if (!conv->problem.has_bias)
         return 0;
-    if (!outcome->reworked)
+    if (!conv->reworked)
         return fabs(tensor_at(b, (size_t)map));
     double largest = 0; // the channels have moved, so any bias may be this element's
     for (size_t i = 0; i < tensor_count(b); i++)
@@ -42,13 +42,13 @@ static double for_magnitudes(const Allowance *allowance, double sum) {
 
 static void allow_for_values(Allowance *allowance) {
     const Pair *pair = allowance->pair;
-    const Outcome *outcome = &allowance->outcome;
+    const MistakenConv *conv = &allowance->conv;
     size_t plane =
-        outcome->reworked ? pair->count : (size_t)shape_product(&pair->shape, 2, pair->shape.rank);
+        conv->reworked ? pair->count : (size_t)shape_product(&pair->shape, 2, pair->shape.rank);
     // A fit spreads the rounding of the largest values over all of them.
-    double spread = outcome->fitted ? finite_rms(pair->stored, pair->count) : 0;
+    double spread = conv->fitted ? finite_rms(pair->stored, pair->count) : 0;
     for (size_t first = 0; first < pair->count; first += plane) {
-        double b = bias_size(outcome, (int64_t)(first / plane) % pair->shape.dim[1]) + spread;
+        double b = bias_size(conv, (int64_t)(first / plane) % pair->shape.dim[1]) + spread;
         for (size_t i = first; i < first + plane; i++)
             allowance->allowed[i] = for_value(allowance, pair->reference[i], b);
     }
@@ -70,13 +70,14 @@ static bool replace_by_sizes(Scope *scope, Tensor *tensor, Size size) {
 }
 
 // For each element, the sum of its terms' sizes, with what is not finite set to 0.
-static double *sum_sizes(Scope *scope, const Reading *reading, const Outcome *outcome, Size size) {
-    Outcome sized = *outcome;
+static double *sum_sizes(Scope *scope, const Mistake *mistake, const MistakenConv *conv,
+                         Size size) {
+    MistakenConv sized = *conv;
     ConvProblem *problem = &sized.problem;
     problem->border_value = size_of(problem->border_value, size);
     if (!replace_by_sizes(scope, &problem->x, size) ||
         !replace_by_sizes(scope, &problem->w, size) ||
-        !replace_by_sizes(scope, &problem->b, size) || !reading_finish(scope, reading, &sized))
+        !replace_by_sizes(scope, &problem->b, size) || !mistake_finish(scope, mistake, &sized))
         return NULL;
     double *sums = (double *)sized.y.data;
     for (size_t i = 0, count = tensor_count(&sized.y); i < count; i++)
@@ -87,13 +88,13 @@ static double *sum_sizes(Scope *scope, const Reading *reading, const Outcome *ou
 // A 16-bit ConvTranspose may add each tap's sum over channels straight into the output, as PyTorch
 // does, and so round once per tap. A partial sum is about the root of the terms' squares, and
 // larger where they share a sign.
-static bool allow_for_scattering(Scope *scope, const Reading *reading, Allowance *allowance,
+static bool allow_for_scattering(Scope *scope, const Mistake *mistake, Allowance *allowance,
                                  const double *sums) {
-    const ConvPlan *plan = &allowance->outcome.problem.plan;
+    const ConvPlan *plan = &allowance->conv.problem.plan;
     double taps = allowance->terms / (double)max_i64(plan->in_channels / plan->groups, 1);
     if (!plan->transposed || taps <= 1 || allowance->stored_roundoff == allowance->sum_roundoff)
         return true;
-    const double *squares = sum_sizes(scope, reading, &allowance->outcome, SQUARES);
+    const double *squares = sum_sizes(scope, mistake, &allowance->conv, SQUARES);
     for (size_t i = 0; squares && i < allowance->pair->count; i++)
         allowance->allowed[i] += 2 * allowance->stored_roundoff * sqrt(taps) *
                                  (sqrt(squares[i]) + sums[i] / sqrt(allowance->terms));
@@ -127,7 +128,7 @@ static bool allow_for_winograd(Scope *scope, Allowance *allowance, double *sums)
     double *other = scope_alloc_raw(scope, pair->count, sizeof *other);
     if (!other)
         return false;
-    for (int axis = allowance->outcome.reworked ? 1 : 2; axis < pair->shape.rank; axis++) {
+    for (int axis = allowance->conv.reworked ? 1 : 2; axis < pair->shape.rank; axis++) {
         double *from = sums;
         spread_maximum(&pair->shape, axis, from, other);
         sums = other;
@@ -139,10 +140,10 @@ static bool allow_for_winograd(Scope *scope, Allowance *allowance, double *sums)
 }
 
 // What only some ways of computing the node need. Overwrites `sums`.
-static bool allow_for_algorithms(Scope *scope, const Reading *reading, Allowance *allowance,
+static bool allow_for_algorithms(Scope *scope, const Mistake *mistake, Allowance *allowance,
                                  double *sums) {
-    return allow_for_scattering(scope, reading, allowance, sums) &&
-           (!admits_winograd(&allowance->outcome.problem.plan) ||
+    return allow_for_scattering(scope, mistake, allowance, sums) &&
+           (!admits_winograd(&allowance->conv.problem.plan) ||
             allow_for_winograd(scope, allowance, sums));
 }
 
@@ -163,7 +164,7 @@ static void add_inside(void *state, const ConvTerm *term) {
 
 // A non-finite weight over the padding gives NaN, but a runtime may also skip that tap.
 static bool accept_skipped_taps(Scope *scope, Allowance *allowance, Pair *pair) {
-    const ConvProblem *problem = &allowance->outcome.problem;
+    const ConvProblem *problem = &allowance->conv.problem;
     double *reference = scope_copy(scope, pair->reference, pair->count, sizeof *reference);
     pair->reference = reference;
     for (size_t i = 0; reference && i < pair->count; i++) {
@@ -184,13 +185,13 @@ static bool accept_skipped_taps(Scope *scope, Allowance *allowance, Pair *pair) 
 }
 
 // Allows only for the values themselves, which costs no second convolution.
-static bool allowance_start(Scope *scope, const Reading *reading, const ConvProblem *problem,
+static bool allowance_start(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
                             const Pair *pair, Allowance *allowance) {
     *allowance = (Allowance){.pair = pair, .stored_roundoff = dtype_roundoff(pair->type)};
     allowance->allowed = scope_alloc_raw(scope, pair->count, sizeof *allowance->allowed);
-    if (!allowance->allowed || !reading_prepare(scope, reading, problem, &allowance->outcome))
+    if (!allowance->allowed || !mistake_prepare(scope, mistake, problem, &allowance->conv))
         return false;
-    const ConvPlan *plan = &allowance->outcome.problem.plan;
+    const ConvPlan *plan = &allowance->conv.problem.plan;
     allowance->sum_roundoff = fmin(allowance->stored_roundoff, dtype_roundoff(DTYPE_FLOAT32));
     allowance->tiniest = dtype_tiniest(pair->type);
     allowance->terms = (double)conv_terms(plan);
@@ -199,32 +200,32 @@ static bool allowance_start(Scope *scope, const Reading *reading, const ConvProb
 }
 
 double *node_allowance(Scope *scope, const ConvProblem *problem, const Tensor *y) {
-    const Reading right = {0};
+    const Mistake right = {0};
     Pair pair;
     Allowance allowance;
     if (!pair_make(scope, y, y, &pair) ||
         !allowance_start(scope, &right, problem, &pair, &allowance))
         return NULL;
-    double *sums = sum_sizes(scope, &right, &allowance.outcome, MAGNITUDES);
+    double *sums = sum_sizes(scope, &right, &allowance.conv, MAGNITUDES);
     for (size_t i = 0; sums && i < pair.count; i++)
         allowance.allowed[i] += for_magnitudes(&allowance, sums[i]);
     return sums && allow_for_algorithms(scope, &right, &allowance, sums) ? allowance.allowed : NULL;
 }
 
 // Each stage costs more than the last, and runs only if something still mismatches.
-bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *problem,
+bool compare_node(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
                   const Pair *pair, Comparison *comparison) {
     Allowance allowance;
-    if (!allowance_start(scope, reading, problem, pair, &allowance))
+    if (!allowance_start(scope, mistake, problem, pair, &allowance))
         return false;
     double *allowed = allowance.allowed;
-    const ConvProblem *read = &allowance.outcome.problem;
+    const ConvProblem *read = &allowance.conv.problem;
     if (!compare_within(scope, pair, allowed, comparison))
         return false;
     if (!comparison->mismatched || !dtype_is_float(pair->type))
         return true;
 
-    double *sums = sum_sizes(scope, reading, &allowance.outcome, MAGNITUDES);
+    double *sums = sum_sizes(scope, mistake, &allowance.conv, MAGNITUDES);
     for (size_t i = 0; sums && i < pair->count; i++)
         allowed[i] += for_magnitudes(&allowance, sums[i]);
     if (!sums || !compare_within(scope, pair, allowed, comparison))
@@ -233,8 +234,8 @@ bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *probl
         return true;
 
     Pair lenient = *pair;
-    bool may_skip = !allowance.outcome.reworked && !tensor_is_finite(scope, &read->w);
-    return allow_for_algorithms(scope, reading, &allowance, sums) &&
+    bool may_skip = !allowance.conv.reworked && !tensor_is_finite(scope, &read->w);
+    return allow_for_algorithms(scope, mistake, &allowance, sums) &&
            (!may_skip || accept_skipped_taps(scope, &allowance, &lenient)) &&
            compare_within(scope, &lenient, allowed, comparison);
 }

@@ -6,7 +6,7 @@
 #include "tolerance/comparison.h"
 
 // `pair->reference` is what the reading makes of the problem.
-bool compare_node(Scope *scope, const Reading *reading, const ConvProblem *problem,
+bool compare_node(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
                   const Pair *pair, Comparison *comparison);
 
 // What rounding in its type may do to each element of `y`, the problem's output.

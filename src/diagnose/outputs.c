@@ -2,19 +2,19 @@
 
 #include "graph/ops/conv.h"
 
-bool inquiry_prepare(Scope *scope, Inquiry *inquiry) {
-    bool ok = schedule_make(scope, inquiry->graph, &inquiry->given, &inquiry->stored, false,
-                            &inquiry->schedule);
-    inquiry->schedule.other_reading = inquiry->other_reading;
+bool setup_prepare(Scope *scope, Setup *setup) {
+    bool ok =
+        schedule_make(scope, setup->graph, &setup->given, &setup->stored, false, &setup->schedule);
+    setup->schedule.other_reading = setup->other_reading;
     return ok;
 }
 
-static const ConvSite *lone_conv(const Inquiry *inquiry, const Evaluation *evaluation, int value) {
-    int producer = inquiry->graph->values[value].producer;
-    const ConvSite *site = survey_site(inquiry->survey, producer);
+static const ConvSite *lone_conv(const Setup *setup, const Evaluation *evaluation, int value) {
+    int producer = setup->graph->values[value].producer;
+    const ConvSite *site = survey_site(setup->survey, producer);
     if (!site || !conv_is_bare(evaluation->schedule->nodes[producer].op))
         return NULL;
-    const Node *node = &inquiry->graph->nodes[producer];
+    const Node *node = &setup->graph->nodes[producer];
     for (size_t i = 0; i < node->input_count; i++) {
         const Slot *operand =
             node->inputs[i] == ABSENT ? NULL : &evaluation->slots[node->inputs[i]];
@@ -24,40 +24,40 @@ static const ConvSite *lone_conv(const Inquiry *inquiry, const Evaluation *evalu
     return site;
 }
 
-bool trial_collect(Scope *scope, const Inquiry *inquiry, Evaluation *evaluation, Trial *trial) {
-    *trial = (Trial){inquiry, evaluation->options.replay, inquiry->stored.count,
-                     scope_alloc(scope, inquiry->stored.count, sizeof(TrialOutput))};
-    if (!trial->outputs || !evaluation_finish(evaluation))
+bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, Outputs *outputs) {
+    *outputs = (Outputs){setup, evaluation->options.mistake, setup->stored.count,
+                         scope_alloc(scope, setup->stored.count, sizeof(Output))};
+    if (!outputs->items || !evaluation_finish(evaluation))
         return false;
-    for (size_t i = 0; i < trial->count; i++) {
-        const Binding *stored = &inquiry->stored.items[i];
-        TrialOutput *output = &trial->outputs[i];
-        *output = (TrialOutput){.value = stored->value,
-                                .stored = &stored->tensor,
-                                .computed = evaluation->slots[stored->value],
-                                .lone_conv = lone_conv(inquiry, evaluation, stored->value)};
+    for (size_t i = 0; i < outputs->count; i++) {
+        const Binding *stored = &setup->stored.items[i];
+        Output *output = &outputs->items[i];
+        *output = (Output){.value = stored->value,
+                           .stored = &stored->tensor,
+                           .computed = evaluation->slots[stored->value],
+                           .lone_conv = lone_conv(setup, evaluation, stored->value)};
         Slot *computed = &output->computed;
         evaluation_take(evaluation, stored->value, scope);
         if (computed->obstacle && !(computed->obstacle = text_copy(scope, computed->obstacle)))
             return false;
         bool stands_in =
             computed->resumed || (evaluation->schedule->values[stored->value].given &&
-                                  inquiry->graph->values[stored->value].producer != ABSENT);
+                                  setup->graph->values[stored->value].producer != ABSENT);
         if (computed->tensor.data && stored->tensor.data && !stands_in)
-            output->standing = shape_equal(&computed->tensor.shape, &stored->tensor.shape)
-                                   ? STANDING_COMPARED
-                                   : STANDING_OTHER_SHAPE;
+            output->state = shape_equal(&computed->tensor.shape, &stored->tensor.shape)
+                                ? OUTPUT_COMPARED
+                                : OUTPUT_OTHER_SHAPE;
     }
     return true;
 }
 
-bool trial_run(Scope *scope, const Inquiry *inquiry, const Evaluation *from,
-               EvaluationOptions options, Trial *trial) {
+bool outputs_compute(Scope *scope, const Setup *setup, const Evaluation *from,
+                     EvaluationOptions options, Outputs *outputs) {
     Evaluation evaluation;
     bool ok = (from ? evaluation_fork(&evaluation, from, options)
-                    : evaluation_start(&evaluation, scope->context, &inquiry->schedule,
-                                       &inquiry->given, options)) &&
-              trial_collect(scope, inquiry, &evaluation, trial);
+                    : evaluation_start(&evaluation, scope->context, &setup->schedule, &setup->given,
+                                       options)) &&
+              outputs_collect(scope, setup, &evaluation, outputs);
     evaluation_close(&evaluation);
     return ok;
 }
@@ -67,19 +67,19 @@ static bool is_beside_the_point(void *state, Evaluation *evaluation) {
     return !evaluation->schedule->nodes[evaluation->next].wanted;
 }
 
-EvaluationOptions replay_options(const Replay *replay) {
-    return (EvaluationOptions){.replay = replay, .observer.violation = is_beside_the_point};
+EvaluationOptions replay_options(const Mistake *mistake) {
+    return (EvaluationOptions){.mistake = mistake, .observer.violation = is_beside_the_point};
 }
 
-bool inquiry_visit_convs(Context *context, const Inquiry *inquiry, const Replay *replay,
-                         ConvVisitor *visit, void *state) {
+bool setup_visit_convs(Context *context, const Setup *setup, const Mistake *mistake,
+                       ConvVisitor *visit, void *state) {
     Evaluation at;
     bool ok =
-        evaluation_start(&at, context, &inquiry->schedule, &inquiry->given, replay_options(replay));
-    for (size_t i = 0; ok && i < inquiry->survey->site_count; i++) {
-        size_t node = (size_t)inquiry->survey->sites[i].node;
+        evaluation_start(&at, context, &setup->schedule, &setup->given, replay_options(mistake));
+    for (size_t i = 0; ok && i < setup->survey->site_count; i++) {
+        size_t node = (size_t)setup->survey->sites[i].node;
         Scope scratch = scope_open(context);
-        if (inquiry->schedule.nodes[node].wanted)
+        if (setup->schedule.nodes[node].wanted)
             ok = evaluation_advance(&at, node) && visit(state, &scratch, &at);
         scope_close(&scratch);
     }
@@ -87,25 +87,25 @@ bool inquiry_visit_convs(Context *context, const Inquiry *inquiry, const Replay 
     return ok;
 }
 
-bool output_differs(const TrialOutput *output) {
-    return output->standing == STANDING_OTHER_SHAPE ||
-           (output->standing == STANDING_COMPARED && output->comparison.mismatched);
+bool output_differs(const Output *output) {
+    return output->state == OUTPUT_OTHER_SHAPE ||
+           (output->state == OUTPUT_COMPARED && output->comparison.mismatched);
 }
 
-bool trial_matches(const Trial *trial) {
-    for (size_t i = 0; i < trial->count; i++) {
-        const TrialOutput *output = &trial->outputs[i];
-        if (output->standing != STANDING_COMPARED || output->comparison.mismatched ||
+bool outputs_match(const Outputs *outputs) {
+    for (size_t i = 0; i < outputs->count; i++) {
+        const Output *output = &outputs->items[i];
+        if (output->state != OUTPUT_COMPARED || output->comparison.mismatched ||
             output->comparison.meaningless)
             return false;
     }
     return true;
 }
 
-bool trial_shapes_fit(const Trial *trial) {
-    for (size_t i = 0; i < trial->count; i++)
-        if (!shape_compatible(&trial->outputs[i].computed.tensor.shape,
-                              &trial->outputs[i].stored->shape))
+bool outputs_shapes_fit(const Outputs *outputs) {
+    for (size_t i = 0; i < outputs->count; i++)
+        if (!shape_compatible(&outputs->items[i].computed.tensor.shape,
+                              &outputs->items[i].stored->shape))
             return false;
     return true;
 }

@@ -14,61 +14,61 @@ typedef struct {
     Bindings given, stored;
     bool other_reading; // of disputed operators
     Schedule schedule;
-} Inquiry;
+} Setup;
 
 // Makes the schedule, once the other fields are set.
-bool inquiry_prepare(Scope *scope, Inquiry *inquiry);
+bool setup_prepare(Scope *scope, Setup *setup);
 
 typedef enum {
-    STANDING_UNJUDGED, // it could not be computed, or what is stored cannot be held
-    STANDING_OTHER_SHAPE,
-    STANDING_COMPARED,
-} Standing;
+    OUTPUT_UNJUDGED, // it could not be computed, or what is stored cannot be held
+    OUTPUT_OTHER_SHAPE,
+    OUTPUT_COMPARED,
+} OutputState;
 
 typedef struct {
     int value;
     const Tensor *stored;
     Slot computed;
-    Standing standing;
+    OutputState state;
     const ConvSite *lone_conv; // set if it is a bare conv of exactly known operands
     Comparison comparison;     // STANDING_COMPARED, after trial_judge
     NoiseSamples noise;        // what was measured for it, if anything
-} TrialOutput;
+} Output;
 
 typedef struct {
-    const Inquiry *inquiry;
-    const Replay *replay; // or NULL
+    const Setup *setup;
+    const Mistake *mistake; // or NULL
     size_t count;
-    TrialOutput *outputs; // one for each stored tensor
-} Trial;
+    Output *items; // one for each stored tensor
+} Outputs;
 
 // Finishes the evaluation and takes the stored values' counterparts from it.
-bool trial_collect(Scope *scope, const Inquiry *inquiry, Evaluation *evaluation, Trial *trial);
+bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, Outputs *outputs);
 
 // Evaluates from the start, or onwards from where `from` stands.
-bool trial_run(Scope *scope, const Inquiry *inquiry, const Evaluation *from,
-               EvaluationOptions options, Trial *trial);
+bool outputs_compute(Scope *scope, const Setup *setup, const Evaluation *from,
+                     EvaluationOptions options, Outputs *outputs);
 
 // Visits each conv that a stored value depends on, with its data, in an evaluation under `replay`
 // (may be NULL). `at` stands right before the conv, and `scratch` is closed after the visit.
 typedef bool ConvVisitor(void *state, Scope *scratch, const Evaluation *at);
-bool inquiry_visit_convs(Context *context, const Inquiry *inquiry, const Replay *replay,
-                         ConvVisitor *visit, void *state);
+bool setup_visit_convs(Context *context, const Setup *setup, const Mistake *mistake,
+                       ConvVisitor *visit, void *state);
 
 // Options for a replay, in which a node that no longer fits ends the evaluation with
 // ERROR_INVALID only if a stored value depends on it.
-EvaluationOptions replay_options(const Replay *replay);
+EvaluationOptions replay_options(const Mistake *mistake);
 
 // Compares each output within the tolerance of that arithmetic.
-bool trial_judge(Scope *scope, Trial *trial, Precision precision);
+bool outputs_compare(Scope *scope, Outputs *outputs, Precision precision);
 
-bool output_differs(const TrialOutput *output);
+bool output_differs(const Output *output);
 
 // Whether everything stored was compared and agrees in a way that means something.
-bool trial_matches(const Trial *trial);
+bool outputs_match(const Outputs *outputs);
 
 // Whether each stored tensor's shape can be the computed one.
-bool trial_shapes_fit(const Trial *trial);
+bool outputs_shapes_fit(const Outputs *outputs);
 
 const Cause *precision_cause(Precision precision);
 DType precision_type(Precision precision);

@@ -7,10 +7,10 @@ const char *precision_name(Precision precision) {
 }
 
 // Whether the outputs that differ were all rounded to a type narrower than their own.
-static bool is_stored_as(const Trial *trial, DType type) {
-    for (size_t i = 0; i < trial->count; i++) {
-        const Tensor *stored = trial->outputs[i].stored;
-        for (size_t j = 0; output_differs(&trial->outputs[i]) && j < tensor_count(stored); j++)
+static bool is_stored_as(const Outputs *outputs, DType type) {
+    for (size_t i = 0; i < outputs->count; i++) {
+        const Tensor *stored = outputs->items[i].stored;
+        for (size_t j = 0; output_differs(&outputs->items[i]) && j < tensor_count(stored); j++)
             if (distance(dtype_round(type, tensor_at(stored, j)), tensor_at(stored, j)) != 0)
                 return false;
     }
@@ -34,41 +34,42 @@ static bool leans_like(const Pair *pair, const Tensor *rounded) {
     return product > beyond_chance * sqrt(errors * moves) && errors <= 4 * moves;
 }
 
-static bool replays_rounding(Scope *scope, const Trial *trial, size_t output, Precision precision,
-                             bool *replays) {
-    const TrialOutput *differing = &trial->outputs[output];
+static bool replays_rounding(Scope *scope, const Outputs *outputs, size_t output,
+                             Precision precision, bool *replays) {
+    const Output *differing = &outputs->items[output];
     Pair pair;
     if (!pair_make(scope, &differing->computed.tensor, differing->stored, &pair))
         return false;
     // Each way of rounding the convs, and then the matrix products as well.
     Noise products = {.narrow = precision_type(precision), .only_products = true, .rounded = true};
     for (int variant = 0; !*replays && variant <= NARROW_VARIANTS; variant++) {
-        Replay replay = {reading_of(precision_cause(precision), variant), .reach = IN_EVERY_NODE};
-        EvaluationOptions options = replay_options(variant < NARROW_VARIANTS ? &replay : NULL);
-        Trial rounded;
-        options.noise = options.replay ? NULL : &products;
-        if (!trial_run(scope, trial->inquiry, NULL, options, &rounded))
+        Mistake mistake = mistake_of(precision_cause(precision), variant);
+        mistake.reach = IN_EVERY_NODE;
+        EvaluationOptions options = replay_options(variant < NARROW_VARIANTS ? &mistake : NULL);
+        Outputs rounded;
+        options.noise = options.mistake ? NULL : &products;
+        if (!outputs_compute(scope, outputs->setup, NULL, options, &rounded))
             return false;
-        *replays = rounded.outputs[output].standing == STANDING_COMPARED &&
-                   leans_like(&pair, &rounded.outputs[output].computed.tensor);
+        *replays = rounded.items[output].state == OUTPUT_COMPARED &&
+                   leans_like(&pair, &rounded.items[output].computed.tensor);
     }
     return true;
 }
 
 // Being tolerated is not enough to be named: the errors must look like that rounding. The 16-bit
 // types tolerate even some wrong conventions, so they have to leave a signature as well.
-static bool looks_like(Scope *scope, const Trial *trial, const Trial *narrow, Precision precision,
-                       bool *alike) {
-    bool signed_by_it = precision == PRECISION_TF32 || trial->replay ||
-                        is_stored_as(trial, precision_type(precision));
+static bool looks_like(Scope *scope, const Outputs *outputs, const Outputs *narrow,
+                       Precision precision, bool *alike) {
+    bool signed_by_it = precision == PRECISION_TF32 || outputs->mistake ||
+                        is_stored_as(outputs, precision_type(precision));
     *alike = true;
-    for (size_t i = 0; *alike && i < trial->count; i++) {
-        const TrialOutput *output = &narrow->outputs[i];
+    for (size_t i = 0; *alike && i < outputs->count; i++) {
+        const Output *output = &narrow->items[i];
         Pair pair;
-        if (!output_differs(&trial->outputs[i]) || !output->noise.runs)
+        if (!output_differs(&outputs->items[i]) || !output->noise.runs)
             continue;
         if (!pair_make(scope, &output->computed.tensor, output->stored, &pair) ||
-            (!signed_by_it && !replays_rounding(scope, trial, i, precision, &signed_by_it)))
+            (!signed_by_it && !replays_rounding(scope, outputs, i, precision, &signed_by_it)))
             return false;
         *alike = carries_noise(&pair, &output->noise);
     }
@@ -76,34 +77,35 @@ static bool looks_like(Scope *scope, const Trial *trial, const Trial *narrow, Pr
     return true;
 }
 
-static bool try_precision(Scope *scope, const Trial *trial, Precision precision,
+static bool try_precision(Scope *scope, const Outputs *outputs, Precision precision,
                           PrecisionFinding *finding) {
-    Trial narrow = *trial;
+    Outputs narrow = *outputs;
     bool alike = false;
-    narrow.outputs = scope_copy(scope, trial->outputs, trial->count, sizeof(TrialOutput));
-    for (size_t i = 0; narrow.outputs && i < narrow.count; i++)
-        narrow.outputs[i].comparison = (Comparison){0};
-    if (!narrow.outputs || !trial_judge(scope, &narrow, precision))
+    narrow.items = scope_copy(scope, outputs->items, outputs->count, sizeof(Output));
+    for (size_t i = 0; narrow.items && i < narrow.count; i++)
+        narrow.items[i].comparison = (Comparison){0};
+    if (!narrow.items || !outputs_compare(scope, &narrow, precision))
         return false;
-    if (!trial_matches(&narrow))
+    if (!outputs_match(&narrow))
         return true;
     if (finding->tolerated == PRECISION_DECLARED)
         finding->tolerated = precision;
-    if (!looks_like(scope, trial, &narrow, precision, &alike))
+    if (!looks_like(scope, outputs, &narrow, precision, &alike))
         return false;
     finding->named = alike ? precision : PRECISION_DECLARED;
     finding->doubtful =
-        alike && precision != PRECISION_TF32 && !is_stored_as(trial, precision_type(precision));
+        alike && precision != PRECISION_TF32 && !is_stored_as(outputs, precision_type(precision));
     return true;
 }
 
 // Noise grows with the roundoff, so what was measured already rules out most narrow types.
-static bool is_within_reach(Scope *scope, const Trial *trial, Precision precision, bool *within) {
+static bool is_within_reach(Scope *scope, const Outputs *outputs, Precision precision,
+                            bool *within) {
     *within = true;
-    for (size_t i = 0; *within && i < trial->count; i++) {
-        const TrialOutput *output = &trial->outputs[i];
+    for (size_t i = 0; *within && i < outputs->count; i++) {
+        const Output *output = &outputs->items[i];
         Pair pair;
-        *within = output->standing == STANDING_COMPARED;
+        *within = output->state == OUTPUT_COMPARED;
         if (!*within || !output_differs(output) || !dtype_is_float(output->computed.tensor.type))
             continue;
         if (!pair_make(scope, &output->computed.tensor, output->stored, &pair))
@@ -120,17 +122,17 @@ static bool is_within_reach(Scope *scope, const Trial *trial, Precision precisio
     return true;
 }
 
-bool find_precision(Context *context, const Trial *trial, PrecisionFinding *finding) {
+bool find_precision(Context *context, const Outputs *outputs, PrecisionFinding *finding) {
     *finding = (PrecisionFinding){0};
-    if (trial->inquiry->options->fixed_tolerance && trial->replay)
+    if (outputs->setup->options->fixed_tolerance && outputs->mistake)
         return true;
-    JudgeOptions derived = *trial->inquiry->options; // a fixed tolerance knows no precision
-    Inquiry inquiry = *trial->inquiry;
-    Trial subject = *trial;
+    JudgeOptions derived = *outputs->setup->options; // a fixed tolerance knows no precision
+    Setup setup = *outputs->setup;
+    Outputs subject = *outputs;
     derived.fixed_tolerance = false;
-    inquiry.options = &derived;
-    subject.inquiry = &inquiry;
-    bool halves = trial_shapes_fit(trial) && is_stored_as(trial, DTYPE_FLOAT16), ok = true;
+    setup.options = &derived;
+    subject.setup = &setup;
+    bool halves = outputs_shapes_fit(outputs) && is_stored_as(outputs, DTYPE_FLOAT16), ok = true;
     const Precision order[] = {halves ? PRECISION_FLOAT16 : PRECISION_TF32,
                                halves ? PRECISION_TF32 : PRECISION_FLOAT16, PRECISION_BFLOAT16};
     for (size_t i = 0; ok && finding->named == PRECISION_DECLARED && i < COUNT_OF(order); i++) {

@@ -12,7 +12,7 @@ typedef struct {
 } PrecisionFinding;
 
 // For a judged trial that does not match. Leaves the trial as it is.
-bool find_precision(Context *context, const Trial *trial, PrecisionFinding *finding);
+bool find_precision(Context *context, const Outputs *outputs, PrecisionFinding *finding);
 
 // "tf32", as --precision spells it.
 const char *precision_name(Precision precision);

@@ -21,18 +21,18 @@ typedef struct {
 } Round;
 
 // One node can only explain outputs that all depend on it.
-static bool mark_common_ancestors(Scope *scope, const Trial *baseline, bool *common) {
-    const Inquiry *inquiry = baseline->inquiry;
-    for (size_t node = 0; node < inquiry->graph->node_count; node++)
+static bool mark_common_ancestors(Scope *scope, const Outputs *baseline, bool *common) {
+    const Setup *setup = baseline->setup;
+    for (size_t node = 0; node < setup->graph->node_count; node++)
         common[node] = true;
     for (size_t i = 0; i < baseline->count; i++) {
         Schedule schedule;
-        if (!output_differs(&baseline->outputs[i]))
+        if (!output_differs(&baseline->items[i]))
             continue;
-        if (!schedule_make(scope, inquiry->graph, &inquiry->given,
-                           &(Bindings){1, &inquiry->stored.items[i]}, false, &schedule))
+        if (!schedule_make(scope, setup->graph, &setup->given,
+                           &(Bindings){1, &setup->stored.items[i]}, false, &schedule))
             return false;
-        for (size_t node = 0; node < inquiry->graph->node_count; node++)
+        for (size_t node = 0; node < setup->graph->node_count; node++)
             common[node] &= schedule.nodes[node].wanted;
         scope_free(schedule.nodes);
         scope_free(schedule.values);
@@ -42,18 +42,17 @@ static bool mark_common_ancestors(Scope *scope, const Trial *baseline, bool *com
 
 static bool find_suspects(Round *round) {
     Scope *scope = round->search->scope;
-    const Inquiry *inquiry = round->search->baseline->inquiry;
-    bool *common = scope_alloc(scope, inquiry->graph->node_count, sizeof *common);
+    const Setup *setup = round->search->baseline->setup;
+    bool *common = scope_alloc(scope, setup->graph->node_count, sizeof *common);
     if (!common || !mark_common_ancestors(scope, round->search->baseline, common))
         return false;
-    for (size_t i = 0; i < inquiry->survey->site_count; i++) {
-        size_t node = (size_t)inquiry->survey->sites[i].node;
+    for (size_t i = 0; i < setup->survey->site_count; i++) {
+        size_t node = (size_t)setup->survey->sites[i].node;
         Suspect *suspect = common[node] ? APPEND(scope, round->suspects, round->count) : NULL;
         if (common[node] && !suspect)
             return false;
-        if (suspect && conv_is_bare(inquiry->schedule.nodes[node].op))
-            suspect->stored =
-                bindings_find(&inquiry->stored, inquiry->graph->nodes[node].outputs[0]);
+        if (suspect && conv_is_bare(setup->schedule.nodes[node].op))
+            suspect->stored = bindings_find(&setup->stored, setup->graph->nodes[node].outputs[0]);
         if (suspect)
             suspect->node = node;
     }
@@ -61,11 +60,11 @@ static bool find_suspects(Round *round) {
 }
 
 static bool examine(Round *round, Suspect *suspect, Selection selection) {
-    const Inquiry *inquiry = round->search->baseline->inquiry;
+    const Setup *setup = round->search->baseline->setup;
     if (!round->at.slots || round->at.next > suspect->node) {
         evaluation_close(&round->at);
-        if (!evaluation_start(&round->at, round->search->scope->context, &inquiry->schedule,
-                              &inquiry->given, replay_options(NULL)))
+        if (!evaluation_start(&round->at, round->search->scope->context, &setup->schedule,
+                              &setup->given, replay_options(NULL)))
             return false;
     }
     return evaluation_advance(&round->at, suspect->node) &&
@@ -91,7 +90,7 @@ static bool find_alternatives(Round *round, Suspect *suspect) {
     if (!examine_up_to(round, suspect, PLAUSIBLE))
         return false;
     // A mistake in laying out one conv's output may as well lie in reading the next one's input.
-    Stage stage = search->matches[search->match_count - 1].replay.reading.steps[0].cause->stage;
+    Stage stage = search->matches[search->match_count - 1].mistake.variants[0].cause->stage;
     size_t index = (size_t)(suspect - round->suspects);
     size_t neighbour = stage == STAGE_OUTPUT ? index + 1 : index - 1;
     bool of_layout = stage == STAGE_OUTPUT || stage == STAGE_INPUT;
@@ -132,10 +131,10 @@ static bool examine_ranked(Round *round, size_t count, int rarity) {
     return true;
 }
 
-static size_t wanted_convs(const Inquiry *inquiry) {
+static size_t wanted_convs(const Setup *setup) {
     size_t count = 0;
-    for (size_t i = 0; i < inquiry->survey->site_count; i++)
-        count += inquiry->schedule.nodes[inquiry->survey->sites[i].node].wanted;
+    for (size_t i = 0; i < setup->survey->site_count; i++)
+        count += setup->schedule.nodes[setup->survey->sites[i].node].wanted;
     return count;
 }
 
@@ -143,7 +142,7 @@ bool search_run(Search *search) {
     Round round = {.search = search};
     Census census = {0};
     bool ok = find_suspects(&round) &&
-              (wanted_convs(search->baseline->inquiry) < 2 || search_take_census(search, &census));
+              (wanted_convs(search->baseline->setup) < 2 || search_take_census(search, &census));
     search->total = round.count * (2 + RAREST);
     // One node is the simpler explanation, but trying all at once costs only one evaluation.
     ok = ok && search_everywhere(search, &census, 0) && scout(&round) &&
@@ -159,7 +158,7 @@ bool search_run(Search *search) {
 
 bool search_pairs(Search *search) {
     Round round = {.search = search};
-    bool ok = wanted_convs(search->baseline->inquiry) != 1 ||
+    bool ok = wanted_convs(search->baseline->setup) != 1 ||
               (find_suspects(&round) &&
                (!round.count || examine(&round, round.suspects, (Selection){.kind = PAIRS})));
     evaluation_close(&round.at);

@@ -8,7 +8,7 @@
 
 // A replay that reproduces the stored outputs.
 typedef struct {
-    Replay replay;
+    Mistake mistake;
     Precision precision; // the narrower arithmetic that it needs, if any
     bool doubtful;       // a nearly right reading would match as well, so the search goes on
     double residual;
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     Scope *scope;
-    const Trial *baseline;   // judged, and not matching
+    const Outputs *baseline; // judged, and not matching
     bool precision_explains; // narrow arithmetic alone would account for the mismatch
     double deadline;
     bool cut_short;
@@ -32,7 +32,7 @@ typedef struct {
     bool matched;
     Match match;
     double resemblance; // from 0 to 1: how far it moves the outputs along their error
-} Attempt;
+} Candidate;
 
 typedef struct {
     Shape shape;
@@ -46,8 +46,8 @@ typedef struct {
     bool settled;         // it has a match, and only readings with the same output can be as good
     int next_rarity;      // of the readings not yet tried
     double resemblance;   // its attempts' best
-    size_t attempt_count, shape_count;
-    Attempt *attempts;
+    size_t candidate_count, shape_count;
+    Candidate *candidates;
     ShapeAttempt *shapes;
 } Suspect;
 
@@ -56,7 +56,7 @@ bool search_goes_on(Search *search);
 
 // Tries a reading of the conv that `at` is about to handle, whose problem is given.
 bool search_try_in_node(Search *search, Suspect *suspect, const Evaluation *at,
-                        const ConvProblem *problem, const Replay *replay);
+                        const ConvProblem *problem, const Mistake *mistake);
 
 // Which readings to try.
 typedef struct {
@@ -67,7 +67,7 @@ typedef struct {
 bool search_examine(Search *search, Suspect *suspect, const Evaluation *at, Selection selection);
 
 // Tries a reading of many convs at once.
-bool search_try_everywhere(Search *search, const Replay *replay);
+bool search_try_everywhere(Search *search, const Mistake *mistake);
 
 // Which readings apply to which of a graph's convs.
 typedef struct CensusRow CensusRow;

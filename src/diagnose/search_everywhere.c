@@ -14,19 +14,19 @@ struct CensusRow {
 static bool count_problem(Scope *scratch, CensusRow *rows, const ConvProblem *problem,
                           bool with_pad) {
     ConvProblem bare = problem_without_data(problem);
-    for (StepCursor cursor = {0}; next_convention(problem, &cursor);) {
-        if (cursor.step.variant >= COMMON_VARIANTS) {
+    for (VariantCursor cursor = {0}; next_variant(problem, &cursor);) {
+        if (cursor.step.number >= COMMON_VARIANTS) {
             cursor.variants = 0;
             continue;
         }
-        Reading reading = reading_of(cursor.step.cause, cursor.step.variant);
-        Outcome outcome;
-        if (!reading_prepare(scratch, &reading, &bare, &outcome))
+        Mistake mistake = mistake_of(cursor.step.cause, cursor.step.number);
+        MistakenConv conv;
+        if (!mistake_prepare(scratch, &mistake, &bare, &conv))
             return false;
-        if (!outcome.possible)
+        if (!conv.possible)
             continue;
-        CensusRow *row = &rows[(cursor.next_cause - 1) * COMMON_VARIANTS + cursor.step.variant];
-        int rarity = step_rarity(cursor.step, problem);
+        CensusRow *row = &rows[(cursor.next_cause - 1) * COMMON_VARIANTS + cursor.step.number];
+        int rarity = variant_rarity(cursor.step, problem);
         row->rarity = row->nodes[0] + row->nodes[1] ? (int)min_i64(row->rarity, rarity) : rarity;
         row->nodes[problem->plan.transposed]++;
         row->outer_pads |= with_pad;
@@ -47,17 +47,19 @@ static bool count_conv(void *rows, Scope *scratch, const Evaluation *at) {
 
 bool search_take_census(Search *search, Census *census) {
     census->rows = scope_alloc(search->scope, cause_count() * COMMON_VARIANTS, sizeof(CensusRow));
-    return census->rows && inquiry_visit_convs(search->scope->context, search->baseline->inquiry,
-                                               NULL, count_conv, census->rows);
+    return census->rows && setup_visit_convs(search->scope->context, search->baseline->setup, NULL,
+                                             count_conv, census->rows);
 }
 
-static bool try_row(Search *search, const CensusRow *row, Reading reading) {
+static bool try_row(Search *search, const CensusRow *row, Mistake mistake) {
     Reach last = row->nodes[0] && row->nodes[1] ? IN_EVERY_TRANSPOSED : IN_EVERY_NODE;
     for (Reach reach = IN_EVERY_NODE; reach <= last; reach++)
-        for (int with_pad = row->outer_pads; with_pad >= 0 && search_goes_on(search); with_pad--)
-            if (!search_try_everywhere(
-                    search, &(Replay){reading, .reach = reach, .with_outer_pad = with_pad}))
+        for (int with_pad = row->outer_pads; with_pad >= 0 && search_goes_on(search); with_pad--) {
+            mistake.reach = reach;
+            mistake.with_outer_pad = with_pad;
+            if (!search_try_everywhere(search, &mistake))
                 return false;
+        }
     return true;
 }
 
@@ -69,7 +71,7 @@ bool search_everywhere(Search *search, const Census *census, int rarity) {
             continue;
         if (!scope_progress(search->scope, "trying each cause in every node", i, count) ||
             !try_row(search, row,
-                     reading_of(cause_at(i / COMMON_VARIANTS), (int)(i % COMMON_VARIANTS))))
+                     mistake_of(cause_at(i / COMMON_VARIANTS), (int)(i % COMMON_VARIANTS))))
             return false;
     }
     return true;

@@ -8,36 +8,36 @@ typedef struct {
     Suspect *suspect;
     const Evaluation *at;
     ConvProblem problem;
-    Replay replay;
+    Mistake mistake;
     bool ok;
 } Examination;
 
 // False when there is no going on, for an error or for lack of time.
-static bool try_steps(Examination *examination, Step first, const Step *second) {
+static bool try_steps(Examination *examination, Variant first, const Variant *second) {
     Search *search = examination->search;
-    Reading *reading = &examination->replay.reading;
-    reading->count = second ? 2 : 1;
-    reading->steps[0] = first;
-    reading->steps[1] = second ? *second : (Step){0};
+    Mistake *mistake = &examination->mistake;
+    mistake->count = second ? 2 : 1;
+    mistake->variants[0] = first;
+    mistake->variants[1] = second ? *second : (Variant){0};
     examination->ok =
         scope_progress(search->scope, "looking for the cause", search->done, search->total) &&
         (!search_goes_on(search) ||
          search_try_in_node(search, examination->suspect, examination->at, &examination->problem,
-                            &examination->replay));
+                            &examination->mistake));
     return examination->ok && !search->cut_short;
 }
 
-static bool is_selected(Selection selection, Step step, int rarity) {
+static bool is_selected(Selection selection, Variant step, int rarity) {
     switch (selection.kind) {
-    case SCOUTS: return step.cause->scout && step.variant == 0;
+    case SCOUTS: return step.cause->scout && step.number == 0;
     case LAYOUTS: return step.cause->stage == STAGE_INPUT || step.cause->stage == STAGE_OUTPUT;
     default: return rarity >= selection.least && rarity <= selection.most;
     }
 }
 
 static void try_singles(Examination *examination, Selection selection) {
-    for (StepCursor cursor = {0}; next_convention(&examination->problem, &cursor);) {
-        int rarity = step_rarity(cursor.step, &examination->problem);
+    for (VariantCursor cursor = {0}; next_variant(&examination->problem, &cursor);) {
+        int rarity = variant_rarity(cursor.step, &examination->problem);
         if (is_selected(selection, cursor.step, rarity) &&
             !try_steps(examination, cursor.step, NULL))
             return;
@@ -48,20 +48,20 @@ static void try_singles(Examination *examination, Selection selection) {
 
 // The steps that do something to this node on their own, and the fitted ones near at hand.
 static bool list_pair_steps(Scope *scope, const ConvProblem *problem, uint64_t unpaired,
-                            Step **steps, size_t *count) {
-    for (StepCursor cursor = {0}; next_convention(problem, &cursor);) {
+                            Variant **steps, size_t *count) {
+    for (VariantCursor cursor = {0}; next_variant(problem, &cursor);) {
         if (unpaired >> (cursor.next_cause - 1) & 1)
             continue;
-        const Step *step = &cursor.step;
-        Reading reading = reading_of(step->cause, step->variant);
+        const Variant *step = &cursor.step;
+        Mistake mistake = mistake_of(step->cause, step->number);
         Scope scratch = scope_open(scope->context);
-        Outcome outcome;
-        bool useful = step->cause->fitted && step_rarity(*step, problem) < RAREST;
-        bool ok = step->cause->fitted || reading_prepare(&scratch, &reading, problem, &outcome);
+        MistakenConv conv;
+        bool useful = step->cause->fitted && variant_rarity(*step, problem) < RAREST;
+        bool ok = step->cause->fitted || mistake_prepare(&scratch, &mistake, problem, &conv);
         if (ok && !step->cause->fitted)
-            useful = outcome.possible && !outcome_is_unchanged(&outcome, problem);
+            useful = conv.possible && !conv_is_unchanged(&conv, problem);
         scope_close(&scratch);
-        Step *added = ok && useful ? APPEND(scope, *steps, *count) : NULL;
+        Variant *added = ok && useful ? APPEND(scope, *steps, *count) : NULL;
         if (!ok || (useful && !added))
             return false;
         if (added)
@@ -71,25 +71,25 @@ static bool list_pair_steps(Scope *scope, const ConvProblem *problem, uint64_t u
 }
 
 // Two changes to the attributes, or to the plan, need not commute.
-static bool order_matters(Step first, Step second) {
+static bool order_matters(Variant first, Variant second) {
     return first.cause->stage == second.cause->stage && first.cause->stage >= STAGE_ATTRIBUTES &&
            !second.cause->fitted;
 }
 
 static void try_pairs(Examination *examination, Scope *scope) {
     Search *search = examination->search;
-    Step *steps = NULL;
+    Variant *steps = NULL;
     size_t count = 0, earlier_matches = search->match_count;
     examination->ok = list_pair_steps(scope, &examination->problem,
-                                      search->baseline->inquiry->options->unpaired, &steps, &count);
+                                      search->baseline->setup->options->unpaired, &steps, &count);
     search->total = count;
     for (size_t i = 0; examination->ok && i < count; i++) {
-        const Step *second = &steps[i];
+        const Variant *second = &steps[i];
         search->done = i;
         // Fitted causes come last in the table, and only count when no rule does.
         if (second->cause->fitted && search->match_count > earlier_matches)
             return;
-        for (const Step *first = steps; first->cause != second->cause && !first->cause->fitted;
+        for (const Variant *first = steps; first->cause != second->cause && !first->cause->fitted;
              first++)
             if (!try_steps(examination, *first, second) ||
                 (order_matters(*first, *second) && !try_steps(examination, *second, first)))
@@ -101,15 +101,15 @@ static void try_pairs(Examination *examination, Scope *scope) {
 static bool remember_right_output(Scope *scope, Search *search, Suspect *suspect,
                                   const ConvProblem *problem) {
     Tensor right;
-    if (suspect->attempt_count)
+    if (suspect->candidate_count)
         return true;
     if (!conv_solve(scope, problem, &right))
         return false;
-    Attempt *attempt = APPEND(search->scope, suspect->attempts, suspect->attempt_count);
-    if (attempt)
-        attempt->fingerprint = fingerprint_of(&right);
+    Candidate *candidate = APPEND(search->scope, suspect->candidates, suspect->candidate_count);
+    if (candidate)
+        candidate->fingerprint = fingerprint_of(&right);
     scope_free(right.data);
-    return attempt != NULL;
+    return candidate != NULL;
 }
 
 bool search_examine(Search *search, Suspect *suspect, const Evaluation *at, Selection selection) {
@@ -117,8 +117,8 @@ bool search_examine(Search *search, Suspect *suspect, const Evaluation *at, Sele
     for (int with_pad = 1; examination.ok && with_pad >= 0; with_pad--) {
         Scope scratch = scope_open(search->scope->context);
         bool present = false;
-        examination.replay = (Replay){
-            .reading.stored = suspect->stored, .node = suspect->node, .with_outer_pad = with_pad};
+        examination.mistake =
+            (Mistake){.stored = suspect->stored, .node = suspect->node, .with_outer_pad = with_pad};
         examination.ok =
             evaluation_next_conv(at, &scratch, with_pad, &examination.problem, &present) &&
             (!present || remember_right_output(&scratch, search, suspect, &examination.problem));

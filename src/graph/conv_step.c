@@ -138,8 +138,8 @@ bool evaluation_next_conv(const Evaluation *evaluation, Scope *scope, bool with_
     return !*present || conv_step_problem(evaluation, &call, with_outer_pad, problem);
 }
 
-bool replay_reaches(const Replay *replay, size_t node, const ConvProblem *problem) {
-    if (!replay || !replay->reading.count)
+bool mistake_reaches(const Mistake *replay, size_t node, const ConvProblem *problem) {
+    if (!replay || !replay->count)
         return false;
     if (replay->reach == IN_ONE_NODE)
         return replay->node == node;
@@ -149,19 +149,19 @@ bool replay_reaches(const Replay *replay, size_t node, const ConvProblem *proble
 
 // Lets a survey tell quickly whether a replay's shapes fit the rest of the graph.
 static bool reshape_by_replay(const Evaluation *evaluation, const OpCall *call) {
-    const Replay *replay = evaluation->options.replay;
+    const Mistake *replay = evaluation->options.mistake;
     ConvProblem problem = call->conv->problem;
     OuterPad pad = {.node = ABSENT};
-    Outcome outcome;
+    MistakenConv wrong;
     if (!shape_known(&problem.x.shape) || !shape_known(&problem.w.shape))
         return true;
     problem.x.data = problem.w.data = problem.b.data = NULL;
     if ((replay->with_outer_pad && !conv_outer_pad(evaluation, call, &pad)) ||
         (pad.node != ABSENT && !fold_outer_pad(call->scope, &pad, &problem)) ||
-        !reading_prepare(call->scope, &replay->reading, &problem, &outcome))
+        !mistake_prepare(call->scope, replay, &problem, &wrong))
         return false;
-    if (outcome.possible)
-        call->out[0].shape = outcome.y.shape;
+    if (wrong.possible)
+        call->out[0].shape = wrong.y.shape;
     return true;
 }
 
@@ -171,7 +171,7 @@ bool conv_step_begin(Evaluation *evaluation, OpCall *call) {
         !options->observer.conv(options->observer.state, evaluation, call))
         return false;
     return !options->only_small ||
-           !replay_reaches(options->replay, evaluation->next, &call->conv->problem) ||
+           !mistake_reaches(options->mistake, evaluation->next, &call->conv->problem) ||
            reshape_by_replay(evaluation, call);
 }
 
@@ -184,22 +184,22 @@ static bool disturb_operands(const Evaluation *evaluation, const OpCall *call,
 }
 
 bool conv_step_compute(Evaluation *evaluation, OpCall *call) {
-    const Replay *replay = evaluation->options.replay;
-    bool misread = replay_reaches(replay, evaluation->next, &call->conv->problem);
+    const Mistake *replay = evaluation->options.mistake;
+    bool mistaken = mistake_reaches(replay, evaluation->next, &call->conv->problem);
     ConvProblem problem;
-    Outcome outcome = {.possible = false};
-    if (!conv_step_problem(evaluation, call, misread && replay->with_outer_pad, &problem) ||
-        (misread && !reading_prepare(call->scope, &replay->reading, &problem, &outcome)))
+    MistakenConv wrong = {.possible = false};
+    if (!conv_step_problem(evaluation, call, mistaken && replay->with_outer_pad, &problem) ||
+        (mistaken && !mistake_prepare(call->scope, replay, &problem, &wrong)))
         return false;
-    const Reading *reading = outcome.possible ? &replay->reading : &(Reading){0};
-    if (!outcome.possible)
-        outcome = (Outcome){.possible = true, .problem = problem};
-    if (!disturb_operands(evaluation, call, &outcome.problem) ||
-        !reading_finish(call->scope, reading, &outcome))
+    const Mistake *reading = wrong.possible ? replay : &(Mistake){0};
+    if (!wrong.possible)
+        wrong = (MistakenConv){.possible = true, .problem = problem};
+    if (!disturb_operands(evaluation, call, &wrong.problem) ||
+        !mistake_finish(call->scope, reading, &wrong))
         return false;
-    outcome.y.type = call->out[0].type;
-    call->out[0] = outcome.y;
+    wrong.y.type = call->out[0].type;
+    call->out[0] = wrong.y;
     if (evaluation->options.noise)
-        noise_disturb_output(evaluation->options.noise, call, evaluation->next, 0, &outcome.y);
-    return conv_finish(call, &outcome.y);
+        noise_disturb_output(evaluation->options.noise, call, evaluation->next, 0, &wrong.y);
+    return conv_finish(call, &wrong.y);
 }

@@ -23,6 +23,6 @@ bool conv_step_problem(const Evaluation *evaluation, OpCall *call, bool with_out
 bool evaluation_next_conv(const Evaluation *evaluation, Scope *scope, bool with_outer_pad,
                           ConvProblem *problem, bool *present);
 
-bool replay_reaches(const Replay *replay, size_t node, const ConvProblem *problem);
+bool mistake_reaches(const Mistake *mistake, size_t node, const ConvProblem *problem);
 
 #endif

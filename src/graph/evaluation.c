@@ -56,7 +56,7 @@ static void release_if_done(Evaluation *evaluation, int value) {
         // A search comes back for the same weights hundreds of times.
         enum { KEPT_FOR_REPLAYS = 16 << 20 };
         size_t size = tensor_count(tensor) * dtype_size(tensor->storage);
-        if (!evaluation->options.replay || size > KEPT_FOR_REPLAYS)
+        if (!evaluation->options.mistake || size > KEPT_FOR_REPLAYS)
             file_drop_pages(tensor->data, size);
     }
 }

@@ -20,16 +20,6 @@ typedef struct {
     double step;     // the distance between its values, if it is a quantized tensor; else 0
 } Slot;
 
-typedef enum { IN_ONE_NODE, IN_EVERY_NODE, IN_EVERY_CONV, IN_EVERY_TRANSPOSED } Reach;
-
-// A wrong reading to evaluate with.
-typedef struct {
-    Reading reading;
-    Reach reach;
-    size_t node;         // for IN_ONE_NODE
-    bool with_outer_pad; // a Pad before the conv counts as its padding
-} Replay;
-
 typedef struct Evaluation Evaluation;
 
 // Optional callbacks.
@@ -44,7 +34,7 @@ typedef struct {
 typedef struct {
     bool only_small;    // compute only the small values that shapes depend on
     const Noise *noise; // optional, as are the rest
-    const Replay *replay;
+    const Mistake *mistake;
     const Bindings *resume; // stand-ins for values that something unsupported keeps from us
     const char *activity;   // for the progress line
     Observer observer;

@@ -44,27 +44,28 @@ static bool make_generic(Scope *scope, Subject *subject) {
            randomise(scope, &random, &generic->b);
 }
 
-static bool changes(Context *context, const Reading *reading, const ConvProblem *problem,
+static bool changes(Context *context, const Mistake *mistake, const ConvProblem *problem,
                     bool *changed) {
     Scope scratch = scope_open(context);
-    Outcome outcome;
-    bool ok = reading_changes_output(&scratch, reading, problem, &outcome, changed);
+    MistakenConv conv;
+    bool ok = mistake_changes_output(&scratch, mistake, problem, &conv, changed);
     scope_close(&scratch);
     return ok;
 }
 
 typedef enum { DOES_NOT_APPLY, HIDDEN_BY_DATA, CHANGES_NODE } Effect;
 
-static bool find_effect(Scope *scope, Subject *subject, const Cause *cause, Reading *reading,
+static bool find_effect(Scope *scope, Subject *subject, const Cause *cause, Mistake *mistake,
                         Effect *effect) {
     int variants = (int)min_i64(cause->variants(&subject->actual), MOST_VARIANTS);
     *effect = DOES_NOT_APPLY;
     for (int variant = 0; *effect == DOES_NOT_APPLY && variant < variants; variant++) {
         bool actually = false, generally = false;
-        *reading = reading_of(cause, variant);
-        if (!changes(scope->context, reading, &subject->actual, &actually) ||
+        mistake->count = 1;
+        mistake->variants[0] = (Variant){cause, variant};
+        if (!changes(scope->context, mistake, &subject->actual, &actually) ||
             (!actually && (!make_generic(scope, subject) ||
-                           !changes(scope->context, reading, &subject->generic, &generally))))
+                           !changes(scope->context, mistake, &subject->generic, &generally))))
             return false;
         *effect = actually ? CHANGES_NODE : generally ? HIDDEN_BY_DATA : DOES_NOT_APPLY;
     }
@@ -96,9 +97,9 @@ bool note_cheap_blind_spots(Scope *scope, const Evaluation *at, const OpCall *ca
         return false;
     for (size_t i = 0; present && i < count; i++) {
         const Cause *cause = cause_find(CHEAP[i]);
-        Reading reading;
+        Mistake mistake = {0};
         Effect effect;
-        if (!find_effect(call->scope, &subject, cause, &reading, &effect) ||
+        if (!find_effect(call->scope, &subject, cause, &mistake, &effect) ||
             (effect == HIDDEN_BY_DATA && !add_blind_spot(scope, result, cause, call->node)))
             return false;
     }
@@ -106,12 +107,12 @@ bool note_cheap_blind_spots(Scope *scope, const Evaluation *at, const OpCall *ca
 }
 
 // Far past anything that the right reading was allowed, so no noise needs measuring.
-static bool is_far_off(const Trial *right, const Trial *trial) {
+static bool is_far_off(const Outputs *right, const Outputs *outputs) {
     enum { FAR = 64 };
-    for (size_t i = 0; i < trial->count; i++) {
-        const TrialOutput *output = &trial->outputs[i];
-        double limit = FAR * right->outputs[i].comparison.worst_allowed;
-        if (output->standing != STANDING_COMPARED)
+    for (size_t i = 0; i < outputs->count; i++) {
+        const Output *output = &outputs->items[i];
+        double limit = FAR * right->items[i].comparison.worst_allowed;
+        if (output->state != OUTPUT_COMPARED)
             return true;
         if (output->lone_conv || output->computed.discrete || output->computed.quantized)
             continue;
@@ -123,24 +124,24 @@ static bool is_far_off(const Trial *right, const Trial *trial) {
     return false;
 }
 
-static bool would_fail(Context *context, const Trial *right, const Evaluation *at,
-                       const Replay *replay, bool *fails) {
+static bool would_fail(Context *context, const Outputs *right, const Evaluation *at,
+                       const Mistake *mistake, bool *fails) {
     Scope scratch = scope_open(context);
-    Trial trial = {0};
-    bool ran = trial_run(&scratch, right->inquiry, at, replay_options(replay), &trial);
+    Outputs outputs = {0};
+    bool ran = outputs_compute(&scratch, right->setup, at, replay_options(mistake), &outputs);
     bool ok = ran || context->error.kind == ERROR_INVALID;
-    *fails = !ran || is_far_off(right, &trial);
+    *fails = !ran || is_far_off(right, &outputs);
     if (ok && !*fails)
-        ok = trial_judge(&scratch, &trial, right->inquiry->options->precision);
-    for (size_t i = 0; ran && ok && i < trial.count; i++)
-        *fails |= output_differs(&trial.outputs[i]);
+        ok = outputs_compare(&scratch, &outputs, right->setup->options->precision);
+    for (size_t i = 0; ran && ok && i < outputs.count; i++)
+        *fails |= output_differs(&outputs.items[i]);
     scope_close(&scratch);
     return ok;
 }
 
 typedef struct {
     Scope *scope;
-    const Trial *right;
+    const Outputs *right;
     CaseResult *result; // NULL when only asking whether `cause` is caught
     const Cause *cause;
     bool caught, cut_short;
@@ -148,12 +149,12 @@ typedef struct {
 } Sweep;
 
 static bool sweep_cause(Sweep *sweep, Scope *scratch, const Evaluation *at, Subject *subject,
-                        Replay replay, const Cause *cause) {
+                        Mistake mistake, const Cause *cause) {
     Effect effect;
     bool fails = false;
-    if (!find_effect(scratch, subject, cause, &replay.reading, &effect) ||
+    if (!find_effect(scratch, subject, cause, &mistake, &effect) ||
         (effect == CHANGES_NODE &&
-         !would_fail(scratch->context, sweep->right, at, &replay, &fails)))
+         !would_fail(scratch->context, sweep->right, at, &mistake, &fails)))
         return false;
     sweep->caught |= fails;
     return !sweep->result || effect == DOES_NOT_APPLY || fails ||
@@ -163,29 +164,29 @@ static bool sweep_cause(Sweep *sweep, Scope *scratch, const Evaluation *at, Subj
 static bool sweep_conv(void *state, Scope *scratch, const Evaluation *at) {
     Sweep *sweep = state;
     Subject subject = {.has_generic = false};
-    Replay replay = {.node = at->next, .with_outer_pad = true};
+    Mistake mistake = {.node = at->next, .with_outer_pad = true};
     bool present = false;
     if (!evaluation_next_conv(at, scratch, true, &subject.actual, &present) ||
         (!present && !evaluation_next_conv(at, scratch, false, &subject.actual, &present)))
         return false;
     if (present && sweep->cause)
-        return sweep_cause(sweep, scratch, at, &subject, replay, sweep->cause);
+        return sweep_cause(sweep, scratch, at, &subject, mistake, sweep->cause);
     for (size_t i = 0; present && i < cause_count(); i++) {
         sweep->cut_short |= clock_seconds() > sweep->deadline;
         if (!sweep->cut_short && cause_at(i)->stage != STAGE_ARITHMETIC &&
             (!scope_progress(scratch, "looking for blind spots", at->next, at->graph->node_count) ||
-             !sweep_cause(sweep, scratch, at, &subject, replay, cause_at(i))))
+             !sweep_cause(sweep, scratch, at, &subject, mistake, cause_at(i))))
             return false;
     }
     return true;
 }
 
-bool list_blind_spots(Scope *scope, const Trial *trial, CaseResult *result) {
-    Sweep sweep = {scope, trial, result,
-                   .deadline = clock_seconds() + trial->inquiry->options->search_seconds};
+bool list_blind_spots(Scope *scope, const Outputs *outputs, CaseResult *result) {
+    Sweep sweep = {scope, outputs, result,
+                   .deadline = clock_seconds() + outputs->setup->options->search_seconds};
     result->blind_spots = NULL;
     result->blind_spot_count = 0;
-    if (!inquiry_visit_convs(scope->context, trial->inquiry, NULL, sweep_conv, &sweep))
+    if (!setup_visit_convs(scope->context, outputs->setup, NULL, sweep_conv, &sweep))
         return false;
     result->search_cut_short = sweep.cut_short;
     return !sweep.cut_short ||
@@ -194,13 +195,12 @@ bool list_blind_spots(Scope *scope, const Trial *trial, CaseResult *result) {
                "the list of blind spots was cut short; --search-time gives it longer");
 }
 
-bool trial_catches(Context *context, const Trial *trial, const Cause *cause, bool *catches) {
-    Sweep sweep = {.right = trial, .cause = cause};
+bool outputs_catch(Context *context, const Outputs *outputs, const Cause *cause, bool *catches) {
+    Sweep sweep = {.right = outputs, .cause = cause};
     // Any stored value shows an offset or a scale, whatever the data.
     if (cause->needs_stored)
-        sweep.caught = trial->count && tensor_count(trial->outputs[0].stored);
-    bool ok =
-        sweep.caught || inquiry_visit_convs(context, trial->inquiry, NULL, sweep_conv, &sweep);
+        sweep.caught = outputs->count && tensor_count(outputs->items[0].stored);
+    bool ok = sweep.caught || setup_visit_convs(context, outputs->setup, NULL, sweep_conv, &sweep);
     *catches = sweep.caught;
     return ok;
 }

@@ -10,9 +10,9 @@ bool note_cheap_blind_spots(Scope *scope, const Evaluation *at, const OpCall *ca
                             CaseResult *result);
 
 // Replaces the result's list by the complete one, for a trial that matches.
-bool list_blind_spots(Scope *scope, const Trial *trial, CaseResult *result);
+bool list_blind_spots(Scope *scope, const Outputs *outputs, CaseResult *result);
 
 // Whether a mistake of that kind in some conv would make the matching trial fail.
-bool trial_catches(Context *context, const Trial *trial, const Cause *cause, bool *catches);
+bool outputs_catch(Context *context, const Outputs *outputs, const Cause *cause, bool *catches);
 
 #endif

@@ -7,22 +7,22 @@
 // Once something explains the mismatch, a better explanation is unlikely and gets little time.
 static const double SECONDS_TO_DOUBT_PRECISION = 10, SECONDS_TO_DOUBT_A_MATCH = 2;
 
-static int producer_of(const Trial *trial, const TrialOutput *output) {
-    return trial->inquiry->graph->values[output->value].producer;
+static int producer_of(const Outputs *outputs, const Output *output) {
+    return outputs->setup->graph->values[output->value].producer;
 }
 
-static bool has_intermediates(const Trial *trial) {
-    const Graph *graph = trial->inquiry->graph;
+static bool has_intermediates(const Outputs *outputs) {
+    const Graph *graph = outputs->setup->graph;
     size_t final = 0;
-    for (size_t i = 0; i < trial->count; i++)
+    for (size_t i = 0; i < outputs->count; i++)
         for (size_t j = 0; j < graph->output_count; j++)
-            final += graph->outputs[j] == trial->outputs[i].value;
-    if (final < trial->count)
+            final += graph->outputs[j] == outputs->items[i].value;
+    if (final < outputs->count)
         return true;
-    for (size_t i = 0; i < trial->count; i++) { // an output that also feeds other nodes
-        const TrialOutput *output = &trial->outputs[i];
-        if ((int)trial->inquiry->schedule.values[output->value].last_use >
-            producer_of(trial, output))
+    for (size_t i = 0; i < outputs->count; i++) { // an output that also feeds other nodes
+        const Output *output = &outputs->items[i];
+        if ((int)outputs->setup->schedule.values[output->value].last_use >
+            producer_of(outputs, output))
             return true;
     }
     return false;
@@ -30,37 +30,37 @@ static bool has_intermediates(const Trial *trial) {
 
 // A trial of the outputs that `only` picks (NULL: all that could be judged), computed from the
 // stored tensors before it.
-static bool retry(Scope *scope, const Trial *whole, const TrialOutput *only, Trial *part) {
-    Inquiry *inquiry = scope_copy(scope, whole->inquiry, 1, sizeof *inquiry);
-    if (!inquiry)
+static bool retry(Scope *scope, const Outputs *whole, const Output *only, Outputs *part) {
+    Setup *setup = scope_copy(scope, whole->setup, 1, sizeof *setup);
+    if (!setup)
         return false;
-    const Bindings given = inquiry->given;
-    inquiry->given = inquiry->stored = (Bindings){0};
+    const Bindings given = setup->given;
+    setup->given = setup->stored = (Bindings){0};
     bool ok = true;
     for (size_t i = 0; ok && i < given.count; i++)
-        ok = bindings_add(scope, &inquiry->given, given.items[i].value, &given.items[i].tensor);
+        ok = bindings_add(scope, &setup->given, given.items[i].value, &given.items[i].tensor);
     for (size_t i = 0; ok && i < whole->count; i++) {
-        const TrialOutput *output = &whole->outputs[i];
+        const Output *output = &whole->items[i];
         Tensor stored = *output->stored;
         stored.type = output->computed.tensor.type;
-        if (only ? output == only : output->standing != STANDING_UNJUDGED)
-            ok = bindings_add(scope, &inquiry->stored, output->value, output->stored);
-        else if (only && output->standing == STANDING_COMPARED &&
+        if (only ? output == only : output->state != OUTPUT_UNJUDGED)
+            ok = bindings_add(scope, &setup->stored, output->value, output->stored);
+        else if (only && output->state == OUTPUT_COMPARED &&
                  producer_of(whole, output) < producer_of(whole, only))
-            ok = bindings_add(scope, &inquiry->given, output->value, &stored);
+            ok = bindings_add(scope, &setup->given, output->value, &stored);
     }
-    return ok && inquiry_prepare(scope, inquiry) &&
-           trial_run(scope, inquiry, NULL, replay_options(NULL), part) &&
-           trial_judge(scope, part, inquiry->options->precision);
+    return ok && setup_prepare(scope, setup) &&
+           outputs_compute(scope, setup, NULL, replay_options(NULL), part) &&
+           outputs_compare(scope, part, setup->options->precision);
 }
 
-static const TrialOutput *next_differing(const Trial *trial, const TrialOutput *after) {
-    const TrialOutput *next = NULL;
-    for (size_t i = 0; i < trial->count; i++) {
-        const TrialOutput *output = &trial->outputs[i];
-        int node = producer_of(trial, output);
-        if (output_differs(output) && (!after || node > producer_of(trial, after)) &&
-            (!next || node < producer_of(trial, next)))
+static const Output *next_differing(const Outputs *outputs, const Output *after) {
+    const Output *next = NULL;
+    for (size_t i = 0; i < outputs->count; i++) {
+        const Output *output = &outputs->items[i];
+        int node = producer_of(outputs, output);
+        if (output_differs(output) && (!after || node > producer_of(outputs, after)) &&
+            (!next || node < producer_of(outputs, next)))
             next = output;
     }
     return next;
@@ -68,15 +68,15 @@ static const TrialOutput *next_differing(const Trial *trial, const TrialOutput *
 
 // The first stored tensor that differs by more than rounding, given the stored ones before it;
 // failing that, the first that differs at all.
-static bool find_divergence(Scope *scope, const Trial *trial, Trial *part) {
+static bool find_divergence(Scope *scope, const Outputs *outputs, Outputs *part) {
     bool found = false;
-    for (const TrialOutput *output = next_differing(trial, NULL); output;
-         output = next_differing(trial, output)) {
+    for (const Output *output = next_differing(outputs, NULL); output;
+         output = next_differing(outputs, output)) {
         Scope scratch = scope_open(scope->context);
-        Trial candidate;
+        Outputs candidate;
         PrecisionFinding finding = {0};
-        bool ok = retry(&scratch, trial, output, &candidate);
-        bool differs = ok && output_differs(&candidate.outputs[0]);
+        bool ok = retry(&scratch, outputs, output, &candidate);
+        bool differs = ok && output_differs(&candidate.items[0]);
         ok = ok && (!differs || find_precision(scope->context, &candidate, &finding));
         if (ok && differs && (!found || !finding.named)) {
             *part = candidate;
@@ -87,12 +87,12 @@ static bool find_divergence(Scope *scope, const Trial *trial, Trial *part) {
         if (!ok || (differs && !finding.named))
             return ok;
     }
-    return found || retry(scope, trial, NULL, part);
+    return found || retry(scope, outputs, NULL, part);
 }
 
-static bool note_divergence(Scope *scope, const Trial *part, Text *message, CaseResult *result) {
-    const Graph *graph = part->inquiry->graph;
-    const TrialOutput *first = next_differing(part, NULL);
+static bool note_divergence(Scope *scope, const Outputs *part, Text *message, CaseResult *result) {
+    const Graph *graph = part->setup->graph;
+    const Output *first = next_differing(part, NULL);
     if (!first || producer_of(part, first) == ABSENT)
         return true;
     const Node *node = &graph->nodes[producer_of(part, first)];
@@ -104,20 +104,20 @@ static bool note_divergence(Scope *scope, const Trial *part, Text *message, Case
            result_add_finding(scope, result, "first-divergence", LEVEL_NOTE, node->name, note);
 }
 
-static bool choose_part(Scope *scope, Scope *scratch, const Trial *trial, Trial *part,
+static bool choose_part(Scope *scope, Scope *scratch, const Outputs *outputs, Outputs *part,
                         Text *message, CaseResult *result) {
     bool all_judged = true;
-    for (size_t i = 0; i < trial->count; i++)
-        all_judged &= trial->outputs[i].standing != STANDING_UNJUDGED;
-    *part = *trial;
-    if (has_intermediates(trial))
-        return find_divergence(scratch, trial, part) &&
+    for (size_t i = 0; i < outputs->count; i++)
+        all_judged &= outputs->items[i].state != OUTPUT_UNJUDGED;
+    *part = *outputs;
+    if (has_intermediates(outputs))
+        return find_divergence(scratch, outputs, part) &&
                note_divergence(scope, part, message, result);
-    return all_judged || retry(scratch, trial, NULL, part);
+    return all_judged || retry(scratch, outputs, NULL, part);
 }
 
 static bool look_for_matches(Search *search, const PrecisionFinding *finding) {
-    double seconds = search->baseline->inquiry->options->search_seconds, start = clock_seconds();
+    double seconds = search->baseline->setup->options->search_seconds, start = clock_seconds();
     bool fine_rounding = finding->named && finding->named != PRECISION_BFLOAT16;
     search->deadline =
         start + (fine_rounding ? fmin(seconds, SECONDS_TO_DOUBT_PRECISION) : seconds);
@@ -135,20 +135,21 @@ static bool look_for_matches(Search *search, const PrecisionFinding *finding) {
     return true;
 }
 
-static bool describe_unexplained(Scope *scratch, const Trial *part, const PrecisionFinding *finding,
-                                 const CaseResult *result, Text *message) {
-    const TrialOutput *first = next_differing(part, NULL);
+static bool describe_unexplained(Scope *scratch, const Outputs *part,
+                                 const PrecisionFinding *finding, const CaseResult *result,
+                                 Text *message) {
+    const Output *first = next_differing(part, NULL);
     Pair pair;
     text_add(message, "The mismatch is unexplained");
     if (first && tensor_count(first->stored) == tensor_count(&first->computed.tensor)) {
         if (!pair_make(scratch, &first->computed.tensor, first->stored, &pair))
             return false;
         text_add(message, ": %s",
-                 first->standing == STANDING_COMPARED
+                 first->state == OUTPUT_COMPARED
                      ? describe_residual(&pair).text
                      : describe_reshaping(&pair, &first->stored->shape).text);
     }
-    if (part->inquiry->options->search_seconds <= 0)
+    if (part->setup->options->search_seconds <= 0)
         text_add(message, " (the search for a cause is off)");
     text_add(message, ".");
     if (finding->tolerated)
@@ -180,7 +181,7 @@ static void name_first_explanation(const Explanation *explanation, Text *message
         text_add(message, ".");
 }
 
-static bool conclude(Scope *scope, Scope *scratch, const Trial *part,
+static bool conclude(Scope *scope, Scope *scratch, const Outputs *part,
                      const PrecisionFinding *finding, Text *message, CaseResult *result) {
     Text remark = {.scope = scope};
     if (result->explanation_count)
@@ -198,12 +199,13 @@ static bool conclude(Scope *scope, Scope *scratch, const Trial *part,
     return true;
 }
 
-bool diagnose(Scope *scope, Scope *scratch, const Trial *trial, Text *message, CaseResult *result) {
-    const JudgeOptions *options = trial->inquiry->options;
-    Trial part;
+bool diagnose(Scope *scope, Scope *scratch, const Outputs *outputs, Text *message,
+              CaseResult *result) {
+    const JudgeOptions *options = outputs->setup->options;
+    Outputs part;
     PrecisionFinding finding = {0};
     Search search = {.scope = scratch, .baseline = &part};
-    if (!choose_part(scope, scratch, trial, &part, message, result))
+    if (!choose_part(scope, scratch, outputs, &part, message, result))
         return false;
     bool searches = options->search_seconds > 0 && next_differing(&part, NULL);
     if (searches &&
@@ -220,5 +222,5 @@ bool diagnose(Scope *scope, Scope *scratch, const Trial *trial, Text *message, C
     if (!conclude(scope, scratch, &part, &finding, message, result))
         return false;
     return !options->pictures || !search.match_count ||
-           picture_explained(scope, scratch, &part, &search.matches[0].replay, result);
+           picture_explained(scope, scratch, &part, &search.matches[0].mistake, result);
 }

@@ -6,6 +6,7 @@
 
 // For a judged trial in which something differs: adds the explanations, and ends `message` with
 // the first of them or with what can be said without one. Everything temporary goes to `scratch`.
-bool diagnose(Scope *scope, Scope *scratch, const Trial *trial, Text *message, CaseResult *result);
+bool diagnose(Scope *scope, Scope *scratch, const Outputs *outputs, Text *message,
+              CaseResult *result);
 
 #endif

@@ -7,9 +7,9 @@
 typedef enum { ONE_RULE, TWO_RULES, ONE_FIT, RULE_AND_FIT, KINDS } Kind;
 
 static Kind kind_of(const Match *match) {
-    const Reading *reading = &match->replay.reading;
-    bool fitted = reading->steps[reading->count - 1].cause->fitted;
-    return (Kind)((fitted ? ONE_FIT : ONE_RULE) + reading->count - 1);
+    const Mistake *mistake = &match->mistake;
+    bool fitted = mistake->variants[mistake->count - 1].cause->fitted;
+    return (Kind)((fitted ? ONE_FIT : ONE_RULE) + mistake->count - 1);
 }
 
 bool has_simple_match(const Search *search) {
@@ -29,8 +29,8 @@ static size_t table_position(const Cause *cause) {
 static bool is_simpler(const Match *a, const Match *b) {
     if (kind_of(a) != kind_of(b))
         return kind_of(a) < kind_of(b);
-    return a->replay.reading.count == 1 && table_position(a->replay.reading.steps[0].cause) <
-                                               table_position(b->replay.reading.steps[0].cause);
+    return a->mistake.count == 1 && table_position(a->mistake.variants[0].cause) <
+                                        table_position(b->mistake.variants[0].cause);
 }
 
 // A wide tolerance admits readings that are only nearly right; the nearest ones are right.
@@ -64,9 +64,9 @@ static void sort_matches(Search *search) {
         }
 }
 
-static bool same_causes(const Reading *a, const Reading *b) {
-    const Cause *first = a->steps[0].cause, *last = a->steps[a->count - 1].cause;
-    const Cause *other_first = b->steps[0].cause, *other_last = b->steps[b->count - 1].cause;
+static bool same_causes(const Mistake *a, const Mistake *b) {
+    const Cause *first = a->variants[0].cause, *last = a->variants[a->count - 1].cause;
+    const Cause *other_first = b->variants[0].cause, *other_last = b->variants[b->count - 1].cause;
     return (first == other_first && last == other_last) ||
            (first == other_last && last == other_first);
 }
@@ -90,7 +90,7 @@ void rank_matches(Search *search) {
         Match match = search->matches[i];
         bool repeated = false;
         for (size_t j = 0; j < kept; j++)
-            repeated |= same_causes(&search->matches[j].replay.reading, &match.replay.reading);
+            repeated |= same_causes(&search->matches[j].mistake, &match.mistake);
         if (!repeated && kept_of[kind_of(&match)]++ < room[kind_of(&match)])
             search->matches[kept++] = match;
     }
@@ -99,53 +99,52 @@ void rank_matches(Search *search) {
 
 typedef struct {
     Scope *scope;
-    const Replay *replay;
+    const Mistake *mistake;
     Explanation *explanation;
-    Snippet said[MAX_STEPS]; // in the first node that changes
+    Snippet said[MAX_VARIANTS]; // in the first node that changes
     const char *outer_pad;
 } Changes;
 
 static bool note_change(void *state, Scope *scratch, const Evaluation *at) {
     Changes *changes = state;
-    const Replay *replay = changes->replay;
+    const Mistake *mistake = changes->mistake;
     const Node *node = &at->graph->nodes[at->next];
     ConvProblem problem;
-    Outcome outcome;
-    bool padded = false, present = false, changed = replay->reach == IN_ONE_NODE;
-    if (changed && replay->node != at->next)
+    MistakenConv conv;
+    bool padded = false, present = false, changed = mistake->reach == IN_ONE_NODE;
+    if (changed && mistake->node != at->next)
         return true;
-    if ((replay->with_outer_pad && !evaluation_next_conv(at, scratch, true, &problem, &padded)) ||
+    if ((mistake->with_outer_pad && !evaluation_next_conv(at, scratch, true, &problem, &padded)) ||
         (!padded && !evaluation_next_conv(at, scratch, false, &problem, &present)))
         return false;
-    if ((!padded && !present) || !replay_reaches(replay, at->next, &problem))
+    if ((!padded && !present) || !mistake_reaches(mistake, at->next, &problem))
         return true;
-    if (!(changed
-              ? reading_prepare(scratch, &replay->reading, &problem, &outcome)
-              : reading_changes_output(scratch, &replay->reading, &problem, &outcome, &changed)))
+    if (!(changed ? mistake_prepare(scratch, mistake, &problem, &conv)
+                  : mistake_changes_output(scratch, mistake, &problem, &conv, &changed)))
         return false;
     if (changed && !changes->explanation->nodes.count) {
-        memcpy(changes->said, outcome.said, (size_t)replay->reading.count * sizeof(Snippet));
-        if (padded && !conv_plan_equal(&problem.plan, &outcome.problem.plan))
+        memcpy(changes->said, conv.said, (size_t)mistake->count * sizeof(Snippet));
+        if (padded && !conv_plan_equal(&problem.plan, &conv.problem.plan))
             changes->outer_pad = at->graph->nodes[at->graph->values[node->inputs[0]].producer].name;
     }
     return !changed || node_names_add(changes->scope, &changes->explanation->nodes, node->name);
 }
 
-static void add_all_match(Text *text, const Trial *baseline) {
+static void add_all_match(Text *text, const Outputs *baseline) {
     size_t count = 0;
     for (size_t i = 0; i < baseline->count; i++)
-        count += tensor_count(baseline->outputs[i].stored);
+        count += tensor_count(baseline->items[i].stored);
     if (count == 1)
         text_add(text, "the stored value matches");
     else
         text_add(text, "all %zu values match", count);
 }
 
-static char *match_message(const Changes *changes, const Trial *baseline, const Match *match) {
-    const Reading *reading = &match->replay.reading;
+static char *match_message(const Changes *changes, const Outputs *baseline, const Match *match) {
+    const Mistake *mistake = &match->mistake;
     const NodeNames *nodes = &changes->explanation->nodes;
     Text text = {.scope = changes->scope};
-    for (int i = 0; i < reading->count; i++)
+    for (int i = 0; i < mistake->count; i++)
         text_add(&text, "%s %s", i ? ", and with" : "With", changes->said[i].text);
     if (nodes->count > 1)
         text_add(&text, " in %s, and likewise in the other %zu node%s", nodes->items[0],
@@ -158,8 +157,8 @@ static char *match_message(const Changes *changes, const Trial *baseline, const 
     text_add(&text, ".");
     if (changes->outer_pad)
         text_add(&text, " These pads include those of the node %s.", changes->outer_pad);
-    for (int i = 0; i < reading->count; i++)
-        text_add(&text, " %s", reading->steps[i].cause->usually);
+    for (int i = 0; i < mistake->count; i++)
+        text_add(&text, " %s", mistake->variants[i].cause->usually);
     return text_finish(&text);
 }
 
@@ -172,31 +171,30 @@ static bool add_explanation(Scope *scope, const Explanation *explanation, CaseRe
     return added != NULL;
 }
 
-bool explain_match(Scope *scope, const Trial *baseline, const Match *match, CaseResult *result) {
-    const Reading *reading = &match->replay.reading;
-    Explanation explanation = {.replay = match->replay};
-    Changes changes = {.scope = scope, .replay = &match->replay, .explanation = &explanation};
-    if (!inquiry_visit_convs(scope->context, baseline->inquiry, &match->replay, note_change,
-                             &changes))
+bool explain_match(Scope *scope, const Outputs *baseline, const Match *match, CaseResult *result) {
+    const Mistake *mistake = &match->mistake;
+    Explanation explanation = {.mistake = match->mistake};
+    Changes changes = {.scope = scope, .mistake = &match->mistake, .explanation = &explanation};
+    if (!setup_visit_convs(scope->context, baseline->setup, &match->mistake, note_change, &changes))
         return false;
-    explanation.replay.reading.stored = NULL;
-    for (int i = 0; i < reading->count; i++)
-        explanation.causes[explanation.cause_count++] = reading->steps[i].cause->id;
-    if (match->precision && reading->count == 1)
+    explanation.mistake.stored = NULL;
+    for (int i = 0; i < mistake->count; i++)
+        explanation.causes[explanation.cause_count++] = mistake->variants[i].cause->id;
+    if (match->precision && mistake->count == 1)
         explanation.causes[explanation.cause_count++] = precision_cause(match->precision)->id;
     explanation.message = match_message(&changes, baseline, match);
     return add_explanation(scope, &explanation, result);
 }
 
-bool explain_precision(Scope *scope, const Trial *baseline, Precision precision,
+bool explain_precision(Scope *scope, const Outputs *baseline, Precision precision,
                        CaseResult *result) {
-    const Inquiry *inquiry = baseline->inquiry;
+    const Setup *setup = baseline->setup;
     const Cause *cause = precision_cause(precision);
     Explanation explanation = {.cause_count = 1, .causes = {cause->id}};
-    for (size_t i = 0; i < inquiry->survey->site_count; i++) {
-        int node = inquiry->survey->sites[i].node;
-        if (inquiry->schedule.nodes[node].wanted &&
-            !node_names_add(scope, &explanation.nodes, inquiry->graph->nodes[node].name))
+    for (size_t i = 0; i < setup->survey->site_count; i++) {
+        int node = setup->survey->sites[i].node;
+        if (setup->schedule.nodes[node].wanted &&
+            !node_names_add(scope, &explanation.nodes, setup->graph->nodes[node].name))
             return false;
     }
     Text text = {.scope = scope};

@@ -11,9 +11,9 @@ bool has_simple_match(const Search *search);
 void rank_matches(Search *search);
 
 // Each adds one explanation to the result.
-bool explain_match(Scope *scope, const Trial *baseline, const Match *match, CaseResult *result);
+bool explain_match(Scope *scope, const Outputs *baseline, const Match *match, CaseResult *result);
 
-bool explain_precision(Scope *scope, const Trial *baseline, Precision precision,
+bool explain_precision(Scope *scope, const Outputs *baseline, Precision precision,
                        CaseResult *result);
 
 #endif

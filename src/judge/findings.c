@@ -1,41 +1,41 @@
 #include "judge/findings.h"
 
-bool warn(Inspector *inspector, WarningId id, const Node *node, const char *message) {
+bool warn(Findings *findings, WarningId id, const Node *node, const char *message) {
     const char *name = warning_at(id)->id;
-    for (size_t i = 0; i < inspector->options->ignored_count; i++)
-        if (text_equal(inspector->options->ignored[i], name))
+    for (size_t i = 0; i < findings->options->ignored_count; i++)
+        if (text_equal(findings->options->ignored[i], name))
             return message != NULL;
-    return message && result_add_finding(inspector->scope, inspector->result, name, LEVEL_WARNING,
+    return message && result_add_finding(findings->scope, findings->result, name, LEVEL_WARNING,
                                          node->name, message);
 }
 
-static bool inspect_site(Inspector *inspector, const ConvSite *site) {
-    const Node *node = &inspector->graph->nodes[site->node];
+static bool inspect_site(Findings *findings, const ConvSite *site) {
+    const Node *node = &findings->graph->nodes[site->node];
     const ConvProblem *problem = &site->problem;
     for (WarningId id = 0; id < CORNER_COUNT; id++)
         if (site->corners >> id & 1 &&
-            !warn(inspector, id, node,
-                  conv_corner_message(inspector->scratch, id, &problem->spec, &problem->plan)))
+            !warn(findings, id, node,
+                  conv_corner_message(findings->scratch, id, &problem->spec, &problem->plan)))
             return false;
     if (!site->declared_shape_differs)
         return true;
     Shape computed = conv_output_shape(&problem->plan);
-    const Shape *declared = &inspector->graph->values[node->outputs[0]].declared.shape;
-    return warn(inspector, WARNING_DECLARED_SHAPE, node,
-                text_format(inspector->scratch,
+    const Shape *declared = &findings->graph->values[node->outputs[0]].declared.shape;
+    return warn(findings, WARNING_DECLARED_SHAPE, node,
+                text_format(findings->scratch,
                             "the output is declared as %s, but on this corner the ruling gives %s",
                             shape_text(declared).text, shape_text(&computed).text));
 }
 
-bool inspect_survey(Inspector *inspector, const Survey *survey) {
+bool inspect_survey(Findings *findings, const Survey *survey) {
     for (size_t i = 0; i < survey->violation_count; i++) {
         const Violation *violation = &survey->violations[i];
-        if (!result_add_finding(inspector->scope, inspector->result, "invalid-node", LEVEL_ERROR,
-                                inspector->graph->nodes[violation->node].name, violation->message))
+        if (!result_add_finding(findings->scope, findings->result, "invalid-node", LEVEL_ERROR,
+                                findings->graph->nodes[violation->node].name, violation->message))
             return false;
     }
     for (size_t i = 0; i < survey->site_count; i++)
-        if (!inspect_site(inspector, &survey->sites[i]))
+        if (!inspect_site(findings, &survey->sites[i]))
             return false;
     return true;
 }

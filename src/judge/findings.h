@@ -17,16 +17,16 @@ typedef struct {
     CaseResult *result;
     bool non_finite_weights; // seen so far
     BiasUse *biases;         // for each value, the first conv that has it as its bias
-} Inspector;
+} Findings;
 
 // Adds the warning, unless it is to be ignored. A NULL message is a failed allocation.
-bool warn(Inspector *inspector, WarningId id, const Node *node, const char *message);
+bool warn(Findings *findings, WarningId id, const Node *node, const char *message);
 
 // Invalid nodes, and valid ones that stand on a corner.
-bool inspect_survey(Inspector *inspector, const Survey *survey);
+bool inspect_survey(Findings *findings, const Survey *survey);
 
 // Warnings from the weights of a conv whose infer has passed.
-bool inspect_weights(Inspector *inspector, const OpCall *call);
+bool inspect_weights(Findings *findings, const OpCall *call);
 
 // Adds a sentence on the rules that unknown sizes left untested, if there are any.
 void describe_untested(const Survey *survey, Text *text);

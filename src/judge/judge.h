@@ -30,6 +30,7 @@ JudgeOptions judge_defaults(void);
 
 // Everything in the result lives in `scope`, none of it in the case. Fails only on a limit, lack
 // of memory or cancellation; see result_from_error.
-bool judge_case(Scope *scope, const Case *subject, const JudgeOptions *options, CaseResult *result);
+bool judge_case(Scope *scope, const Case *test_case, const JudgeOptions *options,
+                CaseResult *result);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-static bool locate_mismatches(Scope *scope, const TrialOutput *output, OutputResult *result) {
+static bool locate_mismatches(Scope *scope, const Output *output, OutputResult *result) {
     Scope scratch = scope_open(scope->context);
     Pair pair;
     const char *places = pair_make(&scratch, &output->computed.tensor, output->stored, &pair)
@@ -16,20 +16,19 @@ static bool locate_mismatches(Scope *scope, const TrialOutput *output, OutputRes
     return ok;
 }
 
-static bool record_output(Scope *scope, const Inquiry *inquiry, const TrialOutput *output,
+static bool record_output(Scope *scope, const Setup *setup, const Output *output,
                           OutputResult *result) {
     const Tensor *reference = &output->computed.tensor;
     const Comparison *comparison = &output->comparison;
-    *result =
-        (OutputResult){.name = text_copy(scope, inquiry->graph->values[output->value].name),
-                       .judged = output->standing != STANDING_UNJUDGED && !comparison->meaningless,
-                       .shape = reference->shape,
-                       .stored_shape = output->stored->shape,
-                       .count = max_i64(shape_count(&output->stored->shape), 0),
-                       .mismatched = comparison->mismatched};
-    if (output->standing == STANDING_OTHER_SHAPE)
+    *result = (OutputResult){.name = text_copy(scope, setup->graph->values[output->value].name),
+                             .judged = output->state != OUTPUT_UNJUDGED && !comparison->meaningless,
+                             .shape = reference->shape,
+                             .stored_shape = output->stored->shape,
+                             .count = max_i64(shape_count(&output->stored->shape), 0),
+                             .mismatched = comparison->mismatched};
+    if (output->state == OUTPUT_OTHER_SHAPE)
         result->mismatched = max_i64(result->count, 1);
-    result->has_worst = output->standing == STANDING_COMPARED && result->count;
+    result->has_worst = output->state == OUTPUT_COMPARED && result->count;
     if (result->has_worst) {
         result->worst = (Worst){.stored = tensor_at(output->stored, comparison->worst),
                                 .reference = tensor_at(reference, comparison->worst),
@@ -37,14 +36,14 @@ static bool record_output(Scope *scope, const Inquiry *inquiry, const TrialOutpu
         shape_index(&reference->shape, (int64_t)comparison->worst, result->worst.index);
     }
     return result->name && (!comparison->mismatched || locate_mismatches(scope, output, result)) &&
-           (!result->mismatched || !inquiry->options->pictures ||
+           (!result->mismatched || !setup->options->pictures ||
             picture_output(scope, output, result));
 }
 
-bool record_outputs(Scope *scope, const Trial *trial, CaseResult *result) {
-    result->outputs = scope_alloc(scope, trial->count, sizeof(OutputResult));
-    for (; result->outputs && result->output_count < trial->count; result->output_count++)
-        if (!record_output(scope, trial->inquiry, &trial->outputs[result->output_count],
+bool record_outputs(Scope *scope, const Outputs *outputs, CaseResult *result) {
+    result->outputs = scope_alloc(scope, outputs->count, sizeof(OutputResult));
+    for (; result->outputs && result->output_count < outputs->count; result->output_count++)
+        if (!record_output(scope, outputs->setup, &outputs->items[result->output_count],
                            &result->outputs[result->output_count]))
             return false;
     return result->outputs != NULL;

@@ -4,7 +4,7 @@
 
 #include "diagnose/outputs.h"
 
-bool record_outputs(Scope *scope, const Trial *trial, CaseResult *result);
+bool record_outputs(Scope *scope, const Outputs *outputs, CaseResult *result);
 
 // "y: 3 of 8 values differ.", for the first output that does.
 void describe_mismatch(const CaseResult *result, Text *message);

@@ -48,12 +48,12 @@ static bool draw(Scope *scope, const Tensor *tensor, const Tensor *minus, const 
     return cells && picture->caption;
 }
 
-bool picture_output(Scope *scope, const TrialOutput *output, OutputResult *result) {
+bool picture_output(Scope *scope, const Output *output, OutputResult *result) {
     const Tensor *reference = &output->computed.tensor;
     const int64_t *at = result->worst.index;
     return draw(scope, output->stored, NULL, at, &result->stored) &&
            draw(scope, reference, NULL, at, &result->reference) &&
-           (output->standing != STANDING_COMPARED ||
+           (output->state != OUTPUT_COMPARED ||
             draw(scope, output->stored, reference, at, &result->difference));
 }
 
@@ -77,25 +77,25 @@ static bool draw_kernel(void *state, Scope *scratch, const Evaluation *at) {
                                            &summary->kernel)));
 }
 
-bool picture_explained(Scope *scope, Scope *scratch, const Trial *trial, const Replay *replay,
+bool picture_explained(Scope *scope, Scope *scratch, const Outputs *outputs, const Mistake *mistake,
                        CaseResult *result) {
-    const Inquiry *inquiry = trial->inquiry;
-    Trial replayed;
-    if (!trial_run(scratch, inquiry, NULL, replay_options(replay), &replayed))
+    const Setup *setup = outputs->setup;
+    Outputs replayed;
+    if (!outputs_compute(scratch, setup, NULL, replay_options(mistake), &replayed))
         return false;
     for (size_t i = 0; i < replayed.count; i++) {
-        const TrialOutput *output = &replayed.outputs[i];
-        for (size_t j = 0; output->standing == STANDING_COMPARED && j < result->output_count; j++) {
+        const Output *output = &replayed.items[i];
+        for (size_t j = 0; output->state == OUTPUT_COMPARED && j < result->output_count; j++) {
             OutputResult *shown = &result->outputs[j];
             if (shown->mismatched &&
-                text_equal(shown->name, inquiry->graph->values[output->value].name) &&
+                text_equal(shown->name, setup->graph->values[output->value].name) &&
                 !draw(scope, output->stored, &output->computed.tensor, shown->worst.index,
                       &shown->explained_difference))
                 return false;
         }
     }
-    return inquiry_visit_convs(scope->context, inquiry, NULL, draw_kernel,
-                               &(Kernels){scope, inquiry->survey, result});
+    return setup_visit_convs(scope->context, setup, NULL, draw_kernel,
+                             &(Kernels){scope, setup->survey, result});
 }
 
 bool summarise_convs(Scope *scope, const Graph *graph, const Survey *survey, CaseResult *result) {

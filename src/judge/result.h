@@ -54,7 +54,7 @@ typedef struct {
     const char *causes[2]; // a convention and maybe another, or a precision
     NodeNames nodes;
     const char *message; // what differs in the node's own numbers, and what usually causes it
-    Replay replay;       // gives it again; no steps if it is only a precision, and `stored` is NULL
+    Mistake mistake;     // gives it again; no steps if it is only a precision, and `stored` is NULL
 } Explanation;
 
 typedef enum { LEVEL_NOTE, LEVEL_WARNING, LEVEL_ERROR } Level;

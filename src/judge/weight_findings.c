@@ -26,51 +26,51 @@ static uint64_t hash_start(const Tensor *w) {
     return hash_bytes(tensor_count(w), values, count * sizeof values[0]);
 }
 
-static bool inspect_sharing(Inspector *inspector, const Node *node, int bias, const Tensor *w) {
-    const Graph *graph = inspector->graph;
-    if (!inspector->biases &&
-        !(inspector->biases = scope_alloc(inspector->scratch, graph->value_count, sizeof(BiasUse))))
+static bool inspect_sharing(Findings *findings, const Node *node, int bias, const Tensor *w) {
+    const Graph *graph = findings->graph;
+    if (!findings->biases &&
+        !(findings->biases = scope_alloc(findings->scratch, graph->value_count, sizeof(BiasUse))))
         return false;
     int origin = origin_of(graph, bias);
-    BiasUse *first = &inspector->biases[origin];
+    BiasUse *first = &findings->biases[origin];
     if (!first->node)
         *first = (BiasUse){hash_start(w), node};
     return first->weights == hash_start(w) ||
-           warn(inspector, WARNING_SHARED_BIAS, node,
-                text_format(inspector->scratch,
+           warn(findings, WARNING_SHARED_BIAS, node,
+                text_format(findings->scratch,
                             "its bias %s is also that of %s, whose weights differ; %s",
                             graph->values[origin].name, first->node->name,
                             warning_at(WARNING_SHARED_BIAS)->elsewhere));
 }
 
-static bool warn_about_values(Inspector *inspector, WarningId id, const Node *node, size_t position,
+static bool warn_about_values(Findings *findings, WarningId id, const Node *node, size_t position,
                               const char *what) {
-    return warn(inspector, id, node,
-                text_format(inspector->scratch, "%s %s; usually %s",
-                            inspector->graph->values[node->inputs[position]].name, what,
+    return warn(findings, id, node,
+                text_format(findings->scratch, "%s %s; usually %s",
+                            findings->graph->values[node->inputs[position]].name, what,
                             warning_at(id)->elsewhere));
 }
 
-static bool inspect_finite(Inspector *inspector, const OpCall *call, size_t position) {
+static bool inspect_finite(Findings *findings, const OpCall *call, size_t position) {
     const Tensor *tensor = op_input(call, position);
     if (!tensor || !tensor->data || tensor_is_finite(call->scope, tensor))
         return true;
-    inspector->non_finite_weights = true;
-    return warn_about_values(inspector, WARNING_NON_FINITE_WEIGHTS, call->node, position,
+    findings->non_finite_weights = true;
+    return warn_about_values(findings, WARNING_NON_FINITE_WEIGHTS, call->node, position,
                              "holds NaN or an infinity");
 }
 
-bool inspect_weights(Inspector *inspector, const OpCall *call) {
+bool inspect_weights(Findings *findings, const OpCall *call) {
     ConvInputs at = conv_inputs(call->op);
     const Tensor *w = op_input(call, at.w), *b = op_input(call, at.b);
-    if (!inspect_finite(inspector, call, at.w) || !inspect_finite(inspector, call, at.b))
+    if (!inspect_finite(findings, call, at.w) || !inspect_finite(findings, call, at.b))
         return false;
     if (!w || !w->data || !tensor_count(w))
         return true;
     bool zero = dtype_is_float(w->type) && tensor_at(w, 0) == 0 && tensor_is_constant(w);
-    if (zero && !warn_about_values(inspector, WARNING_ZERO_WEIGHTS, call->node, at.w,
+    if (zero && !warn_about_values(findings, WARNING_ZERO_WEIGHTS, call->node, at.w,
                                    "is all zeros, so the output ignores the input"))
         return false;
     return !b || !b->data || tensor_is_constant(b) ||
-           inspect_sharing(inspector, call->node, call->node->inputs[at.b], w);
+           inspect_sharing(findings, call->node, call->node->inputs[at.b], w);
 }

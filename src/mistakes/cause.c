@@ -28,18 +28,18 @@ const Cause *cause_find(const char *id) {
     return NULL;
 }
 
-int step_rarity(Step step, const ConvProblem *problem) {
+int variant_rarity(Variant step, const ConvProblem *problem) {
     const Cause *cause = step.cause;
-    return cause->rarity + (cause->extra_rarity ? cause->extra_rarity(problem, step.variant) : 0);
+    return cause->rarity + (cause->extra_rarity ? cause->extra_rarity(problem, step.number) : 0);
 }
 
-bool next_convention(const ConvProblem *problem, StepCursor *cursor) {
-    cursor->step.variant++;
-    while (cursor->step.variant >= cursor->variants) {
+bool next_variant(const ConvProblem *problem, VariantCursor *cursor) {
+    cursor->step.number++;
+    while (cursor->step.number >= cursor->variants) {
         if (cursor->next_cause == cause_count())
             return false;
         const Cause *cause = cause_at(cursor->next_cause++);
-        cursor->step = (Step){cause, 0};
+        cursor->step = (Variant){cause, 0};
         cursor->variants = cause->stage == STAGE_ARITHMETIC ? 0 : cause->variants(problem);
     }
     return true;

@@ -22,30 +22,30 @@ bool fingerprints_agree(const Fingerprint *a, const Fingerprint *b) {
     return shape_equal(&a->shape, &b->shape) && fabs(a->sum - b->sum) <= 1e-12 * a->magnitude;
 }
 
-bool outcome_is_unchanged(const Outcome *outcome, const ConvProblem *problem) {
-    const ConvProblem *read = &outcome->problem;
-    return !outcome->reworked && conv_plan_equal(&read->plan, &problem->plan) &&
+bool conv_is_unchanged(const MistakenConv *conv, const ConvProblem *problem) {
+    const ConvProblem *read = &conv->problem;
+    return !conv->reworked && conv_plan_equal(&read->plan, &problem->plan) &&
            read->border == problem->border && read->border_value == problem->border_value &&
            read->has_bias == problem->has_bias && tensor_equal(&read->w, &problem->w) &&
            (!read->has_bias || tensor_equal(&read->b, &problem->b)) &&
            tensor_equal(&read->x, &problem->x);
 }
 
-bool reading_changes_output(Scope *scope, const Reading *reading, const ConvProblem *problem,
-                            Outcome *outcome, bool *changes) {
+bool mistake_changes_output(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
+                            MistakenConv *conv, bool *changes) {
     *changes = false;
-    if (!reading_prepare(scope, reading, problem, outcome))
+    if (!mistake_prepare(scope, mistake, problem, conv))
         return false;
-    if (!outcome->possible || outcome_is_unchanged(outcome, problem))
+    if (!conv->possible || conv_is_unchanged(conv, problem))
         return true;
     Shape shape = conv_output_shape(&problem->plan);
     Tensor right;
-    *changes = !shape_equal(&shape, &outcome->y.shape);
+    *changes = !shape_equal(&shape, &conv->y.shape);
     if (*changes)
         return true;
-    if (!conv_solve(scope, problem, &right) || !reading_finish(scope, reading, outcome))
+    if (!conv_solve(scope, problem, &right) || !mistake_finish(scope, mistake, conv))
         return false;
-    Fingerprint before = fingerprint_of(&right), after = fingerprint_of(&outcome->y);
+    Fingerprint before = fingerprint_of(&right), after = fingerprint_of(&conv->y);
     *changes = !fingerprints_agree(&before, &after);
     return true;
 }

@@ -14,11 +14,11 @@ Fingerprint fingerprint_of(const Tensor *tensor);
 bool fingerprints_agree(const Fingerprint *a, const Fingerprint *b);
 
 // Whether a prepared outcome is the problem itself, as far as can be told without computing.
-bool outcome_is_unchanged(const Outcome *outcome, const ConvProblem *problem);
+bool conv_is_unchanged(const MistakenConv *conv, const ConvProblem *problem);
 
 // Whether the reading is possible and gives another output. `outcome` is left prepared.
-bool reading_changes_output(Scope *scope, const Reading *reading, const ConvProblem *problem,
-                            Outcome *outcome, bool *changes);
+bool mistake_changes_output(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
+                            MistakenConv *conv, bool *changes);
 
 ConvProblem problem_without_data(const ConvProblem *problem);
 

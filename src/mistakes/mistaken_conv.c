@@ -26,75 +26,74 @@ static bool has_sane_output(const ConvPlan *plan, const ConvPlan *right, const T
     return count <= MOST_GROWTH * right_count || (stored && count <= (double)tensor_count(stored));
 }
 
-static Misreading misreading_of(Scope *scope, const Reading *reading, int step, Outcome *outcome) {
-    return (Misreading){.scope = scope,
-                        .variant = reading->steps[step].variant,
-                        .problem = &outcome->problem,
-                        .outcome = outcome,
-                        .stored = reading->stored,
-                        .said = &outcome->said[step]};
+static ConvEdit edit_of(Scope *scope, const Mistake *mistake, int step, MistakenConv *conv) {
+    return (ConvEdit){.scope = scope,
+                      .variant = mistake->variants[step].number,
+                      .problem = &conv->problem,
+                      .conv = conv,
+                      .stored = mistake->stored,
+                      .said = &conv->said[step]};
 }
 
-static bool apply_stage(Scope *scope, const Reading *reading, Stage stage, const ConvPlan *right,
-                        Outcome *outcome) {
+static bool apply_stage(Scope *scope, const Mistake *mistake, Stage stage, const ConvPlan *right,
+                        MistakenConv *conv) {
     bool applied = false, keep_pads = false, keep_size = false;
-    for (int i = 0; i < reading->count && outcome->possible; i++) {
-        const Cause *cause = reading->steps[i].cause;
-        Misreading misreading = misreading_of(scope, reading, i, outcome);
+    for (int i = 0; i < mistake->count && conv->possible; i++) {
+        const Cause *cause = mistake->variants[i].cause;
+        ConvEdit edit = edit_of(scope, mistake, i, conv);
         if (cause->stage != stage || !cause->apply)
             continue;
-        if (!cause->apply(&misreading))
+        if (!cause->apply(&edit))
             return false;
         applied = true;
-        keep_pads |= misreading.keep_pads;
-        keep_size |= misreading.keep_size;
+        keep_pads |= edit.keep_pads;
+        keep_size |= edit.keep_size;
         if (stage == STAGE_PLAN)
-            outcome->possible &= has_sane_output(&outcome->problem.plan, right, reading->stored);
+            conv->possible &= has_sane_output(&conv->problem.plan, right, mistake->stored);
     }
     if (applied && stage == STAGE_ATTRIBUTES)
-        resolve_again(&outcome->problem, keep_pads, keep_size);
+        resolve_again(&conv->problem, keep_pads, keep_size);
     return true;
 }
 
-static bool finish_steps(Scope *scope, const Reading *reading, Outcome *outcome) {
+static bool finish_steps(Scope *scope, const Mistake *mistake, MistakenConv *conv) {
     for (Stage stage = STAGE_WEIGHTS; stage <= STAGE_ARITHMETIC; stage++)
-        for (int i = 0; i < reading->count && outcome->possible; i++) {
-            const Cause *cause = reading->steps[i].cause;
-            Misreading misreading = misreading_of(scope, reading, i, outcome);
-            if (cause->stage == stage && cause->finish && !cause->finish(&misreading))
+        for (int i = 0; i < mistake->count && conv->possible; i++) {
+            const Cause *cause = mistake->variants[i].cause;
+            ConvEdit edit = edit_of(scope, mistake, i, conv);
+            if (cause->stage == stage && cause->finish && !cause->finish(&edit))
                 return false;
         }
     return true;
 }
 
-bool reading_prepare(Scope *scope, const Reading *reading, const ConvProblem *problem,
-                     Outcome *outcome) {
-    outcome->possible = true;
-    outcome->reworked = false;
-    outcome->fitted = 0;
-    outcome->problem = *problem;
-    outcome->y = tensor_declare(problem->x.type, shape_unknown(UNKNOWN));
-    for (int i = 0; i < reading->count; i++) {
-        const Step *step = &reading->steps[i];
-        outcome->said[i].text[0] = '\0';
-        outcome->possible &= step->variant < step->cause->variants(problem);
+bool mistake_prepare(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
+                     MistakenConv *conv) {
+    conv->possible = true;
+    conv->reworked = false;
+    conv->fitted = 0;
+    conv->problem = *problem;
+    conv->y = tensor_declare(problem->x.type, shape_unknown(UNKNOWN));
+    for (int i = 0; i < mistake->count; i++) {
+        const Variant *step = &mistake->variants[i];
+        conv->said[i].text[0] = '\0';
+        conv->possible &= step->number < step->cause->variants(problem);
     }
     for (Stage stage = STAGE_WEIGHTS; stage <= STAGE_ARITHMETIC; stage++)
-        if (!apply_stage(scope, reading, stage, &problem->plan, outcome))
+        if (!apply_stage(scope, mistake, stage, &problem->plan, conv))
             return false;
-    outcome->possible &= has_sane_output(&outcome->problem.plan, &problem->plan, reading->stored);
-    if (outcome->possible)
-        outcome->y.shape = conv_output_shape(&outcome->problem.plan);
-    return finish_steps(scope, reading, outcome); // without data, they only reshape
+    conv->possible &= has_sane_output(&conv->problem.plan, &problem->plan, mistake->stored);
+    if (conv->possible)
+        conv->y.shape = conv_output_shape(&conv->problem.plan);
+    return finish_steps(scope, mistake, conv); // without data, they only reshape
 }
 
-bool reading_finish(Scope *scope, const Reading *reading, Outcome *outcome) {
-    return !outcome->possible || (conv_solve(scope, &outcome->problem, &outcome->y) &&
-                                  finish_steps(scope, reading, outcome));
+bool mistake_finish(Scope *scope, const Mistake *mistake, MistakenConv *conv) {
+    return !conv->possible ||
+           (conv_solve(scope, &conv->problem, &conv->y) && finish_steps(scope, mistake, conv));
 }
 
-bool reading_evaluate(Scope *scope, const Reading *reading, const ConvProblem *problem,
-                      Outcome *outcome) {
-    return reading_prepare(scope, reading, problem, outcome) &&
-           reading_finish(scope, reading, outcome);
+bool mistake_evaluate(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
+                      MistakenConv *conv) {
+    return mistake_prepare(scope, mistake, problem, conv) && mistake_finish(scope, mistake, conv);
 }

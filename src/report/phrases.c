@@ -102,7 +102,7 @@ char *phrase_explain_command(Scope *scope, const CaseResult *result, const Expla
 const char *phrase_remark(const CaseResult *result) {
     bool differs = false, has_error = false;
     for (size_t i = 0; i < result->output_count; i++)
-        differs |= output_differs(&result->outputs[i]);
+        differs |= result_differs(&result->outputs[i]);
     for (size_t i = 0; i < result->finding_count; i++)
         has_error |= result->findings[i].level == LEVEL_ERROR;
     if (differs && result->remark)

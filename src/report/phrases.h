@@ -23,7 +23,7 @@ const char *phrase_remark(const CaseResult *result);
 // "12 cases: 10 pass, 2 fail (1 known)"
 Snippet phrase_summary(const RunResult *run);
 
-static inline bool output_differs(const OutputResult *output) {
+static inline bool result_differs(const OutputResult *output) {
     return output->judged &&
            (output->mismatched || !shape_equal(&output->shape, &output->stored_shape));
 }

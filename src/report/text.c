@@ -32,7 +32,7 @@ static bool write_outputs(Scope *scope, Writer *writer, const CaseResult *result
     size_t differing = 0;
     for (size_t i = 0; i < result->output_count; i++) {
         const OutputResult *output = &result->outputs[i];
-        if (!output_differs(output) || ++differing > OUTPUTS_SHOWN)
+        if (!result_differs(output) || ++differing > OUTPUTS_SHOWN)
             continue;
         const char *mismatch = phrase_mismatch(scope, output);
         if (!mismatch)

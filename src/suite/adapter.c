@@ -83,10 +83,10 @@ static bool add_path(Scope *scope, Text *line, const char *before, const char *p
     return ok || fail(scope, ERROR_INPUT, "%s: a path for an adapter must be UTF-8", path);
 }
 
-static bool write_input(Scope *scope, const Case *subject, size_t index, const char *path) {
-    const Graph *graph = subject->graph;
+static bool write_input(Scope *scope, const Case *test_case, size_t index, const char *path) {
+    const Graph *graph = test_case->graph;
     const char *name = graph->values[graph->inputs[index]].name;
-    const Tensor *tensor = bindings_find(&subject->inputs, graph->inputs[index]);
+    const Tensor *tensor = bindings_find(&test_case->inputs, graph->inputs[index]);
     if (!tensor || !tensor->data)
         return fail(scope, ERROR_UNSUPPORTED, "there is no data for the input %s", name);
     return tensor_file_write(scope, path, name, tensor);
@@ -103,9 +103,9 @@ static const char *model_path(Scope *scope, const Graph *graph, const char *mode
     return path && onnx_write_model(scope, path, graph) ? path : NULL;
 }
 
-static bool write_request(Scope *scope, const Case *subject, const char *model_file,
+static bool write_request(Scope *scope, const Case *test_case, const char *model_file,
                           Request *request) {
-    const Graph *graph = subject->graph;
+    const Graph *graph = test_case->graph;
     Text line = {.scope = scope};
     const char *model = model_path(scope, graph, model_file, request->prefix);
     request->outputs = scope_alloc(scope, graph->output_count, sizeof *request->outputs);
@@ -113,7 +113,7 @@ static bool write_request(Scope *scope, const Case *subject, const char *model_f
     text_add(&line, ", \"inputs\": [");
     for (size_t i = 0; ok && i < graph->input_count; i++) {
         const char *path = text_format(scope, "%sinput_%zu.pb", request->prefix, i);
-        ok = path && write_input(scope, subject, i, path) &&
+        ok = path && write_input(scope, test_case, i, path) &&
              add_path(scope, &line, i ? ", " : "", path);
     }
     text_add(&line, "], \"outputs\": [");
@@ -232,15 +232,15 @@ static bool conclude(Scope *scope, Adapter *adapter, const Graph *graph, const R
     return true;
 }
 
-bool adapter_run(Scope *scope, Adapter *adapter, const Case *subject, const char *model_file,
+bool adapter_run(Scope *scope, Adapter *adapter, const Case *test_case, const char *model_file,
                  Answer *answer) {
     Scope scratch = scope_open(scope->context);
     Request request = {.prefix =
                            text_format(&scratch, "%s/%zu-", adapter->folder, ++adapter->requests)};
     Exchange exchange;
-    bool ok = request.prefix && write_request(&scratch, subject, model_file, &request) &&
+    bool ok = request.prefix && write_request(&scratch, test_case, model_file, &request) &&
               deliver(scope, adapter, &request, &exchange) &&
-              conclude(scope, adapter, subject->graph, &request, &exchange, answer);
+              conclude(scope, adapter, test_case->graph, &request, &exchange, answer);
     folder_empty(adapter->folder);
     scope_close(&scratch);
     return ok;

@@ -35,7 +35,7 @@ Adapter *adapter_start(Scope *scope, const AdapterOptions *options);
 // Hands over `model_file` or, if that is NULL, the case's graph, with the data of its inputs.
 // Whatever the runtime does with the case is an answer, and the adapter is restarted as needed.
 // Fails if the files cannot be written, the run is cancelled, or the adapter is unusable.
-bool adapter_run(Scope *scope, Adapter *adapter, const Case *subject, const char *model_file,
+bool adapter_run(Scope *scope, Adapter *adapter, const Case *test_case, const char *model_file,
                  Answer *answer);
 
 // The next case gets a new process.

@@ -20,12 +20,12 @@ bool recipe_write_folder(Scope *scope, const Recipe *recipe, uint64_t seed, cons
     Scope scratch = scope_open(scope->context);
     const char *data_set = path_join(&scratch, folder, "test_data_set_0");
     const char *model = path_join(&scratch, folder, "model.onnx");
-    Case subject;
-    bool ok = data_set && model && recipe_case(&scratch, recipe, seed, &subject) &&
+    Case test_case;
+    bool ok = data_set && model && recipe_case(&scratch, recipe, seed, &test_case) &&
               folder_prepare(&scratch, data_set, true) &&
-              write_tensors(&scratch, subject.graph, &subject.inputs, data_set, "input") &&
-              write_tensors(&scratch, subject.graph, &subject.stored, data_set, "output") &&
-              onnx_write_model(&scratch, model, subject.graph);
+              write_tensors(&scratch, test_case.graph, &test_case.inputs, data_set, "input") &&
+              write_tensors(&scratch, test_case.graph, &test_case.stored, data_set, "output") &&
+              onnx_write_model(&scratch, model, test_case.graph);
     scope_close(&scratch);
     return ok;
 }

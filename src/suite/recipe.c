@@ -180,18 +180,18 @@ static const Spelling *spell(Scope *scope, const Recipe *recipe, const ConvProbl
     return spelling;
 }
 
-bool case_embed_weights(Scope *scope, Case *subject) {
-    Graph *graph = scope_copy(scope, subject->graph, 1, sizeof *graph);
+bool case_embed_weights(Scope *scope, Case *test_case) {
+    Graph *graph = scope_copy(scope, test_case->graph, 1, sizeof *graph);
     if (!graph)
         return false;
     graph->values = scope_copy(scope, graph->values, graph->value_count, sizeof *graph->values);
-    for (size_t i = 1; graph->values && i < subject->inputs.count; i++) {
-        const Binding *weights = &subject->inputs.items[i];
+    for (size_t i = 1; graph->values && i < test_case->inputs.count; i++) {
+        const Binding *weights = &test_case->inputs.items[i];
         graph->values[weights->value].declared = weights->tensor;
         graph->values[weights->value].initializer = true;
     }
-    graph->input_count = subject->inputs.count = 1;
-    subject->graph = graph;
+    graph->input_count = test_case->inputs.count = 1;
+    test_case->graph = graph;
     return graph->values != NULL;
 }
 

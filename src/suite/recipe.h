@@ -49,6 +49,6 @@ uint64_t recipe_hash(const Recipe *recipe);
 bool recipe_case(Scope *scope, const Recipe *recipe, uint64_t seed, Case *out);
 
 // Turns the W and B of a case from case_of_node into initializers, as in a real model.
-bool case_embed_weights(Scope *scope, Case *subject);
+bool case_embed_weights(Scope *scope, Case *test_case);
 
 #endif

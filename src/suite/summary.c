@@ -34,10 +34,10 @@ static char *describe(Scope *scope, const Group *group) {
 static char *reproducer_text(Scope *scope, const Recipe *recipe, uint64_t seed, const char *name) {
     Scope scratch = scope_open(scope->context);
     const char *note = recipe->weights_as_inputs ? "w and b must be inputs of the graph" : NULL;
-    Case subject;
-    bool ok = recipe_case(&scratch, recipe, seed, &subject);
-    subject.name = name;
-    char *text = ok ? case_file_text(scope, &subject, note) : NULL;
+    Case test_case;
+    bool ok = recipe_case(&scratch, recipe, seed, &test_case);
+    test_case.name = name;
+    char *text = ok ? case_file_text(scope, &test_case, note) : NULL;
     scope_close(&scratch);
     return text;
 }

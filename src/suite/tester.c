@@ -22,12 +22,13 @@ static bool record_answer(Scope *scope, const Answer *answer, CaseResult *result
                               refused ? LEVEL_NOTE : LEVEL_ERROR, "", answer->message);
 }
 
-static bool run_and_judge(Scope *scope, Tester *tester, const Case *subject, const char *model_file,
-                          const JudgeOptions *options, Observation *seen) {
+static bool run_and_judge(Scope *scope, Tester *tester, const Case *test_case,
+                          const char *model_file, const JudgeOptions *options, Observation *seen) {
     Scope scratch = scope_open(scope->context);
-    Case answered = {subject->path, subject->name, subject->graph, .inputs = subject->inputs};
+    Case answered = {test_case->path, test_case->name, test_case->graph,
+                     .inputs = test_case->inputs};
     Answer answer = {0};
-    bool ok = adapter_run(&scratch, tester->adapter, subject, model_file, &answer);
+    bool ok = adapter_run(&scratch, tester->adapter, test_case, model_file, &answer);
 
     answered.stored = answer.outputs;
     seen->answer = answer.kind;
@@ -37,9 +38,9 @@ static bool run_and_judge(Scope *scope, Tester *tester, const Case *subject, con
     return ok;
 }
 
-bool tester_run_case(Scope *scope, Tester *tester, const Case *subject, const char *model_file,
+bool tester_run_case(Scope *scope, Tester *tester, const Case *test_case, const char *model_file,
                      Observation *seen) {
-    return run_and_judge(scope, tester, subject, model_file, &tester->judge, seen);
+    return run_and_judge(scope, tester, test_case, model_file, &tester->judge, seen);
 }
 
 static void learn_from(Tester *tester, const Observation *seen) {
@@ -58,9 +59,9 @@ bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, Obser
     JudgeOptions options = tester->judge;
     options.search_seconds = fmin(options.search_seconds, SECONDS_FOR_A_RECIPE);
     options.unpaired = tester->pair_searches < THOROUGH_SEARCHES ? 0 : ~tester->causes_shown;
-    Case subject;
-    bool ok = recipe_case(&scratch, recipe, tester->seed, &subject) &&
-              run_and_judge(scope, tester, &subject, NULL, &options, seen);
+    Case test_case;
+    bool ok = recipe_case(&scratch, recipe, tester->seed, &test_case) &&
+              run_and_judge(scope, tester, &test_case, NULL, &options, seen);
     if (ok)
         learn_from(tester, seen);
     scope_close(&scratch);

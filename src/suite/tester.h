@@ -22,7 +22,7 @@ typedef struct {
 } Observation;
 
 // The runtime's outputs take the place of any stored ones. `model_file` is as for adapter_run.
-bool tester_run_case(Scope *scope, Tester *tester, const Case *subject, const char *model_file,
+bool tester_run_case(Scope *scope, Tester *tester, const Case *test_case, const char *model_file,
                      Observation *seen);
 
 // The result's path and name are left empty.

@@ -14,12 +14,13 @@ static int usual_variant(const Cause *cause) {
 }
 
 bool evaluate_job(Scope *scope, Job *job, const Cause *cause) {
-    Replay replay = {.reading = reading_of(cause, usual_variant(cause)), .reach = IN_EVERY_NODE};
+    Mistake mistake = mistake_of(cause, usual_variant(cause));
+    mistake.reach = IN_EVERY_NODE;
     Schedule schedule;
     Evaluation evaluation = {0};
     bool ok = schedule_make(scope, &job->graph, &job->inputs, &job->outputs, false, &schedule) &&
               evaluation_start(&evaluation, scope->context, &schedule, &job->inputs,
-                               (EvaluationOptions){.replay = cause ? &replay : NULL}) &&
+                               (EvaluationOptions){.mistake = cause ? &mistake : NULL}) &&
               evaluation_finish(&evaluation);
     for (size_t i = 0; ok && i < job->outputs.count; i++) {
         Binding *output = &job->outputs.items[i];

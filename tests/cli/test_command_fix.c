@@ -199,23 +199,23 @@ static void a_pad_before_the_conv_gives_way(void **state) {
 }
 
 // The case as a model whose W and B are initializers, with its data in files.
-static void export_case(Workshop workshop, const Case *source) {
+static void export_case(Workshop workshop, const Case *test_case) {
     Scope *scope = workshop.scope;
-    Graph graph = *source->graph;
+    Graph graph = *test_case->graph;
     graph.nodes[0].opset = 19;
     graph.input_count = 1;
-    for (size_t i = 1; i < source->inputs.count; i++) {
-        Value *value = &graph.values[source->inputs.items[i].value];
-        value->declared = source->inputs.items[i].tensor;
+    for (size_t i = 1; i < test_case->inputs.count; i++) {
+        Value *value = &graph.values[test_case->inputs.items[i].value];
+        value->declared = test_case->inputs.items[i].tensor;
         value->initializer = true;
     }
     const char *data = path_join(scope, workshop.folder, "case/test_data_set_0");
     assert_ok(scope, folder_prepare(scope, data, true) &&
                          onnx_write_model(scope, path_join(scope, data, "../model.onnx"), &graph) &&
                          tensor_file_write(scope, path_join(scope, data, "input_0.pb"), "x",
-                                           &source->inputs.items[0].tensor) &&
+                                           &test_case->inputs.items[0].tensor) &&
                          tensor_file_write(scope, path_join(scope, data, "output_0.pb"), "y",
-                                           &source->stored.items[0].tensor));
+                                           &test_case->stored.items[0].tensor));
 }
 
 static void each_cause_is_applied_or_refused(void **state) {
@@ -229,13 +229,14 @@ static void each_cause_is_applied_or_refused(void **state) {
     require(open.names.count > 30);
     for (size_t i = 0; i < open.names.count; i++) {
         Workshop workshop = {*state, temporary_folder(*state)};
-        Case source;
-        assert_ok(*state, source_load_case(*state, &open, i, &source));
-        export_case(workshop, &source);
-        bool refused = strstr(REFUSED, source.name) != NULL;
-        Finished fixed = shell(
-            workshop, text_format(*state, "convcheck fix case -o new.onnx --cause %s", source.name),
-            refused ? 2 : 0);
+        Case test_case;
+        assert_ok(*state, source_load_case(*state, &open, i, &test_case));
+        export_case(workshop, &test_case);
+        bool refused = strstr(REFUSED, test_case.name) != NULL;
+        Finished fixed =
+            shell(workshop,
+                  text_format(*state, "convcheck fix case -o new.onnx --cause %s", test_case.name),
+                  refused ? 2 : 0);
         if (refused)
             assert_contains(fixed.errors, "cannot express");
         else

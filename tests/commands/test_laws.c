@@ -4,11 +4,11 @@
 
 #include <math.h>
 
-static NodeLaws laws_of_case(Scope *scope, const Case *source) {
-    SurveyedCase surveyed = {.source = *source};
+static NodeLaws laws_of_case(Scope *scope, const Case *test_case) {
+    SurveyedCase surveyed = {.test_case = *test_case};
     NodeLaws node;
-    assert_ok(scope, graph_survey(scope, source->graph, &source->inputs, &surveyed.survey) &&
-                         survey_require_valid(scope, source->graph, &surveyed.survey));
+    assert_ok(scope, graph_survey(scope, test_case->graph, &test_case->inputs, &surveyed.survey) &&
+                         survey_require_valid(scope, test_case->graph, &surveyed.survey));
     assert_ok(scope, examine_node(scope, &surveyed, &surveyed.survey.sites[0], NULL, &node));
     return node;
 }
@@ -17,11 +17,11 @@ static NodeLaws laws_of(Scope *scope, const ConvSpec *spec, Shape x_shape, Tenso
     Tensor x = tensor_declare(w.type, x_shape);
     Attribute *attributes = NULL;
     size_t count = 0;
-    Case source;
+    Case test_case;
     assert_ok(scope, spec_attributes(scope, spec, &attributes, &count) &&
                          case_of_node(scope, spec->transposed ? "ConvTranspose" : "Conv",
-                                      attributes, count, &x, &w, NULL, NULL, &source));
-    return laws_of_case(scope, &source);
+                                      attributes, count, &x, &w, NULL, NULL, &test_case));
+    return laws_of_case(scope, &test_case);
 }
 
 static void assert_identities_hold(const NodeLaws *node) {
@@ -264,7 +264,7 @@ static NodeLaws laws_behind_pad(Scope *scope, const char *mode) {
     int padded = NODE(&network, "pad", "Pad", INPUTS(x, pads), WITH_STRING("mode", mode));
     int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 3), 1, 0, 0));
     network_output(&network, PLAIN_NODE(&network, "conv", "Conv", INPUTS(padded, w)));
-    return laws_of_case(scope, &network.subject);
+    return laws_of_case(scope, &network.test_case);
 }
 
 static void a_reflecting_pad_fails_the_shift_as_theory_says(void **state) {
@@ -286,7 +286,7 @@ static void a_quantized_node_is_taken_without_its_zero_points(void **state) {
     int zero =
         network_constant(&network, "zero", tensor_wrap(DTYPE_UINT8, (Shape){0}, &(double){3}));
     network_output(&network, PLAIN_NODE(&network, "conv", "ConvInteger", INPUTS(x, w, zero, zero)));
-    NodeLaws node = laws_of_case(*state, &network.subject);
+    NodeLaws node = laws_of_case(*state, &network.test_case);
     assert_identities_hold(&node);
     require(node.unseen.count == 1 && node.unseen.along[2].items[0] == 0);
     assert_contains(node.notes.items[0], "dequantized");
@@ -300,7 +300,7 @@ static void weights_cast_like_an_activation_are_known(void **state) {
     int stored = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 3));
     int w = PLAIN_NODE(&network, "cast", "CastLike", INPUTS(stored, active));
     network_output(&network, PLAIN_NODE(&network, "conv", "Conv", INPUTS(active, w)));
-    require(laws_of_case(*state, &network.subject).laws[LAW_INJECTIVE].holds == HOLDS_YES);
+    require(laws_of_case(*state, &network.test_case).laws[LAW_INJECTIVE].holds == HOLDS_YES);
 }
 
 int main(void) {

@@ -65,8 +65,8 @@ static void a_case_fails_if_it_could_not_detect_what_it_should_catch(void **stat
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
         Network network = passing_conv(*state, FLOATS(SHAPE(1, 1, 4), 1, 2, 4, 8),
                                        FLOATS(SHAPE(1, 1, 3), 1, 5, 1), FLOATS(SHAPE(1), 3));
-        network.subject.catch_count = 1;
-        network.subject.catches = &causes[i];
+        network.test_case.catch_count = 1;
+        network.test_case.catches = &causes[i];
         CaseResult result = network_judge(&network, NULL);
         assert_verdict(result, i ? VERDICT_FAIL : VERDICT_PASS);
         assert_contains(result.message, i ? causes[i] : "agree");

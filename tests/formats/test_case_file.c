@@ -17,13 +17,13 @@ static bool load(Scope *scope, const char *text, size_t index, Case *out) {
 }
 
 static Case loaded(Scope *scope, const char *text, size_t index) {
-    Case subject;
-    assert_ok(scope, load(scope, text, index, &subject));
-    return subject;
+    Case test_case;
+    assert_ok(scope, load(scope, text, index, &test_case));
+    return test_case;
 }
 
 static void a_whole_case(void **state) {
-    Case subject =
+    Case test_case =
         loaded(*state,
                "cases:\n- {name: all, note: hi, op: convTRANSPOSE, dtype: float16,\n"
                "   attributes: {group: 2, auto_pad: VALID, pads: [1, -2], strides: []},\n"
@@ -31,15 +31,15 @@ static void a_whole_case(void **state) {
                "   b: {shape: [0], data: []}, y: {shape: [1], data: [4]},\n"
                "   catches: [kernel-flipped]}\n",
                0);
-    const Node *node = subject.graph->nodes;
-    require(text_equal(subject.name, "all") && node_is(node, "ConvTranspose"));
+    const Node *node = test_case.graph->nodes;
+    require(text_equal(test_case.name, "all") && node_is(node, "ConvTranspose"));
     require(node_attribute(node, "group")->ints[0] == 2 &&
             node_attribute(node, "pads")->ints[1] == -2);
     require(node_attribute(node, "strides")->count == 0 && node->input_count == 3);
     assert_string_equal(node_attribute(node, "auto_pad")->strings[0], "VALID");
-    assert_tensor(subject.inputs.items[0].tensor, FLOATS(SHAPE(2), 2048, 1), 0); // 11 bits
-    assert_tensor(subject.stored.items[0].tensor, FLOATS(SHAPE(1), 4), 0);
-    require(subject.catch_count == 1 && text_equal(subject.catches[0], "kernel-flipped"));
+    assert_tensor(test_case.inputs.items[0].tensor, FLOATS(SHAPE(2), 2048, 1), 0); // 11 bits
+    assert_tensor(test_case.stored.items[0].tensor, FLOATS(SHAPE(1), 4), 0);
+    require(test_case.catch_count == 1 && text_equal(test_case.catches[0], "kernel-flipped"));
 }
 
 static void as_people_type_it(void **state) {
@@ -98,8 +98,8 @@ static void mistakes_are_refused_with_their_line(void **state) {
         {"cases: []\n", "no cases"},
     };
     for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
-        Case subject;
-        assert_fails(*state, load(*state, ROWS[i][0], 0, &subject), ERROR_INPUT, ROWS[i][1]);
+        Case test_case;
+        assert_fails(*state, load(*state, ROWS[i][0], 0, &test_case), ERROR_INPUT, ROWS[i][1]);
         assert_contains(scope_error(*state)->message, "t.cases.yaml: ");
     }
 }
@@ -108,10 +108,10 @@ static void a_bad_case_leaves_the_others(void **state) {
     const char *text = HEAD X("[1]") W "    extra: {a: [[1]]}\n"
                                        "  - name: b\n    op: Conv\n" X("[1, 2]") W
         "  - name: b\n    op: Conv\n" X("[1, 2]") W;
-    Case subject;
-    assert_fails(*state, load(*state, text, 0, &subject), ERROR_INPUT, "line 6");
+    Case test_case;
+    assert_fails(*state, load(*state, text, 0, &test_case), ERROR_INPUT, "line 6");
     assert_string_equal(loaded(*state, text, 1).name, "b");
-    assert_fails(*state, load(*state, text, 2, &subject), ERROR_INPUT,
+    assert_fails(*state, load(*state, text, 2, &test_case), ERROR_INPUT,
                  "line 11: the case on line 7 has the same name");
 }
 
@@ -120,9 +120,9 @@ static void aliases_and_nesting_are_bounded(void **state) {
     text_add(&bomb, "cases:\n- a0: &a0 [1, 1]\n");
     for (int i = 1; i < 40; i++)
         text_add(&bomb, "  a%d: &a%d [*a%d, *a%d]\n", i, i, i - 1, i - 1);
-    Case subject;
-    assert_fails(*state, load(*state, text_finish(&bomb), 0, &subject), ERROR_LIMIT, "aliases");
-    assert_fails(*state, load(*state, "cases: [[[[[[[[[[[[[[[[[[[[", 0, &subject), ERROR_LIMIT,
+    Case test_case;
+    assert_fails(*state, load(*state, text_finish(&bomb), 0, &test_case), ERROR_LIMIT, "aliases");
+    assert_fails(*state, load(*state, "cases: [[[[[[[[[[[[[[[[[[[[", 0, &test_case), ERROR_LIMIT,
                  "nest");
 }
 
@@ -132,14 +132,14 @@ static void written_cases_read_back(void **state) {
         .name = "pads", .type = ATTRIBUTE_INTS, .count = 2, .ints = (int64_t[]){3, 4}};
     Tensor x = FLOATS(SHAPE(1, 1, 3), 0.1F, -INFINITY, 100), empty = FLOATS(SHAPE(0), 0);
     Tensor w = random_tensor(scope, &(Random){1}, DTYPE_FLOAT32, SHAPE(2, 1, 50));
-    Case subject;
-    assert_ok(scope, case_of_node(scope, "Conv", &pads, 1, &x, &w, NULL, &empty, &subject));
-    subject.name = "a\n    op: \x1b[31m' \" # \xc3\xa9";
-    const char *text = case_file_text(scope, &subject, "not UTF-8: \xff");
+    Case test_case;
+    assert_ok(scope, case_of_node(scope, "Conv", &pads, 1, &x, &w, NULL, &empty, &test_case));
+    test_case.name = "a\n    op: \x1b[31m' \" # \xc3\xa9";
+    const char *text = case_file_text(scope, &test_case, "not UTF-8: \xff");
     assert_contains(text, "x: {shape: [1, 1, 3], data: [0.1, -.inf, 100]}");
     assert_contains(text, "attributes: {pads: [3, 4]}");
     Case read = loaded(scope, text, 0);
-    assert_string_equal(read.name, subject.name);
+    assert_string_equal(read.name, test_case.name);
     assert_tensor(read.inputs.items[1].tensor, w, 0);
     assert_tensor(read.stored.items[0].tensor, empty, 0);
 }

@@ -65,16 +65,16 @@ static bool open_here(Scope *scope, DataOptions options, OpenSource *open) {
 // "a=1 b=2 y=3", or the error.
 static const char *outcome(Scope *scope, DataOptions options) {
     OpenSource open;
-    Case subject;
-    if (!open_here(scope, options, &open) || !source_load_case(scope, &open, 0, &subject))
+    Case test_case;
+    if (!open_here(scope, options, &open) || !source_load_case(scope, &open, 0, &test_case))
         return text_format(scope, "error: %s", scope_error(scope)->message);
     Text text = {.scope = scope};
-    const Bindings *sides[] = {&subject.inputs, &subject.stored};
+    const Bindings *sides[] = {&test_case.inputs, &test_case.stored};
     for (size_t side = 0; side < COUNT_OF(sides); side++)
         for (size_t i = 0; i < sides[side]->count; i++) {
             const Binding *bound = &sides[side]->items[i];
             text_separate(&text, " ");
-            text_add(&text, "%s=", subject.graph->values[bound->value].name);
+            text_add(&text, "%s=", test_case.graph->values[bound->value].name);
             if (bound->tensor.data)
                 text_add(&text, "%.9g", tensor_at(&bound->tensor, 0));
             else

@@ -268,9 +268,9 @@ static void a_written_model_is_read_by_protobuf(void **state) {
     Attribute pads = {
         .name = "pads", .type = ATTRIBUTE_INTS, .count = 2, .ints = (int64_t[]){3, 4}};
     Tensor x = FLOATS(SHAPE(1, 1, 2), 1, 2);
-    Case subject;
-    assert_ok(scope, case_of_node(scope, "Conv", &pads, 1, &x, &x, NULL, NULL, &subject) &&
-                         onnx_write_model(scope, path_join(scope, folder, "m"), subject.graph));
+    Case test_case;
+    assert_ok(scope, case_of_node(scope, "Conv", &pads, 1, &x, &x, NULL, NULL, &test_case) &&
+                         onnx_write_model(scope, path_join(scope, folder, "m"), test_case.graph));
     Finished decoded = run_shell(scope, folder,
                                  "protoc-c --decode=onnx.ModelProto -I/usr/include/onnx onnx.proto "
                                  "<m | tr -s ' \\n' ' '");

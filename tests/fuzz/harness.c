@@ -40,18 +40,18 @@ void each_case(Scope *scope, const char *path, const DataOptions *options, CaseU
     if (!source_open(scope, &source, options, &open))
         return;
     for (size_t i = 0; i < open.names.count && i < MAX_CASES; i++) {
-        Case subject;
-        if (source_load_case(scope, &open, i, &subject))
-            use(scope, &subject);
+        Case test_case;
+        if (source_load_case(scope, &open, i, &test_case))
+            use(scope, &test_case);
     }
 }
 
-void judge(Scope *scope, Case *subject) {
+void judge(Scope *scope, Case *test_case) {
     JudgeOptions options = judge_defaults();
     options.all = options.pictures = true;
     options.search_seconds = 0.005;
     CaseResult result = {0};
-    (void)judge_case(scope, subject, &options, &result);
+    (void)judge_case(scope, test_case, &options, &result);
 }
 
 // One 1x1 Conv whose input may have any shape.
@@ -59,10 +59,10 @@ static bool write_model(Scope *scope, const char *path) {
     const double weight = 2;
     Tensor w = tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 1), &weight);
     Tensor x = tensor_declare(DTYPE_FLOAT32, shape_unknown(UNKNOWN));
-    Case subject;
-    if (!case_of_node(scope, "Conv", NULL, 0, &x, &w, NULL, NULL, &subject))
+    Case test_case;
+    if (!case_of_node(scope, "Conv", NULL, 0, &x, &w, NULL, NULL, &test_case))
         return false;
-    Graph graph = *subject.graph;
+    Graph graph = *test_case.graph;
     graph.values[graph.inputs[1]].declared = w;
     graph.values[graph.inputs[1]].initializer = true;
     graph.input_count = 1;

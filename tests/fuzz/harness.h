@@ -11,10 +11,10 @@ typedef void FileUse(Scope *scope, const char *path);
 int fuzz_file(const char *name, const uint8_t *data, size_t size, FileUse *use);
 
 // Calls `use` with each case that loads from the model or case file.
-typedef void CaseUse(Scope *scope, Case *subject);
+typedef void CaseUse(Scope *scope, Case *test_case);
 void each_case(Scope *scope, const char *path, const DataOptions *options, CaseUse *use);
 
-void judge(Scope *scope, Case *subject);
+void judge(Scope *scope, Case *test_case);
 
 // Checks a small model with the file as its input and as its stored output.
 void check_tensor_file(Scope *scope, const char *path);

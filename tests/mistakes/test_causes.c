@@ -46,13 +46,13 @@ static void list_catches(Scope *scope, const Source *source, Text *caught) {
     OpenSource open;
     assert_ok(scope, source_open(scope, source, &(DataOptions){0}, &open));
     for (size_t i = 0; i < open.names.count; i++) {
-        Case subject;
+        Case test_case;
         CaseResult result;
-        assert_ok(scope, source_load_case(scope, &open, i, &subject) &&
-                             judge_case(scope, &subject, &options, &result));
+        assert_ok(scope, source_load_case(scope, &open, i, &test_case) &&
+                             judge_case(scope, &test_case, &options, &result));
         assert_verdict(result, VERDICT_PASS);
-        for (size_t j = 0; j < subject.catch_count; j++)
-            text_add(caught, " %s/%s ", subject.graph->nodes[0].op, subject.catches[j]);
+        for (size_t j = 0; j < test_case.catch_count; j++)
+            text_add(caught, " %s/%s ", test_case.graph->nodes[0].op, test_case.catches[j]);
     }
 }
 

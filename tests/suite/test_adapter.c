@@ -16,9 +16,9 @@ static Adapter *start(Scope *scope, double timeout, const char *const *command) 
 // [1,2,3] with the kernel [1,10] gives [1+20, 2+30].
 static bool run_pair(Scope *scope, Adapter *adapter, Answer *answer) {
     Tensor x = FLOATS(SHAPE(1, 1, 3), 1, 2, 3), w = FLOATS(SHAPE(1, 1, 2), 1, 10);
-    Case subject;
-    assert_ok(scope, case_of_node(scope, "Conv", NULL, 0, &x, &w, NULL, NULL, &subject));
-    return adapter_run(scope, adapter, &subject, NULL, answer);
+    Case test_case;
+    assert_ok(scope, case_of_node(scope, "Conv", NULL, 0, &x, &w, NULL, NULL, &test_case));
+    return adapter_run(scope, adapter, &test_case, NULL, answer);
 }
 
 static void expect(Scope *scope, Adapter *adapter, AnswerKind kind, const char *message) {

@@ -14,15 +14,15 @@ static Suite make_suite(Scope *scope, DType type, uint64_t seed, int64_t random_
 }
 
 // The node as a reader of the model finds it, with its data.
-static ConvProblem problem_of(Scope *scope, const Recipe *recipe, Case *subject) {
+static ConvProblem problem_of(Scope *scope, const Recipe *recipe, Case *test_case) {
     Survey survey;
     ConvProblem problem;
-    assert_ok(scope, recipe_case(scope, recipe, 0, subject));
-    assert_ok(scope, graph_survey(scope, subject->graph, &subject->inputs, &survey));
-    assert_ok(scope, survey_require_valid(scope, subject->graph, &survey));
+    assert_ok(scope, recipe_case(scope, recipe, 0, test_case));
+    assert_ok(scope, graph_survey(scope, test_case->graph, &test_case->inputs, &survey));
+    assert_ok(scope, survey_require_valid(scope, test_case->graph, &survey));
     assert_int_equal(survey.sites[0].corners, recipe_corners(recipe));
-    assert_ok(scope, site_problem(scope, subject->graph, &survey, survey.sites, &subject->inputs,
-                                  false, &problem));
+    assert_ok(scope, site_problem(scope, test_case->graph, &survey, survey.sites,
+                                  &test_case->inputs, false, &problem));
     return problem;
 }
 
@@ -86,9 +86,9 @@ static void every_partial_sum_is_exact(void **state) {
     for (size_t t = 0; t < COUNT_OF(TYPES); t++) {
         Suite suite = make_suite(scope, TYPES[t].type, t, 100);
         for (size_t i = 0; i < suite.count; i++) {
-            Case subject;
+            Case test_case;
             Tensor sums;
-            ConvProblem problem = problem_of(&scratch, &suite.cases[i].recipe, &subject);
+            ConvProblem problem = problem_of(&scratch, &suite.cases[i].recipe, &test_case);
             require(tensor_count(&problem.w) == 1 || !tensor_is_constant(&problem.w));
             take_magnitudes(&scratch, &problem.x);
             take_magnitudes(&scratch, &problem.w);
@@ -101,12 +101,12 @@ static void every_partial_sum_is_exact(void **state) {
     }
 }
 
-static bool catches(Scope *scope, Case subject, const Cause *cause) {
+static bool catches(Scope *scope, Case test_case, const Cause *cause) {
     JudgeOptions options = judge_defaults();
     CaseResult result;
-    subject.catches = &cause->id;
-    subject.catch_count = 1;
-    assert_ok(scope, judge_case(scope, &subject, &options, &result));
+    test_case.catches = &cause->id;
+    test_case.catch_count = 1;
+    assert_ok(scope, judge_case(scope, &test_case, &options, &result));
     return result.verdict == VERDICT_PASS;
 }
 
@@ -117,13 +117,12 @@ static bool applies(Scope *scope, const Cause *cause, bool transposed) {
     bool changes = false;
     for (int i = 0; !changes && i < 400; i++) {
         Recipe recipe = draw_any_recipe(&random, DTYPE_FLOAT32);
-        Case subject;
-        Outcome outcome;
-        ConvProblem problem = problem_of(&scratch, &recipe, &subject);
-        Reading reading = reading_of(cause, 0);
+        Case test_case;
+        MistakenConv conv;
+        ConvProblem problem = problem_of(&scratch, &recipe, &test_case);
+        Mistake mistake = mistake_of(cause, 0);
         if (recipe.transposed == transposed)
-            assert_ok(scope,
-                      reading_changes_output(&scratch, &reading, &problem, &outcome, &changes));
+            assert_ok(scope, mistake_changes_output(&scratch, &mistake, &problem, &conv, &changes));
         scope_close(&scratch);
     }
     return changes;
@@ -140,11 +139,11 @@ static void every_cause_is_exposed_for_each_operator(void **state) {
                 continue;
             bool caught = false;
             for (size_t i = 0; !caught && i < suite.count; i++) {
-                Case subject;
+                Case test_case;
                 if (suite.cases[i].recipe.transposed != transposed)
                     continue;
-                assert_ok(scope, recipe_case(&scratch, &suite.cases[i].recipe, 0, &subject));
-                caught = catches(&scratch, subject, cause);
+                assert_ok(scope, recipe_case(&scratch, &suite.cases[i].recipe, 0, &test_case));
+                caught = catches(&scratch, test_case, cause);
                 scope_close(&scratch);
             }
             if (!caught)

@@ -33,8 +33,9 @@ int network_input(Network *network, const char *name, Tensor tensor) {
     tensor = kept(network->scope, tensor);
     network->graph->values[value].declared = tensor_declare(tensor.type, tensor.shape);
     append_int(network->scope, &network->graph->inputs, &network->graph->input_count, value);
-    assert_ok(network->scope, !tensor.data || bindings_add(network->scope, &network->subject.inputs,
-                                                           value, &tensor));
+    assert_ok(network->scope,
+              !tensor.data ||
+                  bindings_add(network->scope, &network->test_case.inputs, value, &tensor));
     return value;
 }
 
@@ -87,7 +88,7 @@ void network_output(Network *network, int value) {
 Tensor network_compute(Network *network, int value) {
     Binding wanted = {.value = value};
     assert_ok(network->scope, graph_evaluate(network->scope, network->graph,
-                                             &network->subject.inputs, &(Bindings){1, &wanted}));
+                                             &network->test_case.inputs, &(Bindings){1, &wanted}));
     Tensor tensor = kept(network->scope, wanted.tensor);
     for (size_t i = 0; i < tensor_count(&tensor); i++)
         values_of(tensor)[i] = dtype_round(tensor.type, values_of(tensor)[i]);
@@ -95,7 +96,7 @@ Tensor network_compute(Network *network, int value) {
 }
 
 void network_store(Network *network, int value, Tensor tensor) {
-    Bindings *stored = &network->subject.stored;
+    Bindings *stored = &network->test_case.stored;
     tensor = kept(network->scope, tensor);
     for (size_t i = 0; i < stored->count; i++)
         if (stored->items[i].value == value) {
@@ -108,7 +109,7 @@ void network_store(Network *network, int value, Tensor tensor) {
 CaseResult network_judge(Network *network, const JudgeOptions *options) {
     JudgeOptions defaults = judge_defaults();
     CaseResult result;
-    if (!judge_case(network->scope, &network->subject, options ? options : &defaults, &result))
+    if (!judge_case(network->scope, &network->test_case, options ? options : &defaults, &result))
         result_from_error(network->scope, &result, scope_error(network->scope));
     return result;
 }

@@ -8,7 +8,7 @@
 typedef struct {
     Scope *scope;
     Graph *graph;
-    Case subject;
+    Case test_case;
     Random random;
     int branch; // of the nodes that are added next
 } Network;

@@ -60,11 +60,11 @@ static bool check_case(const void *state, size_t index, Collector *collector) {
     JudgeOptions options = job->options.judge;
     if (collector->hurried)
         options.search_seconds = fmin(options.search_seconds, HURRIED_SEARCH_SECONDS);
-    Case subject = {.path = job->source->path, .name = name, .graph = job->open.graph};
-    bool skipped = subject.graph && !options.all && !may_have_conv(subject.graph);
+    Case test_case = {.path = job->source->path, .name = name, .graph = job->open.graph};
+    bool skipped = test_case.graph && !options.all && !may_have_conv(test_case.graph);
     CaseResult result;
-    bool judged = (skipped || source_load_case(&scratch, &job->open, index, &subject)) &&
-                  judge_case(&holder, &subject, &options, &result);
+    bool judged = (skipped || source_load_case(&scratch, &job->open, index, &test_case)) &&
+                  judge_case(&holder, &test_case, &options, &result);
     scope_close(&scratch);
     return finish_case(collector, &holder, job->source, name, judged, &result);
 }

@@ -46,15 +46,15 @@ static void take_preview(const Comparer *comparer, const Tensor *y, Preview *pre
 }
 
 // `comparison` is left alone unless the shapes agree.
-static bool hold_against_stored(Scope *scratch, const Subject *subject, const Reading *reading,
+static bool hold_against_stored(Scope *scratch, const Subject *subject, const Mistake *mistake,
                                 const Tensor *y, Comparison *comparison) {
     Pair pair;
     return !subject->stored || !shape_equal(&subject->stored->shape, &y->shape) ||
            (pair_make(scratch, y, subject->stored, &pair) &&
-            compare_node(scratch, reading, &subject->problem, &pair, comparison));
+            compare_node(scratch, mistake, &subject->problem, &pair, comparison));
 }
 
-static void measure(const Comparer *comparer, const Tensor *y, Alternative *alternative) {
+static void measure(const Comparer *comparer, const Tensor *y, VariantOutput *alternative) {
     const double *values = tensor_doubles(y), *right = tensor_doubles(&comparer->right);
     if (!shape_equal(&y->shape, &comparer->right.shape)) {
         alternative->differing = shape_count(&y->shape);
@@ -75,29 +75,29 @@ static bool is_repeat(const Comparer *comparer, const Cause *cause, const Finger
     return false;
 }
 
-static bool try_variant(Comparer *comparer, Scope *scratch, Step step, bool *applies) {
+static bool try_variant(Comparer *comparer, Scope *scratch, Variant step, bool *applies) {
     Compared *compared = comparer->compared;
     const Subject *subject = &compared->subject;
-    Reading reading = {.count = 1, .steps = {step}, .stored = subject->stored};
-    Alternative found = {.cause = step.cause};
+    Mistake mistake = {.count = 1, .variants = {step}, .stored = subject->stored};
+    VariantOutput found = {.cause = step.cause};
     Comparison comparison = {.mismatched = 1};
-    Outcome outcome;
-    if (!reading_prepare(scratch, &reading, &subject->problem, &outcome))
+    MistakenConv conv;
+    if (!mistake_prepare(scratch, &mistake, &subject->problem, &conv))
         return false;
-    *applies |= outcome.possible;
-    if (!outcome.possible || outcome_is_unchanged(&outcome, &subject->problem))
+    *applies |= conv.possible;
+    if (!conv.possible || conv_is_unchanged(&conv, &subject->problem))
         return true;
-    if (!reading_finish(scratch, &reading, &outcome))
+    if (!mistake_finish(scratch, &mistake, &conv))
         return false;
-    Fingerprint print = fingerprint_of(&outcome.y);
-    measure(comparer, &outcome.y, &found);
+    Fingerprint print = fingerprint_of(&conv.y);
+    measure(comparer, &conv.y, &found);
     if (!found.differing || is_repeat(comparer, step.cause, &print))
         return true;
-    if (!hold_against_stored(scratch, subject, &reading, &outcome.y, &comparison))
+    if (!hold_against_stored(scratch, subject, &mistake, &conv.y, &comparison))
         return false;
     found.matches_stored = !comparison.mismatched;
-    found.said = outcome_text(comparer->scope, &reading, &outcome);
-    take_preview(comparer, &outcome.y, &found.preview);
+    found.said = mistake_text(comparer->scope, &mistake, &conv);
+    take_preview(comparer, &conv.y, &found.preview);
     if (!found.said || !APPEND(comparer->scope, compared->alternatives, compared->count) ||
         !APPEND(comparer->scope, comparer->fingerprints, comparer->fingerprint_count))
         return false;
@@ -107,10 +107,10 @@ static bool try_variant(Comparer *comparer, Scope *scratch, Step step, bool *app
 }
 
 static void put_match_first(Comparer *comparer, size_t first) {
-    Alternative *alternatives = comparer->compared->alternatives;
+    VariantOutput *alternatives = comparer->compared->alternatives;
     for (size_t i = first + 1; i < comparer->compared->count; i++)
         if (alternatives[i].matches_stored && !alternatives[first].matches_stored) {
-            Alternative alternative = alternatives[i];
+            VariantOutput alternative = alternatives[i];
             Fingerprint print = comparer->fingerprints[i];
             alternatives[i] = alternatives[first];
             alternatives[first] = alternative;
@@ -126,7 +126,7 @@ static bool try_cause(Comparer *comparer, const Cause *cause, bool asked_for) {
     int variants = (int)min_i64(cause->variants(&compared->subject.problem), MOST_VARIANTS);
     for (int variant = 0; ok && variant < variants; variant++) {
         Scope scratch = scope_open(comparer->scope->context);
-        ok = try_variant(comparer, &scratch, (Step){cause, variant}, &applies);
+        ok = try_variant(comparer, &scratch, (Variant){cause, variant}, &applies);
         scope_close(&scratch);
     }
     put_match_first(comparer, first);
@@ -156,7 +156,7 @@ static bool compute_right(Comparer *comparer) {
     Comparison comparison = {.mismatched = 1};
     if (!subject_require_affordable(comparer->scope, subject) ||
         !conv_solve(comparer->scope, &subject->problem, &comparer->right) ||
-        !hold_against_stored(comparer->scope, subject, &(Reading){0}, right, &comparison))
+        !hold_against_stored(comparer->scope, subject, &(Mistake){0}, right, &comparison))
         return false;
     comparer->negligible = 1e-11 * finite_rms(tensor_doubles(right), tensor_count(right));
     compared->right_matches_stored = !comparison.mismatched;

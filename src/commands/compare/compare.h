@@ -30,7 +30,7 @@ typedef struct {
     bool matches_stored;
     size_t twin; // the first reading that gives this output; its own index if none does
     Preview preview;
-} Alternative;
+} VariantOutput;
 
 typedef struct {
     SurveyedCase surveyed;
@@ -39,7 +39,7 @@ typedef struct {
     bool right_matches_stored;
     // By cause. Within one, the variant that matches the stored output comes first.
     size_t count;
-    Alternative *alternatives;
+    VariantOutput *alternatives;
     Strings hidden;       // causes that apply, but give the right output on this data
     Strings inapplicable; // among those that were asked for
 } Compared;

@@ -70,7 +70,7 @@ static bool write_previews(Scope *scope, Writer *writer, const Compared *compare
 }
 
 static void write_alternative(Writer *writer, const Compared *compared, size_t i) {
-    const Alternative *alternative = &compared->alternatives[i];
+    const VariantOutput *alternative = &compared->alternatives[i];
     const Shape *shape = &alternative->preview.shape;
     writer_styled(writer, STYLE_BOLD, "  %-*s ", NAME_WIDTH, title_of(compared, i).text);
     if (shape_equal(shape, &compared->right.shape))
@@ -149,7 +149,7 @@ bool write_compared(Scope *scope, Writer *writer, const CompareTask *task,
 }
 
 static json_t *json_of_alternative(const Compared *compared, size_t index) {
-    const Alternative *alternative = &compared->alternatives[index];
+    const VariantOutput *alternative = &compared->alternatives[index];
     const Shape *shape = &alternative->preview.shape;
     json_t *twins = json_array();
     for (size_t i = 0; i < compared->count; i++)
@@ -167,10 +167,10 @@ static json_t *json_of_alternative(const Compared *compared, size_t index) {
 json_t *json_of_compared(const Compared *compared) {
     json_t *readings = json_array();
     for (size_t i = 0; i < compared->count;) {
-        json_t *reading = json_of_alternative(compared, i++), *variants = json_array();
+        json_t *mistake = json_of_alternative(compared, i++), *variants = json_array();
         while (i < compared->count && !leads_its_cause(compared, i))
             variants = json_push(variants, json_of_alternative(compared, i++));
-        readings = json_push(readings, json_put(reading, "other_variants", variants));
+        readings = json_push(readings, json_put(mistake, "other_variants", variants));
     }
     json_t *document = json_of_subject(&compared->surveyed, &compared->subject);
     document = json_put(document, "readings", readings);

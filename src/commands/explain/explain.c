@@ -4,21 +4,21 @@
 
 // A reading's whole output, held against the stored one where the shapes allow.
 typedef struct {
-    Outcome outcome;
+    MistakenConv conv;
     bool compared;
     Comparison comparison;
-} Output;
+} Computed;
 
-static bool compute_output(Scope *scope, const Subject *subject, const Reading *reading,
-                           Output *output) {
-    const Tensor *y = &output->outcome.y;
+static bool compute_output(Scope *scope, const Subject *subject, const Mistake *mistake,
+                           Computed *output) {
+    const Tensor *y = &output->conv.y;
     Pair pair;
-    if (!reading_evaluate(scope, reading, &subject->problem, &output->outcome))
+    if (!mistake_evaluate(scope, mistake, &subject->problem, &output->conv))
         return false;
     output->compared = subject->stored && shape_equal(&subject->stored->shape, &y->shape);
     return !output->compared ||
            (pair_make(scope, y, subject->stored, &pair) &&
-            compare_node(scope, reading, &subject->problem, &pair, &output->comparison));
+            compare_node(scope, mistake, &subject->problem, &pair, &output->comparison));
 }
 
 static bool holds_index(const Shape *shape, const Index *at) {
@@ -44,12 +44,12 @@ static bool find_difference(const Tensor *right, const Tensor *other, Index *at)
     return false;
 }
 
-static void pick_element(const Output *right, const Output *wrong, Explained *explained) {
-    const Tensor *y = &right->outcome.y, *stored = explained->subject.stored;
+static void pick_element(const Computed *right, const Computed *wrong, Explained *explained) {
+    const Tensor *y = &right->conv.y, *stored = explained->subject.stored;
     Index *at = &explained->at;
     *at = (Index){.count = y->shape.rank};
     bool mismatch = right->compared && right->comparison.mismatched;
-    if (!mismatch && explained->reading.count && find_difference(y, &wrong->outcome.y, at)) {
+    if (!mismatch && explained->mistake.count && find_difference(y, &wrong->conv.y, at)) {
         explained->why_here = "the first element that this reading changes";
     } else if (right->compared) {
         shape_index(&y->shape, (int64_t)right->comparison.worst, at->values);
@@ -91,13 +91,13 @@ static void record_values(void *state, const ConvTerm *place) {
 }
 
 // Values come from a second visit, in which a border that is not zero is part of X.
-static bool record_terms(Scope *scope, const Explained *explained, const Reading *reading,
+static bool record_terms(Scope *scope, const Explained *explained, const Mistake *mistake,
                          Derivation *derivation) {
     const ConvProblem *stored = &explained->subject.problem, *read = &derivation->problem;
     ConvProblem bordered = *read;
     Provenance provenance;
     Term *terms = scope_alloc(scope, (size_t)conv_terms(&read->plan), sizeof *terms);
-    if (!terms || !reading_provenance(scope, reading, stored, read, &provenance) ||
+    if (!terms || !mistake_provenance(scope, mistake, stored, read, &provenance) ||
         !conv_spell_out_border(scope, &bordered))
         return false;
     Recorder recorder = {stored, &bordered, &provenance, terms, 0};
@@ -112,52 +112,52 @@ static bool record_terms(Scope *scope, const Explained *explained, const Reading
     return true;
 }
 
-static bool derive(Scope *scope, const Explained *explained, const Reading *reading,
-                   const Output *output, Derivation *derivation) {
-    const Outcome *outcome = &output->outcome;
+static bool derive(Scope *scope, const Explained *explained, const Mistake *mistake,
+                   const Computed *output, Derivation *derivation) {
+    const MistakenConv *conv = &output->conv;
     const Index *at = &explained->at;
-    Shape sums = conv_output_shape(&outcome->problem.plan);
-    *derivation = (Derivation){.problem = outcome->problem,
-                               .shape = outcome->y.shape,
+    Shape sums = conv_output_shape(&conv->problem.plan);
+    *derivation = (Derivation){.problem = conv->problem,
+                               .shape = conv->y.shape,
                                .summed = holds_index(&sums, at),
-                               .has_value = holds_index(&outcome->y.shape, at)};
-    if (derivation->summed && !record_terms(scope, explained, reading, derivation))
+                               .has_value = holds_index(&conv->y.shape, at)};
+    if (derivation->summed && !record_terms(scope, explained, mistake, derivation))
         return false;
     if (!derivation->has_value)
         return true;
-    size_t offset = offset_of(&outcome->y.shape, at);
+    size_t offset = offset_of(&conv->y.shape, at);
     const Comparison *comparison = &output->comparison;
     derivation->agrees = output->compared && !(comparison->mismatched && comparison->wrong[offset]);
-    for (int i = 0; i < reading->count; i++)
+    for (int i = 0; i < mistake->count; i++)
         derivation->reworked |=
-            outcome->reworked || (reading->steps[i].cause->stage == STAGE_ARITHMETIC &&
-                                  reading->steps[i].variant == NARROW_EVERYTHING);
+            conv->reworked || (mistake->variants[i].cause->stage == STAGE_ARITHMETIC &&
+                               mistake->variants[i].number == NARROW_EVERYTHING);
     if (derivation->reworked)
-        derivation->value = tensor_at(&outcome->y, offset);
+        derivation->value = tensor_at(&conv->y, offset);
     return true;
 }
 
 static bool choose_subject(Scope *scope, const ExplainTask *task, Explained *explained) {
     const SurveyedCase *surveyed = &explained->surveyed;
     const ConvSite *site = NULL;
-    Reading causes;
+    Mistake causes;
     Diagnosed diagnosed;
-    Misread misread;
-    if (!reading_of_ids(scope, &task->causes, &causes) ||
+    MistakenSubject mistaken;
+    if (!mistake_of_ids(scope, &task->causes, &causes) ||
         !subject_open_case(scope, &task->choice, &explained->surveyed))
         return false;
     if (!causes.count)
         return subject_find_site(scope, surveyed, task->choice.node, &site) &&
                subject_of_site(scope, surveyed, site, false, &explained->subject);
     if (!subject_diagnose(scope, surveyed, &task->judge, &causes, task->choice.node, &diagnosed) ||
-        !subject_misread(scope, surveyed, &diagnosed, &causes, &misread))
+        !subject_with_mistake(scope, surveyed, &diagnosed, &causes, &mistaken))
         return false;
-    explained->subject = misread.subject;
+    explained->subject = mistaken.subject;
     explained->with_outer_pad =
-        misread.replay.with_outer_pad && diagnosed.site->outer_pad.node != ABSENT;
-    explained->reading = misread.replay.reading;
+        mistaken.mistake.with_outer_pad && diagnosed.site->outer_pad.node != ABSENT;
+    explained->mistake = mistaken.mistake;
     explained->diagnosed = diagnosed.found;
-    explained->said = outcome_text(scope, &explained->reading, &misread.outcome);
+    explained->said = mistake_text(scope, &explained->mistake, &mistaken.conv);
     return explained->said != NULL;
 }
 
@@ -170,22 +170,22 @@ static bool require_element(Scope *scope, const Explained *explained, const Shap
                   ints_text(at->values, (size_t)at->count).text, shape_text(shape).text);
     else
         return true;
-    return fail_at_node(scope, explained->surveyed.source.graph, explained->subject.node);
+    return fail_at_node(scope, explained->surveyed.test_case.graph, explained->subject.node);
 }
 
 bool task_explain(Scope *scope, const ExplainTask *task, Explained *explained) {
     const Subject *subject = &explained->subject;
-    const Reading *reading = &explained->reading;
+    const Mistake *mistake = &explained->mistake;
     *explained = (Explained){.at = task->at};
     if (!choose_subject(scope, task, explained))
         return false;
     Shape shape = conv_output_shape(&subject->problem.plan);
-    Output right = {.outcome = {.problem = subject->problem, .y = {.shape = shape}}}, wrong = {0};
-    bool needs_output = subject->stored || reading->count;
+    Computed right = {.conv = {.problem = subject->problem, .y = {.shape = shape}}}, wrong = {0};
+    bool needs_output = subject->stored || mistake->count;
     if (!require_element(scope, explained, &shape) ||
         (needs_output && !(subject_require_affordable(scope, subject) &&
-                           compute_output(scope, subject, &(Reading){0}, &right))) ||
-        (reading->count && !compute_output(scope, subject, reading, &wrong)))
+                           compute_output(scope, subject, &(Mistake){0}, &right))) ||
+        (mistake->count && !compute_output(scope, subject, mistake, &wrong)))
         return false;
     if (!task->at.count)
         pick_element(&right, &wrong, explained);
@@ -193,6 +193,6 @@ bool task_explain(Scope *scope, const ExplainTask *task, Explained *explained) {
     if (explained->has_stored)
         explained->stored =
             tensor_at(subject->stored, offset_of(&subject->stored->shape, &explained->at));
-    return derive(scope, explained, &(Reading){0}, &right, &explained->right) &&
-           (!reading->count || derive(scope, explained, reading, &wrong, &explained->wrong));
+    return derive(scope, explained, &(Mistake){0}, &right, &explained->right) &&
+           (!mistake->count || derive(scope, explained, mistake, &wrong, &explained->wrong));
 }

@@ -48,7 +48,7 @@ typedef struct {
     bool has_stored;
     double stored;
     Derivation right;
-    Reading reading; // no steps unless causes were given; the rest belongs to it
+    Mistake mistake; // no steps unless causes were given; the rest belongs to it
     const char *said;
     bool diagnosed; // it reproduces all that is stored
     Derivation wrong;

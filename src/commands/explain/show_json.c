@@ -31,19 +31,19 @@ static json_t *put_derivation(json_t *object, const Derivation *derivation) {
 }
 
 json_t *json_of_explained(const Explained *explained) {
-    const Reading *reading = &explained->reading;
+    const Mistake *mistake = &explained->mistake;
     json_t *document = json_of_subject(&explained->surveyed, &explained->subject);
     document =
         json_put(document, "at", json_of_ints(explained->at.values, (size_t)explained->at.count));
     document = json_put(put_derivation(document, &explained->right), "stored",
                         explained->has_stored ? json_of_number(explained->stored) : json_null());
-    if (!reading->count)
+    if (!mistake->count)
         return document;
-    const char *causes[MAX_STEPS];
-    for (int i = 0; i < reading->count; i++)
-        causes[i] = reading->steps[i].cause->id;
+    const char *causes[MAX_VARIANTS];
+    for (int i = 0; i < mistake->count; i++)
+        causes[i] = mistake->variants[i].cause->id;
     json_t *other =
-        json_pack("{so so sb}", "causes", json_of_texts(causes, (size_t)reading->count), "message",
+        json_pack("{so so sb}", "causes", json_of_texts(causes, (size_t)mistake->count), "message",
                   json_of_text(explained->said), "matches_stored", explained->diagnosed);
     return json_put(document, "as", put_derivation(other, &explained->wrong));
 }

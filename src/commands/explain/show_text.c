@@ -121,8 +121,8 @@ static Panel derivation_panel(Scope *scope, const char *title, const Derivation 
 
 static void add_derivations(Panel *page, const Explained *explained) {
     enum { WIDTH = PAGE_WIDTH - INDENT };
-    bool two = explained->reading.count > 0;
-    Snippet title = snippet_format("AS %s", reading_ids_text(&explained->reading).text);
+    bool two = explained->mistake.count > 0;
+    Snippet title = snippet_format("AS %s", mistake_ids_text(&explained->mistake).text);
     Panel panels[2] = {
         derivation_panel(page->scope, two ? "ONNX" : NULL, &explained->right, WIDTH)};
     if (two)
@@ -158,9 +158,9 @@ static void write_value(Writer *writer, const char *label, const Derivation *der
 
 static void write_values(Writer *writer, const Explained *explained) {
     const Tensor *stored = explained->subject.stored;
-    Snippet label = snippet_format("as %s", reading_ids_text(&explained->reading).text);
+    Snippet label = snippet_format("as %s", mistake_ids_text(&explained->mistake).text);
     int width = (int)max_i64((int64_t)strlen(label.text), sizeof "stored" - 1);
-    if (!stored && !explained->reading.count)
+    if (!stored && !explained->mistake.count)
         return;
     writer_end_line(writer);
     write_value(writer, "ONNX", &explained->right, explained, width);
@@ -173,9 +173,9 @@ static void write_values(Writer *writer, const Explained *explained) {
                     shape_text(&stored->shape).text, shape_text(&explained->right.shape).text);
 }
 
-static bool write_reading(Scope *scope, Writer *writer, const Explained *explained) {
+static bool write_mistake(Scope *scope, Writer *writer, const Explained *explained) {
     const char *text = text_format(
-        scope, "%s computes it with %s.%s", reading_ids_text(&explained->reading).text,
+        scope, "%s computes it with %s.%s", mistake_ids_text(&explained->mistake).text,
         explained->said, explained->diagnosed ? " That reproduces every stored value." : "");
     if (!text)
         return false;
@@ -192,13 +192,13 @@ bool write_explained(Scope *scope, Writer *writer, const Explained *explained, b
     write_subject(writer, &explained->surveyed, subject, named || explained->diagnosed);
     if (explained->with_outer_pad)
         writer_line(writer, "  The node %s before it counts as its padding.",
-                    explained->surveyed.source.graph->nodes[subject->site->outer_pad.node].name);
+                    explained->surveyed.test_case.graph->nodes[subject->site->outer_pad.node].name);
     writer_end_line(writer);
     if (!panel_write(&axes, writer, INDENT))
         return false;
     writer_end_line(writer);
     write_element(writer, explained);
-    if (explained->reading.count && !write_reading(scope, writer, explained))
+    if (explained->mistake.count && !write_mistake(scope, writer, explained))
         return false;
     writer_end_line(writer);
     if (!panel_write(&page, writer, INDENT))

@@ -10,7 +10,7 @@ enum { SIZES_TRIED = 8 };
 static bool read_at_size(Scope *scope, const GeometryGoal *goal, const ConvPlan *open, int step,
                          ConvProblem *read) {
     const ConvSpec *spec = &goal->problem->spec;
-    Outcome outcome;
+    MistakenConv conv;
     *read = problem_without_data(goal->problem);
     read->x.shape = conv_input_shape(&read->plan);
     for (int i = 0; i < spec->rank; i++) {
@@ -20,10 +20,10 @@ static bool read_at_size(Scope *scope, const GeometryGoal *goal, const ConvPlan 
             read->x.shape.dim[i + 2] = ceil_div(room, axis->stride) * axis->stride + step;
     }
     read->plan = conv_resolve(spec, &read->x.shape, &read->w.shape);
-    if (!reading_prepare(scope, goal->reading, read, &outcome))
+    if (!mistake_prepare(scope, goal->mistake, read, &conv))
         return false;
-    if (outcome.possible)
-        *read = outcome.problem;
+    if (conv.possible)
+        *read = conv.problem;
     return true;
 }
 

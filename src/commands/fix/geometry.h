@@ -7,7 +7,7 @@
 typedef struct {
     const ConvProblem *problem; // its sizes may be unknown; its data is not read
     const ConvPlan *declared;   // its unknown input sizes are those that may vary
-    const Reading *reading;
+    const Mistake *mistake;
     bool may_compute_pads; // auto_pad or output_shape will do, if explicit pads do not
 } GeometryGoal;
 

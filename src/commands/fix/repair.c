@@ -10,9 +10,9 @@ static const unsigned SPELLING_CORNERS =
     1U << WARNING_EMPTY_AUTO_PAD | 1U << WARNING_OUTPUT_SHAPE_WITH_BATCH;
 
 static bool survey_case(Scope *scope, SurveyedCase *surveyed) {
-    const Case *source = &surveyed->source;
-    return graph_survey(scope, source->graph, &source->inputs, &surveyed->survey) &&
-           survey_require_valid(scope, source->graph, &surveyed->survey);
+    const Case *test_case = &surveyed->test_case;
+    return graph_survey(scope, test_case->graph, &test_case->inputs, &surveyed->survey) &&
+           survey_require_valid(scope, test_case->graph, &surveyed->survey);
 }
 
 // Without a cause, --shape need not be the stored data's.
@@ -23,11 +23,11 @@ static bool open_cases(Scope *scope, const FixTask *task, Repair *repair) {
     if (!task->causes.count)
         choice.data.shapes = (Strings){0};
     if (!subject_open_case(scope, &choice, &repair->stored) ||
-        !case_choose_without_folder(scope, repair->stored.source.graph->file, NULL, &shapes,
-                                    &repair->shaped.source))
+        !case_choose_without_folder(scope, repair->stored.test_case.graph->file, NULL, &shapes,
+                                    &repair->shaped.test_case))
         return false;
-    repair->declared.source = repair->shaped.source;
-    repair->declared.source.inputs = (Bindings){0};
+    repair->declared.test_case = repair->shaped.test_case;
+    repair->declared.test_case.inputs = (Bindings){0};
     return survey_case(scope, &repair->declared) && survey_case(scope, &repair->shaped);
 }
 
@@ -76,8 +76,8 @@ static bool choose_spec(Scope *scope, Repair *repair, int node, GeometryGoal goa
         repair->needs_shape |= found && i > 0;
     }
     // Fitted pads are no rule that could say otherwise at another size.
-    for (int i = 0; i < goal.reading->count; i++)
-        found |= goal.reading->steps[i].cause->fitted;
+    for (int i = 0; i < goal.mistake->count; i++)
+        found |= goal.mistake->variants[i].cause->fitted;
     if (!found && !shape_known(&goal.problem->w.shape))
         return fail(scope, ERROR_UNSUPPORTED,
                     "its weights have the open shape %s; --shape fixes it",
@@ -98,7 +98,7 @@ static bool make_explicit(Scope *scope, Repair *repair, const ConvSite *site) {
     for (WarningId id = 0; id < CORNER_COUNT; id++)
         if (corners >> id & 1 && !add_reason(scope, change, warning_at(id)->id))
             return false;
-    GeometryGoal goal = {.reading = &(Reading){0},
+    GeometryGoal goal = {.mistake = &(Mistake){0},
                          .may_compute_pads = !(corners & ~SPELLING_CORNERS)};
     ConvSpec spec;
     return (choose_spec(scope, repair, site->node, goal, &spec) &&
@@ -120,64 +120,65 @@ static bool plan_explicit(Scope *scope, const FixTask *task, Repair *repair) {
 
 // A node whose windows stay is still made explicit if it stands on a corner, as far as its sizes
 // allow: runtimes would otherwise not agree with the stored outputs.
-static bool place_windows(Scope *scope, Repair *repair, Rewrite *rewrite, const Misread *misread) {
-    const ConvProblem *stored = &misread->subject.problem, *read = &misread->outcome.problem;
+static bool place_windows(Scope *scope, Repair *repair, Rewrite *rewrite,
+                          const MistakenSubject *mistaken) {
+    const ConvProblem *stored = &mistaken->subject.problem, *read = &mistaken->conv.problem;
     bool moved = !conv_plan_equal(&stored->plan, &read->plan) || stored->border != read->border ||
                  stored->border_value != read->border_value;
-    GeometryGoal goal = {stored, .reading = moved ? &misread->replay.reading : &(Reading){0},
+    GeometryGoal goal = {stored, .mistake = moved ? &mistaken->mistake : &(Mistake){0},
                          .may_compute_pads = moved};
     ConvSpec spec;
     if (!moved && !rewrite->site->corners)
         return true;
     if (!choose_spec(scope, repair, rewrite->site->node, goal, &spec))
         return !moved && scope_error(scope)->kind == ERROR_UNSUPPORTED;
-    if (misread->replay.with_outer_pad && rewrite->site->outer_pad.node != ABSENT)
+    if (mistaken->mistake.with_outer_pad && rewrite->site->outer_pad.node != ABSENT)
         rewrite_without_outer_pad(rewrite);
     return rewrite_geometry(rewrite, &spec, read);
 }
 
-static bool apply_reading(Scope *scope, Repair *repair, const Misread *misread) {
-    const Reading *reading = &misread->replay.reading;
-    Change *change = begin_change(scope, repair, misread->subject.site);
+static bool apply_mistake(Scope *scope, Repair *repair, const MistakenSubject *mistaken) {
+    const Mistake *mistake = &mistaken->mistake;
+    Change *change = begin_change(scope, repair, mistaken->subject.site);
     if (!change)
         return false;
-    for (int i = 0; i < reading->count; i++)
-        if (!add_reason(scope, change, reading->steps[i].cause->id))
+    for (int i = 0; i < mistake->count; i++)
+        if (!add_reason(scope, change, mistake->variants[i].cause->id))
             return false;
     Rewrite *rewrite = &repair->rewrites[repair->change_count - 1];
-    change->message = outcome_text(scope, reading, &misread->outcome);
-    return change->message &&
-           ((rewrite_operands(rewrite, misread) && place_windows(scope, repair, rewrite, misread) &&
-             rewrite_output(rewrite, misread)) ||
-            leave_node(scope, change));
+    change->message = mistake_text(scope, mistake, &mistaken->conv);
+    return change->message && ((rewrite_operands(rewrite, mistaken) &&
+                                place_windows(scope, repair, rewrite, mistaken) &&
+                                rewrite_output(rewrite, mistaken)) ||
+                               leave_node(scope, change));
 }
 
 // What a rule does to a node does not depend on its input's values, so those are seeded.
 static bool apply_everywhere(Scope *scope, Repair *repair) {
     SurveyedCase bare = repair->stored;
-    const Replay *replay = &repair->replay;
+    const Mistake *mistake = &repair->mistake;
     bool ok = true;
-    bare.source.inputs = bare.source.stored = (Bindings){0};
+    bare.test_case.inputs = bare.test_case.stored = (Bindings){0};
     for (size_t i = 0; ok && i < bare.survey.site_count; i++) {
         const ConvSite *site = &bare.survey.sites[i];
         Scope scratch = scope_open(scope->context);
-        Misread misread = {.replay = *replay};
-        const ConvProblem *problem = &misread.subject.problem;
-        if (!replay_reaches(replay, (size_t)site->node, &site->problem))
+        MistakenSubject mistaken = {.mistake = *mistake};
+        const ConvProblem *problem = &mistaken.subject.problem;
+        if (!mistake_reaches(mistake, (size_t)site->node, &site->problem))
             continue;
-        ok = subject_of_site(&scratch, &bare, site, replay->with_outer_pad, &misread.subject) &&
-             reading_prepare(&scratch, &replay->reading, problem, &misread.outcome) &&
-             (!misread.outcome.possible || outcome_is_unchanged(&misread.outcome, problem) ||
-              apply_reading(scope, repair, &misread));
+        ok = subject_of_site(&scratch, &bare, site, mistake->with_outer_pad, &mistaken.subject) &&
+             mistake_prepare(&scratch, mistake, problem, &mistaken.conv) &&
+             (!mistaken.conv.possible || conv_is_unchanged(&mistaken.conv, problem) ||
+              apply_mistake(scope, repair, &mistaken));
         scope_close(&scratch);
     }
     return ok;
 }
 
-static bool refuse_undiagnosed(Scope *scope, const Repair *repair, const Reading *causes,
+static bool refuse_undiagnosed(Scope *scope, const Repair *repair, const Mistake *causes,
                                const CaseResult *result) {
-    const char *path = repair->stored.source.path;
-    Snippet ids = reading_ids_text(causes);
+    const char *path = repair->stored.test_case.path;
+    Snippet ids = mistake_ids_text(causes);
     if (result->verdict == VERDICT_PASS)
         return fail(scope, ERROR_INPUT,
                     "%s: already matches its stored outputs, so %s is not applied", path, ids.text);
@@ -191,37 +192,37 @@ static bool refuse_undiagnosed(Scope *scope, const Repair *repair, const Reading
                 first->cause_count > 1 ? first->causes[1] : "");
 }
 
-static bool read_causes(Scope *scope, const FixTask *task, Reading *causes) {
-    if (!reading_of_ids(scope, &task->causes, causes))
+static bool read_causes(Scope *scope, const FixTask *task, Mistake *causes) {
+    if (!mistake_of_ids(scope, &task->causes, causes))
         return false;
     for (int i = 0; i < causes->count; i++)
-        if (causes->steps[i].cause->stage == STAGE_ARITHMETIC)
+        if (causes->variants[i].cause->stage == STAGE_ARITHMETIC)
             return fail(scope, ERROR_INPUT,
                         "a model cannot express %s: that is a runtime's arithmetic, which `check "
                         "--precision` accepts",
-                        causes->steps[i].cause->id);
+                        causes->variants[i].cause->id);
     return true;
 }
 
-static bool plan_cause(Scope *scope, const FixTask *task, const Reading *causes, Repair *repair) {
+static bool plan_cause(Scope *scope, const FixTask *task, const Mistake *causes, Repair *repair) {
     const SurveyedCase *stored = &repair->stored;
     const char *node = task->choice.node;
     Diagnosed diagnosed;
-    Misread misread;
+    MistakenSubject mistaken;
     if (!subject_diagnose(scope, stored, &task->judge, causes, node, &diagnosed))
         return false;
-    bool passes = stored->source.stored.count && diagnosed.result.verdict == VERDICT_PASS;
+    bool passes = stored->test_case.stored.count && diagnosed.result.verdict == VERDICT_PASS;
     if (passes || (!diagnosed.found && !node && stored->survey.site_count > 1))
         return refuse_undiagnosed(scope, repair, causes, &diagnosed.result);
     repair->judge.precision = diagnosed.precision;
-    if (!subject_misread(scope, stored, &diagnosed, causes, &misread))
+    if (!subject_with_mistake(scope, stored, &diagnosed, causes, &mistaken))
         return false;
-    repair->replay = misread.replay;
-    if (misread.replay.reach != IN_ONE_NODE && !node)
+    repair->mistake = mistaken.mistake;
+    if (mistaken.mistake.reach != IN_ONE_NODE && !node)
         return apply_everywhere(scope, repair);
-    repair->replay.reach = IN_ONE_NODE;
-    repair->replay.node = (size_t)diagnosed.site->node;
-    return apply_reading(scope, repair, &misread);
+    repair->mistake.reach = IN_ONE_NODE;
+    repair->mistake.node = (size_t)diagnosed.site->node;
+    return apply_mistake(scope, repair, &mistaken);
 }
 
 static const char *said_by(const Rewrite *rewrite) {
@@ -267,10 +268,10 @@ static bool settle_change(Scope *scope, Repair *repair, size_t index) {
 }
 
 bool repair_plan(Scope *scope, const FixTask *task, Repair *repair) {
-    Reading causes;
+    Mistake causes;
     *repair = (Repair){.judge = task->judge};
     if (!read_causes(scope, task, &causes) || !open_cases(scope, task, repair) ||
-        !rewriter_start(scope, &repair->stored.source, &repair->rewriter) ||
+        !rewriter_start(scope, &repair->stored.test_case, &repair->rewriter) ||
         !(causes.count ? plan_cause(scope, task, &causes, repair)
                        : plan_explicit(scope, task, repair)))
         return false;
@@ -280,7 +281,7 @@ bool repair_plan(Scope *scope, const FixTask *task, Repair *repair) {
             return false;
         if (causes.count && !change->rewritten)
             return fail(scope, ERROR_INPUT, "%s: %.300s: the model cannot express %s: %s",
-                        repair->rewriter.graph->file, change->node, reading_ids_text(&causes).text,
+                        repair->rewriter.graph->file, change->node, mistake_ids_text(&causes).text,
                         change->message);
     }
     return true;

@@ -9,7 +9,7 @@ typedef struct {
     SurveyedCase declared, shaped, stored;
     JudgeOptions judge;
     Rewriter rewriter;
-    Replay replay;    // what the new model computes; no steps if that is what the old one does
+    Mistake mistake;  // what the new model computes; no steps if that is what the old one does
     bool needs_shape; // some edit holds only under --shape
     size_t change_count, rewrite_count;
     Change *changes;

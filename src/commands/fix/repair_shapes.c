@@ -43,14 +43,14 @@ static bool correct(Scope *scope, ModelEdit *edit, const Value *value, Shape com
 }
 
 bool repair_shapes(Scope *scope, Repair *repair) {
-    const Case *basis = &repair_basis(repair)->source;
+    const Case *basis = &repair_basis(repair)->test_case;
     const Value *values = basis->graph->values;
     ModelEdit *edit = &repair->rewriter.edit;
     Scope scratch = scope_open(scope->context);
     Graph graph = *basis->graph;
     Schedule schedule;
     Evaluation evaluation = {0};
-    EvaluationOptions options = replay_options(&repair->replay);
+    EvaluationOptions options = replay_options(&repair->mistake);
     options.only_small = true;
     bool *follows = scope_alloc(&scratch, graph.value_count, sizeof *follows);
     bool ok = follows && forget_downstream(&scratch, repair, &graph, follows) &&

@@ -35,11 +35,11 @@ static bool rebind(Scope *scope, const Verifier *verifier, const Bindings *old, 
 }
 
 // Evaluates no further than it must, and keeps those of the wanted values that can be computed.
-static bool evaluate(Scope *scope, const Graph *graph, const Bindings *given, const Replay *replay,
-                     Bindings *wanted) {
+static bool evaluate(Scope *scope, const Graph *graph, const Bindings *given,
+                     const Mistake *mistake, Bindings *wanted) {
     Schedule schedule;
     Evaluation evaluation = {0};
-    EvaluationOptions options = {.replay = replay, .activity = "checking the result"};
+    EvaluationOptions options = {.mistake = mistake, .activity = "checking the result"};
     size_t end = 0, kept = 0;
     for (size_t i = 0; i < wanted->count; i++)
         end = (size_t)max_i64((int64_t)end, graph->values[wanted->items[i].value].producer + 1);
@@ -79,7 +79,7 @@ static bool verify_node(Scope *scratch, const Verifier *verifier, const Change *
     Bindings given, before = {0}, given_again, after;
     if (!subject_operands(scratch, basis, site, &subject, &given) ||
         !bindings_add(scratch, &before, subject.node->outputs[0], &(Tensor){0}) ||
-        !evaluate(scratch, basis->source.graph, &given, NULL, &before))
+        !evaluate(scratch, basis->test_case.graph, &given, NULL, &before))
         return is_excused(scratch);
     if (!before.count)
         return true;
@@ -124,17 +124,17 @@ static bool judge_new(Verifier *verifier, const Bindings *inputs, const Bindings
 }
 
 static bool verify_against_stored(Verifier *verifier) {
-    const Case *source = &verifier->repair->stored.source;
+    const Case *test_case = &verifier->repair->stored.test_case;
     CaseResult result;
-    if (!judge_new(verifier, &source->inputs, &source->stored, &result))
+    if (!judge_new(verifier, &test_case->inputs, &test_case->stored, &result))
         return false;
     text_add(&verifier->checked, "The new model matches the stored outputs%s%s.",
-             *source->name ? " of " : "", source->name);
+             *test_case->name ? " of " : "", test_case->name);
     if (result.verdict == VERDICT_FAIL)
         return fail(verifier->scope, ERROR_INPUT,
                     "with %s in %.300s%s, it would still not match the stored outputs; `convcheck "
                     "check` names the causes that do",
-                    reading_ids_text(&verifier->repair->replay.reading).text,
+                    mistake_ids_text(&verifier->repair->mistake).text,
                     verifier->repair->change_count ? verifier->repair->changes[0].node : "no node",
                     verifier->repair->change_count > 1 ? " and others" : " alone");
     return result.verdict == VERDICT_PASS ||
@@ -143,11 +143,11 @@ static bool verify_against_stored(Verifier *verifier) {
 
 // The stored inputs, unless they are missing or --shape asks for other sizes.
 static bool has_fitting_inputs(const Repair *repair) {
-    const Bindings *stored = &repair->stored.source.inputs;
-    const Graph *graph = repair->stored.source.graph;
+    const Bindings *stored = &repair->stored.test_case.inputs;
+    const Graph *graph = repair->stored.test_case.graph;
     for (size_t i = 0; i < graph->input_count; i++) {
         const Tensor *given = bindings_find(stored, graph->inputs[i]);
-        const Tensor *shaped = bindings_find(&repair->shaped.source.inputs, graph->inputs[i]);
+        const Tensor *shaped = bindings_find(&repair->shaped.test_case.inputs, graph->inputs[i]);
         if (!given || !given->data || (shaped && !shape_equal(&shaped->shape, &given->shape)))
             return false;
     }
@@ -157,53 +157,53 @@ static bool has_fitting_inputs(const Repair *repair) {
 static bool evaluate_old(Verifier *verifier, bool stored, Bindings *inputs, Bindings *outputs) {
     const Repair *repair = verifier->repair;
     const SurveyedCase *from = stored ? &repair->stored : &repair->shaped;
-    const Graph *graph = from->source.graph;
+    const Graph *graph = from->test_case.graph;
     Scope *scope = verifier->scope;
-    *inputs = from->source.inputs;
+    *inputs = from->test_case.inputs;
     bool ok = survey_require_affordable(scope, graph, &from->survey) &&
               (stored || graph_random_inputs(scope, graph, 1, inputs));
     for (size_t i = 0; ok && i < graph->output_count; i++)
         ok = bindings_find(outputs, graph->outputs[i]) ||
              bindings_add(scope, outputs, graph->outputs[i], &(Tensor){0});
-    return ok && evaluate(scope, graph, inputs, &repair->replay, outputs) &&
+    return ok && evaluate(scope, graph, inputs, &repair->mistake, outputs) &&
            (outputs->count ||
             fail(scope, ERROR_UNSUPPORTED, "none of its outputs can be computed"));
 }
 
 static bool verify_against_old(Verifier *verifier) {
     bool stored = has_fitting_inputs(verifier->repair);
-    bool misread = verifier->repair->replay.reading.count > 0;
+    bool mistaken = verifier->repair->mistake.count > 0;
     Bindings inputs = {0}, outputs = {0};
     CaseResult result;
     if (!evaluate_old(verifier, stored, &inputs, &outputs)) {
         text_add(&verifier->checked, "The model as a whole was not evaluated: %s.",
                  scope_error(verifier->scope)->message);
-        return !misread && is_excused(verifier->scope);
+        return !mistaken && is_excused(verifier->scope);
     }
     if (!judge_new(verifier, &inputs, &outputs, &result))
         return false;
     if (result.verdict == VERDICT_PASS)
         text_add(&verifier->checked, "On %s inputs, the new model gives %s.",
                  stored ? "the stored" : "seeded",
-                 misread ? "what the old one does under that reading" : "the same outputs");
+                 mistaken ? "what the old one does under that reading" : "the same outputs");
     else
         text_add(&verifier->checked, "The model as a whole could not be compared.");
-    return result.verdict == VERDICT_PASS || (result.verdict == VERDICT_UNCHECKED && !misread) ||
+    return result.verdict == VERDICT_PASS || (result.verdict == VERDICT_UNCHECKED && !mistaken) ||
            fail(verifier->scope, ERROR_INPUT, "%s", result.message);
 }
 
 bool repair_verify(Scope *scope, const Repair *repair, const char *path, const char **checked) {
-    const Case *source = &repair->stored.source;
-    Verifier verifier = {scope, repair, source->graph, .checked = {.scope = scope}};
-    bool misread = repair->replay.reading.count > 0;
+    const Case *test_case = &repair->stored.test_case;
+    Verifier verifier = {scope, repair, test_case->graph, .checked = {.scope = scope}};
+    bool mistaken = repair->mistake.count > 0;
     Survey survey;
     if (!onnx_read_model(scope, path, &verifier.fixed))
         return false;
     verifier.fixed.file = "";
     return graph_survey(scope, &verifier.fixed, &(Bindings){0}, &survey) &&
            survey_require_valid(scope, &verifier.fixed, &survey) &&
-           (misread || verify_nodes(&verifier)) &&
-           (misread && source->stored.count ? verify_against_stored(&verifier)
-                                            : verify_against_old(&verifier)) &&
+           (mistaken || verify_nodes(&verifier)) &&
+           (mistaken && test_case->stored.count ? verify_against_stored(&verifier)
+                                                : verify_against_old(&verifier)) &&
            (*checked = text_finish(&verifier.checked));
 }

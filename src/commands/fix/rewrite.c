@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-bool rewriter_start(Scope *scope, const Case *source, Rewriter *rewriter) {
-    const Graph *graph = source->graph;
+bool rewriter_start(Scope *scope, const Case *test_case, Rewriter *rewriter) {
+    const Graph *graph = test_case->graph;
     size_t *uses = scope_alloc(scope, graph->value_count, sizeof *uses);
     *rewriter = (Rewriter){.scope = scope, .graph = graph, .uses = uses};
     if (!uses)
@@ -17,7 +17,8 @@ bool rewriter_start(Scope *scope, const Case *source, Rewriter *rewriter) {
         for (size_t i = 0; i < graph->nodes[node].input_count; i++)
             if (graph->nodes[node].inputs[i] != ABSENT)
                 uses[graph->nodes[node].inputs[i]]++;
-    return schedule_make(scope, graph, &source->inputs, &(Bindings){0}, false, &rewriter->schedule);
+    return schedule_make(scope, graph, &test_case->inputs, &(Bindings){0}, false,
+                         &rewriter->schedule);
 }
 
 Rewrite rewrite_start(Rewriter *rewriter, const ConvSite *site) {

@@ -26,7 +26,7 @@ typedef struct {
 
 enum { EDIT_X, EDIT_W, EDIT_B }; // of NodeEdit.inputs
 
-bool rewriter_start(Scope *scope, const Case *source, Rewriter *rewriter);
+bool rewriter_start(Scope *scope, const Case *test_case, Rewriter *rewriter);
 Rewrite rewrite_start(Rewriter *rewriter, const ConvSite *site);
 
 // How many nodes of the graph this one message of the file stands for: one for each call of its
@@ -45,9 +45,9 @@ bool rewrite_geometry(Rewrite *rewrite, const ConvSpec *spec, const ConvProblem 
 void rewrite_without_outer_pad(Rewrite *rewrite);
 
 // Gives the node the operands that the reading has. Comes before the geometry.
-bool rewrite_operands(Rewrite *rewrite, const Misread *misread);
+bool rewrite_operands(Rewrite *rewrite, const MistakenSubject *mistaken);
 
 // Moves the output's channels as the reading does. Comes last.
-bool rewrite_output(Rewrite *rewrite, const Misread *misread);
+bool rewrite_output(Rewrite *rewrite, const MistakenSubject *mistaken);
 
 #endif

@@ -135,13 +135,13 @@ static bool gather_channels(Rewrite *rewrite, const Tensor *to, const Tensor *fr
            (rewrite_linker(rewrite, chain, &linker) && link_gather(linker, 1, &indices));
 }
 
-static bool rewrite_in(Scope *scratch, Rewrite *rewrite, const Misread *misread) {
-    const Subject *subject = &misread->subject;
-    const ConvProblem *stored = &subject->problem, *read = &misread->outcome.problem;
+static bool rewrite_in(Scope *scratch, Rewrite *rewrite, const MistakenSubject *mistaken) {
+    const Subject *subject = &mistaken->subject;
+    const ConvProblem *stored = &subject->problem, *read = &mistaken->conv.problem;
     ConvInputs positions = conv_inputs(operator_find(rewrite->node));
     InputEdit *inputs = rewrite->edit.inputs;
     Provenance from;
-    if (!reading_provenance(scratch, &misread->replay.reading, stored, read, &from))
+    if (!mistake_provenance(scratch, &mistaken->mistake, stored, read, &from))
         return false;
     double plane = (double)shape_product(&read->x.shape, 2, read->x.shape.rank);
     if ((from.x.data || !tensor_equal(&stored->x, &read->x)) &&
@@ -163,15 +163,15 @@ static bool rewrite_in(Scope *scratch, Rewrite *rewrite, const Misread *misread)
     return true;
 }
 
-bool rewrite_operands(Rewrite *rewrite, const Misread *misread) {
+bool rewrite_operands(Rewrite *rewrite, const MistakenSubject *mistaken) {
     Scope scratch = scope_open(rewrite->rewriter->scope->context);
-    bool ok = rewrite_in(&scratch, rewrite, misread);
+    bool ok = rewrite_in(&scratch, rewrite, mistaken);
     scope_close(&scratch);
     return ok;
 }
 
 // With zero weights and each channel's number as its bias, the output tells where channels go.
-static bool mark_channels(Scope *scratch, const Reading *reading, Outcome *marked) {
+static bool mark_channels(Scope *scratch, const Mistake *mistake, MistakenConv *marked) {
     ConvProblem *problem = &marked->problem;
     size_t maps = (size_t)problem->plan.out_channels;
     double *zeros = scope_alloc(scratch, tensor_count(&problem->w), sizeof *zeros);
@@ -183,19 +183,19 @@ static bool mark_channels(Scope *scratch, const Reading *reading, Outcome *marke
     problem->w = tensor_wrap(problem->w.type, problem->w.shape, zeros);
     problem->b = tensor_wrap(problem->w.type, SHAPE((int64_t)maps), numbers);
     problem->has_bias = true;
-    return reading_finish(scratch, reading, marked);
+    return mistake_finish(scratch, mistake, marked);
 }
 
-bool rewrite_output(Rewrite *rewrite, const Misread *misread) {
-    if (!misread->outcome.reworked)
+bool rewrite_output(Rewrite *rewrite, const MistakenSubject *mistaken) {
+    if (!mistaken->conv.reworked)
         return true;
     Scope scratch = scope_open(rewrite->rewriter->scope->context);
-    const Reading *reading = &misread->replay.reading;
-    Outcome real = misread->outcome, marked = misread->outcome;
+    const Mistake *mistake = &mistaken->mistake;
+    MistakenConv real = mistaken->conv, marked = mistaken->conv;
     Tensor sums;
     bool ok = conv_solve(&scratch, &real.problem, &sums) &&
-              reading_finish(&scratch, reading, &real) &&
-              mark_channels(&scratch, reading, &marked) &&
+              mistake_finish(&scratch, mistake, &real) &&
+              mark_channels(&scratch, mistake, &marked) &&
               gather_channels(rewrite, &real.y, &sums, &marked.y, 1, &rewrite->edit.after);
     scope_close(&scratch);
     return ok;

@@ -29,7 +29,7 @@ static bool conclude(Scope *scope, CaseLaws *laws) {
 }
 
 static bool conclude_without_convs(Scope *scope, const SurveyedCase *surveyed, CaseLaws *laws) {
-    const Graph *graph = surveyed->source.graph;
+    const Graph *graph = surveyed->test_case.graph;
     if (surveyed->survey.foreign_conv != ABSENT) {
         const Node *node = &graph->nodes[surveyed->survey.foreign_conv];
         error_set(scope, ERROR_UNSUPPORTED, "%s is a kind of convolution that is not supported",
@@ -43,7 +43,7 @@ static bool conclude_without_convs(Scope *scope, const SurveyedCase *surveyed, C
 
 static bool examine_case(Scope *scope, const LawsTask *task, SurveyedCase *surveyed,
                          CaseLaws *laws) {
-    const Case *source = &surveyed->source;
+    const Case *source = &surveyed->test_case;
     const Survey *survey = &surveyed->survey;
     if (!graph_survey(scope, source->graph, &source->inputs, &surveyed->survey) ||
         (may_have_conv(source->graph) && !survey_require_valid(scope, source->graph, survey)))
@@ -81,9 +81,9 @@ static bool deliver(Job *job, Scope *holder, bool examined, CaseLaws *laws) {
 static bool visit_case(Job *job, const OpenSource *open, size_t index) {
     Scope holder = scope_open(job->scope->context);
     CaseLaws laws = {.result = {.path = open->source->path, .name = open->names.items[index]}};
-    SurveyedCase surveyed = {.source = {.graph = open->graph}};
+    SurveyedCase surveyed = {.test_case = {.graph = open->graph}};
     bool needs_data = !open->graph || may_have_conv(open->graph);
-    bool examined = (!needs_data || source_load_case(&holder, open, index, &surveyed.source)) &&
+    bool examined = (!needs_data || source_load_case(&holder, open, index, &surveyed.test_case)) &&
                     examine_case(&holder, job->task, &surveyed, &laws);
     bool ok = deliver(job, &holder, examined, &laws);
     scope_close(&holder);

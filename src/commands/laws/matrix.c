@@ -60,10 +60,10 @@ bool task_laws_matrix(Scope *scope, const SubjectChoice *choice, const char *fil
         !subject_find_site(scope, &surveyed, choice->node, &site) ||
         !gather_subject(scope, &surveyed, site, false, &subject))
         return false;
-    if (is_case_data(scope, surveyed.source.graph, file))
+    if (is_case_data(scope, surveyed.test_case.graph, file))
         return fail(scope, ERROR_INPUT, "%s: is part of a case, so it is not replaced", file);
     if (!build_matrix(scope, &subject.problem, &matrix))
-        return fail_at_node(scope, surveyed.source.graph, subject.node);
+        return fail_at_node(scope, surveyed.test_case.graph, subject.node);
     *written = (WrittenMatrix){subject.node->name, matrix.shape, subject.problem.x.shape,
                                conv_output_shape(&subject.problem.plan), subject.seeded_w};
     return tensor_file_write(scope, file, "", &matrix);

@@ -26,15 +26,15 @@ bool gather_subject(Scope *scope, const SurveyedCase *surveyed, const ConvSite *
                     bool with_outer_pad, Subject *subject) {
     static const double ZERO = 0;
     SurveyedCase cut = *surveyed;
-    const Graph *graph = cut.source.graph;
+    const Graph *graph = cut.test_case.graph;
     const Tensor *tensors = cut.survey.tensors;
     const Node *node = &graph->nodes[site->node];
-    Bindings *given = &cut.source.inputs;
-    *given = cut.source.stored = (Bindings){0};
+    Bindings *given = &cut.test_case.inputs;
+    *given = cut.test_case.stored = (Bindings){0};
     bool ok = true;
-    for (size_t i = 0; ok && i < surveyed->source.inputs.count; i++)
-        ok = bindings_add(scope, given, surveyed->source.inputs.items[i].value,
-                          &surveyed->source.inputs.items[i].tensor);
+    for (size_t i = 0; ok && i < surveyed->test_case.inputs.count; i++)
+        ok = bindings_add(scope, given, surveyed->test_case.inputs.items[i].value,
+                          &surveyed->test_case.inputs.items[i].tensor);
     // A binding without data stops the evaluation there.
     int pad = site->outer_pad.node;
     if (ok && is_computed(graph, pad == ABSENT ? site->x : graph->nodes[pad].inputs[0]))
@@ -149,16 +149,16 @@ static bool examine(Probe *probe, const SurveyedCase *surveyed, const ConvSite *
     if (!tensor_is_finite(scratch, &subjects[0].problem.w))
         return leave_unchecked(probe, node, "a weight is not finite, so T is no linear map");
     return (probe_prepare(probe) && add_notes(probe, node) && run_laws(probe, node)) ||
-           fail_at_node(scratch, surveyed->source.graph, probe->subject->node);
+           fail_at_node(scratch, surveyed->test_case.graph, probe->subject->node);
 }
 
 bool examine_node(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
                   Adapter *runtime, NodeLaws *node) {
-    const Node *source = &surveyed->source.graph->nodes[site->node];
+    const Node *test_case = &surveyed->test_case.graph->nodes[site->node];
     Scope scratch = scope_open(scope->context);
     Probe probe = {.scratch = &scratch, .results = scope, .runtime = runtime, .random = {1}};
     Subject subjects[2];
-    *node = (NodeLaws){.name = source->name, .op = source->op};
+    *node = (NodeLaws){.name = test_case->name, .op = test_case->op};
     describe(&site->problem, node);
     bool ok = examine(&probe, surveyed, site, subjects, node);
     scope_close(&scratch);

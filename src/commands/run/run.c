@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     Scope *scope;
     const RunTask *task;
-    Case subject;
+    Case test_case;
     Bindings wanted;
     size_t count;
     Target *targets;
@@ -31,11 +31,11 @@ static bool add_target(Job *job, Snippet stem, int value, bool is_input) {
     if (added)
         *added = target;
     return added &&
-           bindings_add(scope, &job->wanted, value, &job->subject.graph->values[value].declared);
+           bindings_add(scope, &job->wanted, value, &job->test_case.graph->values[value].declared);
 }
 
 static bool list_targets(Job *job, const Survey *survey) {
-    const Graph *graph = job->subject.graph;
+    const Graph *graph = job->test_case.graph;
     bool ok = true;
     for (size_t i = 0; ok && i < graph->input_count; i++)
         ok = add_target(job, snippet_format("input_%zu", i), graph->inputs[i], true);
@@ -54,7 +54,7 @@ static bool list_targets(Job *job, const Survey *survey) {
 // Whether the run read that file: the model, or an --input.
 static bool was_read(const Job *job, const Target *target) {
     const Strings *inputs = &job->task->data.inputs;
-    bool read = file_same(target->path, job->subject.graph->file);
+    bool read = file_same(target->path, job->test_case.graph->file);
     for (size_t i = 0; i < inputs->count; i++) {
         const char *named = strchr(inputs->items[i], '=');
         read |= file_same(target->path, inputs->items[i]) ||
@@ -86,7 +86,7 @@ static bool write_targets(Job *job, WrittenTensors *written) {
     }
     for (size_t i = 0; in_place && i < job->count; i++) {
         const Target *target = &job->targets[i];
-        const char *name = job->subject.graph->values[target->value].name;
+        const char *name = job->test_case.graph->values[target->value].name;
         Tensor tensor = job->wanted.items[i].tensor;
         if (job->task->float64 && !target->is_input && dtype_is_float(tensor.type))
             tensor.type = DTYPE_FLOAT64;
@@ -100,10 +100,10 @@ static bool write_targets(Job *job, WrittenTensors *written) {
     return in_place != NULL;
 }
 
-static bool require_inputs(Scope *scope, const Case *subject) {
-    const Graph *graph = subject->graph;
+static bool require_inputs(Scope *scope, const Case *test_case) {
+    const Graph *graph = test_case->graph;
     for (size_t i = 0; i < graph->input_count; i++) {
-        const Tensor *input = bindings_find(&subject->inputs, graph->inputs[i]);
+        const Tensor *input = bindings_find(&test_case->inputs, graph->inputs[i]);
         if (!input || (!input->data && dtype_size(input->type)))
             return fail(scope, ERROR_INPUT,
                         "%s: there is no data for the input %s; give it with --input, or use "
@@ -115,24 +115,24 @@ static bool require_inputs(Scope *scope, const Case *subject) {
 
 bool task_run(Scope *scope, const RunTask *task, WrittenTensors *written) {
     Job job = {.scope = scope, .task = task};
-    Case *subject = &job.subject;
+    Case *test_case = &job.test_case;
     DataOptions data = task->data;
     Survey survey;
     data.inputs_only = true;
     *written = (WrittenTensors){0};
-    if (!(task->random ? case_choose_without_folder : case_choose)(scope, task->path,
-                                                                   task->case_name, &data, subject))
+    if (!(task->random ? case_choose_without_folder
+                       : case_choose)(scope, task->path, task->case_name, &data, test_case))
         return false;
-    const Graph *graph = subject->graph;
+    const Graph *graph = test_case->graph;
     // Once before inputs are made up, which could take long, and once with their real shapes.
-    if (task->random && !(graph_survey(scope, graph, &subject->inputs, &survey) &&
+    if (task->random && !(graph_survey(scope, graph, &test_case->inputs, &survey) &&
                           survey_require_affordable(scope, graph, &survey) &&
-                          graph_random_inputs(scope, graph, task->seed, &subject->inputs)))
+                          graph_random_inputs(scope, graph, task->seed, &test_case->inputs)))
         return false;
-    return require_inputs(scope, subject) &&
-           graph_survey(scope, graph, &subject->inputs, &survey) &&
+    return require_inputs(scope, test_case) &&
+           graph_survey(scope, graph, &test_case->inputs, &survey) &&
            survey_require_valid(scope, graph, &survey) &&
            survey_require_affordable(scope, graph, &survey) && list_targets(&job, &survey) &&
-           graph_evaluate(scope, graph, &subject->inputs, &job.wanted) &&
+           graph_evaluate(scope, graph, &test_case->inputs, &job.wanted) &&
            folder_prepare(scope, task->folder, task->force) && write_targets(&job, written);
 }

@@ -10,7 +10,7 @@ typedef struct {
     Tester tester;
     TestedCases cases;
     const Source *source; // in hand; NULL for the suite
-} Run;
+} TestJob;
 
 // The suite stands on corners on purpose, so they are worth a warning only where they matter.
 static void soften_warnings(CaseResult *result) {
@@ -19,7 +19,8 @@ static void soften_warnings(CaseResult *result) {
 }
 
 // `done` is false if the case ended in the error that the scope holds. `recipe` may be NULL.
-static bool record(Run *run, const char *name, const Recipe *recipe, bool done, Observation *seen) {
+static bool record(TestJob *run, const char *name, const Recipe *recipe, bool done,
+                   Observation *seen) {
     Scope *scope = run->scope;
     if (!done && tester_must_stop(scope, &run->tester))
         return false;
@@ -43,12 +44,12 @@ static bool record(Run *run, const char *name, const Recipe *recipe, bool done, 
     return !sink->accept || sink->accept(sink->listener, &tested->seen.result, false);
 }
 
-static bool record_error(Run *run, const char *name) {
+static bool record_error(TestJob *run, const char *name) {
     Observation seen;
     return record(run, name, NULL, false, &seen);
 }
 
-static bool test_suite(Run *run) {
+static bool test_suite(TestJob *run) {
     Suite suite;
     bool ok = suite_generate(run->scope, &run->task->suite, &suite);
     for (size_t i = 0; ok && i < suite.count; i++) {
@@ -70,7 +71,7 @@ static void name_probed_node(CaseResult *result, const char *node) {
         result->findings[i].node = node;
 }
 
-static bool was_probed(const Run *run, size_t from, const Recipe *recipe) {
+static bool was_probed(const TestJob *run, size_t from, const Recipe *recipe) {
     for (size_t i = from; i < run->cases.count; i++)
         if (run->cases.items[i].has_recipe &&
             recipe_hash(&run->cases.items[i].recipe) == recipe_hash(recipe))
@@ -79,7 +80,7 @@ static bool was_probed(const Run *run, size_t from, const Recipe *recipe) {
 }
 
 // `from` is where the model's cases begin.
-static bool probe_conv(Run *run, const Graph *graph, const ConvSite *site, size_t from) {
+static bool probe_conv(TestJob *run, const Graph *graph, const ConvSite *site, size_t from) {
     const char *node = text_copy(run->scope, graph->nodes[site->node].name);
     Recipe recipe;
     Observation seen;
@@ -102,48 +103,49 @@ static bool probe_conv(Run *run, const Graph *graph, const ConvSite *site, size_
 }
 
 // An adapter gets the graph's inputs and no others, so data for an initializer is left out.
-static bool complete_inputs(Scope *scope, uint64_t seed, Case *subject, bool *had_data) {
-    const Graph *graph = subject->graph;
+static bool complete_inputs(Scope *scope, uint64_t seed, Case *test_case, bool *had_data) {
+    const Graph *graph = test_case->graph;
     Bindings inputs = {0};
     *had_data = false;
     for (size_t i = 0; i < graph->input_count; i++) {
-        const Tensor *given = bindings_find(&subject->inputs, graph->inputs[i]);
+        const Tensor *given = bindings_find(&test_case->inputs, graph->inputs[i]);
         *had_data |= given && given->data;
         if (given && !bindings_add(scope, &inputs, graph->inputs[i], given))
             return false;
     }
-    subject->inputs = inputs;
-    return graph_random_inputs(scope, graph, seed, &subject->inputs);
+    test_case->inputs = inputs;
+    return graph_random_inputs(scope, graph, seed, &test_case->inputs);
 }
 
 // No runtime can be faulted over an invalid model, or one without a conv: `check`'s verdict stands.
-static bool judge_nodes(Run *run, const Case *subject, const char *name) {
+static bool judge_nodes(TestJob *run, const Case *test_case, const char *name) {
     Observation seen = {.answer = ANSWER_OUTPUTS};
-    bool done = judge_case(run->scope, subject, &run->tester.judge, &seen.result);
+    bool done = judge_case(run->scope, test_case, &run->tester.judge, &seen.result);
     return record(run, name, NULL, done, &seen);
 }
 
-static bool load_case(Scope *scratch, const OpenSource *open, size_t index, Case *subject,
+static bool load_case(Scope *scratch, const OpenSource *open, size_t index, Case *test_case,
                       Survey *survey) {
-    bool ok = source_load_case(scratch, open, index, subject) &&
-              (open->graph || case_embed_weights(scratch, subject));
-    subject->stored = (Bindings){0};
-    subject->catch_count = 0;
-    return ok && graph_survey(scratch, subject->graph, &subject->inputs, survey);
+    bool ok = source_load_case(scratch, open, index, test_case) &&
+              (open->graph || case_embed_weights(scratch, test_case));
+    test_case->stored = (Bindings){0};
+    test_case->catch_count = 0;
+    return ok && graph_survey(scratch, test_case->graph, &test_case->inputs, survey);
 }
 
-static bool test_case(Scope *scratch, Run *run, const OpenSource *open, size_t index, size_t from) {
+static bool test_case(Scope *scratch, TestJob *run, const OpenSource *open, size_t index,
+                      size_t from) {
     const char *name = *open->names.items[index] ? open->names.items[index] : "whole model";
-    Case subject;
+    Case test_case;
     Survey survey;
     bool had_data;
-    if (!load_case(scratch, open, index, &subject, &survey))
+    if (!load_case(scratch, open, index, &test_case, &survey))
         return record_error(run, name);
     if (survey.violation_count || !survey.site_count)
-        return judge_nodes(run, &subject, name);
-    const Graph *graph = subject.graph;
-    if (!complete_inputs(scratch, run->tester.seed, &subject, &had_data) ||
-        !graph_survey(scratch, graph, &subject.inputs, &survey) ||
+        return judge_nodes(run, &test_case, name);
+    const Graph *graph = test_case.graph;
+    if (!complete_inputs(scratch, run->tester.seed, &test_case, &had_data) ||
+        !graph_survey(scratch, graph, &test_case.inputs, &survey) ||
         !survey_require_valid(scratch, graph, &survey) ||
         !survey_require_affordable(scratch, graph, &survey))
         return record_error(run, name);
@@ -154,12 +156,12 @@ static bool test_case(Scope *scratch, Run *run, const OpenSource *open, size_t i
         if (!probe_conv(run, graph, &survey.sites[i], from))
             return false;
     Observation seen;
-    bool done = tester_run_case(run->scope, &run->tester, &subject,
+    bool done = tester_run_case(run->scope, &run->tester, &test_case,
                                 open->graph ? run->source->file : NULL, &seen);
     return record(run, name, lone ? &recipe : NULL, done, &seen);
 }
 
-static bool test_source(Scope *scope, Run *run) {
+static bool test_source(Scope *scope, TestJob *run) {
     DataOptions options = {.shapes = run->task->shapes, .inputs_only = true};
     OpenSource open;
     if (!source_open(scope, run->source, &options, &open))
@@ -173,7 +175,7 @@ static bool test_source(Scope *scope, Run *run) {
     return ok;
 }
 
-static bool test_paths(Run *run) {
+static bool test_paths(TestJob *run) {
     Sources sources = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < run->task->paths.count; i++)
@@ -189,10 +191,10 @@ static bool test_paths(Run *run) {
 
 bool task_test(Scope *scope, const TestTask *task, RunResult *result) {
     Scope adapter_life = scope_open(scope->context);
-    Run run = {scope, task,
-               .tester = {.timeout = task->adapter.timeout,
-                          .judge = task->judge,
-                          .seed = task->suite.seed}};
+    TestJob run = {scope, task,
+                   .tester = {.timeout = task->adapter.timeout,
+                              .judge = task->judge,
+                              .seed = task->suite.seed}};
     Groups groups;
     *result = (RunResult){.runtime = task->adapter.name};
     bool ok = (!task->keep || folder_prepare(scope, task->keep, true)) &&

@@ -5,22 +5,22 @@
 // A list is built from the innermost axis outwards: each axis repeats the runs so far, once for
 // each of its own offsets.
 typedef struct {
-    Run *runs;
+    CopyRange *runs;
     int64_t count;
     int64_t repeats; // runs of the next list, which follows this one in memory
 } List;
 
 static void list_repeat(List *list, int64_t from, int64_t to) {
-    Run *next = list->runs + list->count + list->repeats;
+    CopyRange *next = list->runs + list->count + list->repeats;
     for (int64_t i = 0; i < list->count; i++) {
-        const Run *run = &list->runs[i];
-        next[i] = (Run){run->from + from, run->to + to, run->count};
+        const CopyRange *run = &list->runs[i];
+        next[i] = (CopyRange){run->from + from, run->to + to, run->count};
     }
     list->repeats += list->count;
 }
 
 static void list_finish_axis(List *list) {
-    memmove(list->runs, list->runs + list->count, (size_t)list->repeats * sizeof(Run));
+    memmove(list->runs, list->runs + list->count, (size_t)list->repeats * sizeof(CopyRange));
     list->count = list->repeats;
     list->repeats = 0;
 }
@@ -57,7 +57,7 @@ static int64_t tap_offset(const Axis *axis, const TileAxis *tile, int64_t tap) {
            tap / tile->segments * axis->shift * tile->pitch;
 }
 
-Copy input_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, Run *runs) {
+Copy input_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, CopyRange *runs) {
     const Axis *innermost = &layer->axis[layer->rank - 1];
     List list = {.runs = runs};
     for (int a = layer->rank - 1; a >= 0; a--) {
@@ -72,7 +72,7 @@ Copy input_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, Run 
                 int64_t from = (start + i * step) * axis->x_pitch;
                 int64_t to = segment * staged->segment_pitch + i * staged->pitch;
                 if (axis == innermost) {
-                    runs[list.repeats++] = (Run){from, to, end - first};
+                    runs[list.repeats++] = (CopyRange){from, to, end - first};
                     break;
                 }
                 list_repeat(&list, from, to);
@@ -87,7 +87,7 @@ Copy input_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, Run 
                   .to_pitch = tiling->channel_pitch};
 }
 
-Copy output_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, Run *runs) {
+Copy output_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, CopyRange *runs) {
     const Axis *innermost = &layer->axis[layer->rank - 1];
     List list = {.runs = runs};
     for (int a = layer->rank - 1; a >= 0; a--) {
@@ -101,7 +101,7 @@ Copy output_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, Run
                 int64_t from = phase * sums->phase_pitch + i * sums->pitch;
                 int64_t to = (start + i * step) * axis->y_pitch;
                 if (axis == innermost) {
-                    runs[list.repeats++] = (Run){from, to, end};
+                    runs[list.repeats++] = (CopyRange){from, to, end};
                     break;
                 }
                 list_repeat(&list, from, to);
@@ -117,8 +117,8 @@ Copy output_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, Run
 }
 
 // One run per tap of the phase: from its place in the kernel to its place in the staged inputs.
-static Phase list_taps(const Layer *layer, const Tiling *tiling, int64_t index, Run *runs) {
-    runs[0] = (Run){0};
+static Phase list_taps(const Layer *layer, const Tiling *tiling, int64_t index, CopyRange *runs) {
+    runs[0] = (CopyRange){0};
     List list = {.runs = runs, .count = 1};
     int64_t kernel_pitch = 1;
     int64_t sums = 0;
@@ -147,7 +147,8 @@ static int64_t weight_share(const Layer *layer, const Tiling *tiling, int64_t ch
     return offset * layer->w.size;
 }
 
-void list_phases(const Layer *layer, const Tiling *tiling, Run *runs, Phase *phases, Term *terms) {
+void list_phases(const Layer *layer, const Tiling *tiling, CopyRange *runs, Phase *phases,
+                 Term *terms) {
     int64_t w_pitch = layer->channel_major ? tiling->weight_pitch : layer->taps;
     for (int64_t index = 0; index < layer->phases; index++) {
         Phase *phase = &phases[index];

@@ -14,10 +14,10 @@ void tile_locate(Tile *tile, const Layer *layer, const Tiling *tiling, int64_t i
 // Each function below works in `runs`, which has room for twice the tiling's most_runs.
 
 // From one channel of x to the staged inputs. What no run reaches is padding.
-Copy input_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, Run *runs);
+Copy input_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, CopyRange *runs);
 
 // From the sums of one map to y.
-Copy output_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, Run *runs);
+Copy output_runs(const Layer *layer, const Tiling *tiling, const Tile *tile, CopyRange *runs);
 
 // The terms of one phase, by channel of a slice and then by tap.
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
 } Phase;
 
 // Fills one entry per phase, and slice * taps terms in all.
-void list_phases(const Layer *layer, const Tiling *tiling, Run *runs, Phase *phases, Term *terms);
+void list_phases(const Layer *layer, const Tiling *tiling, CopyRange *runs, Phase *phases,
+                 Term *terms);
 
 #endif

@@ -57,7 +57,7 @@ static void convert_weights(const Task *task, int64_t map, int64_t maps, int64_t
                             int64_t channels) {
     const Layer *layer = task->job->layer;
     bool by_channel = layer->channel_major;
-    Run line = {.count = (by_channel ? maps : channels) * layer->taps};
+    CopyRange line = {.count = (by_channel ? maps : channels) * layer->taps};
     Copy copy = {.runs = &line,
                  .run_count = 1,
                  .step = 1,
@@ -145,9 +145,10 @@ static void run_task(Job *job, int64_t index, char *memory) {
     task.first_tile = index % tiling->tiles == 0;
     task.first_map = part % tiling->maps.count * tiling->maps.size;
     task.end_map = min_i64(task.first_map + tiling->maps.size, layer->maps);
-    task.input = input_runs(layer, tiling, &task.tile, (Run *)(memory + job->workspace.input_runs));
+    task.input =
+        input_runs(layer, tiling, &task.tile, (CopyRange *)(memory + job->workspace.input_runs));
     task.output =
-        output_runs(layer, tiling, &task.tile, (Run *)(memory + job->workspace.output_runs));
+        output_runs(layer, tiling, &task.tile, (CopyRange *)(memory + job->workspace.output_runs));
     clear_padding(&task);
 
     int64_t first_group = part / tiling->maps.count * tiling->groups.size;
@@ -180,8 +181,8 @@ static Workspace plan_workspace(const Layer *layer, const Tiling *tiling) {
     space.weights = reserve(&space.size, lines * tiling->weight_pitch, sizeof(double));
     space.sums =
         reserve(&space.size, tiling->direct ? 0 : kept_maps * tiling->map_pitch, sizeof(double));
-    space.input_runs = reserve(&space.size, 2 * tiling->most_runs, sizeof(Run));
-    space.output_runs = reserve(&space.size, 2 * tiling->most_runs, sizeof(Run));
+    space.input_runs = reserve(&space.size, 2 * tiling->most_runs, sizeof(CopyRange));
+    space.output_runs = reserve(&space.size, 2 * tiling->most_runs, sizeof(CopyRange));
     return space;
 }
 
@@ -207,7 +208,7 @@ static bool prepare(Scope *scope, Job *job, size_t threads) {
     job->workspaces = memory;
     job->phases = (Phase *)(memory + phases);
     job->bias = (double *)(memory + bias);
-    list_phases(layer, &job->tiling, (Run *)(memory + job->workspace.input_runs), job->phases,
+    list_phases(layer, &job->tiling, (CopyRange *)(memory + job->workspace.input_runs), job->phases,
                 (Term *)(memory + terms));
     if (layer->bias)
         tensor_read(layer->bias, 0, (size_t)maps, job->bias);

@@ -216,7 +216,7 @@ SPECIALISED void gather_run(Source from, DType storage, int64_t step, int64_t co
 
 SPECIALISED void gather_planes(Copy copy, Source from, DType storage, int64_t step, double *to) {
     for (int64_t plane = 0; plane < copy.planes; plane++) {
-        for (const Run *run = copy.runs; run < copy.runs + copy.run_count; run++) {
+        for (const CopyRange *run = copy.runs; run < copy.runs + copy.run_count; run++) {
             gather_run(source_at(from, plane * copy.from_pitch + run->from), storage, step,
                        run->count, to + plane * copy.to_pitch + run->to);
         }
@@ -238,7 +238,7 @@ static bool all_finite(const Copy *copy, const double *to) {
     typedef int64_t Mask __attribute__((vector_size(sizeof(Vector))));
     Mask found = {0};
     for (int64_t plane = 0; plane < copy->planes; plane++) {
-        for (const Run *run = copy->runs; run < copy->runs + copy->run_count; run++) {
+        for (const CopyRange *run = copy->runs; run < copy->runs + copy->run_count; run++) {
             const double *values = to + plane * copy->to_pitch + run->to;
             int64_t i = 0;
             for (; i + LANES < run->count; i += LANES)
@@ -255,7 +255,7 @@ static bool all_finite(const Copy *copy, const double *to) {
 static void scatter(const Copy *shared, const double *from, double *to) {
     const Copy copy = *shared;
     for (int64_t plane = 0; plane < copy.planes; plane++) {
-        for (const Run *run = copy.runs; run < copy.runs + copy.run_count; run++) {
+        for (const CopyRange *run = copy.runs; run < copy.runs + copy.run_count; run++) {
             const double *sums = from + plane * copy.from_pitch + run->from;
             double *y = to + plane * copy.to_pitch + run->to;
             if (copy.step == 1) {

@@ -23,11 +23,11 @@ static inline Source source_at(Source source, int64_t offset) {
 // `count` elements to copy, between two offsets.
 typedef struct {
     int64_t from, to, count;
-} Run;
+} CopyRange;
 
 // The same runs, in each of several planes.
 typedef struct {
-    const Run *runs;
+    const CopyRange *runs;
     int64_t run_count;
     int64_t step; // between a run's elements in the tensor; in the buffer they are adjacent
     int64_t planes, from_pitch, to_pitch;

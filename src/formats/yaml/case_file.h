@@ -14,6 +14,6 @@ bool case_file_load(Scope *scope, const CaseFile *file, size_t index, Case *out)
 
 // The text of a case file that holds `subject`, whose graph must be one Conv or ConvTranspose
 // with data for each operand. `note` may be NULL.
-char *case_file_text(Scope *scope, const Case *subject, const char *note);
+char *case_file_text(Scope *scope, const Case *test_case, const char *note);
 
 #endif

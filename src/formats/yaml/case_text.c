@@ -83,41 +83,43 @@ static bool enter_attribute(Scope *scope, const Attribute *attribute, Attributes
                 attribute->name);
 }
 
-static const Tensor *operand(const Case *subject, size_t position) {
-    int value = node_input(subject->graph->nodes, position);
+static const Tensor *operand(const Case *test_case, size_t position) {
+    int value = node_input(test_case->graph->nodes, position);
     if (value == ABSENT)
         return NULL;
-    const Tensor *bound = bindings_find(&subject->inputs, value);
-    return bound ? bound : &subject->graph->values[value].declared;
+    const Tensor *bound = bindings_find(&test_case->inputs, value);
+    return bound ? bound : &test_case->graph->values[value].declared;
 }
 
-static bool enter_case(Scope *scope, const Case *subject, const char *note, CaseEntry *entry) {
-    const Node *node = subject->graph->nodes;
-    const Tensor *x = subject->graph->node_count == 1 ? operand(subject, 0) : NULL;
+static bool enter_case(Scope *scope, const Case *test_case, const char *note, CaseEntry *entry) {
+    const Node *node = test_case->graph->nodes;
+    const Tensor *x = test_case->graph->node_count == 1 ? operand(test_case, 0) : NULL;
     if (!x || !node->output_count || !(node_is(node, "Conv") || node_is(node, "ConvTranspose")))
         return fail(scope, ERROR_UNSUPPORTED,
                     "a case file holds single Conv or ConvTranspose nodes");
     DType type = x->type;
-    entry->name = printable(scope, subject->name);
+    entry->name = printable(scope, test_case->name);
     entry->note = note ? printable(scope, note) : NULL;
     entry->op = node->op;
     entry->dtype = type == DTYPE_FLOAT32 ? NULL : dtype_name(type);
-    entry->catches = (YamlList){(const char **)subject->catches, (unsigned)subject->catch_count};
+    entry->catches =
+        (YamlList){(const char **)test_case->catches, (unsigned)test_case->catch_count};
     bool ok = entry->name && (entry->note || !note);
     for (size_t i = 0; ok && i < node->attribute_count; i++)
         ok = enter_attribute(scope, &node->attributes[i], entry->attributes);
     return ok && enter_tensor(scope, x, type, &entry->x) &&
-           enter_tensor(scope, operand(subject, 1), type, &entry->w) &&
-           enter_tensor(scope, operand(subject, 2), type, &entry->b) &&
-           enter_tensor(scope, bindings_find(&subject->stored, node->outputs[0]), type, &entry->y);
+           enter_tensor(scope, operand(test_case, 1), type, &entry->w) &&
+           enter_tensor(scope, operand(test_case, 2), type, &entry->b) &&
+           enter_tensor(scope, bindings_find(&test_case->stored, node->outputs[0]), type,
+                        &entry->y);
 }
 
-char *case_file_text(Scope *scope, const Case *subject, const char *note) {
+char *case_file_text(Scope *scope, const Case *test_case, const char *note) {
     Scope scratch = scope_open(scope->context);
     AttributesEntry attributes = {0};
     CaseEntry entry = {.attributes = &attributes};
-    bool ok = enter_case(&scratch, subject, note, &entry);
-    if (ok && !subject->graph->nodes->attribute_count)
+    bool ok = enter_case(&scratch, test_case, note, &entry);
+    if (ok && !test_case->graph->nodes->attribute_count)
         entry.attributes = NULL;
     if (!entry.catches.count)
         entry.catches.items = NULL;

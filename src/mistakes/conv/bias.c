@@ -5,7 +5,7 @@ static int dropped_variants(const ConvProblem *problem) {
     return problem->has_bias;
 }
 
-static bool drop_bias(Misreading *m) {
+static bool drop_bias(ConvEdit *m) {
     m->problem->has_bias = false;
     m->problem->b.data = NULL;
     return say(m, "no bias");
@@ -20,7 +20,7 @@ static int repeated_variants(const ConvProblem *problem) {
 }
 
 // The odd variants undo an exporter that wrote the bias that many times too large.
-static bool repeat_bias(Misreading *m) {
+static bool repeat_bias(ConvEdit *m) {
     int64_t times = m->variant < 2 ? 2 : group_inputs(m->problem);
     bool undo = m->variant % 2;
     say(m, undo ? "the bias divided by %" PRId64 "%s" : "the bias added %" PRId64 " times%s", times,
@@ -41,7 +41,7 @@ static int misindexed_variants(const ConvProblem *problem) {
     return problem->plan.groups > 1 ? 2 : 1;
 }
 
-static bool misindex_bias(Misreading *m) {
+static bool misindex_bias(ConvEdit *m) {
     const ConvPlan *plan = &m->problem->plan;
     if (m->variant == WITHIN_GROUP)
         return say(m, "the bias indexed within each of the %" PRId64 " groups", plan->groups) &&
@@ -52,12 +52,12 @@ static bool misindex_bias(Misreading *m) {
 }
 
 // No bias tensor can differ between batch items, so that is done to the output.
-static bool bias_by_batch(Misreading *m) {
+static bool bias_by_batch(ConvEdit *m) {
     const ConvProblem *problem = m->problem;
-    Tensor *y = &m->outcome->y;
+    Tensor *y = &m->conv->y;
     if (m->variant != BY_BATCH || problem->plan.batch < 2 || !problem->has_bias)
         return true;
-    m->outcome->reworked = true;
+    m->conv->reworked = true;
     if (!y->data)
         return true;
     double *values = tensor_detach(m->scope, y);

@@ -12,7 +12,7 @@ static int input_layout_variants(const ConvProblem *problem) {
     return x->dim[1] > 1 && shape_product(x, 2, x->rank) > 1 ? 2 : 0;
 }
 
-static bool input_channels_last(Misreading *m) {
+static bool input_channels_last(ConvEdit *m) {
     Tensor *x = &m->problem->x;
     int order[MAX_RANK];
     channels_last_order(x->shape.rank, order);
@@ -26,11 +26,11 @@ static int output_layout_variants(const ConvProblem *problem) {
     return shape_product(&y, 1, y.rank) > 1 ? 3 : 0;
 }
 
-static bool output_channels_last(Misreading *m) {
-    Tensor *y = &m->outcome->y;
+static bool output_channels_last(ConvEdit *m) {
+    Tensor *y = &m->conv->y;
     int order[MAX_RANK];
     channels_last_order(y->shape.rank, order);
-    m->outcome->reworked = true;
+    m->conv->reworked = true;
     if (m->variant == 0)
         return say(m, "Y %s transposed to channels-last (NHWC) order",
                    shape_text(&y->shape).text) &&
@@ -50,7 +50,7 @@ static int rarer_unless_image(const ConvProblem *problem, int variant) {
     return problem->plan.in_channels == 3 ? 0 : 2;
 }
 
-static bool reverse_channels(Misreading *m) {
+static bool reverse_channels(ConvEdit *m) {
     return say(m, "X's %" PRId64 " channels in reverse order", m->problem->plan.in_channels) &&
            pick_slices(m->scope, &m->problem->x, 1, slice_reversed, 0);
 }
@@ -88,7 +88,7 @@ static int64_t to_interleaved(int64_t index, int64_t size, int64_t groups) {
     return from_interleaved(index, size, size / groups);
 }
 
-static bool interleave_operands(Misreading *m) {
+static bool interleave_operands(ConvEdit *m) {
     ConvProblem *problem = m->problem;
     unsigned mix = MIXES[m->variant];
     int64_t groups = problem->plan.groups;
@@ -103,12 +103,12 @@ static bool interleave_operands(Misreading *m) {
            (!(mix & MIX_B) || pick_slices(m->scope, &problem->b, 0, source, groups));
 }
 
-static bool interleave_output(Misreading *m) {
+static bool interleave_output(ConvEdit *m) {
     unsigned mix = MIXES[m->variant];
     if (!(mix & MIX_Y))
         return true;
-    m->outcome->reworked = true;
-    return pick_slices(m->scope, &m->outcome->y, 1,
+    m->conv->reworked = true;
+    return pick_slices(m->scope, &m->conv->y, 1,
                        mix & MIX_INVERSE ? from_interleaved : to_interleaved,
                        m->problem->plan.groups);
 }
@@ -117,7 +117,7 @@ static int offset_variants(const ConvProblem *problem) {
     return problem->plan.groups > 1 ? 3 : 0;
 }
 
-static bool lose_group_offset(Misreading *m) {
+static bool lose_group_offset(ConvEdit *m) {
     static const char *const LOST[] = {"input channels", "weights", "input channels and weights"};
     ConvProblem *problem = m->problem;
     int64_t groups = problem->plan.groups;

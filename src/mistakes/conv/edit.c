@@ -4,16 +4,16 @@
 #include <stdio.h>
 #include <string.h>
 
-bool say(Misreading *misreading, const char *format, ...) {
+bool say(ConvEdit *edit, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(misreading->said->text, sizeof misreading->said->text, format, arguments);
+    vsnprintf(edit->said->text, sizeof edit->said->text, format, arguments);
     va_end(arguments);
     return true;
 }
 
-bool impossible(Misreading *misreading) {
-    misreading->outcome->possible = false;
+bool impossible(ConvEdit *edit) {
+    edit->conv->possible = false;
     return true;
 }
 
@@ -65,11 +65,11 @@ int64_t slice_modulo(int64_t index, int64_t size, int64_t parameter) {
     return index % parameter;
 }
 
-bool change_weights_by_channel(Misreading *misreading, const double *scale, const double *shift) {
-    ConvProblem *problem = misreading->problem;
+bool change_weights_by_channel(ConvEdit *edit, const double *scale, const double *shift) {
+    ConvProblem *problem = edit->problem;
     const ConvPlan *plan = &problem->plan;
     const Shape *shape = &problem->w.shape;
-    double *w = tensor_detach(misreading->scope, &problem->w);
+    double *w = tensor_detach(edit->scope, &problem->w);
     int64_t taps = shape_product(shape, 2, shape->rank);
     for (int64_t row = 0; w && row < shape->dim[0]; row++)
         for (int64_t column = 0; column < shape->dim[1]; column++) {
@@ -82,12 +82,12 @@ bool change_weights_by_channel(Misreading *misreading, const double *scale, cons
     return w != NULL;
 }
 
-double *detach_bias(Misreading *misreading) {
-    ConvProblem *problem = misreading->problem;
+double *detach_bias(ConvEdit *edit) {
+    ConvProblem *problem = edit->problem;
     if (problem->has_bias)
-        return tensor_detach(misreading->scope, &problem->b);
+        return tensor_detach(edit->scope, &problem->b);
     int64_t maps = problem->plan.out_channels;
-    double *zeros = scope_alloc(misreading->scope, (size_t)maps, sizeof *zeros);
+    double *zeros = scope_alloc(edit->scope, (size_t)maps, sizeof *zeros);
     problem->b = tensor_wrap(problem->w.type, SHAPE(maps), zeros);
     problem->has_bias = true;
     return zeros;
@@ -109,8 +109,8 @@ static Snippet pads_text(const ConvProblem *problem) {
     return conv_pads_text(&gross);
 }
 
-bool use_pads(Misreading *misreading, const Pads *pads, bool keep_size, const char *how) {
-    ConvProblem *problem = misreading->problem;
+bool use_pads(ConvEdit *edit, const Pads *pads, bool keep_size, const char *how) {
+    ConvProblem *problem = edit->problem;
     ConvPlan *plan = &problem->plan;
     Snippet before = pads_text(problem);
     bool size_differs = false;
@@ -122,7 +122,7 @@ bool use_pads(Misreading *misreading, const Pads *pads, bool keep_size, const ch
             conv_set_window(plan, i, pads->begin[i], out);
         }
     }
-    return say(misreading, "pads=%s (%s%s; the model %s %s)", pads_text(problem).text, how,
+    return say(edit, "pads=%s (%s%s; the model %s %s)", pads_text(problem).text, how,
                size_differs ? ", at the same output size" : "",
                conv_pads_computed(&problem->spec) ? "resolves to" : "has", before.text);
 }

@@ -6,21 +6,21 @@
 
 #include <inttypes.h>
 
-struct Misreading {
+struct ConvEdit {
     Scope *scope;
     int variant;
     ConvProblem *problem;
-    Outcome *outcome;
+    MistakenConv *conv;
     const Tensor *stored; // or NULL
     Snippet *said;
     bool keep_size, keep_pads; // STAGE_ATTRIBUTES: what survives when the plan is resolved again
 };
 
 // Records what differs, to follow "With", and gives true.
-bool say(Misreading *misreading, const char *format, ...) PRINTF_LIKE(2, 3);
+bool say(ConvEdit *edit, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // Marks the variant as not fitting this node, and gives true: that is no error.
-bool impossible(Misreading *misreading);
+bool impossible(ConvEdit *edit);
 
 // An `extra_rarity` for a cause whose first variant is the usual one.
 int later_variants_are_rarer(const ConvProblem *problem, int variant);
@@ -40,10 +40,10 @@ bool pick_slices(Scope *scope, Tensor *tensor, int axis, SliceSource *source, in
 SliceSource slice_reversed, slice_modulo;
 
 // w becomes w * scale + shift, with one of each per output channel. Either may be NULL.
-bool change_weights_by_channel(Misreading *misreading, const double *scale, const double *shift);
+bool change_weights_by_channel(ConvEdit *edit, const double *scale, const double *shift);
 
 // The bias as values to change; zeros if there was none.
-double *detach_bias(Misreading *misreading);
+double *detach_bias(ConvEdit *edit);
 
 // The pads as ONNX's attribute would give them: a ConvTranspose's end not net of output_padding.
 typedef struct {
@@ -53,7 +53,7 @@ typedef struct {
 Pads problem_pads(const ConvProblem *problem);
 
 // Applies the pads and says so: "pads=[0,0,1,1] (`how`; the model has [1,1,1,1])".
-bool use_pads(Misreading *misreading, const Pads *pads, bool keep_size, const char *how);
+bool use_pads(ConvEdit *edit, const Pads *pads, bool keep_size, const char *how);
 
 typedef struct {
     const Cause *rows;

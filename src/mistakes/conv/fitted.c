@@ -61,7 +61,7 @@ static int64_t signed_digit(int64_t digit) {
     return digit % 2 ? -(digit + 1) / 2 : digit / 2;
 }
 
-static bool stored_has_node_shape(const Misreading *m) {
+static bool stored_has_node_shape(const ConvEdit *m) {
     const ConvPlan *plan = &m->problem->plan;
     const Shape *shape = m->stored ? &m->stored->shape : NULL;
     return shape && shape->rank == plan->rank + 2 && shape->dim[0] == plan->batch &&
@@ -84,7 +84,7 @@ static bool meets_input(const ConvPlan *plan, const ConvAxis *axis) {
 }
 
 // Whether the index names a shift that no earlier block holds.
-static bool shift_by_digits(const Misreading *m, ShiftBlock block, int64_t index, ConvPlan *plan) {
+static bool shift_by_digits(const ConvEdit *m, ShiftBlock block, int64_t index, ConvPlan *plan) {
     static const int64_t LEAST[] = {[SHIFT_BY_TWO] = 2, [SHIFT_BY_ANY] = 3};
     bool sized = stored_has_node_shape(m), resized = false;
     int64_t farthest = 0;
@@ -111,7 +111,7 @@ static bool shift_by_digits(const Misreading *m, ShiftBlock block, int64_t index
     return farthest >= LEAST[block] && (farthest || resized);
 }
 
-static bool shift_pads(Misreading *m) {
+static bool shift_pads(ConvEdit *m) {
     ConvProblem shifted = *m->problem;
     int index = m->variant;
     ShiftBlock block = find_block(&shifted.plan, &index);
@@ -120,7 +120,7 @@ static bool shift_pads(Misreading *m) {
     else if (!shift_by_digits(m, block, index, &shifted.plan))
         return impossible(m);
     for (int i = 0; i < shifted.plan.rank; i++)
-        m->outcome->fitted += shifted.plan.axis[i].pad_begin != m->problem->plan.axis[i].pad_begin;
+        m->conv->fitted += shifted.plan.axis[i].pad_begin != m->problem->plan.axis[i].pad_begin;
     Pads pads = problem_pads(&shifted);
     return use_pads(m, &pads, false,
                     block == SHIFT_AS_TENSORFLOW ? "as TensorFlow's SAME gives" : "fitted");
@@ -165,13 +165,13 @@ static Snippet values_text(const double *values, int64_t count) {
     return text;
 }
 
-static bool fit_channels(Misreading *m, bool with_scale) {
+static bool fit_channels(ConvEdit *m, bool with_scale) {
     ConvProblem *problem = m->problem;
     Tensor reference = tensor_declare(problem->x.type, conv_output_shape(&problem->plan));
     if (!m->stored || !shape_equal(&reference.shape, &m->stored->shape))
         return impossible(m);
     int64_t maps = problem->plan.out_channels;
-    m->outcome->fitted += maps * (1 + with_scale);
+    m->conv->fitted += maps * (1 + with_scale);
     if (!problem->x.data || !problem->w.data)
         return true;
     double *scales = scope_alloc(m->scope, 2 * (size_t)maps, sizeof *scales);
@@ -201,11 +201,11 @@ static int one_variant(const ConvProblem *problem) {
     return 1;
 }
 
-static bool fit_offsets(Misreading *m) {
+static bool fit_offsets(ConvEdit *m) {
     return fit_channels(m, false);
 }
 
-static bool fit_scales_and_offsets(Misreading *m) {
+static bool fit_scales_and_offsets(ConvEdit *m) {
     return fit_channels(m, true);
 }
 

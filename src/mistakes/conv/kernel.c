@@ -10,7 +10,7 @@ static int flip_variants(const ConvProblem *problem) {
 }
 
 // The variant's bits are the axes left alone, so variant 0 flips them all.
-static bool flip_kernel(Misreading *m) {
+static bool flip_kernel(ConvEdit *m) {
     int rank = m->problem->plan.rank;
     int64_t axes[MAX_SPATIAL] = {0};
     size_t count = 0;
@@ -37,7 +37,7 @@ static int transpose_variants(const ConvProblem *problem) {
     return w->dim[w->rank - 1] == w->dim[w->rank - 2] ? 1 : 3;
 }
 
-static bool transpose_kernel(Misreading *m) {
+static bool transpose_kernel(ConvEdit *m) {
     ConvProblem *problem = m->problem;
     Shape shape = problem->w.shape;
     int order[MAX_RANK];
@@ -59,7 +59,7 @@ static int swap_variants(const ConvProblem *problem) {
     return problem->plan.groups > 1 ? 4 : 2;
 }
 
-static bool swap_in_and_out(Misreading *m) {
+static bool swap_in_and_out(ConvEdit *m) {
     ConvProblem *problem = m->problem;
     const Shape *w = &problem->w.shape;
     int64_t groups = m->variant < 2 ? problem->plan.groups : 1;
@@ -76,7 +76,7 @@ static int channels_last_variants(const ConvProblem *problem) {
     return (w->dim[0] > 1) + (w->dim[1] > 1) + (taps(problem) > 1) > 1 ? 4 : 0;
 }
 
-static bool weights_channels_last(Misreading *m) {
+static bool weights_channels_last(ConvEdit *m) {
     static const int ORDERS[2][3] = {{2, 1, 0}, {0, 2, 1}};
     static const char *const NAMES[2][2] = {
         {"(k..., 1, 0), as in HWIO", "(0, k..., 1), as in OHWI"},

@@ -21,7 +21,7 @@ static int ignored_variants(const ConvProblem *problem) {
     return has_pads(problem);
 }
 
-static bool ignore_pads(Misreading *m) {
+static bool ignore_pads(ConvEdit *m) {
     return use_pads(m, &(Pads){{0}, {0}}, false, "no padding");
 }
 
@@ -29,7 +29,7 @@ static int swapped_variants(const ConvProblem *problem) {
     return is_lopsided(problem);
 }
 
-static bool swap_ends(Misreading *m) {
+static bool swap_ends(ConvEdit *m) {
     Pads before = problem_pads(m->problem), pads = before;
     for (int i = 0; i < m->problem->plan.rank; i++) {
         pads.begin[i] = before.end[i];
@@ -42,7 +42,7 @@ static int symmetrised_variants(const ConvProblem *problem) {
     return is_lopsided(problem) ? 3 : 0;
 }
 
-static bool symmetrise(Misreading *m) {
+static bool symmetrise(ConvEdit *m) {
     static const char *const HOW[] = {"the begin at both ends", "the end at both ends",
                                       "the larger pad at both ends"};
     Pads pads = problem_pads(m->problem);
@@ -62,7 +62,7 @@ static int64_t *listed(Pads *pads, int rank, int position) {
     return position < rank ? &pads->begin[position] : &pads->end[position - rank];
 }
 
-static bool read_as_pairs(Misreading *m) {
+static bool read_as_pairs(ConvEdit *m) {
     static const char *const HOW[] = {"the list read as begin/end pairs",
                                       "the list read as begin/end pairs, last axis first",
                                       "the list rewritten as begin/end pairs",
@@ -89,7 +89,7 @@ static int rarer_unless_reflected(const ConvProblem *problem, int variant) {
     return variant > BORDER_REFLECT;
 }
 
-static bool change_border(Misreading *m) {
+static bool change_border(ConvEdit *m) {
     static const char *const NAMES[] = {[BORDER_CONSTANT] = "zero",
                                         [BORDER_REFLECT] = "reflected",
                                         [BORDER_EDGE] = "repeated",
@@ -113,7 +113,7 @@ static int rounding_variants(const ConvProblem *problem) {
     return 0;
 }
 
-static bool round_size_up(Misreading *m) {
+static bool round_size_up(ConvEdit *m) {
     ConvPlan *plan = &m->problem->plan;
     Shape before = conv_output_shape(plan);
     for (int i = 0; i < plan->rank; i++)

@@ -15,7 +15,7 @@ static double truncate_to_bits(double value, int bits) {
 }
 
 // `type` is DTYPE_UNKNOWN for TF32, which has float16's digits and float32's range.
-static bool narrow(Misreading *m, Tensor *tensor, DType type) {
+static bool narrow(ConvEdit *m, Tensor *tensor, DType type) {
     if (!tensor->data)
         return true;
     int bits = type == DTYPE_BFLOAT16 ? BFLOAT16_BITS : TF32_BITS;
@@ -27,7 +27,7 @@ static bool narrow(Misreading *m, Tensor *tensor, DType type) {
     return values != NULL;
 }
 
-static bool narrow_operands(Misreading *m, DType type) {
+static bool narrow_operands(ConvEdit *m, DType type) {
     static const char *const HOW[] = {[NARROW_OPERANDS] = "X and W rounded",
                                       [NARROW_EVERYTHING] = "X, W, B and Y rounded",
                                       [NARROW_TRUNCATED] = "X and W truncated"};
@@ -37,8 +37,8 @@ static bool narrow_operands(Misreading *m, DType type) {
            (m->variant != NARROW_EVERYTHING || narrow(m, &problem->b, type));
 }
 
-static bool narrow_output(Misreading *m, DType type) {
-    return m->variant != NARROW_EVERYTHING || narrow(m, &m->outcome->y, type);
+static bool narrow_output(ConvEdit *m, DType type) {
+    return m->variant != NARROW_EVERYTHING || narrow(m, &m->conv->y, type);
 }
 
 static int variants_if_wider(const ConvProblem *problem, int bits) {
@@ -54,27 +54,27 @@ static int eight_bit_variants(const ConvProblem *problem) {
     return variants_if_wider(problem, BFLOAT16_BITS);
 }
 
-static bool operands_to_tf32(Misreading *m) {
+static bool operands_to_tf32(ConvEdit *m) {
     return narrow_operands(m, DTYPE_UNKNOWN);
 }
 
-static bool output_to_tf32(Misreading *m) {
+static bool output_to_tf32(ConvEdit *m) {
     return narrow_output(m, DTYPE_UNKNOWN);
 }
 
-static bool operands_to_float16(Misreading *m) {
+static bool operands_to_float16(ConvEdit *m) {
     return narrow_operands(m, DTYPE_FLOAT16);
 }
 
-static bool output_to_float16(Misreading *m) {
+static bool output_to_float16(ConvEdit *m) {
     return narrow_output(m, DTYPE_FLOAT16);
 }
 
-static bool operands_to_bfloat16(Misreading *m) {
+static bool operands_to_bfloat16(ConvEdit *m) {
     return narrow_operands(m, DTYPE_BFLOAT16);
 }
 
-static bool output_to_bfloat16(Misreading *m) {
+static bool output_to_bfloat16(ConvEdit *m) {
     return narrow_output(m, DTYPE_BFLOAT16);
 }
 

@@ -38,7 +38,7 @@ static bool add_to_all(Scope *scope, Tensor *tensor, double offset) {
     return values != NULL;
 }
 
-static bool shift_weights(Misreading *m) {
+static bool shift_weights(ConvEdit *m) {
     const ConvQuantization *quantization = &m->problem->quantization;
     int64_t maps = m->problem->plan.out_channels;
     double *shift = scope_alloc(m->scope, (size_t)maps, sizeof *shift);
@@ -48,7 +48,7 @@ static bool shift_weights(Misreading *m) {
     return shift && change_weights_by_channel(m, NULL, shift);
 }
 
-static bool ignore_operand_zero_points(Misreading *m) {
+static bool ignore_operand_zero_points(ConvEdit *m) {
     ConvProblem *problem = m->problem;
     unsigned which = IGNORED[m->variant] & zero_points(problem);
     if (!which)
@@ -64,11 +64,11 @@ static bool ignore_operand_zero_points(Misreading *m) {
            (!(which & OF_W) || !problem->w.data || shift_weights(m));
 }
 
-static bool ignore_output_zero_point(Misreading *m) {
+static bool ignore_output_zero_point(ConvEdit *m) {
     if (!(IGNORED[m->variant] & zero_points(m->problem) & OF_Y))
         return true;
-    m->outcome->reworked = true;
-    return add_to_all(m->scope, &m->outcome->y, -m->problem->quantization.y_offset);
+    m->conv->reworked = true;
+    return add_to_all(m->scope, &m->conv->y, -m->problem->quantization.y_offset);
 }
 
 static int padding_variants(const ConvProblem *problem) {
@@ -79,7 +79,7 @@ static int padding_variants(const ConvProblem *problem) {
     return 0;
 }
 
-static bool pad_with_integer_zero(Misreading *m) {
+static bool pad_with_integer_zero(ConvEdit *m) {
     m->problem->border_value = -m->problem->quantization.x_offset;
     return say(m, "the integer 0, which stands for %g, in the border of pads=%s",
                m->problem->border_value, conv_pads_text(&m->problem->plan).text);
@@ -91,7 +91,7 @@ static int scale_variants(const ConvProblem *problem) {
 }
 
 // An integer kernel scales the bias along with the sum; a dequantizing one does not.
-static bool use_first_scale(Misreading *m) {
+static bool use_first_scale(ConvEdit *m) {
     ConvProblem *problem = m->problem;
     const Tensor *scale = &problem->quantization.w_scale;
     int64_t maps = problem->plan.out_channels;

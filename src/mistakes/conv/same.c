@@ -5,7 +5,7 @@ static int same_variants(const ConvProblem *problem) {
     return conv_is_same(&problem->spec);
 }
 
-static bool ignore_auto_pad(Misreading *m) {
+static bool ignore_auto_pad(ConvEdit *m) {
     ConvSpec *spec = &m->problem->spec;
     say(m, "no padding (the model has auto_pad=%s, which resolves to pads=%s)",
         auto_pad_name(spec->auto_pad), conv_pads_text(&m->problem->plan).text);
@@ -22,7 +22,7 @@ static int odd_side_variants(const ConvProblem *problem) {
 }
 
 // Variant 1 also splits a negative total, which the right reading puts wholly at the end.
-static bool move_odd_element(Misreading *m) {
+static bool move_odd_element(ConvEdit *m) {
     Pads pads = problem_pads(m->problem);
     for (int i = 0; i < m->problem->plan.rank; i++) {
         int64_t total = pads.begin[i] + pads.end[i];
@@ -36,7 +36,7 @@ static bool move_odd_element(Misreading *m) {
 
 // Uses the totals that SAME_* gives for `mistaken`, which is the plan with something left out.
 // Odd variants keep the right output size.
-static bool use_totals(Misreading *m, const ConvSpec *spec, const ConvPlan *mistaken, bool clamped,
+static bool use_totals(ConvEdit *m, const ConvSpec *spec, const ConvPlan *mistaken, bool clamped,
                        const char *how) {
     Pads pads = {{0}, {0}};
     for (int i = 0; i < mistaken->rank; i++) {
@@ -58,7 +58,7 @@ static int dilated_variants(const ConvProblem *problem) {
     return 0;
 }
 
-static bool total_without_dilation(Misreading *m) {
+static bool total_without_dilation(ConvEdit *m) {
     ConvPlan mistaken = m->problem->plan;
     for (int i = 0; i < mistaken.rank; i++)
         mistaken.axis[i].dilation = 1;
@@ -73,7 +73,7 @@ static int strided_variants(const ConvProblem *problem) {
     return 0;
 }
 
-static bool total_without_stride(Misreading *m) {
+static bool total_without_stride(ConvEdit *m) {
     ConvSpec spec = m->problem->spec;
     ConvPlan mistaken = m->problem->plan;
     for (int i = 0; i < mistaken.rank; i++) {
@@ -91,7 +91,7 @@ static int shrink_variants(const ConvProblem *problem) {
     return 0;
 }
 
-static bool stop_at_natural_size(Misreading *m) {
+static bool stop_at_natural_size(ConvEdit *m) {
     return use_totals(m, &m->problem->spec, &m->problem->plan, true,
                       "the output ending with the last window");
 }

@@ -17,14 +17,14 @@ static int keepings(const ConvProblem *problem) {
     return conv_pads_computed(&problem->spec) ? KEEPINGS : PADS_KEPT;
 }
 
-static const char *keep(Misreading *m) {
+static const char *keep(ConvEdit *m) {
     static const char *const SAID[] = {"", " at the same output size", " with the same pads"};
     m->keep_size = m->variant == SIZE_AND_PADS_KEPT;
     m->keep_pads = m->variant != RECOMPUTED;
     return SAID[m->variant];
 }
 
-static bool set_to_one(Misreading *m, const char *name, int64_t *values) {
+static bool set_to_one(ConvEdit *m, const char *name, int64_t *values) {
     size_t rank = (size_t)m->problem->spec.rank;
     Snippet before = ints_text(values, rank);
     for (size_t i = 0; i < rank; i++)
@@ -37,7 +37,7 @@ static int stride_variants(const ConvProblem *problem) {
     return any_above_one(problem->spec.strides, problem->spec.rank) ? keepings(problem) : 0;
 }
 
-static bool ignore_strides(Misreading *m) {
+static bool ignore_strides(ConvEdit *m) {
     return set_to_one(m, "strides", m->problem->spec.strides);
 }
 
@@ -45,7 +45,7 @@ static int dilation_variants(const ConvProblem *problem) {
     return any_above_one(problem->spec.dilations, problem->spec.rank) ? keepings(problem) : 0;
 }
 
-static bool ignore_dilations(Misreading *m) {
+static bool ignore_dilations(ConvEdit *m) {
     return set_to_one(m, "dilations", m->problem->spec.dilations);
 }
 
@@ -55,7 +55,7 @@ static int swap_variants(const ConvProblem *problem) {
     return memcmp(spec->strides, spec->dilations, size) != 0 ? keepings(problem) : 0;
 }
 
-static bool swap_strides_and_dilations(Misreading *m) {
+static bool swap_strides_and_dilations(ConvEdit *m) {
     ConvSpec *spec = &m->problem->spec, before = *spec;
     memcpy(spec->strides, before.dilations, sizeof spec->strides);
     memcpy(spec->dilations, before.strides, sizeof spec->dilations);
@@ -102,7 +102,7 @@ static int axes_variants(const ConvProblem *problem) {
     return mix_lists(&spec, EVERY, false) ? 2 * COUNT_OF(MIXED) : 0;
 }
 
-static bool mix_up_axes(Misreading *m) {
+static bool mix_up_axes(ConvEdit *m) {
     ConvSpec *spec = &m->problem->spec, before = *spec;
     bool reversed = m->variant % 2 == 0;
     if (!mix_lists(spec, MIXED[m->variant / 2], reversed))

@@ -9,7 +9,7 @@ static int added_variants(const ConvProblem *problem) {
     return problem->plan.transposed ? 2 : 0;
 }
 
-static bool add_pads(Misreading *m) {
+static bool add_pads(ConvEdit *m) {
     Pads pads = problem_pads(m->problem);
     bool as_conv = m->variant == 1;
     for (int i = 0; i < m->problem->plan.rank; i++) {
@@ -29,17 +29,17 @@ static int output_padding_variants(const ConvProblem *problem) {
     return 0;
 }
 
-static Snippet output_padding_text(const Misreading *m) {
+static Snippet output_padding_text(const ConvEdit *m) {
     return ints_text(m->problem->spec.output_padding, (size_t)m->problem->spec.rank);
 }
 
-static bool ignore_output_padding(Misreading *m) {
+static bool ignore_output_padding(ConvEdit *m) {
     say(m, "no output_padding (the model has %s)", output_padding_text(m).text);
     memset(m->problem->spec.output_padding, 0, sizeof m->problem->spec.output_padding);
     return true;
 }
 
-static bool pad_output_at_begin(Misreading *m) {
+static bool pad_output_at_begin(ConvEdit *m) {
     ConvPlan *plan = &m->problem->plan;
     for (int i = 0; i < plan->rank; i++)
         conv_set_window(plan, i, plan->axis[i].pad_begin - m->problem->spec.output_padding[i],
@@ -55,9 +55,9 @@ static double bias_at(const ConvProblem *problem, int64_t map) {
     return problem->has_bias ? tensor_at(&problem->b, (size_t)map) : 0;
 }
 
-static bool blank_output_padding(Misreading *m) {
-    Tensor *y = &m->outcome->y;
-    m->outcome->reworked = true;
+static bool blank_output_padding(ConvEdit *m) {
+    Tensor *y = &m->conv->y;
+    m->conv->reworked = true;
     say(m, "the elements that output_padding=%s adds holding %s", output_padding_text(m).text,
         m->variant ? "only the bias" : "0");
     if (!y->data)
@@ -77,7 +77,7 @@ static int output_shape_variants(const ConvProblem *problem) {
     return problem->spec.has_output_shape;
 }
 
-static bool ignore_output_shape(Misreading *m) {
+static bool ignore_output_shape(ConvEdit *m) {
     ConvSpec *spec = &m->problem->spec;
     spec->has_output_shape = false;
     return say(m, "no output_shape (the model has %s)",
@@ -117,10 +117,10 @@ static double *sum_over_channels(Scope *scope, const ConvProblem *problem, int64
                                                                                         : NULL;
 }
 
-static bool overwrite_overlaps(Misreading *m) {
+static bool overwrite_overlaps(ConvEdit *m) {
     const ConvProblem *problem = m->problem;
-    Tensor *y = &m->outcome->y;
-    m->outcome->reworked = true;
+    Tensor *y = &m->conv->y;
+    m->conv->reworked = true;
     say(m, "the %s tap overwriting the others where windows overlap",
         m->variant ? "first" : "last");
     if (!y->data || !tensor_count(y))

@@ -40,7 +40,7 @@ static bool add_output(Scope *scope, Markup *html, const OutputResult *output) {
 static bool add_outputs(Scope *scope, Markup *html, const CaseResult *result) {
     size_t differing = 0;
     for (size_t i = 0; i < result->output_count; i++)
-        if (output_differs(&result->outputs[i]) && differing++ < OUTPUTS_SHOWN &&
+        if (result_differs(&result->outputs[i]) && differing++ < OUTPUTS_SHOWN &&
             !add_output(scope, html, &result->outputs[i]))
             return false;
     note_left_out(html, OUTPUTS_SHOWN, differing, "differing outputs");
