@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+enum { ABSENT = -1 }; // an index that points at nothing
+
 static inline int64_t min_i64(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

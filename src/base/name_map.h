@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_BASE_NAME_MAP_H
 #define CONVCHECK_BASE_NAME_MAP_H
 
-#include "graph/graph.h"
+#include "base/text.h"
 
 // Starts as {0}.
 typedef struct {

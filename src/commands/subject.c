@@ -3,8 +3,8 @@
 #include "base/random.h"
 #include "base/spelling.h"
 #include "commands/case_choice.h"
-#include "graph/evaluation.h"
 #include "graph/ops/conv.h"
+#include "mistakes/replay.h"
 
 enum { LIST_LENGTH = 1000, DIGITS = 9, SMALL_SIZE = 5 };
 

@@ -129,7 +129,7 @@ static bool try_guess(Scope *scope, const SurveyedCase *surveyed, const JudgeOpt
     Outputs outputs;
     bool ran = guess_mistake(&scratch, surveyed, diagnosed->site, causes, &guess) &&
                setup_prepare(&scratch, &setup) &&
-               outputs_compute(&scratch, &setup, NULL, replay_options(&guess.mistake), &outputs) &&
+               outputs_compute(&scratch, &setup, NULL, &guess.mistake, &outputs) &&
                outputs_compare(&scratch, &outputs, options->precision);
     diagnosed->found = ran && outputs_match(&outputs);
     if (diagnosed->found)

@@ -96,8 +96,8 @@ static bool judge_replay(Scope *scope, const Search *search, const Evaluation *f
     const Mistake *mistake = &match->mistake;
     Outputs outputs;
     Improvement improvement;
-    if (!outputs_compute(scope, setup, from, replay_options(&match->mistake), &outputs))
-        return scope_error(scope)->kind == ERROR_INVALID; // the rest of the graph refuses it
+    if (!outputs_compute(scope, setup, from, &match->mistake, &outputs))
+        return false;
     if (!measure_improvement(scope, search->baseline, &outputs, &improvement))
         return false;
     candidate->resemblance = improvement.resemblance;
@@ -124,12 +124,11 @@ static bool judge_replay(Scope *scope, const Search *search, const Evaluation *f
 
 static bool shapes_fit(Scope *scope, const Search *search, const Evaluation *from,
                        const Mistake *mistake, bool *fit) {
-    EvaluationOptions options = replay_options(mistake);
     Outputs outputs;
-    options.only_small = true;
-    bool ran = outputs_compute(scope, search->baseline->setup, from, options, &outputs);
-    *fit = ran && outputs_shapes_fit(&outputs);
-    return ran || scope_error(scope)->kind == ERROR_INVALID;
+    bool ok = outputs_compute_with(scope, search->baseline->setup, from, mistake, (Hook){0}, true,
+                                   &outputs);
+    *fit = ok && outputs_shapes_fit(&outputs);
+    return ok;
 }
 
 static bool output_shape_fits(Scope *scope, Search *search, Suspect *suspect, const Evaluation *at,

@@ -1,7 +1,7 @@
 // Choosing and measuring each output's tolerance; docs/tolerance.md gives the reasons.
 #include "diagnose/node_tolerance.h"
 #include "diagnose/outputs.h"
-#include "graph/conv_step.h"
+#include "tolerance/noise.h"
 
 enum {
     // A verdict near the limit waits for more samples of the noise; one this far past it does not.
@@ -23,11 +23,12 @@ typedef struct {
 } Pending;
 
 static bool is_decision(const Output *output) {
-    return output->computed.discrete && !dtype_is_float(output->computed.tensor.type);
+    return output->history.discrete && !dtype_is_float(output->computed.tensor.type);
 }
 
-static NoiseRule graph_rule(const Slot *slot, Precision precision) {
-    DType type = slot->tensor.type;
+static NoiseRule graph_rule(const Output *output, Precision precision) {
+    const History *slot = &output->history;
+    DType type = output->computed.tensor.type;
     bool narrowed = precision != PRECISION_DECLARED && precision != PRECISION_TF32 && type;
     double least =
         fmax(noise_amplitude(type), narrowed ? dtype_roundoff(precision_type(precision)) : 0);
@@ -59,7 +60,7 @@ static bool judge_decisions(Scope *scope, Pending *pending, const double *distur
     if (!compare_exactly(scope, &pair, &output->comparison))
         return false;
     int64_t left = output->comparison.mismatched;
-    if (output->computed.quantized && left && (size_t)left <= 2 * flipped)
+    if (output->history.quantized && left && (size_t)left <= 2 * flipped)
         output->comparison = (Comparison){.meaningless = true}; // ties cannot be sampled there
     pending->open = output->comparison.mismatched && (size_t)left <= 16 * (flipped + 1);
     return true;
@@ -68,7 +69,7 @@ static bool judge_decisions(Scope *scope, Pending *pending, const double *distur
 static bool judge_values(Scope *scope, Pending *pending, const double *disturbed,
                          Precision precision) {
     Output *output = pending->output;
-    NoiseRule rule = graph_rule(&output->computed, precision);
+    NoiseRule rule = graph_rule(output, precision);
     double excess = 0;
     noise_samples_add(&output->noise, &pending->pair, disturbed);
     if (!compare_with_noise(scope, &pending->pair, &output->noise, &rule, &output->comparison,
@@ -76,7 +77,7 @@ static bool judge_values(Scope *scope, Pending *pending, const double *disturbed
         return false;
     // A few elements' noise can be small by chance, in one run.
     bool gross = excess > GROSS_EXCESS * (1 + 64 / (double)pending->pair.count);
-    pending->open = output->comparison.mismatched && !output->computed.quantized &&
+    pending->open = output->comparison.mismatched && !output->history.quantized &&
                     (rule.jumps || (!gross && output->noise.runs < MOST_RUNS));
     return true;
 }
@@ -97,11 +98,6 @@ static bool take_sample(Scope *scope, Scope *scratch, Pending *pending, const Te
     return true;
 }
 
-static bool stays_valid_anyway(void *state, Evaluation *evaluation) {
-    (void)state, (void)evaluation;
-    return true; // noise flipped an index out of range: that run is no sample
-}
-
 // Decisions and values take turns, as narrow decisions need stronger noise to reach every tie.
 static bool measure(Scope *scope, const Outputs *outputs, Pending *pendings, bool decisions,
                     Precision precision) {
@@ -114,17 +110,13 @@ static bool measure(Scope *scope, const Outputs *outputs, Pending *pendings, boo
             if (!pendings[i].open || (pendings[i].reached != NULL) != decisions)
                 continue;
             open = true;
-            bool narrow = noise.narrow || pendings[i].output->computed.roundoff > 0x1p-24;
+            bool narrow = noise.narrow || pendings[i].output->history.roundoff > 0x1p-24;
             noise.gain = decisions && narrow ? NARROW_TIE_GAIN : noise.gain;
         }
-        EvaluationOptions options = {.noise = &noise,
-                                     .mistake = outputs->mistake,
-                                     .activity =
-                                         outputs->mistake ? NULL : "measuring rounding noise",
-                                     .observer.violation = stays_valid_anyway};
         Scope scratch = scope_open(scope->context);
         Outputs disturbed = {0};
-        ok = !open || outputs_compute(&scratch, outputs->setup, NULL, options, &disturbed);
+        ok = !open || outputs_compute_with(&scratch, outputs->setup, NULL, outputs->mistake,
+                                           noise_hook(&noise), false, &disturbed);
         for (size_t i = 0; ok && i < disturbed.count; i++)
             if (pendings[i].open && (pendings[i].reached != NULL) == decisions)
                 ok = take_sample(scope, &scratch, &pendings[i], &disturbed.items[i].computed.tensor,
@@ -214,8 +206,8 @@ static bool judge_output(Scope *scope, const Outputs *outputs, Precision precisi
         return judge_lone_conv(scope, outputs, output, pair, precision);
     if (!is_float && !compare_exactly(scope, pair, &output->comparison))
         return false;
-    pending->open =
-        is_float || (output->comparison.mismatched && (computed->discrete || computed->quantized));
+    pending->open = is_float || (output->comparison.mismatched &&
+                                 (output->history.discrete || output->history.quantized));
     if (pending->open && is_decision(output))
         return (pending->reached = scope_copy(scope, pair->reference, pair->count, sizeof(double)));
     return !pending->open || noise_samples_start(scope, pair, &output->noise);

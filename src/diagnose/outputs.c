@@ -3,21 +3,18 @@
 #include "graph/ops/conv.h"
 
 bool setup_prepare(Scope *scope, Setup *setup) {
-    bool ok =
-        schedule_make(scope, setup->graph, &setup->given, &setup->stored, false, &setup->schedule);
-    setup->schedule.other_reading = setup->other_reading;
-    return ok;
+    return schedule_make(scope, setup->graph, &setup->given, &setup->stored, false,
+                         &setup->schedule);
 }
 
-static const ConvSite *lone_conv(const Setup *setup, const Evaluation *evaluation, int value) {
+static const ConvSite *lone_conv(const Setup *setup, const History *histories, int value) {
     int producer = setup->graph->values[value].producer;
     const ConvSite *site = survey_site(setup->survey, producer);
-    if (!site || !conv_is_bare(evaluation->schedule->nodes[producer].op))
+    if (!site || !conv_is_bare(setup->schedule.nodes[producer].op))
         return NULL;
     const Node *node = &setup->graph->nodes[producer];
     for (size_t i = 0; i < node->input_count; i++) {
-        const Slot *operand =
-            node->inputs[i] == ABSENT ? NULL : &evaluation->slots[node->inputs[i]];
+        const History *operand = node->inputs[i] == ABSENT ? NULL : &histories[node->inputs[i]];
         if (operand && (operand->roundoff > 0 || operand->quantized))
             return NULL;
     }
@@ -25,9 +22,12 @@ static const ConvSite *lone_conv(const Setup *setup, const Evaluation *evaluatio
 }
 
 bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, Outputs *outputs) {
-    *outputs = (Outputs){setup, evaluation->options.mistake, setup->stored.count,
+    *outputs = (Outputs){setup, NULL, setup->stored.count,
                          scope_alloc(scope, setup->stored.count, sizeof(Output))};
     if (!outputs->items || !evaluation_finish(evaluation))
+        return false;
+    const History *histories = histories_of(scope, evaluation);
+    if (!histories)
         return false;
     for (size_t i = 0; i < outputs->count; i++) {
         const Binding *stored = &setup->stored.items[i];
@@ -35,7 +35,8 @@ bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, O
         *output = (Output){.value = stored->value,
                            .stored = &stored->tensor,
                            .computed = evaluation->slots[stored->value],
-                           .lone_conv = lone_conv(setup, evaluation, stored->value)};
+                           .history = histories[stored->value],
+                           .lone_conv = lone_conv(setup, histories, stored->value)};
         Slot *computed = &output->computed;
         evaluation_take(evaluation, stored->value, scope);
         if (computed->obstacle && !(computed->obstacle = text_copy(scope, computed->obstacle)))
@@ -48,34 +49,48 @@ bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, O
                                 ? OUTPUT_COMPARED
                                 : OUTPUT_OTHER_SHAPE;
     }
+    scope_free(histories);
     return true;
 }
 
-bool outputs_compute(Scope *scope, const Setup *setup, const Evaluation *from,
-                     EvaluationOptions options, Outputs *outputs) {
+static bool take_other_reading(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    (void)state, (void)moment, (void)at;
+    call->other_reading = true;
+    return true;
+}
+
+EvaluationOptions replay_options(const Setup *setup, const Mistake *mistake) {
+    return (EvaluationOptions){
+        .past_invalid = true,
+        .repeated = true,
+        .hooks = {{0}, {setup->other_reading ? take_other_reading : NULL}, mistake_hook(mistake)}};
+}
+
+bool outputs_compute_with(Scope *scope, const Setup *setup, const Evaluation *from,
+                          const Mistake *mistake, Hook hook, bool only_small, Outputs *outputs) {
+    EvaluationOptions options = replay_options(setup, mistake);
     Evaluation evaluation;
+    options.hooks[0] = hook;
+    options.only_small = only_small;
     bool ok = (from ? evaluation_fork(&evaluation, from, options)
                     : evaluation_start(&evaluation, scope->context, &setup->schedule, &setup->given,
                                        options)) &&
               outputs_collect(scope, setup, &evaluation, outputs);
     evaluation_close(&evaluation);
+    outputs->mistake = mistake;
     return ok;
 }
 
-static bool is_beside_the_point(void *state, Evaluation *evaluation) {
-    (void)state;
-    return !evaluation->schedule->nodes[evaluation->next].wanted;
-}
-
-EvaluationOptions replay_options(const Mistake *mistake) {
-    return (EvaluationOptions){.mistake = mistake, .observer.violation = is_beside_the_point};
+bool outputs_compute(Scope *scope, const Setup *setup, const Evaluation *from,
+                     const Mistake *mistake, Outputs *outputs) {
+    return outputs_compute_with(scope, setup, from, mistake, (Hook){0}, false, outputs);
 }
 
 bool setup_visit_convs(Context *context, const Setup *setup, const Mistake *mistake,
                        ConvVisitor *visit, void *state) {
     Evaluation at;
-    bool ok =
-        evaluation_start(&at, context, &setup->schedule, &setup->given, replay_options(mistake));
+    bool ok = evaluation_start(&at, context, &setup->schedule, &setup->given,
+                               replay_options(setup, mistake));
     for (size_t i = 0; ok && i < setup->survey->site_count; i++) {
         size_t node = (size_t)setup->survey->sites[i].node;
         Scope scratch = scope_open(context);
@@ -104,7 +119,8 @@ bool outputs_match(const Outputs *outputs) {
 
 bool outputs_shapes_fit(const Outputs *outputs) {
     for (size_t i = 0; i < outputs->count; i++)
-        if (!shape_compatible(&outputs->items[i].computed.tensor.shape,
+        if (outputs->items[i].computed.obstacle ||
+            !shape_compatible(&outputs->items[i].computed.tensor.shape,
                               &outputs->items[i].stored->shape))
             return false;
     return true;

@@ -1,5 +1,7 @@
 #include "diagnose/precision.h"
 
+#include "tolerance/noise.h"
+
 #include <string.h>
 
 const char *precision_name(Precision precision) {
@@ -45,10 +47,11 @@ static bool replays_rounding(Scope *scope, const Outputs *outputs, size_t output
     for (int variant = 0; !*replays && variant <= NARROW_VARIANTS; variant++) {
         Mistake mistake = mistake_of(precision_cause(precision), variant);
         mistake.reach = IN_EVERY_NODE;
-        EvaluationOptions options = replay_options(variant < NARROW_VARIANTS ? &mistake : NULL);
         Outputs rounded;
-        options.noise = options.mistake ? NULL : &products;
-        if (!outputs_compute(scope, outputs->setup, NULL, options, &rounded))
+        if (!(variant < NARROW_VARIANTS
+                  ? outputs_compute(scope, outputs->setup, NULL, &mistake, &rounded)
+                  : outputs_compute_with(scope, outputs->setup, NULL, NULL, noise_hook(&products),
+                                         false, &rounded)))
             return false;
         *replays = rounded.items[output].state == OUTPUT_COMPARED &&
                    leans_like(&pair, &rounded.items[output].computed.tensor);
@@ -112,7 +115,7 @@ static bool is_within_reach(Scope *scope, const Outputs *outputs, Precision prec
             return false;
         double reach = finite_rms(pair.reference, pair.count) / 4, energy = 0;
         double growth = dtype_roundoff(precision_type(precision)) /
-                        fmax(output->computed.roundoff, dtype_roundoff(pair.type));
+                        fmax(output->history.roundoff, dtype_roundoff(pair.type));
         for (size_t j = 0; output->noise.runs && j < pair.count; j++)
             energy += output->noise.energy[j] / output->noise.runs / (double)pair.count;
         if (energy > 0 && pair.count >= 8)

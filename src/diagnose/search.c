@@ -64,7 +64,7 @@ static bool examine(Round *round, Suspect *suspect, Selection selection) {
     if (!round->at.slots || round->at.next > suspect->node) {
         evaluation_close(&round->at);
         if (!evaluation_start(&round->at, round->search->scope->context, &setup->schedule,
-                              &setup->given, replay_options(NULL)))
+                              &setup->given, replay_options(setup, NULL)))
             return false;
     }
     return evaluation_advance(&round->at, suspect->node) &&

@@ -1,6 +1,6 @@
 // A runtime's mistake: one reading in every node of one operator, or of both.
 #include "diagnose/search.h"
-#include "graph/conv_step.h"
+#include "mistakes/replay.h"
 
 // Past these, a variant's number means different things in different nodes.
 enum { COMMON_VARIANTS = 32 };

@@ -1,6 +1,6 @@
 // Trying readings in one conv: single causes by rarity, or pairs of them.
 #include "diagnose/search.h"
-#include "graph/conv_step.h"
+#include "mistakes/replay.h"
 
 // One conv, standing ready with its data.
 typedef struct {

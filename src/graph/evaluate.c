@@ -1,9 +1,8 @@
 #include "graph/evaluate.h"
 
 #include "base/random.h"
-#include "graph/conv_step.h"
 
-static bool fail_without_data(Scope *scope, const Evaluation *evaluation, int value) {
+bool fail_without_data(Scope *scope, const Evaluation *evaluation, int value) {
     const Graph *graph = evaluation->graph;
     const char *colon = *graph->file ? ": " : "", *obstacle = evaluation->slots[value].obstacle;
     if (obstacle)
@@ -16,60 +15,36 @@ static bool fail_without_data(Scope *scope, const Evaluation *evaluation, int va
                 colon, graph->values[value].name);
 }
 
-bool graph_evaluate(Scope *scope, const Graph *graph, const Bindings *inputs, Bindings *wanted) {
+static bool evaluate(Scope *scope, const Graph *graph, const Bindings *given,
+                     EvaluationOptions options, bool needs_all, Bindings *wanted) {
     Scope scratch = scope_open(scope->context);
     Schedule schedule;
     Evaluation evaluation = {0};
-    bool ok = schedule_make(&scratch, graph, inputs, wanted, false, &schedule) &&
-              evaluation_start(&evaluation, scope->context, &schedule, inputs,
-                               (EvaluationOptions){.activity = "evaluating"}) &&
-              evaluation_finish(&evaluation);
+    int end = 0;
+    for (size_t i = 0; i < wanted->count; i++)
+        end = (int)max_i64(end, graph->values[wanted->items[i].value].producer + 1);
+    bool ok = schedule_make(&scratch, graph, given, wanted, false, &schedule) &&
+              evaluation_start(&evaluation, scope->context, &schedule, given, options) &&
+              evaluation_advance(&evaluation, (size_t)end);
     for (size_t i = 0; ok && i < wanted->count; i++) {
         Binding *binding = &wanted->items[i];
         binding->tensor = evaluation_take(&evaluation, binding->value, scope);
-        ok = binding->tensor.data || fail_without_data(scope, &evaluation, binding->value);
+        ok = binding->tensor.data || !needs_all ||
+             fail_without_data(scope, &evaluation, binding->value);
     }
     evaluation_close(&evaluation);
     scope_close(&scratch);
     return ok;
 }
 
-static bool take_problem(Scope *scope, Evaluation *evaluation, const Bindings *operands,
-                         bool with_outer_pad, ConvProblem *problem) {
-    for (size_t i = 0; i < operands->count; i++)
-        if (!evaluation_take(evaluation, operands->items[i].value, scope).data)
-            return fail_without_data(scope, evaluation, operands->items[i].value);
-    bool present = false;
-    if (!evaluation_next_conv(evaluation, scope, with_outer_pad, problem, &present))
-        return false;
-    ConvQuantization *quantization = &problem->quantization;
-    if (!present)
-        return fail(scope, ERROR_UNSUPPORTED, "%s lies in a branch that this input does not run",
-                    evaluation->graph->nodes[evaluation->next].name);
-    return (!quantization->w_scale.data || tensor_detach(scope, &quantization->w_scale)) &&
-           (!quantization->w_zero.data || tensor_detach(scope, &quantization->w_zero));
+bool graph_evaluate(Scope *scope, const Graph *graph, const Bindings *inputs, Bindings *wanted) {
+    return evaluate(scope, graph, inputs, (EvaluationOptions){.activity = "evaluating"}, true,
+                    wanted);
 }
 
-bool site_problem(Scope *scope, const Graph *graph, const Survey *survey, const ConvSite *site,
-                  const Bindings *inputs, bool with_outer_pad, ConvProblem *problem) {
-    const Node *node = &graph->nodes[site->node];
-    Scope scratch = scope_open(scope->context);
-    Bindings operands = {0};
-    Schedule schedule;
-    Evaluation evaluation = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < node->input_count; i++)
-        ok = node->inputs[i] == ABSENT ||
-             bindings_add(&scratch, &operands, node->inputs[i], &survey->tensors[node->inputs[i]]);
-    ok = ok && schedule_make(&scratch, graph, inputs, &operands, false, &schedule) &&
-         evaluation_start(&evaluation, scope->context, &schedule, inputs,
-                          (EvaluationOptions){.activity = "evaluating"}) &&
-         evaluation_advance(&evaluation, (size_t)site->node) &&
-         take_problem(scope, &evaluation, &operands,
-                      with_outer_pad && site->outer_pad.node != ABSENT, problem);
-    evaluation_close(&evaluation);
-    scope_close(&scratch);
-    return ok;
+bool graph_evaluate_some(Scope *scope, const Graph *graph, const Bindings *given,
+                         EvaluationOptions options, Bindings *wanted) {
+    return evaluate(scope, graph, given, options, false, wanted);
 }
 
 static double random_element(Random *random, DType type) {

@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "graph/ops/conv.h"
-#include "graph/step.h"
 
 static bool bind(Evaluation *evaluation, int value, const Tensor *tensor) {
     Slot *slot = &evaluation->slots[value];
@@ -43,7 +42,7 @@ bool evaluation_fork(Evaluation *evaluation, const Evaluation *parent, Evaluatio
     return evaluation->slots != NULL;
 }
 
-static void release_if_done(Evaluation *evaluation, int value) {
+void evaluation_release(Evaluation *evaluation, int value) {
     if (value == ABSENT || !is_last_use(evaluation, value))
         return;
     Slot *slot = &evaluation->slots[value];
@@ -56,32 +55,9 @@ static void release_if_done(Evaluation *evaluation, int value) {
         // A search comes back for the same weights hundreds of times.
         enum { KEPT_FOR_REPLAYS = 16 << 20 };
         size_t size = tensor_count(tensor) * dtype_size(tensor->storage);
-        if (!evaluation->options.mistake || size > KEPT_FOR_REPLAYS)
+        if (!evaluation->options.repeated || size > KEPT_FOR_REPLAYS)
             file_drop_pages(tensor->data, size);
     }
-}
-
-bool evaluation_advance(Evaluation *evaluation, size_t end) {
-    const char *activity = evaluation->options.activity;
-    for (; evaluation->next < end; evaluation->next++) {
-        const Node *node = &evaluation->graph->nodes[evaluation->next];
-        if (activity && !scope_progress(&evaluation->scope, activity, evaluation->next, end))
-            return false;
-        Scope scratch = scope_open(evaluation->scope.context);
-        bool ok = evaluation_step(evaluation, &scratch);
-        scope_close(&scratch);
-        if (!ok)
-            return fail_at_node(&evaluation->scope, evaluation->graph, node);
-        for (size_t i = 0; i < node->input_count; i++)
-            release_if_done(evaluation, node->inputs[i]);
-        for (size_t i = 0; i < node->output_count; i++)
-            release_if_done(evaluation, node->outputs[i]);
-    }
-    return true;
-}
-
-bool evaluation_finish(Evaluation *evaluation) {
-    return evaluation_advance(evaluation, evaluation->graph->node_count);
 }
 
 void evaluation_close(Evaluation *evaluation) {
@@ -96,10 +72,16 @@ Tensor evaluation_take(Evaluation *evaluation, int value, Scope *scope) {
     return slot->tensor;
 }
 
+int evaluation_decision(const Evaluation *evaluation, int condition) {
+    const Tensor *tensor = condition == ABSENT ? NULL : &evaluation->slots[condition].tensor;
+    return tensor && tensor->data && tensor_count(tensor) == 1 ? tensor_at(tensor, 0) != 0
+                                                               : UNKNOWN;
+}
+
 bool evaluation_skips(const Evaluation *evaluation, const Node *node) {
     const Branch *branches = evaluation->graph->branches;
     for (int branch = node->branch; branch != ABSENT; branch = branches[branch].parent)
-        if (decision(evaluation, branches[branch].condition) == !branches[branch].when)
+        if (evaluation_decision(evaluation, branches[branch].condition) == !branches[branch].when)
             return true;
     return false;
 }
@@ -116,8 +98,7 @@ bool evaluation_call(const Evaluation *evaluation, Scope *scratch, size_t node, 
                      .output_count = source->output_count,
                      .in = in,
                      .out = scope_alloc_raw(scratch, room, sizeof(Tensor)),
-                     .terms = 1,
-                     .other_reading = evaluation->schedule->other_reading};
+                     .terms = 1};
     if (has_flag(op, OP_CONV) && !(call->conv = scope_alloc_raw(scratch, 1, sizeof(ConvCall))))
         return false;
     if (!in || !call->out)

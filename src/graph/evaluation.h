@@ -3,41 +3,43 @@
 #ifndef CONVCHECK_GRAPH_EVALUATION_H
 #define CONVCHECK_GRAPH_EVALUATION_H
 
-#include "graph/noise.h"
 #include "graph/schedule.h"
-#include "mistakes/cause.h"
 
 typedef struct {
     Tensor tensor;
     bool owned;           // by this evaluation
     const char *obstacle; // why there is no data, if something unsupported is the reason
     bool resumed;         // a stored tensor stands in for it
-    // What lies upstream, which decides the tolerance.
-    double roundoff; // the largest of any step that rounds floats; 0 if the value is exact
-    bool discrete;   // a step that a tiny change can flip
-    bool disputed;   // a step with two accepted readings
-    bool quantized;  // rounding to integers
-    double step;     // the distance between its values, if it is a quantized tensor; else 0
 } Slot;
 
 typedef struct Evaluation Evaluation;
 
-// Optional callbacks.
+// When a hook sees a node, and what it may do to the call. Whatever it puts there lives in the
+// call's scope. An If has no call.
+typedef enum {
+    MOMENT_READ,     // replace `node` with one of other attributes, or `in` with other operands
+    MOMENT_INFERRED, // reshape the outputs. Operands may lack data
+    MOMENT_READY,    // replace `in`, or give the outputs data, which then stands for computing them
+    MOMENT_COMPUTED, // change the outputs. A view has no data of its own yet
+    MOMENT_INVALID,  // the node's error is recorded, but does not name the node yet
+} Moment;
+
+// The one way into an evaluation. Failing with ERROR_INVALID or ERROR_UNSUPPORTED counts as the
+// operator's own failure.
 typedef struct {
-    // Sees each valid conv before it is computed. Its operands may lack data.
-    bool (*conv)(void *state, Evaluation *evaluation, OpCall *call);
-    // Sees each invalid node, whose error is recorded but not yet located; the evaluation goes on.
-    bool (*violation)(void *state, Evaluation *evaluation);
+    bool (*see)(void *state, Moment moment, const Evaluation *at, OpCall *call);
     void *state;
-} Observer;
+} Hook;
+
+enum { MAX_HOOKS = 4 };
 
 typedef struct {
-    bool only_small;    // compute only the small values that shapes depend on
-    const Noise *noise; // optional, as are the rest
-    const Mistake *mistake;
-    const Bindings *resume; // stand-ins for values that something unsupported keeps from us
-    const char *activity;   // for the progress line
-    Observer observer;
+    bool only_small;        // compute only the small values that shapes depend on
+    bool past_invalid;      // an invalid node holds up only what depends on it
+    bool repeated;          // more evaluations follow, so mapped weights stay in memory
+    const Bindings *resume; // optional: stand-ins for values that something unsupported holds up
+    const char *activity;   // optional: for the progress line
+    Hook hooks[MAX_HOOKS];  // called in this order; any may be empty
 } EvaluationOptions;
 
 struct Evaluation {
@@ -58,14 +60,21 @@ bool evaluation_start(Evaluation *evaluation, Context *context, const Schedule *
 // Goes on from where `parent` stands, borrowing its values: the parent must wait meanwhile.
 bool evaluation_fork(Evaluation *evaluation, const Evaluation *parent, EvaluationOptions options);
 
-// Handles the nodes before `end`.
-bool evaluation_advance(Evaluation *evaluation, size_t end);
-bool evaluation_finish(Evaluation *evaluation);
-
 void evaluation_close(Evaluation *evaluation);
 
 // Moves a kept value's data into `scope`, unless it is only borrowed.
 Tensor evaluation_take(Evaluation *evaluation, int value, Scope *scope);
+
+// Frees the value if the node `next` is the last to read it.
+void evaluation_release(Evaluation *evaluation, int value);
+
+static inline bool is_last_use(const Evaluation *evaluation, int value) {
+    const ValueRole *role = &evaluation->schedule->values[value];
+    return !role->kept && role->last_use == evaluation->next;
+}
+
+// 1 or 0 as a condition holds or not, or UNKNOWN.
+int evaluation_decision(const Evaluation *evaluation, int condition);
 
 // Whether the node lies in a branch that is known not to run.
 bool evaluation_skips(const Evaluation *evaluation, const Node *node);
@@ -75,5 +84,9 @@ bool evaluation_call(const Evaluation *evaluation, Scope *scratch, size_t node, 
 
 // Names the node's place in the recorded error, and gives false.
 bool fail_at_node(Scope *scope, const Graph *graph, const Node *node);
+
+// In step.c: handles the nodes before `end`, or all that are left.
+bool evaluation_advance(Evaluation *evaluation, size_t end);
+bool evaluation_finish(Evaluation *evaluation);
 
 #endif

@@ -38,6 +38,11 @@ bool node_is(const Node *node, const char *op) {
     return !*node->domain && text_equal(node->op, op);
 }
 
+int graph_made_by(const Graph *graph, int value, const char *op) {
+    int producer = graph->values[value].producer;
+    return producer != ABSENT && node_is(&graph->nodes[producer], op) ? producer : ABSENT;
+}
+
 const Tensor *bindings_find(const Bindings *bindings, int value) {
     for (size_t i = 0; i < bindings->count; i++)
         if (bindings->items[i].value == value)

@@ -5,7 +5,7 @@
 
 #include "tensor/tensor.h"
 
-enum { ABSENT = -1, MAX_NODES = 1000000, MAX_NESTING = 32 };
+enum { MAX_NODES = 1000000, MAX_NESTING = 32 };
 
 // Numbered as in ONNX; any other number may occur too.
 typedef enum {
@@ -94,6 +94,9 @@ const Attribute *node_attribute(const Node *node, const char *name);
 
 // Whether it is that operator of ONNX's own domain.
 bool node_is(const Node *node, const char *op);
+
+// The node that makes the value, if it is that operator; else ABSENT.
+int graph_made_by(const Graph *graph, int value, const char *op);
 
 // The tensor bound to a value, or NULL.
 const Tensor *bindings_find(const Bindings *bindings, int value);

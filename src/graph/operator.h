@@ -18,6 +18,7 @@ typedef struct {
     double terms;            // infer sets this if each output element takes more than 1 term
     const double *const *x;  // compute: each input as float64, but NULL for `stored_inputs`
     double *const *y;        // compute: room for each output, also one that the node leaves out
+    double *spare;           // optional: input 0's data, if nothing reads it afterwards
     bool unrounded;          // OP_QUANTIZES: saturate, but do not round to an integer
     double jitter;           // while noise is measured: the relative size of a float32 disturbance
     bool disputed;           // set where ONNX, onnxruntime and PyTorch do not all agree
@@ -72,6 +73,25 @@ const Operator *operator_find(const Node *node);
 static inline const Tensor *op_input(const OpCall *call, size_t position) {
     return position < call->input_count ? call->in[position] : NULL;
 }
+
+static inline bool has_flag(const Operator *op, OpFlag flag) {
+    return op && op->flags & flag;
+}
+
+// Whether an input's position is in one of an operator's masks.
+static inline bool in_mask(unsigned mask, size_t position) {
+    return position < 32 && mask >> position & 1;
+}
+
+// How many outputs a call has room for: an operator may compute some that the node leaves out.
+size_t output_room(const Operator *op, const Node *node);
+
+// Computes a call whose infer has passed and whose inputs have data; not a view. The outputs' data
+// is allocated in the call's scope, or is `spare`.
+bool operator_compute(OpCall *call);
+
+// Points the call at copies of its input tensors, which the caller may then change, and gives them.
+Tensor *operator_own_inputs(OpCall *call);
 
 // The rows for Conv, ConvTranspose and their quantized and fused kin; ends with an empty row.
 extern const Operator CONV_OPERATORS[];

@@ -79,7 +79,7 @@ static void trace_forward(Schedule *schedule, const uint8_t *reasons, bool *from
 bool schedule_make(Scope *scope, const Graph *graph, const Bindings *given, const Bindings *wanted,
                    bool conv_weights, Schedule *schedule) {
     *schedule = (Schedule){graph, scope_alloc(scope, graph->node_count, sizeof(NodeRole)),
-                           scope_alloc(scope, graph->value_count, sizeof(ValueRole)), false};
+                           scope_alloc(scope, graph->value_count, sizeof(ValueRole))};
     uint8_t *reasons = scope_alloc(scope, graph->value_count, sizeof *reasons);
     bool *from_shape = scope_alloc(scope, graph->value_count, sizeof *from_shape);
     if (!schedule->nodes || !schedule->values || !reasons || !from_shape)

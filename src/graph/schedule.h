@@ -23,7 +23,6 @@ typedef struct {
     const Graph *graph;
     NodeRole *nodes;
     ValueRole *values;
-    bool other_reading; // for every OpCall
 } Schedule;
 
 // Computes what `wanted` (whose tensors are not read) depends on, as far back as the `given`
@@ -33,14 +32,5 @@ bool schedule_make(Scope *scope, const Graph *graph, const Bindings *given, cons
 
 // Whether the node is a well-formed If, as graph.h lays it out.
 bool is_flat_if(const Node *node);
-
-static inline bool has_flag(const Operator *op, OpFlag flag) {
-    return op && op->flags & flag;
-}
-
-// Whether an input's position is in one of an operator's masks.
-static inline bool in_mask(unsigned mask, size_t position) {
-    return position < 32 && mask >> position & 1;
-}
 
 #endif

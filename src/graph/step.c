@@ -1,8 +1,5 @@
 // Deciding what becomes of one node: its shapes, its obstacles, and who owns its outputs.
-#include "graph/step.h"
-
-#include "graph/conv_step.h"
-#include "graph/history.h"
+#include "graph/evaluation.h"
 
 #include <math.h>
 
@@ -67,17 +64,36 @@ static const char *obstacle_here(Evaluation *evaluation) {
                        scope_error(&evaluation->scope)->message);
 }
 
+static bool show_hooks(const Evaluation *evaluation, Moment moment, OpCall *call) {
+    for (size_t i = 0; i < MAX_HOOKS; i++) {
+        const Hook *hook = &evaluation->options.hooks[i];
+        if (hook->see && !hook->see(hook->state, moment, evaluation, call))
+            return false;
+    }
+    return true;
+}
+
+static const char *obstacle_upstream(const Evaluation *evaluation) {
+    const Node *node = current_node(evaluation);
+    for (size_t i = 0; i < node->input_count; i++) {
+        const Slot *input = node->inputs[i] == ABSENT ? NULL : &evaluation->slots[node->inputs[i]];
+        if (input && input->obstacle && !input->resumed)
+            return input->obstacle;
+    }
+    return NULL;
+}
+
 // What is unsupported only holds up the values that depend on it, and an invalid node counts only
 // if it is a conv or sure to run.
-static bool recover(Evaluation *evaluation, const OpCall *call) {
+static bool recover(Evaluation *evaluation, OpCall *call) {
     ErrorKind kind = scope_error(&evaluation->scope)->kind;
-    const Observer *observer = &evaluation->options.observer;
     if (kind != ERROR_UNSUPPORTED && kind != ERROR_INVALID)
         return false;
     const char *obstacle = obstacle_here(evaluation);
     bool counts = call->node->branch == ABSENT || has_flag(call->op, OP_CONV);
-    if (!obstacle || (kind == ERROR_INVALID && counts &&
-                      !(observer->violation && observer->violation(observer->state, evaluation))))
+    if (!obstacle ||
+        (kind == ERROR_INVALID && counts &&
+         !(evaluation->options.past_invalid && show_hooks(evaluation, MOMENT_INVALID, call))))
         return false;
     return leave_unknown(evaluation, obstacle);
 }
@@ -107,7 +123,7 @@ static Shape common_shape(const Shape *a, const Shape *b) {
 
 static bool step_if(Evaluation *evaluation, const Node *node) {
     const Slot *condition = &evaluation->slots[node->inputs[0]];
-    int holds = decision(evaluation, node->inputs[0]);
+    int holds = evaluation_decision(evaluation, node->inputs[0]);
     for (size_t i = 0; i < node->output_count; i++) {
         int results[] = {node->inputs[1 + node->output_count + i], node->inputs[1 + i]};
         const Slot *taken = &evaluation->slots[results[holds != 0]];
@@ -116,7 +132,6 @@ static bool step_if(Evaluation *evaluation, const Node *node) {
             continue;
         *slot = *taken;
         slot->resumed = false;
-        slot->discrete |= condition->discrete;
         if (holds == UNKNOWN) {
             const Shape *other = &evaluation->slots[results[0]].tensor.shape;
             *slot = (Slot){
@@ -207,37 +222,50 @@ static bool is_worth_computing(Evaluation *evaluation, const OpCall *call) {
     return true;
 }
 
+// Integer arithmetic wraps, and arithmetic on shapes rounds as a runtime's would.
+static void round_exact_outputs(const Evaluation *evaluation, const OpCall *call) {
+    for (size_t position = 0; position < call->output_count; position++) {
+        const Tensor *out = &call->out[position];
+        int value = call->node->outputs[position];
+        if (value == ABSENT || has_flag(call->op, OP_EXACT | OP_QUANTIZES) ||
+            (dtype_is_float(out->type) && !evaluation->schedule->values[value].steady))
+            continue;
+        for (size_t i = 0, count = tensor_count(out); i < count; i++)
+            call->y[position][i] = dtype_round(out->type, call->y[position][i]);
+    }
+}
+
 static bool compute(Evaluation *evaluation, OpCall *call) {
     const Context *context = evaluation->scope.context;
     if (evaluation->work > context->max_work && !evaluation->options.only_small)
         return fail(call->scope, ERROR_LIMIT,
                     "needs more than the limit of %.3g multiply-adds (--max-work)",
                     context->max_work);
-    if (has_flag(call->op, OP_VIEW) && !call->op->compute)
-        return true;
-    int first = node_input(call->node, 0), result = call->node->outputs[0];
-    call->unrounded = evaluation->options.noise && result != ABSENT &&
-                      evaluation->schedule->values[result].from_data;
-    if (has_flag(call->op, OP_CONV))
-        return conv_step_compute(evaluation, call);
-    return step_compute(evaluation, call,
-                        first != ABSENT && evaluation->slots[first].owned &&
-                            is_last_use(evaluation, first));
+    int first = node_input(current_node(evaluation), 0);
+    if (first != ABSENT && evaluation->slots[first].owned && is_last_use(evaluation, first))
+        call->spare = (double *)evaluation->slots[first].tensor.data;
+    if (!show_hooks(evaluation, MOMENT_READY, call))
+        return false;
+    if (!call->out[0].data && call->op->compute) {
+        if (!operator_compute(call))
+            return false;
+        round_exact_outputs(evaluation, call);
+    }
+    return show_hooks(evaluation, MOMENT_COMPUTED, call);
 }
 
 static bool keep_outputs(Evaluation *evaluation, const OpCall *call, bool computed) {
-    Slot inherited = history_inherited(evaluation, call);
+    const char *obstacle = obstacle_upstream(evaluation);
+    int first = node_input(current_node(evaluation), 0);
     for (size_t i = 0; i < call->output_count; i++) {
         Slot *slot = output_slot(evaluation, i);
         if (!slot)
             continue;
-        *slot = inherited;
-        slot->tensor = call->out[i];
+        *slot = (Slot){call->out[i], .obstacle = obstacle};
         if (computed) {
-            history_add(evaluation, call, i, slot);
             const void *data = slot->tensor.data;
-            if (!data || (call->in[0] && data == call->in[0]->data)) {
-                if (!pass_on(evaluation, call->node->inputs[0], true, slot))
+            if (!data || (first != ABSENT && data == evaluation->slots[first].tensor.data)) {
+                if (!pass_on(evaluation, first, true, slot))
                     return false;
             } else {
                 scope_adopt(&evaluation->scope, data);
@@ -250,7 +278,7 @@ static bool keep_outputs(Evaluation *evaluation, const OpCall *call, bool comput
     return true;
 }
 
-bool evaluation_step(Evaluation *evaluation, Scope *scratch) {
+static bool step(Evaluation *evaluation, Scope *scratch) {
     const Node *node = current_node(evaluation);
     if (is_flat_if(node))
         return step_if(evaluation, node);
@@ -260,9 +288,9 @@ bool evaluation_step(Evaluation *evaluation, Scope *scratch) {
     if (!check_call(&call))
         return recover(evaluation, &call);
     if (!can_infer(&call))
-        return leave_unknown(evaluation, history_inherited(evaluation, &call).obstacle);
-    if (!call.op->infer(&call) || !check_outputs(&call) ||
-        (has_flag(call.op, OP_CONV) && !conv_step_begin(evaluation, &call)))
+        return leave_unknown(evaluation, obstacle_upstream(evaluation));
+    if (!show_hooks(evaluation, MOMENT_READ, &call) || !call.op->infer(&call) ||
+        !check_outputs(&call) || !show_hooks(evaluation, MOMENT_INFERRED, &call))
         return recover(evaluation, &call);
     bool skipped = evaluation_skips(evaluation, node);
     bool computed =
@@ -272,4 +300,27 @@ bool evaluation_step(Evaluation *evaluation, Scope *scratch) {
     if (computed && !compute(evaluation, &call))
         return recover(evaluation, &call);
     return keep_outputs(evaluation, &call, computed);
+}
+
+bool evaluation_advance(Evaluation *evaluation, size_t end) {
+    const char *activity = evaluation->options.activity;
+    for (; evaluation->next < end; evaluation->next++) {
+        const Node *node = &evaluation->graph->nodes[evaluation->next];
+        if (activity && !scope_progress(&evaluation->scope, activity, evaluation->next, end))
+            return false;
+        Scope scratch = scope_open(evaluation->scope.context);
+        bool ok = step(evaluation, &scratch);
+        scope_close(&scratch);
+        if (!ok)
+            return fail_at_node(&evaluation->scope, evaluation->graph, node);
+        for (size_t i = 0; i < node->input_count; i++)
+            evaluation_release(evaluation, node->inputs[i]);
+        for (size_t i = 0; i < node->output_count; i++)
+            evaluation_release(evaluation, node->outputs[i]);
+    }
+    return true;
+}
+
+bool evaluation_finish(Evaluation *evaluation) {
+    return evaluation_advance(evaluation, evaluation->graph->node_count);
 }

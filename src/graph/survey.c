@@ -1,7 +1,6 @@
 #include "graph/survey.h"
 
 #include "conv/warnings.h"
-#include "graph/conv_step.h"
 #include "graph/ops/conv.h"
 
 #include <math.h>
@@ -12,8 +11,7 @@ typedef struct {
     Survey *survey;
 } Surveyor;
 
-static bool note_violation(void *state, Evaluation *evaluation) {
-    const Surveyor *surveyor = state;
+static bool note_violation(const Surveyor *surveyor, const Evaluation *evaluation) {
     Survey *survey = surveyor->survey;
     const char *message = text_copy(surveyor->scope, scope_error(&evaluation->scope)->message);
     Violation *violation =
@@ -24,7 +22,7 @@ static bool note_violation(void *state, Evaluation *evaluation) {
 }
 
 // On a corner, ONNX's own shape inference may disagree with the ruling.
-static bool check_declared_shape(Evaluation *evaluation, const OpCall *call, ConvSite *site) {
+static bool check_declared_shape(const Evaluation *evaluation, const OpCall *call, ConvSite *site) {
     const Shape *computed = &call->out[0].shape;
     const Shape *declared = &evaluation->graph->values[call->node->outputs[0]].declared.shape;
     site->declared_shape_differs = !shape_compatible(computed, declared);
@@ -35,8 +33,7 @@ static bool check_declared_shape(Evaluation *evaluation, const OpCall *call, Con
                 shape_text(declared).text, shape_text(computed).text);
 }
 
-static bool note_site(void *state, Evaluation *evaluation, OpCall *call) {
-    const Surveyor *surveyor = state;
+static bool note_site(const Surveyor *surveyor, const Evaluation *evaluation, OpCall *call) {
     Survey *survey = surveyor->survey;
     ConvInputs positions = conv_inputs(call->op);
     const ConvProblem *problem = &call->conv->problem;
@@ -56,6 +53,12 @@ static bool note_site(void *state, Evaluation *evaluation, OpCall *call) {
     if (added)
         *added = site;
     return added != NULL;
+}
+
+static bool see_node(void *surveyor, Moment moment, const Evaluation *at, OpCall *call) {
+    if (moment == MOMENT_INVALID)
+        return note_violation(surveyor, at);
+    return moment != MOMENT_INFERRED || !call->conv || note_site(surveyor, at, call);
 }
 
 // Computed values are float64, and live from their node to their last use.
@@ -98,8 +101,8 @@ static bool summarise(Scope *scope, Evaluation *evaluation, Survey *survey) {
 bool graph_survey(Scope *scope, const Graph *graph, const Bindings *inputs, Survey *survey) {
     *survey = (Survey){.foreign_conv = ABSENT};
     Surveyor surveyor = {scope, survey};
-    EvaluationOptions options = {.only_small = true,
-                                 .observer = {note_site, note_violation, &surveyor}};
+    EvaluationOptions options = {
+        .only_small = true, .past_invalid = true, .hooks = {{see_node, &surveyor}}};
     Scope scratch = scope_open(scope->context);
     Schedule schedule;
     Evaluation evaluation = {0};

@@ -4,14 +4,7 @@
 #define CONVCHECK_GRAPH_SURVEY_H
 
 #include "conv/problem.h"
-#include "graph/graph.h"
-
-// A Pad node that only feeds a conv more border, and so counts as that conv's padding.
-typedef struct {
-    int node; // or ABSENT
-    int64_t begin[MAX_SPATIAL], end[MAX_SPATIAL];
-    Border border;
-} OuterPad;
+#include "graph/outer_pad.h"
 
 // One valid conv node.
 typedef struct {
@@ -50,10 +43,5 @@ bool survey_require_valid(Scope *scope, const Graph *graph, const Survey *survey
 
 // Fails with ERROR_LIMIT if an evaluation would pass the context's limits.
 bool survey_require_affordable(Scope *scope, const Graph *graph, const Survey *survey);
-
-// The site's problem with its operands' data, evaluated from `inputs` and dequantized. With
-// `with_outer_pad`, X is the Pad node's input and its pads count as the conv's, as in diagnosis.
-bool site_problem(Scope *scope, const Graph *graph, const Survey *survey, const ConvSite *site,
-                  const Bindings *inputs, bool with_outer_pad, ConvProblem *problem);
 
 #endif

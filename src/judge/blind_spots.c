@@ -1,9 +1,9 @@
 #include "judge/blind_spots.h"
 
 #include "base/random.h"
-#include "graph/conv_step.h"
 #include "graph/ops/conv.h"
 #include "mistakes/effect.h"
+#include "mistakes/replay.h"
 
 enum { MOST_VARIANTS = 32, MOST_CHEAP_WEIGHTS = 1 << 22 };
 
@@ -114,7 +114,7 @@ static bool is_far_off(const Outputs *right, const Outputs *outputs) {
         double limit = FAR * right->items[i].comparison.worst_allowed;
         if (output->state != OUTPUT_COMPARED)
             return true;
-        if (output->lone_conv || output->computed.discrete || output->computed.quantized)
+        if (output->lone_conv || output->history.discrete || output->history.quantized)
             continue;
         for (size_t j = 0, count = tensor_count(output->stored); j < count; j++)
             if (distance(tensor_at(output->stored, j), tensor_at(&output->computed.tensor, j)) >
@@ -128,12 +128,11 @@ static bool would_fail(Context *context, const Outputs *right, const Evaluation 
                        const Mistake *mistake, bool *fails) {
     Scope scratch = scope_open(context);
     Outputs outputs = {0};
-    bool ran = outputs_compute(&scratch, right->setup, at, replay_options(mistake), &outputs);
-    bool ok = ran || context->error.kind == ERROR_INVALID;
-    *fails = !ran || is_far_off(right, &outputs);
+    bool ok = outputs_compute(&scratch, right->setup, at, mistake, &outputs);
+    *fails = ok && is_far_off(right, &outputs);
     if (ok && !*fails)
         ok = outputs_compare(&scratch, &outputs, right->setup->options->precision);
-    for (size_t i = 0; ran && ok && i < outputs.count; i++)
+    for (size_t i = 0; ok && i < outputs.count; i++)
         *fails |= output_differs(&outputs.items[i]);
     scope_close(&scratch);
     return ok;

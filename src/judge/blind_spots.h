@@ -4,6 +4,7 @@
 #define CONVCHECK_JUDGE_BLIND_SPOTS_H
 
 #include "diagnose/outputs.h"
+#include "judge/result.h"
 
 // Those that a symmetric kernel or a constant input gives the conv that `at` is handling.
 bool note_cheap_blind_spots(Scope *scope, const Evaluation *at, const OpCall *call,

@@ -49,8 +49,7 @@ static bool retry(Scope *scope, const Outputs *whole, const Output *only, Output
                  producer_of(whole, output) < producer_of(whole, only))
             ok = bindings_add(scope, &setup->given, output->value, &stored);
     }
-    return ok && setup_prepare(scope, setup) &&
-           outputs_compute(scope, setup, NULL, replay_options(NULL), part) &&
+    return ok && setup_prepare(scope, setup) && outputs_compute(scope, setup, NULL, NULL, part) &&
            outputs_compare(scope, part, setup->options->precision);
 }
 
@@ -157,7 +156,7 @@ static bool describe_unexplained(Scope *scratch, const Outputs *part,
                  " It is small enough for --precision %s, but does not look like that "
                  "rounding.",
                  precision_name(finding->tolerated));
-    if (first && first->computed.quantized)
+    if (first && first->history.quantized)
         text_add(message, " onnxruntime's default int8 kernels for AVX2 differ this much from the "
                           "graph, unless session.x64quantprecision is 1.");
     for (size_t i = 0; i < result->finding_count; i++)

@@ -1,6 +1,6 @@
 #include "judge/explanation.h"
 
-#include "graph/conv_step.h"
+#include "mistakes/replay.h"
 
 #include <string.h>
 

@@ -3,6 +3,7 @@
 #define CONVCHECK_JUDGE_EXPLANATION_H
 
 #include "diagnose/search.h"
+#include "judge/result.h"
 
 // Whether one cause that is a rule, not a fit, matches in the declared arithmetic.
 bool has_simple_match(const Search *search);

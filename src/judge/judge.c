@@ -17,23 +17,19 @@ typedef struct {
     Setup setup;
     Outputs outputs;
     Text message;
+    bool disputed; // some node has two accepted readings
 } CaseState;
 
-static bool observe_conv(void *state, Evaluation *evaluation, OpCall *call) {
-    Findings *findings = state;
-    return inspect_weights(findings, call) &&
-           note_cheap_blind_spots(findings->scope, evaluation, call, findings->result);
-}
-
 // An invalid conv's weights can say how it came about.
-static bool observe_violation(void *findings, Evaluation *evaluation) {
-    Scope scratch = scope_open(evaluation->scope.context);
-    OpCall call;
-    bool ok = !has_flag(evaluation->schedule->nodes[evaluation->next].op, OP_CONV) ||
-              (evaluation_call(evaluation, &scratch, evaluation->next, &call) &&
-               inspect_weights(findings, &call));
-    scope_close(&scratch);
-    return ok;
+static bool observe(void *argument, Moment moment, const Evaluation *at, OpCall *call) {
+    CaseState *state = argument;
+    Findings *findings = &state->findings;
+    state->disputed |= call->disputed;
+    if (!call->conv || (moment != MOMENT_INFERRED && moment != MOMENT_INVALID))
+        return true;
+    return inspect_weights(findings, call) &&
+           (moment == MOMENT_INVALID ||
+            note_cheap_blind_spots(findings->scope, at, call, findings->result));
 }
 
 // Stored tensors that stood in for unsupported nodes count as inputs from here on.
@@ -64,10 +60,10 @@ static bool evaluate(CaseState *state) {
     Setup *setup = &state->setup;
     *setup = (Setup){test_case->graph, &state->survey, state->findings.options, test_case->inputs,
                      .stored = invalid ? (Bindings){0} : test_case->stored};
-    EvaluationOptions options = {
-        .resume = &setup->stored,
-        .activity = "evaluating",
-        .observer = {observe_conv, invalid ? observe_violation : NULL, &state->findings}};
+    EvaluationOptions options = {.resume = &setup->stored,
+                                 .activity = "evaluating",
+                                 .past_invalid = invalid,
+                                 .hooks = {{observe, state}}};
     Evaluation evaluation = {0};
     bool ok =
         schedule_make(scratch, setup->graph, &setup->given, &setup->stored, true,
@@ -183,21 +179,21 @@ static bool conclude_pass(CaseState *state) {
 static bool try_other_reading(Scope *scratch, CaseState *state) {
     Outputs *outputs = &state->outputs, other;
     size_t disputed = 0;
-    while (disputed < outputs->count && !(outputs->items[disputed].computed.disputed &&
-                                          output_differs(&outputs->items[disputed]) &&
-                                          outputs->items[disputed].state == OUTPUT_COMPARED))
+    while (disputed < outputs->count &&
+           !(state->disputed && output_differs(&outputs->items[disputed]) &&
+             outputs->items[disputed].state == OUTPUT_COMPARED))
         disputed++;
     if (disputed == outputs->count)
         return true;
     Setup *setup = &state->setup;
-    setup->other_reading = setup->schedule.other_reading = true;
-    if (!outputs_compute(scratch, setup, NULL, replay_options(NULL), &other) ||
+    setup->other_reading = true;
+    if (!outputs_compute(scratch, setup, NULL, NULL, &other) ||
         !outputs_compare(scratch, &other, setup->options->precision))
         return false;
     if (other.items[disputed].state == OUTPUT_COMPARED && !output_differs(&other.items[disputed]))
         *outputs = other;
     else
-        setup->other_reading = setup->schedule.other_reading = false;
+        setup->other_reading = false;
     return true;
 }
 

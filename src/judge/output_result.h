@@ -3,6 +3,7 @@
 #define CONVCHECK_JUDGE_OUTPUT_RESULT_H
 
 #include "diagnose/outputs.h"
+#include "judge/result.h"
 
 bool record_outputs(Scope *scope, const Outputs *outputs, CaseResult *result);
 

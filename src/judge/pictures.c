@@ -1,6 +1,6 @@
 #include "judge/pictures.h"
 
-#include "graph/conv_step.h"
+#include "mistakes/replay.h"
 
 #include <inttypes.h>
 
@@ -81,7 +81,7 @@ bool picture_explained(Scope *scope, Scope *scratch, const Outputs *outputs, con
                        CaseResult *result) {
     const Setup *setup = outputs->setup;
     Outputs replayed;
-    if (!outputs_compute(scratch, setup, NULL, replay_options(mistake), &replayed))
+    if (!outputs_compute(scratch, setup, NULL, mistake, &replayed))
         return false;
     for (size_t i = 0; i < replayed.count; i++) {
         const Output *output = &replayed.items[i];

@@ -3,6 +3,7 @@
 #define CONVCHECK_JUDGE_PICTURES_H
 
 #include "diagnose/outputs.h"
+#include "judge/result.h"
 
 // The stored and reference planes through the worst element, and their difference.
 bool picture_output(Scope *scope, const Output *output, OutputResult *result);

@@ -3,7 +3,7 @@
 #ifndef CONVCHECK_JUDGE_RESULT_H
 #define CONVCHECK_JUDGE_RESULT_H
 
-#include "graph/evaluation.h"
+#include "mistakes/cause.h"
 
 typedef enum {
     VERDICT_PASS,

@@ -1,6 +1,7 @@
 #include "faults.h"
 
-#include "graph/evaluation.h"
+#include "graph/evaluate.h"
+#include "mistakes/replay.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -16,18 +17,11 @@ static int usual_variant(const Cause *cause) {
 bool evaluate_job(Scope *scope, Job *job, const Cause *cause) {
     Mistake mistake = mistake_of(cause, usual_variant(cause));
     mistake.reach = IN_EVERY_NODE;
-    Schedule schedule;
-    Evaluation evaluation = {0};
-    bool ok = schedule_make(scope, &job->graph, &job->inputs, &job->outputs, false, &schedule) &&
-              evaluation_start(&evaluation, scope->context, &schedule, &job->inputs,
-                               (EvaluationOptions){.mistake = cause ? &mistake : NULL}) &&
-              evaluation_finish(&evaluation);
-    for (size_t i = 0; ok && i < job->outputs.count; i++) {
-        Binding *output = &job->outputs.items[i];
-        output->tensor = evaluation_take(&evaluation, output->value, scope);
-        ok = output->tensor.data || fail(scope, ERROR_UNSUPPORTED, "an unknown operator");
-    }
-    evaluation_close(&evaluation);
+    EvaluationOptions options = {.hooks = {mistake_hook(cause ? &mistake : NULL)}};
+    bool ok = graph_evaluate_some(scope, &job->graph, &job->inputs, options, &job->outputs);
+    for (size_t i = 0; ok && i < job->outputs.count; i++)
+        ok = job->outputs.items[i].tensor.data ||
+             fail(scope, ERROR_UNSUPPORTED, "an unknown operator");
     return ok;
 }
 

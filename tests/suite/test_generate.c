@@ -1,5 +1,6 @@
 #include "judge/judge.h"
 #include "mistakes/effect.h"
+#include "mistakes/replay.h"
 #include "suite/draw.h"
 #include "suite/generate.h"
 #include "support/testing.h"

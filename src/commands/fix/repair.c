@@ -3,8 +3,8 @@
 
 #include "commands/case_choice.h"
 #include "conv/warnings.h"
-#include "graph/conv_step.h"
 #include "mistakes/effect.h"
+#include "mistakes/replay.h"
 
 static const unsigned SPELLING_CORNERS =
     1U << WARNING_EMPTY_AUTO_PAD | 1U << WARNING_OUTPUT_SHAPE_WITH_BATCH;

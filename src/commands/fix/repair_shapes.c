@@ -1,6 +1,6 @@
 #include "commands/fix/repair.h"
 
-#include "diagnose/outputs.h"
+#include "mistakes/replay.h"
 
 static bool add_edit(Scope *scope, ModelEdit *edit, const Value *value, const Shape *shape) {
     ShapeEdit *added = APPEND(scope, edit->shapes, edit->shape_count);
@@ -50,8 +50,8 @@ bool repair_shapes(Scope *scope, Repair *repair) {
     Graph graph = *basis->graph;
     Schedule schedule;
     Evaluation evaluation = {0};
-    EvaluationOptions options = replay_options(&repair->mistake);
-    options.only_small = true;
+    EvaluationOptions options = {
+        .only_small = true, .past_invalid = true, .hooks = {mistake_hook(&repair->mistake)}};
     bool *follows = scope_alloc(&scratch, graph.value_count, sizeof *follows);
     bool ok = follows && forget_downstream(&scratch, repair, &graph, follows) &&
               schedule_make(&scratch, &graph, &basis->inputs, &(Bindings){0}, false, &schedule) &&

@@ -2,6 +2,7 @@
 
 #include "formats/onnx/onnx.h"
 #include "graph/evaluate.h"
+#include "mistakes/replay.h"
 #include "tolerance/comparison.h"
 
 typedef struct {
@@ -37,24 +38,16 @@ static bool rebind(Scope *scope, const Verifier *verifier, const Bindings *old, 
 // Evaluates no further than it must, and keeps those of the wanted values that can be computed.
 static bool evaluate(Scope *scope, const Graph *graph, const Bindings *given,
                      const Mistake *mistake, Bindings *wanted) {
-    Schedule schedule;
-    Evaluation evaluation = {0};
-    EvaluationOptions options = {.mistake = mistake, .activity = "checking the result"};
-    size_t end = 0, kept = 0;
+    EvaluationOptions options = {.activity = "checking the result",
+                                 .hooks = {mistake_hook(mistake)}};
+    size_t kept = 0;
+    if (!graph_evaluate_some(scope, graph, given, options, wanted))
+        return false;
     for (size_t i = 0; i < wanted->count; i++)
-        end = (size_t)max_i64((int64_t)end, graph->values[wanted->items[i].value].producer + 1);
-    bool ok = schedule_make(scope, graph, given, wanted, false, &schedule) &&
-              evaluation_start(&evaluation, scope->context, &schedule, given, options) &&
-              evaluation_advance(&evaluation, end);
-    for (size_t i = 0; ok && i < wanted->count; i++) {
-        int value = wanted->items[i].value;
-        Tensor tensor = evaluation_take(&evaluation, value, scope);
-        if (tensor.data)
-            wanted->items[kept++] = (Binding){value, tensor};
-    }
+        if (wanted->items[i].tensor.data)
+            wanted->items[kept++] = wanted->items[i];
     wanted->count = kept;
-    evaluation_close(&evaluation);
-    return ok;
+    return true;
 }
 
 // That the old model cannot be evaluated is no fault of the new one.

@@ -4,6 +4,7 @@
 
 #include "formats/onnx/protobuf.h"
 #include "formats/tensor_file.h"
+#include "graph/graph.h"
 
 enum { LOCATION_EXTERNAL = 1 }; // TensorProto.data_location
 

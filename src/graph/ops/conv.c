@@ -1,5 +1,6 @@
 #include "graph/ops/conv.h"
 
+#include "conv/compute.h"
 #include "graph/ops/activation.h"
 #include "graph/ops/conv_attributes.h"
 
@@ -209,6 +210,14 @@ bool conv_finish(OpCall *call, const Tensor *y) {
     return !form->fused || add_and_activate(call, form, y);
 }
 
+static bool compute_conv(OpCall *call) {
+    const ConvProblem *problem = &call->conv->problem;
+    return conv_dequantize(call) &&
+           conv_compute(call->scope, &problem->plan, &problem->x, &problem->w,
+                        problem->has_bias ? &problem->b : NULL, call->y[0]) &&
+           conv_finish(call, call->out);
+}
+
 ConvInputs conv_inputs(const Operator *op) {
     const ConvForm *form = op->detail;
     return (ConvInputs){0, form->w, form->b ? form->b : SIZE_MAX};
@@ -233,7 +242,7 @@ bool may_have_conv(const Graph *graph) {
 
 #define CONV_ROW(form, more_flags)                                                              \
     .flags = OP_CONV | OP_MULTIPLIES | (more_flags), .stored_inputs = ~0U, .infer = infer_conv, \
-    .detail = &(form)
+    .compute = compute_conv, .detail = &(form)
 
 const Operator CONV_OPERATORS[] = {
     {.name = "Conv", .required = 2, CONV_ROW(CONV, OP_ACCUMULATES)},

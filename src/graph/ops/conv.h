@@ -1,5 +1,4 @@
-// What the evaluator does with a node whose operator is OP_CONV, once infer has passed: gather the
-// operands, solve the problem (perhaps under a wrong reading), and finish the output.
+// The parts of computing a node whose operator is OP_CONV, for a hook that solves it otherwise.
 #ifndef CONVCHECK_GRAPH_OPS_CONV_H
 #define CONVCHECK_GRAPH_OPS_CONV_H
 
@@ -7,7 +6,7 @@
 #include "conv/validate.h"
 #include "graph/operator.h"
 
-// Filled in by infer.
+// Filled in by infer. Computing reads its operands from here, not from the call.
 struct ConvCall {
     ConvAttributes attributes;
     ConvProblem problem; // quantized operands are still integers

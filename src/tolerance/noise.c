@@ -1,7 +1,8 @@
-#include "graph/noise.h"
+#include "tolerance/noise.h"
 
 #include "base/pool.h"
 #include "base/random.h"
+#include "graph/ops/conv.h"
 #include "graph/ops/vector.h"
 
 #include <float.h>
@@ -61,8 +62,8 @@ static Disturbance disturbance_of(const Noise *noise, const Tensor *tensor, DTyp
                          .absolute = noise->gain * dtype_tiniest(range) / 2};
 }
 
-bool noise_disturb_input(const Noise *noise, const OpCall *call, size_t node, size_t position,
-                         Tensor *input) {
+static bool noise_disturb_input(const Noise *noise, const OpCall *call, size_t node,
+                                size_t position, Tensor *input) {
     if (!dtype_is_float(input->type) || !input->data)
         return true;
     DType type = held_as(noise, input->type, call->op->flags & OP_MULTIPLIES && position < 2);
@@ -79,8 +80,8 @@ bool noise_disturb_input(const Noise *noise, const OpCall *call, size_t node, si
     return disturbance.to != NULL;
 }
 
-void noise_disturb_output(const Noise *noise, const OpCall *call, size_t node, size_t position,
-                          const Tensor *output) {
+static void noise_disturb_output(const Noise *noise, const OpCall *call, size_t node,
+                                 size_t position, const Tensor *output) {
     // A sum of n terms gathers about sqrt(n) roundings; this many fit in the judge's margin.
     enum { ROUNDINGS_IN_MARGIN = 32 };
     if (!dtype_is_float(output->type))
@@ -98,4 +99,40 @@ void noise_disturb_output(const Noise *noise, const OpCall *call, size_t node, s
     }
     disturbance.to = (double *)output->data;
     parallel_ranges(call->scope, tensor_count(output), CHUNK, disturb_chunk, &disturbance);
+}
+
+static bool disturb_inputs(const Noise *noise, const Evaluation *at, OpCall *call) {
+    if (call->conv) {
+        ConvProblem *problem = &call->conv->problem;
+        return noise_disturb_input(noise, call, at->next, 0, &problem->x) &&
+               noise_disturb_input(noise, call, at->next, 1, &problem->w) &&
+               noise_disturb_input(noise, call, at->next, 2, &problem->b);
+    }
+    Tensor *inputs = operator_own_inputs(call);
+    for (size_t i = 0; inputs && i < call->input_count; i++)
+        if (call->in[i] && !in_mask(call->op->shape_inputs, i) &&
+            !at->schedule->values[call->node->inputs[i]].steady &&
+            !noise_disturb_input(noise, call, at->next, i, &inputs[i]))
+            return false;
+    return inputs != NULL;
+}
+
+static bool disturb(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    const Noise *noise = state;
+    const ValueRole *roles = at->schedule->values;
+    const int *outputs = call->node->outputs;
+    if (moment == MOMENT_READY) {
+        call->unrounded = outputs[0] != ABSENT && roles[outputs[0]].from_data;
+        call->jitter = noise->gain * noise_amplitude(DTYPE_FLOAT32);
+        return !has_flag(call->op, OP_ACCUMULATES) || disturb_inputs(noise, at, call);
+    }
+    for (size_t i = 0; moment == MOMENT_COMPUTED && i < call->output_count; i++)
+        if (outputs[i] != ABSENT && !roles[outputs[i]].steady &&
+            !has_flag(call->op, OP_EXACT | OP_DISCRETE))
+            noise_disturb_output(noise, call, at->next, i, &call->out[i]);
+    return true;
+}
+
+Hook noise_hook(const Noise *noise) {
+    return (Hook){disturb, (void *)noise};
 }

@@ -1,8 +1,8 @@
 // Seeded disturbances of the size of rounding errors, with which a graph's noise is measured.
-#ifndef CONVCHECK_GRAPH_NOISE_H
-#define CONVCHECK_GRAPH_NOISE_H
+#ifndef CONVCHECK_TOLERANCE_NOISE_H
+#define CONVCHECK_TOLERANCE_NOISE_H
 
-#include "graph/operator.h"
+#include "graph/evaluation.h"
 
 // The relative size of a disturbance: the type's unit roundoff, but 8 times that for float32 and
 // float64. Those accumulate in their own precision, so honest runs lie that much further out.
@@ -17,12 +17,7 @@ typedef struct {
         rounded; // those operands are really rounded to `narrow`; a gain of 0 leaves the rest alone
 } Noise;
 
-// A disturbed float64 copy of an input; any other than a float tensor is left as it is.
-bool noise_disturb_input(const Noise *noise, const OpCall *call, size_t node, size_t position,
-                         Tensor *input);
-
-// Disturbs a float output in place.
-void noise_disturb_output(const Noise *noise, const OpCall *call, size_t node, size_t position,
-                          const Tensor *output);
+// The noise must outlast the evaluation.
+Hook noise_hook(const Noise *noise);
 
 #endif

@@ -1,0 +1,27 @@
+// How a case is to be judged.
+#ifndef CONVCHECK_DIAGNOSE_OPTIONS_H
+#define CONVCHECK_DIAGNOSE_OPTIONS_H
+
+#include "base/context.h"
+
+typedef enum {
+    PRECISION_DECLARED,
+    PRECISION_TF32,
+    PRECISION_FLOAT16,
+    PRECISION_BFLOAT16
+} Precision;
+
+typedef struct {
+    bool fixed_tolerance; // numpy.allclose's rule with the next two, instead of the derived one
+    double rtol, atol;
+    Precision precision;   // narrower arithmetic to accept
+    bool all;              // judge a model that has no convolution
+    bool blind_spots;      // list them all, not only the cheap ones
+    bool pictures;         // fill in what only the HTML report shows
+    double search_seconds; // 0: do not look for a cause
+    uint64_t unpaired;     // causes to try only alone: a bit for each position in their table
+    size_t ignored_count;
+    const char *const *ignored; // ids of warnings to leave out
+} JudgeOptions;
+
+#endif

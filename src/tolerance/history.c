@@ -1,0 +1,70 @@
+#include "tolerance/history.h"
+
+#include <math.h>
+
+static double largest_magnitude(const Tensor *tensor) {
+    double largest = 0;
+    for (size_t i = 0; tensor->data && i < tensor_count(tensor); i++)
+        largest = fmax(largest, fabs(tensor_at(tensor, i)));
+    return largest;
+}
+
+static History inherited(const Node *node, const History *histories) {
+    History all = {0};
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (node->inputs[i] == ABSENT)
+            continue;
+        const History *input = &histories[node->inputs[i]];
+        all.roundoff = fmax(all.roundoff, input->roundoff);
+        all.discrete |= input->discrete;
+        all.quantized |= input->quantized;
+        all.step = fmax(all.step, input->step);
+    }
+    return all;
+}
+
+static void add_node(const Evaluation *evaluation, size_t index, size_t position,
+                     History *history) {
+    const Node *node = &evaluation->graph->nodes[index];
+    const ValueRole *role = &evaluation->schedule->values[node->outputs[position]];
+    const Slot *slots = evaluation->slots;
+    unsigned flags = evaluation->schedule->nodes[index].op->flags;
+    DType type = slots[node->outputs[position]].tensor.type;
+    int first = node_input(node, 0);
+    bool quantizes = flags & OP_QUANTIZES && position == 0 && role->from_data;
+    bool from_float = first != ABSENT && dtype_is_float(slots[first].tensor.type);
+    bool decides = flags & OP_DISCRETE || (from_float && !dtype_is_float(type));
+    history->discrete |=
+        decides && (history->roundoff > 0 || history->quantized) && !(flags & OP_QUANTIZES);
+    history->quantized |= quantizes;
+    if (!(flags & OP_EXACT) && !role->steady)
+        history->roundoff = fmax(history->roundoff, dtype_roundoff(type));
+    if (quantizes)
+        history->step = 1;
+    else if (node_is(node, "DequantizeLinear") && node_input(node, 1) != ABSENT)
+        history->step *= largest_magnitude(&slots[node->inputs[1]].tensor);
+    else if (!(flags & OP_EXACT))
+        history->step = 0;
+}
+
+History *histories_of(Scope *scope, const Evaluation *evaluation) {
+    const Graph *graph = evaluation->graph;
+    History *histories = scope_alloc(scope, graph->value_count, sizeof *histories);
+    for (size_t index = 0; histories && index < graph->node_count; index++) {
+        const Node *node = &graph->nodes[index];
+        const Operator *op = evaluation->schedule->nodes[index].op;
+        if (has_flag(op, OP_SHAPE_ONLY) || evaluation_skips(evaluation, node))
+            continue;
+        History before = inherited(node, histories);
+        for (size_t i = 0; i < node->output_count; i++) {
+            int value = node->outputs[i];
+            if (value == ABSENT || evaluation->schedule->values[value].given ||
+                evaluation->slots[value].resumed)
+                continue;
+            histories[value] = before;
+            if (op && node->input_count)
+                add_node(evaluation, index, i, &histories[value]);
+        }
+    }
+    return histories;
+}
