@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
@@ -11,35 +12,38 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
 from scripts.networks.calibration import CALIBRATION_BATCH, sample
-from scripts.networks.case_folder import Tensors
+from scripts.networks.case_folder import Array, Tensors
+
+QUANTIZED_FORMS = ("qdq", "qoperator", "dynamic")
 
 
 class CalibrationData(quantization.CalibrationDataReader):
-    """Random inputs from which the quantizer takes its ranges."""
+    """The inputs from which the quantizer takes its ranges: those given, or else random ones."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, inputs: Sequence[Array]) -> None:
         dims = onnx.load(path).graph.input[0].type.tensor_type.shape.dim
         shape = tuple(dim.dim_value for dim in dims)
-        self.feeds = ({"input": sample(shape).numpy()} for _ in range(CALIBRATION_BATCH))
+        inputs = inputs or [sample(shape).numpy() for _ in range(CALIBRATION_BATCH)]
+        self.feeds = ({"input": x} for x in inputs)
 
     def get_next(self) -> Tensors | None:
         return next(self.feeds, None)
 
 
-def quantize_qdq(path: Path) -> None:
+def quantize_qdq(path: Path, inputs: Sequence[Array] = ()) -> None:
     """Float operators between QuantizeLinear and DequantizeLinear, with a scale per channel."""
     form = quantization.QuantFormat.QDQ
     quantization.quantize_static(
-        path, path, CalibrationData(path), quant_format=form, per_channel=True
+        path, path, CalibrationData(path, inputs), quant_format=form, per_channel=True
     )
 
 
-def quantize_operators(path: Path) -> None:
+def quantize_operators(path: Path, inputs: Sequence[Array] = ()) -> None:
     """QLinearConv for Conv. The rest stays float, as its integer forms are not standard ONNX."""
     quantization.quantize_static(
         path,
         path,
-        CalibrationData(path),
+        CalibrationData(path, inputs),
         quant_format=quantization.QuantFormat.QOperator,
         activation_type=quantization.QuantType.QUInt8,
         op_types_to_quantize=["Conv", "MatMul"],
@@ -50,6 +54,14 @@ def quantize_operators(path: Path) -> None:
 def quantize_dynamically(path: Path) -> None:
     """DynamicQuantizeLinear, ConvInteger and MatMulInteger."""
     quantization.quantize_dynamic(path, path, weight_type=quantization.QuantType.QUInt8)
+
+
+def quantize(path: Path, form: str, inputs: Sequence[Array]) -> None:
+    """Applies the quantizer of that name, one of `QUANTIZED_FORMS`."""
+    if form == "dynamic":
+        quantize_dynamically(path)
+    else:
+        {"qdq": quantize_qdq, "qoperator": quantize_operators}[form](path, inputs)
 
 
 def mix_precision(path: Path) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import ml_dtypes
 import onnx
 import torch
 from torch import Tensor, nn
@@ -14,11 +15,14 @@ from torch import Tensor, nn
 from scripts.networks.calibration import calibrate, sample
 from scripts.networks.case_folder import (
     MODEL,
+    Array,
     Tensors,
     relative_error,
     run_onnxruntime,
     write_data_set,
 )
+
+LAST_LEGACY_OPSET = 20  # up to 22, the operators that this exporter writes only gain types
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ def instantiate(case: Case, seed: int) -> tuple[nn.Module, Tensor]:
 
 def export(case: Case, net: nn.Module, x: Tensor, path: Path) -> None:
     dynamic = ("input", *case.outputs) if case.dynamic_axes else ()
+    opset = case.opset if case.dynamo else min(case.opset, LAST_LEGACY_OPSET)
     torch.onnx.export(
         net,
         (x,),
@@ -55,7 +60,7 @@ def export(case: Case, net: nn.Module, x: Tensor, path: Path) -> None:
         input_names=["input"],
         output_names=list(case.outputs),
         dynamo=case.dynamo,
-        opset_version=case.opset,
+        opset_version=opset,
         external_data=case.external_data,
         do_constant_folding=case.optimise,
         optimize=case.optimise,
@@ -67,15 +72,25 @@ def export(case: Case, net: nn.Module, x: Tensor, path: Path) -> None:
         for node in model.graph.node:
             node.ClearField("metadata_props")
         onnx.save(model, path)
+    if opset != case.opset:
+        model = onnx.load(path)
+        model.opset_import[0].version, model.ir_version = case.opset, 10
+        onnx.save(model, path)
     if case.convert:
         case.convert(path)
+
+
+def to_array(value: Tensor) -> Array:
+    if value.dtype == torch.bfloat16:
+        return value.float().numpy().astype(ml_dtypes.bfloat16)
+    return value.numpy()
 
 
 @torch.no_grad()
 def run_pytorch(case: Case, net: nn.Module, x: Tensor) -> Tensors:
     result = net(x)
     values = result if isinstance(result, tuple) else (result,)
-    return {name: value.numpy() for name, value in zip(case.outputs, values, strict=True)}
+    return {name: to_array(value) for name, value in zip(case.outputs, values, strict=True)}
 
 
 def write_case(case: Case, folder: Path, seed: int) -> bool:

@@ -15,7 +15,7 @@ from typing import Any
 
 CaseReport = dict[str, Any]
 
-MISSES_SHOWN = 30
+MISSES_SHOWN = 100
 
 
 def argument_parser(description: str | None, count: int | None = None) -> argparse.ArgumentParser:
@@ -42,12 +42,13 @@ def workspace(keep: Path | None) -> Iterator[Path]:
         yield keep
 
 
-def check(convcheck: Path, path: Path, *options: str) -> list[CaseReport]:
+def check(convcheck: Path, path: Path | list[Path], *options: str) -> list[CaseReport]:
     """The cases of one `convcheck check` run."""
-    command = [str(convcheck), "check", "--format", "json", *options, str(path)]
+    paths = path if isinstance(path, list) else [path]
+    command = [str(convcheck), "check", "--format", "json", *options, *map(str, paths)]
     run = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if run.returncode not in range(4) or not run.stdout:
-        sys.exit(f"{' '.join(command)} ended with status {run.returncode} and no report")
+        sys.exit(f"{convcheck} on {paths[0]} ended with status {run.returncode} and no report")
     return json.loads(run.stdout)["cases"]
 
 
