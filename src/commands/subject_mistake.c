@@ -34,7 +34,7 @@ bool mistake_of_ids(Scope *scope, const Strings *ids, Mistake *mistake) {
             continue;
         if (mistake->count == MAX_VARIANTS)
             return fail(scope, ERROR_INPUT, "at most %d causes can be combined", MAX_VARIANTS);
-        mistake->variants[mistake->count++] = (Variant){cause, 0};
+        mistake->variants[mistake->count++] = (Variant){.cause = cause};
     }
     return true;
 }
@@ -53,25 +53,25 @@ char *mistake_text(Scope *scope, const Mistake *mistake, const MistakenConv *con
     return text_finish(&text);
 }
 
-typedef enum { FIT_NONE, FIT_IDLE, FIT_CHANGES } Fit;
+typedef enum { EFFECT_NONE, EFFECT_IDLE, EFFECT_CHANGES } Effect;
 
-static bool choose_variant(Context *context, const Subject *subject, Variant *step, Fit *fit) {
+static bool choose_variant(Context *context, const Subject *subject, Variant *step, Effect *effect) {
     enum { MOST_TRIED = 64 };
-    int variants = step->cause->variants(&subject->problem);
-    *fit = FIT_NONE;
+    int variants = cause_variants(step->cause, &subject->problem);
+    *effect = EFFECT_NONE;
     for (int variant = 0; variant < variants && variant < MOST_TRIED; variant++) {
         Scope scratch = scope_open(context);
         Mistake mistake = mistake_of(step->cause, variant);
         MistakenConv conv;
         bool changes = false;
-        mistake.stored = subject->stored;
+        mistake.variants[0].stored = subject->stored;
         bool ok = mistake_changes_output(&scratch, &mistake, &subject->problem, &conv, &changes);
         scope_close(&scratch);
         if (!ok)
             return false;
-        if (changes || (conv.possible && *fit == FIT_NONE)) {
+        if (changes || (conv.possible && *effect == EFFECT_NONE)) {
             step->number = variant;
-            *fit = changes ? FIT_CHANGES : FIT_IDLE;
+            *effect = changes ? EFFECT_CHANGES : EFFECT_IDLE;
         }
         if (changes)
             break;
@@ -79,33 +79,36 @@ static bool choose_variant(Context *context, const Subject *subject, Variant *st
     return true;
 }
 
-// Loads the subject as the replay says, and picks its variants. `fit` is that of the worst.
+// Loads the subject as the replay says, and picks its variants. `effect` is that of the worst.
 static bool choose_variants(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
-                            MistakenSubject *mistaken, Fit *worst) {
+                            MistakenSubject *mistaken, Effect *worst) {
     Mistake *mistake = &mistaken->mistake;
-    *worst = FIT_CHANGES;
-    if (!subject_of_site(scope, surveyed, site, mistaken->mistake.with_outer_pad,
+    *worst = EFFECT_CHANGES;
+    if (!subject_of_site(scope, surveyed, site, mistake_counts_outer_pad(mistake),
                          &mistaken->subject))
         return false;
     for (int i = 0; i < mistake->count; i++) {
-        Fit fit = FIT_NONE;
-        if (!choose_variant(scope->context, &mistaken->subject, &mistake->variants[i], &fit))
+        Effect effect = EFFECT_NONE;
+        if (!choose_variant(scope->context, &mistaken->subject, &mistake->variants[i], &effect))
             return false;
-        *worst = fit < *worst ? fit : *worst;
+        *worst = effect < *worst ? effect : *worst;
     }
     return true;
 }
 
 static bool guess_mistake(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
                           const Mistake *causes, MistakenSubject *mistaken) {
-    Fit fit = FIT_NONE;
+    Effect effect = EFFECT_NONE;
     mistaken->mistake = *causes;
-    mistaken->mistake.node = (size_t)site->node;
-    if (!choose_variants(scope, surveyed, site, mistaken, &fit))
+    for (int i = 0; i < causes->count; i++)
+        mistaken->mistake.variants[i].place = node_place((size_t)site->node);
+    if (!choose_variants(scope, surveyed, site, mistaken, &effect))
         return false;
-    mistaken->mistake.with_outer_pad = fit != FIT_CHANGES && site->outer_pad.node != ABSENT;
-    return !mistaken->mistake.with_outer_pad ||
-           choose_variants(scope, surveyed, site, mistaken, &fit);
+    if (effect == EFFECT_CHANGES || site->outer_pad.node == ABSENT)
+        return true;
+    for (int i = 0; i < causes->count; i++)
+        mistaken->mistake.variants[i].with_outer_pad = true;
+    return choose_variants(scope, surveyed, site, mistaken, &effect);
 }
 
 static bool explains(const Explanation *explanation, const Mistake *causes, const char *node) {
@@ -160,10 +163,11 @@ static bool search(Scope *scope, const SurveyedCase *surveyed, const JudgeOption
         diagnosed->found = true;
         diagnosed->mistake = explanation->mistake;
         diagnosed->precision = precision_of(explanation, options->precision);
-        if (explanation->mistake.reach != IN_ONE_NODE)
+        if (explanation->mistake.variants[0].place.kind != AT_NODE)
             return named || subject_find_site(scope, surveyed, explanation->nodes.items[0],
                                               &diagnosed->site);
-        diagnosed->site = survey_site(&surveyed->survey, (int)explanation->mistake.node);
+        diagnosed->site =
+            survey_site(&surveyed->survey, explanation->mistake.variants[0].place.index);
         break;
     }
     return true;
@@ -196,7 +200,7 @@ static bool refuse_mistake(Scope *scope, const Graph *graph, const MistakenSubje
     if (mistake->count > 1)
         error_set(scope, ERROR_INPUT, "%s do not apply to this node together",
                   mistake_ids_text(mistake).text);
-    else if (cause->fitted && !mistake->stored)
+    else if (cause->fitted && !mistake->variants[0].stored)
         error_set(scope, ERROR_INPUT, "%s is fitted to the node's own output, which is not stored",
                   cause->id);
     else
@@ -213,10 +217,12 @@ bool subject_with_mistake(Scope *scope, const SurveyedCase *surveyed, const Diag
     if (diagnosed->found)
         *mistake = diagnosed->mistake;
     if (!(diagnosed->found ? subject_of_site(scope, surveyed, diagnosed->site,
-                                             mistake->with_outer_pad, &mistaken->subject)
+                                             mistake_counts_outer_pad(mistake), &mistaken->subject)
                            : guess_mistake(scope, surveyed, diagnosed->site, causes, mistaken)))
         return false;
-    mistake->stored = mistake->reach == IN_ONE_NODE ? mistaken->subject.stored : NULL;
+    for (int i = 0; i < mistake->count; i++)
+        if (mistake->variants[i].place.kind == AT_NODE)
+            mistake->variants[i].stored = mistaken->subject.stored;
     if (!mistake_prepare(scope, mistake, &mistaken->subject.problem, &mistaken->conv))
         return false;
     return mistaken->conv.possible || refuse_mistake(scope, surveyed->test_case.graph, mistaken);
@@ -254,7 +260,7 @@ bool mistake_provenance(Scope *scope, const Mistake *mistake, const ConvProblem 
     numbered.quantization = (ConvQuantization){0};
     for (int i = 0; i < mistake->count; i++) {
         const Variant *step = &mistake->variants[i];
-        if (step->cause->stage <= STAGE_INPUT && step->cause->variants(&numbered))
+        if (step->cause->stage <= STAGE_INPUT && cause_variants(step->cause, &numbered))
             moves.variants[moves.count++] = *step;
     }
     if (!moves.count)

@@ -150,13 +150,13 @@ static bool judge_narrow_node(Scope *scope, Output *output, const Pair *pair, Mi
     double excess = 0;
     if (!cause->variants(problem)) // the declared type is already as narrow
         return true;
-    if (!sample_rounding(scope, pair, mistake, (Variant){cause, NARROW_EVERYTHING}, problem,
-                         &output->noise) ||
+    if (!sample_rounding(scope, pair, mistake, (Variant){cause, .number = NARROW_EVERYTHING},
+                         problem, &output->noise) ||
         !compare_with_noise(scope, pair, &output->noise, &rule, &output->comparison, &excess))
         return false;
     if (output->comparison.mismatched)
         return true;
-    if (!sample_rounding(scope, pair, mistake, (Variant){cause, NARROW_OPERANDS}, problem,
+    if (!sample_rounding(scope, pair, mistake, (Variant){cause, .number = NARROW_OPERANDS}, problem,
                          &of_operands))
         return false;
     if (finite_rms(of_operands.energy, pair->count) > 0)
@@ -168,12 +168,11 @@ static bool judge_lone_conv(Scope *scope, const Outputs *outputs, Output *output
                             Precision precision) {
     const Setup *setup = outputs->setup;
     const ConvSite *site = output->lone_conv;
-    bool mistaken = mistake_reaches(outputs->mistake, (size_t)site->node, &site->problem);
-    Mistake mistake = mistaken ? *outputs->mistake : (Mistake){0};
+    Mistake mistake = mistake_in_conv(outputs->mistake, (size_t)site->node, &site->problem);
     ConvProblem problem;
     MistakenConv conv;
     if (!site_problem(scope, setup->graph, setup->survey, site, &setup->given,
-                      mistaken && outputs->mistake->with_outer_pad, &problem) ||
+                      mistake_counts_outer_pad(&mistake), &problem) ||
         !mistake_prepare(scope, &mistake, &problem, &conv))
         return false;
     if (!conv.possible) // a reading for every node that passes this one by

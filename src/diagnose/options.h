@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_DIAGNOSE_OPTIONS_H
 #define CONVCHECK_DIAGNOSE_OPTIONS_H
 
-#include "base/context.h"
+#include "mistakes/cause.h"
 
 typedef enum {
     PRECISION_DECLARED,
@@ -19,7 +19,7 @@ typedef struct {
     bool blind_spots;      // list them all, not only the cheap ones
     bool pictures;         // fill in what only the HTML report shows
     double search_seconds; // 0: do not look for a cause
-    uint64_t unpaired;     // causes to try only alone: a bit for each position in their table
+    const Causes *paired;  // optional: the only causes to try two at a time
     size_t ignored_count;
     const char *const *ignored; // ids of warnings to leave out
 } JudgeOptions;

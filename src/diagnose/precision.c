@@ -46,7 +46,7 @@ static bool replays_rounding(Scope *scope, const Outputs *outputs, size_t output
     Noise products = {.narrow = precision_type(precision), .only_products = true, .rounded = true};
     for (int variant = 0; !*replays && variant <= NARROW_VARIANTS; variant++) {
         Mistake mistake = mistake_of(precision_cause(precision), variant);
-        mistake.reach = IN_EVERY_NODE;
+        mistake.variants[0].place.kind = AT_EVERY_NODE;
         Outputs rounded;
         if (!(variant < NARROW_VARIANTS
                   ? outputs_compute(scope, outputs->setup, NULL, &mistake, &rounded)

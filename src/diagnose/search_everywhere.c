@@ -14,19 +14,21 @@ struct CensusRow {
 static bool count_problem(Scope *scratch, CensusRow *rows, const ConvProblem *problem,
                           bool with_pad) {
     ConvProblem bare = problem_without_data(problem);
-    for (VariantCursor cursor = {0}; next_variant(problem, &cursor);) {
-        if (cursor.step.number >= COMMON_VARIANTS) {
+    Target target = target_of_conv(problem);
+    for (VariantCursor cursor = {.most = RAREST}; next_variant(&target, &cursor);) {
+        if (cursor.variant.number >= COMMON_VARIANTS) {
             cursor.variants = 0;
             continue;
         }
-        Mistake mistake = mistake_of(cursor.step.cause, cursor.step.number);
+        Mistake mistake = mistake_of(cursor.variant.cause, cursor.variant.number);
         MistakenConv conv;
         if (!mistake_prepare(scratch, &mistake, &bare, &conv))
             return false;
         if (!conv.possible)
             continue;
-        CensusRow *row = &rows[(cursor.next_cause - 1) * COMMON_VARIANTS + cursor.step.number];
-        int rarity = variant_rarity(cursor.step, problem);
+        CensusRow *row =
+            &rows[cause_position(cursor.variant.cause) * COMMON_VARIANTS + cursor.variant.number];
+        int rarity = cursor.rarity;
         row->rarity = row->nodes[0] + row->nodes[1] ? (int)min_i64(row->rarity, rarity) : rarity;
         row->nodes[problem->plan.transposed]++;
         row->outer_pads |= with_pad;
@@ -52,11 +54,12 @@ bool search_take_census(Search *search, Census *census) {
 }
 
 static bool try_row(Search *search, const CensusRow *row, Mistake mistake) {
-    Reach last = row->nodes[0] && row->nodes[1] ? IN_EVERY_TRANSPOSED : IN_EVERY_NODE;
-    for (Reach reach = IN_EVERY_NODE; reach <= last; reach++)
+    static const char *const OPS[] = {"Conv", "ConvTranspose", NULL};
+    int first = row->nodes[0] && row->nodes[1] ? 2 : row->nodes[1] > 0;
+    for (int op = first; op >= (first == 2 ? 0 : first); op--)
         for (int with_pad = row->outer_pads; with_pad >= 0 && search_goes_on(search); with_pad--) {
-            mistake.reach = reach;
-            mistake.with_outer_pad = with_pad;
+            mistake.variants[0].place = (Place){AT_EVERY_NODE, .op = OPS[op]};
+            mistake.variants[0].with_outer_pad = with_pad;
             if (!search_try_everywhere(search, &mistake))
                 return false;
         }

@@ -8,6 +8,7 @@ typedef struct {
     Suspect *suspect;
     const Evaluation *at;
     ConvProblem problem;
+    bool with_pad;
     Mistake mistake;
     bool ok;
 } Examination;
@@ -19,6 +20,11 @@ static bool try_steps(Examination *examination, Variant first, const Variant *se
     mistake->count = second ? 2 : 1;
     mistake->variants[0] = first;
     mistake->variants[1] = second ? *second : (Variant){0};
+    for (int i = 0; i < mistake->count; i++) {
+        mistake->variants[i].place = node_place(examination->suspect->node);
+        mistake->variants[i].stored = examination->suspect->stored;
+        mistake->variants[i].with_outer_pad = examination->with_pad;
+    }
     examination->ok =
         scope_progress(search->scope, "looking for the cause", search->done, search->total) &&
         (!search_goes_on(search) ||
@@ -36,27 +42,26 @@ static bool is_selected(Selection selection, Variant step, int rarity) {
 }
 
 static void try_singles(Examination *examination, Selection selection) {
-    for (VariantCursor cursor = {0}; next_variant(&examination->problem, &cursor);) {
-        int rarity = variant_rarity(cursor.step, &examination->problem);
-        if (is_selected(selection, cursor.step, rarity) &&
-            !try_steps(examination, cursor.step, NULL))
+    Target target = target_of_conv(&examination->problem);
+    VariantCursor cursor = {.most = selection.kind == BY_RARITY ? selection.most : RAREST - 1};
+    while (next_variant(&target, &cursor))
+        if (is_selected(selection, cursor.variant, cursor.rarity) &&
+            !try_steps(examination, cursor.variant, NULL))
             return;
-        if (rarity == RAREST && selection.most < RAREST)
-            cursor.variants = 0; // such variants come last, and by the thousand
-    }
 }
 
 // The steps that do something to this node on their own, and the fitted ones near at hand.
-static bool list_pair_steps(Scope *scope, const ConvProblem *problem, uint64_t unpaired,
+static bool list_pair_steps(Scope *scope, const ConvProblem *problem, const Causes *paired,
                             Variant **steps, size_t *count) {
-    for (VariantCursor cursor = {0}; next_variant(problem, &cursor);) {
-        if (unpaired >> (cursor.next_cause - 1) & 1)
+    Target target = target_of_conv(problem);
+    for (VariantCursor cursor = {.most = RAREST - 1}; next_variant(&target, &cursor);) {
+        if (paired && !causes_has(paired, cursor.variant.cause))
             continue;
-        const Variant *step = &cursor.step;
+        const Variant *step = &cursor.variant;
         Mistake mistake = mistake_of(step->cause, step->number);
         Scope scratch = scope_open(scope->context);
         MistakenConv conv;
-        bool useful = step->cause->fitted && variant_rarity(*step, problem) < RAREST;
+        bool useful = step->cause->fitted;
         bool ok = step->cause->fitted || mistake_prepare(&scratch, &mistake, problem, &conv);
         if (ok && !step->cause->fitted)
             useful = conv.possible && !conv_is_unchanged(&conv, problem);
@@ -81,7 +86,7 @@ static void try_pairs(Examination *examination, Scope *scope) {
     Variant *steps = NULL;
     size_t count = 0, earlier_matches = search->match_count;
     examination->ok = list_pair_steps(scope, &examination->problem,
-                                      search->baseline->setup->options->unpaired, &steps, &count);
+                                      search->baseline->setup->options->paired, &steps, &count);
     search->total = count;
     for (size_t i = 0; examination->ok && i < count; i++) {
         const Variant *second = &steps[i];
@@ -117,8 +122,7 @@ bool search_examine(Search *search, Suspect *suspect, const Evaluation *at, Sele
     for (int with_pad = 1; examination.ok && with_pad >= 0; with_pad--) {
         Scope scratch = scope_open(search->scope->context);
         bool present = false;
-        examination.mistake =
-            (Mistake){.stored = suspect->stored, .node = suspect->node, .with_outer_pad = with_pad};
+        examination.with_pad = with_pad;
         examination.ok =
             evaluation_next_conv(at, &scratch, with_pad, &examination.problem, &present) &&
             (!present || remember_right_output(&scratch, search, suspect, &examination.problem));

@@ -36,6 +36,7 @@ bool evaluation_fork(Evaluation *evaluation, const Evaluation *parent, Evaluatio
     *evaluation = *parent;
     evaluation->scope = scope_open(parent->scope.context);
     evaluation->options = options;
+    evaluation->finished = false;
     evaluation->slots = scope_copy(&evaluation->scope, parent->slots, count, sizeof(Slot));
     for (size_t value = 0; evaluation->slots && value < count; value++)
         evaluation->slots[value].owned = false;

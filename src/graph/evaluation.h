@@ -22,6 +22,7 @@ typedef enum {
     MOMENT_READY,    // replace `in`, or give the outputs data, which then stands for computing them
     MOMENT_COMPUTED, // change the outputs. A view has no data of its own yet
     MOMENT_INVALID,  // the node's error is recorded, but does not name the node yet
+    MOMENT_FINISHED, // after the last node: change the graph's outputs, which are the call's
 } Moment;
 
 // The one way into an evaluation. Failing with ERROR_INVALID or ERROR_UNSUPPORTED counts as the
@@ -47,8 +48,9 @@ struct Evaluation {
     const Graph *graph;
     const Schedule *schedule;
     EvaluationOptions options;
-    Slot *slots; // one for each value
-    size_t next; // the node that the next step handles
+    Slot *slots;   // one for each value
+    size_t next;   // the node that the next step handles
+    bool finished; // the hooks have seen MOMENT_FINISHED
     double work;
     double spare_work; // the part of it that no wanted value needs
 };

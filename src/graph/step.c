@@ -321,6 +321,33 @@ bool evaluation_advance(Evaluation *evaluation, size_t end) {
     return true;
 }
 
+static bool show_outputs(Evaluation *evaluation, Scope *scratch) {
+    const Graph *graph = evaluation->graph;
+    Node end = {"", "", "", .output_count = graph->output_count, .outputs = graph->outputs};
+    OpCall call = {scratch, &(Operator){.name = ""}, &end, .output_count = end.output_count,
+                   .out = scope_alloc_raw(scratch, end.output_count + 1, sizeof(Tensor))};
+    for (size_t i = 0; call.out && i < end.output_count; i++)
+        call.out[i] = evaluation->slots[end.outputs[i]].tensor;
+    if (!call.out || !show_hooks(evaluation, MOMENT_FINISHED, &call))
+        return false;
+    // Backwards, so that a value listed twice ends as its first mention, which is the one to
+    // change.
+    for (size_t i = end.output_count; i-- > 0;) {
+        Slot *slot = &evaluation->slots[end.outputs[i]];
+        if (call.out[i].data && call.out[i].data != slot->tensor.data) {
+            slot->owned = true;
+            scope_adopt(&evaluation->scope, call.out[i].data);
+        }
+        slot->tensor = call.out[i];
+    }
+    return true;
+}
+
 bool evaluation_finish(Evaluation *evaluation) {
-    return evaluation_advance(evaluation, evaluation->graph->node_count);
+    Scope scratch = scope_open(evaluation->scope.context);
+    bool ok = evaluation_advance(evaluation, evaluation->graph->node_count) &&
+              (evaluation->finished || show_outputs(evaluation, &scratch));
+    evaluation->finished = ok;
+    scope_close(&scratch);
+    return ok;
 }

@@ -57,12 +57,13 @@ typedef enum { DOES_NOT_APPLY, HIDDEN_BY_DATA, CHANGES_NODE } Effect;
 
 static bool find_effect(Scope *scope, Subject *subject, const Cause *cause, Mistake *mistake,
                         Effect *effect) {
-    int variants = (int)min_i64(cause->variants(&subject->actual), MOST_VARIANTS);
+    int variants = (int)min_i64(cause_variants(cause, &subject->actual), MOST_VARIANTS);
     *effect = DOES_NOT_APPLY;
     for (int variant = 0; *effect == DOES_NOT_APPLY && variant < variants; variant++) {
         bool actually = false, generally = false;
         mistake->count = 1;
-        mistake->variants[0] = (Variant){cause, variant};
+        mistake->variants[0].cause = cause;
+        mistake->variants[0].number = variant;
         if (!changes(scope->context, mistake, &subject->actual, &actually) ||
             (!actually && (!make_generic(scope, subject) ||
                            !changes(scope->context, mistake, &subject->generic, &generally))))
@@ -163,7 +164,7 @@ static bool sweep_cause(Sweep *sweep, Scope *scratch, const Evaluation *at, Subj
 static bool sweep_conv(void *state, Scope *scratch, const Evaluation *at) {
     Sweep *sweep = state;
     Subject subject = {.has_generic = false};
-    Mistake mistake = {.node = at->next, .with_outer_pad = true};
+    Mistake mistake = {.variants = {{.place = node_place(at->next), .with_outer_pad = true}}};
     bool present = false;
     if (!evaluation_next_conv(at, scratch, true, &subject.actual, &present) ||
         (!present && !evaluation_next_conv(at, scratch, false, &subject.actual, &present)))

@@ -19,18 +19,11 @@ bool has_simple_match(const Search *search) {
     return false;
 }
 
-static size_t table_position(const Cause *cause) {
-    size_t index = 0;
-    while (cause_at(index) != cause)
-        index++;
-    return index;
-}
-
 static bool is_simpler(const Match *a, const Match *b) {
     if (kind_of(a) != kind_of(b))
         return kind_of(a) < kind_of(b);
-    return a->mistake.count == 1 && table_position(a->mistake.variants[0].cause) <
-                                        table_position(b->mistake.variants[0].cause);
+    return a->mistake.count == 1 && cause_position(a->mistake.variants[0].cause) <
+                                        cause_position(b->mistake.variants[0].cause);
 }
 
 // A wide tolerance admits readings that are only nearly right; the nearest ones are right.
@@ -111,13 +104,14 @@ static bool note_change(void *state, Scope *scratch, const Evaluation *at) {
     const Node *node = &at->graph->nodes[at->next];
     ConvProblem problem;
     MistakenConv conv;
-    bool padded = false, present = false, changed = mistake->reach == IN_ONE_NODE;
-    if (changed && mistake->node != at->next)
+    bool padded = false, present = false, changed = mistake->variants[0].place.kind == AT_NODE;
+    if (changed && mistake->variants[0].place.index != (int)at->next)
         return true;
-    if ((mistake->with_outer_pad && !evaluation_next_conv(at, scratch, true, &problem, &padded)) ||
+    if ((mistake_counts_outer_pad(mistake) &&
+         !evaluation_next_conv(at, scratch, true, &problem, &padded)) ||
         (!padded && !evaluation_next_conv(at, scratch, false, &problem, &present)))
         return false;
-    if ((!padded && !present) || !mistake_reaches(mistake, at->next, &problem))
+    if ((!padded && !present) || !mistake_in_conv(mistake, at->next, &problem).count)
         return true;
     if (!(changed ? mistake_prepare(scratch, mistake, &problem, &conv)
                   : mistake_changes_output(scratch, mistake, &problem, &conv, &changed)))
@@ -177,7 +171,8 @@ bool explain_match(Scope *scope, const Outputs *baseline, const Match *match, Ca
     Changes changes = {.scope = scope, .mistake = &match->mistake, .explanation = &explanation};
     if (!setup_visit_convs(scope->context, baseline->setup, &match->mistake, note_change, &changes))
         return false;
-    explanation.mistake.stored = NULL;
+    for (int i = 0; i < mistake->count; i++)
+        explanation.mistake.variants[i].stored = NULL;
     for (int i = 0; i < mistake->count; i++)
         explanation.causes[explanation.cause_count++] = mistake->variants[i].cause->id;
     if (match->precision && mistake->count == 1)

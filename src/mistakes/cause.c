@@ -1,6 +1,7 @@
 #include "mistakes/conv/edit.h"
+#include "mistakes/rule.h"
 
-// Among readings that give one output, the earlier is the simpler explanation, so a family of
+// Among variants that give one output, the earlier is the simpler explanation, so a family of
 // specific causes comes before the general ones that it can coincide with.
 static const CauseFamily *const FAMILIES[] = {
     &KERNEL_CAUSES,  &SAME_CAUSES, &TRANSPOSED_CAUSES, &PADDING_CAUSES, &STEP_CAUSES,
@@ -28,19 +29,57 @@ const Cause *cause_find(const char *id) {
     return NULL;
 }
 
-int variant_rarity(Variant step, const ConvProblem *problem) {
-    const Cause *cause = step.cause;
-    return cause->rarity + (cause->extra_rarity ? cause->extra_rarity(problem, step.number) : 0);
+size_t cause_position(const Cause *cause) {
+    size_t index = 0;
+    while (cause_at(index) != cause)
+        index++;
+    return index;
 }
 
-bool next_variant(const ConvProblem *problem, VariantCursor *cursor) {
-    cursor->step.number++;
-    while (cursor->step.number >= cursor->variants) {
-        if (cursor->next_cause == cause_count())
-            return false;
-        const Cause *cause = cause_at(cursor->next_cause++);
-        cursor->step = (Variant){cause, 0};
-        cursor->variants = cause->stage == STAGE_ARITHMETIC ? 0 : cause->variants(problem);
+bool causes_has(const Causes *causes, const Cause *cause) {
+    for (size_t i = 0; i < causes->count; i++)
+        if (causes->items[i] == cause)
+            return true;
+    return false;
+}
+
+bool causes_add(Scope *scope, Causes *causes, const Cause *cause) {
+    if (causes_has(causes, cause))
+        return true;
+    const Cause **added = APPEND(scope, causes->items, causes->count);
+    if (added)
+        *added = cause;
+    return added != NULL;
+}
+
+bool variant_is_fitted(const Variant *variant) {
+    return variant->cause->fitted || variant->fit.channels;
+}
+
+const char *conv_operator(const ConvProblem *problem) {
+    return problem->plan.transposed ? "ConvTranspose" : "Conv";
+}
+
+bool place_covers_node(const Place *place, size_t node, const char *op) {
+    if (place->kind == AT_EVERY_NODE)
+        return !place->op || text_equal(place->op, op);
+    return place->kind == AT_NODE && place->index == (int)node;
+}
+
+Mistake mistake_in_conv(const Mistake *mistake, size_t node, const ConvProblem *problem) {
+    Mistake part = {0};
+    for (int i = 0; mistake && i < mistake->count; i++) {
+        const Variant *variant = &mistake->variants[i];
+        if (cause_is_of_convs(variant->cause) &&
+            place_covers_node(&variant->place, node, conv_operator(problem)))
+            part.variants[part.count++] = *variant;
     }
-    return true;
+    return part;
+}
+
+bool mistake_counts_outer_pad(const Mistake *mistake) {
+    for (int i = 0; i < mistake->count; i++)
+        if (mistake->variants[i].with_outer_pad)
+            return true;
+    return false;
 }

@@ -1,4 +1,4 @@
-// Applies a reading's causes to a node, stage by stage.
+// Applies a mistake's variants to a conv, stage by stage.
 #include "mistakes/conv/edit.h"
 
 static void resolve_again(ConvProblem *problem, bool keep_pads, bool keep_size) {
@@ -31,7 +31,9 @@ static ConvEdit edit_of(Scope *scope, const Mistake *mistake, int step, Mistaken
                       .variant = mistake->variants[step].number,
                       .problem = &conv->problem,
                       .conv = conv,
-                      .stored = mistake->stored,
+                      .stored = mistake->variants[step].stored,
+ .fit = &mistake->variants[step].fit,
+ .origin = &conv->origin[step],
                       .said = &conv->said[step]};
 }
 
@@ -49,7 +51,7 @@ static bool apply_stage(Scope *scope, const Mistake *mistake, Stage stage, const
         keep_pads |= edit.keep_pads;
         keep_size |= edit.keep_size;
         if (stage == STAGE_PLAN)
-            conv->possible &= has_sane_output(&conv->problem.plan, right, mistake->stored);
+            conv->possible &= has_sane_output(&conv->problem.plan, right, edit.stored);
     }
     if (applied && stage == STAGE_ATTRIBUTES)
         resolve_again(&conv->problem, keep_pads, keep_size);
@@ -69,6 +71,7 @@ static bool finish_steps(Scope *scope, const Mistake *mistake, MistakenConv *con
 
 bool mistake_prepare(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
                      MistakenConv *conv) {
+    const Tensor *stored = NULL;
     conv->possible = true;
     conv->reworked = false;
     conv->fitted = 0;
@@ -77,12 +80,14 @@ bool mistake_prepare(Scope *scope, const Mistake *mistake, const ConvProblem *pr
     for (int i = 0; i < mistake->count; i++) {
         const Variant *step = &mistake->variants[i];
         conv->said[i].text[0] = '\0';
-        conv->possible &= step->number < step->cause->variants(problem);
+        conv->origin[i] = step->cause->usually;
+        conv->possible &= step->number < cause_variants(step->cause, problem);
+        stored = stored ? stored : step->stored;
     }
     for (Stage stage = STAGE_WEIGHTS; stage <= STAGE_ARITHMETIC; stage++)
         if (!apply_stage(scope, mistake, stage, &problem->plan, conv))
             return false;
-    conv->possible &= has_sane_output(&conv->problem.plan, &problem->plan, mistake->stored);
+    conv->possible &= has_sane_output(&conv->problem.plan, &problem->plan, stored);
     if (conv->possible)
         conv->y.shape = conv_output_shape(&conv->problem.plan);
     return finish_steps(scope, mistake, conv); // without data, they only reshape

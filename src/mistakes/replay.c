@@ -1,184 +1,126 @@
 #include "mistakes/replay.h"
 
-#include "graph/evaluate.h"
 #include "graph/ops/conv.h"
+#include "mistakes/rule.h"
 
-// The Pad's input is the interior of its output, so nothing else has to be kept alive.
-static bool fold_outer_pad(Scope *scope, const OuterPad *pad, ConvProblem *problem) {
-    int64_t begin[MAX_RANK] = {0}, end[MAX_RANK] = {0};
-    ConvSpec *spec = &problem->spec;
-    spec->auto_pad = AUTO_PAD_NOTSET;
-    for (int i = 0; i < spec->rank; i++) {
-        begin[i + 2] = -pad->begin[i];
-        end[i + 2] = -pad->end[i];
-        spec->pads_begin[i] = problem->plan.axis[i].pad_begin + pad->begin[i];
-        spec->pads_end[i] = problem->plan.axis[i].pad_end + pad->end[i];
-    }
-    if (!tensor_pad(scope, &problem->x, begin, end, BORDER_CONSTANT, 0, &problem->x))
-        return false;
-    problem->border = pad->border;
-    problem->plan = conv_resolve(spec, &problem->x.shape, &problem->w.shape);
-    return true;
-}
-
-// A DequantizeLinear's scale or zero point, if it is one value or one per output channel.
-static Tensor parameter_of(const Evaluation *evaluation, int node, size_t position,
-                           const ConvPlan *per_channel_of) {
-    const Node *dequantize = node == ABSENT ? NULL : &evaluation->graph->nodes[node];
-    int value = dequantize ? node_input(dequantize, position) : ABSENT;
-    if (value == ABSENT || !evaluation->slots[value].tensor.data)
-        return (Tensor){0};
-    const Tensor *tensor = &evaluation->slots[value].tensor;
-    const Attribute *axis = node_attribute(dequantize, "axis");
-    int64_t along = axis && axis->type == ATTRIBUTE_INT && axis->count ? axis->ints[0] : 1;
-    bool per_channel = per_channel_of && along == per_channel_of->transposed &&
-                       shape_equal(&tensor->shape, &SHAPE(per_channel_of->out_channels));
-    return per_channel || tensor_count(tensor) == 1 ? *tensor : (Tensor){0};
-}
-
-static void note_dequantizers(const Evaluation *evaluation, const OpCall *call,
-                              ConvProblem *problem) {
-    int of_x = graph_made_by(evaluation->graph, call->node->inputs[0], "DequantizeLinear");
-    int of_w = graph_made_by(evaluation->graph, call->node->inputs[conv_inputs(call->op).w],
-                             "DequantizeLinear");
-    if (of_x == ABSENT && of_w == ABSENT)
-        return;
-    Tensor scale = parameter_of(evaluation, of_x, 1, NULL);
-    Tensor zero = parameter_of(evaluation, of_x, 2, NULL);
-    problem->quantization = (ConvQuantization){
-        .present = true,
-        .x_offset = scale.data && zero.data ? tensor_at(&scale, 0) * tensor_at(&zero, 0) : 0,
-        .w_scale = parameter_of(evaluation, of_w, 1, &problem->plan),
-        .w_zero = parameter_of(evaluation, of_w, 2, &problem->plan)};
-}
-
-static bool has_all_data(const OpCall *call) {
-    for (size_t i = 0; i < call->input_count; i++)
-        if (call->in[i] && !call->in[i]->data)
-            return false;
-    return true;
-}
-
-// Call it once for each call.
-static bool problem_of_call(const Evaluation *evaluation, OpCall *call, bool with_outer_pad,
-                            ConvProblem *problem) {
-    OuterPad pad = {.node = ABSENT};
-    if ((has_all_data(call) && !conv_dequantize(call)) ||
-        (with_outer_pad && !conv_outer_pad(evaluation, call, &pad)))
-        return false;
-    *problem = call->conv->problem;
-    note_dequantizers(evaluation, call, problem);
-    return pad.node == ABSENT || fold_outer_pad(call->scope, &pad, problem);
-}
-
-bool evaluation_next_conv(const Evaluation *evaluation, Scope *scope, bool with_outer_pad,
-                          ConvProblem *problem, bool *present) {
-    size_t node = evaluation->next;
-    OpCall call;
-    OuterPad pad = {.node = ABSENT};
-    *present = false;
-    if (!has_flag(evaluation->schedule->nodes[node].op, OP_CONV) ||
-        evaluation_skips(evaluation, &evaluation->graph->nodes[node]))
+static bool commit_in_conv(const Mistake *mistake, const Evaluation *at, OpCall *call) {
+    ConvProblem problems[2], untouched = call->conv->problem;
+    Mistake part = mistake_in_conv(mistake, at->next, &untouched);
+    MistakenConv wrong = {.possible = false};
+    int count = 0;
+    if (!part.count)
         return true;
-    if (!evaluation_call(evaluation, scope, node, &call))
+    if (!problems_of_call(at, call, mistake_counts_outer_pad(&part), problems, &count) ||
+        (count && !mistake_evaluate(call->scope, &part, &problems[count - 1], &wrong)))
         return false;
-    if (!has_all_data(&call))
-        return true;
-    if (!call.op->infer(&call) || (with_outer_pad && !conv_outer_pad(evaluation, &call, &pad)))
-        return false;
-    *present = !with_outer_pad || pad.node != ABSENT;
-    return !*present || problem_of_call(evaluation, &call, with_outer_pad, problem);
-}
-
-bool mistake_reaches(const Mistake *mistake, size_t node, const ConvProblem *problem) {
-    if (!mistake || !mistake->count)
-        return false;
-    if (mistake->reach == IN_ONE_NODE)
-        return mistake->node == node;
-    return mistake->reach == IN_EVERY_NODE ||
-           problem->plan.transposed == (mistake->reach == IN_EVERY_TRANSPOSED);
-}
-
-// Lets a survey tell quickly whether a mistake's shapes fit the rest of the graph.
-static bool reshape_output(const Evaluation *evaluation, const OpCall *call,
-                           const Mistake *mistake) {
-    ConvProblem problem = call->conv->problem;
-    OuterPad pad = {.node = ABSENT};
-    MistakenConv wrong;
-    if (!shape_known(&problem.x.shape) || !shape_known(&problem.w.shape))
-        return true;
-    problem.x.data = problem.w.data = problem.b.data = NULL;
-    if ((mistake->with_outer_pad && !conv_outer_pad(evaluation, call, &pad)) ||
-        (pad.node != ABSENT && !fold_outer_pad(call->scope, &pad, &problem)) ||
-        !mistake_prepare(call->scope, mistake, &problem, &wrong))
-        return false;
-    if (wrong.possible)
-        call->out[0].shape = wrong.y.shape;
-    return true;
-}
-
-// A mistake that does not fit this node passes it by.
-static bool compute_output(const Evaluation *evaluation, OpCall *call, const Mistake *mistake) {
-    ConvProblem problem, untouched = call->conv->problem;
-    MistakenConv wrong;
-    if (!problem_of_call(evaluation, call, mistake->with_outer_pad, &problem) ||
-        !mistake_evaluate(call->scope, mistake, &problem, &wrong))
-        return false;
-    call->conv->problem = wrong.possible ? wrong.problem : untouched;
+    call->conv->problem = wrong.possible && wrong.y.data ? wrong.problem : untouched;
     if (!wrong.possible)
         return true;
     wrong.y.type = call->out[0].type;
     call->out[0] = wrong.y;
-    return conv_finish(call, &wrong.y);
+    return !wrong.y.data || conv_finish(call, &wrong.y);
+}
+
+static bool commit_in_node(const Mistake *mistake, RuleStep step, const Evaluation *at,
+                           OpCall *call) {
+    for (int i = 0; i < mistake->count; i++) {
+        const Variant *variant = &mistake->variants[i];
+        if (!place_covers_node(&variant->place, at->next, call->node->op))
+            continue;
+        Target target = {.place = node_place(at->next), .at = at, .call = call};
+        Edit edit = {call->scope, &target, variant, call,
+                     .with_data = !at->options.only_small && has_all_data(call)};
+        if (!rule_run(&edit, step))
+            return false;
+    }
+    return true;
+}
+
+// The target is the input or output as the model has it.
+static bool commit_in_value(Edit edit, RuleStep step, const Evaluation *at) {
+    Target target;
+    edit.target = &target;
+    edit.with_data = !at->options.only_small;
+    return target_open(edit.scope, at, edit.variant->place, &target) && rule_run(&edit, step);
+}
+
+// Each node that reads a mistaken input gets its own copy.
+static bool commit_in_inputs(const Mistake *mistake, const Evaluation *at, OpCall *call) {
+    Tensor *own = NULL;
+    for (int i = 0; i < mistake->count && !has_flag(call->op, OP_SHAPE_ONLY); i++) {
+        const Variant *variant = &mistake->variants[i];
+        for (size_t j = 0; variant->place.kind == AT_INPUT && j < call->input_count; j++) {
+            if (call->node->inputs[j] != variant->place.index || !call->in[j]->data ||
+                at->options.only_small)
+                continue;
+            if ((!own && !(own = operator_own_inputs(call))) ||
+                !commit_in_value((Edit){call->scope, .variant = variant, .tensor = &own[j]},
+                                 RULE_APPLY, at))
+                return false;
+        }
+    }
+    return true;
+}
+
+// A view would share the input as the model has it.
+static void pass_on_input(const Mistake *mistake, const Evaluation *at, OpCall *call) {
+    int first = node_input(call->node, 0);
+    if (call->out[0].data || first == ABSENT || !has_flag(call->op, OP_VIEW) ||
+        call->in[0]->data == at->slots[first].tensor.data)
+        return;
+    for (int i = 0; i < mistake->count; i++)
+        if (mistake->variants[i].place.kind == AT_INPUT &&
+            mistake->variants[i].place.index == first)
+            call->out[0] = tensor_wrap(call->out[0].type, call->out[0].shape, call->in[0]->data);
+}
+
+static bool commit_in_outputs(const Mistake *mistake, const Evaluation *at, OpCall *call) {
+    for (int i = 0; i < mistake->count; i++) {
+        const Variant *variant = &mistake->variants[i];
+        Edit edit = {call->scope, .variant = variant, .outputs = call->out};
+        if (variant->place.kind == AT_INPUT && !commit_in_value(edit, RULE_FINISH, at))
+            return false;
+        for (size_t j = 0; variant->place.kind == AT_OUTPUT && j < call->output_count; j++) {
+            edit.tensor = &call->out[j];
+            if (at->graph->outputs[j] != variant->place.index)
+                continue;
+            if (!commit_in_value(edit, RULE_APPLY, at))
+                return false;
+            break;
+        }
+    }
+    return true;
 }
 
 static bool commit_mistake(void *state, Moment moment, const Evaluation *at, OpCall *call) {
     const Mistake *mistake = state;
-    if (moment != (at->options.only_small ? MOMENT_INFERRED : MOMENT_READY) || !call->conv ||
-        !mistake_reaches(mistake, at->next, &call->conv->problem))
-        return true;
-    return moment == MOMENT_READY ? compute_output(at, call, mistake)
-                                  : reshape_output(at, call, mistake);
+    switch (moment) {
+    case MOMENT_READ:
+        return commit_in_inputs(mistake, at, call) &&
+               (call->conv || commit_in_node(mistake, RULE_APPLY, at, call));
+    case MOMENT_INFERRED: // lets a survey tell whether the shapes fit the rest of the graph
+        return !call->conv || !at->options.only_small || commit_in_conv(mistake, at, call);
+    case MOMENT_READY:
+        if (call->conv)
+            return at->options.only_small || commit_in_conv(mistake, at, call);
+        return commit_in_node(mistake, RULE_FINISH, at, call);
+    case MOMENT_COMPUTED: pass_on_input(mistake, at, call); return true;
+    case MOMENT_FINISHED: return commit_in_outputs(mistake, at, call);
+    default: return true;
+    }
 }
 
 Hook mistake_hook(const Mistake *mistake) {
     return (Hook){mistake ? commit_mistake : NULL, (void *)mistake};
 }
 
-static bool take_problem(Scope *scope, Evaluation *evaluation, const Bindings *operands,
-                         bool with_outer_pad, ConvProblem *problem) {
-    for (size_t i = 0; i < operands->count; i++)
-        if (!evaluation_take(evaluation, operands->items[i].value, scope).data)
-            return fail_without_data(scope, evaluation, operands->items[i].value);
-    bool present = false;
-    if (!evaluation_next_conv(evaluation, scope, with_outer_pad, problem, &present))
-        return false;
-    ConvQuantization *quantization = &problem->quantization;
-    if (!present)
-        return fail(scope, ERROR_UNSUPPORTED, "%s lies in a branch that this input does not run",
-                    evaluation->graph->nodes[evaluation->next].name);
-    return (!quantization->w_scale.data || tensor_detach(scope, &quantization->w_scale)) &&
-           (!quantization->w_zero.data || tensor_detach(scope, &quantization->w_zero));
-}
-
-bool site_problem(Scope *scope, const Graph *graph, const Survey *survey, const ConvSite *site,
-                  const Bindings *inputs, bool with_outer_pad, ConvProblem *problem) {
-    const Node *node = &graph->nodes[site->node];
-    Scope scratch = scope_open(scope->context);
-    Bindings operands = {0};
-    Schedule schedule;
-    Evaluation evaluation = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < node->input_count; i++)
-        ok = node->inputs[i] == ABSENT ||
-             bindings_add(&scratch, &operands, node->inputs[i], &survey->tensors[node->inputs[i]]);
-    ok = ok && schedule_make(&scratch, graph, inputs, &operands, false, &schedule) &&
-         evaluation_start(&evaluation, scope->context, &schedule, inputs,
-                          (EvaluationOptions){.activity = "evaluating"}) &&
-         evaluation_advance(&evaluation, (size_t)site->node) &&
-         take_problem(scope, &evaluation, &operands,
-                      with_outer_pad && site->outer_pad.node != ABSENT, problem);
-    evaluation_close(&evaluation);
-    scope_close(&scratch);
-    return ok;
+size_t mistake_first_node(const Mistake *mistake, const Graph *graph) {
+    size_t first = graph->node_count;
+    for (int i = 0; i < mistake->count; i++) {
+        const Place *place = &mistake->variants[i].place;
+        size_t node = place->kind == AT_NODE ? (size_t)place->index : 0;
+        if (place->kind != AT_OUTPUT && node < first)
+            first = node;
+    }
+    return first;
 }

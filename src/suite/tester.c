@@ -43,27 +43,30 @@ bool tester_run_case(Scope *scope, Tester *tester, const Case *test_case, const 
     return run_and_judge(scope, tester, test_case, model_file, &tester->judge, seen);
 }
 
-static void learn_from(Tester *tester, const Observation *seen) {
+static bool learn_from(Tester *tester, const Observation *seen) {
     if (seen->answer != ANSWER_OUTPUTS || !symptom_count(seen))
-        return;
+        return true;
     Symptom likeliest = symptom_at(seen, 0);
     tester->pair_searches +=
         !likeliest.causes[0] || likeliest.causes[1] || cause_find(likeliest.causes[0])->fitted;
-    for (size_t i = 0; i < cause_count(); i++)
-        if (cause_at(i)->id == likeliest.causes[0] || cause_at(i)->id == likeliest.causes[1])
-            tester->causes_shown |= (uint64_t)(likeliest.causes[1] || !cause_at(i)->fitted) << i;
+    for (size_t i = 0; i < COUNT_OF(likeliest.causes) && likeliest.causes[i]; i++) {
+        const Cause *cause = cause_find(likeliest.causes[i]);
+        if ((likeliest.causes[1] || !cause->fitted) &&
+            !causes_add(tester->scope, &tester->shown, cause))
+            return false;
+    }
+    return true;
 }
 
 bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, Observation *seen) {
     Scope scratch = scope_open(scope->context);
     JudgeOptions options = tester->judge;
     options.search_seconds = fmin(options.search_seconds, SECONDS_FOR_A_RECIPE);
-    options.unpaired = tester->pair_searches < THOROUGH_SEARCHES ? 0 : ~tester->causes_shown;
+    options.paired = tester->pair_searches < THOROUGH_SEARCHES ? NULL : &tester->shown;
     Case test_case;
     bool ok = recipe_case(&scratch, recipe, tester->seed, &test_case) &&
-              run_and_judge(scope, tester, &test_case, NULL, &options, seen);
-    if (ok)
-        learn_from(tester, seen);
+              run_and_judge(scope, tester, &test_case, NULL, &options, seen) &&
+              learn_from(tester, seen);
     scope_close(&scratch);
     return ok;
 }

@@ -7,13 +7,14 @@
 #include "suite/recipe.h"
 
 typedef struct {
+    Scope *scope; // holds what it learns
     Adapter *adapter;
     double timeout; // the adapter's
     JudgeOptions judge;
     uint64_t seed;
     // What the recipes so far have taught.
     size_t pair_searches;
-    uint64_t causes_shown; // a bit for each position in the table of causes
+    Causes shown;
 } Tester;
 
 typedef struct {

@@ -16,7 +16,7 @@ static int usual_variant(const Cause *cause) {
 
 bool evaluate_job(Scope *scope, Job *job, const Cause *cause) {
     Mistake mistake = mistake_of(cause, usual_variant(cause));
-    mistake.reach = IN_EVERY_NODE;
+    mistake.variants[0].place.kind = AT_EVERY_NODE;
     EvaluationOptions options = {.hooks = {mistake_hook(cause ? &mistake : NULL)}};
     bool ok = graph_evaluate_some(scope, &job->graph, &job->inputs, options, &job->outputs);
     for (size_t i = 0; ok && i < job->outputs.count; i++)

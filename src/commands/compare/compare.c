@@ -78,7 +78,8 @@ static bool is_repeat(const Comparer *comparer, const Cause *cause, const Finger
 static bool try_variant(Comparer *comparer, Scope *scratch, Variant step, bool *applies) {
     Compared *compared = comparer->compared;
     const Subject *subject = &compared->subject;
-    Mistake mistake = {.count = 1, .variants = {step}, .stored = subject->stored};
+    step.stored = subject->stored;
+    Mistake mistake = {.count = 1, .variants = {step}};
     VariantOutput found = {.cause = step.cause};
     Comparison comparison = {.mismatched = 1};
     MistakenConv conv;
@@ -123,10 +124,10 @@ static bool try_cause(Comparer *comparer, const Cause *cause, bool asked_for) {
     Compared *compared = comparer->compared;
     size_t first = compared->count;
     bool applies = false, ok = true;
-    int variants = (int)min_i64(cause->variants(&compared->subject.problem), MOST_VARIANTS);
+    int variants = (int)min_i64(cause_variants(cause, &compared->subject.problem), MOST_VARIANTS);
     for (int variant = 0; ok && variant < variants; variant++) {
         Scope scratch = scope_open(comparer->scope->context);
-        ok = try_variant(comparer, &scratch, (Variant){cause, variant}, &applies);
+        ok = try_variant(comparer, &scratch, (Variant){cause, .number = variant}, &applies);
         scope_close(&scratch);
     }
     put_match_first(comparer, first);

@@ -154,7 +154,7 @@ static bool choose_subject(Scope *scope, const ExplainTask *task, Explained *exp
         return false;
     explained->subject = mistaken.subject;
     explained->with_outer_pad =
-        mistaken.mistake.with_outer_pad && diagnosed.site->outer_pad.node != ABSENT;
+        mistake_counts_outer_pad(&mistaken.mistake) && diagnosed.site->outer_pad.node != ABSENT;
     explained->mistake = mistaken.mistake;
     explained->diagnosed = diagnosed.found;
     explained->said = mistake_text(scope, &explained->mistake, &mistaken.conv);

@@ -20,13 +20,13 @@ typedef struct {
     Strings reasons;     // ids of warnings or causes
     bool rewritten;      // or else left as it was
     const char *message; // what it became, or why it was left
-} Change;
+} NodeChange;
 
 typedef struct {
     const char *path;
     const char *data_path; // NULL without external data
     size_t change_count, shape_count;
-    Change *changes;
+    NodeChange *changes;
     const ShapeEdit *shapes; // declarations that changed
     const char *checked;     // how the new model was checked, in sentences
 } Fixed;

@@ -31,25 +31,25 @@ static bool open_cases(Scope *scope, const FixTask *task, Repair *repair) {
     return survey_case(scope, &repair->declared) && survey_case(scope, &repair->shaped);
 }
 
-static bool add_reason(Scope *scope, Change *change, const char *id) {
+static bool add_reason(Scope *scope, NodeChange *change, const char *id) {
     const char **added = APPEND(scope, change->reasons.items, change->reasons.count);
     if (added)
         *added = id;
     return added != NULL;
 }
 
-static Change *begin_change(Scope *scope, Repair *repair, const ConvSite *site) {
+static NodeChange *begin_change(Scope *scope, Repair *repair, const ConvSite *site) {
     Rewrite *rewrite = APPEND(scope, repair->rewrites, repair->rewrite_count);
-    Change *change = rewrite ? APPEND(scope, repair->changes, repair->change_count) : NULL;
+    NodeChange *change = rewrite ? APPEND(scope, repair->changes, repair->change_count) : NULL;
     if (!change)
         return NULL;
     *rewrite = rewrite_start(&repair->rewriter, site);
-    *change = (Change){.site = site, .node = rewrite->node->name, .rewritten = true};
+    *change = (NodeChange){.site = site, .node = rewrite->node->name, .rewritten = true};
     return change;
 }
 
 // What a model cannot say is no error: the node stays, and the recorded error tells why.
-static bool leave_node(Scope *scope, Change *change) {
+static bool leave_node(Scope *scope, NodeChange *change) {
     if (scope_error(scope)->kind != ERROR_UNSUPPORTED)
         return false;
     change->rewritten = false;
@@ -92,7 +92,7 @@ static bool make_explicit(Scope *scope, Repair *repair, const ConvSite *site) {
     unsigned corners = site->corners;
     corners |= survey_site(&repair->declared.survey, site->node)->corners;
     corners |= survey_site(&repair->stored.survey, site->node)->corners;
-    Change *change = corners ? begin_change(scope, repair, site) : NULL;
+    NodeChange *change = corners ? begin_change(scope, repair, site) : NULL;
     if (!change)
         return !corners;
     for (WarningId id = 0; id < CORNER_COUNT; id++)
@@ -132,14 +132,14 @@ static bool place_windows(Scope *scope, Repair *repair, Rewrite *rewrite,
         return true;
     if (!choose_spec(scope, repair, rewrite->site->node, goal, &spec))
         return !moved && scope_error(scope)->kind == ERROR_UNSUPPORTED;
-    if (mistaken->mistake.with_outer_pad && rewrite->site->outer_pad.node != ABSENT)
+    if (mistake_counts_outer_pad(&mistaken->mistake) && rewrite->site->outer_pad.node != ABSENT)
         rewrite_without_outer_pad(rewrite);
     return rewrite_geometry(rewrite, &spec, read);
 }
 
 static bool apply_mistake(Scope *scope, Repair *repair, const MistakenSubject *mistaken) {
     const Mistake *mistake = &mistaken->mistake;
-    Change *change = begin_change(scope, repair, mistaken->subject.site);
+    NodeChange *change = begin_change(scope, repair, mistaken->subject.site);
     if (!change)
         return false;
     for (int i = 0; i < mistake->count; i++)
@@ -164,9 +164,10 @@ static bool apply_everywhere(Scope *scope, Repair *repair) {
         Scope scratch = scope_open(scope->context);
         MistakenSubject mistaken = {.mistake = *mistake};
         const ConvProblem *problem = &mistaken.subject.problem;
-        if (!mistake_reaches(mistake, (size_t)site->node, &site->problem))
+        if (!mistake_in_conv(mistake, (size_t)site->node, &site->problem).count)
             continue;
-        ok = subject_of_site(&scratch, &bare, site, mistake->with_outer_pad, &mistaken.subject) &&
+        ok = subject_of_site(&scratch, &bare, site, mistake_counts_outer_pad(mistake),
+                             &mistaken.subject) &&
              mistake_prepare(&scratch, mistake, problem, &mistaken.conv) &&
              (!mistaken.conv.possible || conv_is_unchanged(&mistaken.conv, problem) ||
               apply_mistake(scope, repair, &mistaken));
@@ -218,10 +219,10 @@ static bool plan_cause(Scope *scope, const FixTask *task, const Mistake *causes,
     if (!subject_with_mistake(scope, stored, &diagnosed, causes, &mistaken))
         return false;
     repair->mistake = mistaken.mistake;
-    if (mistaken.mistake.reach != IN_ONE_NODE && !node)
+    if (mistaken.mistake.variants[0].place.kind != AT_NODE && !node)
         return apply_everywhere(scope, repair);
-    repair->mistake.reach = IN_ONE_NODE;
-    repair->mistake.node = (size_t)diagnosed.site->node;
+    for (int i = 0; i < repair->mistake.count; i++)
+        repair->mistake.variants[i].place = node_place((size_t)diagnosed.site->node);
     return apply_mistake(scope, repair, &mistaken);
 }
 
@@ -245,7 +246,7 @@ static bool calls_agree(const Repair *repair, size_t index, bool *first) {
 }
 
 static bool settle_change(Scope *scope, Repair *repair, size_t index) {
-    Change *change = &repair->changes[index];
+    NodeChange *change = &repair->changes[index];
     const Rewrite *rewrite = &repair->rewrites[index];
     ModelEdit *edit = &repair->rewriter.edit;
     bool first = false;
@@ -276,7 +277,7 @@ bool repair_plan(Scope *scope, const FixTask *task, Repair *repair) {
                        : plan_explicit(scope, task, repair)))
         return false;
     for (size_t i = 0; i < repair->change_count; i++) {
-        const Change *change = &repair->changes[i];
+        const NodeChange *change = &repair->changes[i];
         if (!settle_change(scope, repair, i))
             return false;
         if (causes.count && !change->rewritten)

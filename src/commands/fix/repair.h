@@ -12,7 +12,7 @@ typedef struct {
     Mistake mistake;  // what the new model computes; no steps if that is what the old one does
     bool needs_shape; // some edit holds only under --shape
     size_t change_count, rewrite_count;
-    Change *changes;
+    NodeChange *changes;
     Rewrite *rewrites; // one for each change
 } Repair;
 

@@ -64,7 +64,7 @@ static bool are_alike(const Tensor *before, const Tensor *after) {
 }
 
 // Reaches nodes that an evaluation of the whole model does not, such as those in a Loop.
-static bool verify_node(Scope *scratch, const Verifier *verifier, const Change *change,
+static bool verify_node(Scope *scratch, const Verifier *verifier, const NodeChange *change,
                         size_t *count) {
     const SurveyedCase *basis = repair_basis(verifier->repair);
     const ConvSite *site = survey_site(&basis->survey, change->site->node);

@@ -2,7 +2,7 @@
 
 enum { SHAPES_SHOWN = 8 };
 
-static void write_change(Writer *writer, const Change *change) {
+static void write_change(Writer *writer, const NodeChange *change) {
     writer_styled(writer, change->rewritten ? STYLE_GOOD : STYLE_WARN, "%s",
                   change->rewritten ? "rewrote" : "left");
     writer_add(writer, " %s (", change->node);
@@ -34,7 +34,7 @@ void write_fixed(Writer *writer, const Fixed *fixed) {
 json_t *json_of_fixed(const Fixed *fixed) {
     json_t *nodes = json_array(), *shapes = json_array();
     for (size_t i = 0; i < fixed->change_count; i++) {
-        const Change *change = &fixed->changes[i];
+        const NodeChange *change = &fixed->changes[i];
         nodes = json_push(nodes,
                           json_pack("{so so sb so}", "node", json_of_text(change->node), "reasons",
                                     json_of_texts(change->reasons.items, change->reasons.count),

@@ -192,7 +192,8 @@ static bool test_paths(TestJob *run) {
 bool task_test(Scope *scope, const TestTask *task, RunResult *result) {
     Scope adapter_life = scope_open(scope->context);
     TestJob run = {scope, task,
-                   .tester = {.timeout = task->adapter.timeout,
+                   .tester = {.scope = scope,
+                              .timeout = task->adapter.timeout,
                               .judge = task->judge,
                               .seed = task->suite.seed}};
     Groups groups;

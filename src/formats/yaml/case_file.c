@@ -11,8 +11,8 @@
 
 typedef struct {
     const CaseEntry *entry;
-    const Place *place;
-    const Place *namesake; // an earlier case of the same name, or NULL
+    const YamlPlace *place;
+    const YamlPlace *namesake; // an earlier case of the same name, or NULL
 } Listed;
 
 struct CaseFile {
@@ -21,7 +21,7 @@ struct CaseFile {
     const char **names;
 };
 
-static bool list_cases(Scope *scope, const CaseEntries *entries, const Place *list,
+static bool list_cases(Scope *scope, const CaseEntries *entries, const YamlPlace *list,
                        CaseFile *file) {
     NameMap seen = {0};
     file->cases = scope_alloc(scope, entries->cases_count, sizeof *file->cases);
@@ -29,7 +29,7 @@ static bool list_cases(Scope *scope, const CaseEntries *entries, const Place *li
     if (!file->cases || !file->names)
         return false;
     int index = 0;
-    for (const Place *place = list->first; place; place = place->next, index++) {
+    for (const YamlPlace *place = list->first; place; place = place->next, index++) {
         const CaseEntry *entry = &entries->cases[index];
         const char *name =
             entry->name && *entry->name ? entry->name : text_format(scope, "case %d", index + 1);
@@ -67,16 +67,16 @@ const CaseFile *case_file_open(Scope *scope, const char *path, Strings *names) {
     return read_file(scope, bytes, file, names) || fail_at(scope, "%s", path) ? file : NULL;
 }
 
-static int64_t *read_integers(Scope *scope, const YamlList *list, const Place *place) {
+static int64_t *read_integers(Scope *scope, const YamlList *list, const YamlPlace *place) {
     int64_t *integers = scope_alloc(scope, list->count, sizeof *integers);
-    const Place *item = place->first;
+    const YamlPlace *item = place->first;
     for (size_t i = 0; integers && i < list->count; i++, item = item->next)
         if (!yaml_integer(scope, list->items[i], item->line, place->key, &integers[i]))
             return NULL;
     return integers;
 }
 
-static bool read_shape(Scope *scope, const YamlList *list, const Place *place, Shape *shape) {
+static bool read_shape(Scope *scope, const YamlList *list, const YamlPlace *place, Shape *shape) {
     const int64_t *sizes = read_integers(scope, list, place);
     if (!sizes)
         return false;
@@ -92,10 +92,10 @@ static bool read_shape(Scope *scope, const YamlList *list, const Place *place, S
     return shape_check(scope, shape) || fail_at(scope, "line %d", place->line);
 }
 
-static bool read_data(Scope *scope, const YamlList *list, const Place *place, const char *name,
+static bool read_data(Scope *scope, const YamlList *list, const YamlPlace *place, const char *name,
                       Tensor *tensor) {
     double *values = scope_alloc_raw(scope, list->count, sizeof *values);
-    const Place *item = place->first;
+    const YamlPlace *item = place->first;
     for (size_t i = 0; values && i < list->count; i++, item = item->next) {
         double typed = 0;
         if (!yaml_number(scope, list->items[i], item->line, name, &typed))
@@ -113,12 +113,12 @@ static bool read_data(Scope *scope, const YamlList *list, const Place *place, co
     return values != NULL;
 }
 
-static bool read_tensor(Scope *scope, const TensorEntry *entry, const Place *within,
+static bool read_tensor(Scope *scope, const TensorEntry *entry, const YamlPlace *within,
                         const char *name, DType type, Tensor *tensor) {
     if (!entry)
         return fail_on_line(scope, within->line, "the case has no '%s'", name);
-    const Place *place = place_find(within, name);
-    const Place *shape = place_find(place, "shape"), *data = place_find(place, "data");
+    const YamlPlace *place = place_find(within, name);
+    const YamlPlace *shape = place_find(place, "shape"), *data = place_find(place, "data");
     if (!shape || !data)
         return fail_on_line(scope, place->line, "%s has no '%s'", name, shape ? "data" : "shape");
     tensor->type = type;
@@ -126,7 +126,7 @@ static bool read_tensor(Scope *scope, const TensorEntry *entry, const Place *wit
            read_data(scope, &entry->data, data, name, tensor);
 }
 
-static bool read_attribute(Scope *scope, const AttributesEntry *entry, const Place *place,
+static bool read_attribute(Scope *scope, const AttributesEntry *entry, const YamlPlace *place,
                            Attribute *out) {
     *out = (Attribute){.name = place->key, .type = ATTRIBUTE_STRING, .count = 1};
     if (text_equal(place->key, "auto_pad")) {
@@ -150,7 +150,7 @@ static bool read_attributes(Scope *scope, const Listed *listed, Attribute **attr
                             size_t *count) {
     if (!listed->entry->attributes)
         return true;
-    for (const Place *place = place_find(listed->place, "attributes")->first; place;
+    for (const YamlPlace *place = place_find(listed->place, "attributes")->first; place;
          place = place->next) {
         Attribute *attribute = APPEND(scope, *attributes, *count);
         if (!attribute || !read_attribute(scope, listed->entry->attributes, place, attribute))
@@ -183,7 +183,7 @@ static bool read_type(Scope *scope, const Listed *listed, DType *type) {
 
 static bool check_catches(Scope *scope, const Listed *listed) {
     const YamlList *catches = &listed->entry->catches;
-    const Place *item = catches->count ? place_find(listed->place, "catches")->first : NULL;
+    const YamlPlace *item = catches->count ? place_find(listed->place, "catches")->first : NULL;
     for (size_t i = 0; item; i++, item = item->next) {
         if (cause_find(catches->items[i]))
             continue;
@@ -198,7 +198,7 @@ static bool check_catches(Scope *scope, const Listed *listed) {
 
 static bool read_case(Scope *scope, const Listed *listed, Case *out) {
     const CaseEntry *entry = listed->entry;
-    const Place *place = listed->place;
+    const YamlPlace *place = listed->place;
     if (listed->namesake)
         return fail_on_line(scope, place->line, "the case on line %d has the same name",
                             listed->namesake->line);

@@ -63,9 +63,9 @@ static bool check_warning(Scope *scope, const char *item) {
            fail(scope, ERROR_INPUT, "'%s' is not a warning%s", item, spelling_hint(&spelling).text);
 }
 
-static bool read_list(Scope *scope, const YamlList *list, const Place *within, const char *key,
+static bool read_list(Scope *scope, const YamlList *list, const YamlPlace *within, const char *key,
                       ItemCheck *check, Strings *out) {
-    const Place *item = list->count ? place_find(within, key)->first : NULL;
+    const YamlPlace *item = list->count ? place_find(within, key)->first : NULL;
     for (size_t i = 0; item; i++, item = item->next)
         if (!check(scope, list->items[i]))
             return fail_at(scope, "line %d: %s", item->line, key);
@@ -73,7 +73,7 @@ static bool read_list(Scope *scope, const YamlList *list, const Place *within, c
     return true;
 }
 
-static bool read_tolerance(Scope *scope, const char *text, const Place *within, const char *key,
+static bool read_tolerance(Scope *scope, const char *text, const YamlPlace *within, const char *key,
                            double *tolerance) {
     if (!text)
         return true;
@@ -83,14 +83,14 @@ static bool read_tolerance(Scope *scope, const char *text, const Place *within, 
             fail_on_line(scope, line, "%s is %s, but must be finite and at least 0", key, text));
 }
 
-static bool check_precision(Scope *scope, const char *text, const Place *within) {
+static bool check_precision(Scope *scope, const char *text, const YamlPlace *within) {
     return !text || text_equal(text, "tf32") || text_equal(text, "bfloat16") ||
            text_equal(text, "float16") ||
            fail_on_line(scope, place_find(within, "precision")->line,
                         "precision is '%s', but must be tf32, bfloat16 or float16", text);
 }
 
-static bool read_settings(Scope *scope, const SettingsEntry *entry, const Place *place,
+static bool read_settings(Scope *scope, const SettingsEntry *entry, const YamlPlace *place,
                           Config *config) {
     PathSettings *out = APPEND(scope, config->settings, config->settings_count);
     if (!out)
@@ -117,7 +117,8 @@ static bool read_file(Scope *scope, FileBytes bytes, Config *config) {
         read_list(scope, &top->paths, yaml.root, "paths", check_path, &config->paths) &&
         read_list(scope, &top->exclude, yaml.root, "exclude", check_path, &config->excluded) &&
         read_settings(scope, top, yaml.root, config);
-    const Place *place = top->overrides_count ? place_find(yaml.root, "overrides")->first : NULL;
+    const YamlPlace *place =
+        top->overrides_count ? place_find(yaml.root, "overrides")->first : NULL;
     for (const SettingsEntry *entry = top->overrides; ok && place; entry++, place = place->next)
         ok = yaml_check_keys(scope, place, OVERRIDE_FIELDS) &&
              ((entry->path && *entry->path) ||

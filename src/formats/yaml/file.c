@@ -19,13 +19,14 @@ static const cyaml_schema_field_t *find_field(const cyaml_schema_field_t *fields
     return fields->key ? fields : NULL;
 }
 
-static bool check_kinds(Scope *scope, const Place *place, const char *what,
+static bool check_kinds(Scope *scope, const YamlPlace *place, const char *what,
                         const cyaml_schema_value_t *schema);
 
-static bool check_entries(Scope *scope, const Place *mapping, const cyaml_schema_field_t *fields) {
-    for (const Place *entry = mapping->first; entry; entry = entry->next) {
+static bool check_entries(Scope *scope, const YamlPlace *mapping,
+                          const cyaml_schema_field_t *fields) {
+    for (const YamlPlace *entry = mapping->first; entry; entry = entry->next) {
         const cyaml_schema_field_t *field = find_field(fields, entry->key);
-        const Place *first = field ? place_find(mapping, entry->key) : entry;
+        const YamlPlace *first = field ? place_find(mapping, entry->key) : entry;
         if (first != entry)
             return fail_on_line(scope, entry->line, "'%s' is given twice, first on line %d",
                                 entry->key, first->line);
@@ -36,12 +37,12 @@ static bool check_entries(Scope *scope, const Place *mapping, const cyaml_schema
 }
 
 // Says, with the right line, what libcyaml would stumble over. `what` is the nearest key, or NULL.
-static bool check_kinds(Scope *scope, const Place *place, const char *what,
+static bool check_kinds(Scope *scope, const YamlPlace *place, const char *what,
                         const cyaml_schema_value_t *schema) {
     static const char *const KINDS[] = {"empty", "a single value", "a list", "a mapping of keys"};
-    PlaceKind wanted = schema->type == CYAML_MAPPING    ? PLACE_MAPPING
-                       : schema->type == CYAML_SEQUENCE ? PLACE_LIST
-                                                        : PLACE_SCALAR;
+    YamlPlaceKind wanted = schema->type == CYAML_MAPPING    ? PLACE_MAPPING
+                           : schema->type == CYAML_SEQUENCE ? PLACE_LIST
+                                                            : PLACE_SCALAR;
     bool nullable = (schema->flags & CYAML_FLAG_POINTER_NULL_STR) == CYAML_FLAG_POINTER_NULL_STR;
     if (place->kind == PLACE_EMPTY && (nullable || wanted == PLACE_SCALAR))
         return true;
@@ -54,13 +55,13 @@ static bool check_kinds(Scope *scope, const Place *place, const char *what,
                             KINDS[place->kind], KINDS[wanted]);
     if (wanted == PLACE_MAPPING)
         return check_entries(scope, place, schema->mapping.fields);
-    for (const Place *item = place->first; item; item = item->next)
+    for (const YamlPlace *item = place->first; item; item = item->next)
         if (!check_kinds(scope, item, what, schema->sequence.entry))
             return false;
     return true;
 }
 
-static bool refuse_key(Scope *scope, const Place *entry, const cyaml_schema_field_t *fields) {
+static bool refuse_key(Scope *scope, const YamlPlace *entry, const cyaml_schema_field_t *fields) {
     Spelling spelling = {.typed = entry->key};
     Snippet known = {"; the keys here are "};
     for (const cyaml_schema_field_t *field = fields; field->key; field++) {
@@ -73,8 +74,8 @@ static bool refuse_key(Scope *scope, const Place *entry, const cyaml_schema_fiel
                         (spelling.nearest ? spelling_hint(&spelling) : known).text);
 }
 
-bool yaml_check_keys(Scope *scope, const Place *mapping, const cyaml_schema_field_t *fields) {
-    for (const Place *entry = mapping->first; entry; entry = entry->next) {
+bool yaml_check_keys(Scope *scope, const YamlPlace *mapping, const cyaml_schema_field_t *fields) {
+    for (const YamlPlace *entry = mapping->first; entry; entry = entry->next) {
         const cyaml_schema_field_t *field = find_field(fields, entry->key);
         if (!field)
             return refuse_key(scope, entry, fields);

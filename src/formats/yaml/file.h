@@ -25,14 +25,14 @@ extern const cyaml_schema_value_t YAML_STRING;
 
 typedef struct {
     void *data; // as the schema lays it out; NULL if the file says nothing
-    const Place *root;
+    const YamlPlace *root;
 } YamlFile;
 
 // Unknown keys within lists are left to yaml_check_keys. Errors give the line, but not the file.
 bool yaml_load(Scope *scope, FileBytes bytes, const cyaml_schema_value_t *schema, YamlFile *file);
 
 // Fails on an unknown key in the mapping or in those beneath it, but does not enter lists.
-bool yaml_check_keys(Scope *scope, const Place *mapping, const cyaml_schema_field_t *fields);
+bool yaml_check_keys(Scope *scope, const YamlPlace *mapping, const cyaml_schema_field_t *fields);
 
 // The YAML text of `data`.
 char *yaml_save(Scope *scope, const cyaml_schema_value_t *schema, const void *data);

@@ -10,7 +10,7 @@ enum { MAX_DEPTH = 16, MAX_ANCHORS = 10000, MAX_ALIASED_BYTES = 16 << 20 };
 enum { VALUE_WEIGHT = 4 }; // the bytes that a value counts for, beside its text
 
 typedef struct {
-    const Place *place; // NULL until its value ends
+    const YamlPlace *place; // NULL until its value ends
     size_t weight;
 } Anchor;
 
@@ -90,7 +90,7 @@ static bool add_anchor(Reader *reader, const char *name) {
            APPEND(reader->scope, reader->anchors, reader->anchor_count);
 }
 
-static bool read_alias(Reader *reader, Place *place) {
+static bool read_alias(Reader *reader, YamlPlace *place) {
     const char *name = (const char *)reader->event.data.alias.anchor;
     int index = name_map_get(&reader->anchor_names, name);
     if (index == ABSENT || !reader->anchors[index].place)
@@ -105,9 +105,9 @@ static bool read_alias(Reader *reader, Place *place) {
                 place->line, bytes_text(MAX_ALIASED_BYTES).text);
 }
 
-static Place *read_value(Reader *reader, int depth);
+static YamlPlace *read_value(Reader *reader, int depth);
 
-static Place *read_entry(Reader *reader, int depth) {
+static YamlPlace *read_entry(Reader *reader, int depth) {
     int line = event_line(reader);
     if (reader->event.type != YAML_SCALAR_EVENT || event_anchor(&reader->event)) {
         (void)fail_on_line(reader->scope, line, "a key must be a plain word");
@@ -115,7 +115,7 @@ static Place *read_entry(Reader *reader, int depth) {
     }
     const char *key = arena_string(&reader->arena, reader->event.data.scalar.value,
                                    reader->event.data.scalar.length);
-    Place *place = key && advance(reader) ? read_value(reader, depth) : NULL;
+    YamlPlace *place = key && advance(reader) ? read_value(reader, depth) : NULL;
     if (place) {
         place->key = key;
         place->line = line;
@@ -123,13 +123,13 @@ static Place *read_entry(Reader *reader, int depth) {
     return place;
 }
 
-static bool read_children(Reader *reader, PlaceKind kind, int depth, Place *place) {
+static bool read_children(Reader *reader, YamlPlaceKind kind, int depth, YamlPlace *place) {
     if (depth >= MAX_DEPTH)
         return fail(reader->scope, ERROR_LIMIT,
                     "line %d: lists and mappings nest past the limit of %d levels", place->line,
                     MAX_DEPTH);
     place->kind = kind;
-    for (Place **link = &place->first; advance(reader); link = &(*link)->next) {
+    for (YamlPlace **link = &place->first; advance(reader); link = &(*link)->next) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT ||
             reader->event.type == YAML_MAPPING_END_EVENT)
             return true;
@@ -140,7 +140,7 @@ static bool read_children(Reader *reader, PlaceKind kind, int depth, Place *plac
     return false;
 }
 
-static bool read_contents(Reader *reader, int depth, Place *place) {
+static bool read_contents(Reader *reader, int depth, YamlPlace *place) {
     switch (reader->event.type) {
     case YAML_ALIAS_EVENT: return read_alias(reader, place);
     case YAML_SEQUENCE_START_EVENT: return read_children(reader, PLACE_LIST, depth, place);
@@ -154,16 +154,16 @@ static bool read_contents(Reader *reader, int depth, Place *place) {
 }
 
 // Starts on the value's first event, and stops on its last.
-static Place *read_value(Reader *reader, int depth) {
+static YamlPlace *read_value(Reader *reader, int depth) {
     const char *anchor = event_anchor(&reader->event);
     bool anchored = anchor != NULL;
     size_t index = reader->anchor_count, before = reader->weight;
     if (reader->event.type == YAML_SCALAR_EVENT)
         before -= reader->event.data.scalar.length;
-    Place *place = arena_alloc(&reader->arena, 1, sizeof *place);
+    YamlPlace *place = arena_alloc(&reader->arena, 1, sizeof *place);
     if (!place || (anchored && !add_anchor(reader, anchor)))
         return NULL;
-    *place = (Place){.line = event_line(reader)};
+    *place = (YamlPlace){.line = event_line(reader)};
     if (!read_contents(reader, depth, place))
         return NULL;
     if (anchored)
@@ -172,14 +172,14 @@ static Place *read_value(Reader *reader, int depth) {
 }
 
 // A closing "---" starts an empty document, which loses nothing.
-static bool read_stream(Reader *reader, Place **root) {
+static bool read_stream(Reader *reader, YamlPlace **root) {
     if (!advance(reader))
         return false;
     while (advance(reader)) {
         if (reader->event.type == YAML_STREAM_END_EVENT)
             return true;
         int line = event_line(reader);
-        Place *place = advance(reader) ? read_value(reader, 0) : NULL;
+        YamlPlace *place = advance(reader) ? read_value(reader, 0) : NULL;
         if (!place || !advance(reader))
             return false;
         if (*root && place->kind != PLACE_EMPTY)
@@ -190,7 +190,7 @@ static bool read_stream(Reader *reader, Place **root) {
     return false;
 }
 
-Place *yaml_outline(Scope *scope, FileBytes bytes) {
+YamlPlace *yaml_outline(Scope *scope, FileBytes bytes) {
     Reader reader = {.scope = scope, .arena = {.scope = scope}, .bytes = bytes};
     if (bytes.size > MAX_YAML_BYTES) {
         error_set(scope, ERROR_LIMIT, "its %s are past the limit of %s for a YAML file",
@@ -202,7 +202,7 @@ Place *yaml_outline(Scope *scope, FileBytes bytes) {
         return NULL;
     }
     yaml_parser_set_input_string(&reader.parser, bytes.data, bytes.size);
-    Place *root = NULL;
+    YamlPlace *root = NULL;
     bool ok = read_stream(&reader, &root);
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);
@@ -211,8 +211,8 @@ Place *yaml_outline(Scope *scope, FileBytes bytes) {
     return ok ? root : NULL;
 }
 
-const Place *place_find(const Place *mapping, const char *key) {
-    const Place *child = mapping->first;
+const YamlPlace *place_find(const YamlPlace *mapping, const char *key) {
+    const YamlPlace *child = mapping->first;
     while (child && !text_equal(child->key, key))
         child = child->next;
     return child;

@@ -7,20 +7,20 @@
 
 enum { MAX_YAML_BYTES = 64 << 20 };
 
-typedef enum { PLACE_EMPTY, PLACE_SCALAR, PLACE_LIST, PLACE_MAPPING } PlaceKind;
+typedef enum { PLACE_EMPTY, PLACE_SCALAR, PLACE_LIST, PLACE_MAPPING } YamlPlaceKind;
 
-typedef struct Place {
-    PlaceKind kind;
+typedef struct YamlPlace {
+    YamlPlaceKind kind;
     int line;        // from 1; that of its key, if it has one
     const char *key; // within a mapping
-    struct Place *first, *next;
-} Place;
+    struct YamlPlace *first, *next;
+} YamlPlace;
 
 // A file of nothing but comments is PLACE_EMPTY. Errors give the line, but not the file.
-Place *yaml_outline(Scope *scope, FileBytes bytes);
+YamlPlace *yaml_outline(Scope *scope, FileBytes bytes);
 
 // The value of a mapping's key, or NULL.
-const Place *place_find(const Place *mapping, const char *key);
+const YamlPlace *place_find(const YamlPlace *mapping, const char *key);
 
 // Records an ERROR_INPUT as "line N: ..." and gives false.
 #define fail_on_line(scope, line, ...) \

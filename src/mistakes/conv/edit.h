@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_MISTAKES_CONV_EDIT_H
 #define CONVCHECK_MISTAKES_CONV_EDIT_H
 
-#include "mistakes/cause.h"
+#include "mistakes/rule.h"
 
 #include <inttypes.h>
 
@@ -12,7 +12,9 @@ struct ConvEdit {
     ConvProblem *problem;
     MistakenConv *conv;
     const Tensor *stored; // or NULL
+    const Fit *fit;
     Snippet *said;
+    const char **origin; // starts as the cause's `usually`
     bool keep_size, keep_pads; // STAGE_ATTRIBUTES: what survives when the plan is resolved again
 };
 
@@ -54,11 +56,6 @@ Pads problem_pads(const ConvProblem *problem);
 
 // Applies the pads and says so: "pads=[0,0,1,1] (`how`; the model has [1,1,1,1])".
 bool use_pads(ConvEdit *edit, const Pads *pads, bool keep_size, const char *how);
-
-typedef struct {
-    const Cause *rows;
-    size_t count;
-} CauseFamily;
 
 extern const CauseFamily KERNEL_CAUSES, CHANNEL_CAUSES, STEP_CAUSES, SAME_CAUSES, TRANSPOSED_CAUSES,
     PADDING_CAUSES, BIAS_CAUSES, QUANTIZED_CAUSES, FITTED_CAUSES, PRECISION_CAUSES;

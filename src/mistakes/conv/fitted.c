@@ -156,44 +156,63 @@ static Line fit_line(const Tensor *reference, const Tensor *stored, int64_t map,
     return line;
 }
 
-static Snippet values_text(const double *values, int64_t count) {
-    enum { SHOWN = 4 };
-    Snippet text = {"["};
-    for (int64_t i = 0; i < min_i64(count, SHOWN); i++)
-        snippet_add(&text, "%s%.5g", i ? ", " : "", values[i]);
-    snippet_add(&text, "%s]", count > SHOWN ? ", ..." : "");
-    return text;
+// A BatchNorm scales nearly every channel, and none to nothing.
+static bool fit_is_like_a_norm(const Fit *fit) {
+    static const double ERASED = 1e-4, UNTOUCHED = 1e-6;
+    size_t scaled = 0;
+    for (size_t map = 0; fit->scale && map < fit->channels; map++) {
+        if (fabs(fit->scale[map]) < ERASED)
+            return false;
+        scaled += fabs(fit->scale[map] - 1) > UNTOUCHED;
+    }
+    return 2 * scaled > fit->channels;
+}
+
+// Impossible unless some channel could have refuted the fit.
+static bool fit_to_stored(ConvEdit *m, bool with_scale, Fit *fit) {
+    Tensor reference;
+    double *scales = scope_alloc(m->scope, 2 * fit->channels, sizeof *scales);
+    if (!scales || !conv_solve(m->scope, m->problem, &reference))
+        return false;
+    double *offsets = scales + fit->channels;
+    bool tested = false;
+    for (size_t map = 0; map < fit->channels; map++) {
+        Line line = fit_line(&reference, m->stored, (int64_t)map, with_scale);
+        tested |= line.stored_varies && line.distinct_values > 1 + with_scale;
+        scales[map] = line.scale;
+        offsets[map] = line.offset;
+    }
+    fit->scale = with_scale ? scales : NULL;
+    fit->offset = offsets;
+    return tested || impossible(m);
+}
+
+static bool apply_fit(ConvEdit *m, const Fit *fit) {
+    double *bias = detach_bias(m);
+    for (size_t map = 0; bias && map < fit->channels; map++)
+        bias[map] = fit_value(fit, map, bias[map]);
+    return bias && (!fit->scale || change_weights_by_channel(m, fit->scale, NULL));
 }
 
 static bool fit_channels(ConvEdit *m, bool with_scale) {
     ConvProblem *problem = m->problem;
-    Tensor reference = tensor_declare(problem->x.type, conv_output_shape(&problem->plan));
-    if (!m->stored || !shape_equal(&reference.shape, &m->stored->shape))
+    Shape shape = conv_output_shape(&problem->plan);
+    Fit fit = *m->fit;
+    bool given = fit.channels > 0, has_data = problem->x.data && problem->w.data;
+    if (given ? fit.channels != (size_t)problem->plan.out_channels
+              : !m->stored || !shape_equal(&shape, &m->stored->shape))
         return impossible(m);
-    int64_t maps = problem->plan.out_channels;
-    m->conv->fitted += maps * (1 + with_scale);
-    if (!problem->x.data || !problem->w.data)
-        return true;
-    double *scales = scope_alloc(m->scope, 2 * (size_t)maps, sizeof *scales);
-    double *bias = scales && conv_solve(m->scope, problem, &reference) ? detach_bias(m) : NULL;
-    if (!bias)
+    fit.channels = (size_t)problem->plan.out_channels;
+    m->conv->fitted += problem->plan.out_channels * (1 + with_scale);
+    if (!given && has_data && !fit_to_stored(m, with_scale, &fit))
         return false;
-    double *offsets = scales + maps;
-    bool tested = false; // whether some channel could have refuted the fit
-    for (int64_t map = 0; map < maps; map++) {
-        Line line = fit_line(&reference, m->stored, map, with_scale);
-        tested |= line.stored_varies && line.distinct_values > 1 + with_scale;
-        scales[map] = line.scale;
-        offsets[map] = line.offset;
-        bias[map] = bias[map] * line.scale + line.offset;
-    }
-    if (!tested)
-        return impossible(m);
-    if (!with_scale)
-        return say(m, "the channel offsets %s added", values_text(offsets, maps).text);
-    return say(m, "the channels scaled by %s and offset by %s", values_text(scales, maps).text,
-               values_text(offsets, maps).text) &&
-           change_weights_by_channel(m, scales, NULL);
+    if (with_scale)
+        say(m, "the channels %s", fit_text(&fit).text);
+    else if (fit.offset)
+        say(m, "the channel offsets %s added", reals_text(fit.offset, fit.channels).text);
+    if (with_scale && !fit_is_like_a_norm(&fit))
+        *m->origin = NULL;
+    return !has_data || !m->conv->possible || apply_fit(m, &fit);
 }
 
 static int one_variant(const ConvProblem *problem) {
@@ -233,6 +252,7 @@ static const Cause ROWS[] = {
      .stage = STAGE_PLAN,
      .fitted = true,
      .needs_stored = true,
+     .fits_scale = true,
      .variants = one_variant,
      .apply = fit_scales_and_offsets,
      .summary = "each channel has its own scale and offset",

@@ -1,0 +1,69 @@
+// How a cause acts on anything but a conv, and what the parts of the table share.
+#ifndef CONVCHECK_MISTAKES_RULE_H
+#define CONVCHECK_MISTAKES_RULE_H
+
+#include "mistakes/target.h"
+
+// One variant being applied.
+typedef struct {
+    Scope *scope;
+    const Target *target;
+    const Variant *variant;
+    OpCall *call;    // at a node
+    Tensor *tensor;  // at an input or output; without data, only its shape changes
+    Tensor *outputs; // all of the graph's: at an output, and in an input's `finish`
+    bool with_data;
+    bool possible;  // starts true. An edit that clears it must change nothing
+    bool widespread; // more than the place's own value changes
+    Snippet said;
+    const char *origin; // starts as the cause's `usually`
+} Edit;
+
+struct Rule {
+    int (*variants)(const Target *target);
+    int (*extra_rarity)(const Target *target, int variant); // optional
+    // Changes a node's attributes or operands before it is inferred, or else the tensor.
+    bool (*apply)(Edit *edit);
+    // Optional: gives a node's output instead of computing it; for an input, changes the outputs.
+    bool (*finish)(Edit *edit);
+    bool (*fit_shape)(const Target *target, int variant, FitShape *shape);      // optional
+    size_t (*names)(const Target *target, int variant, const char *names[2]); // optional
+};
+
+typedef struct {
+    const Cause *rows;
+    size_t count;
+} CauseFamily;
+
+// Records what differs, to follow "With", and gives true.
+bool tell(Edit *edit, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// Marks the variant as not fitting this place, and gives true: that is no error.
+bool decline(Edit *edit);
+
+// Applies the variant's rule, if it has one here; otherwise the edit is not possible.
+typedef enum { RULE_APPLY, RULE_FINISH } RuleStep;
+bool rule_run(Edit *edit, RuleStep step);
+
+// How many variants the cause has at a target that is no conv.
+int rule_variants(const Cause *cause, const Target *target);
+int rule_rarity(const Variant *variant, const Target *target);
+
+// Whether the recorded error is an operator's refusal of its node, which ends no search.
+bool is_refusal(const Scope *scope);
+
+bool has_all_data(const OpCall *call);
+const char *conv_operator(const ConvProblem *problem);
+bool place_covers_node(const Place *place, size_t node, const char *op);
+
+static inline double fit_value(const Fit *fit, size_t channel, double value) {
+    return value * (fit->scale ? fit->scale[channel] : 1) + (fit->offset ? fit->offset[channel] : 0);
+}
+
+// "[1, 0.5, 2, 3, ...]"
+Snippet reals_text(const double *values, size_t count);
+
+// "scaled by [2, 3] and offset by [0, 1]"
+Snippet fit_text(const Fit *fit);
+
+#endif
