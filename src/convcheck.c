@@ -149,6 +149,7 @@ static convcheck_result *perform(bool (*job)(convcheck_result *, const Request *
     convcheck_result *result = calloc(1, sizeof *result);
     if (result) {
         result->context = context_default();
+        result->context.copy_files = true; // the caller's signals are not ours to catch
         result->scope = scope_open(&result->context);
         if (!job(result, &request)) {
             result->status = error_status(result->context.error.kind);

@@ -40,6 +40,7 @@ typedef struct {
     size_t max_memory;   // bytes held at once
     double max_work;     // multiply-adds in one evaluation of a graph
     bool plain;          // convolve with the definition instead of the fast path
+    bool copy_files;     // never map one: where nobody catches SIGBUS, it may not shrink
     Pool *pool;          // NULL: the calling thread does everything
     Progress progress;   // optional
     atomic_bool *cancel; // optional; set by a signal handler or another thread
@@ -47,7 +48,7 @@ typedef struct {
     Error error;
 } Context;
 
-// One thread, the default work limit, and half the memory of the machine or its container.
+// One thread, the default work limit, and half the memory of the machine or its cgroup.
 Context context_default(void);
 
 // The parent's limits and cancel flag, for another thread: no pool, progress or error.

@@ -18,31 +18,48 @@ static bool fail_with_errno(Scope *scope, const char *path) {
                 strerror(errno));
 }
 
+typedef struct {
+    FileBytes bytes;
+    struct stat status; // when it was mapped
+    char path[];
+} Mapping;
+
 static void unmap(void *resource) {
-    const FileBytes *bytes = resource;
-    munmap((void *)bytes->data, bytes->size);
+    const Mapping *mapping = resource;
+    munmap((void *)mapping->bytes.data, mapping->bytes.size);
 }
 
-static bool map_whole(Scope *scope, const char *path, int file, FileBytes *bytes) {
-    FileBytes *mapping = scope_alloc(scope, 1, sizeof *mapping);
+static bool map_whole(Scope *scope, const char *path, int file, const struct stat *status,
+                      FileBytes *bytes) {
+    size_t path_size = strlen(path) + 1;
+    Mapping *mapping = scope_alloc(scope, 1, sizeof *mapping + path_size);
     if (!mapping)
         return false;
     bytes->data = mmap(NULL, bytes->size, PROT_READ, MAP_PRIVATE, file, 0);
     if (bytes->data == MAP_FAILED)
         return fail_with_errno(scope, path);
     bytes->mapped = true;
-    *mapping = *bytes;
+    mapping->bytes = *bytes;
+    mapping->status = *status;
+    memcpy(mapping->path, path, path_size);
     return scope_defer(scope, unmap, mapping);
+}
+
+static bool refuse_changed(Scope *scope, const char *path) {
+    return fail(scope, ERROR_INPUT, "%s: the file changed while it was being read", path);
 }
 
 static bool copy_whole(Scope *scope, const char *path, int file, FileBytes *bytes) {
     uint8_t *data = scope_alloc_raw(scope, bytes->size, 1);
     if (!data)
         return false;
-    ssize_t size = read(file, data, bytes->size);
-    if (size < 0)
-        return fail_with_errno(scope, path);
-    *bytes = (FileBytes){.data = data, .size = (size_t)size};
+    for (size_t done = 0; done < bytes->size;) {
+        ssize_t size = read(file, data + done, bytes->size - done);
+        if (size <= 0)
+            return size ? fail_with_errno(scope, path) : refuse_changed(scope, path);
+        done += (size_t)size;
+    }
+    bytes->data = data;
     return true;
 }
 
@@ -54,7 +71,23 @@ static bool read_open_file(Scope *scope, const char *path, int file, FileBytes *
         return fail(scope, ERROR_INPUT, "%s: is %s", path,
                     S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
     *bytes = (FileBytes){.size = (size_t)status.st_size};
-    return (bytes->size >= MAPPED_FROM ? map_whole : copy_whole)(scope, path, file, bytes);
+    return bytes->size >= MAPPED_FROM && !scope->context->copy_files
+               ? map_whole(scope, path, file, &status, bytes)
+               : copy_whole(scope, path, file, bytes);
+}
+
+static bool is_unchanged(void *scope, const void *resource) {
+    const Mapping *mapping = resource;
+    const struct stat *then = &mapping->status;
+    struct stat now;
+    return (stat(mapping->path, &now) == 0 && now.st_ino == then->st_ino &&
+            now.st_size == then->st_size && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+            now.st_mtim.tv_nsec == then->st_mtim.tv_nsec) ||
+           refuse_changed(scope, mapping->path);
+}
+
+bool files_unchanged(Scope *scope, const Scope *holder) {
+    return scope_each_deferred(holder, unmap, is_unchanged, scope);
 }
 
 bool file_read(Scope *scope, const char *path, FileBytes *bytes) {
@@ -106,6 +139,8 @@ NewFile *file_create(Scope *scope, const char *path) {
 }
 
 bool file_commit(Scope *scope, NewFile *file) {
+    if (scope->context->cancel && atomic_load(scope->context->cancel))
+        return fail(scope, ERROR_CANCELLED, "interrupted");
     bool written = !ferror(file->stream);
     written &= fclose(file->stream) == 0;
     file->stream = NULL;

@@ -1,5 +1,8 @@
 #include "base/pool.h"
 
+#include "base/cgroup.h"
+
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 
@@ -76,7 +79,8 @@ static void pool_stop(void *resource) {
 
 static int usable_processors(void) {
     cpu_set_t usable;
-    return sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
+    int count = sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
+    return (int)fmax(1, fmin(count, ceil(cgroup_processors(""))));
 }
 
 bool pool_start(Scope *scope, int threads) {

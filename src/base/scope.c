@@ -131,6 +131,14 @@ bool scope_defer(Scope *scope, void (*release)(void *), void *resource) {
     return true;
 }
 
+bool scope_each_deferred(const Scope *scope, void (*release)(void *),
+                         bool (*visit)(void *state, const void *resource), void *state) {
+    for (const Block *block = scope->blocks; block; block = block->next)
+        if (block->release == release && !visit(state, *(void *const *)(block + 1)))
+            return false;
+    return true;
+}
+
 void *scope_append(Scope *scope, void *items_address, size_t *count, size_t size) {
     char *items = NULL;
     memcpy(&items, items_address, sizeof items);

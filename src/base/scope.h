@@ -43,6 +43,10 @@ void scope_merge(Scope *scope, Scope *other);
 // Calls release(resource) when the scope closes, or at once if that cannot be arranged.
 bool scope_defer(Scope *scope, void (*release)(void *), void *resource);
 
+// Calls visit(state, resource) for each resource that waits for `release`, until one gives false.
+bool scope_each_deferred(const Scope *scope, void (*release)(void *),
+                         bool (*visit)(void *state, const void *resource), void *state);
+
 // Adds a zeroed element to an array that starts as NULL with a size_t count of 0, and gives its
 // address. Earlier elements may move.
 #define APPEND(scope, items, count) scope_append(scope, &(items), &(count), sizeof(items)[0])

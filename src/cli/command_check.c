@@ -1,5 +1,6 @@
 #include "cli/configure.h"
 #include "cli/reporting.h"
+#include "cli/signals.h"
 
 #include <limits.h>
 #include <string.h>
@@ -56,6 +57,7 @@ static bool run_check(Scope *scope, Invocation *invocation) {
     if (!reporting)
         return false;
     task.sink = reporting_sink(reporting);
+    signals_outlast_lost_pages();
     RunResult run = {0};
     return reporting_finish(scope, reporting, task_check(scope, &task, &run), &run);
 }

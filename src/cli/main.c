@@ -66,6 +66,8 @@ int main(int argc, char **argv) {
     if (fcntl(STDOUT_FILENO, F_GETFD) < 0)
         console.write_error = errno;
     bool ok = !console.write_error && dispatch(&scope, argc, argv, &invocation);
+    if (signals_lost_pages())
+        ok = fail(&scope, ERROR_INPUT, "a model or tensor file shrank while it was being read");
     ok = console_flush(&scope, &console) && ok;
 
     int ending = console.write_error == EPIPE ? SIGPIPE : signals_caught();

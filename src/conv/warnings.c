@@ -65,6 +65,16 @@ static const Warning WARNINGS[WARNING_COUNT] = {
                               "this is valid, but the output then ignores the input",
                               "a checkpoint was not loaded, or external data was left unwritten",
                               "w=[0,0] and b=5 give y=[5,5] for every x."},
+    [WARNING_UNKNOWN_OPSET] = {"unknown-opset",
+                               "an opset or IR version newer than any that convcheck knows",
+                               "the model is judged by the newest rules that it knows",
+                               "a later release of ONNX may have changed an operator",
+                               "A Conv of opset 99 is read as today's Conv."},
+    [WARNING_UNUSED_OUTPUTS] =
+        {"unused-outputs", "files near a model that look like its outputs, but do not plainly fit",
+         "they are not compared, so a model with no other outputs is unchecked",
+         "name them with --input and --expect, or leave them out with --exclude",
+         "output.npy lies beside model.onnx, and there is no input."},
 };
 
 const Warning *warning_at(WarningId id) {

@@ -18,7 +18,7 @@ static bool read_npy(Scope *scope, const char *path, NamedTensor *out) {
 
 bool tensor_file_read(Scope *scope, const char *path, NamedTensors *tensors) {
     if (has_extension(path, ".npz"))
-        return npz_read(scope, path, false, tensors);
+        return npz_read(scope, path, tensors);
     bool pb = has_extension(path, ".pb");
     if (!pb && !has_extension(path, ".npy"))
         return fail(scope, ERROR_INPUT, "%s: a tensor file must end in .pb, .npy or .npz", path);

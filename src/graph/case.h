@@ -17,6 +17,7 @@ typedef struct {
     Bindings stored;
     size_t catch_count;
     const char *const *catches; // ids of causes that the case must be able to detect
+    const char *unused;         // optional: a list of what the data set holds besides
 } Case;
 
 // A graph of one node called `op`, with inputs "x", "w" and, if b is not NULL, "b", and output "y".

@@ -60,7 +60,8 @@ typedef struct {
 } Value;
 
 typedef struct {
-    const char *file; // for messages
+    const char *file;   // for messages
+    int64_t ir_version; // the file's, or 0
     size_t node_count, value_count, branch_count, input_count, output_count;
     Node *nodes;
     Value *values;

@@ -2,6 +2,7 @@
 
 #include "conv/warnings.h"
 #include "graph/ops/conv.h"
+#include "graph/ops/conv_types.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -46,7 +47,8 @@ static bool note_site(const Surveyor *surveyor, const Evaluation *evaluation, Op
         .corners = conv_corners(&call->conv->attributes, &problem->spec, &problem->plan),
         .untested = conv_untested_rules(&problem->x.shape, &call->in[positions.w]->shape)};
     site.problem.x.data = site.problem.w.data = site.problem.b.data = NULL;
-    if (!check_declared_shape(evaluation, call, &site) ||
+    if (!conv_check_schema(call, evaluation->graph->values[call->node->outputs[0]].declared.type) ||
+        !check_declared_shape(evaluation, call, &site) ||
         !conv_outer_pad(evaluation, call, &site.outer_pad))
         return false;
     ConvSite *added = APPEND(surveyor->scope, survey->sites, survey->site_count);

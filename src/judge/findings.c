@@ -1,5 +1,7 @@
 #include "judge/findings.h"
 
+#include "graph/ops/conv_types.h"
+
 bool warn(Findings *findings, WarningId id, const Node *node, const char *message) {
     const char *name = warning_at(id)->id;
     for (size_t i = 0; i < findings->options->ignored_count; i++)
@@ -27,7 +29,23 @@ static bool inspect_site(Findings *findings, const ConvSite *site) {
                             shape_text(declared).text, shape_text(&computed).text));
 }
 
+static bool inspect_versions(Findings *findings) {
+    const Graph *graph = findings->graph;
+    int opset = 0;
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (!*graph->nodes[i].domain && graph->nodes[i].opset > opset)
+            opset = graph->nodes[i].opset;
+    return (opset <= NEWEST_OPSET && graph->ir_version <= NEWEST_IR_VERSION) ||
+           warn(findings, WARNING_UNKNOWN_OPSET, &(Node){.name = ""},
+                text_format(findings->scratch,
+                            "the model has opset %d and IR version %lld, but is judged by the "
+                            "rules up to opset %d and IR version %d, the newest that are known",
+                            opset, (long long)graph->ir_version, NEWEST_OPSET, NEWEST_IR_VERSION));
+}
+
 bool inspect_survey(Findings *findings, const Survey *survey) {
+    if (!inspect_versions(findings))
+        return false;
     for (size_t i = 0; i < survey->violation_count; i++) {
         const Violation *violation = &survey->violations[i];
         if (!result_add_finding(findings->scope, findings->result, "invalid-node", LEVEL_ERROR,

@@ -3,6 +3,7 @@
 #ifndef CONVCHECK_JUDGE_RESULT_H
 #define CONVCHECK_JUDGE_RESULT_H
 
+#include "formats/cases/left_out.h"
 #include "mistakes/cause.h"
 
 typedef enum {
@@ -86,6 +87,7 @@ typedef struct {
         *remark; // optional: the part of a failure's message that outputs and explanations omit
     bool known;  // in the baseline, so it does not count towards the exit status
     bool search_cut_short;
+    bool tolerance_configured; // the configuration file replaced the derived tolerance
     size_t conv_count;
     size_t output_count, explanation_count, finding_count, blind_spot_count;
     OutputResult *outputs;
@@ -116,6 +118,7 @@ typedef struct {
 typedef struct {
     size_t case_count, group_count, tally_count;
     CaseResult *cases;
+    LeftOut left_out;
     const char *runtime; // `test` only, as are the next two
     FailureGroup *groups;
     FeatureTally *tallies;

@@ -138,7 +138,25 @@ static void a_pair_of_archives(void **state) {
     npz(scope, "inputs.npz", 1, KEYS("fixed", "k", "b", "a")); // only k is listed as an input
     assert_string_equal(stored(scope), "k=2 b=3 a=4 y=4 z=5");
     npz(scope, "outputs.npz", 4, KEYS("y", "z", "more"));
+    assert_string_equal(stored(scope), "k=2 b=3 a=4 y=4 z=5");
+    npz(scope, "outputs.npz", 4, KEYS("one", "two", "more")); // any two could be the outputs
     assert_contains(stored(scope), "outputs.npz: array 'more': no output is left");
+}
+
+static void an_entry_is_read_only_if_it_is_used(void **state) {
+    Scope *scope = *state;
+    start(scope, TWINS);
+    const char *pickle = write_npy(scope, ".", ".p", "|O", "()", "pickle", 6);
+    const char *one = npy(scope, ".1", 1);
+    write_npz(scope, ".", "inputs.npz",
+              (Member[]){{"config", pickle}, {"i", one}, {"j", one}, {0}});
+    write_npz(scope, ".", "outputs.npz",
+              (Member[]){{"p", one}, {"q", one}, {"notes", pickle}, {0}});
+    assert_string_equal(stored(scope), "a=1 b=1 y=1 z=1");
+    write_npz(scope, ".", "inputs.npz", (Member[]){{"a", pickle}, {"b", one}, {0}});
+    assert_contains(stored(scope), "inputs.npz: array 'a': holds pickled");
+    write_npz(scope, ".", "inputs.npz", (Member[]){{"both", pickle}, {0}});
+    assert_contains(stored(scope), "inputs.npz: array 'both': holds pickled");
 }
 
 static void one_archive_with_both(void **state) {
@@ -283,6 +301,7 @@ int main(void) {
         SCOPED_TEST(pb_files_go_by_name_else_by_position),
         SCOPED_TEST(nothing_stored_is_dropped),
         SCOPED_TEST(a_pair_of_archives),
+        SCOPED_TEST(an_entry_is_read_only_if_it_is_used),
         SCOPED_TEST(one_archive_with_both),
         SCOPED_TEST(an_unrelated_archive_is_no_data_set),
         SCOPED_TEST(an_archive_among_several_models_needs_a_claim),

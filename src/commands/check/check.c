@@ -1,5 +1,6 @@
 #include "commands/check/check.h"
 
+#include "base/file.h"
 #include "base/random.h"
 #include "commands/check/batch.h"
 #include "graph/ops/conv.h"
@@ -21,6 +22,7 @@ typedef struct {
     const Source *source;
     CaseOptions options;
     OpenSource open;
+    const Scope *files; // holds what `open` has read
 } SourceJob;
 
 // A model's data sets stay together, so that only one shard reads it.
@@ -65,6 +67,7 @@ static bool check_case(const void *state, size_t index, Collector *collector) {
     CaseResult result;
     bool judged = (skipped || source_load_case(&scratch, &job->open, index, &test_case)) &&
                   judge_case(&holder, &test_case, &options, &result);
+    judged &= files_unchanged(&holder, job->files) && files_unchanged(&holder, &scratch);
     scope_close(&scratch);
     return finish_case(collector, &holder, job->source, name, judged, &result);
 }
@@ -91,7 +94,9 @@ static bool check_source(const void *state, size_t index, Collector *collector) 
         return true;
     Scope scratch = scope_open(collector->scope->context);
     CaseResult result;
-    if (open_source(&scratch, &job))
+    job.files = &scratch;
+    bool opened = open_source(&scratch, &job);
+    if (files_unchanged(&scratch, &scratch) && opened)
         ok =
             batch_run(&(Batch){job.open.names.count, check_case, has_large_cases, &job}, collector);
     else if (ours || (collector->hurried && scope_error(&scratch)->kind == ERROR_LIMIT))

@@ -16,19 +16,20 @@ static bool add_set(Scope *scope, DataSets *sets, DataKind kind, const char *nam
 
 // Alone beside a model, an archive with something like an input is meant as its data, even
 // under the wrong names.
-static bool resembles_input(const IndexedModel *model, const NamedTensor *array) {
+static bool resembles_input(const IndexedModel *model, const ArchivedArray *array) {
     const Graph *graph = &model->graph;
     const Shape *first = graph->input_count ? &graph->values[*graph->inputs].declared.shape : NULL;
     return model_lookup(model, SIDE_INPUTS, array->name) != ABSENT ||
-           (first && first->rank != UNKNOWN && shape_compatible(first, &array->tensor.shape));
+           (first && first->rank != UNKNOWN && array->declared.type &&
+            shape_compatible(first, &array->declared.shape));
 }
 
 // One that cannot be read may be the model's too, and loading it will say what is wrong.
 static bool archive_belongs(Scope *scope, const IndexedModel *model, const char *path, bool alone,
                             bool *belongs) {
     Scope scratch = scope_open(scope->context);
-    NamedTensors arrays = {0};
-    bool read = npz_read(&scratch, path, !alone, &arrays);
+    ArchivedArrays arrays = {0};
+    bool read = npz_list(&scratch, path, &arrays);
     *belongs = !read;
     for (size_t i = 0; read && i < arrays.count; i++)
         *belongs |= model_lookup(model, SIDE_OUTPUTS, arrays.items[i].name) != ABSENT ||
@@ -109,12 +110,18 @@ static bool is_not_a_tensor(const Graph *graph, Side side, size_t position) {
 
 static bool offer_all(Scope *scope, const char *file, OfferKind kind, Offers *offers) {
     NamedTensors read = {0};
-    if (!tensor_file_read(scope, file, &read))
+    ArchivedArrays arrays;
+    if (!has_extension(file, ".npz"))
+        return tensor_file_read(scope, file, &read) &&
+               add_offer(scope, offers,
+                         (Offer){kind, file, read.items->name, .tensor = read.items->tensor});
+    if (!npz_list(scope, file, &arrays))
         return false;
-    bool ok = read.count || fail(scope, ERROR_INPUT, "%s: the file holds no arrays", file);
-    for (size_t i = 0; ok && i < read.count; i++)
-        ok =
-            add_offer(scope, offers, (Offer){kind, file, read.items[i].name, read.items[i].tensor});
+    bool ok = arrays.count || fail(scope, ERROR_INPUT, "%s: the file holds no arrays", file);
+    for (const ArchivedArray *array = arrays.items; ok && array < arrays.items + arrays.count;
+         array++)
+        ok = add_offer(scope, offers,
+                       (Offer){kind, file, array->name, array->declared, .array = array});
     return ok;
 }
 
@@ -125,7 +132,7 @@ static bool offer_file(Scope *scope, const Graph *graph, Side side, const char *
     if (!is_not_a_tensor(graph, side, offers->count))
         return offer_all(scope, file, OFFER_FILE, offers);
     Tensor unread = tensor_declare(DTYPE_NOT_A_TENSOR, shape_unknown(UNKNOWN));
-    return add_offer(scope, offers, (Offer){OFFER_FILE, file, "", unread});
+    return add_offer(scope, offers, (Offer){OFFER_FILE, file, "", .tensor = unread});
 }
 
 // From an archive of several arrays, the one of that name.
@@ -134,8 +141,10 @@ static bool offer_named(Scope *scope, const char *name, const char *file, Offers
     if (!offer_all(scope, file, OFFER_NAMED, &all))
         return false;
     for (size_t i = 0; i < all.count; i++)
-        if (all.count == 1 || text_equal(all.items[i].name, name))
-            return add_offer(scope, offers, (Offer){OFFER_NAMED, file, name, all.items[i].tensor});
+        if (all.count == 1 || text_equal(all.items[i].name, name)) {
+            all.items[i].name = name;
+            return add_offer(scope, offers, all.items[i]);
+        }
     return fail(scope, ERROR_INPUT, "%s: holds %zu arrays, and none is called '%s'", file,
                 all.count, name);
 }

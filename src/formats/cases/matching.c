@@ -37,14 +37,7 @@ int model_lookup(const IndexedModel *model, Side side, const char *name) {
     return value != ABSENT && model->roles[value] & role ? value : ABSENT;
 }
 
-// The values that positions count.
-typedef struct {
-    const char *noun;
-    size_t count;
-    const int *values;
-} Ends;
-
-static Ends ends_of(const Graph *graph, Side side) {
+Ends ends_of(const Graph *graph, Side side) {
     return side == SIDE_INPUTS ? (Ends){"input", graph->input_count, graph->inputs}
                                : (Ends){"output", graph->output_count, graph->outputs};
 }
@@ -125,9 +118,14 @@ static bool place_by_name(const Matcher *matcher, bool files_too, Assignment *ou
     return true;
 }
 
+// Such as a pickled dictionary of settings, saved beside the tensors.
+static bool is_not_numbers(const Offer *offer) {
+    return offer->array && !is_anonymous(offer->name) && !offer->tensor.type;
+}
+
 // An archive of outputs may hold the inputs as well, under their names.
 static bool is_aside(const Matcher *matcher, const Offer *offer, bool names_count) {
-    return offer->kind == OFFER_MIXED ||
+    return offer->kind == OFFER_MIXED || is_not_numbers(offer) ||
            (offer->kind == OFFER_ARCHIVED && names_count && matcher->side == SIDE_OUTPUTS &&
             model_lookup(matcher->model, SIDE_INPUTS, offer->name) != ABSENT);
 }
@@ -145,7 +143,8 @@ static void place_the_rest(const Matcher *matcher, bool names_count, Assignment 
             out->values[i] = ends.values[next++];
             out->by_position = true;
             out->against_its_name |= !is_anonymous(offer->name);
-        } else if (!out->surplus && (offer->kind == OFFER_FILE || matcher->side == SIDE_OUTPUTS)) {
+        } else if (!out->surplus && (offer->kind == OFFER_FILE ||
+                                     (matcher->side == SIDE_OUTPUTS && out->by_position))) {
             out->surplus = offer;
         }
     }
@@ -204,10 +203,28 @@ static Snippet keys_text(const Offers *offers) {
     return text;
 }
 
+static bool read_offer(Scope *scope, const Offer *offer, Tensor *tensor) {
+    *tensor = offer->tensor;
+    return !offer->array || npz_load(scope, offer->array, tensor) ||
+           fail_at(scope, "%s: array '%s'", offer->file, offer->array->name);
+}
+
+// A tensor may seem to be missing because it was saved as something else.
+static bool explain_lack(Scope *scope, const Offers *offers) {
+    Tensor unused;
+    for (size_t i = 0; i < offers->count; i++)
+        if (offers->items[i].kind == OFFER_ARCHIVED && is_not_numbers(&offers->items[i]) &&
+            !read_offer(scope, &offers->items[i], &unused))
+            return false;
+    return true;
+}
+
 static bool bind(const Matcher *matcher, const Assignment *assignment, Bindings *bindings) {
     Scope *scope = matcher->scope;
     const Graph *graph = &matcher->model->graph;
     const char *noun = ends_of(graph, matcher->side).noun;
+    if (!quality(assignment) && !explain_lack(scope, matcher->offers))
+        return false;
     if (assignment->surplus)
         return fail(scope, ERROR_INPUT, "%s%s: no %s is left for this tensor; %s",
                     assignment->surplus->file, offer_place(assignment->surplus).text, noun,
@@ -217,11 +234,14 @@ static bool bind(const Matcher *matcher, const Assignment *assignment, Bindings 
                     noun, graph->values[assignment->lacking].name,
                     ends_text(graph, matcher->side).text, keys_text(matcher->offers).text);
     for (size_t i = 0; i < matcher->offers->count; i++) {
-        const Offer *offer = &matcher->offers->items[i];
+        Offer *offer = &matcher->offers->items[i];
         int value = assignment->values[i];
-        Tensor tensor = offer->tensor;
+        Tensor tensor;
         if (value == ABSENT)
             continue;
+        offer->placed = true;
+        if (!read_offer(scope, offer, &tensor))
+            return false;
         if (!(matcher->side == SIDE_INPUTS ? fit_input : fit_output)(scope, graph, value, &tensor))
             return fail_at(scope, "%s%s", offer->file, offer_place(offer).text);
         if (!bindings_add(scope, bindings, value, &tensor))

@@ -3,6 +3,7 @@
 #define CONVCHECK_FORMATS_CASES_MATCHING_H
 
 #include "base/name_map.h"
+#include "formats/numpy/npy.h"
 #include "formats/onnx/onnx.h"
 
 // A model, with its values at hand by name.
@@ -16,6 +17,15 @@ bool model_index_read(Scope *scope, const char *path, IndexedModel *model);
 
 typedef enum { SIDE_INPUTS, SIDE_OUTPUTS } Side;
 
+// The values that positions count.
+typedef struct {
+    const char *noun;
+    size_t count;
+    const int *values;
+} Ends;
+
+Ends ends_of(const Graph *graph, Side side);
+
 // The value that a name in a file stands for on that side, or ABSENT.
 int model_lookup(const IndexedModel *model, Side side, const char *name);
 
@@ -25,7 +35,7 @@ bool model_require(Scope *scope, const IndexedModel *model, Side side, const cha
 
 typedef enum {
     OFFER_FILE,     // the one tensor of a .pb or .npy file
-    OFFER_ARCHIVED, // one of an .npz file's, among which extra inputs are passed over
+    OFFER_ARCHIVED, // one of an .npz file's, among which extra ones are passed over
     OFFER_MIXED,    // from an .npz file with inputs and outputs, so only its name can place it
     OFFER_NAMED,    // by the user, so the name must fit
 } OfferKind;
@@ -34,6 +44,8 @@ typedef struct {
     OfferKind kind;
     const char *file, *name;
     Tensor tensor;
+    const ArchivedArray *array; // optional: holds the data, which is read only if it finds a place
+    bool placed;
 } Offer;
 
 typedef struct {
@@ -43,7 +55,7 @@ typedef struct {
     Offer *items;
 } Offers;
 
-// By name where names fit, else by position.
+// By name where names fit, else by position. Sets `placed` for each offer that is used.
 bool match_offers(Scope *scope, const IndexedModel *model, Side side, const Offers *offers,
                   Bindings *bindings);
 

@@ -9,6 +9,7 @@
 
 static const char MAGIC[] = "\x93NUMPY";
 enum { MAGIC_SIZE = sizeof MAGIC - 1, VERSION_SIZE = 2, HEADER_ALIGNMENT = 64 };
+enum { LONGEST_HEADER = 10000 }; // numpy itself reads no more
 enum { ONNX_STRING = 8, ONNX_COMPLEX64 = 14, ONNX_COMPLEX128 = 15 };
 
 // 'V2' is how the ml_dtypes package saves bfloat16.
@@ -98,9 +99,9 @@ static bool parse_header(Scope *scope, FileBytes *bytes, Header *header) {
     start += length_size;
     if (length > bytes->size - start)
         return fail(scope, ERROR_INPUT, "the file is truncated within its header");
-    char *text = text_format(scope, "%.*s", (int)min_i64(length, UINT16_MAX), bytes->data + start);
-    if (!text)
-        return false;
+    char text[LONGEST_HEADER];
+    (void)snprintf(text, sizeof text, "%.*s", (int)min_i64(length, sizeof text - 1),
+                   bytes->data + start);
     bytes->data += start + length;
     bytes->size -= start + length;
     const char *order = find_value(text, "fortran_order");
@@ -109,6 +110,12 @@ static bool parse_header(Scope *scope, FileBytes *bytes, Header *header) {
            parse_shape(scope, find_value(text, "shape"), &header->tensor.shape) &&
            (header->fortran_order || strncmp(order, "False", 5) == 0 ||
             refuse_header(scope, "order"));
+}
+
+void npy_declare(Scope *scope, FileBytes start, Tensor *declared) {
+    Header header = {0};
+    if (parse_header(scope, &start, &header))
+        *declared = header.tensor;
 }
 
 static void replace_data(Tensor *tensor, const void *data) {

@@ -12,7 +12,31 @@ bool npy_parse(Scope *scope, FileBytes bytes, Tensor *tensor);
 // bfloat16, which numpy lacks, is written as float32.
 bool npy_write(Scope *scope, const char *path, const Tensor *tensor);
 
-// Appends the arrays in the file's order; with `names_only`, without reading them.
-bool npz_read(Scope *scope, const char *path, bool names_only, NamedTensors *tensors);
+// Sets the type and shape from the start of a .npy file, if that holds a readable header.
+void npy_declare(Scope *scope, FileBytes start, Tensor *declared);
+
+typedef struct Archive Archive;
+
+// An entry of an .npz file that has not been read yet.
+typedef struct {
+    const char *name;
+    Tensor declared; // of unknown type if it is no array that we can read, such as a pickled one
+    const Archive *archive;
+    size_t index, size;
+} ArchivedArray;
+
+typedef struct {
+    size_t count;
+    ArchivedArray *items;
+} ArchivedArrays;
+
+// In the file's order. The file stays open, for one thread, until the scope closes.
+bool npz_list(Scope *scope, const char *path, ArchivedArrays *arrays);
+
+// Errors name neither the file nor the array.
+bool npz_load(Scope *scope, const ArchivedArray *array, Tensor *tensor);
+
+// Appends every array.
+bool npz_read(Scope *scope, const char *path, NamedTensors *tensors);
 
 #endif

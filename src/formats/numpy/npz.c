@@ -6,12 +6,13 @@
 // Deflate cannot do better than about 1030 to 1, so a larger claim is false.
 enum { MAX_ARRAYS = 65536, MAX_DEFLATE_RATIO = 1040 };
 
-typedef struct {
-    Scope *scope;
+// Holds the header of any array that ONNX can describe several times over.
+enum { HEADER_ROOM = 4096 };
+
+struct Archive {
     zip_t *zip;
     size_t file_size;
-    size_t entry_count;
-} Archive;
+};
 
 static bool refuse(Scope *scope, zip_error_t *error) {
     if (zip_error_code_zip(error) == ZIP_ER_MEMORY)
@@ -21,85 +22,119 @@ static bool refuse(Scope *scope, zip_error_t *error) {
 }
 
 // Reading past the end makes libzip compare the checksum.
-static bool inflate_entry(Archive *archive, size_t index, uint8_t *data, size_t size) {
-    zip_file_t *entry = zip_fopen_index(archive->zip, index, 0);
+static bool inflate_entry(Scope *scope, const ArchivedArray *array, uint8_t *data, size_t size) {
+    zip_t *zip = array->archive->zip;
+    zip_file_t *entry = zip_fopen_index(zip, array->index, 0);
     if (!entry)
-        return refuse(archive->scope, zip_get_error(archive->zip));
+        return refuse(scope, zip_get_error(zip));
     uint8_t extra = 0;
-    bool ok = zip_fread(entry, data, size) == (zip_int64_t)size && zip_fread(entry, &extra, 1) == 0;
+    bool ok = zip_fread(entry, data, size) == (zip_int64_t)size &&
+              (size < array->size || zip_fread(entry, &extra, 1) == 0);
     if (!ok && zip_error_code_zip(zip_file_get_error(entry)) == ZIP_ER_OK)
         zip_error_set(zip_file_get_error(entry), ZIP_ER_INCONS, 0);
-    ok = ok || refuse(archive->scope, zip_file_get_error(entry));
+    ok = ok || refuse(scope, zip_file_get_error(entry));
     zip_fclose(entry);
     return ok;
 }
 
-static bool read_array(Archive *archive, const zip_stat_t *entry, Tensor *tensor) {
-    uint8_t *data = scope_alloc_raw(archive->scope, entry->size, 1);
-    return data && inflate_entry(archive, entry->index, data, entry->size) &&
-           npy_parse(archive->scope, (FileBytes){.data = data, .size = entry->size}, tensor);
-}
-
 // Before anything is inflated, so that a bomb is refused at once.
-static bool check_sizes(Archive *archive) {
-    double total = 0;
-    if (archive->entry_count > MAX_ARRAYS)
-        return fail(archive->scope, ERROR_LIMIT, "holds %zu arrays, past the limit of %d",
-                    archive->entry_count, MAX_ARRAYS);
-    for (size_t i = 0; i < archive->entry_count; i++) {
-        zip_stat_t entry;
-        total += zip_stat_index(archive->zip, i, 0, &entry) == 0 ? (double)entry.size : 0;
-    }
-    double limit = (double)archive->scope->context->max_memory;
-    if (total > limit)
-        return fail(archive->scope, ERROR_LIMIT,
-                    "its arrays need %s of memory, but the limit is %s (--max-memory)",
-                    bytes_text(total).text, bytes_text(limit).text);
-    return total <= (double)archive->file_size * MAX_DEFLATE_RATIO ||
-           fail(archive->scope, ERROR_INPUT, "the file is damaged: it claims to hold %s",
-                bytes_text(total).text);
+static bool check_size(Scope *scope, const Archive *archive, double size) {
+    double limit = (double)scope->context->max_memory;
+    if (size > limit)
+        return fail(scope, ERROR_LIMIT, "needs %s of memory, but the limit is %s (--max-memory)",
+                    bytes_text(size).text, bytes_text(limit).text);
+    return size <= (double)archive->file_size * MAX_DEFLATE_RATIO ||
+           fail(scope, ERROR_INPUT, "the file is damaged: it claims to hold %s",
+                bytes_text(size).text);
 }
 
-static bool read_entries(Archive *archive, bool names_only, NamedTensors *tensors) {
-    Scope *scope = archive->scope;
-    for (size_t i = 0; i < archive->entry_count; i++) {
+bool npz_load(Scope *scope, const ArchivedArray *array, Tensor *tensor) {
+    uint8_t *data = check_size(scope, array->archive, (double)array->size)
+                        ? scope_alloc_raw(scope, array->size, 1)
+                        : NULL;
+    return data && inflate_entry(scope, array, data, array->size) &&
+           npy_parse(scope, (FileBytes){.data = data, .size = array->size}, tensor);
+}
+
+// What is wrong with an array matters only if it is loaded, and is said then.
+static bool describe(Scope *scope, ArchivedArray *array) {
+    uint8_t start[HEADER_ROOM];
+    size_t size = array->size < sizeof start ? array->size : sizeof start;
+    array->declared = tensor_declare(DTYPE_UNKNOWN, shape_unknown(UNKNOWN));
+    if (inflate_entry(scope, array, start, size))
+        npy_declare(scope, (FileBytes){.data = start, .size = size}, &array->declared);
+    else if (scope_error(scope)->kind == ERROR_LIMIT)
+        return false;
+    return true;
+}
+
+static bool list_entries(Scope *scope, const Archive *archive, ArchivedArrays *arrays) {
+    size_t count = (size_t)zip_get_num_entries(archive->zip, 0);
+    if (count > MAX_ARRAYS)
+        return fail(scope, ERROR_LIMIT, "holds %zu arrays, past the limit of %d", count,
+                    MAX_ARRAYS);
+    *arrays = (ArchivedArrays){count, scope_alloc(scope, count, sizeof *arrays->items)};
+    for (size_t i = 0; arrays->items && i < count; i++) {
         zip_stat_t entry;
         if (zip_stat_index(archive->zip, i, ZIP_FL_ENC_RAW, &entry) != 0)
             return refuse(scope, zip_get_error(archive->zip));
         size_t length = strlen(entry.name) - (has_extension(entry.name, ".npy") ? 4 : 0);
         const char *name = text_format(scope, "%.*s", (int)length, entry.name);
-        NamedTensor *array = name ? APPEND(scope, tensors->items, tensors->count) : NULL;
-        if (!array)
+        arrays->items[i] = (ArchivedArray){name, .archive = archive, i, entry.size};
+        if (!name || !describe(scope, &arrays->items[i]))
             return false;
-        array->name = name;
-        if (!names_only && !read_array(archive, &entry, &array->tensor))
+    }
+    return arrays->items != NULL;
+}
+
+static void discard(void *zip) {
+    zip_discard(zip);
+}
+
+static bool open_archive(Scope *scope, FileBytes bytes, Archive *archive) {
+    zip_error_t error;
+    zip_error_init(&error);
+    zip_source_t *source = zip_source_buffer_create(bytes.data, bytes.size, 0, &error);
+    *archive =
+        (Archive){source ? zip_open_from_source(source, ZIP_RDONLY, &error) : NULL, bytes.size};
+    bool ok = archive->zip ? scope_defer(scope, discard, archive->zip) : refuse(scope, &error);
+    if (!archive->zip)
+        zip_source_free(source);
+    zip_error_fini(&error);
+    return ok;
+}
+
+bool npz_list(Scope *scope, const char *path, ArchivedArrays *arrays) {
+    FileBytes bytes;
+    Archive *archive = scope_alloc(scope, 1, sizeof *archive);
+    return archive && data_file_read(scope, path, &bytes) &&
+           ((open_archive(scope, bytes, archive) && list_entries(scope, archive, arrays)) ||
+            fail_at(scope, "%s", path));
+}
+
+static bool load_all(Scope *scope, const ArchivedArrays *arrays, NamedTensors *tensors) {
+    double total = 0;
+    for (size_t i = 0; i < arrays->count; i++)
+        total += (double)arrays->items[i].size;
+    if (arrays->count && !check_size(scope, arrays->items->archive, total))
+        return false;
+    for (size_t i = 0; i < arrays->count; i++) {
+        const char *name = text_copy(scope, arrays->items[i].name);
+        NamedTensor *added = name ? APPEND(scope, tensors->items, tensors->count) : NULL;
+        if (!added)
+            return false;
+        added->name = name;
+        if (!npz_load(scope, &arrays->items[i], &added->tensor))
             return fail_at(scope, "array '%s'", name);
     }
     return true;
 }
 
-static bool read_archive(Scope *scope, FileBytes bytes, bool names_only, NamedTensors *tensors) {
-    zip_error_t error;
-    zip_error_init(&error);
-    zip_source_t *source = zip_source_buffer_create(bytes.data, bytes.size, 0, &error);
-    zip_t *zip = source ? zip_open_from_source(source, ZIP_RDONLY, &error) : NULL;
-    bool ok = zip || refuse(scope, &error);
-    if (zip) {
-        Archive archive = {scope, zip, bytes.size, (size_t)zip_get_num_entries(zip, 0)};
-        ok = (names_only || check_sizes(&archive)) && read_entries(&archive, names_only, tensors);
-        zip_discard(zip);
-    } else {
-        zip_source_free(source);
-    }
-    zip_error_fini(&error);
-    return ok;
-}
-
-bool npz_read(Scope *scope, const char *path, bool names_only, NamedTensors *tensors) {
+bool npz_read(Scope *scope, const char *path, NamedTensors *tensors) {
     Scope scratch = scope_open(scope->context);
-    FileBytes bytes;
-    bool ok = data_file_read(&scratch, path, &bytes) &&
-              (read_archive(scope, bytes, names_only, tensors) || fail_at(scope, "%s", path));
+    ArchivedArrays arrays;
+    bool ok = npz_list(&scratch, path, &arrays) &&
+              (load_all(scope, &arrays, tensors) || fail_at(scope, "%s", path));
     scope_close(&scratch);
     return ok;
 }

@@ -119,19 +119,31 @@ static bool add_sources(Flattener *flat, Frame *frame, const Body *body) {
     return true;
 }
 
+static void add_knowledge(Tensor *known, const Tensor *given) {
+    if (known->type == DTYPE_UNKNOWN)
+        known->type = given->type;
+    if (known->shape.rank == UNKNOWN)
+        known->shape = given->shape;
+}
+
 // Adds to what is known of the frame's own values.
-static void declare(Flattener *flat, const Frame *frame, const NamedTensors *declarations) {
-    for (size_t i = 0; i < declarations->count; i++) {
-        const Tensor *given = &declarations->items[i].tensor;
-        int value = name_map_get(&frame->values, declarations->items[i].name);
-        if (value < 0)
-            continue;
-        Tensor *known = &flat->graph->values[value].declared;
-        if (known->type == DTYPE_UNKNOWN)
-            known->type = given->type;
-        if (known->shape.rank == UNKNOWN)
-            known->shape = given->shape;
+static bool declare(Flattener *flat, const Frame *frame, const Body *body) {
+    Value *values = flat->graph->values;
+    for (size_t i = 0; i < body->outputs.count; i++) {
+        int value = name_map_get(&frame->values, body->outputs.items[i].name);
+        if (value >= 0)
+            add_knowledge(&values[value].declared, &body->outputs.items[i].tensor);
     }
+    for (size_t i = 0; i < body->info_count; i++) {
+        int value = name_map_get(&frame->values, or_empty(body->infos[i]->name));
+        Tensor given;
+        if (value < 0 || values[value].initializer)
+            continue;
+        if (!onnx_read_declaration(flat->scope, body->infos[i], &given))
+            return false;
+        add_knowledge(&values[value].declared, &given);
+    }
+    return true;
 }
 
 static int add_branch(Flattener *flat, Branch branch) {
@@ -320,8 +332,8 @@ static bool add_nodes(Flattener *flat, Frame *frame, const Body *body) {
             if (*proto->output[j] && !define(flat, frame, proto->output[j], &value))
                 return fail_at(flat->scope, "%s", body->nodes[i].name);
     }
-    declare(flat, frame, &body->outputs);
-    declare(flat, frame, &body->value_info);
+    if (!declare(flat, frame, body))
+        return false;
     for (size_t i = 0; i < body->node_count; i++)
         if (!depends_on_caller(frame, &body->nodes[i]) && !add_node(flat, frame, &body->nodes[i]))
             return fail_at(flat->scope, "%.48s", body->nodes[i].name);
@@ -357,6 +369,7 @@ static bool list_ends(Flattener *flat, const Frame *frame, const Body *body,
 bool onnx_flatten(Arena *arena, const Model *model, Graph *graph, DefaultInputs *defaults) {
     Flattener flat = {arena->scope, arena, model, graph};
     Frame top = open_frame(&flat, NULL, NULL, ABSENT);
+    graph->ir_version = model->ir_version;
     bool *called = scope_alloc(&top.scratch, model->function_count, sizeof *called);
     bool ok = called && onnx_measure(&top.scratch, model, called) &&
               add_sources(&flat, &top, &model->main) && add_nodes(&flat, &top, &model->main) &&

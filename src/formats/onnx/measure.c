@@ -77,7 +77,7 @@ static bool measure_body(Measure *measure, const Body *body, int level, Extent *
     if (level > MAX_NESTING)
         return refuse_nesting(measure->scope);
     *extent = (Extent){.links = (double)(1 + body->inputs.count + body->outputs.count +
-                                         body->initializers.count + body->value_info.count)};
+                                         body->initializers.count + body->info_count)};
     for (size_t i = 0; i < body->node_count; i++)
         if (!measure_node(measure, &body->nodes[i], level, extent))
             return false;

@@ -37,7 +37,9 @@ typedef struct {
 struct Body {
     size_t node_count;
     BodyNode *nodes;
-    NamedTensors inputs, outputs, initializers, value_info;
+    NamedTensors inputs, outputs, initializers;
+    size_t info_count;
+    ValueInfoProto *const *infos; // unread, since a file may declare tensors that it lacks
 };
 
 typedef struct {
@@ -47,6 +49,7 @@ typedef struct {
 } Function;
 
 typedef struct {
+    int64_t ir_version;
     Body main;
     size_t function_count;
     Function *functions;

@@ -226,11 +226,14 @@ static bool parse_initializers(Parser *parser, const GraphProto *proto, NamedTen
 
 static bool parse_graph(Parser *parser, Span span, Body *body) {
     const GraphProto *proto = proto_unpack(parser->file, &subset__graph_proto__descriptor, span);
-    return proto && parse_nodes(parser, proto->node, proto->n_node, body) &&
+    if (!proto)
+        return false;
+    body->info_count = proto->n_value_info;
+    body->infos = proto->value_info;
+    return parse_nodes(parser, proto->node, proto->n_node, body) &&
            parse_initializers(parser, proto, &body->initializers) &&
            parse_declarations(parser, proto->input, proto->n_input, &body->inputs) &&
-           parse_declarations(parser, proto->output, proto->n_output, &body->outputs) &&
-           parse_declarations(parser, proto->value_info, proto->n_value_info, &body->value_info);
+           parse_declarations(parser, proto->output, proto->n_output, &body->outputs);
 }
 
 static bool parse_opsets(Parser *parser, OpsetProto *const *imports, size_t count, NameMap *map) {
@@ -302,6 +305,7 @@ bool onnx_parse(ProtoFile *file, Model *model) {
     if (!proto->has_graph)
         return fail(file->scope, ERROR_INPUT,
                     "the file holds no graph, so it is truncated or is not an ONNX model");
+    model->ir_version = proto->ir_version;
     Parser parser = {.file = file,
                      .scope = file->scope,
                      .needs_opset = proto->ir_version >= FIRST_IR_WITH_OPSETS};
