@@ -2,6 +2,8 @@
 
 #include "base/pool.h"
 
+#include <math.h>
+
 typedef enum { TAP_INSIDE, TAP_IN_PADDING, TAP_ABSENT } Tap;
 
 // The input position that tap j joins to output position o.
@@ -91,4 +93,32 @@ bool conv_definition(Scope *scope, const ConvPlan *plan, const Tensor *x, const 
                         (size_t)grain, compute_elements, &elements);
     }
     return true;
+}
+
+static void add_unless_padding(void *state, const ConvTerm *term) {
+    if (term->x_offset >= 0)
+        add_product(state, term);
+}
+
+static bool meets_padding(const ConvPlan *plan, const int64_t *at) {
+    for (int i = 0; i < plan->rank; i++) {
+        int64_t first = at[i + 2] * plan->axis[i].stride - plan->axis[i].pad_begin;
+        if (first < 0 || first + conv_span(&plan->axis[i]) > plan->axis[i].in)
+            return true;
+    }
+    return false;
+}
+
+void conv_skip_padding(const ConvPlan *plan, const Tensor *x, const Tensor *w, const Tensor *b,
+                       double *y) {
+    Shape shape = conv_output_shape(plan);
+    int64_t at[MAX_RANK] = {0};
+    for (int64_t i = 0, count = shape_count(&shape); i < count; i++) {
+        if (isnan(y[i]) && meets_padding(plan, at)) {
+            Sum sum = {x, w, b ? tensor_at(b, (size_t)at[1]) : 0};
+            conv_visit_terms(plan, at, add_unless_padding, &sum);
+            y[i] = sum.sum;
+        }
+        index_next(shape.rank, shape.dim, at);
+    }
 }

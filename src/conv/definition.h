@@ -25,4 +25,8 @@ double conv_element(const ConvPlan *plan, const Tensor *x, const Tensor *w, cons
 bool conv_definition(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
                      const Tensor *b, double *y);
 
+// Recomputes each NaN of y without the taps that lie in the padding.
+void conv_skip_padding(const ConvPlan *plan, const Tensor *x, const Tensor *w, const Tensor *b,
+                       double *y);
+
 #endif

@@ -61,6 +61,11 @@ static const Warning WARNINGS[WARNING_COUNT] = {
          "padding is multiplied too and gives NaN, but a runtime that skips it also passes",
          "training diverged, or a conversion to float16 overflowed",
          "The float32 weight 70000 is infinite in float16."},
+    [WARNING_OVERFLOW] = {"overflow", "a value leaves the range of its declared type",
+                          "outputs pass with that overflow, and without it",
+                          "a runtime that computes the node in its declared type gives an "
+                          "infinity, and one that uses a wider type does not",
+                          "300 squared is 90000, which is infinite in float16."},
     [WARNING_ZERO_WEIGHTS] = {"zero-weights", "weights that are all zero",
                               "this is valid, but the output then ignores the input",
                               "a checkpoint was not loaded, or external data was left unwritten",

@@ -1,42 +1,148 @@
-// Choosing and measuring each output's tolerance; docs/tolerance.md gives the reasons.
-#include "diagnose/node_tolerance.h"
+// Sampling a graph's noise until it is clear whether it covers the stored outputs' errors.
 #include "diagnose/outputs.h"
-#include "tolerance/noise.h"
+#include "graph/evaluate.h"
+#include "tolerance/allowance.h"
+#include "tolerance/constants.h"
 
-enum {
-    // A verdict near the limit waits for more samples of the noise; one this far past it does not.
-    GROSS_EXCESS = 3,
-    MOST_RUNS = 8,
-    // Each run flips only some of the decisions that lie near a tie.
-    MOST_RUNS_FOR_TIES = 48,
-    IDLE_RUNS_FOR_TIES = 10,
-    NARROW_TIE_GAIN = 3,
-};
-
-// An output whose verdict waits for noise to be measured.
+// An output whose verdict may wait for more samples.
 typedef struct {
     Output *output;
-    Pair pair;
-    bool open;
-    double *reached; // for decisions: the reference, or the stored value once a run gave it
-    int idle_runs;
+    Allowance allowance;
+    bool sampled;    // it has an allowance
+    bool open;       // it does not agree yet
+    bool hopeful;    // more samples of the current series may change that
+    bool whole;      // the whole graph's noise has been sampled
+    double outliers; // when they last became fewer
+    int idle;        // samples since then
 } Pending;
 
-static bool is_decision(const Output *output) {
-    return output->history.discrete && !dtype_is_float(output->computed.tensor.type);
+typedef struct {
+    const Outputs *outputs;
+    Pending *pendings;
+    Noise noise;
+    int least_samples;
+} Sampler;
+
+// A run of samples of one kind.
+typedef enum {
+    SERIES_TAIL,    // of the last layers
+    SERIES_WHOLE,   // of the whole graph
+    SERIES_NATURAL, // and without the gain, which a jump or a saturation does not pass on in full
+} Series;
+
+static bool agrees(const Pending *pending) {
+    return elements_agree(&pending->allowance, pending->whole) && rms_agrees(&pending->allowance);
 }
 
-static NoiseRule graph_rule(const Output *output, Precision precision) {
-    const History *slot = &output->history;
-    DType type = output->computed.tensor.type;
-    bool narrowed = precision != PRECISION_DECLARED && precision != PRECISION_TF32 && type;
-    double least =
-        fmax(noise_amplitude(type), narrowed ? dtype_roundoff(precision_type(precision)) : 0);
-    // Leaving out the rounding gives one sample only, so single elements get more room.
-    if (slot->quantized)
-        return (NoiseRule){
-            .margin = 1.5, .wild = 12, .least = least, .step = slot->step * (1 + 1e-3)};
-    return (NoiseRule){.margin = 2, .wild = 8, .least = least, .jumps = slot->discrete};
+// A sample reaches each honest outlier about half the time, so they dwindle or else are faults.
+static bool may_yet_agree(Pending *pending, Series series) {
+    const Allowance *allowance = &pending->allowance;
+    const Tally *tally = &allowance->tally;
+    double count = (double)allowance->pair.count;
+    bool halved = tally->outliers <= pending->outliers / 2, jumps = can_jump(&allowance->history);
+    pending->idle = halved ? 0 : pending->idle + 1;
+    pending->outliers = halved ? tally->outliers : pending->outliers;
+    if (series == SERIES_NATURAL || elements_agree(allowance, pending->whole))
+        return allowance->samples < (series == SERIES_TAIL ? THOROUGH_SAMPLES : RMS_SAMPLES);
+    if (series == SERIES_TAIL) // a tie may lie on the other side
+        return pending->idle <= jumps && allowance->samples < RMS_SAMPLES;
+    bool gross = tally->gross >= GROSS_SHARE * count &&
+                 allowance->samples >= (jumps ? RMS_SAMPLES : GROSS_SAMPLES);
+    return !gross && pending->idle < IDLE_SAMPLES && allowance->samples < MOST_SAMPLES;
+}
+
+static bool take_sample(Scope *scratch, const Sampler *sampler, Series series, Pending *pending,
+                        const Tensor *sample) {
+    // Noise may flip a decision that a shape rests on. Such a sample says nothing.
+    const Pair *pair = &pending->allowance.pair;
+    bool usable = sample->data && shape_equal(&sample->shape, &pair->shape);
+    const double *values = usable ? tensor_values(scratch, sample) : pair->reference;
+    if (!values || !allowance_add(scratch, &pending->allowance, values, sampler->noise.gain))
+        return false;
+    pending->open &= !agrees(pending);
+    pending->hopeful =
+        (pending->open && may_yet_agree(pending, series)) ||
+        (series == SERIES_WHOLE && pending->allowance.samples < sampler->least_samples);
+    return true;
+}
+
+static bool begin_series(const Sampler *sampler, Series series) {
+    bool any = false;
+    for (size_t i = 0; i < sampler->outputs->count; i++) {
+        Pending *pending = &sampler->pendings[i];
+        pending->hopeful = series == SERIES_NATURAL
+                               ? pending->open && elements_agree(&pending->allowance, true)
+                               : pending->open || (pending->sampled && sampler->least_samples);
+        if (!pending->hopeful)
+            continue;
+        allowance_next_series(&pending->allowance);
+        pending->whole = series != SERIES_TAIL;
+        pending->outliers = pending->allowance.tally.outliers;
+        pending->idle = 0;
+        any = true;
+    }
+    return any;
+}
+
+static bool evaluate_sample(Scope *scratch, Sampler *sampler, Series series, const Bindings *given,
+                            bool *goes_on) {
+    const Outputs *outputs = sampler->outputs;
+    EvaluationOptions options = replay_options(outputs->setup, outputs->mistake);
+    Bindings wanted = {0};
+    options.hooks[0] = noise_hook(&sampler->noise);
+    options.activity =
+        outputs->mistake || series == SERIES_TAIL ? NULL : "measuring rounding noise";
+    for (size_t i = 0; i < outputs->count; i++)
+        if (!bindings_add(scratch, &wanted, outputs->items[i].value, &(Tensor){0}))
+            return false;
+    if (!graph_evaluate_some(scratch, outputs->setup->graph, given, options, &wanted))
+        return false;
+    *goes_on = false;
+    for (size_t i = 0; i < outputs->count; i++) {
+        Pending *pending = &sampler->pendings[i];
+        if (pending->hopeful &&
+            !take_sample(scratch, sampler, series, pending, &wanted.items[i].tensor))
+            return false;
+        *goes_on |= pending->hopeful;
+    }
+    sampler->noise.sample++;
+    return true;
+}
+
+// `entries` are values to start from, besides the inputs.
+static bool sample(Scope *scope, Sampler *sampler, Series series, const Bindings *entries) {
+    const Bindings *inputs = &sampler->outputs->setup->given;
+    Bindings given = {0};
+    bool ok = true, goes_on = begin_series(sampler, series);
+    for (size_t i = 0; ok && goes_on && i < inputs->count + entries->count; i++) {
+        const Binding *binding =
+            i < inputs->count ? &inputs->items[i] : &entries->items[i - inputs->count];
+        ok = bindings_add(scope, &given, binding->value, &binding->tensor);
+    }
+    sampler->noise.gain = series == SERIES_NATURAL ? 1 : NOISE_GAIN;
+    sampler->noise.sample += sampler->noise.sample % 2; // each series starts with the same kind
+    while (ok && goes_on) {
+        Scope scratch = scope_open(scope->context);
+        ok = evaluate_sample(&scratch, sampler, series, &given, &goes_on);
+        scope_close(&scratch);
+    }
+    return ok;
+}
+
+static bool sample_all(Context *context, Sampler *sampler) {
+    const Outputs *outputs = sampler->outputs;
+    Scope scratch = scope_open(context);
+    KnownNoise known;
+    bool ok = known_noise_start(&scratch, outputs->setup->graph, &known);
+    sampler->noise.known = &known;
+    for (size_t i = 0; ok && i < TAIL_COUNT; i++)
+        ok = !outputs->tails.entries[i].count ||
+             sample(&scratch, sampler, SERIES_TAIL, &outputs->tails.entries[i]);
+    ok = ok && sample(&scratch, sampler, SERIES_WHOLE, &(Bindings){0}) &&
+         sample(&scratch, sampler, SERIES_NATURAL, &(Bindings){0});
+    sampler->noise.known = NULL;
+    scope_close(&scratch);
+    return ok;
 }
 
 static bool compare_exactly(Scope *scope, const Pair *pair, Comparison *comparison) {
@@ -47,179 +153,47 @@ static bool compare_exactly(Scope *scope, const Pair *pair, Comparison *comparis
     return true;
 }
 
-static bool judge_decisions(Scope *scope, Pending *pending, const double *disturbed) {
-    Output *output = pending->output;
-    Pair pair = pending->pair;
-    size_t flipped = 0;
-    for (size_t i = 0; i < pair.count; i++) {
-        flipped += disturbed[i] != pair.reference[i];
-        if (disturbed[i] == pair.stored[i])
-            pending->reached[i] = disturbed[i];
-    }
-    pair.reference = pending->reached;
-    if (!compare_exactly(scope, &pair, &output->comparison))
-        return false;
-    int64_t left = output->comparison.mismatched;
-    if (output->history.quantized && left && (size_t)left <= 2 * flipped)
-        output->comparison = (Comparison){.meaningless = true}; // ties cannot be sampled there
-    pending->open = output->comparison.mismatched && (size_t)left <= 16 * (flipped + 1);
-    return true;
-}
-
-static bool judge_values(Scope *scope, Pending *pending, const double *disturbed,
-                         Precision precision) {
-    Output *output = pending->output;
-    NoiseRule rule = graph_rule(output, precision);
-    double excess = 0;
-    noise_samples_add(&output->noise, &pending->pair, disturbed);
-    if (!compare_with_noise(scope, &pending->pair, &output->noise, &rule, &output->comparison,
-                            &excess))
-        return false;
-    // A few elements' noise can be small by chance, in one run.
-    bool gross = excess > GROSS_EXCESS * (1 + 64 / (double)pending->pair.count);
-    pending->open = output->comparison.mismatched && !output->history.quantized &&
-                    (rule.jumps || (!gross && output->noise.runs < MOST_RUNS));
-    return true;
-}
-
-static bool take_sample(Scope *scope, Scope *scratch, Pending *pending, const Tensor *disturbed,
-                        Precision precision) {
-    Comparison *comparison = &pending->output->comparison;
-    int64_t before = comparison->mismatched;
-    bool usable = disturbed->data && shape_equal(&disturbed->shape, &pending->pair.shape);
-    const double *values = usable ? tensor_values(scratch, disturbed) : pending->pair.reference;
-    scope_free(comparison->wrong);
-    comparison->wrong = NULL;
-    if (!values || !(pending->reached ? judge_decisions(scope, pending, values)
-                                      : judge_values(scope, pending, values, precision)))
-        return false;
-    pending->idle_runs = comparison->mismatched < before ? 0 : pending->idle_runs + 1;
-    pending->open &= pending->idle_runs < IDLE_RUNS_FOR_TIES;
-    return true;
-}
-
-// Decisions and values take turns, as narrow decisions need stronger noise to reach every tie.
-static bool measure(Scope *scope, const Outputs *outputs, Pending *pendings, bool decisions,
-                    Precision precision) {
-    bool ok = true, open = true;
-    for (uint64_t run = 0; ok && open && run < MOST_RUNS_FOR_TIES; run++) {
-        Noise noise = {run, 1, precision_type(precision),
-                       .only_products = precision == PRECISION_TF32};
-        open = false;
-        for (size_t i = 0; i < outputs->count; i++) {
-            if (!pendings[i].open || (pendings[i].reached != NULL) != decisions)
-                continue;
-            open = true;
-            bool narrow = noise.narrow || pendings[i].output->history.roundoff > 0x1p-24;
-            noise.gain = decisions && narrow ? NARROW_TIE_GAIN : noise.gain;
-        }
-        Scope scratch = scope_open(scope->context);
-        Outputs disturbed = {0};
-        ok = !open || outputs_compute_with(&scratch, outputs->setup, NULL, outputs->mistake,
-                                           noise_hook(&noise), false, &disturbed);
-        for (size_t i = 0; ok && i < disturbed.count; i++)
-            if (pendings[i].open && (pendings[i].reached != NULL) == decisions)
-                ok = take_sample(scope, &scratch, &pendings[i], &disturbed.items[i].computed.tensor,
-                                 precision);
-        scope_close(&scratch);
-    }
-    return ok;
-}
-
-static bool sample_rounding(Scope *scope, const Pair *pair, Mistake mistake, Variant rounding,
-                            const ConvProblem *problem, NoiseSamples *samples) {
-    Scope scratch = scope_open(scope->context);
-    MistakenConv rounded;
-    mistake.variants[mistake.count++] = rounding;
-    bool ok = noise_samples_start(scope, pair, samples) &&
-              mistake_evaluate(&scratch, &mistake, problem, &rounded);
-    if (ok && rounded.possible)
-        noise_samples_add(samples, pair, rounded.y.data);
-    scope_close(&scratch);
-    return ok;
-}
-
-// The noise of a lone conv in narrow arithmetic is what rounding its operands and output gives.
-// Only the operands' share is sure to be there, so that is what the output keeps, if there is any.
-static bool judge_narrow_node(Scope *scope, Output *output, const Pair *pair, Mistake mistake,
-                              const ConvProblem *problem, Precision precision) {
-    const Cause *cause = precision_cause(precision);
-    NoiseRule rule = {
-        .margin = 4, .wild = 12, .least = dtype_roundoff(precision_type(precision)) / 4};
-    NoiseSamples of_operands;
-    double excess = 0;
-    if (!cause->variants(problem)) // the declared type is already as narrow
-        return true;
-    if (!sample_rounding(scope, pair, mistake, (Variant){cause, .number = NARROW_EVERYTHING},
-                         problem, &output->noise) ||
-        !compare_with_noise(scope, pair, &output->noise, &rule, &output->comparison, &excess))
-        return false;
-    if (output->comparison.mismatched)
-        return true;
-    if (!sample_rounding(scope, pair, mistake, (Variant){cause, .number = NARROW_OPERANDS}, problem,
-                         &of_operands))
-        return false;
-    if (finite_rms(of_operands.energy, pair->count) > 0)
-        output->noise = of_operands;
-    return true;
-}
-
-static bool judge_lone_conv(Scope *scope, const Outputs *outputs, Output *output, const Pair *pair,
-                            Precision precision) {
-    const Setup *setup = outputs->setup;
-    const ConvSite *site = output->lone_conv;
-    Mistake mistake = mistake_in_conv(outputs->mistake, (size_t)site->node, &site->problem);
-    ConvProblem problem;
-    MistakenConv conv;
-    if (!site_problem(scope, setup->graph, setup->survey, site, &setup->given,
-                      mistake_counts_outer_pad(&mistake), &problem) ||
-        !mistake_prepare(scope, &mistake, &problem, &conv))
-        return false;
-    if (!conv.possible) // a reading for every node that passes this one by
-        mistake = (Mistake){0};
-    if (!compare_node(scope, &mistake, &problem, pair, &output->comparison))
-        return false;
-    return !output->comparison.mismatched || precision == PRECISION_DECLARED ||
-           judge_narrow_node(scope, output, pair, mistake, &problem, precision);
-}
-
 // Settles the output, or leaves it pending.
-static bool judge_output(Scope *scope, const Outputs *outputs, Precision precision,
+static bool begin_output(Scope *scope, const JudgeOptions *options, Precision precision,
                          Pending *pending) {
-    const JudgeOptions *options = outputs->setup->options;
     Output *output = pending->output;
-    const Slot *computed = &output->computed;
-    bool is_float = dtype_is_float(computed->tensor.type), close = false;
-    output->noise = (NoiseSamples){0};
-    if (is_float && !options->fixed_tolerance && !output->lone_conv &&
-        !compare_closely(scope, &computed->tensor, output->stored, &close, &output->comparison))
-        return false;
-    if (close)
-        return true;
-    Pair *pair = &pending->pair;
-    if (!pair_make(scope, &computed->tensor, output->stored, pair))
+    Pair pair;
+    if (!pair_make(scope, &output->computed.tensor, output->stored, &pair))
         return false;
     if (options->fixed_tolerance)
-        return compare_allclose(scope, pair, options->rtol, options->atol, &output->comparison);
-    if (output->lone_conv)
-        return judge_lone_conv(scope, outputs, output, pair, precision);
-    if (!is_float && !compare_exactly(scope, pair, &output->comparison))
-        return false;
-    pending->open = is_float || (output->comparison.mismatched &&
-                                 (output->history.discrete || output->history.quantized));
-    if (pending->open && is_decision(output))
-        return (pending->reached = scope_copy(scope, pair->reference, pair->count, sizeof(double)));
-    return !pending->open || noise_samples_start(scope, pair, &output->noise);
+        return compare_allclose(scope, &pair, options->rtol, options->atol, &output->comparison);
+    if (!dtype_is_float(pair.type) && !can_jump(&output->history))
+        return compare_exactly(scope, &pair, &output->comparison);
+    pending->sampled = allowance_start(scope, &pair, output->history, held_as(precision, pair.type),
+                                       &pending->allowance);
+    pending->open = pending->sampled && !agrees(pending);
+    return pending->sampled;
+}
+
+static bool compare(Scope *scope, Outputs *outputs, Precision precision, int least_samples) {
+    Sampler sampler = {outputs,
+                       scope_alloc(scope, outputs->count, sizeof(Pending)),
+                       {.precision = precision},
+                       least_samples};
+    bool ok = sampler.pendings != NULL;
+    for (size_t i = 0; ok && i < outputs->count; i++) {
+        sampler.pendings[i].output = &outputs->items[i];
+        ok = outputs->items[i].state != OUTPUT_COMPARED ||
+             begin_output(scope, outputs->setup->options, precision, &sampler.pendings[i]);
+    }
+    ok = ok && sample_all(scope->context, &sampler);
+    for (size_t i = 0; ok && i < outputs->count; i++) {
+        Pending *pending = &sampler.pendings[i];
+        ok = !pending->sampled || allowance_conclude(scope, &pending->allowance, !pending->open,
+                                                     &pending->output->comparison);
+    }
+    return ok;
 }
 
 bool outputs_compare(Scope *scope, Outputs *outputs, Precision precision) {
-    Pending *pendings = scope_alloc(scope, outputs->count, sizeof *pendings);
-    for (size_t i = 0; pendings && i < outputs->count; i++) {
-        pendings[i].output = &outputs->items[i];
-        if (outputs->items[i].state == OUTPUT_COMPARED &&
-            !judge_output(scope, outputs, precision, &pendings[i]))
-            return false;
-    }
-    return pendings && measure(scope, outputs, pendings, false, precision) &&
-           measure(scope, outputs, pendings, true, precision);
+    return compare(scope, outputs, precision, 0);
+}
+
+bool outputs_compare_thoroughly(Scope *scope, Outputs *outputs, Precision precision) {
+    return compare(scope, outputs, precision, THOROUGH_SAMPLES);
 }

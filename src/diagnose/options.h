@@ -3,13 +3,7 @@
 #define CONVCHECK_DIAGNOSE_OPTIONS_H
 
 #include "mistakes/cause.h"
-
-typedef enum {
-    PRECISION_DECLARED,
-    PRECISION_TF32,
-    PRECISION_FLOAT16,
-    PRECISION_BFLOAT16
-} Precision;
+#include "tolerance/noise.h"
 
 typedef struct {
     bool fixed_tolerance; // numpy.allclose's rule with the next two, instead of the derived one

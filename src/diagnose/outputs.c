@@ -1,29 +1,35 @@
 #include "diagnose/outputs.h"
 
-#include "graph/ops/conv.h"
-
-bool setup_prepare(Scope *scope, Setup *setup) {
-    return schedule_make(scope, setup->graph, &setup->given, &setup->stored, false,
-                         &setup->schedule);
+static bool prepare(Scope *scope, Setup *setup, bool conv_weights) {
+    return schedule_make(scope, setup->graph, &setup->given, &setup->stored, conv_weights,
+                         &setup->schedule) &&
+           tails_find(scope, &setup->schedule, &setup->stored, &setup->tails);
 }
 
-static const ConvSite *lone_conv(const Setup *setup, const History *histories, int value) {
-    int producer = setup->graph->values[value].producer;
-    const ConvSite *site = survey_site(setup->survey, producer);
-    if (!site || !conv_is_bare(setup->schedule.nodes[producer].op))
-        return NULL;
-    const Node *node = &setup->graph->nodes[producer];
-    for (size_t i = 0; i < node->input_count; i++) {
-        const History *operand = node->inputs[i] == ABSENT ? NULL : &histories[node->inputs[i]];
-        if (operand && (operand->roundoff > 0 || operand->quantized))
-            return NULL;
+bool setup_prepare(Scope *scope, Setup *setup) {
+    return prepare(scope, setup, false);
+}
+
+bool setup_prepare_with_weights(Scope *scope, Setup *setup) {
+    return prepare(scope, setup, true);
+}
+
+static bool take_tails(Scope *scope, const Setup *setup, Evaluation *evaluation, Tails *tails) {
+    for (size_t tail = 0; tail < TAIL_COUNT; tail++) {
+        const Bindings *entries = &setup->tails.entries[tail];
+        for (size_t i = 0; i < entries->count; i++) {
+            Tensor tensor = evaluation_take(evaluation, entries->items[i].value, scope);
+            if (tensor.data &&
+                !bindings_add(scope, &tails->entries[tail], entries->items[i].value, &tensor))
+                return false;
+        }
     }
-    return site;
+    return true;
 }
 
 bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, Outputs *outputs) {
     *outputs = (Outputs){setup, NULL, setup->stored.count,
-                         scope_alloc(scope, setup->stored.count, sizeof(Output))};
+                         .items = scope_alloc(scope, setup->stored.count, sizeof(Output))};
     if (!outputs->items || !evaluation_finish(evaluation))
         return false;
     const History *histories = histories_of(scope, evaluation);
@@ -35,8 +41,7 @@ bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, O
         *output = (Output){.value = stored->value,
                            .stored = &stored->tensor,
                            .computed = evaluation->slots[stored->value],
-                           .history = histories[stored->value],
-                           .lone_conv = lone_conv(setup, histories, stored->value)};
+                           .history = histories[stored->value]};
         Slot *computed = &output->computed;
         evaluation_take(evaluation, stored->value, scope);
         if (computed->obstacle && !(computed->obstacle = text_copy(scope, computed->obstacle)))
@@ -50,20 +55,22 @@ bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, O
                                 : OUTPUT_OTHER_SHAPE;
     }
     scope_free(histories);
-    return true;
+    return take_tails(scope, setup, evaluation, &outputs->tails);
 }
 
 static bool take_other_reading(void *state, Moment moment, const Evaluation *at, OpCall *call) {
-    (void)state, (void)moment, (void)at;
-    call->other_reading = true;
+    if (moment == MOMENT_READ)
+        call->other_readings = ((const unsigned *)state)[at->next];
     return true;
 }
 
 EvaluationOptions replay_options(const Setup *setup, const Mistake *mistake) {
-    return (EvaluationOptions){
-        .past_invalid = true,
-        .repeated = true,
-        .hooks = {{0}, {setup->other_reading ? take_other_reading : NULL}, mistake_hook(mistake)}};
+    return (EvaluationOptions){.past_invalid = true,
+                               .repeated = true,
+                               .hooks = {{0},
+                                         {setup->other_readings ? take_other_reading : NULL,
+                                          (void *)setup->other_readings},
+                                         mistake_hook(mistake)}};
 }
 
 bool outputs_compute_with(Scope *scope, const Setup *setup, const Evaluation *from,
@@ -107,6 +114,13 @@ bool output_differs(const Output *output) {
            (output->state == OUTPUT_COMPARED && output->comparison.mismatched);
 }
 
+bool any_output_differs(const Outputs *outputs) {
+    for (size_t i = 0; i < outputs->count; i++)
+        if (output_differs(&outputs->items[i]))
+            return true;
+    return false;
+}
+
 bool outputs_match(const Outputs *outputs) {
     for (size_t i = 0; i < outputs->count; i++) {
         const Output *output = &outputs->items[i];
@@ -132,11 +146,4 @@ const Cause *precision_cause(Precision precision) {
                                       [PRECISION_FLOAT16] = "precision-float16",
                                       [PRECISION_BFLOAT16] = "precision-bfloat16"};
     return cause_find(IDS[precision]);
-}
-
-// TF32 has float16's digits.
-DType precision_type(Precision precision) {
-    return precision == PRECISION_DECLARED   ? DTYPE_UNKNOWN
-           : precision == PRECISION_BFLOAT16 ? DTYPE_BFLOAT16
-                                             : DTYPE_FLOAT16;
 }

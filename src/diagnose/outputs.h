@@ -4,8 +4,9 @@
 
 #include "diagnose/options.h"
 #include "mistakes/replay.h"
+#include "tolerance/comparison.h"
 #include "tolerance/history.h"
-#include "tolerance/noise_floor.h"
+#include "tolerance/tail.h"
 
 // What is to be computed from what.
 typedef struct {
@@ -13,12 +14,16 @@ typedef struct {
     const Survey *survey;
     const JudgeOptions *options;
     Bindings given, stored;
-    bool other_reading; // of disputed operators
+    const unsigned *other_readings; // optional: for each node, as in its OpCall
     Schedule schedule;
+    Tails tails;
 } Setup;
 
-// Makes the schedule, once the other fields are set.
+// Makes the schedule and finds the tails, once the other fields are set.
 bool setup_prepare(Scope *scope, Setup *setup);
+
+// The same, but also computes the weights of convs that nothing stored depends on.
+bool setup_prepare_with_weights(Scope *scope, Setup *setup);
 
 typedef enum {
     OUTPUT_UNJUDGED, // it could not be computed, or what is stored cannot be held
@@ -32,9 +37,7 @@ typedef struct {
     Slot computed;
     History history;
     OutputState state;
-    const ConvSite *lone_conv; // set if it is a bare conv of exactly known operands
-    Comparison comparison;     // OUTPUT_COMPARED, after outputs_compare
-    NoiseSamples noise;        // what was measured for it, if anything
+    Comparison comparison; // OUTPUT_COMPARED, after outputs_compare
 } Output;
 
 typedef struct {
@@ -42,6 +45,7 @@ typedef struct {
     const Mistake *mistake; // or NULL
     size_t count;
     Output *items; // one for each stored tensor
+    Tails tails;   // with their tensors
 } Outputs;
 
 // Finishes the evaluation and takes the stored values' counterparts from it.
@@ -66,10 +70,15 @@ bool setup_visit_convs(Context *context, const Setup *setup, const Mistake *mist
 // The first hook is free.
 EvaluationOptions replay_options(const Setup *setup, const Mistake *mistake);
 
-// Compares each output within the tolerance of that arithmetic.
+// Compares each output within the tolerance of that arithmetic. Samples the noise only until the
+// verdict is clear, so an output that agrees may have more noise than its comparison says.
 bool outputs_compare(Scope *scope, Outputs *outputs, Precision precision);
 
+// The same, but each comparison holds the noise of the whole graph.
+bool outputs_compare_thoroughly(Scope *scope, Outputs *outputs, Precision precision);
+
 bool output_differs(const Output *output);
+bool any_output_differs(const Outputs *outputs);
 
 // Whether everything stored was compared and agrees in a way that means something.
 bool outputs_match(const Outputs *outputs);
@@ -78,6 +87,5 @@ bool outputs_match(const Outputs *outputs);
 bool outputs_shapes_fit(const Outputs *outputs);
 
 const Cause *precision_cause(Precision precision);
-DType precision_type(Precision precision);
 
 #endif

@@ -42,21 +42,27 @@ static bool replays_rounding(Scope *scope, const Outputs *outputs, size_t output
     Pair pair;
     if (!pair_make(scope, &differing->computed.tensor, differing->stored, &pair))
         return false;
-    // Each way of rounding the convs, and then the matrix products as well.
-    Noise products = {.narrow = precision_type(precision), .only_products = true, .rounded = true};
-    for (int variant = 0; !*replays && variant <= NARROW_VARIANTS; variant++) {
+    for (int variant = 0; !*replays && variant < NARROW_VARIANTS; variant++) {
         Mistake mistake = mistake_of(precision_cause(precision), variant);
         mistake.variants[0].place.kind = AT_EVERY_NODE;
         Outputs rounded;
-        if (!(variant < NARROW_VARIANTS
-                  ? outputs_compute(scope, outputs->setup, NULL, &mistake, &rounded)
-                  : outputs_compute_with(scope, outputs->setup, NULL, NULL, noise_hook(&products),
-                                         false, &rounded)))
+        if (!outputs_compute(scope, outputs->setup, NULL, &mistake, &rounded))
             return false;
         *replays = rounded.items[output].state == OUTPUT_COMPARED &&
                    leans_like(&pair, &rounded.items[output].computed.tensor);
     }
     return true;
+}
+
+// Whether most elements are off by about their noise, rather than a few by a lot or all by less.
+static bool carries_noise(const Pair *pair, const double *noise) {
+    enum { FAINTEST = 32 };
+    size_t noisy = 0, carrying = 0;
+    for (size_t i = 0; i < pair->count; i++) {
+        noisy += pair->reference[i] != 0;
+        carrying += pair->reference[i] != 0 && pair_error(pair, i) > noise[i] / FAINTEST;
+    }
+    return noisy && 2 * carrying >= noisy;
 }
 
 // Being tolerated is not enough to be named: the errors must look like that rounding. The 16-bit
@@ -69,12 +75,12 @@ static bool looks_like(Scope *scope, const Outputs *outputs, const Outputs *narr
     for (size_t i = 0; *alike && i < outputs->count; i++) {
         const Output *output = &narrow->items[i];
         Pair pair;
-        if (!output_differs(&outputs->items[i]) || !output->noise.runs)
+        if (!output_differs(&outputs->items[i]) || !dtype_is_float(output->computed.tensor.type))
             continue;
         if (!pair_make(scope, &output->computed.tensor, output->stored, &pair) ||
             (!signed_by_it && !replays_rounding(scope, outputs, i, precision, &signed_by_it)))
             return false;
-        *alike = carries_noise(&pair, &output->noise);
+        *alike = carries_noise(&pair, output->comparison.noise);
     }
     *alike &= signed_by_it;
     return true;
@@ -113,13 +119,9 @@ static bool is_within_reach(Scope *scope, const Outputs *outputs, Precision prec
             continue;
         if (!pair_make(scope, &output->computed.tensor, output->stored, &pair))
             return false;
-        double reach = finite_rms(pair.reference, pair.count) / 4, energy = 0;
+        double reach = finite_rms(pair.reference, pair.count) / 4;
         double growth = dtype_roundoff(precision_type(precision)) /
                         fmax(output->history.roundoff, dtype_roundoff(pair.type));
-        for (size_t j = 0; output->noise.runs && j < pair.count; j++)
-            energy += output->noise.energy[j] / output->noise.runs / (double)pair.count;
-        if (energy > 0 && pair.count >= 8)
-            reach = fmin(reach, 2 * growth * sqrt(energy) * output->noise.unit);
         *within = growth > 1 && pair_residual(&pair) <= reach;
     }
     return true;

@@ -20,12 +20,9 @@ static bool evaluate(Scope *scope, const Graph *graph, const Bindings *given,
     Scope scratch = scope_open(scope->context);
     Schedule schedule;
     Evaluation evaluation = {0};
-    int end = 0;
-    for (size_t i = 0; i < wanted->count; i++)
-        end = (int)max_i64(end, graph->values[wanted->items[i].value].producer + 1);
     bool ok = schedule_make(&scratch, graph, given, wanted, false, &schedule) &&
               evaluation_start(&evaluation, scope->context, &schedule, given, options) &&
-              evaluation_advance(&evaluation, (size_t)end);
+              evaluation_finish(&evaluation);
     for (size_t i = 0; ok && i < wanted->count; i++) {
         Binding *binding = &wanted->items[i];
         binding->tensor = evaluation_take(&evaluation, binding->value, scope);

@@ -7,6 +7,16 @@
 typedef struct Operator Operator;
 typedef struct ConvCall ConvCall;
 
+// Places where ONNX, onnxruntime and PyTorch do not all agree, so that two readings are right.
+typedef enum {
+    DISPUTE_POOL_OVERHANG = 1 << 0,
+    DISPUTE_RESIZE_CORNERS = 1 << 1,
+    DISPUTE_RESIZE_SAME_SIZE = 1 << 2,
+    DISPUTE_NEAREST_TIE = 1 << 3,
+    DISPUTE_PRODUCT_WRAPS = 1 << 4,
+    DISPUTE_SKIPPED_TAPS = 1 << 5,
+} Dispute;
+
 // One application of an operator. Errors need not name the node: the evaluator adds that.
 typedef struct {
     Scope *scope; // for scratch; closed after the node
@@ -15,22 +25,25 @@ typedef struct {
     size_t input_count, output_count;
     const Tensor *const *in; // NULL where absent; use op_input past `required` inputs
     Tensor *out;             // start with the first input's type and an unknown rank
-    double terms;            // infer sets this if each output element takes more than 1 term
+    double terms;            // infer sets this if each output element sums more than 1 term
+    double slowness;         // and this, above 1, if such a term takes longer than usual
     const double *const *x;  // compute: each input as float64, but NULL for `stored_inputs`
     double *const *y;        // compute: room for each output, also one that the node leaves out
     double *spare;           // optional: input 0's data, if nothing reads it afterwards
-    bool unrounded;          // OP_QUANTIZES: saturate, but do not round to an integer
-    double jitter;           // while noise is measured: the relative size of a float32 disturbance
-    bool disputed;           // set where ONNX, onnxruntime and PyTorch do not all agree
-    bool other_reading;      // in such a place, take the less common of two readings
+    // A hook may set the next two. `slip` is a relative error in what is worked out on the side:
+    // Resize's positions, and a quantizer's levels before they are rounded. Above 0, it also makes
+    // a selection take the last of equal values, not the first.
+    double slip;
+    unsigned other_readings; // a bit for each Dispute in which to take the less common reading
+    unsigned disputes;       // compute: a bit for each Dispute that this call stands on
     ConvCall *conv;          // OP_CONV only
 } OpCall;
 
-// The judge measures a graph's rounding noise by disturbing values; the first five say how.
+// The first five say how an operator rounds.
 typedef enum {
     OP_EXACT = 1 << 0,        // only moves or selects values, so it never rounds
     OP_DISCRETE = 1 << 1,     // a tiny change in a float input can flip the result
-    OP_ACCUMULATES = 1 << 2,  // sums terms that may cancel: its inputs are disturbed too
+    OP_ACCUMULATES = 1 << 2,  // sums terms that may cancel
     OP_APPROXIMATED = 1 << 3, // runtimes' formulas have an absolute error, as for Sigmoid
     OP_QUANTIZES = 1 << 4,    // rounds its first output to integers
     OP_VIEW = 1 << 5,         // output 0 is input 0's data under a new shape; compute may be NULL
@@ -72,6 +85,12 @@ const Operator *operator_find(const Node *node);
 // The input, or NULL if it is absent.
 static inline const Tensor *op_input(const OpCall *call, size_t position) {
     return position < call->input_count ? call->in[position] : NULL;
+}
+
+// Notes that the call stands on the dispute, and says which way to go.
+static inline bool takes_other_reading(OpCall *call, Dispute dispute) {
+    call->disputes |= dispute;
+    return call->other_readings & dispute;
 }
 
 static inline bool has_flag(const Operator *op, OpFlag flag) {

@@ -192,7 +192,8 @@ static double output_elements(const OpCall *call) {
 
 static double work_of(const OpCall *call) {
     double per_term = has_flag(call->op, OP_MULTIPLIES) ? 1 : WORK_OF_PLAIN_TERM;
-    return output_elements(call) * (call->terms * per_term + WORK_OF_PLAIN_TERM);
+    return output_elements(call) *
+           (call->terms * fmax(call->slowness, 1) * per_term + WORK_OF_PLAIN_TERM);
 }
 
 static bool can_compute(const Evaluation *evaluation, const OpCall *call) {

@@ -115,7 +115,7 @@ static bool is_far_off(const Outputs *right, const Outputs *outputs) {
         double limit = FAR * right->items[i].comparison.worst_allowed;
         if (output->state != OUTPUT_COMPARED)
             return true;
-        if (output->lone_conv || output->history.discrete || output->history.quantized)
+        if (can_jump(&output->history))
             continue;
         for (size_t j = 0, count = tensor_count(output->stored); j < count; j++)
             if (distance(tensor_at(output->stored, j), tensor_at(&output->computed.tensor, j)) >

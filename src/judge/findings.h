@@ -16,6 +16,7 @@ typedef struct {
     const JudgeOptions *options;
     CaseResult *result;
     bool non_finite_weights; // seen so far
+    bool overflow;           // likewise
     BiasUse *biases;         // for each value, the first conv that has it as its bias
 } Findings;
 
@@ -27,6 +28,9 @@ bool inspect_survey(Findings *findings, const Survey *survey);
 
 // Warnings from the weights of a conv whose infer has passed.
 bool inspect_weights(Findings *findings, const OpCall *call);
+
+// For a hook: warns of the first value that leaves the range of its type.
+bool inspect_range(Findings *findings, Moment moment, const Evaluation *at, const OpCall *call);
 
 // Adds a sentence on the rules that unknown sizes left untested, if there are any.
 void describe_untested(const Survey *survey, Text *text);

@@ -1,5 +1,6 @@
 #include "judge/judge.h"
 
+#include "diagnose/readings.h"
 #include "judge/blind_spots.h"
 #include "judge/diagnosis.h"
 #include "judge/findings.h"
@@ -17,14 +18,17 @@ typedef struct {
     Setup setup;
     Outputs outputs;
     Text message;
-    bool disputed; // some node has two accepted readings
+    DisputedPlaces disputes;
 } CaseState;
 
 // An invalid conv's weights can say how it came about.
 static bool observe(void *argument, Moment moment, const Evaluation *at, OpCall *call) {
     CaseState *state = argument;
     Findings *findings = &state->findings;
-    state->disputed |= call->disputed;
+    if (!inspect_range(findings, moment, at, call))
+        return false;
+    if (moment == MOMENT_COMPUTED)
+        return disputes_note(findings->scratch, at, call, &state->disputes);
     if (!call->conv || (moment != MOMENT_INFERRED && moment != MOMENT_INVALID))
         return true;
     return inspect_weights(findings, call) &&
@@ -66,19 +70,17 @@ static bool evaluate(CaseState *state) {
                                  .hooks = {{observe, state}}};
     Evaluation evaluation = {0};
     bool ok =
-        schedule_make(scratch, setup->graph, &setup->given, &setup->stored, true,
-                      &setup->schedule) &&
+        setup_prepare_with_weights(scratch, setup) &&
         evaluation_start(&evaluation, scratch->context, &setup->schedule, &setup->given, options) &&
         outputs_collect(scratch, setup, &evaluation, &state->outputs);
     evaluation_close(&evaluation);
     return ok && adopt_stand_ins(scratch, state);
 }
 
-// Such weights over padding may or may not give NaN, and only a lone conv can be followed both
-// ways.
+// Such weights over padding may give NaN in some places and not in others.
 static bool hangs_on_skipped_taps(const CaseState *state, const Output *output) {
-    if (!state->findings.non_finite_weights || output->lone_conv ||
-        output->state != OUTPUT_COMPARED || !output->comparison.mismatched)
+    if (!state->findings.non_finite_weights || output->state != OUTPUT_COMPARED ||
+        !output->comparison.mismatched)
         return false;
     for (size_t i = 0; i < tensor_count(output->stored); i++)
         if (output->comparison.wrong[i] && !isnan(tensor_at(&output->computed.tensor, i)))
@@ -175,28 +177,6 @@ static bool conclude_pass(CaseState *state) {
     return true;
 }
 
-// Where an operator has two accepted readings, the stored outputs may follow either.
-static bool try_other_reading(Scope *scratch, CaseState *state) {
-    Outputs *outputs = &state->outputs, other;
-    size_t disputed = 0;
-    while (disputed < outputs->count &&
-           !(state->disputed && output_differs(&outputs->items[disputed]) &&
-             outputs->items[disputed].state == OUTPUT_COMPARED))
-        disputed++;
-    if (disputed == outputs->count)
-        return true;
-    Setup *setup = &state->setup;
-    setup->other_reading = true;
-    if (!outputs_compute(scratch, setup, NULL, NULL, &other) ||
-        !outputs_compare(scratch, &other, setup->options->precision))
-        return false;
-    if (other.items[disputed].state == OUTPUT_COMPARED && !output_differs(&other.items[disputed]))
-        *outputs = other;
-    else
-        setup->other_reading = false;
-    return true;
-}
-
 // The verdict stands, even if finding its cause would pass a limit.
 static bool abandon_diagnosis(CaseState *state) {
     Scope *scope = state->findings.scope;
@@ -215,21 +195,20 @@ static bool judge_stored(CaseState *state) {
     Scope *scope = state->findings.scope, *scratch = state->findings.scratch;
     CaseResult *result = state->findings.result;
     Outputs *outputs = &state->outputs;
-    bool differs = false;
     if (!outputs_compare(scratch, outputs, state->findings.options->precision) ||
-        !try_other_reading(scratch, state))
+        (any_output_differs(outputs) &&
+         !readings_choose(scratch, &state->disputes, &state->setup, outputs)))
         return false;
     for (size_t i = 0; i < outputs->count; i++) {
         if (hangs_on_skipped_taps(state, &outputs->items[i]))
             outputs->items[i].comparison = (Comparison){.meaningless = true};
-        differs |= output_differs(&outputs->items[i]);
     }
     if (!record_outputs(scope, outputs, result))
         return false;
     if (outputs_match(outputs))
         return conclude_pass(state);
     result->blind_spot_count = 0; // they qualify a pass
-    if (!differs)
+    if (!any_output_differs(outputs))
         return conclude_unchecked(state);
     result->verdict = VERDICT_FAIL;
     describe_mismatch(result, &state->message);

@@ -16,6 +16,7 @@ static bool commit_in_conv(const Mistake *mistake, const Evaluation *at, OpCall 
     call->conv->problem = wrong.possible && wrong.y.data ? wrong.problem : untouched;
     if (!wrong.possible)
         return true;
+    call->conv->rearranged = wrong.reworked;
     wrong.y.type = call->out[0].type;
     call->out[0] = wrong.y;
     return !wrong.y.data || conv_finish(call, &wrong.y);

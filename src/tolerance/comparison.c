@@ -1,5 +1,7 @@
 #include "tolerance/comparison.h"
 
+#include "tolerance/constants.h"
+
 #include <float.h>
 
 bool pair_make(Scope *scope, const Tensor *reference, const Tensor *stored, Pair *pair) {
@@ -11,10 +13,10 @@ bool pair_make(Scope *scope, const Tensor *reference, const Tensor *stored, Pair
 bool compare_within(Scope *scope, const Pair *pair, const double *allowed, Comparison *comparison) {
     bool *wrong = scope_alloc_raw(scope, pair->count, sizeof *wrong);
     double worst_share = -1, worst_error = 0;
-    *comparison = (Comparison){.wrong = wrong};
+    *comparison = (Comparison){.wrong = wrong, .allowed = allowed};
     for (size_t i = 0; wrong && i < pair->count; i++) {
-        double error = pair_error(pair, i), limit = isfinite(allowed[i]) ? allowed[i] : 0;
-        double share = error == 0 ? 0 : error / limit;
+        double error = pair_error(pair, i), limit = allowed[i];
+        double share = error == 0 || isinf(limit) ? 0 : error / limit;
         wrong[i] = error > limit;
         comparison->mismatched += wrong[i];
         if (share > worst_share || (share == worst_share && error > worst_error)) {
@@ -30,10 +32,15 @@ bool compare_within(Scope *scope, const Pair *pair, const double *allowed, Compa
 bool compare_allclose(Scope *scope, const Pair *pair, double rtol, double atol,
                       Comparison *comparison) {
     double *allowed = scope_alloc_raw(scope, pair->count, sizeof *allowed);
-    for (size_t i = 0; allowed && i < pair->count; i++)
-        allowed[i] = atol + rtol * fabs(pair->reference[i]);
-    bool ok = allowed && compare_within(scope, pair, allowed, comparison);
-    scope_free(allowed);
+    double *noise = scope_alloc_raw(scope, pair->count, sizeof *noise);
+    if (!allowed || !noise)
+        return false;
+    for (size_t i = 0; i < pair->count; i++) {
+        allowed[i] = isfinite(pair->reference[i]) ? atol + rtol * fabs(pair->reference[i]) : 0;
+        noise[i] = allowed[i] / NOISE_RMS_LIMIT;
+    }
+    bool ok = compare_within(scope, pair, allowed, comparison);
+    comparison->noise = noise;
     return ok;
 }
 

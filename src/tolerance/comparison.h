@@ -19,6 +19,9 @@ typedef struct {
     const bool *wrong; // for each element; may be NULL if none is
     size_t worst;      // the element that uses most of its allowance
     double worst_allowed;
+    // For each element: the largest error that passes, and its typical rounding. The errors also
+    // fail together once their rms, in noises, is above NOISE_RMS_LIMIT. Either may be infinite.
+    const double *allowed, *noise;
     bool meaningless; // nothing mismatches, but only because so much had to be allowed
 } Comparison;
 

@@ -2,13 +2,6 @@
 
 #include <math.h>
 
-static double largest_magnitude(const Tensor *tensor) {
-    double largest = 0;
-    for (size_t i = 0; tensor->data && i < tensor_count(tensor); i++)
-        largest = fmax(largest, fabs(tensor_at(tensor, i)));
-    return largest;
-}
-
 static History inherited(const Node *node, const History *histories) {
     History all = {0};
     for (size_t i = 0; i < node->input_count; i++) {
@@ -17,8 +10,7 @@ static History inherited(const Node *node, const History *histories) {
         const History *input = &histories[node->inputs[i]];
         all.roundoff = fmax(all.roundoff, input->roundoff);
         all.discrete |= input->discrete;
-        all.quantized |= input->quantized;
-        all.step = fmax(all.step, input->step);
+        all.quantized = (int)max_i64(all.quantized, input->quantized);
     }
     return all;
 }
@@ -31,20 +23,14 @@ static void add_node(const Evaluation *evaluation, size_t index, size_t position
     unsigned flags = evaluation->schedule->nodes[index].op->flags;
     DType type = slots[node->outputs[position]].tensor.type;
     int first = node_input(node, 0);
-    bool quantizes = flags & OP_QUANTIZES && position == 0 && role->from_data;
+    bool quantizes = flags & OP_QUANTIZES && !dtype_is_float(type);
     bool from_float = first != ABSENT && dtype_is_float(slots[first].tensor.type);
     bool decides = flags & OP_DISCRETE || (from_float && !dtype_is_float(type));
     history->discrete |=
         decides && (history->roundoff > 0 || history->quantized) && !(flags & OP_QUANTIZES);
-    history->quantized |= quantizes;
+    history->quantized += quantizes;
     if (!(flags & OP_EXACT) && !role->steady)
         history->roundoff = fmax(history->roundoff, dtype_roundoff(type));
-    if (quantizes)
-        history->step = 1;
-    else if (node_is(node, "DequantizeLinear") && node_input(node, 1) != ABSENT)
-        history->step *= largest_magnitude(&slots[node->inputs[1]].tensor);
-    else if (!(flags & OP_EXACT))
-        history->step = 0;
 }
 
 History *histories_of(Scope *scope, const Evaluation *evaluation) {

@@ -1,138 +1,225 @@
 #include "tolerance/noise.h"
 
-#include "base/pool.h"
 #include "base/random.h"
 #include "graph/ops/conv.h"
-#include "graph/ops/vector.h"
+#include "tolerance/constants.h"
+#include "tolerance/operator_noise.h"
+#include "tolerance/products.h"
 
-#include <float.h>
 #include <math.h>
 
-enum { CHUNK = 1 << 13 };
-
-typedef struct {
-    Tensor from;
-    double *to;
-    uint64_t seed;
-    double relative, absolute;
-    bool moves_zeros;
-} Disturbance;
-
-// Moves each value up or down, by one bit of `signs`. Without branches, so that it vectorises.
-WIDE static void disturb_values(const Disturbance *disturbance, uint64_t signs, double *values,
-                                size_t count) {
-    double relative = disturbance->relative, absolute = disturbance->absolute;
-    double at_zero = disturbance->moves_zeros ? absolute : 0;
-    for (size_t i = 0; i < count; i++) {
-        double value = values[i];
-        double size = value == 0 ? at_zero : fabs(value) * relative + absolute;
-        size = fabs(value) <= DBL_MAX ? size : 0;
-        values[i] = value + (signs >> i & 1 ? -size : size);
-    }
+DType precision_type(Precision precision) {
+    return precision == PRECISION_DECLARED   ? DTYPE_UNKNOWN
+           : precision == PRECISION_BFLOAT16 ? DTYPE_BFLOAT16
+                                             : DTYPE_FLOAT16;
 }
 
-static void disturb_chunk(void *job, size_t begin, size_t end) {
-    const Disturbance *disturbance = job;
-    double *values = disturbance->to;
-    Random random = {hash_bytes(disturbance->seed, &begin, sizeof begin)};
-    if (disturbance->from.data != values)
-        tensor_read(&disturbance->from, begin, end - begin, values + begin);
-    for (; begin < end; begin += 64)
-        disturb_values(disturbance, random_bits(&random), values + begin,
-                       end - begin < 64 ? end - begin : 64);
+DType held_as(Precision precision, DType type) {
+    DType narrow = precision == PRECISION_TF32 ? DTYPE_UNKNOWN : precision_type(precision);
+    return dtype_is_float(type) && dtype_roundoff(narrow) > dtype_roundoff(type) ? narrow : type;
 }
 
-double noise_amplitude(DType type) {
-    return dtype_roundoff(type) * (dtype_size(type) >= sizeof(float) ? 8 : 1);
+bool known_noise_start(Scope *scope, const Graph *graph, KnownNoise *known) {
+    enum { SHARE_OF_FREE_MEMORY = 8, MOST_BYTES = 256 << 20 };
+    const Context *context = scope->context;
+    int64_t free_bytes =
+        (int64_t)((context->max_memory - context->used_memory) / SHARE_OF_FREE_MEMORY);
+    *known = (KnownNoise){scope, scope_alloc(scope, graph->node_count, sizeof(Tensor)),
+                          (size_t)min_i64(free_bytes, MOST_BYTES)};
+    return known->of_node != NULL;
 }
 
-static DType held_as(const Noise *noise, DType type, bool product_operand) {
-    bool narrowed = (product_operand || !noise->only_products) &&
-                    dtype_roundoff(noise->narrow) > dtype_roundoff(type);
-    return narrowed ? noise->narrow : type;
+static Disturbance disturbance_at(const Noise *noise, const Evaluation *at, size_t slot,
+                                  DType type) {
+    uint64_t place[] = {at->next, slot};
+    return (Disturbance){.seed = hash_bytes(noise->sample, place, sizeof place),
+                         .gain = noise->gain,
+                         .alike = noise->sample % 2 == 0,
+                         .type = held_as(noise->precision, type),
+                         .roundoff = dtype_roundoff(held_as(noise->precision, type))};
 }
 
-static Disturbance disturbance_of(const Noise *noise, const Tensor *tensor, DType type, size_t node,
-                                  size_t slot) {
-    size_t place[] = {node, slot};
-    DType range = noise->only_products ? tensor->type : type; // TF32 keeps float32's range
-    return (Disturbance){.from = *tensor,
-                         .seed = hash_bytes(noise->seed, place, sizeof place),
-                         .relative = noise->gain * noise_amplitude(type),
-                         .absolute = noise->gain * dtype_tiniest(range) / 2};
+static bool is_narrowed_factor(const Noise *noise, const OpCall *call, size_t position,
+                               DType type) {
+    return dtype_roundoff(precision_type(noise->precision)) > dtype_roundoff(type) &&
+           has_flag(call->op, OP_MULTIPLIES) && position < 2;
 }
 
-static bool noise_disturb_input(const Noise *noise, const OpCall *call, size_t node,
-                                size_t position, Tensor *input) {
-    if (!dtype_is_float(input->type) || !input->data)
+// A 16-bit constant was rounded after an exporter's folding, which the other side need not share.
+// Narrower arithmetic than declared also rounds what it is given, and the factors of its products.
+static double operand_rounding(const Noise *noise, const Evaluation *at, const OpCall *call,
+                               size_t position, DType type) {
+    int value = call->node->inputs[position];
+    double held = dtype_roundoff(held_as(noise->precision, type));
+    if (is_narrowed_factor(noise, call, position, type))
+        return NARROWED_OPERAND * dtype_roundoff(precision_type(noise->precision));
+    bool given = held > dtype_roundoff(type) && at->graph->values[value].producer == ABSENT;
+    bool constant = held > working_roundoff(type) && !at->schedule->values[value].from_data;
+    return given || constant ? ONE_ROUNDING * held : 0;
+}
+
+static bool disturb_operand(const Noise *noise, const Evaluation *at, OpCall *call, size_t position,
+                            Tensor *operand) {
+    if (!operand->data || !dtype_is_float(operand->type) ||
+        in_mask(call->op->shape_inputs, position))
         return true;
-    DType type = held_as(noise, input->type, call->op->flags & OP_MULTIPLIES && position < 2);
-    if (noise->rounded) {
-        double *values = tensor_detach(call->scope, input);
-        for (size_t i = 0, count = tensor_count(input); values && i < count; i++)
-            values[i] = dtype_round(type, values[i]);
-        return values != NULL;
-    }
-    Disturbance disturbance = disturbance_of(noise, input, type, node, 2 * position);
-    disturbance.to = tensor_alloc(call->scope, input);
-    if (disturbance.to)
-        parallel_ranges(call->scope, tensor_count(input), CHUNK, disturb_chunk, &disturbance);
-    return disturbance.to != NULL;
+    Disturbance disturbance = disturbance_at(noise, at, 2 * position, operand->type);
+    disturbance.relative = operand_rounding(noise, at, call, position, operand->type) +
+                           working_roundoff(operand->type) * operand_roundings(call, position);
+    if (is_narrowed_factor(noise, call, position, operand->type))
+        disturbance.roundoff = dtype_roundoff(precision_type(noise->precision));
+    if (disturbance.relative == 0)
+        return true;
+    Tensor before = *operand;
+    double *values = tensor_alloc(call->scope, operand);
+    if (values)
+        disturb(call->scope, &disturbance, &before, values);
+    return values != NULL;
 }
 
-static void noise_disturb_output(const Noise *noise, const OpCall *call, size_t node,
-                                 size_t position, const Tensor *output) {
-    // A sum of n terms gathers about sqrt(n) roundings; this many fit in the judge's margin.
-    enum { ROUNDINGS_IN_MARGIN = 32 };
-    if (!dtype_is_float(output->type))
-        return;
-    Disturbance disturbance =
-        disturbance_of(noise, output, held_as(noise, output->type, false), node, 2 * position + 1);
-    double accumulator =
-        noise->gain * fmin(noise_amplitude(output->type), noise_amplitude(DTYPE_FLOAT32));
-    if (call->op->flags & OP_ACCUMULATES)
-        disturbance.relative =
-            fmax(disturbance.relative, accumulator * sqrt(call->terms) / ROUNDINGS_IN_MARGIN);
-    if (call->op->flags & OP_APPROXIMATED) {
-        disturbance.absolute += accumulator;
-        disturbance.moves_zeros = true;
-    }
-    disturbance.to = (double *)output->data;
-    parallel_ranges(call->scope, tensor_count(output), CHUNK, disturb_chunk, &disturbance);
-}
-
-static bool disturb_inputs(const Noise *noise, const Evaluation *at, OpCall *call) {
+static bool disturb_operands(const Noise *noise, const Evaluation *at, OpCall *call) {
     if (call->conv) {
         ConvProblem *problem = &call->conv->problem;
-        return noise_disturb_input(noise, call, at->next, 0, &problem->x) &&
-               noise_disturb_input(noise, call, at->next, 1, &problem->w) &&
-               noise_disturb_input(noise, call, at->next, 2, &problem->b);
+        ConvInputs inputs = conv_inputs(call->op);
+        return disturb_operand(noise, at, call, inputs.x, &problem->x) &&
+               disturb_operand(noise, at, call, inputs.w, &problem->w) &&
+               (!problem->has_bias || disturb_operand(noise, at, call, inputs.b, &problem->b));
     }
-    Tensor *inputs = operator_own_inputs(call);
-    for (size_t i = 0; inputs && i < call->input_count; i++)
-        if (call->in[i] && !in_mask(call->op->shape_inputs, i) &&
-            !at->schedule->values[call->node->inputs[i]].steady &&
-            !noise_disturb_input(noise, call, at->next, i, &inputs[i]))
+    Tensor *operands = operator_own_inputs(call);
+    for (size_t i = 0; operands && i < call->input_count; i++)
+        if (call->in[i] && !disturb_operand(noise, at, call, i, &operands[i]))
             return false;
-    return inputs != NULL;
+    return operands != NULL;
 }
 
-static bool disturb(void *state, Moment moment, const Evaluation *at, OpCall *call) {
-    const Noise *noise = state;
-    const ValueRole *roles = at->schedule->values;
-    const int *outputs = call->node->outputs;
-    if (moment == MOMENT_READY) {
-        call->unrounded = outputs[0] != ABSENT && roles[outputs[0]].from_data;
-        call->jitter = noise->gain * noise_amplitude(DTYPE_FLOAT32);
-        return !has_flag(call->op, OP_ACCUMULATES) || disturb_inputs(noise, at, call);
+static bool is_cast(const OpCall *call) {
+    return node_is(call->node, "Cast") || node_is(call->node, "CastLike");
+}
+
+// The reference rounds arithmetic on shapes as a runtime does, and a shape has no noise at all.
+static bool is_noisy(const Evaluation *at, const OpCall *call) {
+    int output = call->node->outputs[0];
+    if (has_flag(call->op, OP_EXACT | OP_DISCRETE))
+        return false;
+    if (output != ABSENT && at->schedule->values[output].steady)
+        return !operator_noise(call->op)->rounds_once && !at->schedule->nodes[at->next].for_shapes;
+    if (!is_cast(call))
+        return true;
+    DType from = call->in[0]->type, to = call->out->type;
+    return dtype_is_float(to) && dtype_roundoff(to) > dtype_roundoff(from) &&
+           (dtype_is_float(from) || dtype_size(from) > 1);
+}
+
+// A file holds its attributes in float32, which shows in a float64 model.
+static bool disturb_attributes(const Noise *noise, const Evaluation *at, OpCall *call) {
+    static const char *const NAMES[] = {"epsilon", "alpha", "beta", "gamma", "bias"};
+    if (call->out->type != DTYPE_FLOAT64 || !call->node->attribute_count)
+        return true;
+    size_t count = call->node->attribute_count;
+    Node *node = scope_copy(call->scope, call->node, 1, sizeof *node);
+    Attribute *attributes =
+        scope_copy(call->scope, call->node->attributes, count, sizeof *attributes);
+    double *values = scope_alloc(call->scope, count, sizeof *values);
+    if (!node || !attributes || !values)
+        return false;
+    for (size_t i = 0; i < count * COUNT_OF(NAMES); i++) {
+        Attribute *attribute = &attributes[i % count];
+        if (attribute->type != ATTRIBUTE_FLOAT || !text_equal(attribute->name, NAMES[i / count]))
+            continue;
+        Disturbance disturbance = disturbance_at(noise, at, SIZE_MAX - i, DTYPE_FLOAT32);
+        Tensor value = tensor_wrap(DTYPE_FLOAT32, (Shape){0}, attribute->floats);
+        disturbance.relative = ONE_ROUNDING * dtype_roundoff(DTYPE_FLOAT32);
+        disturb(call->scope, &disturbance, &value, &values[i % count]);
+        attribute->floats = &values[i % count];
     }
-    for (size_t i = 0; moment == MOMENT_COMPUTED && i < call->output_count; i++)
-        if (outputs[i] != ABSENT && !roles[outputs[i]].steady &&
-            !has_flag(call->op, OP_EXACT | OP_DISCRETE))
-            noise_disturb_output(noise, call, at->next, i, &call->out[i]);
+    node->attributes = attributes;
+    call->node = node;
     return true;
 }
 
+// onnxruntime's quantized Softmax multiplies by its number of levels, which it rounds down.
+static bool round_softmax_scale(const Evaluation *at, OpCall *call) {
+    size_t position = text_equal(call->node->op, "QLinearSoftmax") ? 3 : 1;
+    bool follows = node_is(call->node, "QuantizeLinear") &&
+                   graph_made_by(at->graph, call->node->inputs[0], "Softmax") != ABSENT;
+    if ((position == 1 && !follows) || !op_input(call, position) || call->slip < 0)
+        return true;
+    Tensor *operands = operator_own_inputs(call);
+    double *scales = operands ? tensor_detach(call->scope, &operands[position]) : NULL;
+    for (size_t i = 0; scales && i < tensor_count(&operands[position]); i++)
+        scales[i] = scales[i] < 1 ? 1 / floorf(1 / (float)scales[i]) : scales[i];
+    return scales != NULL;
+}
+
+static bool prepare(const Noise *noise, const Evaluation *at, OpCall *call) {
+    if (operator_noise(call->op)->state)
+        call->spare = NULL;
+    if (!is_cast(call))
+        return disturb_attributes(noise, at, call) && round_softmax_scale(at, call) &&
+               disturb_operands(noise, at, call);
+    // An optimiser may drop a cast, so its rounding is noise like any other.
+    double *values = tensor_alloc(call->scope, call->out);
+    if (values)
+        tensor_read(call->in[0], 0, tensor_count(call->out), values);
+    return values != NULL;
+}
+
+static bool state_noise(const Noise *noise, const Evaluation *at, OpCall *call,
+                        Disturbance *disturbance) {
+    const OperatorNoise *row = operator_noise(call->op);
+    KnownNoise *known = has_flag(call->op, OP_MULTIPLIES) ? noise->known : NULL;
+    Tensor *kept = known ? &known->of_node[at->next] : NULL;
+    if (kept && kept->data && shape_equal(&kept->shape, &call->out->shape)) {
+        disturbance->noise = kept->data;
+        return true;
+    }
+    // Where another hook gave the output, only a product's operands are at hand.
+    if (!row->state || (!call->x && !has_flag(call->op, OP_MULTIPLIES)))
+        return true;
+    double absolute = disturbance->absolute;
+    if (!row->state(call, disturbance))
+        return false;
+    size_t bytes = tensor_count(call->out) * sizeof(double);
+    if (kept && bytes <= known->room && disturbance->absolute == absolute) {
+        known->room -= bytes;
+        scope_adopt(known->scope, disturbance->noise);
+        *kept = tensor_wrap(DTYPE_FLOAT64, call->out->shape, disturbance->noise);
+    }
+    return true;
+}
+
+static bool disturb_outputs(const Noise *noise, const Evaluation *at, OpCall *call) {
+    for (size_t i = 0; i < call->output_count; i++) {
+        const Tensor *output = &call->out[i];
+        if (!dtype_is_float(output->type) || !output->data || !tensor_count(output))
+            continue;
+        double working = working_roundoff(output->type);
+        Disturbance disturbance = disturbance_at(noise, at, 2 * i + 1, output->type);
+        disturbance.relative =
+            ONE_ROUNDING * disturbance.roundoff + output_roundings(call) * working;
+        disturbance.absolute =
+            has_flag(call->op, OP_APPROXIMATED) ? FORMULA_ROUNDINGS * working : 0;
+        if (i == 0 && !state_noise(noise, at, call, &disturbance))
+            return false;
+        disturb(call->scope, &disturbance, output, (double *)output->data);
+    }
+    return true;
+}
+
+// Two samples in a row try both sides of every tie.
+static double slip_at(const Noise *noise, size_t node) {
+    bool down = (hash_bytes(noise->sample / 2, &node, sizeof node) ^ noise->sample) & 1;
+    return (down ? -noise->gain : noise->gain) * FORMULA_ROUNDINGS * dtype_roundoff(DTYPE_FLOAT32);
+}
+
+static bool add_noise(void *noise, Moment moment, const Evaluation *at, OpCall *call) {
+    if (moment == MOMENT_READY && !at->schedule->nodes[at->next].for_shapes)
+        call->slip = slip_at(noise, at->next);
+    if ((moment != MOMENT_READY && moment != MOMENT_COMPUTED) || !is_noisy(at, call))
+        return true;
+    return moment == MOMENT_READY ? prepare(noise, at, call) : disturb_outputs(noise, at, call);
+}
+
 Hook noise_hook(const Noise *noise) {
-    return (Hook){disturb, (void *)noise};
+    return (Hook){add_noise, (void *)noise};
 }

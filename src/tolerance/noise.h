@@ -1,21 +1,38 @@
-// Seeded disturbances of the size of rounding errors, with which a graph's noise is measured.
+// One sample of a graph's noise: an evaluation in which every operator errs by what it states.
 #ifndef CONVCHECK_TOLERANCE_NOISE_H
 #define CONVCHECK_TOLERANCE_NOISE_H
 
 #include "graph/evaluation.h"
 
-// The relative size of a disturbance: the type's unit roundoff, but 8 times that for float32 and
-// float64. Those accumulate in their own precision, so honest runs lie that much further out.
-double noise_amplitude(DType type);
+// Narrower arithmetic than a model declares.
+typedef enum {
+    PRECISION_DECLARED,
+    PRECISION_TF32,
+    PRECISION_FLOAT16,
+    PRECISION_BFLOAT16
+} Precision;
+
+// The type with its digits: TF32 has float16's. DTYPE_UNKNOWN for PRECISION_DECLARED.
+DType precision_type(Precision precision);
+
+// The type that holds a value declared as `type`.
+DType held_as(Precision precision, DType type);
+
+// A product's noise takes as long as the product, and is the same in every sample of one graph.
+typedef struct {
+    Scope *scope;
+    Tensor *of_node; // one for each node; without data until it is known
+    size_t room;     // bytes that it may still take
+} KnownNoise;
 
 typedef struct {
-    uint64_t seed;
-    double gain;        // multiplies every amplitude
-    DType narrow;       // if set, no value is held more precisely than in this type
-    bool only_products; // `narrow` holds only for the operands of convs and matrix products
-    bool
-        rounded; // those operands are really rounded to `narrow`; a gain of 0 leaves the rest alone
+    uint64_t sample; // counts up from 0
+    double gain;
+    Precision precision;
+    KnownNoise *known; // optional
 } Noise;
+
+bool known_noise_start(Scope *scope, const Graph *graph, KnownNoise *known);
 
 // The noise must outlast the evaluation.
 Hook noise_hook(const Noise *noise);

@@ -90,7 +90,7 @@ const char *application_shape(Scope *scope, const Application *application) {
 }
 
 Tensor application_vary(Scope *scope, const Application *application, bool other_reading,
-                        double jitter) {
+                        double slip) {
     OpCall call = infer(scope, application);
     const double *x[MOST_INPUTS];
     for (size_t i = 0; i < MOST_INPUTS; i++) {
@@ -99,10 +99,10 @@ Tensor application_vary(Scope *scope, const Application *application, bool other
     double *y[MOST_OUTPUTS] = {tensor_alloc(scope, call.out)};
     call.x = x;
     call.y = y;
-    call.other_reading = other_reading;
-    call.jitter = jitter;
+    call.other_readings = other_reading ? ~0U : 0;
+    call.slip = slip;
     assert_ok(scope, y[0] && call.op->compute(&call));
-    require(call.disputed || !other_reading);
+    require(call.disputes || !other_reading);
     return *call.out;
 }
 

@@ -26,9 +26,9 @@ const Tensor *application_run(Scope *scope, const Application *application);
 const Tensor *application_outputs(Scope *scope, const Application *application, const char *file,
                                   int line);
 
-// The first output, straight from the operator, with the settings that only the judge uses.
+// The first output, straight from the operator, with the settings that only hooks use.
 Tensor application_vary(Scope *scope, const Application *application, bool other_reading,
-                        double jitter);
+                        double slip);
 
 // What the operator says of its first output's shape without computing, as "[1,?]".
 const char *application_shape(Scope *scope, const Application *application);

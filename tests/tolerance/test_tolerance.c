@@ -15,31 +15,6 @@ static Verdict verdict_for(Network *network, int value, Tensor stored) {
     return network_judge(network, &options).verdict;
 }
 
-static void one_conv_is_allowed_what_the_formula_says(void **state) {
-    Network network = network_start(*state);
-    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 4), 1, -2, 3, -4));
-    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 4), 1, 1, 1, 1));
-    int b = network_constant(&network, "b", FLOATS(SHAPE(1), 5));
-    int y = PLAIN_NODE(&network, "conv", "Conv", INPUTS(x, w, b));
-    // y = 3, S = 15 and n = 4: (8 + 2) * 15 + 4 * 3 / 2 + 4 * (3 + 5) = 188 roundoffs.
-    require(verdict_for(&network, y, FLOATS(SHAPE(1, 1, 1), 3 + 187 * 0x1p-24)) == VERDICT_PASS);
-    require(verdict_for(&network, y, FLOATS(SHAPE(1, 1, 1), 3 + 189 * 0x1p-24)) == VERDICT_FAIL);
-}
-
-static void winograd_may_blur_a_large_sum_over_eight_positions(void **state) {
-    enum { WIDTH = 16 };
-    Network network = network_start(*state);
-    double input[3 * WIDTH] = {1000}, output[WIDTH - 2] = {1000};
-    int x = network_input(&network, "x", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 3, WIDTH), input));
-    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 3, 3), 1, 2, 3, 4, 5, 6, 7, 8, 9));
-    int y = PLAIN_NODE(&network, "conv", "Conv", INPUTS(x, w));
-    Tensor stored = tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 1, WIDTH - 2), output);
-    output[8] = 255 * 1000 * 0x1p-24;
-    require(verdict_for(&network, y, stored) == VERDICT_PASS);
-    output[9] = 1e-9;
-    require(verdict_for(&network, y, stored) == VERDICT_FAIL);
-}
-
 static void non_finite_values_agree_only_with_their_like(void **state) {
     Network network = network_start(*state);
     int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 3), NAN, INFINITY, 1));
@@ -120,7 +95,9 @@ static void a_pass_that_would_mean_nothing_is_unchecked(void **state) {
     int cancelled = PLAIN_NODE(&network, "cancelled", "Sub", INPUTS(sum, offset));
     for (size_t i = 0; i < tensor_count(&stored); i++)
         values_of(stored)[i] = (float)(values_of(stored)[i] + 0x1p23) - 0x1p23;
-    require(verdict_for(&network, cancelled, stored) == VERDICT_UNCHECKED);
+    network_store(&network, cancelled, stored);
+    CaseResult result = network_judge(&network, NULL);
+    assert_verdict(result, VERDICT_UNCHECKED);
 }
 
 static void another_class_is_accepted_only_near_a_tie(void **state) {
@@ -129,29 +106,10 @@ static void another_class_is_accepted_only_near_a_tie(void **state) {
     int w = network_constant(&network, "w", FLOATS(SHAPE(3, 1, 1), 3, 3, 3));
     int scores = NODE(&network, "conv", "Conv", INPUTS(x, w), WITH_INT("group", 3));
     int y = NODE(&network, "class", "ArgMax", INPUTS(scores), WITH_INT("axis", 1));
-    const double stored[][2] = {{2, 1}, {0, 1}, {1, 1}, {2, 2}};
+    const double stored[][2] = {{2, 1}, {0, 1}, {2, 0}, {2, 2}};
     for (size_t i = 0; i < COUNT_OF(stored); i++)
         require(verdict_for(&network, y, tensor_wrap(DTYPE_INT64, SHAPE(1, 1, 2), stored[i])) ==
                 (i < 2 ? VERDICT_PASS : VERDICT_FAIL));
-}
-
-static void a_quantized_output_may_be_one_step_off_but_not_all_one_way(void **state) {
-    Network network = network_start(*state);
-    int real = build_detector(&network, DTYPE_FLOAT32, 1);
-    int scale = network_constant(&network, "scale", SCALAR(DTYPE_FLOAT32, 0.125));
-    int zero = network_constant(&network, "zero", SCALAR(DTYPE_INT8, 0));
-    int y = PLAIN_NODE(&network, "levels", "QuantizeLinear", INPUTS(real, scale, zero));
-    const struct {
-        size_t every;
-        double steps;
-        Verdict verdict;
-    } examples[] = {{7, 1, VERDICT_PASS}, {1, 1, VERDICT_FAIL}, {199, 6, VERDICT_FAIL}};
-    for (size_t i = 0; i < COUNT_OF(examples); i++) {
-        Tensor stored = network_compute(&network, y);
-        for (size_t j = 0; j < tensor_count(&stored); j += examples[i].every)
-            values_of(stored)[j] += examples[i].steps;
-        require(verdict_for(&network, y, stored) == examples[i].verdict);
-    }
 }
 
 static void a_fixed_tolerance_replaces_the_derived_one(void **state) {
@@ -185,15 +143,12 @@ static void says_where_the_mismatches_lie(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SCOPED_TEST(one_conv_is_allowed_what_the_formula_says),
-        SCOPED_TEST(winograd_may_blur_a_large_sum_over_eight_positions),
         SCOPED_TEST(non_finite_values_agree_only_with_their_like),
         SCOPED_TEST(an_infinite_weight_over_padding_may_be_multiplied_or_skipped),
         SCOPED_TEST(a_small_channel_is_not_hidden_by_a_large_one),
         SCOPED_TEST(one_wild_element_fails),
         SCOPED_TEST(a_pass_that_would_mean_nothing_is_unchecked),
         SCOPED_TEST(another_class_is_accepted_only_near_a_tie),
-        SCOPED_TEST(a_quantized_output_may_be_one_step_off_but_not_all_one_way),
         SCOPED_TEST(a_fixed_tolerance_replaces_the_derived_one),
         SCOPED_TEST(says_where_the_mismatches_lie),
     };

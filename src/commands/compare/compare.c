@@ -1,8 +1,8 @@
 #include "commands/compare/compare.h"
 
 #include "commands/subject_mistake.h"
-#include "diagnose/node_tolerance.h"
 #include "mistakes/effect.h"
+#include "tolerance/products.h"
 
 // Past these, a fitted cause's variants only try ever larger shifts.
 enum { MOST_VARIANTS = 32 };
@@ -46,12 +46,12 @@ static void take_preview(const Comparer *comparer, const Tensor *y, Preview *pre
 }
 
 // `comparison` is left alone unless the shapes agree.
-static bool hold_against_stored(Scope *scratch, const Subject *subject, const Mistake *mistake,
-                                const Tensor *y, Comparison *comparison) {
+static bool hold_against_stored(Scope *scratch, const Subject *subject, const ConvProblem *problem,
+                                bool reworked, const Tensor *y, Comparison *comparison) {
     Pair pair;
     return !subject->stored || !shape_equal(&subject->stored->shape, &y->shape) ||
            (pair_make(scratch, y, subject->stored, &pair) &&
-            compare_node(scratch, mistake, &subject->problem, &pair, comparison));
+            compare_conv(scratch, problem, reworked, &pair, comparison));
 }
 
 static void measure(const Comparer *comparer, const Tensor *y, VariantOutput *alternative) {
@@ -94,7 +94,7 @@ static bool try_variant(Comparer *comparer, Scope *scratch, Variant step, bool *
     measure(comparer, &conv.y, &found);
     if (!found.differing || is_repeat(comparer, step.cause, &print))
         return true;
-    if (!hold_against_stored(scratch, subject, &mistake, &conv.y, &comparison))
+    if (!hold_against_stored(scratch, subject, &conv.problem, conv.reworked, &conv.y, &comparison))
         return false;
     found.matches_stored = !comparison.mismatched;
     found.said = mistake_text(comparer->scope, &mistake, &conv);
@@ -157,7 +157,8 @@ static bool compute_right(Comparer *comparer) {
     Comparison comparison = {.mismatched = 1};
     if (!subject_require_affordable(comparer->scope, subject) ||
         !conv_solve(comparer->scope, &subject->problem, &comparer->right) ||
-        !hold_against_stored(comparer->scope, subject, &(Mistake){0}, right, &comparison))
+        !hold_against_stored(comparer->scope, subject, &subject->problem, false, right,
+                             &comparison))
         return false;
     comparer->negligible = 1e-11 * finite_rms(tensor_doubles(right), tensor_count(right));
     compared->right_matches_stored = !comparison.mismatched;

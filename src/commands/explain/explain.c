@@ -1,6 +1,6 @@
 #include "commands/explain/explain.h"
 
-#include "diagnose/node_tolerance.h"
+#include "tolerance/products.h"
 
 // A reading's whole output, held against the stored one where the shapes allow.
 typedef struct {
@@ -16,9 +16,9 @@ static bool compute_output(Scope *scope, const Subject *subject, const Mistake *
     if (!mistake_evaluate(scope, mistake, &subject->problem, &output->conv))
         return false;
     output->compared = subject->stored && shape_equal(&subject->stored->shape, &y->shape);
-    return !output->compared ||
-           (pair_make(scope, y, subject->stored, &pair) &&
-            compare_node(scope, mistake, &subject->problem, &pair, &output->comparison));
+    return !output->compared || (pair_make(scope, y, subject->stored, &pair) &&
+                                 compare_conv(scope, &output->conv.problem, output->conv.reworked,
+                                              &pair, &output->comparison));
 }
 
 static bool holds_index(const Shape *shape, const Index *at) {

@@ -3,7 +3,8 @@
 #include "commands/laws/geometry.h"
 #include "commands/laws/null_space.h"
 #include "commands/laws/unseen.h"
-#include "diagnose/node_tolerance.h"
+#include "tolerance/comparison.h"
+#include "tolerance/products.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -63,7 +64,8 @@ static bool allow_for_witness(Probe *probe, const Tensor *witness, Image *image)
     double *values = tensor_alloc(probe->scratch, &filled.x);
     for (size_t i = 0, count = tensor_count(&filled.x); values && i < count; i++)
         values[i] = probe->unit;
-    double *allowed = values ? node_allowance(probe->scratch, &filled, &image->tensor) : NULL;
+    double *allowed =
+        values ? conv_allowance(probe->scratch, &filled, &image->tensor, false) : NULL;
     if (!allowed || !apply_reference(probe, witness, &exact))
         return false;
     for (size_t i = 0; i < image->count; i++)

@@ -1,8 +1,9 @@
 #include "commands/laws/probe.h"
 
 #include "commands/laws/geometry.h"
-#include "diagnose/node_tolerance.h"
 #include "suite/recipe.h"
+#include "tolerance/comparison.h"
+#include "tolerance/products.h"
 
 #include <math.h>
 
@@ -104,7 +105,7 @@ static bool ask_runtime(Probe *probe, const ConvProblem *problem, Image *image) 
     if (!run_on_runtime(scope, probe->runtime, problem, &image->tensor))
         return false;
     image->tensor.type = problem->x.type;
-    image->allowed = node_allowance(scope, problem, &image->tensor);
+    image->allowed = conv_allowance(scope, problem, &image->tensor, false);
     return image->allowed != NULL;
 }
 

@@ -11,7 +11,7 @@ typedef struct {
     int64_t axis;
     bool through_last; // the line covers every axis from `axis` on
     int64_t p, k;
-    bool exclusive, reverse, largest;
+    bool exclusive, reverse, largest, last_of_equals;
 } LineSettings;
 
 typedef struct {
@@ -108,7 +108,8 @@ static void cumulative_sum(const void *argument, const double *x, size_t length,
 }
 
 static bool read_line(OpCall *call, LineSettings *settings) {
-    *settings = (LineSettings){.type = call->in[0]->type, .axis = -1};
+    *settings =
+        (LineSettings){.type = call->in[0]->type, .axis = -1, .last_of_equals = call->slip > 0};
     return ((const LineOperator *)call->op->detail)->read(call, settings) &&
            axis_resolve(call, &settings->axis, call->in[0]->shape.rank);
 }
@@ -125,12 +126,17 @@ static bool infer_line(OpCall *call) {
     return read_line(call, &settings);
 }
 
+bool line_operator_apply(OpCall *call, LineKernel *kernel, const void *settings, double *y) {
+    LineSettings own;
+    return read_line(call, &own) &&
+           lines_apply(call->scope, lines_of(call, &own), kernel, settings, call->x[0], y);
+}
+
 static bool compute_line(OpCall *call) {
     const LineOperator *line = call->op->detail;
     LineSettings settings;
     return read_line(call, &settings) &&
-           lines_apply(call->scope, lines_of(call, &settings), line->kernel, &settings, call->x[0],
-                       call->y[0]);
+           line_operator_apply(call, line->kernel, &settings, call->y[0]);
 }
 
 static bool read_top_k(OpCall *call, LineSettings *settings) {
@@ -155,7 +161,7 @@ static bool ranks_after(const LineSettings *settings, const double *x, double a,
     double first = as_stored(settings->type, x[(size_t)a]);
     double second = as_stored(settings->type, x[(size_t)b]);
     if (first == second || (isnan(first) && isnan(second))) {
-        return a > b;
+        return (a > b) != settings->last_of_equals;
     }
     return (first < second || isnan(second)) == settings->largest;
 }

@@ -1,8 +1,10 @@
 #include "graph/ops/conv.h"
 
 #include "conv/compute.h"
+#include "conv/definition.h"
 #include "graph/ops/activation.h"
 #include "graph/ops/conv_attributes.h"
+#include "graph/ops/quantize.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -126,6 +128,7 @@ static bool infer_conv(OpCall *call) {
         return false;
     Tensor w = completed_weights(conv, call->in[form->w], spec.rank);
     conv->problem = conv_problem(&spec, x, &w, b);
+    conv->rearranged = false;
     const Tensor *y_zero = input_at(call, form->y_zero);
     DType type = y_zero ? y_zero->type : form->quantized ? DTYPE_INT32 : x->type ? x->type : w.type;
     call->out[0] = tensor_declare(type, conv_output_shape(&conv->problem.plan));
@@ -133,8 +136,8 @@ static bool infer_conv(OpCall *call) {
         // With few output channels in a group, the fast path has less to share.
         enum { WIDE_GROUP = 16 };
         int64_t maps = conv->problem.plan.out_channels / spec.group;
-        call->terms = (double)conv_terms(&conv->problem.plan) *
-                      fmax(1, (double)WIDE_GROUP / (double)max_i64(maps, 1));
+        call->terms = (double)conv_terms(&conv->problem.plan);
+        call->slowness = (double)WIDE_GROUP / (double)max_i64(maps, 1);
     }
     return check_parameters(call, form, conv->problem.plan.out_channels);
 }
@@ -146,7 +149,8 @@ static double parameter_at(const OpCall *call, size_t position, int64_t channel,
 }
 
 // Applies one scale and zero point, or one for each slice of the first axis.
-static bool dequantize(OpCall *call, Tensor *tensor, size_t scale, size_t zero, double factor) {
+static bool dequantize_operand(OpCall *call, Tensor *tensor, size_t scale, size_t zero,
+                               double factor) {
     double *values = tensor_detach(call->scope, tensor);
     int64_t size = shape_product(&tensor->shape, 1, tensor->shape.rank);
     for (int64_t slice = 0; values && size && slice < tensor->shape.dim[0]; slice++) {
@@ -172,17 +176,18 @@ bool conv_dequantize(OpCall *call) {
                                        parameter_at(call, form->y_zero, 0, 0),
                            .w_scale = w_scale ? *w_scale : (Tensor){0},
                            .w_zero = w_zero ? *w_zero : (Tensor){0}};
-    return dequantize(call, &problem->x, form->x_scale, form->x_zero, 1) &&
-           dequantize(call, &problem->w, form->w_scale, form->w_zero, 1) &&
-           (!problem->has_bias || dequantize(call, &problem->b, form->w_scale, 0, x_scale));
+    return dequantize_operand(call, &problem->x, form->x_scale, form->x_zero, 1) &&
+           dequantize_operand(call, &problem->w, form->w_scale, form->w_zero, 1) &&
+           (!problem->has_bias || dequantize_operand(call, &problem->b, form->w_scale, 0, x_scale));
 }
 
 static void requantize(const OpCall *call, const ConvForm *form, double *values, size_t count) {
     double scale = parameter_at(call, form->y_scale, 0, 1);
     double zero = parameter_at(call, form->y_zero, 0, 0);
+    double slip = level_slip(call);
     double low = dtype_lowest(call->out[0].type), high = dtype_highest(call->out[0].type);
     for (size_t i = 0; i < count; i++) {
-        double level = (call->unrounded ? values[i] / scale : nearbyint(values[i] / scale)) + zero;
+        double level = nearbyint(values[i] / scale + slip) + zero;
         values[i] = level > high ? high : level >= low ? level : low;
     }
 }
@@ -210,12 +215,27 @@ bool conv_finish(OpCall *call, const Tensor *y) {
     return !form->fused || add_and_activate(call, form, y);
 }
 
+// A non-finite weight over the padding gives NaN, but a runtime may also skip that tap.
+static void settle_padded_taps(OpCall *call) {
+    const ConvProblem *problem = &call->conv->problem;
+    size_t plane = (size_t)shape_product(&call->out->shape, 2, call->out->shape.rank);
+    bool spoilt = false; // such a weight leaves nothing finite in its map
+    for (int64_t map = 0; map < problem->plan.out_channels; map++)
+        spoilt |= !isfinite(call->y[0][(size_t)map * plane]);
+    if (spoilt && !problem->plan.transposed && !tensor_is_finite(call->scope, &problem->w) &&
+        takes_other_reading(call, DISPUTE_SKIPPED_TAPS))
+        conv_skip_padding(&problem->plan, &problem->x, &problem->w,
+                          problem->has_bias ? &problem->b : NULL, call->y[0]);
+}
+
 static bool compute_conv(OpCall *call) {
     const ConvProblem *problem = &call->conv->problem;
-    return conv_dequantize(call) &&
-           conv_compute(call->scope, &problem->plan, &problem->x, &problem->w,
-                        problem->has_bias ? &problem->b : NULL, call->y[0]) &&
-           conv_finish(call, call->out);
+    if (!conv_dequantize(call) ||
+        !conv_compute(call->scope, &problem->plan, &problem->x, &problem->w,
+                      problem->has_bias ? &problem->b : NULL, call->y[0]))
+        return false;
+    settle_padded_taps(call);
+    return conv_finish(call, call->out);
 }
 
 ConvInputs conv_inputs(const Operator *op) {

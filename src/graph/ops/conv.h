@@ -10,6 +10,7 @@
 struct ConvCall {
     ConvAttributes attributes;
     ConvProblem problem; // quantized operands are still integers
+    bool rearranged;     // set by a hook whose output is not laid out as the problem's
 };
 
 // Positions among the node's inputs. The bias's may lie past them.

@@ -97,17 +97,17 @@ static Window nearest_window(OpCall *call, const Interpolation *how, const Resiz
     int64_t readings[] = {
         clamp_position(round_position(how->rounding, rough, axis->scale), axis->in),
         clamp_position(round_position(how->rounding, other, axis->scale), axis->in)};
-    call->disputed |= readings[0] != readings[1];
-    return (Window){readings[call->other_reading], .count = 1};
+    bool takes_other = readings[0] != readings[1] && takes_other_reading(call, DISPUTE_NEAREST_TIE);
+    return (Window){readings[takes_other], .count = 1};
 }
 
 // A runtime's float32 position is off in proportion to its size, which far along an axis outweighs
 // all other rounding. Only steps of a power of two are exact.
-static double position_jitter(const OpCall *call, Transform transform, const ResizeAxis *axis) {
+static double position_slip(const OpCall *call, Transform transform, const ResizeAxis *axis) {
     double step = source_position(transform, axis, 1, DTYPE_FLOAT64) -
                   source_position(transform, axis, 0, DTYPE_FLOAT64);
     int exponent = 0;
-    return frexp(step, &exponent) == 0.5 ? 0 : call->jitter / 4;
+    return frexp(step, &exponent) == 0.5 ? 0 : call->slip;
 }
 
 // Runtimes compute positions in float32, which decides whether one is inside. Weights vary
@@ -120,7 +120,7 @@ const Window *interpolation_windows(OpCall *call, const Interpolation *how,
     if (!windows || !weights) {
         return NULL;
     }
-    double jitter = position_jitter(call, how->transform, axis);
+    double slip = position_slip(call, how->transform, axis);
     for (int64_t i = 0; i < axis->out; i++) {
         double rough = (float)source_position(how->transform, axis, (double)i, DTYPE_FLOAT32);
         bool inside = rough >= 0 && rough <= (double)(axis->in - 1);
@@ -131,7 +131,7 @@ const Window *interpolation_windows(OpCall *call, const Interpolation *how,
             windows[i] = nearest_window(call, how, axis, (double)i, rough);
         } else {
             double exact = source_position(how->transform, axis, (double)i, DTYPE_FLOAT64);
-            exact += jitter * (fabs(exact) + 1) * scattered_sign((uint64_t)i);
+            exact += slip * (fabs(exact) + 1) * scattered_sign((uint64_t)i);
             exact = fmax(fmin(exact, 2.0 * MAX_ELEMENTS), -2.0 * MAX_ELEMENTS);
             windows[i] = weighted_window(how, axis, exact, (int64_t)taps, weights + i * taps);
         }

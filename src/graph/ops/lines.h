@@ -18,4 +18,12 @@ Lines lines_along(const Shape *shape, int first, int end);
 bool lines_apply(Scope *scope, Lines lines, LineKernel *kernel, const void *settings,
                  const double *x, double *y);
 
+// For a call that is set up for computing: runs another kernel over the lines that the operator
+// takes of input 0, into a `y` of its output's shape. The first is for reductions and global pools.
+bool reduction_apply(OpCall *call, LineKernel *kernel, const void *settings, double *y);
+
+// The second is for Softmax and its kin. The kernel sees a line as stored, even if CumSum runs
+// back.
+bool line_operator_apply(OpCall *call, LineKernel *kernel, const void *settings, double *y);
+
 #endif

@@ -1,4 +1,6 @@
 // Normalisations by stored statistics, by a row's own, and by neighbouring channels.
+#include "graph/ops/normalize.h"
+
 #include "base/pool.h"
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
@@ -92,24 +94,6 @@ static bool compute_batch_norm(OpCall *call) {
     return true;
 }
 
-// Each row of x is normalised by its own statistics. Scale and bias move on after every `segment`
-// elements, and start again after `period` values.
-typedef struct {
-    double epsilon, jitter;
-    bool centered;
-    size_t length, segment, period;
-    const double *x, *scale, *bias;
-    double *y, *means, *factors; // the last two are optional
-} RowNorm;
-
-// Runtimes may subtract the squared mean from a running float32 sum of squares, so their variance
-// is only as precise as that sum.
-static double variance_noise(const RowNorm *norm, double mean, double variance, size_t row) {
-    double roundings = fmax(sqrt((double)norm->length) / 8, 1);
-    double noise = norm->jitter * roundings * (mean * mean + variance);
-    return fmax(noise * scattered_sign(row), -variance);
-}
-
 static void normalize_rows(void *argument, size_t begin, size_t end) {
     const RowNorm *norm = argument;
     size_t length = norm->length;
@@ -119,7 +103,6 @@ static void normalize_rows(void *argument, size_t begin, size_t end) {
         const double *x = norm->x + row * length;
         double mean = norm->centered ? values_sum(x, length) / (double)length : 0;
         double variance = values_spread(x, length, mean) / (double)length;
-        variance += norm->jitter > 0 ? variance_noise(norm, mean, variance, row) : 0;
         double factor = 1 / sqrt(variance + norm->epsilon);
         size_t at = row * length / norm->segment % norm->period;
         for (size_t first = 0; first < length; first += piece, at++) {
@@ -131,13 +114,6 @@ static void normalize_rows(void *argument, size_t begin, size_t end) {
             norm->factors[row] = factor;
         }
     }
-}
-
-static void apply_row_norm(OpCall *call, RowNorm *norm, size_t rows) {
-    norm->x = call->x[0];
-    norm->y = call->y[0];
-    norm->jitter = call->jitter;
-    parallel_ranges(call->scope, rows, 1 + GRAIN / (norm->length + 1), normalize_rows, norm);
 }
 
 // InstanceNormalization has a group for each channel.
@@ -175,18 +151,18 @@ static bool infer_group_norm(OpCall *call) {
     return input_check_shape(call, 1, parameters) && input_check_shape(call, 2, parameters);
 }
 
-static bool compute_group_norm(OpCall *call) {
-    RowNorm norm = {.centered = true, .scale = call->x[1], .bias = call->x[2]};
+static bool lay_out_groups(OpCall *call, RowNorm *norm) {
+    *norm = (RowNorm){.centered = true, .scale = call->x[1], .bias = call->x[2]};
     int64_t groups = 0;
-    if (!read_group_norm(call, &norm.epsilon, &groups)) {
+    if (!read_group_norm(call, &norm->epsilon, &groups)) {
         return false;
     }
     const Shape *shape = &call->out->shape;
     int64_t sample = shape_product(shape, 1, shape->rank);
-    norm.period = tensor_count(call->in[1]);
-    norm.length = (size_t)(sample / groups);
-    norm.segment = (size_t)sample / norm.period;
-    apply_row_norm(call, &norm, (size_t)(shape->dim[0] * groups));
+    norm->period = tensor_count(call->in[1]);
+    norm->length = (size_t)(sample / groups);
+    norm->segment = (size_t)sample / norm->period;
+    norm->rows = (size_t)(shape->dim[0] * groups);
     return true;
 }
 
@@ -235,10 +211,10 @@ static const double *expand_input(OpCall *call, size_t position, const Shape *sh
     return values;
 }
 
-static bool compute_layer_norm(OpCall *call) {
-    RowNorm norm = {.centered = node_is(call->node, "LayerNormalization"), .segment = 1};
+static bool lay_out_layers(OpCall *call, RowNorm *norm) {
+    *norm = (RowNorm){.centered = node_is(call->node, "LayerNormalization"), .segment = 1};
     int64_t axis = 0;
-    if (!read_layer_norm(call, &norm.epsilon, &axis)) {
+    if (!read_layer_norm(call, &norm->epsilon, &axis)) {
         return false;
     }
     const Shape *shape = &call->out->shape;
@@ -248,18 +224,35 @@ static bool compute_layer_norm(OpCall *call) {
     for (int i = 0; i < min_i64(axis, shape->rank - ranks); i++) {
         parameters.dim[i] = 1;
     }
-    norm.length = (size_t)shape_product(shape, (int)axis, shape->rank);
-    norm.period = (size_t)max_i64(shape_count(&parameters), 1);
-    norm.scale = expand_input(call, 1, &parameters);
-    norm.bias = expand_input(call, 2, &parameters);
-    if (!norm.scale || !norm.bias) {
+    norm->length = (size_t)shape_product(shape, (int)axis, shape->rank);
+    norm->period = (size_t)max_i64(shape_count(&parameters), 1);
+    norm->scale = expand_input(call, 1, &parameters);
+    norm->bias = expand_input(call, 2, &parameters);
+    if (!norm->scale || !norm->bias) {
         return false;
     }
-    if (norm.centered) {
-        norm.means = call->y[1];
-        norm.factors = call->y[2];
+    if (norm->centered) {
+        norm->means = call->y[1];
+        norm->factors = call->y[2];
     }
-    apply_row_norm(call, &norm, (size_t)shape_product(shape, 0, (int)axis));
+    norm->rows = (size_t)shape_product(shape, 0, (int)axis);
+    return true;
+}
+
+bool row_norm_read(OpCall *call, RowNorm *norm) {
+    bool ok = call->op->infer == infer_layer_norm ? lay_out_layers(call, norm)
+                                                  : lay_out_groups(call, norm);
+    norm->x = call->x[0];
+    norm->y = call->y[0];
+    return ok;
+}
+
+static bool compute_row_norm(OpCall *call) {
+    RowNorm norm;
+    if (!row_norm_read(call, &norm)) {
+        return false;
+    }
+    parallel_ranges(call->scope, norm.rows, 1 + GRAIN / (norm.length + 1), normalize_rows, &norm);
     return true;
 }
 
@@ -335,13 +328,13 @@ const Operator NORMALIZE_OPERATORS[] = {
     {"BatchNormalization", .required = 5, .max_outputs = 5, .flags = NORMALIZES,
      .infer = infer_batch_norm, .compute = compute_batch_norm},
     {"InstanceNormalization", .required = 3, .flags = NORMALIZES, .infer = infer_group_norm,
-     .compute = compute_group_norm},
+     .compute = compute_row_norm},
     {"GroupNormalization", .required = 3, .flags = NORMALIZES, .infer = infer_group_norm,
-     .compute = compute_group_norm},
+     .compute = compute_row_norm},
     {"LayerNormalization", .required = 2, .max_outputs = 3, .flags = NORMALIZES,
-     .infer = infer_layer_norm, .compute = compute_layer_norm},
+     .infer = infer_layer_norm, .compute = compute_row_norm},
     {"RMSNormalization", .required = 2, .flags = NORMALIZES, .infer = infer_layer_norm,
-     .compute = compute_layer_norm},
+     .compute = compute_row_norm},
     {"LRN", .required = 1, .infer = infer_lrn, .compute = compute_lrn},
     {0},
 };

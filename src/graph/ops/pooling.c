@@ -145,8 +145,7 @@ typedef enum { POOL_MAX, POOL_AVERAGE, POOL_SUM } PoolKind;
 static int64_t taps_with_padding(OpCall *call, const ConvAxis *axis, int64_t start) {
     int64_t taps = taps_before(axis, start, axis->in + axis->pad_end);
     bool disputed = taps < axis->kernel && call->node->opset < 19;
-    call->disputed |= disputed;
-    return disputed && call->other_reading ? axis->kernel : taps;
+    return disputed && takes_other_reading(call, DISPUTE_POOL_OVERHANG) ? axis->kernel : taps;
 }
 
 static bool make_windows(OpCall *call, const ConvAxis *axis, PoolKind kind, bool count_pads,

@@ -171,8 +171,8 @@ static bool compute_wrapped(OpCall *call) {
         x[i] = operand->data;
     }
     // Runtimes saturate, as the text says, but ONNX's own int8 tests of this operator wrap around.
-    call->disputed = node_is(call->node, "QLinearMatMul") && call->out->type == DTYPE_INT8;
-    inner.result.wraps = call->disputed && call->other_reading;
+    inner.result.wraps = node_is(call->node, "QLinearMatMul") && call->out->type == DTYPE_INT8 &&
+                         takes_other_reading(call, DISPUTE_PRODUCT_WRAPS);
     inner.call.x = x;
     inner.call.y = call->y;
     return x && inner.call.op->compute(&inner.call) &&

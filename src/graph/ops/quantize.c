@@ -121,21 +121,22 @@ bool dequantize(OpCall *call, const Quantization *quantization, const Shape *sha
 typedef struct {
     double lowest, highest;
     DType precision;
-    bool unrounded;
+    double slip; // in levels
 } Target;
 
 // Saturating first keeps the value small enough to round by adding.
 static inline double quantize_one(Target target, double x, double scale, double zero) {
-    double steps = as_stored(target.precision, as_stored(target.precision, x) / scale);
+    double steps =
+        as_stored(target.precision, as_stored(target.precision, x) / scale) + target.slip;
     steps = steps < target.lowest - zero ? target.lowest - zero : steps;
     steps = steps > target.highest - zero ? target.highest - zero : steps;
-    return (target.unrounded ? steps : round_small(steps)) + zero;
+    return round_small(steps) + zero;
 }
 
 WIDE static void quantize_run(const void *settings, const Run *in, double *y, size_t count) {
     Target target = *(const Target *)settings;
     const double *x = in[0].at;
-    if (in[1].step || in[2].step || target.precision != DTYPE_FLOAT32 || target.unrounded) {
+    if (in[1].step || in[2].step || target.precision != DTYPE_FLOAT32) {
         for (int64_t i = 0; i < (int64_t)count; i++) {
             y[i] = quantize_one(target, x[i], in[1].at[i * in[1].step], in[2].at[i * in[2].step]);
         }
@@ -143,7 +144,8 @@ WIDE static void quantize_run(const void *settings, const Run *in, double *y, si
     }
     double scale = *in[1].at;
     double zero = *in[2].at;
-    Target usual = {target.lowest, target.highest, DTYPE_FLOAT32, false}; // constants vectorise
+    Target usual = {target.lowest, target.highest, DTYPE_FLOAT32,
+                    target.slip}; // constants vectorise
     for (size_t i = 0; i < count; i++) {
         y[i] = quantize_one(usual, x[i], scale, zero);
     }
@@ -153,7 +155,7 @@ bool quantize(OpCall *call, const Quantization *quantization, const double *x) {
     Target target = {dtype_lowest(call->out->type), dtype_highest(call->out->type),
                      dtype_is_float(quantization->precision) ? quantization->precision
                                                              : DTYPE_FLOAT32,
-                     call->unrounded};
+                     level_slip(call)};
     if (quantization->wraps) {
         target.lowest = INT32_MIN;
         target.highest = INT32_MAX;

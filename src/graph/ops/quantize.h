@@ -13,6 +13,11 @@ typedef struct {
     DType precision; // of the division when quantizing
 } Quantization;
 
+// Runtimes fold zero points into their sums, so the error goes by the whole range of levels.
+static inline double level_slip(const OpCall *call) {
+    return call->slip * (dtype_highest(call->out->type) - dtype_lowest(call->out->type));
+}
+
 bool quantization_check(OpCall *call, const Quantization *quantization, const Shape *shape);
 
 // y = (x - zero) * scale

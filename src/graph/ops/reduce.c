@@ -140,6 +140,7 @@ static bool read_one_axis(OpCall *call, Reduction *reduction) {
         !axis_resolve(call, &axis, in->rank)) {
         return false;
     }
+    reduction->last ^= call->slip > 0;
     reduction->mask = 1U << axis;
     return in->dim[axis] != 0 || fail(call->scope, ERROR_INVALID, "axis %d is empty", (int)axis);
 }
@@ -195,7 +196,7 @@ static const double *gather_reduced(OpCall *call, unsigned mask) {
     return copy;
 }
 
-static bool compute_reduce(OpCall *call) {
+bool reduction_apply(OpCall *call, LineKernel *kernel, const void *settings, double *y) {
     const Shape *in = &call->in[0]->shape;
     Reduction reduction;
     if (!read_reduction(call, &reduction)) {
@@ -211,8 +212,14 @@ static bool compute_reduce(OpCall *call) {
         x = gather_reduced(call, reduction.mask);
     }
     lines.out_length = 1;
+    return x && lines_apply(call->scope, lines, kernel, settings, x, y);
+}
+
+static bool compute_reduce(OpCall *call) {
     const Reducer *reducer = call->op->detail;
-    return x && lines_apply(call->scope, lines, reducer->kernel, &reduction, x, call->y[0]);
+    Reduction reduction;
+    return read_reduction(call, &reduction) &&
+           reduction_apply(call, reducer->kernel, &reduction, call->y[0]);
 }
 
 #define REDUCER(op_name, op_flags, op_read, op_kernel)                               \

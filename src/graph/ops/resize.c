@@ -229,8 +229,8 @@ static void choose_reading(OpCall *call, Resize *resize) {
             !(same_size || resize->how.transform == TRANSFORM_ALIGN_CORNERS)) {
             continue;
         }
-        call->disputed = true;
-        if (!call->other_reading) {
+        if (!takes_other_reading(call,
+                                 same_size ? DISPUTE_RESIZE_SAME_SIZE : DISPUTE_RESIZE_CORNERS)) {
             axis->length = (double)axis->out;
             axis->scale = same_size ? 1 : axis->scale;
         }

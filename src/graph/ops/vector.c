@@ -52,6 +52,22 @@ double values_largest(const double *values, size_t count) {
     return any_nan ? NAN : largest;
 }
 
+// Magnitudes are ordered as their bits are, and a maximum of integers vectorises.
+WIDE double values_largest_finite(const double *values, size_t count) {
+    const int64_t infinity = INT64_C(0x7ff) << 52;
+    int64_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t bits = 0;
+        memcpy(&bits, &values[i], sizeof bits);
+        bits &= INT64_MAX;
+        bits &= -(int64_t)(bits < infinity);
+        largest = bits > largest ? bits : largest;
+    }
+    double result = 0;
+    memcpy(&result, &largest, sizeof result);
+    return result;
+}
+
 WIDE void values_exp(double *values, size_t count, double shift) {
     for (size_t i = 0; i < count; i++) {
         values[i] = vector_exp(values[i] - shift);

@@ -126,6 +126,9 @@ double values_spread(const double *values, size_t count, double center);
 // -infinity if there are none.
 double values_largest(const double *values, size_t count);
 
+// The largest magnitude among the finite values; 0 if there are none.
+double values_largest_finite(const double *values, size_t count);
+
 // Replaces each value by exp(value - shift).
 void values_exp(double *values, size_t count, double shift);
 

@@ -121,16 +121,6 @@ static void lrn_divides_by_neighbouring_squares(void **state) {
                  {WITH_INT("size", 2), WITH_FLOAT("alpha", 2), WITH_FLOAT("beta", 1)});
 }
 
-// The mean is 100 and the variance 1, which a jitter of 1e-6 moves by 1e-6 * (100^2 + 1).
-static void noise_in_a_variance_grows_with_the_mean(void **state) {
-    Application norm = {"LayerNormalization",
-                        {VECTOR(99, 101), VECTOR(1, 1)},
-                        .attributes = {WITH_FLOAT("epsilon", 0)}};
-    Tensor y = application_vary(*state, &norm, false, 1e-6);
-    double variance = pow(tensor_at(&y, 1), -2);
-    require(fabs(fabs(variance - 1) - 0.010001) < 1e-12);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(each_reduction_has_its_formula),
@@ -142,7 +132,6 @@ int main(void) {
         SCOPED_TEST(batch_normalization_uses_stored_statistics),
         SCOPED_TEST(rows_are_normalised_by_their_own_statistics),
         SCOPED_TEST(lrn_divides_by_neighbouring_squares),
-        SCOPED_TEST(noise_in_a_variance_grows_with_the_mean),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

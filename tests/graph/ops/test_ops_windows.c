@@ -157,17 +157,17 @@ static void disputed_places_have_two_readings(void **state) {
     assert_tensor(application_vary(scope, &overhang, true, 0), ROW(3, 8 / 2.0), 0);
 }
 
-// Output 300 reads position 100 when tripled, which moves by a quarter of the jitter times 101.
+// Output 300 reads position 100 when tripled, which moves by the slip times 101.
 static void noise_moves_only_inexact_positions(void **state) {
     Scope *scope = *state;
     Application resize = {"Upsample",
                           {counting_tensor(scope, SHAPE(200)), VECTOR(3)},
                           .attributes = {WITH_STRING("mode", "linear")},
                           .opset = 9};
-    Tensor tripled = application_vary(scope, &resize, false, 4e-6);
+    Tensor tripled = application_vary(scope, &resize, false, 1e-6);
     require(fabs(fabs(tensor_at(&tripled, 300) - 100) - 101e-6) < 1e-12);
     resize.in[1] = VECTOR(2);
-    Tensor doubled = application_vary(scope, &resize, false, 4e-6);
+    Tensor doubled = application_vary(scope, &resize, false, 1e-6);
     require(tensor_at(&doubled, 301) == 150.5);
 }
 

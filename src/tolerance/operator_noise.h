@@ -1,0 +1,23 @@
+// The noise that each operator states. Its flags say the common things; a table has the rest.
+#ifndef CONVCHECK_TOLERANCE_OPERATOR_NOISE_H
+#define CONVCHECK_TOLERANCE_OPERATOR_NOISE_H
+
+#include "graph/operator.h"
+#include "tolerance/disturbance.h"
+
+typedef struct {
+    const char *op;
+    bool rounds_once; // IEEE arithmetic, which every runtime rounds alike
+    // Optional, for a computed call whose inputs are intact: adds the noise of its first output to
+    // the disturbance, or moves that output itself by the errors that its elements share.
+    bool (*state)(OpCall *call, Disturbance *disturbance);
+} OperatorNoise;
+
+// Never NULL.
+const OperatorNoise *operator_noise(const Operator *op);
+
+// In unit roundoffs of the working type: what the flags alone say of its operands, and its outputs.
+double operand_roundings(const OpCall *call, size_t position);
+double output_roundings(const OpCall *call);
+
+#endif

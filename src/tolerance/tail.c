@@ -1,0 +1,62 @@
+#include "tolerance/tail.h"
+
+#include <limits.h>
+
+static const int DEPTHS[TAIL_COUNT] = {1, 3};
+
+static int node_depth(const Node *node, const int *of_value) {
+    int depth = INT_MAX;
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] != ABSENT)
+            depth = (int)min_i64(depth, of_value[node->outputs[i]]);
+    return depth;
+}
+
+// A value's depth is that of its shallowest reader, and one more if that is a product.
+static void find_depths(const Schedule *schedule, int *of_value, int *of_reader) {
+    for (size_t index = schedule->graph->node_count; index-- > 0;) {
+        const Node *node = &schedule->graph->nodes[index];
+        const NodeRole *role = &schedule->nodes[index];
+        int depth = node_depth(node, of_value);
+        if (!role->wanted || depth == INT_MAX || has_flag(role->op, OP_SHAPE_ONLY))
+            continue;
+        for (size_t i = 0; i < node->input_count; i++) {
+            int value = node->inputs[i];
+            if (value == ABSENT)
+                continue;
+            of_reader[value] = (int)min_i64(of_reader[value], depth);
+            of_value[value] =
+                (int)min_i64(of_value[value], depth + has_flag(role->op, OP_MULTIPLIES));
+        }
+    }
+}
+
+bool tails_find(Scope *scope, Schedule *schedule, const Bindings *wanted, Tails *tails) {
+    const Graph *graph = schedule->graph;
+    int *of_value = scope_alloc_raw(scope, 2 * graph->value_count, sizeof(int));
+    if (!of_value)
+        return false;
+    int *of_reader = of_value + graph->value_count;
+    for (size_t i = 0; i < 2 * graph->value_count; i++)
+        of_value[i] = INT_MAX;
+    for (size_t i = 0; i < wanted->count; i++)
+        of_value[wanted->items[i].value] = 0;
+    find_depths(schedule, of_value, of_reader);
+    *tails = (Tails){0};
+    for (size_t value = 0; value < graph->value_count; value++) {
+        ValueRole *role = &schedule->values[value];
+        int producer = graph->values[value].producer;
+        if (producer == ABSENT || !role->from_data || role->given)
+            continue;
+        int depth = node_depth(&graph->nodes[producer], of_value);
+        for (size_t tail = 0; tail < TAIL_COUNT; tail++) {
+            if (of_reader[value] >= DEPTHS[tail] || depth < DEPTHS[tail])
+                continue;
+            role->kept = true;
+            if (!bindings_add(scope, &tails->entries[tail], (int)value, &(Tensor){0}))
+                return false;
+        }
+    }
+    scope_free(of_value);
+    return true;
+}
