@@ -2,7 +2,6 @@
 #include "graph/evaluation.h"
 
 #include "base/file.h"
-#include "graph/ops/conv.h"
 
 static bool bind(Evaluation *evaluation, int value, const Tensor *tensor) {
     Slot *slot = &evaluation->slots[value];
@@ -89,20 +88,8 @@ bool evaluation_skips(const Evaluation *evaluation, const Node *node) {
 
 bool evaluation_call(const Evaluation *evaluation, Scope *scratch, size_t node, OpCall *call) {
     const Node *source = &evaluation->graph->nodes[node];
-    const Operator *op = evaluation->schedule->nodes[node].op;
-    size_t room = output_room(op, source) + 1;
     const Tensor **in = scope_alloc(scratch, source->input_count + 1, sizeof(const Tensor *));
-    *call = (OpCall){.scope = scratch,
-                     .op = op,
-                     .node = source,
-                     .input_count = source->input_count,
-                     .output_count = source->output_count,
-                     .in = in,
-                     .out = scope_alloc_raw(scratch, room, sizeof(Tensor)),
-                     .terms = 1};
-    if (has_flag(op, OP_CONV) && !(call->conv = scope_alloc_raw(scratch, 1, sizeof(ConvCall))))
-        return false;
-    if (!in || !call->out)
+    if (!in)
         return false;
     // A branch that does not run was not written for this input, only for what is declared.
     bool skipped = evaluation_skips(evaluation, source);
@@ -117,9 +104,7 @@ bool evaluation_call(const Evaluation *evaluation, Scope *scratch, size_t node, 
         in[i] = declared_only ? &evaluation->graph->values[value].declared
                               : &evaluation->slots[value].tensor;
     }
-    for (size_t i = 0; i < room; i++)
-        call->out[i] = tensor_declare(in[0] ? in[0]->type : DTYPE_UNKNOWN, shape_unknown(UNKNOWN));
-    return true;
+    return operator_start_call(scratch, evaluation->schedule->nodes[node].op, source, in, call);
 }
 
 bool fail_at_node(Scope *scope, const Graph *graph, const Node *node) {

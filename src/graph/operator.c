@@ -1,10 +1,29 @@
 // Running one call: float64 inputs in, float64 outputs out.
 #include "graph/operator.h"
 
+#include "graph/ops/conv.h"
+
 size_t output_room(const Operator *op, const Node *node) {
     enum { MOST_OPTIONAL = 8 };
     return (size_t)max_i64((int64_t)node->output_count,
                            op ? min_i64(op->max_outputs, MOST_OPTIONAL) : 0);
+}
+
+bool operator_start_call(Scope *scope, const Operator *op, const Node *node,
+                         const Tensor *const *in, OpCall *call) {
+    size_t room = output_room(op, node) + 1;
+    *call = (OpCall){.scope = scope,
+                     .op = op,
+                     .node = node,
+                     .input_count = node->input_count,
+                     .output_count = node->output_count,
+                     .in = in,
+                     .out = scope_alloc_raw(scope, room, sizeof(Tensor)),
+                     .terms = 1};
+    for (size_t i = 0; call->out && i < room; i++)
+        call->out[i] = tensor_declare(in[0] ? in[0]->type : DTYPE_UNKNOWN, shape_unknown(UNKNOWN));
+    return call->out &&
+           (!has_flag(op, OP_CONV) || (call->conv = scope_alloc_raw(scope, 1, sizeof(ConvCall))));
 }
 
 static bool widen_inputs(OpCall *call) {

@@ -6,6 +6,7 @@
 
 typedef struct Operator Operator;
 typedef struct ConvCall ConvCall;
+typedef struct Backward Backward;
 
 // Places where ONNX, onnxruntime and PyTorch do not all agree, so that two readings are right.
 typedef enum {
@@ -76,6 +77,8 @@ struct Operator {
     // wraps integer results into their type. Not called when every output is empty.
     bool (*compute)(OpCall *call);
 
+    const Backward *backward; // optional
+
     const void *detail; // for families whose rows share infer and compute
 };
 
@@ -104,6 +107,10 @@ static inline bool in_mask(unsigned mask, size_t position) {
 
 // How many outputs a call has room for: an operator may compute some that the node leaves out.
 size_t output_room(const Operator *op, const Node *node);
+
+// Sets up a call that is ready for infer. `in` has room for at least one input.
+bool operator_start_call(Scope *scope, const Operator *op, const Node *node,
+                         const Tensor *const *in, OpCall *call);
 
 // Computes a call whose infer has passed and whose inputs have data; not a view. The outputs' data
 // is allocated in the call's scope, or is `spare`.

@@ -3,6 +3,7 @@
 #include "graph/ops/families.h"
 #include "graph/ops/lines.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 
@@ -232,6 +233,80 @@ static bool compute_top_k(OpCall *call) {
     return true;
 }
 
+// Both have dx = a * dy - b * sum(c * dy) along a line. Softmax has y for all three; LogSoftmax
+// has 1, exp(y) and 1.
+static bool step_softmax(BackCall *back) {
+    OpCall *call = &back->call;
+    LineSettings settings;
+    if (!read_line(call, &settings) || !operator_compute(call)) {
+        return false;
+    }
+    Lines lines = lines_of(call, &settings);
+    Shape whole = SHAPE(lines.outer, lines.length, lines.inner);
+    Shape across = SHAPE(lines.outer, 1, lines.inner);
+    size_t count = tensor_count(call->out);
+    double *dx = back->dy[0], *y = call->y[0];
+    if (node_is(call->node, "Softmax")) {
+        multiply_values(call->scope, dx, &whole, y, &whole);
+    } else {
+        values_exp(y, count, 0);
+    }
+    const double *sums = sum_to_shape(call->scope, dx, &whole, &across);
+    if (!sums) {
+        return false;
+    }
+    multiply_values(call->scope, y, &whole, sums, &across);
+    scale_values(y, count, -1);
+    add_values(call->scope, dx, y, count);
+    back->dx[0] = dx;
+    return true;
+}
+
+// A running sum's adjoint runs the other way.
+static bool step_cumulative(BackCall *back) {
+    OpCall *call = &back->call;
+    LineSettings settings;
+    double *dx = scope_alloc_raw(call->scope, tensor_count(call->out), sizeof *dx);
+    if (!dx || !read_line(call, &settings)) {
+        return false;
+    }
+    settings.reverse = !settings.reverse;
+    back->dx[0] = dx;
+    return lines_apply(call->scope, lines_of(call, &settings), cumulative_sum, &settings,
+                       back->dy[0], dx);
+}
+
+// dx = (dy - slope * sum(y * dy)) / norm, where the norm's slope is y for p = 2, or its sign.
+static bool step_lp_normalization(BackCall *back) {
+    OpCall *call = &back->call;
+    LineSettings settings;
+    const double *x = tensor_values(call->scope, call->in[0]);
+    if (!x || !read_line(call, &settings)) {
+        return false;
+    }
+    Lines lines = lines_of(call, &settings);
+    double *dx = back->dx[0] = back->dy[0];
+    for (size_t line = 0; line < lines.outer * lines.inner; line++) {
+        size_t first = line / lines.inner * lines.length * lines.inner + line % lines.inner;
+        size_t end = first + lines.length * lines.inner;
+        double norm = 0, along = 0;
+        for (size_t i = first; i < end; i += lines.inner) {
+            norm += settings.p == 2 ? x[i] * x[i] : fabs(x[i]);
+            along += x[i] * dx[i];
+        }
+        norm = settings.p == 2 ? sqrt(norm) : norm;
+        for (size_t i = first; i < end; i += lines.inner) {
+            double slope = settings.p == 2 ? x[i] / norm : (x[i] > 0) - (x[i] < 0);
+            dx[i] = norm == 0 ? 0 : (dx[i] - slope * along / norm) / norm;
+        }
+    }
+    return true;
+}
+
+static const Backward BACKWARD_SOFTMAX = {{INPUT(0)}, .step = step_softmax};
+static const Backward BACKWARD_CUMULATIVE = {.step = step_cumulative};
+static const Backward BACKWARD_LP_NORMALIZATION = {{INPUT(0)}, .step = step_lp_normalization};
+
 #define LINE(op_name, op_flags, op_read, op_kernel)                                       \
     .name = (op_name), .flags = (op_flags), .infer = infer_line, .compute = compute_line, \
     .detail = &(const LineOperator) {                                                     \
@@ -239,15 +314,17 @@ static bool compute_top_k(OpCall *call) {
     }
 
 const Operator AXIS_OPERATORS[] = {
-    {LINE("Softmax", OP_IN_PLACE | OP_ACCUMULATES, read_softmax, softmax), .required = 1},
-    {LINE("LogSoftmax", OP_APPROXIMATED | OP_ACCUMULATES, read_softmax, log_softmax),
-     .required = 1},
+    {LINE("Softmax", OP_IN_PLACE | OP_ACCUMULATES, read_softmax, softmax), .required = 1,
+     .backward = &BACKWARD_SOFTMAX},
+    {LINE("LogSoftmax", OP_APPROXIMATED | OP_ACCUMULATES, read_softmax, log_softmax), .required = 1,
+     .backward = &BACKWARD_SOFTMAX},
     {LINE("Hardmax", OP_DISCRETE, read_softmax, hardmax), .required = 1},
-    {LINE("LpNormalization", OP_IN_PLACE, read_lp_normalization, lp_normalize), .required = 1},
+    {LINE("LpNormalization", OP_IN_PLACE, read_lp_normalization, lp_normalize), .required = 1,
+     .backward = &BACKWARD_LP_NORMALIZATION},
     {LINE("CumSum", OP_ACCUMULATES, read_cumulative, cumulative_sum), .required = 2,
-     .shape_inputs = INPUT(1)},
+     .shape_inputs = INPUT(1), .backward = &BACKWARD_CUMULATIVE},
     {"TopK", .required = 1, .max_outputs = 2, .flags = OP_EXACT | OP_DISCRETE,
      .shape_inputs = INPUT(1), .infer = infer_top_k, .compute = compute_top_k,
-     .detail = &(const LineOperator){read_top_k, top_positions}},
+     .detail = &(const LineOperator){read_top_k, top_positions}, .backward = &BACKWARD_SELECTED},
     {0},
 };

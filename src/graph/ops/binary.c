@@ -3,10 +3,12 @@
 #include "graph/ops/families.h"
 #include "graph/ops/strided.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 typedef struct {
     RunKernel *kernel;
-    DType result; // if it is not the first input's type
+    DType result;         // if it is not the first input's type
+    RunKernel *slopes[2]; // by a and by b
 } Binary;
 
 // Defines a kernel from an expression in a, b and the inputs' type.
@@ -70,6 +72,17 @@ KERNEL(apply_pow, power(a, b))
 KERNEL(apply_prelu, a < 0 ? a * b : a)
 KERNEL(apply_sub, a - b)
 KERNEL(apply_xor, (a != 0) != (b != 0))
+
+KERNEL(slope_one, ((void)a, (void)b, 1))
+KERNEL(slope_minus_one, ((void)a, (void)b, -1))
+KERNEL(slope_a, ((void)b, a))
+KERNEL(slope_b, ((void)a, b))
+KERNEL(slope_of_dividend, ((void)a, 1 / b))
+KERNEL(slope_of_divisor, -a / (b * b))
+KERNEL(slope_of_base, b == 2 ? 2 * a : a == 0 ? b == 1 : b * power(a, b - 1))
+KERNEL(slope_of_exponent, a > 0 ? pow(a, b) * log(a) : 0)
+KERNEL(slope_of_prelu, a < 0 ? b : 1)
+KERNEL(slope_of_leak, ((void)b, a < 0 ? a : 0))
 
 static void combine(OpCall *call, RunKernel *kernel, const double *a, const Shape *a_shape,
                     const double *b, const Shape *b_shape) {
@@ -196,6 +209,95 @@ static bool compute_where(OpCall *call) {
     return true;
 }
 
+// The slopes by one operand. They are computed only over the operands that they depend on.
+static const double *binary_slopes(OpCall *call, const Shape *shapes, size_t by, Shape *shape) {
+    static const double UNREAD = 0;
+    const double *operands[] = {&UNREAD, &UNREAD};
+    Shape read[2] = {0};
+    for (size_t i = 0; i < 2; i++) {
+        if (in_mask(call->op->backward->reads[by], i)) {
+            operands[i] = tensor_values(call->scope, call->in[i]);
+            read[i] = shapes[i];
+        }
+    }
+    *shape = read[0];
+    if (!operands[0] || !operands[1] || !broadcast_with(call->scope, shape, &read[1])) {
+        return NULL;
+    }
+    double *slopes = scope_alloc_raw(call->scope, (size_t)shape_count(shape), sizeof *slopes);
+    if (slopes) {
+        Walk walk = walk_over(shape);
+        walk_add(&walk, operands[0], &read[0]);
+        walk_add(&walk, operands[1], &read[1]);
+        walk_apply(call->scope, &walk, ((const Binary *)call->op->detail)->slopes[by],
+                   &call->in[0]->type, slopes);
+    }
+    return slopes;
+}
+
+// The last input that wants dy gets the original.
+static double *share_dy(const BackCall *back, size_t position) {
+    for (size_t i = position + 1; i < back->call.input_count; i++) {
+        if (back->wanted[i]) {
+            return scope_copy(back->call.scope, back->dy[0], tensor_count(back->call.out),
+                              sizeof(double));
+        }
+    }
+    return back->dy[0];
+}
+
+static bool step_binary(BackCall *back) {
+    OpCall *call = &back->call;
+    Shape shapes[] = {call->in[0]->shape, {0}};
+    RunKernel *kernel = NULL;
+    if (!read_binary(call, &kernel, &shapes[1])) {
+        return false;
+    }
+    for (size_t i = 0; i < 2 && dtype_is_float(call->out->type); i++) {
+        Shape shape;
+        if (!back->wanted[i]) {
+            continue;
+        }
+        const double *slopes = binary_slopes(call, shapes, i, &shape);
+        double *values = slopes ? share_dy(back, i) : NULL;
+        if (!values) {
+            return false;
+        }
+        multiply_values(call->scope, values, &call->out->shape, slopes, &shape);
+        scope_free(slopes);
+        back->dx[i] = sum_to_shape(call->scope, values, &call->out->shape, &shapes[i]);
+    }
+    return true;
+}
+
+// Also for integers, since a quantized conv's bias may be added to its int32 sums.
+static bool step_sum(BackCall *back) {
+    OpCall *call = &back->call;
+    Shape placed = call->in[call->input_count > 1]->shape;
+    RunKernel *kernel = NULL;
+    if (node_is(call->node, "Add") && !read_binary(call, &kernel, &placed)) {
+        return false;
+    }
+    if (node_is(call->node, "Mean")) {
+        scale_values(back->dy[0], tensor_count(call->out), 1 / (double)call->input_count);
+    }
+    for (size_t i = 0; i < call->input_count; i++) {
+        double *values = back->wanted[i] ? share_dy(back, i) : NULL;
+        if (values) {
+            back->dx[i] = sum_to_shape(call->scope, values, &call->out->shape,
+                                       i == 1 ? &placed : &call->in[i]->shape);
+        }
+    }
+    return true;
+}
+
+enum { BOTH = INPUT(0) | INPUT(1) };
+static const Backward BACKWARD_SUM = {.step = step_sum};
+static const Backward BACKWARD_SUB = {.step = step_binary};
+static const Backward BACKWARD_MUL = {{INPUT(1), INPUT(0)}, .step = step_binary};
+static const Backward BACKWARD_DIV = {{INPUT(1), BOTH}, .step = step_binary};
+static const Backward BACKWARD_OF_BOTH = {{BOTH, BOTH}, .step = step_binary};
+
 #define BINARY(op_name, op_flags, op_compute, ...)                                              \
     .name = (op_name), .required = 2, .flags = OP_IN_PLACE | (op_flags), .infer = infer_binary, \
     .compute = (op_compute), .detail = &(const Binary) {                                        \
@@ -209,13 +311,18 @@ static bool compute_where(OpCall *call) {
     }
 
 const Operator BINARY_OPERATORS[] = {
-    {BINARY("Add", 0, compute_binary, apply_add)},
-    {BINARY("Mul", 0, compute_binary, apply_mul)},
-    {BINARY("Sub", 0, compute_binary, apply_sub)},
-    {BINARY("Div", 0, compute_division, apply_div)},
+    {BINARY("Add", 0, compute_binary, apply_add), .backward = &BACKWARD_SUM},
+    {BINARY("Mul", 0, compute_binary, apply_mul, .slopes = {slope_b, slope_a}),
+     .backward = &BACKWARD_MUL},
+    {BINARY("Sub", 0, compute_binary, apply_sub, .slopes = {slope_one, slope_minus_one}),
+     .backward = &BACKWARD_SUB},
+    {BINARY("Div", 0, compute_division, apply_div, .slopes = {slope_of_dividend, slope_of_divisor}),
+     .backward = &BACKWARD_DIV},
     {BINARY("Mod", OP_DISCRETE, compute_division, apply_mod)},
-    {BINARY("Pow", 0, compute_binary, apply_pow)},
-    {BINARY("PRelu", 0, compute_binary, apply_prelu)},
+    {BINARY("Pow", 0, compute_binary, apply_pow, .slopes = {slope_of_base, slope_of_exponent}),
+     .backward = &BACKWARD_OF_BOTH},
+    {BINARY("PRelu", 0, compute_binary, apply_prelu, .slopes = {slope_of_prelu, slope_of_leak}),
+     .backward = &BACKWARD_OF_BOTH},
     {BINARY("And", OP_EXACT, compute_binary, apply_and)},
     {BINARY("Or", OP_EXACT, compute_binary, apply_or)},
     {BINARY("Xor", OP_EXACT, compute_binary, apply_xor)},
@@ -224,10 +331,13 @@ const Operator BINARY_OPERATORS[] = {
     {BINARY("GreaterOrEqual", OP_DISCRETE, compute_binary, apply_greater_or_equal, DTYPE_BOOL)},
     {BINARY("Less", OP_DISCRETE, compute_binary, apply_less, DTYPE_BOOL)},
     {BINARY("LessOrEqual", OP_DISCRETE, compute_binary, apply_less_or_equal, DTYPE_BOOL)},
-    {VARIADIC("Max", OP_EXACT, compute_variadic, apply_max)},
-    {VARIADIC("Min", OP_EXACT, compute_variadic, apply_min)},
-    {VARIADIC("Sum", OP_ACCUMULATES, compute_variadic, apply_add)},
-    {VARIADIC("Mean", OP_ACCUMULATES, compute_mean, apply_add)},
-    {"Where", .required = 3, .flags = OP_EXACT, .infer = infer_where, .compute = compute_where},
+    {VARIADIC("Max", OP_EXACT, compute_variadic, apply_max),
+     .backward = &BACKWARD_SELECTED_AMONG_ALL},
+    {VARIADIC("Min", OP_EXACT, compute_variadic, apply_min),
+     .backward = &BACKWARD_SELECTED_AMONG_ALL},
+    {VARIADIC("Sum", OP_ACCUMULATES, compute_variadic, apply_add), .backward = &BACKWARD_SUM},
+    {VARIADIC("Mean", OP_ACCUMULATES, compute_mean, apply_add), .backward = &BACKWARD_SUM},
+    {"Where", .required = 3, .flags = OP_EXACT, .infer = infer_where, .compute = compute_where,
+     .backward = &BACKWARD_CHOSEN},
     {0},
 };

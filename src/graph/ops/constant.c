@@ -3,6 +3,7 @@
 #include "graph/ops/families.h"
 #include "graph/ops/strided.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 
@@ -182,8 +183,10 @@ const Operator CONSTANT_OPERATORS[] = {
      .infer = infer_size, .compute = compute_size},
     {"Range", .required = 3, .shape_inputs = INPUT(0) | INPUT(1) | INPUT(2), .infer = infer_range,
      .compute = compute_range},
-    {"Cast", .required = 1, .flags = OP_IN_PLACE, .infer = infer_cast, .compute = compute_cast},
+    {"Cast", .required = 1, .flags = OP_IN_PLACE, .infer = infer_cast, .compute = compute_cast,
+     .backward = &BACKWARD_UNCHANGED},
     {"CastLike", .required = 2, .flags = OP_IN_PLACE, .stored_inputs = INPUT(1),
-     .type_inputs = INPUT(1), .infer = infer_cast_like, .compute = compute_cast},
+     .type_inputs = INPUT(1), .infer = infer_cast_like, .compute = compute_cast,
+     .backward = &BACKWARD_UNCHANGED},
     {0},
 };

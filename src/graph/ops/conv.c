@@ -5,6 +5,7 @@
 #include "graph/ops/activation.h"
 #include "graph/ops/conv_attributes.h"
 #include "graph/ops/quantize.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -192,7 +193,7 @@ static void requantize(const OpCall *call, const ConvForm *form, double *values,
     }
 }
 
-static bool add_and_activate(OpCall *call, const ConvForm *form, const Tensor *y) {
+static bool add_addend(OpCall *call, const ConvForm *form, const Tensor *y) {
     const Tensor *addend = input_at(call, form->addend);
     double *values = (double *)y->data;
     size_t count = tensor_count(y);
@@ -201,18 +202,22 @@ static bool add_and_activate(OpCall *call, const ConvForm *form, const Tensor *y
                     shape_text(&addend->shape).text, shape_text(&y->shape).text);
     for (size_t i = 0; addend && i < count; i++)
         values[i] += tensor_at(addend, i);
+    return true;
+}
+
+static bool activate(OpCall *call, const Tensor *y) {
     const Attribute *name = node_attribute(call->node, "activation");
     const Attribute *parameters = node_attribute(call->node, "activation_params");
     return !name || !name->count ||
            activation_apply(call->scope, name->strings[0], parameters ? parameters->floats : NULL,
-                            parameters ? parameters->count : 0, values, count);
+                            parameters ? parameters->count : 0, (double *)y->data, tensor_count(y));
 }
 
 bool conv_finish(OpCall *call, const Tensor *y) {
     const ConvForm *form = call->op->detail;
     if (form->y_scale)
         requantize(call, form, (double *)y->data, tensor_count(y));
-    return !form->fused || add_and_activate(call, form, y);
+    return !form->fused || (add_addend(call, form, y) && activate(call, y));
 }
 
 // A non-finite weight over the padding gives NaN, but a runtime may also skip that tap.
@@ -237,6 +242,55 @@ static bool compute_conv(OpCall *call) {
     settle_padded_taps(call);
     return conv_finish(call, call->out);
 }
+
+// The activation's input is gone by the time that a hook could see it, so it is computed again.
+static bool keep_fused_slopes(OpCall *call, Scope *tape, const void **kept) {
+    const Attribute *name = node_attribute(call->node, "activation");
+    const Attribute *parameters = node_attribute(call->node, "activation_params");
+    Tensor sums;
+    if (!name || !name->count)
+        return (*kept = scope_alloc(tape, 1, sizeof(Slopes))) != NULL;
+    return conv_solve(call->scope, &call->conv->problem, &sums) &&
+           add_addend(call, call->op->detail, &sums) &&
+           (*kept = activation_slopes(
+                tape, name->strings[0], parameters ? parameters->floats : NULL,
+                parameters ? parameters->count : 0, sums.data, tensor_count(&sums)));
+}
+
+static bool back_to_sum(BackCall *back) {
+    const ConvForm *form = back->call.op->detail;
+    const Slopes *slopes = back->kept;
+    size_t count = tensor_count(back->call.out);
+    if (slopes && (slopes->bits || slopes->values))
+        slopes_apply(back->call.scope, slopes, back->dy[0], count);
+    scale_values(back->dy[0], count, 1 / parameter_at(&back->call, form->y_scale, 0, 1));
+    return true;
+}
+
+// Weights that depend on the data get no gradient.
+static bool step_conv(BackCall *back) {
+    OpCall *call = &back->call;
+    const ConvForm *form = call->op->detail;
+    ConvProblem *problem = &call->conv->problem;
+    ConvPlan adjoint = conv_adjoint(&problem->plan);
+    Tensor dy = tensor_wrap(DTYPE_FLOAT64, call->out->shape, back->dy[0]);
+    size_t count = tensor_count(&problem->x);
+    if (input_at(call, form->addend) && back->wanted[form->addend])
+        back->dx[form->addend] = back->dy[0];
+    if (!back->wanted[0])
+        return true;
+    back->dx[0] = scope_alloc_raw(call->scope, count, sizeof(double));
+    return back->dx[0] &&
+           (!form->quantized || dequantize_operand(call, &problem->w, form->w_scale, form->w_zero,
+                                                   parameter_at(call, form->x_scale, 0, 1))) &&
+           conv_compute(call->scope, &adjoint, &dy, &problem->w, NULL, back->dx[0]);
+}
+
+enum { ALL_BUT_X = 0x1FE };
+static const Backward BACKWARD_CONV = {{INPUT(1)}, .step = step_conv};
+static const Backward BACKWARD_FUSED = {
+    {INPUT(1)}, .keep = keep_fused_slopes, .to_sum = back_to_sum, .step = step_conv};
+static const Backward BACKWARD_QUANTIZED = {{ALL_BUT_X}, .to_sum = back_to_sum, .step = step_conv};
 
 ConvInputs conv_inputs(const Operator *op) {
     const ConvForm *form = op->detail;
@@ -265,13 +319,23 @@ bool may_have_conv(const Graph *graph) {
     .compute = compute_conv, .detail = &(form)
 
 const Operator CONV_OPERATORS[] = {
-    {.name = "Conv", .required = 2, CONV_ROW(CONV, OP_ACCUMULATES)},
-    {.name = "ConvTranspose", .required = 2, CONV_ROW(TRANSPOSED, OP_ACCUMULATES)},
+    {.name = "Conv", .required = 2, CONV_ROW(CONV, OP_ACCUMULATES), .backward = &BACKWARD_CONV},
+    {.name = "ConvTranspose",
+     .required = 2,
+     CONV_ROW(TRANSPOSED, OP_ACCUMULATES),
+     .backward = &BACKWARD_CONV},
     {.name = "FusedConv",
      .domain = "com.microsoft",
      .required = 2,
-     CONV_ROW(FUSED, OP_ACCUMULATES)},
-    {.name = "ConvInteger", .required = 2, CONV_ROW(INTEGER, OP_EXACT)},
-    {.name = "QLinearConv", .required = 8, CONV_ROW(LINEAR, OP_QUANTIZES)},
+     CONV_ROW(FUSED, OP_ACCUMULATES),
+     .backward = &BACKWARD_FUSED},
+    {.name = "ConvInteger",
+     .required = 2,
+     CONV_ROW(INTEGER, OP_EXACT),
+     .backward = &BACKWARD_QUANTIZED},
+    {.name = "QLinearConv",
+     .required = 8,
+     CONV_ROW(LINEAR, OP_QUANTIZES),
+     .backward = &BACKWARD_QUANTIZED},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "graph/ops/families.h"
 #include "graph/ops/lines.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 
@@ -281,17 +282,18 @@ static bool compute_trilu(OpCall *call) {
 
 const Operator GATHER_OPERATORS[] = {
     {"Gather", .required = 2, .flags = OP_EXACT, .stored_inputs = INPUT(0), .infer = infer_gather,
-     .compute = compute_gather},
+     .compute = compute_gather, .backward = &BACKWARD_MOVED},
     {"GatherElements", .required = 2, .flags = OP_EXACT, .infer = infer_gather_elements,
-     .compute = compute_gather_elements},
+     .compute = compute_gather_elements, .backward = &BACKWARD_MOVED},
     {"GatherND", .required = 2, .flags = OP_EXACT, .infer = infer_gather_nd,
-     .compute = compute_gather_nd},
+     .compute = compute_gather_nd, .backward = &BACKWARD_MOVED},
     {"Scatter", .required = 3, .flags = OP_EXACT, .infer = infer_scatter_elements,
-     .compute = compute_scatter_elements},
+     .compute = compute_scatter_elements, .backward = &BACKWARD_SCATTERED},
     {"ScatterElements", .required = 3, .infer = infer_scatter_elements,
-     .compute = compute_scatter_elements},
-    {"ScatterND", .required = 3, .infer = infer_scatter_nd, .compute = compute_scatter_nd},
+     .compute = compute_scatter_elements, .backward = &BACKWARD_SCATTERED},
+    {"ScatterND", .required = 3, .infer = infer_scatter_nd, .compute = compute_scatter_nd,
+     .backward = &BACKWARD_SCATTERED},
     {"Trilu", .required = 1, .flags = OP_EXACT | OP_IN_PLACE, .infer = infer_trilu,
-     .compute = compute_trilu},
+     .compute = compute_trilu, .backward = &BACKWARD_MOVED},
     {0},
 };

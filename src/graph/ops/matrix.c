@@ -5,6 +5,7 @@
 #include "graph/ops/families.h"
 #include "graph/ops/strided.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 typedef struct {
     int64_t rows, depth, columns;
@@ -57,13 +58,17 @@ static bool read_gemm(OpCall *call, Product *product) {
     return match_depth(call, product, b[product->b_transposed]);
 }
 
-static bool activate(OpCall *call, const Product *product, double *values, size_t count) {
-    size_t given = 0;
-    if (node_attribute(call->node, "activation_alpha")) {
-        given = node_attribute(call->node, "activation_beta") ? 2 : 1;
+static size_t parameters_given(const OpCall *call) {
+    if (!node_attribute(call->node, "activation_alpha")) {
+        return 0;
     }
-    return !product->activation || activation_apply(call->scope, product->activation->strings[0],
-                                                    product->parameters, given, values, count);
+    return node_attribute(call->node, "activation_beta") ? 2 : 1;
+}
+
+static bool activate(OpCall *call, const Product *product, double *values, size_t count) {
+    return !product->activation ||
+           activation_apply(call->scope, product->activation->strings[0], product->parameters,
+                            parameters_given(call), values, count);
 }
 
 static bool infer_gemm(OpCall *call) {
@@ -83,18 +88,27 @@ static void scale_and_add(const void *settings, const Run *in, double *y, size_t
     }
 }
 
-static bool compute_gemm(OpCall *call) {
-    Product product;
-    if (!read_gemm(call, &product) || !multiply(call, &product, 0, 0, call->y[0])) {
+static bool sum_gemm(OpCall *call, Product *product, double *y) {
+    static const double ZERO = 0;
+    if (!read_gemm(call, product) || !multiply(call, product, 0, 0, y)) {
         return false;
     }
-    const Tensor *c = product.beta != 0 ? op_input(call, 2) : NULL;
-    double zero = 0;
+    const Tensor *c = product->beta != 0 ? op_input(call, 2) : NULL;
+    const double *addend = c ? tensor_values(call->scope, c) : &ZERO;
+    if (!addend) {
+        return false;
+    }
     Walk walk = walk_over(&call->out->shape);
-    walk_add(&walk, call->y[0], &call->out->shape);
-    walk_add(&walk, c ? call->x[2] : &zero, c ? &c->shape : &(Shape){0});
-    walk_apply(call->scope, &walk, scale_and_add, &product, call->y[0]);
-    return activate(call, &product, call->y[0], tensor_count(call->out));
+    walk_add(&walk, y, &call->out->shape);
+    walk_add(&walk, addend, c ? &c->shape : &(Shape){0});
+    walk_apply(call->scope, &walk, scale_and_add, product, y);
+    return true;
+}
+
+static bool compute_gemm(OpCall *call) {
+    Product product;
+    return sum_gemm(call, &product, call->y[0]) &&
+           activate(call, &product, call->y[0], tensor_count(call->out));
 }
 
 // A vector is a row on the left and a column on the right.
@@ -133,44 +147,148 @@ static bool infer_matmul(OpCall *call) {
     return true;
 }
 
+// One matrix on the right serves the whole batch at once.
+static void join_batch(Product *product) {
+    if (shape_count(&product->b_batch) == 1) {
+        product->rows *= shape_count(&product->batch);
+        product->batch = product->a_batch = product->b_batch = (Shape){0};
+    }
+}
+
+// Where the two factors of the batch's n-th product start.
+static void locate_factors(const Product *product, int64_t n, size_t *firsts) {
+    Walk walk = walk_over(&product->batch); // only for its strides, which count whole matrices
+    walk_add(&walk, NULL, &product->a_batch);
+    walk_add(&walk, NULL, &product->b_batch);
+    int64_t index[MAX_RANK] = {0};
+    shape_index(&product->batch, n, index);
+    firsts[0] = firsts[1] = 0;
+    for (int axis = 0; axis < walk.rank; axis++) {
+        firsts[0] += (size_t)(index[axis] * walk.stride[0][axis] * product->rows * product->depth);
+        firsts[1] +=
+            (size_t)(index[axis] * walk.stride[1][axis] * product->depth * product->columns);
+    }
+}
+
 static bool compute_matmul(OpCall *call) {
     Product product;
-    if (!read_matmul(call, &product)) {
+    bool ok = read_matmul(call, &product);
+    if (ok) {
+        join_batch(&product);
+    }
+    for (int64_t n = 0; ok && n < shape_count(&product.batch); n++) {
+        size_t firsts[2];
+        locate_factors(&product, n, firsts);
+        ok = multiply(call, &product, firsts[0], firsts[1],
+                      call->y[0] + n * product.rows * product.columns);
+    }
+    return ok;
+}
+
+// dA = dY B' and dB = A' dY, or their transposes for a factor that is stored so.
+static bool step_factor(const OpCall *call, const Product *product, size_t factor, Matrix dy,
+                        size_t other_first, double *part) {
+    bool transposed = factor ? product->b_transposed : product->a_transposed;
+    bool other_transposed = factor ? product->a_transposed : product->b_transposed;
+    Matrix other = {call->in[!factor], other_first, other_transposed == transposed};
+    int64_t kept = factor ? product->columns : product->rows;
+    int64_t summed = factor ? product->rows : product->columns;
+    dy.transposed = transposed;
+    Scope scratch = scope_open(call->scope->context);
+    bool ok = (factor != 0) == transposed
+                  ? matrix_multiply(&scratch, kept, summed, product->depth, dy, other, part)
+                  : matrix_multiply(&scratch, product->depth, summed, kept, other, dy, part);
+    scope_close(&scratch);
+    return ok;
+}
+
+static bool step_product(BackCall *back, const Product *product, size_t factor) {
+    const OpCall *call = &back->call;
+    Tensor dy = tensor_wrap(DTYPE_FLOAT64, call->out->shape, back->dy[0]);
+    size_t size = (size_t)(product->depth * (factor ? product->columns : product->rows));
+    int64_t count = shape_count(&product->batch);
+    bool shared = size * (size_t)count > tensor_count(call->in[factor]);
+    double *dx = (shared ? scope_alloc : scope_alloc_raw)(
+        call->scope, tensor_count(call->in[factor]), sizeof *dx);
+    double *part = scope_alloc_raw(call->scope, shared ? size : 0, sizeof *part);
+    bool ok = dx && part;
+    for (int64_t n = 0; ok && n < count; n++) {
+        size_t firsts[2];
+        locate_factors(product, n, firsts);
+        Matrix of_n = {&dy, (size_t)(n * product->rows * product->columns), false};
+        ok = step_factor(call, product, factor, of_n, firsts[!factor],
+                         shared ? part : dx + firsts[factor]);
+        if (ok && shared) {
+            add_values(call->scope, dx + firsts[factor], part, size);
+        }
+    }
+    back->dx[factor] = dx;
+    return ok;
+}
+
+static bool step_matmul(BackCall *back) {
+    Product product;
+    if (!read_matmul(&back->call, &product)) {
         return false;
     }
-    if (shape_count(&product.b_batch) == 1) {
-        product.rows *= shape_count(&product.batch);
-        return multiply(call, &product, 0, 0, call->y[0]);
+    join_batch(&product);
+    return (!back->wanted[0] || step_product(back, &product, 0)) &&
+           (!back->wanted[1] || step_product(back, &product, 1));
+}
+
+static bool keep_gemm_slopes(OpCall *call, Scope *tape, const void **kept) {
+    Product product;
+    double *sums = tensor_alloc(call->scope, call->out);
+    if (!sums || !sum_gemm(call, &product, sums)) {
+        return false;
     }
-    // Only the walk's strides are used, which count whole matrices.
-    Walk walk = walk_over(&product.batch);
-    walk_add(&walk, NULL, &product.a_batch);
-    walk_add(&walk, NULL, &product.b_batch);
-    int64_t index[MAX_RANK] = {0};
-    double *y = call->y[0];
-    do {
-        int64_t a = 0;
-        int64_t b = 0;
-        for (int axis = 0; axis < walk.rank; axis++) {
-            a += index[axis] * walk.stride[0][axis];
-            b += index[axis] * walk.stride[1][axis];
-        }
-        if (!multiply(call, &product, (size_t)(a * product.rows * product.depth),
-                      (size_t)(b * product.depth * product.columns), y)) {
-            return false;
-        }
-        y += product.rows * product.columns;
-    } while (index_next(walk.rank, walk.size, index));
+    *kept = !product.activation
+                ? NULL
+                : activation_slopes(tape, product.activation->strings[0], product.parameters,
+                                    parameters_given(call), sums, tensor_count(call->out));
     return true;
 }
 
+static bool step_gemm(BackCall *back) {
+    OpCall *call = &back->call;
+    Product product;
+    if (!read_gemm(call, &product)) {
+        return false;
+    }
+    if (back->kept) {
+        slopes_apply(call->scope, back->kept, back->dy[0], tensor_count(call->out));
+    }
+    for (size_t i = 0; i < call->input_count && i < 3; i++) {
+        if (!back->wanted[i]) {
+            continue;
+        }
+        if (i == 2) {
+            back->dx[i] =
+                sum_to_shape(call->scope, back->dy[0], &call->out->shape, &call->in[i]->shape);
+        }
+        if (i == 2 ? !back->dx[i] : !step_product(back, &product, i)) {
+            return false;
+        }
+        scale_values(back->dx[i], tensor_count(call->in[i]), i == 2 ? product.beta : product.alpha);
+    }
+    return true;
+}
+
+static const Backward BACKWARD_MATMUL = {{INPUT(1), INPUT(0)}, .step = step_matmul};
+static const Backward BACKWARD_GEMM = {{INPUT(1), INPUT(0)}, .step = step_gemm};
+static const Backward BACKWARD_FUSED_GEMM = {
+    {INPUT(1), INPUT(0)}, .keep = keep_gemm_slopes, .step = step_gemm};
+
 const Operator MATRIX_OPERATORS[] = {
     {"Gemm", .required = 2, .flags = OP_ACCUMULATES | OP_MULTIPLIES,
-     .stored_inputs = INPUT(0) | INPUT(1), .infer = infer_gemm, .compute = compute_gemm},
+     .stored_inputs = INPUT(0) | INPUT(1), .infer = infer_gemm, .compute = compute_gemm,
+     .backward = &BACKWARD_GEMM},
     {"FusedGemm", MICROSOFT, .required = 2,
      .flags = OP_ACCUMULATES | OP_MULTIPLIES | OP_APPROXIMATED,
-     .stored_inputs = INPUT(0) | INPUT(1), .infer = infer_gemm, .compute = compute_gemm},
+     .stored_inputs = INPUT(0) | INPUT(1), .infer = infer_gemm, .compute = compute_gemm,
+     .backward = &BACKWARD_FUSED_GEMM},
     {"MatMul", .required = 2, .flags = OP_ACCUMULATES | OP_MULTIPLIES,
-     .stored_inputs = INPUT(0) | INPUT(1), .infer = infer_matmul, .compute = compute_matmul},
+     .stored_inputs = INPUT(0) | INPUT(1), .infer = infer_matmul, .compute = compute_matmul,
+     .backward = &BACKWARD_MATMUL},
     {0},
 };

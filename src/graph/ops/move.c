@@ -2,6 +2,7 @@
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
 #include "graph/ops/strided.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -218,16 +219,16 @@ static bool compute_reverse_sequence(OpCall *call) {
 
 const Operator MOVE_OPERATORS[] = {
     {"Transpose", .required = 1, .flags = OP_EXACT, .infer = infer_transpose,
-     .compute = compute_transpose},
+     .compute = compute_transpose, .backward = &BACKWARD_MOVED},
     {"Expand", .required = 2, .flags = OP_EXACT, .shape_inputs = INPUT(1), .infer = infer_expand,
-     .compute = compute_expand},
+     .compute = compute_expand, .backward = &BACKWARD_MOVED},
     {"Tile", .required = 2, .flags = OP_EXACT, .shape_inputs = INPUT(1), .infer = infer_tile,
-     .compute = compute_tile},
+     .compute = compute_tile, .backward = &BACKWARD_MOVED},
     {"DepthToSpace", .required = 1, .flags = OP_EXACT, .infer = infer_depth_to_space,
-     .compute = compute_depth_to_space},
+     .compute = compute_depth_to_space, .backward = &BACKWARD_MOVED},
     {"SpaceToDepth", .required = 1, .flags = OP_EXACT, .infer = infer_space_to_depth,
-     .compute = compute_space_to_depth},
+     .compute = compute_space_to_depth, .backward = &BACKWARD_MOVED},
     {"ReverseSequence", .required = 2, .flags = OP_EXACT, .infer = infer_reverse_sequence,
-     .compute = compute_reverse_sequence},
+     .compute = compute_reverse_sequence, .backward = &BACKWARD_MOVED},
     {0},
 };

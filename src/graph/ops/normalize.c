@@ -7,6 +7,7 @@
 #include "graph/ops/strided.h"
 #include "graph/ops/vector.h"
 #include "graph/ops/windows.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 
@@ -294,25 +295,33 @@ static void lrn_run(const void *settings, const Run *in, double *y, size_t count
     }
 }
 
-static bool compute_lrn(OpCall *call) {
+// Writes alpha times the mean square of each element's neighbours to `y`.
+static bool sum_neighbours(OpCall *call, const double *x, LocalResponse *lrn,
+                           Resampling *resampling, double *y) {
     const Shape *shape = &call->out->shape;
     size_t count = tensor_count(call->out);
     Window *windows = scope_alloc(call->scope, (size_t)shape->dim[1], sizeof *windows);
     double *squares = scope_alloc_raw(call->scope, count, sizeof *squares);
-    LocalResponse lrn;
-    if (!windows || !squares || !read_lrn(call, &lrn)) {
+    if (!windows || !squares || !read_lrn(call, lrn)) {
         return false;
     }
     for (int64_t channel = 0; channel < shape->dim[1]; channel++) {
-        int64_t first = max_i64(channel - (lrn.size - 1) / 2, 0);
-        int64_t end = min_i64(channel + lrn.size / 2 + 1, shape->dim[1]);
-        windows[channel] = (Window){first, end - first, .scale = lrn.alpha / (double)lrn.size};
+        int64_t first = max_i64(channel - (lrn->size - 1) / 2, 0);
+        int64_t end = min_i64(channel + lrn->size / 2 + 1, shape->dim[1]);
+        windows[channel] = (Window){first, end - first, .scale = lrn->alpha / (double)lrn->size};
     }
     for (size_t i = 0; i < count; i++) {
-        squares[i] = call->x[0][i] * call->x[0][i];
+        squares[i] = x[i] * x[i];
     }
-    Resampling resampling = {*shape, *shape, .axis[1] = {windows, 1}, .combine = COMBINE_SUM};
-    if (!windows_apply(call->scope, &resampling, squares, call->y[0])) {
+    *resampling = (Resampling){*shape, *shape, .axis[1] = {windows, 1}, .combine = COMBINE_SUM};
+    return windows_apply(call->scope, resampling, squares, y);
+}
+
+static bool compute_lrn(OpCall *call) {
+    const Shape *shape = &call->out->shape;
+    LocalResponse lrn;
+    Resampling resampling;
+    if (!sum_neighbours(call, call->x[0], &lrn, &resampling, call->y[0])) {
         return false;
     }
     Walk walk = walk_over(shape);
@@ -322,19 +331,66 @@ static bool compute_lrn(OpCall *call) {
     return true;
 }
 
+// y = x * base^-beta, so x counts once by itself and once in its neighbours' bases.
+static bool step_lrn(BackCall *back) {
+    OpCall *call = &back->call;
+    size_t count = tensor_count(call->out);
+    const double *x = tensor_values(call->scope, call->in[0]);
+    double *direct = scope_alloc_raw(call->scope, count, sizeof *direct), *dy = back->dy[0];
+    LocalResponse lrn;
+    Resampling resampling;
+    if (!x || !direct || !sum_neighbours(call, x, &lrn, &resampling, direct)) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        double base = lrn.bias + direct[i];
+        direct[i] = dy[i] * pow(base, -lrn.beta);
+        dy[i] = -lrn.beta * direct[i] * x[i] / base;
+    }
+    if (!step_by_windows(back, &resampling)) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        back->dx[0][i] = direct[i] + 2 * x[i] * back->dx[0][i];
+    }
+    return true;
+}
+
+static bool step_batch_norm(BackCall *back) {
+    OpCall *call = &back->call;
+    const Shape *shape = &call->out->shape;
+    Tensor scale = *call->in[1];
+    double epsilon = 0;
+    Shape parameters;
+    double *slopes = back->wanted[0] ? tensor_detach(call->scope, &scale) : NULL;
+    if (!slopes || !read_batch_norm(call, &epsilon, &parameters)) {
+        return false;
+    }
+    for (size_t i = 0; i < tensor_count(&scale); i++) {
+        slopes[i] /= sqrt(tensor_at(call->in[4], i) + epsilon);
+    }
+    parameters = shape_placed(parameters, 1, shape->rank);
+    multiply_values(call->scope, back->dy[0], shape, slopes, &parameters);
+    back->dx[0] = back->dy[0];
+    return true;
+}
+
+static const Backward BACKWARD_LRN = {{INPUT(0)}, .step = step_lrn};
+static const Backward BACKWARD_BATCH_NORM = {{INPUT(1) | INPUT(4)}, .step = step_batch_norm};
+
 enum { NORMALIZES = OP_IN_PLACE | OP_ACCUMULATES };
 
 const Operator NORMALIZE_OPERATORS[] = {
     {"BatchNormalization", .required = 5, .max_outputs = 5, .flags = NORMALIZES,
-     .infer = infer_batch_norm, .compute = compute_batch_norm},
+     .infer = infer_batch_norm, .compute = compute_batch_norm, .backward = &BACKWARD_BATCH_NORM},
     {"InstanceNormalization", .required = 3, .flags = NORMALIZES, .infer = infer_group_norm,
-     .compute = compute_row_norm},
+     .compute = compute_row_norm, .backward = &BACKWARD_ROW_NORM},
     {"GroupNormalization", .required = 3, .flags = NORMALIZES, .infer = infer_group_norm,
-     .compute = compute_row_norm},
+     .compute = compute_row_norm, .backward = &BACKWARD_ROW_NORM},
     {"LayerNormalization", .required = 2, .max_outputs = 3, .flags = NORMALIZES,
-     .infer = infer_layer_norm, .compute = compute_row_norm},
+     .infer = infer_layer_norm, .compute = compute_row_norm, .backward = &BACKWARD_ROW_NORM},
     {"RMSNormalization", .required = 2, .flags = NORMALIZES, .infer = infer_layer_norm,
-     .compute = compute_row_norm},
-    {"LRN", .required = 1, .infer = infer_lrn, .compute = compute_lrn},
+     .compute = compute_row_norm, .backward = &BACKWARD_ROW_NORM},
+    {"LRN", .required = 1, .infer = infer_lrn, .compute = compute_lrn, .backward = &BACKWARD_LRN},
     {0},
 };

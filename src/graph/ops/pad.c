@@ -2,6 +2,7 @@
 
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 
@@ -124,6 +125,6 @@ static bool compute_pad(OpCall *call) {
 
 const Operator PAD_OPERATORS[] = {
     {"Pad", .required = 1, .flags = OP_EXACT, .shape_inputs = INPUT(1) | INPUT(2) | INPUT(3),
-     .infer = infer_pad, .compute = compute_pad},
+     .infer = infer_pad, .compute = compute_pad, .backward = &BACKWARD_MOVED},
     {0},
 };

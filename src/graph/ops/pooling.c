@@ -4,6 +4,7 @@
 #include "graph/ops/families.h"
 #include "graph/ops/vector.h"
 #include "graph/ops/windows.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 
@@ -264,11 +265,20 @@ static bool compute_lp_pool(OpCall *call) {
     return true;
 }
 
+static bool step_average_pool(BackCall *back) {
+    Pooling pooling;
+    Resampling resampling;
+    return plan_resampling(&back->call, POOL_AVERAGE, &pooling, &resampling) &&
+           step_by_windows(back, &resampling);
+}
+
+static const Backward BACKWARD_AVERAGE_POOL = {.step = step_average_pool};
+
 const Operator POOLING_OPERATORS[] = {
     {"MaxPool", .required = 1, .max_outputs = 2, .flags = OP_EXACT, .infer = infer_max_pool,
-     .compute = compute_max_pool},
+     .compute = compute_max_pool, .backward = &BACKWARD_SELECTED},
     {"AveragePool", .required = 1, .flags = OP_ACCUMULATES, .infer = infer_pool,
-     .compute = compute_average_pool},
+     .compute = compute_average_pool, .backward = &BACKWARD_AVERAGE_POOL},
     {"LpPool", .required = 1, .infer = infer_pool, .compute = compute_lp_pool},
     {0},
 };

@@ -4,6 +4,7 @@
 #include "graph/ops/families.h"
 #include "graph/ops/quantize.h"
 #include "graph/ops/strided.h"
+#include "graph/steps/steps.h"
 
 // An operand is three inputs: its integers, scale and zero point. The result has the last two.
 typedef struct {
@@ -179,9 +180,62 @@ static bool compute_wrapped(OpCall *call) {
            (!inner.result.scale || quantize(call, &inner.result, call->y[0]));
 }
 
+// Dequantizes the operands that the ordinary operator's step reads. `wanted` is for that step.
+static bool restore_operands(BackCall *back, Inner *inner, bool *wanted) {
+    const Backward *backward = inner->call.op->backward;
+    unsigned reads = backward->keep ? ALL_INPUTS : 0;
+    for (size_t i = 0; i < inner->call.input_count; i++) {
+        wanted[i] = back->wanted[inner->positions[i]] && !(i == 2 && is_gemm(inner));
+        reads |= wanted[i] ? backward->reads[i > 0] : 0;
+    }
+    for (size_t i = 0; i < inner->call.input_count; i++) {
+        Tensor *operand = &inner->operands[i];
+        if (!among_inputs(reads, i)) {
+            continue;
+        }
+        *operand = *back->call.in[inner->positions[i]];
+        operand->type = DTYPE_FLOAT32;
+        double *values = tensor_detach(back->call.scope, operand);
+        if (!values ||
+            !dequantize(&back->call, &inner->quantizations[i], &operand->shape, values, values)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool step_wrapped(BackCall *back) {
+    OpCall *call = &back->call;
+    Inner inner;
+    if (!infer_inner(call, &inner)) {
+        return false;
+    }
+    const Backward *backward = inner.call.op->backward;
+    size_t count = inner.call.input_count;
+    bool *wanted = scope_alloc(call->scope, count, sizeof *wanted);
+    BackCall ordinary = {inner.call, wanted, NULL, back->dy,
+                         scope_alloc(call->scope, count, sizeof(double *))};
+    if (!wanted || !ordinary.dx || !restore_operands(back, &inner, wanted) ||
+        (inner.result.scale && !quantize_back(call, inner.result, &inner.out.shape, back->dy[0])) ||
+        (backward->keep && !backward->keep(&inner.call, call->scope, &ordinary.kept)) ||
+        !backward->step(&ordinary)) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        double *dx = wanted[i] ? ordinary.dx[i] : NULL;
+        if (dx && !dequantize_back(call, inner.quantizations[i], &inner.operands[i].shape, dx)) {
+            return false;
+        }
+        back->dx[inner.positions[i]] = dx;
+    }
+    return true;
+}
+
+static const Backward BACKWARD_WRAPPED = {{ALL_INPUTS, ALL_INPUTS}, .step = step_wrapped};
+
 #define WRAPPED(op_name, op_required, op_flags, ...)                                           \
     .name = (op_name), .required = (op_required), .flags = (op_flags), .infer = infer_wrapped, \
-    .compute = compute_wrapped, .detail = &(const Wrapped) {                                   \
+    .compute = compute_wrapped, .backward = &BACKWARD_WRAPPED, .detail = &(const Wrapped) {    \
         __VA_ARGS__                                                                            \
     }
 

@@ -5,6 +5,7 @@
 #include "graph/ops/lines.h"
 #include "graph/ops/strided.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 
@@ -251,16 +252,57 @@ static bool compute_dynamic(OpCall *call) {
     return quantize(call, &(Quantization){.scale = &scale, .zero = &zero}, call->x[0]);
 }
 
+bool dequantize_back(OpCall *call, Quantization quantization, const Shape *shape, double *values) {
+    quantization.zero = NULL;
+    return dequantize(call, &quantization, shape, values, values);
+}
+
+bool quantize_back(OpCall *call, Quantization quantization, const Shape *shape, double *values) {
+    Tensor inverse = *quantization.scale;
+    double *factors = tensor_detach(call->scope, &inverse);
+    for (size_t i = 0; factors && i < tensor_count(&inverse); i++) {
+        factors[i] = 1 / factors[i];
+    }
+    quantization.scale = &inverse;
+    return factors && dequantize_back(call, quantization, shape, values);
+}
+
+static bool step_linear(BackCall *back) {
+    OpCall *call = &back->call;
+    Quantization quantization;
+    back->dx[0] = back->dy[0];
+    return read_linear(call, &quantization, &call->out->type) &&
+           (has_flag(call->op, OP_QUANTIZES) ? quantize_back : dequantize_back)(
+               call, quantization, &call->out->shape, back->dx[0]);
+}
+
+static bool keep_dynamic_scale(OpCall *call, Scope *tape, const void **kept) {
+    return operator_compute(call) && (*kept = scope_copy(tape, call->y[1], 1, sizeof(double)));
+}
+
+static bool step_dynamic(BackCall *back) {
+    scale_values(back->dy[0], tensor_count(back->call.out), 1 / *(const double *)back->kept);
+    back->dx[0] = back->dy[0];
+    return true;
+}
+
+static const Backward BACKWARD_LINEAR = {.step = step_linear};
+static const Backward BACKWARD_DYNAMIC = {.keep = keep_dynamic_scale, .step = step_dynamic};
+
 #define LINEAR(op_name, op_flags, op_infer, op_compute)                  \
     .name = (op_name), .required = 2, .flags = OP_IN_PLACE | (op_flags), \
     .shape_inputs = INPUT(1) | INPUT(2), .infer = (op_infer), .compute = (op_compute)
 
 const Operator QUANTIZE_OPERATORS[] = {
-    {LINEAR("QuantizeLinear", OP_QUANTIZES, infer_quantize, compute_quantize)},
-    {LINEAR("DequantizeLinear", 0, infer_dequantize, compute_dequantize)},
-    {LINEAR("QuantizeLinear", OP_QUANTIZES, infer_quantize, compute_quantize), .domain = MICROSOFT},
-    {LINEAR("DequantizeLinear", 0, infer_dequantize, compute_dequantize), .domain = MICROSOFT},
+    {LINEAR("QuantizeLinear", OP_QUANTIZES, infer_quantize, compute_quantize),
+     .backward = &BACKWARD_LINEAR},
+    {LINEAR("DequantizeLinear", 0, infer_dequantize, compute_dequantize),
+     .backward = &BACKWARD_LINEAR},
+    {LINEAR("QuantizeLinear", OP_QUANTIZES, infer_quantize, compute_quantize), .domain = MICROSOFT,
+     .backward = &BACKWARD_LINEAR},
+    {LINEAR("DequantizeLinear", 0, infer_dequantize, compute_dequantize), .domain = MICROSOFT,
+     .backward = &BACKWARD_LINEAR},
     {"DynamicQuantizeLinear", .required = 1, .max_outputs = 3, .flags = OP_QUANTIZES,
-     .infer = infer_dynamic, .compute = compute_dynamic},
+     .infer = infer_dynamic, .compute = compute_dynamic, .backward = &BACKWARD_DYNAMIC},
     {0},
 };

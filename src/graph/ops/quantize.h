@@ -27,4 +27,8 @@ bool dequantize(OpCall *call, const Quantization *quantization, const Shape *sha
 // Fills the call's first output. `x` may be that output.
 bool quantize(OpCall *call, const Quantization *quantization, const double *x);
 
+// Takes a gradient back through dequantizing, or through quantizing without its rounding, in place.
+bool dequantize_back(OpCall *call, Quantization quantization, const Shape *shape, double *values);
+bool quantize_back(OpCall *call, Quantization quantization, const Shape *shape, double *values);
+
 #endif

@@ -2,7 +2,9 @@
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
 #include "graph/ops/lines.h"
+#include "graph/ops/strided.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 typedef struct {
     DType type;
@@ -14,6 +16,7 @@ typedef struct {
 typedef struct {
     bool (*read)(OpCall *call, Reduction *reduction);
     LineKernel *kernel;
+    double (*slope)(double x, double y); // of a result by one of its terms, if that is not linear
 } Reducer;
 
 static void reduce_sum(const void *settings, const double *x, size_t length, double *y) {
@@ -222,25 +225,90 @@ static bool compute_reduce(OpCall *call) {
            reduction_apply(call, reducer->kernel, &reduction, call->y[0]);
 }
 
-#define REDUCER(op_name, op_flags, op_read, op_kernel)                               \
+static double slope_of_sum_square(double x, double y) {
+    (void)y;
+    return 2 * x;
+}
+
+static double slope_of_l1(double x, double y) {
+    (void)y;
+    return (x > 0) - (x < 0);
+}
+
+static double slope_of_l2(double x, double y) {
+    return y == 0 ? 0 : x / y;
+}
+
+static double slope_of_log_sum(double x, double y) {
+    (void)x;
+    return exp(-y);
+}
+
+static double slope_of_log_sum_exp(double x, double y) {
+    return exp(x - y);
+}
+
+static void slope_run(const void *settings, const Run *in, double *dx, size_t count) {
+    const Reducer *reducer = settings;
+    for (int64_t i = 0; i < (int64_t)count; i++) {
+        dx[i] *= reducer->slope(in[0].at[i * in[0].step], in[1].at[i * in[1].step]);
+    }
+}
+
+static bool step_reduce(BackCall *back) {
+    OpCall *call = &back->call;
+    const Reducer *reducer = call->op->detail;
+    const Shape *in = &call->in[0]->shape;
+    Shape kept = *in;
+    Reduction reduction;
+    double *dx = scope_alloc_raw(call->scope, (size_t)shape_count(in), sizeof *dx);
+    if (!dx || !read_reduction(call, &reduction) || (reducer->slope && !operator_compute(call))) {
+        return false;
+    }
+    for (int axis = 0; axis < in->rank; axis++) {
+        kept.dim[axis] = reduction.mask & (1U << axis) ? 1 : in->dim[axis];
+    }
+    if (reducer->kernel == reduce_mean) {
+        scale_values(back->dy[0], tensor_count(call->out), 1 / call->terms);
+    }
+    copy_broadcast(call->scope, back->dy[0], &kept, in, dx);
+    if (reducer->slope) {
+        Walk walk = walk_over(in);
+        walk_add(&walk, call->x[0], in);
+        walk_add(&walk, call->y[0], &kept);
+        walk_apply(call->scope, &walk, slope_run, reducer, dx);
+    }
+    back->dx[0] = dx;
+    return true;
+}
+
+static const Backward BACKWARD_LINEAR = {.step = step_reduce};
+static const Backward BACKWARD_CURVED = {{INPUT(0)}, .step = step_reduce};
+
+#define REDUCER(op_name, op_flags, op_read, ...)                                     \
     .name = (op_name), .required = 1, .flags = (op_flags), .shape_inputs = INPUT(1), \
     .infer = infer_reduce, .compute = compute_reduce, .detail = &(const Reducer) {   \
-        (op_read), (op_kernel)                                                       \
+        (op_read), .kernel = __VA_ARGS__                                             \
     }
 
 const Operator REDUCE_OPERATORS[] = {
-    {REDUCER("GlobalAveragePool", OP_ACCUMULATES, read_spatial, reduce_mean)},
-    {REDUCER("GlobalMaxPool", OP_EXACT, read_spatial, reduce_max)},
-    {REDUCER("ReduceMean", OP_ACCUMULATES, read_axes, reduce_mean)},
-    {REDUCER("ReduceSum", OP_ACCUMULATES, read_axes, reduce_sum)},
-    {REDUCER("ReduceSumSquare", 0, read_axes, reduce_sum_square)},
-    {REDUCER("ReduceL1", 0, read_axes, reduce_l1)},
-    {REDUCER("ReduceL2", 0, read_axes, reduce_l2)},
-    {REDUCER("ReduceLogSum", OP_ACCUMULATES, read_axes, reduce_log_sum)},
-    {REDUCER("ReduceLogSumExp", OP_APPROXIMATED, read_axes, reduce_log_sum_exp)},
+    {REDUCER("GlobalAveragePool", OP_ACCUMULATES, read_spatial, reduce_mean),
+     .backward = &BACKWARD_LINEAR},
+    {REDUCER("GlobalMaxPool", OP_EXACT, read_spatial, reduce_max), .backward = &BACKWARD_SELECTED},
+    {REDUCER("ReduceMean", OP_ACCUMULATES, read_axes, reduce_mean), .backward = &BACKWARD_LINEAR},
+    {REDUCER("ReduceSum", OP_ACCUMULATES, read_axes, reduce_sum), .backward = &BACKWARD_LINEAR},
+    {REDUCER("ReduceSumSquare", 0, read_axes, reduce_sum_square, slope_of_sum_square),
+     .backward = &BACKWARD_CURVED},
+    {REDUCER("ReduceL1", 0, read_axes, reduce_l1, slope_of_l1), .backward = &BACKWARD_CURVED},
+    {REDUCER("ReduceL2", 0, read_axes, reduce_l2, slope_of_l2), .backward = &BACKWARD_CURVED},
+    {REDUCER("ReduceLogSum", OP_ACCUMULATES, read_axes, reduce_log_sum, slope_of_log_sum),
+     .backward = &BACKWARD_CURVED},
+    {REDUCER("ReduceLogSumExp", OP_APPROXIMATED, read_axes, reduce_log_sum_exp,
+             slope_of_log_sum_exp),
+     .backward = &BACKWARD_CURVED},
     {REDUCER("ReduceProd", 0, read_axes, reduce_product)},
-    {REDUCER("ReduceMax", OP_EXACT, read_axes, reduce_max)},
-    {REDUCER("ReduceMin", OP_EXACT, read_axes, reduce_min)},
+    {REDUCER("ReduceMax", OP_EXACT, read_axes, reduce_max), .backward = &BACKWARD_SELECTED},
+    {REDUCER("ReduceMin", OP_EXACT, read_axes, reduce_min), .backward = &BACKWARD_SELECTED},
     {REDUCER("ArgMax", OP_DISCRETE, read_one_axis, reduce_arg_max)},
     {REDUCER("ArgMin", OP_DISCRETE, read_one_axis, reduce_arg_min)},
     {0},

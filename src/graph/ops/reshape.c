@@ -2,6 +2,7 @@
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 
@@ -154,12 +155,18 @@ static bool infer_unsqueeze(OpCall *call) {
 enum { VIEW = OP_VIEW | OP_EXACT };
 
 const Operator RESHAPE_OPERATORS[] = {
-    {"Identity", .required = 1, .flags = VIEW, .infer = infer_identity},
-    {"Reshape", .required = 1, .flags = VIEW, .shape_inputs = INPUT(1), .infer = infer_reshape},
-    {"Flatten", .required = 1, .flags = VIEW, .infer = infer_flatten},
-    {"Squeeze", .required = 1, .flags = VIEW, .shape_inputs = INPUT(1), .infer = infer_squeeze},
-    {"Unsqueeze", .required = 1, .flags = VIEW, .shape_inputs = INPUT(1), .infer = infer_unsqueeze},
+    {"Identity", .required = 1, .flags = VIEW, .infer = infer_identity,
+     .backward = &BACKWARD_UNCHANGED},
+    {"Reshape", .required = 1, .flags = VIEW, .shape_inputs = INPUT(1), .infer = infer_reshape,
+     .backward = &BACKWARD_UNCHANGED},
+    {"Flatten", .required = 1, .flags = VIEW, .infer = infer_flatten,
+     .backward = &BACKWARD_UNCHANGED},
+    {"Squeeze", .required = 1, .flags = VIEW, .shape_inputs = INPUT(1), .infer = infer_squeeze,
+     .backward = &BACKWARD_UNCHANGED},
+    {"Unsqueeze", .required = 1, .flags = VIEW, .shape_inputs = INPUT(1), .infer = infer_unsqueeze,
+     .backward = &BACKWARD_UNCHANGED},
     {"Dropout", .required = 1, .max_outputs = 2, .flags = OP_EXACT | OP_IN_PLACE,
-     .shape_inputs = INPUT(1) | INPUT(2), .infer = infer_dropout, .compute = compute_dropout},
+     .shape_inputs = INPUT(1) | INPUT(2), .infer = infer_dropout, .compute = compute_dropout,
+     .backward = &BACKWARD_UNCHANGED},
     {0},
 };

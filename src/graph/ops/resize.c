@@ -4,6 +4,7 @@
 #include "graph/ops/interpolate.h"
 #include "graph/ops/lines.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 typedef enum { POLICY_STRETCH, POLICY_NOT_LARGER, POLICY_NOT_SMALLER } Policy;
 
@@ -237,25 +238,31 @@ static void choose_reading(OpCall *call, Resize *resize) {
     }
 }
 
-static bool compute_resize(OpCall *call) {
-    Resize resize;
-    if (!read_resize(call, &resize)) {
+static bool plan_resize(OpCall *call, Resize *resize, Resampling *resampling) {
+    if (!read_resize(call, resize)) {
         return false;
     }
-    choose_reading(call, &resize);
-    Resampling resampling = {call->in[0]->shape, call->out->shape,
-                             .combine = resize.how.filter == FILTER_NEAREST ? COMBINE_FIRST
-                                                                            : COMBINE_WEIGHTED};
-    for (int i = 0; i < resampling.in.rank; i++) {
-        if (axis_changes(&resize.axis[i])) {
-            resampling.axis[i] =
-                (AxisWindows){interpolation_windows(call, &resize.how, &resize.axis[i]), 1};
-            if (!resampling.axis[i].windows) {
+    choose_reading(call, resize);
+    *resampling = (Resampling){call->in[0]->shape, call->out->shape,
+                               .combine = resize->how.filter == FILTER_NEAREST ? COMBINE_FIRST
+                                                                               : COMBINE_WEIGHTED};
+    for (int i = 0; i < resampling->in.rank; i++) {
+        if (axis_changes(&resize->axis[i])) {
+            resampling->axis[i] =
+                (AxisWindows){interpolation_windows(call, &resize->how, &resize->axis[i]), 1};
+            if (!resampling->axis[i].windows) {
                 return false;
             }
         }
     }
-    if (!windows_apply(call->scope, &resampling, call->x[0], call->y[0])) {
+    return true;
+}
+
+static bool compute_resize(OpCall *call) {
+    Resize resize;
+    Resampling resampling;
+    if (!plan_resize(call, &resize, &resampling) ||
+        !windows_apply(call->scope, &resampling, call->x[0], call->y[0])) {
         return false;
     }
     for (int i = 0; i < resampling.in.rank; i++) {
@@ -266,11 +273,19 @@ static bool compute_resize(OpCall *call) {
     return true;
 }
 
+static bool step_resize(BackCall *back) {
+    Resize resize;
+    Resampling resampling;
+    return plan_resize(&back->call, &resize, &resampling) && step_by_windows(back, &resampling);
+}
+
+static const Backward BACKWARD_RESIZE = {.step = step_resize};
+
 const Operator RESIZE_OPERATORS[] = {
     {"Resize", .required = 1, .flags = OP_ACCUMULATES,
      .shape_inputs = INPUT(1) | INPUT(2) | INPUT(3), .infer = infer_resize,
-     .compute = compute_resize},
+     .compute = compute_resize, .backward = &BACKWARD_RESIZE},
     {"Upsample", .required = 1, .flags = OP_ACCUMULATES, .shape_inputs = INPUT(1),
-     .infer = infer_resize, .compute = compute_resize},
+     .infer = infer_resize, .compute = compute_resize, .backward = &BACKWARD_RESIZE},
     {0},
 };

@@ -4,6 +4,7 @@
 #include "graph/ops/families.h"
 #include "graph/ops/strided.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 
@@ -231,11 +232,12 @@ static bool compute_split(OpCall *call) {
 }
 
 const Operator SLICE_OPERATORS[] = {
-    {"Concat", .required = 1, .flags = OP_EXACT, .infer = infer_concat, .compute = compute_concat},
+    {"Concat", .required = 1, .flags = OP_EXACT, .infer = infer_concat, .compute = compute_concat,
+     .backward = &BACKWARD_JOINED},
     {"Slice", .required = 1, .flags = OP_EXACT,
      .shape_inputs = INPUT(1) | INPUT(2) | INPUT(3) | INPUT(4), .infer = infer_slice,
-     .compute = compute_slice},
+     .compute = compute_slice, .backward = &BACKWARD_MOVED},
     {"Split", .required = 1, .max_outputs = 4096, .flags = OP_EXACT, .shape_inputs = INPUT(1),
-     .infer = infer_split, .compute = compute_split},
+     .infer = infer_split, .compute = compute_split, .backward = &BACKWARD_MOVED},
     {0},
 };

@@ -4,6 +4,7 @@
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 typedef void UnaryKernel(double *values, size_t count, double a, double b);
 
@@ -173,13 +174,19 @@ static bool infer_unary(OpCall *call) {
     return read_job(call, &job) && input_check_scalar(call, 1) && input_check_scalar(call, 2);
 }
 
+// Clip's limits may be inputs, which infer cannot read.
+static bool read_whole_job(OpCall *call, UnaryJob *job) {
+    bool ok = read_job(call, job);
+    for (size_t i = 0; node_is(call->node, "Clip") && i < 2; i++) {
+        job->parameters[i] = input_scalar(call, 1 + i, job->parameters[i]);
+    }
+    return ok;
+}
+
 static bool compute_unary(OpCall *call) {
     UnaryJob job;
-    if (!read_job(call, &job)) {
+    if (!read_whole_job(call, &job)) {
         return false;
-    }
-    for (size_t i = 0; node_is(call->node, "Clip") && i < 2; i++) {
-        job.parameters[i] = input_scalar(call, 1 + i, job.parameters[i]);
     }
     Tensor x = tensor_wrap(call->in[0]->type, call->in[0]->shape, call->x[0]);
     job.y = call->y[0];
@@ -189,9 +196,37 @@ static bool compute_unary(OpCall *call) {
     return true;
 }
 
+static void apply_kernel(const void *settings, double *values, size_t count) {
+    const UnaryJob *job = settings;
+    job->kernel(values, count, job->parameters[0], job->parameters[1]);
+}
+
+static const Slopes *job_slopes(Scope *scope, const char *name, const UnaryJob *job,
+                                const double *x, size_t count) {
+    if (text_equal(name, "Relu")) {
+        return slopes_between(scope, x, count, 0, INFINITY);
+    }
+    if (text_equal(name, "Clip")) {
+        return slopes_between(scope, x, count, job->parameters[0], job->parameters[1]);
+    }
+    return slopes_of(scope, apply_kernel, job, x, count);
+}
+
+static bool keep_slopes(OpCall *call, Scope *tape, const void **kept) {
+    const double *x = tensor_values(call->scope, call->in[0]);
+    UnaryJob job;
+    if (has_flag(call->op, OP_DISCRETE) || !dtype_is_float(call->out->type)) {
+        return true;
+    }
+    return x && read_whole_job(call, &job) &&
+           (*kept = job_slopes(tape, call->op->name, &job, x, tensor_count(call->out)));
+}
+
+static const Backward BACKWARD_UNARY = {.keep = keep_slopes, .step = step_by_slopes};
+
 #define UNARY(op_name, op_flags, ...)                                                          \
     .name = (op_name), .required = 1, .flags = OP_IN_PLACE | (op_flags), .infer = infer_unary, \
-    .compute = compute_unary, .detail = &(const Unary) {                                       \
+    .compute = compute_unary, .backward = &BACKWARD_UNARY, .detail = &(const Unary) {          \
         .kernel = __VA_ARGS__                                                                  \
     }
 
@@ -258,17 +293,34 @@ size_t activation_parameter_count(const char *name) {
     return unary ? parameter_count_of(unary) : 0;
 }
 
-bool activation_apply(Scope *scope, const char *name, const double *parameters,
-                      size_t parameter_count, double *values, size_t count) {
+static bool read_activation(Scope *scope, const char *name, const double *parameters,
+                            size_t parameter_count, UnaryJob *job) {
     const Unary *unary = find_activation(name);
     if (!unary) {
         return fail(scope, ERROR_UNSUPPORTED, "activation \"%s\" is not supported", name);
     }
-    UnaryJob job = default_job(unary);
-    for (size_t i = 0; i < parameter_count && i < COUNT_OF(job.parameters); i++) {
-        job.parameters[i] = parameters[i];
+    *job = default_job(unary);
+    for (size_t i = 0; i < parameter_count && i < COUNT_OF(job->parameters); i++) {
+        job->parameters[i] = parameters[i];
+    }
+    return true;
+}
+
+bool activation_apply(Scope *scope, const char *name, const double *parameters,
+                      size_t parameter_count, double *values, size_t count) {
+    UnaryJob job;
+    if (!read_activation(scope, name, parameters, parameter_count, &job)) {
+        return false;
     }
     job.y = values;
     parallel_ranges(scope, count, GRAIN, apply_range, &job);
     return true;
+}
+
+const Slopes *activation_slopes(Scope *scope, const char *name, const double *parameters,
+                                size_t parameter_count, const double *x, size_t count) {
+    UnaryJob job;
+    return read_activation(scope, name, parameters, parameter_count, &job)
+               ? job_slopes(scope, name, &job, x, count)
+               : NULL;
 }
