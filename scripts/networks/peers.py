@@ -88,7 +88,7 @@ class Bar:
         self.least = np.maximum(OF_THE_VALUE * abs(self.exact), OF_THE_HONEST_ERROR * error)
 
     def is_met(self, y: Array) -> bool:
-        return bool(np.mean(abs(y.astype(np.float64) - self.exact) >= self.least) >= MOVED_SHARE)
+        return bool(np.mean(abs(y.astype(np.float64) - self.exact) > self.least) >= MOVED_SHARE)
 
 
 @torch.no_grad()

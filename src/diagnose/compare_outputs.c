@@ -48,7 +48,7 @@ static bool may_yet_agree(Pending *pending, Series series) {
         return pending->idle <= jumps && allowance->samples < RMS_SAMPLES;
     bool gross = tally->gross >= GROSS_SHARE * count &&
                  allowance->samples >= (jumps ? RMS_SAMPLES : GROSS_SAMPLES);
-    return !gross && pending->idle < IDLE_SAMPLES && allowance->samples < MOST_SAMPLES;
+    return !gross && pending->idle < IDLE_SAMPLES;
 }
 
 static bool take_sample(Scope *scratch, const Sampler *sampler, Series series, Pending *pending,

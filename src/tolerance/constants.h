@@ -24,9 +24,8 @@ static const double CLOSE_AGREEMENT = 1.0 / 16; // of its variation, if the allo
 // How long to sample.
 enum {
     THOROUGH_SAMPLES = 4, // the fewest that give each element a usable noise
-    RMS_SAMPLES = 8,      // enough for an rms to be within a sixth
+    RMS_SAMPLES = 8,      // enough to judge an rms by
     IDLE_SAMPLES = 12,    // in a row without progress: each reaches a tie about half the time
-    MOST_SAMPLES = 48,
     GROSS_SAMPLES = 3, // after this many, give up on errors that are...
 };
 static const double GROSS_ERROR = 16;       // ...this many times their allowance...

@@ -1,5 +1,5 @@
 // Honest rounding passes, and the smallest kinds of fault do not.
-#include "support/network.h"
+#include "support/comparing.h"
 
 #include <math.h>
 
@@ -112,6 +112,157 @@ static void another_class_is_accepted_only_near_a_tie(void **state) {
                 (i < 2 ? VERDICT_PASS : VERDICT_FAIL));
 }
 
+static int quantize_to(Network *network, int real, double scale) {
+    int step = network_constant(network, "scale", SCALAR(DTYPE_FLOAT32, scale));
+    return PLAIN_NODE(network, "levels", "QuantizeLinear",
+                      INPUTS(real, step, network_constant(network, "zero", SCALAR(DTYPE_INT8, 0))));
+}
+
+static void a_quantized_conv_may_differ_only_at_a_tie(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x",
+                          tensor_wrap(DTYPE_INT8, SHAPE(1, 1, 3), (const double[]){10, 11, 15}));
+    int w = network_constant(&network, "w",
+                             tensor_wrap(DTYPE_INT8, SHAPE(1, 1, 1), (const double[]){1}));
+    int one = network_constant(&network, "one", SCALAR(DTYPE_FLOAT32, 1)),
+        four = network_constant(&network, "four", SCALAR(DTYPE_FLOAT32, 4));
+    int zero = network_constant(&network, "zero", SCALAR(DTYPE_INT8, 0));
+    int y =
+        PLAIN_NODE(&network, "conv", "QLinearConv", INPUTS(x, one, zero, w, one, zero, four, zero));
+    // The levels are 2.5, 2.75 and 3.75: rounded to even, rounded up, truncated, and one astray.
+    const double stored[][3] = {{2, 3, 4}, {3, 3, 4}, {2, 2, 3}, {2, 3, 5}};
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        require(network_accepts(&network, y, tensor_wrap(DTYPE_INT8, SHAPE(1, 1, 3), stored[i])) ==
+                (i < 2));
+}
+
+// The slip is 8 * 2 * 255 roundoffs, or 0.000243 of a level.
+static void a_tie_is_as_wide_as_a_quantizers_arithmetic_is_rough(void **state) {
+    Network network = network_start(*state);
+    int y = quantize_to(
+        &network,
+        network_input(&network, "x", FLOATS(SHAPE(4), 0.50024, 0.49976, 0.50025, 0.49975)), 1);
+    const double stored[][4] = {{0, 1, 1, 0}, {1, 0, 0, 0}, {1, 0, 1, 1}};
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        require(network_accepts(&network, y, tensor_wrap(DTYPE_INT8, SHAPE(4), stored[i])) ==
+                (i == 0));
+}
+
+static void a_quantized_softmax_may_round_its_number_of_levels_down(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 2), log(9), 0));
+    // 0.9 / 0.01011 is 89.02, and 0.9 * 98 is 88.2.
+    int y = quantize_to(&network, PLAIN_NODE(&network, "softmax", "Softmax", INPUTS(x)), 0.01011);
+    require(network_accepts(&network, y,
+                            tensor_wrap(DTYPE_INT8, SHAPE(1, 2), (const double[]){88, 10})));
+    require(!network_accepts(&network, y,
+                             tensor_wrap(DTYPE_INT8, SHAPE(1, 2), (const double[]){88, 9})));
+}
+
+static void equal_scores_may_come_in_any_order(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 8), -1, -2, -3, 5, -4, -5, -6, -7));
+    int scores = PLAIN_NODE(
+        &network, "relu", "Relu",
+        INPUTS(PLAIN_NODE(&network, "conv", "Conv",
+                          INPUTS(x, network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 3))))));
+    int order = graph_add_value(*state, network.graph, "order");
+    int best = NODE(&network, "best", "TopK", INPUTS(scores), WITH_INT("k", 2));
+    Node *node = &network.graph->nodes[network.graph->node_count - 1];
+    node->outputs = (const int[]){best, order};
+    node->output_count = 2;
+    network.graph->values[order].producer = network.graph->values[best].producer;
+    const double stored[][2] = {{3, 0}, {3, 6}, {0, 3}};
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        require(network_accepts(&network, order,
+                                tensor_wrap(DTYPE_INT64, SHAPE(1, 1, 2), stored[i])) == (i < 2));
+}
+
+static void a_mask_or_an_offset_hides_nothing(void **state) {
+    for (int masked = 0; masked <= 1; masked++) {
+        Network network = network_start(*state);
+        int real = build_detector(&network, DTYPE_FLOAT32, 1);
+        Tensor added = filled_tensor(*state, DTYPE_FLOAT32, SHAPE(10), masked ? 0 : 1013);
+        values_of(added)[0] = values_of(added)[1] = masked ? -1e9 : 1013;
+        int y = PLAIN_NODE(&network, "sum", "Add",
+                           INPUTS(real, network_constant(&network, "added", added)));
+        Tensor stored = network_compute(&network, y);
+        require(verdict_for(&network, y, stored) == VERDICT_PASS);
+        values_of(stored)[5] += 0.002;
+        require(verdict_for(&network, y, stored) == VERDICT_FAIL);
+    }
+}
+
+static void a_value_beyond_its_type_may_be_infinite_or_not(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x",
+                          tensor_wrap(DTYPE_FLOAT16, SHAPE(1, 1, 3), (const double[]){300, 2, 3}));
+    int y = PLAIN_NODE(&network, "conv", "Conv",
+                       INPUTS(x, network_constant(&network, "w",
+                                                  tensor_wrap(DTYPE_FLOAT16, SHAPE(1, 1, 1),
+                                                              (const double[]){1}))));
+    network_store(&network, y, network_compute(&network, y));
+    CaseResult result = network_judge(&network, NULL);
+    require(!find_finding(&result, "overflow"));
+    network.test_case.stored.count = 0;
+    y = PLAIN_NODE(&network, "root", "Sqrt",
+                   INPUTS(PLAIN_NODE(&network, "square", "Mul", INPUTS(y, y))));
+    const double stored[][3] = {
+        {300, 2, 3}, {INFINITY, 2, 3}, {NAN, 2, 3}, {200, 2, 3}, {INFINITY, INFINITY, 3}};
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        require(network_accepts(&network, y,
+                                tensor_wrap(DTYPE_FLOAT16, SHAPE(1, 1, 3), stored[i])) == (i < 2));
+    network_store(&network, y, tensor_wrap(DTYPE_FLOAT16, SHAPE(1, 1, 3), stored[0]));
+    result = network_judge(&network, NULL);
+    const Finding *overflow = find_finding(&result, "overflow");
+    require(overflow && text_equal(overflow->node, "square"));
+}
+
+static void a_cast_may_be_dropped(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(2), 70000, 2049));
+    int narrow = NODE(&network, "narrow", "Cast", INPUTS(x), WITH_INT("to", DTYPE_FLOAT16));
+    int y = NODE(&network, "wide", "Cast", INPUTS(narrow), WITH_INT("to", DTYPE_FLOAT32));
+    const double stored[][2] = {{INFINITY, 2048}, {70000, 2049}, {70000, 2080}};
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        require(network_accepts(&network, y, tensor_wrap(DTYPE_FLOAT32, SHAPE(2), stored[i])) ==
+                (i < 2));
+}
+
+// e⁻²⁰⁰ is below float32, so its logarithm may be that of 0 or of the least normal number.
+static void a_value_below_its_type_may_be_zero(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(2), -200, -80));
+    int y =
+        PLAIN_NODE(&network, "log", "Log", INPUTS(PLAIN_NODE(&network, "exp", "Exp", INPUTS(x))));
+    const double stored[][2] = {
+        {-200, -80}, {-INFINITY, -80}, {-87.4, -80}, {-70, -80}, {-200, -INFINITY}};
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        require(network_accepts(&network, y, tensor_wrap(DTYPE_FLOAT32, SHAPE(2), stored[i])) ==
+                (i < 3));
+}
+
+// The last window of each pool overhangs by one, which is counted or not.
+static void each_disputed_node_takes_its_own_reading(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 3), 2, 4, 8));
+    int conv = PLAIN_NODE(&network, "conv", "Conv",
+                          INPUTS(x, network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 1))));
+    int pools[2];
+    for (size_t i = 0; i < COUNT_OF(pools); i++) {
+        pools[i] = NODE(&network, "pool", "AveragePool", INPUTS(conv), WITH_INTS("kernel_shape", 2),
+                        WITH_INTS("strides", 2), WITH_INT("ceil_mode", 1),
+                        WITH_INT("count_include_pad", 1));
+        network.graph->nodes[network.graph->node_count - 1].opset = 11;
+    }
+    int y = NODE(&network, "both", "Concat", INPUTS(pools[0], pools[1]), WITH_INT("axis", 2));
+    const double stored[][4] = {
+        {3, 8, 3, 8}, {3, 4, 3, 4}, {3, 8, 3, 4}, {3, 4, 3, 8}, {3, 6, 3, 8}};
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        require(verdict_for(&network, y, tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 4), stored[i])) ==
+                (i < 4 ? VERDICT_PASS : VERDICT_FAIL));
+}
+
 static void a_fixed_tolerance_replaces_the_derived_one(void **state) {
     Network network = network_start(*state);
     int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 1), 10));
@@ -149,6 +300,15 @@ int main(void) {
         SCOPED_TEST(one_wild_element_fails),
         SCOPED_TEST(a_pass_that_would_mean_nothing_is_unchecked),
         SCOPED_TEST(another_class_is_accepted_only_near_a_tie),
+        SCOPED_TEST(a_quantized_conv_may_differ_only_at_a_tie),
+        SCOPED_TEST(a_tie_is_as_wide_as_a_quantizers_arithmetic_is_rough),
+        SCOPED_TEST(a_quantized_softmax_may_round_its_number_of_levels_down),
+        SCOPED_TEST(equal_scores_may_come_in_any_order),
+        SCOPED_TEST(a_mask_or_an_offset_hides_nothing),
+        SCOPED_TEST(a_value_beyond_its_type_may_be_infinite_or_not),
+        SCOPED_TEST(a_cast_may_be_dropped),
+        SCOPED_TEST(a_value_below_its_type_may_be_zero),
+        SCOPED_TEST(each_disputed_node_takes_its_own_reading),
         SCOPED_TEST(a_fixed_tolerance_replaces_the_derived_one),
         SCOPED_TEST(says_where_the_mismatches_lie),
     };

@@ -15,7 +15,7 @@ typedef struct {
 
 // Runtimes fold zero points into their sums, so the error goes by the whole range of levels.
 static inline double level_slip(const OpCall *call) {
-    return call->slip * (dtype_highest(call->out->type) - dtype_lowest(call->out->type));
+    return call->slip * (dtype_size(call->out->type) == 1 ? UINT8_MAX : UINT16_MAX);
 }
 
 bool quantization_check(OpCall *call, const Quantization *quantization, const Shape *shape);

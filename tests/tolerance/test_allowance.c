@@ -1,0 +1,135 @@
+// The rules that turn samples into a verdict, on samples that are made by hand.
+#include "support/comparing.h"
+#include "tolerance/allowance.h"
+
+enum { COUNT = 640 };
+
+// The reference is all zeros, unless a test changes it before it starts.
+typedef struct {
+    Scope *scope;
+    double reference[COUNT], stored[COUNT];
+    Allowance allowance;
+} Bench;
+
+static void start(Bench *bench, History history) {
+    Pair pair = {DTYPE_FLOAT32, SHAPE(COUNT), COUNT, bench->reference, bench->stored};
+    assert_ok(bench->scope,
+              allowance_start(bench->scope, &pair, history, DTYPE_FLOAT32, &bench->allowance));
+}
+
+// Moves the elements [first, end) by `size`, up and down in turn.
+static void add(Bench *bench, size_t first, size_t end, double size) {
+    double sample[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        sample[i] = bench->reference[i] + (i < first || i >= end ? 0 : i % 2 ? size : -size);
+    assert_ok(bench->scope, allowance_add(bench->scope, &bench->allowance, sample, 8));
+}
+
+static void store(Bench *bench, size_t first, size_t end, double error) {
+    for (size_t i = first; i < end; i++)
+        bench->stored[i] = bench->reference[i] + error;
+}
+
+static void an_element_may_be_as_far_off_as_a_sample_or_twice_a_jump(void **state) {
+    const History histories[] = {{0}, {.discrete = true}, {.quantized = 1}};
+    for (size_t i = 0; i < 2 * COUNT_OF(histories); i++) {
+        Bench bench = {.scope = *state};
+        store(&bench, 0, 1, (i < 2 ? 5 : 10) * (i % 2 ? 1.01 : 0.99));
+        start(&bench, histories[i / 2]);
+        add(&bench, 0, COUNT, 5);
+        add(&bench, 0, COUNT, 3);
+        require(elements_agree(&bench.allowance, true) == !(i % 2));
+        // The gain does not enlarge a quantizer's steps.
+        assert_near(bench.allowance.noise[0], i < 4 ? 5.0 / 8 : 5);
+    }
+}
+
+static void a_noise_is_the_rms_of_one_series(void **state) {
+    Bench bench = {.scope = *state};
+    start(&bench, (History){0});
+    add(&bench, 0, COUNT, 8);
+    allowance_next_series(&bench.allowance);
+    add(&bench, 0, COUNT, 8);
+    add(&bench, 0, COUNT, 56);
+    assert_near(bench.allowance.noise[0], sqrt((1 + 49) / 2.0));
+}
+
+static void the_rms_may_be_two_noises_among_the_noisy_elements(void **state) {
+    for (int over = 0; over <= 1; over++) {
+        Bench bench = {.scope = *state};
+        Comparison comparison;
+        store(&bench, 0, 64, over ? 2.02 : 1.98);
+        start(&bench, (History){0});
+        add(&bench, 0, 64, 8);
+        require(elements_agree(&bench.allowance, true) && rms_agrees(&bench.allowance) == !over);
+        assert_ok(*state, allowance_conclude(*state, &bench.allowance, !over, &comparison));
+        assert_int_equal(comparison.mismatched, over ? 64 : 0);
+    }
+}
+
+static void errors_that_follow_one_sample_count_once(void **state) {
+    Bench bench = {.scope = *state};
+    for (size_t i = 0; i < COUNT; i++)
+        bench.stored[i] = i % 2 ? 7 : -7;
+    start(&bench, (History){0});
+    add(&bench, 0, COUNT, 8);
+    require(rms_agrees(&bench.allowance));
+}
+
+static void only_a_chain_of_quantizers_has_jumps_that_no_sample_made(void **state) {
+    const struct {
+        size_t added, unsampled; // by the last sample, and by the stored output
+        double size;
+        int quantized;
+        bool whole, agrees;
+    } examples[] = {
+        {5, 20, 2, 2, true, true},   {5, 21, 2, 2, true, false},   {5, 20, 2.1, 2, true, false},
+        {100, 40, 1, 2, true, true}, {100, 41, 1, 2, true, false}, // a sixteenth of 640 is 40
+        {5, 1, 1, 1, true, false},   {5, 1, 1, 2, false, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        Bench bench = {.scope = *state};
+        store(&bench, COUNT - examples[i].unsampled, COUNT, examples[i].size);
+        start(&bench, (History){.quantized = examples[i].quantized});
+        add(&bench, 0, 100, 1);
+        require(!elements_agree(&bench.allowance, true)); // all of a first sample's jumps are new
+        add(&bench, 50, 100 + examples[i].added, 1);
+        require(elements_agree(&bench.allowance, examples[i].whole) == examples[i].agrees);
+    }
+}
+
+// The reference varies by 1.
+static void a_drowned_output_counts_only_if_it_agrees_closely(void **state) {
+    const struct {
+        size_t noisy;
+        double allowed, error;
+        bool meaningless;
+    } examples[] = {{COUNT, 1.01, 1.01 / 16, true},
+                    {COUNT, 1.01, 0.99 / 16, false},
+                    {COUNT, 0.99, 0.2, false},
+                    {COUNT / 2 + 2, 2, 0.2, true},
+                    {COUNT / 2 - 2, 2, 0.2, false}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        Bench bench = {.scope = *state};
+        Comparison comparison;
+        for (size_t j = 0; j < COUNT; j++)
+            bench.stored[j] = bench.reference[j] = j % 2 ? 99 : 101;
+        store(&bench, 0, examples[i].noisy, examples[i].error);
+        start(&bench, (History){0});
+        add(&bench, 0, examples[i].noisy, examples[i].allowed);
+        assert_ok(*state, allowance_conclude(*state, &bench.allowance, true, &comparison));
+        require(comparison.meaningless == examples[i].meaningless);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(an_element_may_be_as_far_off_as_a_sample_or_twice_a_jump),
+        SCOPED_TEST(a_noise_is_the_rms_of_one_series),
+        SCOPED_TEST(the_rms_may_be_two_noises_among_the_noisy_elements),
+        SCOPED_TEST(errors_that_follow_one_sample_count_once),
+        SCOPED_TEST(only_a_chain_of_quantizers_has_jumps_that_no_sample_made),
+        SCOPED_TEST(a_drowned_output_counts_only_if_it_agrees_closely),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

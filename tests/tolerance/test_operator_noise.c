@@ -1,0 +1,315 @@
+// What each operator may be off by: worked values, and sums that are really made in float32.
+#include "support/comparing.h"
+
+static int lone_node(Network *network, const char *op, Tensor x) {
+    return PLAIN_NODE(network, "y", op, INPUTS(network_input(network, "x", x)));
+}
+
+static int lone_conv(Network *network, const char *op, Tensor x, Tensor w, const Tensor *b) {
+    int input = network_input(network, "x", x), weights = network_constant(network, "w", w);
+    return PLAIN_NODE(network, "y", op,
+                      INPUTS(input, weights, b ? network_constant(network, "b", *b) : ABSENT));
+}
+
+static double allowance_of(Network *network, int value, size_t element) {
+    return network_allowance(network, value, element, PRECISION_DECLARED);
+}
+
+static void an_output_has_a_rounding_and_a_formula_of_its_own(void **state) {
+    Network network = network_start(*state);
+    int y = lone_node(&network, "Neg", FLOATS(SHAPE(1), 10));
+    assert_near(allowance_of(&network, y, 0), 8 * (0.6 + 2) * U * 10);
+}
+
+static void an_inner_rounding_counts_unless_the_value_is_short(void **state) {
+    // 1024 + 1/8 has 14 digits, and 1024 + 1 has 11: half of float32's are 12.
+    const double steps[] = {0.125, 1}, expected[] = {8 * 0.6 * U * 1024.125, 8 * 2.6 * U};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        Network network = network_start(*state);
+        int x = network_input(&network, "x", FLOATS(SHAPE(1), steps[i]));
+        int offset = network_constant(&network, "offset", FLOATS(SHAPE(1), 1024));
+        int sum = PLAIN_NODE(&network, "sum", "Add", INPUTS(x, offset));
+        int y = PLAIN_NODE(&network, "y", "Sub", INPUTS(sum, offset));
+        assert_near(allowance_of(&network, y, 0), expected[i]);
+    }
+}
+
+static void a_conv_is_allowed_what_the_formula_says(void **state) {
+    Network network = network_start(*state);
+    int y = lone_conv(&network, "Conv", FLOATS(SHAPE(1, 1, 4), 1, -2, 3, -4),
+                      FLOATS(SHAPE(1, 1, 4), 1, 1, 1, 1), (Tensor[]){FLOATS(SHAPE(1), 5)});
+    // y = 3, b = 5 and Q = √30. The weights all repeat, and lean by 4 / √4.
+    double roundings = 2 + 0.3 * 2 + 0.08 * 4, partial_sum = 3 + 5 + 2 * sqrt(30);
+    assert_near(allowance_of(&network, y, 0), 8 * U * (roundings * partial_sum + 0.6 * sqrt(30)));
+}
+
+static void weights_that_differ_and_cancel_neither_drift_nor_lean(void **state) {
+    Network network = network_start(*state);
+    int y = lone_conv(&network, "Conv", FLOATS(SHAPE(1, 1, 4), 1, 1, 1, 1),
+                      FLOATS(SHAPE(1, 1, 4), 1, -2, 3, -4), NULL);
+    assert_near(allowance_of(&network, y, 0), 8 * U * (2 + 0.3 * 2) * (2 + sqrt(30)));
+}
+
+static void weights_lean_in_either_order_of_summing(void **state) {
+    enum { CHANNELS = 16 };
+    Network network = network_start(*state);
+    Tensor w = filled_tensor(*state, DTYPE_FLOAT32, SHAPE(1, CHANNELS, 2), 1);
+    for (size_t i = 1; i < 2 * CHANNELS; i += 2)
+        values_of(w)[i] = -1;
+    int y = lone_conv(&network, "Conv",
+                      filled_tensor(*state, DTYPE_FLOAT32, SHAPE(1, CHANNELS, 2), 1), w, NULL);
+    // Tap by tap, the partial sum reaches 16 before it returns to 0.
+    assert_near(allowance_of(&network, y, 0), 8 * U * (2 + 0.3 * sqrt(32) + 0.08 * 32) * 16);
+}
+
+static void a_folded_bias_is_like_a_weight_within_bounds(void **state) {
+    const double inputs[] = {0, 0x1p-10, 0.25}, sizes[] = {1, 16 * 0x1p-10, 1};
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
+        Network network = network_start(*state);
+        int y = lone_conv(&network, "Conv", FLOATS(SHAPE(1, 1, 1), inputs[i]),
+                          FLOATS(SHAPE(1, 1, 1), 1), (Tensor[]){FLOATS(SHAPE(1), 0)});
+        assert_near(allowance_of(&network, y, 0), 8 * U * (2.3 * 2 * inputs[i] + 0.6 * sizes[i]));
+    }
+}
+
+static void winograd_blurs_a_large_term_over_seven_positions(void **state) {
+    for (int64_t rows = 3; rows >= 2; rows--) {
+        Network network = network_start(*state);
+        Tensor x = filled_tensor(*state, DTYPE_FLOAT32, SHAPE(1, 1, rows, 16), 0);
+        values_of(x)[0] = 1000;
+        int conv = lone_conv(&network, "Conv", x,
+                             FLOATS(SHAPE(1, 1, rows, 3), 1, 2, 3, 4, 5, 6, 7, 8, 9), NULL);
+        int y = PLAIN_NODE(&network, "abs", "Abs", INPUTS(conv));
+        if (rows == 3)
+            assert_near(allowance_of(&network, y, 7), 8 * U * 7 * 3 * 1000);
+        require(allowance_of(&network, y, rows == 3 ? 8 : 1) < 1e-30);
+    }
+}
+
+static void a_16_bit_transposed_conv_rounds_once_for_each_tap(void **state) {
+    for (int transposed = 0; transposed <= 1; transposed++) {
+        Network network = network_start(*state);
+        Tensor x = tensor_wrap(DTYPE_FLOAT16, SHAPE(1, 1, 4), (const double[]){1, 1, 1, 1});
+        Tensor w = tensor_wrap(DTYPE_FLOAT16, SHAPE(1, 1, 4), (const double[]){1, -2, 3, -2});
+        int y = lone_conv(&network, transposed ? "ConvTranspose" : "Conv", x, w, NULL);
+        double allowed = allowance_of(&network, y, transposed ? 3 : 0); // where y = 0 and Q = √18
+        if (transposed)
+            assert_near(allowed, 8 * 0.3 * 2 * 0x1p-11 * sqrt(18));
+        else
+            require(allowed < 1e-5);
+    }
+}
+
+static void a_matrix_product_leans_only_as_far_as_both_factors_do(void **state) {
+    const Tensor columns[] = {FLOATS(SHAPE(4, 1), 2, 2, 2, 2), FLOATS(SHAPE(4, 1), 1, -2, 3, -4)};
+    const double expected[] = {(2.6 + 0.08 * 4) * (8 + 2 * 4), 2.6 * (2 + sqrt(30))};
+    for (size_t i = 0; i < 2 * COUNT_OF(columns); i++) {
+        Network network = network_start(*state);
+        Tensor column = columns[i / 2];
+        column.shape = i % 2 ? SHAPE(1, 4) : column.shape;
+        int a = network_input(&network, "a", FLOATS(SHAPE(1, 4), 1, 1, 1, 1)),
+            b = network_constant(&network, "b", column);
+        int y = i % 2 ? NODE(&network, "y", "Gemm", INPUTS(a, b), WITH_INT("transB", 1),
+                             WITH_FLOAT("alpha", 4))
+                      : PLAIN_NODE(&network, "y", "MatMul", INPUTS(a, b));
+        assert_near(allowance_of(&network, y, 0), 8 * U * expected[i / 2] * (i % 2 ? 4 : 1));
+    }
+}
+
+static void narrow_arithmetic_may_truncate_both_factors(void **state) {
+    Network network = network_start(*state);
+    // 3597 has 12 digits, one more than TF32; the weight is short.
+    int y =
+        lone_conv(&network, "Conv", FLOATS(SHAPE(1, 1, 1), 3597), FLOATS(SHAPE(1, 1, 1), 2), NULL);
+    assert_near(network_allowance(&network, y, 0, PRECISION_TF32), 8 * 0x1p-11 * 7194);
+    require(allowance_of(&network, y, 0) < 0.02);
+}
+
+static void a_16_bit_constant_may_have_been_rounded(void **state) {
+    Network network = network_start(*state);
+    int x =
+        network_input(&network, "x", tensor_wrap(DTYPE_FLOAT16, SHAPE(1), (const double[]){1001}));
+    int offset = network_constant(&network, "offset",
+                                  tensor_wrap(DTYPE_FLOAT16, SHAPE(1), (const double[]){1001}));
+    assert_near(allowance_of(&network, PLAIN_NODE(&network, "y", "Sub", INPUTS(x, offset)), 0),
+                8 * 0.6 * 0x1p-11 * 1001);
+}
+
+static void approximations_have_an_absolute_error(void **state) {
+    const char *ops[] = {"Sigmoid", "Gelu", "Exp"};
+    // Gelu's is multiplied by 1 + |x|. Exp has none, but its argument is rounded.
+    const double expected[] = {8 * 2 * U, 8 * 2 * U * 41, 8 * U * (0.6 + 2 + 0.6 * 40) * exp(-40)};
+    for (size_t i = 0; i < COUNT_OF(ops); i++) {
+        Network network = network_start(*state);
+        assert_near(allowance_of(&network, lone_node(&network, ops[i], FLOATS(SHAPE(1), -40)), 0),
+                    expected[i]);
+    }
+}
+
+static void a_float64_model_holds_its_attributes_in_float32(void **state) {
+    Network network = network_start(*state);
+    int x =
+        network_input(&network, "x", tensor_wrap(DTYPE_FLOAT64, SHAPE(1), (const double[]){-1}));
+    int y = NODE(&network, "y", "LeakyRelu", INPUTS(x), WITH_FLOAT("alpha", 0.1F));
+    assert_near(allowance_of(&network, y, 0), 8 * 0.6 * U * 0.1);
+    require(allowance_of(&network,
+                         NODE(&network, "half", "LeakyRelu", INPUTS(x), WITH_FLOAT("alpha", 0.5)),
+                         0) < 1e-14);
+}
+
+enum { LONG = 1 << 16 };
+
+static double float32_sum(Tensor x, size_t count, size_t lanes) {
+    float sums[8] = {0}, total = 0;
+    for (size_t i = 0; i < count; i++)
+        sums[i % lanes] += (float)tensor_at(&x, i);
+    for (size_t i = 0; i < lanes; i++)
+        total += sums[i];
+    return total;
+}
+
+typedef enum { FLAT, TWO_VALUED, NEARLY_FLAT, VARIED, KINDS } Kind;
+
+static Tensor terms_of(Network *network, Kind kind) {
+    double a = 0.5 + random_unit(&network->random), b = random_unit(&network->random);
+    Tensor x = filled_tensor(network->scope, DTYPE_FLOAT32, SHAPE(1, 1, LONG), a);
+    for (size_t i = 0; kind != FLAT && i < LONG; i++) {
+        double unit = random_unit(&network->random);
+        values_of(x)[i] = (float)(kind == VARIED        ? unit
+                                  : kind == NEARLY_FLAT ? a + 1e-5 * unit
+                                  : unit < 0.5          ? a
+                                                        : b);
+    }
+    return x;
+}
+
+// Repeated terms drift by up to 0.24 n u, which is 0.09%. Varied ones stay within 0.65 √n u.
+static void long_sums_may_drift_only_as_their_terms_allow(void **state) {
+    for (uint64_t trial = 0; trial < 6 * KINDS; trial++) {
+        Network network = network_start(*state);
+        network.random = (Random){trial};
+        Kind kind = (Kind)(trial % KINDS);
+        Tensor x = terms_of(&network, kind);
+        int y = lone_node(&network, "GlobalAveragePool", x);
+        for (size_t lanes = 1; lanes <= 8; lanes *= 8)
+            require(network_accepts(&network, y,
+                                    FLOATS(SHAPE(1, 1, 1), float32_sum(x, LONG, lanes) / LONG)));
+        Tensor wrong = network_reference(&network, y);
+        values_of(wrong)[0] *= kind == VARIED ? 1.0002 : 1.01;
+        require(!network_accepts(&network, y, wrong));
+    }
+}
+
+static void a_measured_drift_counts_by_a_quarter(void **state) {
+    Network network = network_start(*state);
+    Tensor x = filled_tensor(*state, DTYPE_FLOAT32, SHAPE(LONG + 1), 0x1p-27);
+    values_of(x)[0] = 1; // it absorbs each of the rest, which come to 2⁻¹¹
+    int y = lone_node(&network, "ReduceSum", x);
+    assert_near(allowance_of(&network, y, 0), 8 * (0x1p-11 / 4 + U * (2 + 0.3 * 256)));
+}
+
+static void windows_and_running_sums_drift_too(void **state) {
+    Network network = network_start(*state);
+    Tensor x = filled_tensor(*state, DTYPE_FLOAT32, SHAPE(1, 1, LONG), 0.7), running = x;
+    int input = network_input(&network, "x", x);
+    int pool =
+        NODE(&network, "pool", "AveragePool", INPUTS(input), WITH_INTS("kernel_shape", LONG));
+    require(
+        network_accepts(&network, pool, FLOATS(SHAPE(1, 1, 1), float32_sum(x, LONG, 1) / LONG)));
+    require(!network_accepts(&network, pool, FLOATS(SHAPE(1, 1, 1), 0.707)));
+    int axis = network_constant(&network, "axis", SCALAR(DTYPE_INT64, 2));
+    for (int reverse = 0; reverse <= 1; reverse++) {
+        int y = NODE(&network, "sums", "CumSum", INPUTS(input, axis), WITH_INT("reverse", reverse));
+        double *sums = tensor_alloc(*state, &running);
+        float sum = 0;
+        for (size_t i = 0; sums && i < LONG; i++)
+            sums[reverse ? LONG - 1 - i : i] = sum += 0.7F;
+        require(sums && network_accepts(&network, y, running));
+        sums[reverse ? LONG - 11 : 10] += 1e-3;
+        require(!network_accepts(&network, y, running));
+    }
+}
+
+static void a_range_may_add_its_step_up(void **state) {
+    Network network = network_start(*state);
+    int start = network_input(&network, "start", SCALAR(DTYPE_FLOAT32, 0));
+    int end = network_constant(&network, "end", SCALAR(DTYPE_FLOAT32, 1000));
+    int y = PLAIN_NODE(
+        &network, "y", "Range",
+        INPUTS(start, end, network_constant(&network, "step", SCALAR(DTYPE_FLOAT32, 0.1F))));
+    Tensor stored = network_reference(&network, y);
+    float value = 0;
+    for (size_t i = 0; i < tensor_count(&stored); i++) {
+        values_of(stored)[i] = value;
+        value += 0.1F;
+    }
+    require(network_accepts(&network, y, stored));
+    int whole =
+        PLAIN_NODE(&network, "whole", "Range",
+                   INPUTS(start, end, network_constant(&network, "one", SCALAR(DTYPE_FLOAT32, 1))));
+    assert_near(allowance_of(&network, whole, 999), 8 * 2.6 * U * 999);
+}
+
+// The variance as the mean square less the squared mean, in float32.
+static void a_layer_norm_may_take_its_variance_in_one_pass(void **state) {
+    enum { LENGTH = 768 };
+    for (int offset = 0; offset <= 30; offset += 30) {
+        Network network = network_start(*state);
+        Tensor x = random_tensor(*state, &network.random, DTYPE_FLOAT32, SHAPE(1, LENGTH));
+        float sum = 0, squares = 0;
+        for (size_t i = 0; i < LENGTH; i++) {
+            float value = (float)(values_of(x)[i] = (float)(values_of(x)[i] + offset));
+            sum += value;
+            squares += value * value;
+        }
+        int scale = network_constant(&network, "scale",
+                                     filled_tensor(*state, DTYPE_FLOAT32, SHAPE(LENGTH), 1));
+        int y = PLAIN_NODE(&network, "y", "LayerNormalization",
+                           INPUTS(network_input(&network, "x", x), scale));
+        Tensor stored = network_reference(&network, y);
+        float mean = sum / LENGTH, deviation = sqrtf(squares / LENGTH - mean * mean + 1e-5F);
+        for (size_t i = 0; i < LENGTH; i++)
+            values_of(stored)[i] = ((float)values_of(x)[i] - mean) / deviation;
+        require(network_accepts(&network, y, stored));
+        for (size_t i = 0; i < LENGTH; i++)
+            values_of(stored)[i] *= offset ? 1.02 : 1.00002;
+        require(!network_accepts(&network, y, stored));
+    }
+}
+
+static void a_softmax_may_lose_small_terms_but_keeps_small_results(void **state) {
+    Network network = network_start(*state);
+    Tensor x = filled_tensor(*state, DTYPE_FLOAT32, SHAPE(1, 4096), -18);
+    values_of(x)[0] = 0;
+    int y = lone_node(&network, "Softmax", x);
+    Tensor stored = filled_tensor(*state, DTYPE_FLOAT32, x.shape, exp(-18)); // over a sum of 1
+    values_of(stored)[0] = 1;
+    require(network_accepts(&network, y, stored));
+    values_of(stored)[7] *= 1.001;
+    require(!network_accepts(&network, y, stored));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(an_output_has_a_rounding_and_a_formula_of_its_own),
+        SCOPED_TEST(an_inner_rounding_counts_unless_the_value_is_short),
+        SCOPED_TEST(a_conv_is_allowed_what_the_formula_says),
+        SCOPED_TEST(weights_that_differ_and_cancel_neither_drift_nor_lean),
+        SCOPED_TEST(weights_lean_in_either_order_of_summing),
+        SCOPED_TEST(a_folded_bias_is_like_a_weight_within_bounds),
+        SCOPED_TEST(winograd_blurs_a_large_term_over_seven_positions),
+        SCOPED_TEST(a_16_bit_transposed_conv_rounds_once_for_each_tap),
+        SCOPED_TEST(a_matrix_product_leans_only_as_far_as_both_factors_do),
+        SCOPED_TEST(narrow_arithmetic_may_truncate_both_factors),
+        SCOPED_TEST(a_16_bit_constant_may_have_been_rounded),
+        SCOPED_TEST(approximations_have_an_absolute_error),
+        SCOPED_TEST(a_float64_model_holds_its_attributes_in_float32),
+        SCOPED_TEST(long_sums_may_drift_only_as_their_terms_allow),
+        SCOPED_TEST(a_measured_drift_counts_by_a_quarter),
+        SCOPED_TEST(windows_and_running_sums_drift_too),
+        SCOPED_TEST(a_range_may_add_its_step_up),
+        SCOPED_TEST(a_layer_norm_may_take_its_variance_in_one_pass),
+        SCOPED_TEST(a_softmax_may_lose_small_terms_but_keeps_small_results),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
