@@ -10,7 +10,7 @@ typedef struct {
 } Shard;
 
 typedef struct {
-    bool all;
+    bool all, require_outputs, allow_empty;
     Shard shard;
     Strings excluded;
     const char *config;
@@ -29,22 +29,27 @@ static bool read_shard(Scope *scope, const Option *option, const char *text, voi
     return true;
 }
 
-static const Option OPTIONS[] = {{"all", NULL, read_flag, offsetof(CheckSettings, all),
-                                  .help = "also check models that have no convolution"},
-                                 {"shard", "I/N", read_shard, offsetof(CheckSettings, shard),
-                                  .help = "take the Ith of N stable shares of the cases"},
-                                 {"exclude", "PATTERN", read_list,
-                                  offsetof(CheckSettings, excluded),
-                                  .help = "leave out paths that match a shell pattern; repeatable"},
-                                 {"config", "FILE", read_text, offsetof(CheckSettings, config),
-                                  .help = "settings to use instead of ./.convcheck.yaml"},
-                                 {0}};
+static const Option OPTIONS[] = {
+    {"all", NULL, read_flag, offsetof(CheckSettings, all),
+     .help = "also check models that have no convolution"},
+    {"require-outputs", NULL, read_flag, offsetof(CheckSettings, require_outputs),
+     .help = "a model without stored outputs is unchecked, not valid"},
+    {"allow-empty", NULL, read_flag, offsetof(CheckSettings, allow_empty),
+     .help = "succeed also if every case is excluded or skipped"},
+    {"shard", "I/N", read_shard, offsetof(CheckSettings, shard),
+     .help = "take the Ith of N stable shares of the cases"},
+    {"exclude", "PATTERN", read_list, offsetof(CheckSettings, excluded),
+     .help = "leave out paths that match a shell pattern; repeatable"},
+    {"config", "FILE", read_text, offsetof(CheckSettings, config),
+     .help = "settings to use instead of ./.convcheck.yaml"},
+    {0}};
 
 static bool run_check(Scope *scope, Invocation *invocation) {
     const CheckSettings *settings = invocation->settings;
     CheckTask task = {.paths = invocation->operands,
                       .excluded = settings->excluded,
-                      .options = {invocation->data, invocation->judge},
+                      .options = {invocation->data, invocation->judge,
+                                  .require_outputs = settings->require_outputs},
                       .shard = settings->shard.index,
                       .shard_count = settings->shard.count};
     task.options.judge.all = settings->all;
@@ -59,7 +64,9 @@ static bool run_check(Scope *scope, Invocation *invocation) {
     task.sink = reporting_sink(reporting);
     signals_outlast_lost_pages();
     RunResult run = {0};
-    return reporting_finish(scope, reporting, task_check(scope, &task, &run), &run);
+    bool completed = task_check(scope, &task, &run);
+    run.may_be_empty = settings->allow_empty;
+    return reporting_finish(scope, reporting, completed, &run);
 }
 
 const Command COMMAND_CHECK = {
@@ -69,7 +76,7 @@ const Command COMMAND_CHECK = {
     .description =
         "Validates each conv node, evaluates the model, compares with the stored outputs and names "
         "the cause of a mismatch. A PATH is a case folder (a model with test_data_set_* folders or "
-        ".npz files), a model, a YAML case file, or a folder to search for those. Without stored "
+        "tensor files), a model, a YAML case file, or a folder to search for those. Without stored "
         "outputs, only the nodes are checked.",
     .examples = "convcheck exports/\n"
                 "convcheck model.onnx --input x.npy --expect y.npy\n"

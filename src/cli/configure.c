@@ -36,14 +36,16 @@ static bool add_shapes(Scope *scope, Strings *shapes, const Strings *more) {
 }
 
 static bool set_tolerance(Scope *scope, const PathSettings *settings, const Invocation *invocation,
-                          JudgeOptions *judge) {
+                          CaseOptions *options) {
+    JudgeOptions *judge = &options->judge;
     // --precision asks for the derived tolerance, which a fixed one would silently replace.
     if (option_given(invocation, "precision"))
         return true;
-    if (settings->has_rtol && !option_given(invocation, "rtol"))
-        judge->rtol = settings->rtol;
-    if (settings->has_atol && !option_given(invocation, "atol"))
-        judge->atol = settings->atol;
+    bool rtol = settings->has_rtol && !option_given(invocation, "rtol");
+    bool atol = settings->has_atol && !option_given(invocation, "atol");
+    judge->rtol = rtol ? settings->rtol : judge->rtol;
+    judge->atol = atol ? settings->atol : judge->atol;
+    options->tolerance_configured |= rtol || atol || settings->precision;
     judge->fixed_tolerance |= settings->has_rtol || settings->has_atol;
     return !settings->precision || read_choice(scope, &(Option){.value = PRECISION_NAMES},
                                                settings->precision, &judge->precision);
@@ -55,10 +57,13 @@ static bool adjust(Scope *scope, const void *state, const Source *source, CaseOp
     Strings shapes = {0}, ignored = {0};
     for (size_t i = 0; i < configured->config.settings_count; i++) {
         const PathSettings *settings = &configured->config.settings[i];
-        if (settings_apply_to(settings, source) &&
-            !(add_shapes(scope, &shapes, &settings->shapes) &&
+        if (!settings_apply_to(settings, source))
+            continue;
+        if (settings->has_require_outputs && !option_given(invocation, "require-outputs"))
+            options->require_outputs = settings->require_outputs;
+        if (!(add_shapes(scope, &shapes, &settings->shapes) &&
               add_all(scope, &ignored, &settings->ignored) &&
-              set_tolerance(scope, settings, invocation, &options->judge)))
+              set_tolerance(scope, settings, invocation, options)))
             return false;
     }
     if (!add_shapes(scope, &shapes, &invocation->data.shapes) ||

@@ -40,8 +40,10 @@ static bool choose(Scope *scope, const char *path, const char *name, const DataO
     if (!sources_find(scope, path, NULL, &sources))
         return false;
     for (size_t i = 0; i < sources.count; i++) {
-        if (!with_folder)
+        if (!with_folder) {
             sources.items[i].folder = NULL;
+            sources.items[i].nearby = NULL;
+        }
         if (!consider(scope, &sources.items[i], name, options, &choice))
             return false;
     }

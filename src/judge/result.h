@@ -119,6 +119,7 @@ typedef struct {
     size_t case_count, group_count, tally_count;
     CaseResult *cases;
     LeftOut left_out;
+    bool may_be_empty;   // judging nothing is then no fault
     const char *runtime; // `test` only, as are the next two
     FailureGroup *groups;
     FeatureTally *tallies;

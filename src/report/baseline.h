@@ -8,8 +8,9 @@ typedef struct Baseline Baseline;
 
 Baseline *baseline_read(Scope *scope, const char *path);
 
-// Sets `known` if the case needs attention, the baseline has a case of the same path, name and
-// verdict, and that had each of this one's causes and warnings, in the same nodes.
+// Sets `known` if the case needs attention, and the baseline has one of the same path, name and
+// verdict, with the same shapes, cause, order of magnitude and warnings. A valid case that had
+// stored outputs in the baseline becomes unchecked.
 bool baseline_mark(Scope *scope, const Baseline *baseline, CaseResult *result);
 
 #endif

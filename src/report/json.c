@@ -1,5 +1,6 @@
 #include "report/json.h"
 
+#include "report/omissions.h"
 #include "report/report.h"
 
 static json_t *json_of_nodes(const NodeNames *nodes) {
@@ -65,6 +66,8 @@ json_t *json_of_case(const CaseResult *result) {
     object = json_put(object, "explanations", explanations);
     object = json_put(object, "findings", findings);
     object = json_put(object, "blind_spots", blind_spots);
+    if (result->tolerance_configured)
+        object = json_put(object, "tolerance_overridden", json_true());
     if (result->search_cut_short)
         object = json_put(object, "search_cut_short", json_true());
     return result->known ? json_put(object, "known", json_true()) : object;
@@ -111,8 +114,13 @@ bool report_json(Scope *scope, FILE *stream, const RunResult *run, const ReportO
     (void)options;
     size_t counts[VERDICT_COUNT];
     run_summary(run, counts);
-    json_t *report =
-        json_pack("{si so}", "schema", JSON_SCHEMA_VERSION, "summary", json_of_counts(counts));
+    json_t *summary = json_of_counts(counts);
+    Omissions omissions = run_omissions(run);
+    for (size_t i = 0; i < COUNT_OF(omissions.items); i++)
+        if (omissions.items[i].count)
+            summary = json_put(summary, omissions.items[i].field,
+                               json_integer((json_int_t)omissions.items[i].count));
+    json_t *report = json_pack("{si so}", "schema", JSON_SCHEMA_VERSION, "summary", summary);
     return json_write_with(scope, stream, run->runtime ? with_runtime(report, run) : report,
                            "cases", &(JsonList){run->case_count, case_at, run});
 }

@@ -2,6 +2,7 @@
 
 #include "mistakes/cause.h"
 #include "report/glyph.h"
+#include "report/omissions.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -125,5 +126,11 @@ Snippet phrase_summary(const RunResult *run) {
     }
     if (known)
         snippet_add(&line, " (%zu known from the baseline)", known);
+    Omissions omissions = run_omissions(run);
+    for (const Omission *item = omissions.items; item < omissions.items + COUNT_OF(omissions.items);
+         item++)
+        if (item->count)
+            snippet_add(&line, "; %zu %s%s%s", item->count, item->noun,
+                        plural((int64_t)item->count), item->after);
     return line;
 }

@@ -10,7 +10,7 @@ Status case_status(const CaseResult *result, bool strict) {
 }
 
 Status run_status(const RunResult *run, bool strict) {
-    bool seen[STATUS_UNCHECKED + 1] = {false}, judged_any = false;
+    bool seen[STATUS_UNCHECKED + 1] = {false}, judged_any = run->may_be_empty;
     for (size_t i = 0; i < run->case_count; i++) {
         const CaseResult *result = &run->cases[i];
         judged_any |= result->verdict != VERDICT_SKIPPED;

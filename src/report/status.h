@@ -10,7 +10,7 @@ typedef enum { STATUS_OK, STATUS_FAILED, STATUS_ERROR, STATUS_UNCHECKED } Status
 Status case_status(const CaseResult *result, bool strict);
 
 // The first of error, failed, unchecked and ok among the cases that are not known. A run that
-// judged nothing is unchecked.
+// judged nothing is unchecked, unless it may be empty.
 Status run_status(const RunResult *run, bool strict);
 
 Status error_status(ErrorKind kind);

@@ -225,7 +225,7 @@ void text_report_end(Writer *writer, const RunResult *run, const ReportOptions *
                                    [STATUS_ERROR] = STYLE_BAD,
                                    [STATUS_UNCHECKED] = STYLE_WARN};
     Status status = run_status(run, options->strict);
-    if (options->quiet && status == STATUS_OK)
+    if (options->quiet && status == STATUS_OK && !run->left_out.broken_links)
         return;
     if (options->grouped)
         write_grouped_cases(writer, run);
@@ -240,9 +240,9 @@ void text_report_end(Writer *writer, const RunResult *run, const ReportOptions *
     if (run->runtime)
         writer_add(writer, "%s: ", run->runtime);
     writer_styled(writer, STYLES[status], "%s", phrase_summary(run).text);
-    if (!run->case_count)
-        writer_add(writer, ": found no model (*.onnx) and no case file (*.cases.yaml) to check");
-    else if (counts[VERDICT_SKIPPED] == run->case_count)
+    if (!run->case_count && !run->left_out.excluded)
+        writer_add(writer, "; found no model (*.onnx) and no case file (*.cases.yaml) to check");
+    else if (run->case_count && counts[VERDICT_SKIPPED] == run->case_count)
         writer_add(writer, "; nothing was checked (--all checks models without a convolution)");
     else if (status != run_status(run, false))
         writer_add(writer, "; --strict counts the warnings as failures");

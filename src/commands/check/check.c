@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "commands/check/batch.h"
+#include "commands/check/omissions.h"
 #include "graph/ops/conv.h"
 
 #include <math.h>
@@ -66,7 +67,9 @@ static bool check_case(const void *state, size_t index, Collector *collector) {
     bool skipped = test_case.graph && !options.all && !may_have_conv(test_case.graph);
     CaseResult result;
     bool judged = (skipped || source_load_case(&scratch, &job->open, index, &test_case)) &&
-                  judge_case(&holder, &test_case, &options, &result);
+                  judge_case(&holder, &test_case, &options, &result) &&
+                  record_omissions(&holder, &job->options, &test_case,
+                                   index ? &(UnusedFiles){0} : &job->open.unused, &result);
     judged &= files_unchanged(&holder, job->files) && files_unchanged(&holder, &scratch);
     scope_close(&scratch);
     return finish_case(collector, &holder, job->source, name, judged, &result);
@@ -117,6 +120,7 @@ bool task_check(Scope *scope, const CheckTask *task, RunResult *run) {
     for (size_t i = 0; i < task->paths.count; i++)
         if (!sources_find(scope, task->paths.items[i], &task->excluded, &tree.sources))
             return false;
+    run->left_out = tree.sources.left_out;
     Collector collector = {scope, run, .sink = task->sink};
     return batch_run(&(Batch){tree.sources.count, check_source, is_large_source, &tree},
                      &collector);

@@ -8,6 +8,8 @@
 typedef struct {
     DataOptions data;
     JudgeOptions judge;
+    bool require_outputs;      // a case without them is unchecked
+    bool tolerance_configured; // by `adjust`
 } CaseOptions;
 
 typedef struct {

@@ -1,98 +1,11 @@
 #include "formats/cases/data_set.h"
 
 #include "formats/cases/folder.h"
-#include "formats/numpy/npy.h"
+#include "formats/cases/name_list.h"
+#include "formats/cases/nearby.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static bool add_set(Scope *scope, DataSets *sets, DataKind kind, const char *name,
-                    const char *path) {
-    DataSet *set = APPEND(scope, sets->items, sets->count);
-    if (set)
-        *set = (DataSet){kind, name, path};
-    return set != NULL;
-}
-
-// Alone beside a model, an archive with something like an input is meant as its data, even
-// under the wrong names.
-static bool resembles_input(const IndexedModel *model, const ArchivedArray *array) {
-    const Graph *graph = &model->graph;
-    const Shape *first = graph->input_count ? &graph->values[*graph->inputs].declared.shape : NULL;
-    return model_lookup(model, SIDE_INPUTS, array->name) != ABSENT ||
-           (first && first->rank != UNKNOWN && array->declared.type &&
-            shape_compatible(first, &array->declared.shape));
-}
-
-// One that cannot be read may be the model's too, and loading it will say what is wrong.
-static bool archive_belongs(Scope *scope, const IndexedModel *model, const char *path, bool alone,
-                            bool *belongs) {
-    Scope scratch = scope_open(scope->context);
-    ArchivedArrays arrays = {0};
-    bool read = npz_list(&scratch, path, &arrays);
-    *belongs = !read;
-    for (size_t i = 0; read && i < arrays.count; i++)
-        *belongs |= model_lookup(model, SIDE_OUTPUTS, arrays.items[i].name) != ABSENT ||
-                    (alone && resembles_input(model, &arrays.items[i]));
-    scope_close(&scratch);
-    return read || scope_error(scope)->kind == ERROR_INPUT;
-}
-
-static bool add_archives(Scope *scope, const Source *source, const Folder *folder,
-                         const IndexedModel *model, bool alone, DataSets *sets) {
-    for (size_t i = 0; i < folder->count; i++) {
-        const Entry *entry = &folder->entries[i];
-        const Entry *owner = entry->kind == ENTRY_ARCHIVE ? folder_owner_of(folder, entry) : NULL;
-        bool belongs = false;
-        if (entry->kind != ENTRY_ARCHIVE ||
-            (owner && !text_equal(owner->name, path_name(source->file))))
-            continue;
-        if (!archive_belongs(scope, model, entry->path, alone, &belongs))
-            return false;
-        if (belongs && source->contested)
-            return fail(
-                scope, ERROR_INPUT,
-                "%s: no model claims this data set: there are several .onnx files, and none "
-                "is model.onnx or has its name",
-                entry->path);
-        if (belongs && !add_set(scope, sets, DATA_IN_ARCHIVE, entry->name, entry->path))
-            return false;
-    }
-    return true;
-}
-
-static bool add_data_folders(Scope *scope, const char *path, const Folder *folder, DataSets *sets) {
-    bool beside_model =
-        folder->counts[ENTRY_MODEL] && folder_find(folder, ENTRY_OUTPUTS, "outputs.npz");
-    bool ok =
-        !folder_has_tensors(folder) ||
-        add_set(scope, sets, DATA_IN_FOLDER, beside_model ? "outputs.npz" : path_name(path), path);
-    for (size_t i = 0; ok && i < folder->count; i++)
-        if (folder->entries[i].kind == ENTRY_DATA_SET)
-            ok = add_set(scope, sets, DATA_IN_FOLDER, folder->entries[i].name,
-                         folder->entries[i].path);
-    return ok;
-}
-
-static bool add_folder_sets(Scope *scope, const Source *source, const IndexedModel *model,
-                            DataSets *sets) {
-    if (source->archive)
-        return add_set(scope, sets, DATA_IN_ARCHIVE, path_name(source->archive), source->archive);
-    Folder folder = source->entries ? *source->entries : (Folder){0};
-    return (source->entries || folder_list(scope, source->folder, &folder)) &&
-           (source->contested || add_data_folders(scope, source->folder, &folder, sets)) &&
-           add_archives(scope, source, &folder, model, false, sets) &&
-           (sets->count || add_archives(scope, source, &folder, model, true, sets));
-}
-
-bool data_sets_find(Scope *scope, const Source *source, const IndexedModel *model,
-                    const DataOptions *options, DataSets *sets) {
-    *sets = (DataSets){0};
-    if (source->folder && !options->inputs.count && !options->expects.count &&
-        !add_folder_sets(scope, source, model, sets))
-        return false;
-    return sets->count || add_set(scope, sets, DATA_IN_OPTIONS, "", source->file);
-}
 
 static bool add_offer(Scope *scope, Offers *offers, Offer offer) {
     Offer *added = APPEND(scope, offers->items, offers->count);
@@ -197,8 +110,45 @@ static bool offer_folder(Scope *scope, const Graph *graph, Side side, const Fold
     return true;
 }
 
+// Outputs that are known by name or shape need not all be there.
+static bool offer_pieces(Scope *scope, const Graph *graph, Side side, const DataSet *set,
+                         Offers *offers) {
+    offers->complete = side == SIDE_INPUTS;
+    for (const Piece *piece = set->pieces; piece < set->pieces + set->piece_count; piece++) {
+        if (piece->side != side)
+            continue;
+        if (!(piece->array ? offer_named(scope, piece->array, piece->file, offers)
+                           : offer_all(scope, piece->file, OFFER_FILE, offers)))
+            return false;
+        Offer *offer = &offers->items[offers->count - 1];
+        offers->complete |= piece->value == ABSENT;
+        offer->kind = piece->value == ABSENT ? OFFER_FILE : OFFER_NAMED;
+        offer->name = piece->value == ABSENT ? "" : graph->values[piece->value].name;
+    }
+    return true;
+}
+
+// Those beside a model are looked at with the other files near it.
+static void list_other_files(const Folder *folder, NameList *unused) {
+    for (size_t i = 0; !folder->counts[ENTRY_MODEL] && i < folder->count; i++) {
+        const Entry *entry = &folder->entries[i];
+        if ((entry->kind == ENTRY_ARCHIVE || entry->kind == ENTRY_TENSOR) &&
+            !is_a_convs_tensor(entry->name))
+            name_list_add(unused, entry->name);
+    }
+}
+
+static void list_other_arrays(const IndexedModel *model, const Offers *outputs, NameList *unused) {
+    for (size_t i = 0; i < outputs->count; i++) {
+        const Offer *offer = &outputs->items[i];
+        if (!offer->placed && model_lookup(model, SIDE_INPUTS, offer->name) == ABSENT)
+            name_list_add(unused,
+                          snippet_format("'%s' in %s", offer->name, path_name(offer->file)).text);
+    }
+}
+
 static bool collect(Scope *scope, const DataSet *set, const Graph *graph,
-                    const DataOptions *options, Offers *inputs, Offers *outputs) {
+                    const DataOptions *options, Offers *inputs, Offers *outputs, NameList *unused) {
     Folder folder;
     switch (set->kind) {
     case DATA_IN_OPTIONS:
@@ -208,9 +158,14 @@ static bool collect(Scope *scope, const DataSet *set, const Graph *graph,
                (options->inputs_only ||
                 offer_options(scope, graph, SIDE_OUTPUTS, &options->expects, outputs));
     case DATA_IN_FOLDER:
-        return folder_list(scope, set->path, &folder) &&
-               offer_folder(scope, graph, SIDE_INPUTS, &folder, inputs) &&
+        if (!folder_list(scope, set->path, &folder))
+            return false;
+        list_other_files(&folder, unused);
+        return offer_folder(scope, graph, SIDE_INPUTS, &folder, inputs) &&
                (options->inputs_only || offer_folder(scope, graph, SIDE_OUTPUTS, &folder, outputs));
+    case DATA_IN_PIECES:
+        return offer_pieces(scope, graph, SIDE_INPUTS, set, inputs) &&
+               (options->inputs_only || offer_pieces(scope, graph, SIDE_OUTPUTS, set, outputs));
     default:
         if (!offer_all(scope, set->path, OFFER_MIXED, inputs))
             return false;
@@ -222,11 +177,13 @@ static bool collect(Scope *scope, const DataSet *set, const Graph *graph,
 bool data_set_load(Scope *scope, const DataSet *set, const IndexedModel *model,
                    const DataOptions *options, Case *out) {
     Offers inputs = {.place = set->path, .complete = true}, outputs = inputs;
+    NameList unused = {0};
     bool ok =
-        collect(scope, set, &model->graph, options, &inputs, &outputs) &&
+        collect(scope, set, &model->graph, options, &inputs, &outputs, &unused) &&
         match_offers(scope, model, SIDE_INPUTS, &inputs, &out->inputs) &&
         (options->inputs_only || match_offers(scope, model, SIDE_OUTPUTS, &outputs, &out->stored));
     for (size_t i = 0; ok && i < options->shapes.count; i++)
         ok = fix_shape(scope, model, options->shapes.items[i], &out->inputs);
-    return ok;
+    list_other_arrays(model, &outputs, &unused);
+    return ok && (!unused.count || (out->unused = text_copy(scope, name_list_text(&unused).text)));
 }

@@ -37,8 +37,8 @@ static EntryKind file_kind(const char *name) {
         return ENTRY_OUTPUTS;
     if (has_extension(name, ".npz"))
         return ENTRY_ARCHIVE;
-    if (starts_with(name, "output") && (has_extension(name, ".pb") || has_extension(name, ".npy")))
-        return ENTRY_MISNAMED;
+    if (has_extension(name, ".pb") || has_extension(name, ".npy"))
+        return starts_with(name, "output") ? ENTRY_MISNAMED : ENTRY_TENSOR;
     return ENTRY_KIND_COUNT;
 }
 
@@ -52,7 +52,8 @@ static EntryKind entry_kind(DIR *folder, const struct dirent *entry) {
     }
     if ((is_folder || broken) && starts_with(entry->d_name, "test_data_set_"))
         return ENTRY_DATA_SET;
-    return is_folder ? ENTRY_FOLDER : file_kind(entry->d_name);
+    EntryKind kind = is_folder ? ENTRY_FOLDER : file_kind(entry->d_name);
+    return broken && kind == ENTRY_KIND_COUNT ? ENTRY_BROKEN_LINK : kind;
 }
 
 static bool is_numbered(const Entry *entry) {

@@ -4,15 +4,20 @@
 
 #include "formats/cases/source.h"
 
+// Among several models, the one that a folder's data belongs to.
+#define MAIN_MODEL "model.onnx"
+
 typedef enum {
-    ENTRY_MODEL,     // *.onnx
-    ENTRY_CASE_FILE, // *.cases.yaml
-    ENTRY_DATA_SET,  // test_data_set_*/
-    ENTRY_FOLDER,    // any other
-    ENTRY_INPUTS,    // input_N.pb, input_N.npy, inputs.npz
-    ENTRY_OUTPUTS,   // likewise
-    ENTRY_ARCHIVE,   // any other *.npz
-    ENTRY_MISNAMED,  // a tensor file that starts with "output", but has no number
+    ENTRY_MODEL,       // *.onnx
+    ENTRY_CASE_FILE,   // *.cases.yaml
+    ENTRY_DATA_SET,    // test_data_set_*/
+    ENTRY_FOLDER,      // any other
+    ENTRY_INPUTS,      // input_N.pb, input_N.npy, inputs.npz
+    ENTRY_OUTPUTS,     // likewise
+    ENTRY_ARCHIVE,     // any other *.npz
+    ENTRY_MISNAMED,    // a tensor file that starts with "output", but has no number
+    ENTRY_TENSOR,      // any other *.npy or *.pb
+    ENTRY_BROKEN_LINK, // whose name suggests none of these
     ENTRY_KIND_COUNT,
 } EntryKind;
 
@@ -20,6 +25,10 @@ typedef struct {
     EntryKind kind;
     const char *name, *path;
 } Entry;
+
+static inline bool entry_holds_tensors(const Entry *entry) {
+    return entry->kind >= ENTRY_INPUTS && entry->kind <= ENTRY_TENSOR;
+}
 
 // Without names that start with a dot, and other files.
 typedef struct Folder {

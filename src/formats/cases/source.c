@@ -14,6 +14,7 @@ static bool open_model(Scope *scope, struct SourceContents *contents, OpenSource
     if (!model_index_read(scope, open->source->file, &contents->model) ||
         !data_sets_find(scope, open->source, &contents->model, &contents->options, &contents->sets))
         return false;
+    open->unused = contents->sets.unused;
     open->graph = &contents->model.graph;
     open->names.items = scope_alloc(scope, contents->sets.count, sizeof *open->names.items);
     for (; open->names.items && open->names.count < contents->sets.count; open->names.count++)

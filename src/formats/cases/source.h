@@ -2,6 +2,7 @@
 #ifndef CONVCHECK_FORMATS_CASES_SOURCE_H
 #define CONVCHECK_FORMATS_CASES_SOURCE_H
 
+#include "formats/cases/left_out.h"
 #include "graph/case.h"
 
 typedef struct {
@@ -24,10 +25,12 @@ typedef struct {
     SourceKind kind;
     const char *path;    // for the report: the case folder or file, as reached from the argument
     const char *file;    // the .onnx or YAML file
-    const char *folder;  // where the model's data lies, or NULL if it has none
+    const char *folder;  // where the model's data lies in a standard layout, or NULL
     const char *archive; // optional: the one file in that folder that is this model's
     bool contested;      // the folder has several models, and none has a claim to its archives
     const struct Folder *entries; // of `folder`, if the search has read them
+    const struct Nearby *nearby;  // optional: the other tensor files near the model
+    bool named;                   // the user gave this file, not a folder above it
     const char *problem; // SOURCE_BROKEN: why, such as a missing path or data that no model claims
     uint64_t size;       // of `file`, in bytes
 } Source;
@@ -35,21 +38,32 @@ typedef struct {
 typedef struct {
     size_t count;
     Source *items;
+    LeftOut left_out;
     const struct Surroundings *last_folder; // a shell pattern names many files of one folder
 } Sources;
 
 // Whether a shell pattern matches the whole path, a folder that leads to it, or its last part.
 bool path_matches(const char *pattern, const char *path);
 
+// Whether any of the patterns does. Accepts NULL.
+bool path_is_excluded(const Strings *patterns, const char *path);
+
 // Appends what `path` holds, in sorted order, leaving out paths that match a shell pattern in
 // `excluded` (may be NULL). A bad path becomes a SOURCE_BROKEN; only lack of memory fails.
 bool sources_find(Scope *scope, const char *path, const Strings *excluded, Sources *sources);
+
+// Files near a model that are in none of its data sets. Each is optional.
+typedef struct {
+    const char *outputs; // a message on those that may be its outputs
+    const char *others;  // a list of the rest
+} UnusedFiles;
 
 // A source whose model or YAML has been read. It is not changed afterwards.
 typedef struct {
     const Source *source;
     Strings names;      // one for each case, at least one
     const Graph *graph; // a model's; NULL for a case file
+    UnusedFiles unused;
     const struct SourceContents *contents;
 } OpenSource;
 

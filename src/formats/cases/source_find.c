@@ -4,10 +4,9 @@
 #include "base/name_map.h"
 #include "base/pool.h"
 #include "formats/cases/data_file.h"
-#include "formats/cases/folder.h"
+#include "formats/cases/nearby.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -17,30 +16,12 @@ typedef struct {
     const Strings *excluded;
     Sources *sources;
     NameMap visited; // folders, by device and inode: links may lead to one twice, or in a circle
+    bool within_excluded; // so cases are only counted
+    int levels_claimed;   // from the current folder down, those whose tensors are near a model
 } Search;
 
-static const char *without_dot_slash(const char *path) {
-    while (path[0] == '.' && path[1] == '/')
-        path += 2;
-    return path;
-}
-
-bool path_matches(const char *pattern, const char *path) {
-    Snippet folder = snippet_format("%s", without_dot_slash(pattern));
-    size_t length = strlen(folder.text);
-    bool trim = length > 1 && text_ends_with(pattern, "/") && length + 1 < sizeof folder.text;
-    if (trim)
-        folder.text[length - 1] = '\0';
-    pattern = trim ? folder.text : without_dot_slash(pattern);
-    return fnmatch(pattern, without_dot_slash(path), FNM_LEADING_DIR) == 0 ||
-           fnmatch(pattern, path_name(path), 0) == 0;
-}
-
 static bool is_excluded(const Search *search, const char *path) {
-    for (size_t i = 0; search->excluded && i < search->excluded->count; i++)
-        if (path_matches(search->excluded->items[i], path))
-            return true;
-    return false;
+    return search->within_excluded || path_is_excluded(search->excluded, path);
 }
 
 static bool copy_optional(Scope *scope, const char **text) {
@@ -53,8 +34,12 @@ static bool copy_optional(Scope *scope, const char **text) {
 static bool add(Search *search, Source source) {
     Scope *scope = search->scope;
     struct stat status;
-    if (is_excluded(search, source.path) || is_excluded(search, source.file))
+    if (is_excluded(search, source.path) || is_excluded(search, source.file)) {
+        int64_t sets = source.entries ? (int64_t)source.entries->counts[ENTRY_DATA_SET] : 0;
+        search->sources->left_out.excluded +=
+            source.kind == SOURCE_BROKEN ? 0 : (size_t)max_i64(sets, 1);
         return true;
+    }
     if (source.kind != SOURCE_BROKEN && stat(source.file, &status) == 0)
         source.size = (uint64_t)status.st_size;
     if (!copy_optional(scope, &source.path) || !copy_optional(scope, &source.file) ||
@@ -100,7 +85,7 @@ static bool add_unclaimed(Search *search, const char *path, const Folder *models
 
 // The one that the folder's data belongs to, or NULL.
 static const Entry *main_model(const Folder *folder) {
-    return folder_find(folder, ENTRY_MODEL, folder->counts[ENTRY_MODEL] == 1 ? NULL : "model.onnx");
+    return folder_find(folder, ENTRY_MODEL, folder->counts[ENTRY_MODEL] == 1 ? NULL : MAIN_MODEL);
 }
 
 static bool has_data_sets(const Folder *folder) {
@@ -120,13 +105,16 @@ typedef struct Surroundings {
     const char *path;
     Folder folder;
     bool shared_archive;
+    const Nearby *nearby;
     const Entry *claimer; // the model that makes this a case folder, or NULL
 } Surroundings;
 
-static bool look_around(Scope *scope, const char *path, Surroundings *around) {
+static bool look_around(Scope *scope, const char *path, const Strings *excluded,
+                        Surroundings *around) {
     const Folder *folder = &around->folder;
     *around = (Surroundings){.path = path};
-    if (!folder_list(scope, path, &around->folder))
+    if (!folder_list(scope, path, &around->folder) ||
+        !nearby_gather(scope, folder, excluded, &around->nearby))
         return false;
     around->shared_archive = has_shared_archive(folder);
     around->claimer = has_data_sets(folder) || around->shared_archive ? main_model(folder) : NULL;
@@ -141,15 +129,21 @@ static Source model_in(const Surroundings *around, const char *file) {
                     .path = file,
                     .file = file,
                     .folder = own ? around->path : NULL,
-                    .archive = own ? own->path : NULL};
+                    .archive = own ? own->path : NULL,
+                    .nearby = around->nearby};
 }
 
 // The other models in a case folder are taken for variants of its own, and left alone.
 static bool add_other_model(Search *search, const Surroundings *around, const Entry *model) {
     Source source = model_in(around, model->path);
-    if (around->claimer && !source.archive)
+    if (model == around->claimer)
         return true;
-    source.contested = around->shared_archive && !source.archive;
+    if (around->claimer && !source.archive && !nearby_has_files_of(around->nearby, model->path)) {
+        LeftOut *left_out = &search->sources->left_out;
+        ++*(is_excluded(search, model->path) ? &left_out->excluded : &left_out->variants);
+        return true;
+    }
+    source.contested = around->shared_archive && !source.archive && !around->claimer;
     source.folder = source.contested ? around->path : source.folder;
     return add(search, source);
 }
@@ -157,6 +151,7 @@ static bool add_other_model(Search *search, const Surroundings *around, const En
 // One folder, read on any thread.
 typedef struct {
     const char *path; // NULL if there is nothing to read
+    const Strings *excluded;
     Context context;
     Scope scope;
     bool read;
@@ -165,7 +160,8 @@ typedef struct {
 } Listing;
 
 static void listing_start(const Search *search, const char *path, Listing *listing) {
-    listing->path = path && !is_excluded(search, path) ? path : NULL;
+    listing->path = path;
+    listing->excluded = search->excluded;
     listing->context = context_for_worker(search->scope->context);
     listing->scope = scope_open(&listing->context);
 }
@@ -177,16 +173,22 @@ static void listing_read(void *listings, size_t index, int worker) {
     listing->read = path &&
                     (stat(path, &listing->status) == 0 ||
                      fail(&listing->scope, ERROR_INPUT, "%s: %s", path, strerror(errno))) &&
-                    look_around(&listing->scope, path, &listing->around);
+                    look_around(&listing->scope, path, listing->excluded, &listing->around);
 }
 
 static bool add_listing(Search *search, Listing *listing);
 
 static bool add_entry(Search *search, const Surroundings *around, const Entry *entry) {
+    LeftOut *left_out = &search->sources->left_out;
+    bool beside_model = around->folder.counts[ENTRY_MODEL];
     switch (entry->kind) {
+    case ENTRY_BROKEN_LINK:
+        left_out->broken_links += !is_excluded(search, entry->path);
+        return true;
     case ENTRY_CASE_FILE: return add_case_file(search, entry->path);
     case ENTRY_DATA_SET:
-        return around->claimer || add_unclaimed(search, entry->path, &around->folder);
+        return around->claimer || (!beside_model && search->levels_claimed) ||
+               add_unclaimed(search, entry->path, &around->folder);
     case ENTRY_MODEL: return add_other_model(search, around, entry);
     default: return true;
     }
@@ -219,43 +221,62 @@ static bool add_entries(Search *search, const Surroundings *around) {
 }
 
 // The source keeps the folder's entries, so that opening it need not read them again.
-static bool add_case_folder(Search *search, Listing *listing) {
-    const Surroundings *around = &listing->around;
+static bool add_case_folder(Search *search, const Surroundings *around) {
     const Folder *kept = scope_copy(search->scope, &around->folder, 1, sizeof *kept);
-    scope_merge(search->scope, &listing->scope);
     return kept && add(search, (Source){.kind = SOURCE_MODEL,
                                         .path = around->path,
                                         .file = around->claimer->path,
                                         .folder = around->path,
-                                        .entries = kept});
+                                        .entries = kept,
+                                        .nearby = around->nearby});
+}
+
+// Other tensor files with no model near may be what `run` left behind, so they are only counted.
+static bool add_orphans(Search *search, const Surroundings *around) {
+    const Folder *folder = &around->folder;
+    if (folder->counts[ENTRY_MODEL])
+        return !folder_has_tensors(folder) || add_unclaimed(search, around->path, folder);
+    if (search->levels_claimed)
+        return true;
+    if (folder_find(folder, ENTRY_OUTPUTS, "outputs.npz") ||
+        folder_find(folder, ENTRY_INPUTS, "inputs.npz"))
+        return add_unclaimed(search, around->path, folder);
+    for (size_t i = 0; i < folder->count; i++)
+        search->sources->left_out.stray_tensors += entry_holds_tensors(&folder->entries[i]) &&
+                                                   !is_excluded(search, folder->entries[i].path);
+    return true;
 }
 
 static bool add_contents(Search *search, Listing *listing) {
     const Surroundings *around = &listing->around;
-    const Folder *folder = &around->folder;
-    // Loose tensor files with no model near are what `run` leaves behind.
-    bool orphaned = folder->counts[ENTRY_MODEL]
-                        ? folder_has_tensors(folder)
-                        : folder_find(folder, ENTRY_OUTPUTS, "outputs.npz") ||
-                              folder_find(folder, ENTRY_INPUTS, "inputs.npz");
-    return (around->claimer ? add_case_folder(search, listing)
-                            : !orphaned || add_unclaimed(search, around->path, folder)) &&
-           add_entries(search, around);
+    int levels = search->levels_claimed;
+    if (around->claimer || around->nearby)
+        scope_merge(search->scope, &listing->scope);
+    if (!(around->claimer ? add_case_folder : add_orphans)(search, around))
+        return false;
+    search->levels_claimed =
+        around->folder.counts[ENTRY_MODEL] ? NEARBY_DEPTH : levels - (levels > 0);
+    bool ok = add_entries(search, around);
+    search->levels_claimed = levels;
+    return ok;
 }
 
+// A folder that was only counted may still be reached by a path that is not excluded.
 static bool add_listing(Search *search, Listing *listing) {
-    if (!listing->path)
-        return true;
     if (!listing->read) {
         search->scope->context->error = listing->context.error;
         return add_error(search, listing->path);
     }
+    bool above = search->within_excluded;
+    search->within_excluded = is_excluded(search, listing->path);
     const char *identity =
-        text_format(&search->scratch, "%jx:%jx", (uintmax_t)listing->status.st_dev,
-                    (uintmax_t)listing->status.st_ino);
-    return identity && (name_map_get(&search->visited, identity) != ABSENT ||
-                        (name_map_put(&search->scratch, &search->visited, identity, 0) &&
-                         add_contents(search, listing)));
+        text_format(&search->scratch, "%d:%jx:%jx", search->within_excluded,
+                    (uintmax_t)listing->status.st_dev, (uintmax_t)listing->status.st_ino);
+    bool ok = identity && (name_map_get(&search->visited, identity) != ABSENT ||
+                           (name_map_put(&search->scratch, &search->visited, identity, 0) &&
+                            add_contents(search, listing)));
+    search->within_excluded = above;
+    return ok;
 }
 
 static bool search_folder(Search *search, const char *path) {
@@ -297,13 +318,22 @@ static const Surroundings *surroundings_of(Search *search, const char *file) {
     if (path && last && text_equal(last->path, path))
         return last;
     Surroundings *around = path ? scope_alloc(search->scope, 1, sizeof *around) : NULL;
-    if (!around || !look_around(search->scope, path, around))
+    if (!around || !look_around(search->scope, path, search->excluded, around))
         return NULL;
     search->sources->last_folder = around;
     return around;
 }
 
+// As a search from the working directory would find, so that a hook agrees with it.
+static bool lies_in_excluded_folder(const Search *search, const char *path) {
+    for (const char *slash = path; *path != '/' && (slash = strchr(slash + 1, '/'));)
+        if (is_excluded(search, snippet_format("%.*s", (int)(slash - path), path).text))
+            return true;
+    return false;
+}
+
 static bool add_named_file(Search *search, const char *path) {
+    search->within_excluded = lies_in_excluded_folder(search, path);
     if (has_extension(path, ".yaml") || has_extension(path, ".yml"))
         return add_case_file(search, path);
     if (has_extension(path, ".pb") || has_extension(path, ".npy") || has_extension(path, ".npz"))
@@ -315,13 +345,14 @@ static bool add_named_file(Search *search, const char *path) {
         return scope_error(search->scope)->kind == ERROR_INPUT &&
                add_model(search, path, path, NULL);
     Source source = model_in(around, path);
+    source.named = true;
     if (has_data_sets(&around->folder) || around->shared_archive)
         source.folder = around->path;
     return add(search, source);
 }
 
 bool sources_find(Scope *scope, const char *path, const Strings *excluded, Sources *sources) {
-    Search search = {scope, scope_open(scope->context), excluded, sources, {0}};
+    Search search = {scope, scope_open(scope->context), excluded, .sources = sources};
     char *trimmed = text_copy(&search.scratch, path);
     if (!trimmed)
         return false;

@@ -7,10 +7,11 @@
 
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 // The file and each override are both one of these, each with its own keys.
 typedef struct SettingsEntry {
-    const char *path, *rtol, *atol, *precision;
+    const char *path, *rtol, *atol, *precision, *require_outputs;
     YamlList shapes, ignore, paths, exclude;
     struct SettingsEntry *overrides;
     unsigned overrides_count;
@@ -20,6 +21,7 @@ typedef struct SettingsEntry {
     YAML_LIST_FIELD("shapes", SettingsEntry, shapes), YAML_FIELD("rtol", SettingsEntry, rtol), \
         YAML_FIELD("atol", SettingsEntry, atol),                                               \
         YAML_FIELD("precision", SettingsEntry, precision),                                     \
+        YAML_FIELD("require_outputs", SettingsEntry, require_outputs),                         \
         YAML_LIST_FIELD("ignore", SettingsEntry, ignore)
 
 static const cyaml_schema_field_t OVERRIDE_FIELDS[] = {
@@ -90,6 +92,19 @@ static bool check_precision(Scope *scope, const char *text, const YamlPlace *wit
                         "precision is '%s', but must be tf32, bfloat16 or float16", text);
 }
 
+// YAML 1.1's other spellings are common in configuration files.
+static bool read_flag(Scope *scope, const char *text, const YamlPlace *within, const char *key,
+                      bool *flag) {
+    static const char *const WORDS[] = {"false", "true", "no", "yes", "off", "on"};
+    for (size_t i = 0; text && i < COUNT_OF(WORDS); i++)
+        if (strcasecmp(text, WORDS[i]) == 0) {
+            *flag = i % 2;
+            return true;
+        }
+    return !text || fail_on_line(scope, place_find(within, key)->line,
+                                 "%s is '%s', but must be true or false", key, text);
+}
+
 static bool read_settings(Scope *scope, const SettingsEntry *entry, const YamlPlace *place,
                           Config *config) {
     PathSettings *out = APPEND(scope, config->settings, config->settings_count);
@@ -98,11 +113,14 @@ static bool read_settings(Scope *scope, const SettingsEntry *entry, const YamlPl
     *out = (PathSettings){.pattern = entry->path,
                           .has_rtol = entry->rtol != NULL,
                           .has_atol = entry->atol != NULL,
-                          .precision = entry->precision};
+                          .precision = entry->precision,
+                          .has_require_outputs = entry->require_outputs != NULL};
     return read_list(scope, &entry->shapes, place, "shapes", check_shape, &out->shapes) &&
            read_list(scope, &entry->ignore, place, "ignore", check_warning, &out->ignored) &&
            read_tolerance(scope, entry->rtol, place, "rtol", &out->rtol) &&
            read_tolerance(scope, entry->atol, place, "atol", &out->atol) &&
+           read_flag(scope, entry->require_outputs, place, "require_outputs",
+                     &out->require_outputs) &&
            check_precision(scope, entry->precision, place);
 }
 

@@ -10,7 +10,8 @@ typedef struct {
     bool has_rtol, has_atol;
     double rtol, atol;
     const char *precision; // optional: "tf32", "bfloat16" or "float16"
-    Strings ignored;       // ids of warnings
+    bool has_require_outputs, require_outputs;
+    Strings ignored; // ids of warnings
 } PathSettings;
 
 typedef struct {

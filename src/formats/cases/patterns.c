@@ -1,0 +1,31 @@
+// Shell patterns for paths.
+#include "formats/cases/source.h"
+
+#include "formats/cases/data_file.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static const char *without_dot_slash(const char *path) {
+    while (path[0] == '.' && path[1] == '/')
+        path += 2;
+    return path;
+}
+
+bool path_matches(const char *pattern, const char *path) {
+    Snippet folder = snippet_format("%s", without_dot_slash(pattern));
+    size_t length = strlen(folder.text);
+    bool trim = length > 1 && text_ends_with(pattern, "/") && length + 1 < sizeof folder.text;
+    if (trim)
+        folder.text[length - 1] = '\0';
+    pattern = trim ? folder.text : without_dot_slash(pattern);
+    return fnmatch(pattern, without_dot_slash(path), FNM_LEADING_DIR) == 0 ||
+           fnmatch(pattern, path_name(path), 0) == 0;
+}
+
+bool path_is_excluded(const Strings *patterns, const char *path) {
+    for (size_t i = 0; patterns && i < patterns->count; i++)
+        if (path_matches(patterns->items[i], path))
+            return true;
+    return false;
+}
