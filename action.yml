@@ -8,7 +8,7 @@ inputs:
     description: Models, case files or folders, one a line. Default - those in .convcheck.yaml.
     default: ""
   options:
-    description: More options for `convcheck check`, separated by spaces.
+    description: More options for `convcheck check`, separated by spaces, such as --require-outputs.
     default: ""
 runs:
   using: composite

@@ -1,4 +1,4 @@
-"""Saves a PyTorch model with an input and its output. Then run: convcheck exports/net"""
+"""Saves a PyTorch model with an input and its output. Then run: convcheck models/net"""
 
 from pathlib import Path
 
@@ -7,8 +7,8 @@ import torch
 
 model = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3, padding=1), torch.nn.ReLU()).eval()
 
-Path("exports/net").mkdir(parents=True, exist_ok=True)
+Path("models/net").mkdir(parents=True, exist_ok=True)
 x = torch.randn(1, 3, 32, 32)
-torch.onnx.export(model, (x,), "exports/net/model.onnx")
-np.savez("exports/net/inputs.npz", x.numpy())
-np.savez("exports/net/outputs.npz", model(x).detach().numpy())
+torch.onnx.export(model, (x,), "models/net/model.onnx")
+np.savez("models/net/inputs.npz", x.numpy())
+np.savez("models/net/outputs.npz", model(x).detach().numpy())

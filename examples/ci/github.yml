@@ -11,7 +11,7 @@ jobs:
       - uses: OWNER/convcheck@main
         with:
           paths: models
-          options: --report convcheck.html
+          options: --require-outputs --report convcheck.html
       - uses: actions/upload-artifact@v4
         if: failure()
         with:

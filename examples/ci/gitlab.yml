@@ -6,7 +6,8 @@ convcheck:
     - apt-get update && apt-get install -y git
     - git clone --depth 1 "$CONVCHECK_REPOSITORY" .convcheck
   script:
-    - .convcheck/scripts/run models --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --quiet --report convcheck.xml
+    - .convcheck/scripts/run models --require-outputs --quiet
+      --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --report convcheck.xml
   artifacts:
     when: always
     reports:

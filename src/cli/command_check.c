@@ -78,9 +78,9 @@ const Command COMMAND_CHECK = {
         "the cause of a mismatch. A PATH is a case folder (a model with test_data_set_* folders or "
         "tensor files), a model, a YAML case file, or a folder to search for those. Without stored "
         "outputs, only the nodes are checked.",
-    .examples = "convcheck exports/\n"
+    .examples = "convcheck models/\n"
                 "convcheck model.onnx --input x.npy --expect y.npy\n"
-                "convcheck exports/ --quiet --report report.html\n",
+                "convcheck models/ --quiet --report report.html\n",
     .max_operands = ANY_NUMBER,
     .groups = GROUP_DATA | GROUP_TOLERANCE | GROUP_JUDGING | GROUP_REPORTING,
     .options = OPTIONS,

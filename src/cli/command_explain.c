@@ -56,7 +56,7 @@ const Command COMMAND_EXPLAIN = {
         "each product, the bias and the stored value. CASE is a case folder, a model or a case "
         "file. Operands that it has no data for get seeded values.",
     .examples = "convcheck explain model.onnx --node /conv1/Conv --at 0,0,1,1\n"
-                "convcheck explain exports/unet --node /up2/ConvTranspose --as kernel-flipped\n",
+                "convcheck explain models/unet --node /up2/ConvTranspose --as kernel-flipped\n",
     .min_operands = 1,
     .max_operands = 1,
     .groups = GROUP_DATA | GROUP_CASE | GROUP_TOLERANCE,

@@ -37,7 +37,7 @@ const Command COMMAND_FIX = {
         "and the original stays untouched.",
     .examples = "convcheck fix model.onnx -o explicit.onnx\n"
                 "convcheck fix model.onnx --shape image=1x3x224x224 -o explicit.onnx\n"
-                "convcheck fix exports/unet --cause kernel-flipped -o repaired.onnx\n",
+                "convcheck fix models/unet --cause kernel-flipped -o repaired.onnx\n",
     .min_operands = 1,
     .max_operands = 1,
     .groups = GROUP_DATA | GROUP_CASE | GROUP_TOLERANCE,
