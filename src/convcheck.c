@@ -2,6 +2,7 @@
 
 #include "commands/check/check.h"
 #include "graph/evaluate.h"
+#include "judge/runtime_wording.h"
 #include "report/capture.h"
 #include "report/report.h"
 #include "report/status.h"
@@ -121,6 +122,7 @@ static bool diagnose(convcheck_result *result, const Request *request) {
     test_case.path = test_case.graph->nodes[0].op;
     test_case.name = "";
     return judge_case(scope, &test_case, &options, &judged) &&
+           result_name_runtime(scope, &judged) &&
            keep_run(result, &(RunResult){.case_count = 1, .cases = &judged});
 }
 

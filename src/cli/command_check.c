@@ -33,7 +33,7 @@ static const Option OPTIONS[] = {
     {"all", NULL, read_flag, offsetof(CheckSettings, all),
      .help = "also check models that have no convolution"},
     {"require-outputs", NULL, read_flag, offsetof(CheckSettings, require_outputs),
-     .help = "a model without stored outputs is unchecked, not valid"},
+     .help = "a model without expected outputs is unchecked, not valid"},
     {"allow-empty", NULL, read_flag, offsetof(CheckSettings, allow_empty),
      .help = "succeed also if every case is excluded or skipped"},
     {"shard", "I/N", read_shard, offsetof(CheckSettings, shard),
@@ -72,11 +72,14 @@ static bool run_check(Scope *scope, Invocation *invocation) {
 const Command COMMAND_CHECK = {
     .name = "check",
     .usage = "PATH...",
-    .summary = "validate each conv, compare with stored outputs, and name the cause of a mismatch",
+    .summary =
+        "validate each conv, compare with expected outputs, and name the cause of a mismatch",
     .description =
-        "Validates each conv node, evaluates the model, compares with the stored outputs and names "
+        "Validates each conv node, evaluates the model, compares with the expected outputs and "
+        "names "
         "the cause of a mismatch. A PATH is a case folder (a model with test_data_set_* folders or "
-        "tensor files), a model, a YAML case file, or a folder to search for those. Without stored "
+        "tensor files), a model, a YAML case file, or a folder to search for those. Without "
+        "expected "
         "outputs, only the nodes are checked.",
     .examples = "convcheck models/\n"
                 "convcheck model.onnx --input x.npy --expect y.npy\n"

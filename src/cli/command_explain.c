@@ -53,7 +53,7 @@ const Command COMMAND_EXPLAIN = {
     .summary = "show one output element, term by term",
     .description =
         "Shows how one element of a conv's output comes about: the pads, the window, the kernel, "
-        "each product, the bias and the stored value. CASE is a case folder, a model or a case "
+        "each product, the bias and the expected value. CASE is a case folder, a model or a case "
         "file. Operands that it has no data for get seeded values.",
     .examples = "convcheck explain model.onnx --node /conv1/Conv --at 0,0,1,1\n"
                 "convcheck explain models/unet --node /up2/ConvTranspose --as kernel-flipped\n",

@@ -33,7 +33,8 @@ const Command COMMAND_FIX = {
         "Writes a new model in which each conv that has a corner warning says the same in explicit "
         "attributes, which runtimes agree on. With --cause, it applies a diagnosed reading "
         "instead, "
-        "so that the model matches its stored outputs. The result is checked before it is written, "
+        "so that the model matches its expected outputs. The result is checked before it is "
+        "written, "
         "and the original stays untouched.",
     .examples = "convcheck fix model.onnx -o explicit.onnx\n"
                 "convcheck fix model.onnx --shape image=1x3x224x224 -o explicit.onnx\n"

@@ -4,6 +4,8 @@
 #include "cli/topics.h"
 #include "cli/usage.h"
 
+#include <ctype.h>
+
 static const Format FORMAT_MARKDOWN = FORMAT_JSON + 1;
 
 static json_t *json_of_command(const Command *command) {
@@ -26,8 +28,12 @@ static json_t *json_of_everything(void) {
         causes = json_push(causes, json_of_cause(cause_at(i)));
     for (WarningId id = 0; id < WARNING_COUNT; id++)
         warnings = json_push(warnings, json_of_warning(warning_at(id)));
-    return json_pack("{si so so so}", "schema", JSON_SCHEMA_VERSION, "commands", commands, "causes",
-                     causes, "warnings", warnings);
+    json_t *entries[] = {[ENTRY_OF_VERDICT] = json_array(), [ENTRY_OF_FINDING] = json_array()};
+    for (const GlossaryEntry *entry = GLOSSARY; entry->id; entry++)
+        entries[entry->kind] = json_push(entries[entry->kind], json_of_entry(entry));
+    return json_pack("{si so so so so so}", "schema", JSON_SCHEMA_VERSION, "commands", commands,
+                     "causes", causes, "warnings", warnings, "verdicts", entries[ENTRY_OF_VERDICT],
+                     "findings", entries[ENTRY_OF_FINDING]);
 }
 
 static json_t *json_of_topic(const char *topic) {
@@ -35,6 +41,8 @@ static json_t *json_of_topic(const char *topic) {
         return json_of_command(command_find(topic));
     if (cause_find(topic))
         return json_of_cause(cause_find(topic));
+    if (glossary_find(topic))
+        return json_of_entry(glossary_find(topic));
     return warning_find(topic) ? json_of_warning(warning_find(topic)) : json_of_everything();
 }
 
@@ -47,6 +55,8 @@ static Page *page_find(const char *topic) {
     } PAGES[] = {{"", usage_overview},
                  {"causes", topic_causes},
                  {"warnings", topic_warnings},
+                 {"verdicts", topic_verdicts},
+                 {"findings", topic_findings},
                  {"manual", manual_page},
                  {"completion", manual_completion}};
     for (size_t i = 0; i < COUNT_OF(PAGES); i++)
@@ -63,15 +73,23 @@ static bool refuse_topic(Scope *scope, const char *topic) {
         spelling_offer(&spelling, cause_at(i)->id);
     for (WarningId id = 0; id < WARNING_COUNT; id++)
         spelling_offer(&spelling, warning_at(id)->id);
-    return fail(scope, ERROR_INPUT,
-                "no command, cause or warning is called '%s'%s (see `convcheck help causes`)",
-                topic, spelling_hint(&spelling).text);
+    for (const GlossaryEntry *entry = GLOSSARY; entry->id; entry++)
+        spelling_offer(&spelling, entry->id);
+    return fail(
+        scope, ERROR_INPUT,
+        "no command, verdict, cause or finding is called '%s'%s (see `convcheck help help`)", topic,
+        spelling_hint(&spelling).text);
 }
 
 static bool run_help(Scope *scope, Invocation *invocation) {
-    const char *topic = invocation->operands.count ? invocation->operands.items[0] : "";
+    char *topic = text_copy(scope, invocation->operands.count ? invocation->operands.items[0] : "");
+    if (!topic)
+        return false;
+    for (char *at = topic; *at; at++) // reports print FAIL and UNCHECKED in capitals
+        *at = (char)tolower((unsigned char)*at);
     Page *page = page_find(topic);
-    if (!page && !command_find(topic) && !cause_find(topic) && !warning_find(topic))
+    if (!page && !command_find(topic) && !cause_find(topic) && !warning_find(topic) &&
+        !glossary_find(topic))
         return refuse_topic(scope, topic);
     if (invocation->format == FORMAT_JSON)
         return console_json(scope, invocation->console, json_of_topic(topic));
@@ -86,6 +104,8 @@ static bool run_help(Scope *scope, Invocation *invocation) {
         usage_of_command(output, command_find(topic));
     else if (cause_find(topic))
         topic_cause(output, cause_find(topic));
+    else if (glossary_find(topic))
+        topic_entry(output, glossary_find(topic));
     else
         topic_warning(output, warning_find(topic));
     return true;
@@ -94,9 +114,10 @@ static bool run_help(Scope *scope, Invocation *invocation) {
 const Command COMMAND_HELP = {
     .name = "help",
     .usage = "[COMMAND or ID]",
-    .summary = "show a command's usage, or a cause or warning with a small example",
-    .description = "Shows a command's usage, or a cause or warning with a small example. The "
-                   "topics `causes` and `warnings` list the ids; `manual` prints the manual page, "
+    .summary = "show a command's usage, or explain a verdict, cause or finding",
+    .description = "Shows a command's usage, or explains a verdict, cause or finding. The "
+                   "topics `verdicts`, `causes`, `warnings` and `findings` list the ids; `manual` "
+                   "prints the manual page, "
                    "and `completion` a script for bash and zsh.",
     .examples = "convcheck help kernel-flipped\n"
                 "convcheck help causes\n",

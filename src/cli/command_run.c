@@ -51,7 +51,7 @@ static bool run_run(Scope *scope, Invocation *invocation) {
 const Command COMMAND_RUN = {
     .name = "run",
     .usage = "MODEL -o DIR",
-    .summary = "write the reference outputs",
+    .summary = "write the outputs that the model gives",
     .description = "Evaluates a model in float64 and writes DIR/input_N.pb and DIR/output_N.pb, so "
                    "that DIR is a data set. The inputs come from the model's folder, from --input "
                    "or from --random.",

@@ -1,7 +1,9 @@
 #include "base/pool.h"
+#include "base/spelling.h"
 #include "cli/arguments.h"
 #include "cli/signals.h"
 #include "cli/usage.h"
+#include "formats/cases/data_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +25,16 @@ static bool run_command(Scope *scope, Invocation *invocation) {
            invocation->command->run(scope, invocation);
 }
 
+// A first word that is no command is a path, unless there is none and it is close to a command.
+static bool check_spelling(Scope *scope, const char *word) {
+    Spelling spelling = {.typed = word};
+    for (const Command *const *command = COMMANDS; *command; command++)
+        spelling_offer(&spelling, (*command)->name);
+    return !spelling.nearest || *word == '-' || strpbrk(word, "./") || path_exists(word) ||
+           fail(scope, ERROR_INPUT, "no command, file or folder is called '%s'%s", word,
+                spelling_hint(&spelling).text);
+}
+
 static bool dispatch(Scope *scope, int argc, char **argv, Invocation *invocation) {
     Writer *output = console_output(invocation->console);
     const char *first = argc > 1 ? argv[1] : "";
@@ -37,7 +49,10 @@ static bool dispatch(Scope *scope, int argc, char **argv, Invocation *invocation
     const Command *named = command_find(first);
     invocation->command = named ? named : COMMANDS[0];
     int skipped = named != NULL;
-    if (arguments_parse(scope, argc - skipped, argv + skipped, invocation))
+    bool parsed = arguments_parse(scope, argc - skipped, argv + skipped, invocation);
+    if (!named && !check_spelling(scope, first))
+        return false;
+    if (parsed)
         return run_command(scope, invocation);
     Error rule = *scope_error(scope);
     return fail(scope, rule.kind, "%s (see `convcheck %s --help`)", rule.message,

@@ -4,6 +4,7 @@
 #include "cli/usage.h"
 #include "conv/warnings.h"
 #include "mistakes/cause.h"
+#include "report/glossary.h"
 
 #include <string.h>
 
@@ -108,9 +109,11 @@ void manual_completion(Writer *writer) {
     add_command_names(writer, "|");
     writer_line(writer, ") command=${COMP_WORDS[1]} ;; esac");
     writer_line(writer, "  case \"$command ${COMP_WORDS[COMP_CWORD - 1]}\" in");
-    writer_add(writer, "    'help help') words='causes warnings ");
+    writer_add(writer, "    'help help') words='verdicts causes warnings findings ");
     add_command_names(writer, " ");
     add_ids(writer, true, true);
+    for (const GlossaryEntry *entry = GLOSSARY; entry->id; entry++)
+        writer_add(writer, " %s", entry->id);
     writer_line(writer, "' ;;");
     for (const Command *const *command = COMMANDS; *command; command++)
         complete_command(writer, *command);

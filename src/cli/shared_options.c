@@ -13,7 +13,7 @@ static const Option DATA[] = {
     {"input", "[NAME=]FILE", read_list, FIELD(data.inputs),
      .help = "an input (.pb, .npy or .npz) instead of the folder's data; repeatable"},
     {"expect", "[NAME=]FILE", read_list, FIELD(data.expects),
-     .help = "a stored output, or any other tensor of the graph by NAME; repeatable"},
+     .help = "an expected output, or any other tensor of the graph by NAME; repeatable"},
     {"shape", "NAME=SHAPE", read_list, FIELD(data.shapes),
      .help = "fix a dynamic input, as in image=1x3x224x224; repeatable"},
     {0}};
@@ -34,7 +34,7 @@ static const Option JUDGING[] = {
     {"search-time", "SECONDS", read_number, FIELD(judge.search_seconds),
      .help = "how long to look for the cause of one mismatch (default 60; 0 does not look)"},
     {"blind-spots", NULL, read_flag, FIELD(judge.blind_spots),
-     .help = "list the mistakes that the stored data could not reveal"},
+     .help = "list the mistakes that the data could not reveal"},
     {"ignore", "ID", read_words, FIELD(ignored), .help = "silence a warning; repeatable"},
     {0}};
 

@@ -15,7 +15,7 @@ static void write_title(Writer *writer, const char *id, const char *kind) {
 void topic_cause(Writer *writer, const Cause *cause) {
     write_title(writer, cause->id, "a cause");
     usage_row(writer, LABEL_WIDTH, "Meaning",
-              snippet_format("The stored output is what you get if %s.", cause->summary).text);
+              snippet_format("The expected output is what you get if %s.", cause->summary).text);
     usage_row(writer, LABEL_WIDTH, "Origin", cause->usually);
     usage_row(writer, LABEL_WIDTH, "Example", cause->example);
 }
@@ -28,8 +28,31 @@ void topic_warning(Writer *writer, const Warning *warning) {
     usage_row(writer, LABEL_WIDTH, "Example", warning->example);
 }
 
+void topic_entry(Writer *writer, const GlossaryEntry *entry) {
+    write_title(writer, entry->id, entry->kind == ENTRY_OF_VERDICT ? "a verdict" : "a finding");
+    usage_row(writer, LABEL_WIDTH, "Meaning", entry->meaning);
+    usage_row(writer, LABEL_WIDTH, "Next", entry->advice);
+}
+
+static void list_entries(Writer *writer, GlossaryKind kind, int width) {
+    for (const GlossaryEntry *entry = GLOSSARY; entry->id; entry++)
+        if (entry->kind == kind)
+            usage_row(writer, width, entry->id, entry->meaning);
+}
+
+void topic_verdicts(Writer *writer) {
+    writer_line(writer,
+                "Each case gets one verdict. \"The model gives\" what convcheck computes from it.");
+    list_entries(writer, ENTRY_OF_VERDICT, LABEL_WIDTH);
+}
+
+void topic_findings(Writer *writer) {
+    writer_line(writer, "Notes and errors; `convcheck help warnings` lists the other findings.");
+    list_entries(writer, ENTRY_OF_FINDING, ID_WIDTH);
+}
+
 void topic_causes(Writer *writer) {
-    writer_line(writer, "The stored output is what you get if...");
+    writer_line(writer, "The expected output is what you get if...");
     for (size_t i = 0; i < cause_count(); i++)
         usage_row(writer, ID_WIDTH, cause_at(i)->id, cause_at(i)->summary);
 }
@@ -58,15 +81,16 @@ static void write_table_row(Writer *writer, const char *id, const char *const *c
 }
 
 void topic_markdown(Writer *writer) {
-    writer_block(writer, 0,
-                 "# Causes and warnings\n\n"
-                 "<!-- Printed by `convcheck help causes --format markdown`. -->\n\n"
-                 "A cause is one wrong reading of a conv node. convcheck names one only when "
-                 "replaying it reproduces\nthe stored outputs. `convcheck help ID` prints one row "
-                 "of these tables.\n\n"
-                 "## Causes\n\n"
-                 "| id | the stored output is what you get if | origin | example |\n"
-                 "|---|---|---|---|\n");
+    writer_block(
+        writer, 0,
+        "# Causes and warnings\n\n"
+        "<!-- Printed by `convcheck help causes --format markdown`. -->\n\n"
+        "A cause is one wrong reading of a conv node. convcheck names one only when "
+        "replaying it reproduces\nthe expected outputs. `convcheck help ID` prints one row "
+        "of these tables.\n\n"
+        "## Causes\n\n"
+        "| id | the expected output is what you get if | origin | example |\n"
+        "|---|---|---|---|\n");
     for (size_t i = 0; i < cause_count(); i++) {
         const Cause *cause = cause_at(i);
         const char *cells[] = {cause->summary, cause->usually, cause->example};
@@ -84,6 +108,11 @@ void topic_markdown(Writer *writer) {
                                warning->example};
         write_table_row(writer, warning->id, cells, COUNT_OF(cells));
     }
+}
+
+json_t *json_of_entry(const GlossaryEntry *entry) {
+    return json_pack("{ss ss ss}", "id", entry->id, "meaning", entry->meaning, "advice",
+                     entry->advice);
 }
 
 json_t *json_of_cause(const Cause *cause) {

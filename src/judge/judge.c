@@ -116,7 +116,7 @@ static bool conclude_unchecked(CaseState *state) {
             describe_unjudged(state, &state->outputs.items[i]);
     }
     if (agreeing)
-        text_add(&state->message, " %zu other stored tensor%s with the reference.", agreeing,
+        text_add(&state->message, " %zu other expected tensor%s with the model.", agreeing,
                  agreeing == 1 ? " agrees" : "s agree");
     if (result->conv_count)
         text_add(&state->message, " The conv node%s valid.",
@@ -156,7 +156,7 @@ static bool note_unreached_convs(CaseState *state) {
     Snippet others = snippet_format(" or on %zu more", count - 1);
     return !count || result_add_finding(state->findings.scope, state->findings.result,
                                         "only-validated", LEVEL_NOTE, first,
-                                        snippet_format("no stored tensor depends on this conv%s",
+                                        snippet_format("no expected tensor depends on this conv%s",
                                                        count > 1 ? others.text : "")
                                             .text);
 }
@@ -172,7 +172,7 @@ static bool conclude_pass(CaseState *state) {
     for (size_t i = 0; i < result->output_count; i++)
         values += result->outputs[i].count;
     if (result->verdict == VERDICT_PASS)
-        text_add(&state->message, "%lld stored value%s with the reference.", (long long)values,
+        text_add(&state->message, "%lld expected value%s with the model.", (long long)values,
                  values == 1 ? " agrees" : "s agree");
     return true;
 }
@@ -224,7 +224,7 @@ static bool conclude_valid(CaseState *state) {
     if (result->verdict != VERDICT_VALID)
         return true;
     text_add(&state->message,
-             "%zu conv node%s the specification; there are no stored outputs, so "
+             "%zu conv node%s the specification; there are no expected outputs, so "
              "no values were compared.",
              result->conv_count, result->conv_count == 1 ? " obeys" : "s obey");
     describe_untested(&state->survey, &state->message);

@@ -60,11 +60,11 @@ void describe_mismatch(const CaseResult *result, Text *message) {
                      output->mismatched, output->count, plural(output->count),
                      output->mismatched == 1 ? "s" : "");
         else
-            text_add(message, "%s: the stored shape is %s, but the model gives %s", output->name,
+            text_add(message, "%s: the expected shape is %s, but the model gives %s", output->name,
                      shape_text(&output->stored_shape).text, shape_text(&output->shape).text);
     }
     if (differing > 1)
-        text_add(message, "; %zu more stored tensor%s", differing - 1,
+        text_add(message, "; %zu more expected tensor%s", differing - 1,
                  differing == 2 ? " differs" : "s differ");
     text_add(message, ".");
 }

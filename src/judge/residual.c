@@ -11,13 +11,13 @@ static void describe_stored_values(Text *text, const Pair *pair, const bool *wro
         constant += pair->stored[i] == pair->stored[0];
     }
     if (constant == pair->count && pair->count > 1 && pair->stored[0] == 0)
-        text_add(text, "the stored values are all zeros");
+        text_add(text, "the expected values are all zeros");
     else if (constant == pair->count && pair->count > 1)
-        text_add(text, "the stored values are all %g", pair->stored[0]);
+        text_add(text, "the expected values are all %g", pair->stored[0]);
     else if (zeros == differing)
-        text_add(text, "the differing values are stored as zeros");
+        text_add(text, "the expected values that differ are zeros");
     else if (non_finite)
-        text_add(text, "%zu stored value%s NaN or infinite", non_finite,
+        text_add(text, "%zu expected value%s NaN or infinite", non_finite,
                  non_finite == 1 ? " is" : "s are");
 }
 
@@ -124,10 +124,10 @@ Snippet describe_residual(const Pair *pair) {
     for (size_t i = 0; i < pair->count; i++)
         if (isinf(pair_error(pair, i)))
             return snippet_format("%s NaN or an infinity where the other side does not",
-                                  isfinite(pair->stored[i]) ? "the reference holds"
-                                                            : "the stored tensor holds");
+                                  isfinite(pair->stored[i]) ? "the model gives"
+                                                            : "the expected tensor holds");
     if (rms == 0)
-        return snippet_format("the reference is zero, and the rms error is %.3g", residual);
+        return snippet_format("the model gives zeros, and the rms error is %.3g", residual);
     double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
     for (size_t i = 0; i < pair->count; i++) {
         double reference = pair->reference[i] / rms, stored = pair->stored[i] / rms;
@@ -139,17 +139,17 @@ Snippet describe_residual(const Pair *pair) {
     double spread_x = xx - x * x / n, spread_y = yy - y * y / n, joint = xy - x * y / n;
     double correlation = joint / sqrt(spread_x * spread_y);
     double unfitted = sqrt(fmax(spread_y - joint * joint / spread_x, 0) / n) * rms;
-    Snippet text =
-        snippet_format("the rms error is %.3g%% of the reference's rms", 100 * residual / rms);
+    Snippet text = snippet_format("the rms error is %.3g%% of the rms that the model gives",
+                                  100 * residual / rms);
     if (n < 8 || !isfinite(correlation) || (size_t)n != pair->count)
         return text;
     if (unfitted < residual / 20)
-        snippet_add(&text, ", and the stored values are close to %.6g times the reference %+.3g",
+        snippet_add(&text, ", and the expected values are close to %.6g times the model's %+.3g",
                     joint / spread_x, (y - x * joint / spread_x) / n * rms);
     else if (residual > rms / 100 && fabs(x - y) < 1e-5 * n && fabs(xx - yy) < 1e-5 * n)
-        snippet_add(&text, ", and the stored values look like the reference's in another order");
+        snippet_add(&text, ", and the expected values look like the model's in another order");
     else if (fabs(correlation) < 0.2)
-        snippet_add(&text, ", and the two are unrelated: was the output stored for another input "
+        snippet_add(&text, ", and the two are unrelated: was the output computed for another input "
                            "or other weights?");
     return text;
 }
@@ -161,6 +161,6 @@ Snippet describe_reshaping(const Pair *flat, const Shape *stored) {
             "the number of values is the same, but the values or their order differ too");
     bool unbatched = stored->rank == own->rank - 1 && own->dim[0] == 1;
     return snippet_format("the values are close, but %s",
-                          unbatched ? "the stored tensor lacks the batch axis"
-                                    : "were stored under another shape");
+                          unbatched ? "the expected tensor lacks the batch axis"
+                                    : "have another shape");
 }

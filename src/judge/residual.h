@@ -7,7 +7,7 @@
 // "only in channel 3; only in the last row", or "" if the mismatches lie everywhere.
 char *describe_places(Scope *scope, const Pair *pair, const bool *wrong);
 
-// "the rms error is 12% of the reference's rms; the stored values are 2 times the reference"
+// "the rms error is 12% of the rms that the model gives, and the two are unrelated"
 Snippet describe_residual(const Pair *pair);
 
 // For a stored tensor of another shape but the same count, paired in row-major order.

@@ -39,10 +39,11 @@ typedef struct {
     int64_t mismatched; // every stored element if the shapes differ
     bool has_worst;     // the element that uses most of its allowance, also in a pass
     Worst worst;
-    const char *where; // optional: "only in the last row", "the stored values are all zero"
+    const char *where; // optional: "only in the last row", "the expected values are all zero"
     // Only for a mismatch, and when pictures were asked for. The last shows what is left after
     // the first explanation.
     Picture stored, reference, difference, explained_difference;
+    bool of_runtime; // the stored tensor is a runtime's answer, not an expected one
 } OutputResult;
 
 typedef struct {

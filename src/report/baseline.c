@@ -217,7 +217,8 @@ static bool notice_lost_data(Scope *scope, const Baseline *baseline, const char 
         here = json_object_get(baseline->compared, folder);
     if (*name ? json_object_get(here, name) != NULL : json_object_size(here) > 0) {
         result->verdict = VERDICT_UNCHECKED;
-        result->message = "The baseline has stored outputs for this case, and now there are none.";
+        result->message =
+            "The baseline has expected outputs for this case, and now there are none.";
     }
     return true;
 }

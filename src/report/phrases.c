@@ -20,9 +20,12 @@ static int digits_to_differ(double a, double b) {
 }
 
 char *phrase_mismatch(Scope *scope, const OutputResult *output) {
+    const char *theirs = output->of_runtime ? "the runtime gives" : "expected";
+    const char *ours = output->of_runtime ? "but should give" : "the model gives";
     if (!shape_equal(&output->shape, &output->stored_shape))
-        return text_format(scope, "the stored shape is %s, but the reference's is %s",
-                           shape_text(&output->stored_shape).text, shape_text(&output->shape).text);
+        return text_format(scope, "%s the shape %s, %s %s", theirs,
+                           shape_text(&output->stored_shape).text, ours,
+                           shape_text(&output->shape).text);
     Text text = {.scope = scope};
     text_add(&text, "%" PRId64 " of %" PRId64 " values differ%s", output->mismatched, output->count,
              output->mismatched == 1 ? "s" : "");
@@ -31,9 +34,9 @@ char *phrase_mismatch(Scope *scope, const OutputResult *output) {
     if (output->has_worst) {
         const Worst *worst = &output->worst;
         int digits = digits_to_differ(worst->stored, worst->reference);
-        text_add(&text, "; worst at %s: stored %.*g, reference %.*g",
-                 ints_text(worst->index, (size_t)output->shape.rank).text, digits, worst->stored,
-                 digits, worst->reference);
+        text_add(&text, "; worst at %s: %s %.*g, %s %.*g",
+                 ints_text(worst->index, (size_t)output->shape.rank).text, theirs, digits,
+                 worst->stored, ours, digits, worst->reference);
         if (isfinite(worst->allowed))
             text_add(&text, ", allowed ±%.2g", worst->allowed);
     }

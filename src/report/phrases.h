@@ -4,7 +4,7 @@
 
 #include "report/report.h"
 
-// "8101 of 8192 values differ; worst at [0,1,0,63]: stored 0.41, reference -1.2, allowed ±2e-05"
+// "8101 of 8192 values differ; worst at [0,1,0,63]: expected 0.41, the model gives -1.2, ..."
 char *phrase_mismatch(Scope *scope, const OutputResult *output);
 
 // "a, b and 12 more"

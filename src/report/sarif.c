@@ -2,6 +2,7 @@
 #include "conv/warnings.h"
 #include "mistakes/cause.h"
 #include "report/annotation.h"
+#include "report/glossary.h"
 #include "report/json_value.h"
 
 #include <ctype.h>
@@ -33,31 +34,21 @@ static json_t *json_of_message(Scope *scope, const char *message) {
 }
 
 static json_t *json_of_rule(const char *id) {
-    static const char *const OTHER_RULES[][2] = {
-        {"unexplained", "A stored output differs from the reference, for no known cause."},
-        {"not-caught", "A case could not detect a cause that it lists under catches."},
-        {"runtime-refused", "The runtime does not support a valid node."},
-        {"runtime-error", "The runtime reported an error on a valid node."},
-        {"runtime-crash", "The runtime crashed on a valid node."},
-        {"runtime-hang", "The runtime did not answer in time."},
-        {"runtime-garbled", "The adapter's answer could not be read."},
-        {"invalid", "A node breaks the ONNX specification."},
-        {"error", "A file is unreadable, past a limit, or its data does not fit the model."},
-        {"unchecked", "Stored outputs exist but could not be judged."}};
+    const GlossaryEntry *entry = glossary_find(id);
     const Cause *cause = cause_find(id);
     const Warning *warning = warning_find(id);
-    Snippet description = snippet_format("%s", warning ? warning->situation : id);
+    Snippet description = snippet_format("%s", warning ? warning->situation
+                                               : entry ? entry->meaning
+                                                       : id);
     if (cause)
-        description = snippet_format("The stored output is what you get if %s.", cause->summary);
-    for (size_t i = 0; i < COUNT_OF(OTHER_RULES); i++)
-        if (text_equal(id, OTHER_RULES[i][0]))
-            description = snippet_format("%s", OTHER_RULES[i][1]);
+        description = snippet_format("The two sides differ as they would if %s.", cause->summary);
     json_t *rule = json_pack("{ss s{so}}", "id", id, "shortDescription", "text",
                              json_of_text(description.text));
-    if (!cause && !warning)
-        return rule;
-    return json_put(rule, "help",
-                    json_pack("{ss}", "text", cause ? cause->usually : warning->ruling));
+    const char *help = cause     ? cause->usually
+                       : warning ? warning->ruling
+                       : entry   ? entry->advice
+                                 : NULL;
+    return help ? json_put(rule, "help", json_pack("{ss}", "text", help)) : rule;
 }
 
 static json_t *json_of_location(Scope *scope, const Annotation *annotation) {

@@ -1,5 +1,7 @@
 #include "suite/tester.h"
 
+#include "judge/runtime_wording.h"
+
 #include <math.h>
 
 // Trying every pair of causes is slow. After this many recipes that no single cause explains, only
@@ -33,6 +35,7 @@ static bool run_and_judge(Scope *scope, Tester *tester, const Case *test_case,
     answered.stored = answer.outputs;
     seen->answer = answer.kind;
     ok = ok && judge_case(scope, &answered, options, &seen->result) &&
+         result_name_runtime(scope, &seen->result) &&
          (answer.kind == ANSWER_OUTPUTS || record_answer(scope, &answer, &seen->result));
     scope_close(&scratch);
     return ok;

@@ -30,7 +30,7 @@ static void readings_stand_side_by_side(void **state) {
     const char *path = cases(*state);
     Finished shown = CONVCHECK(*state, "compare", path, "--case", "flipped");
     assert_status(shown, 0);
-    assert_contains(shown.output, "  37  47    23* 33*    23* 33*           35* 45*");
+    assert_contains(shown.output, "  37  47    23* 33*     23* 33*           35* 45*");
     shown = CONVCHECK(*state, "compare", path, "--case", "flipped", "--format", "json");
     const json_t *flipped = reading(shown.json, "kernel-flipped");
     require(flipped && json_number_at(flipped, "differing") == 4);

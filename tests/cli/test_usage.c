@@ -1,5 +1,5 @@
 #include "conv/warnings.h"
-#include "mistakes/cause.h"
+#include "judge/result.h"
 #include "support/command.h"
 
 static void wrong_usage_is_status_2_and_says_why(void **state) {
@@ -31,6 +31,9 @@ static void wrong_usage_is_status_2_and_says_why(void **state) {
         {"run a.onnx b.onnx -o out", "'b.onnx' is one argument too many"},
         {"run a.onnx -o out --format html", "one of text|json"},
         {"run a.onnx -o out --random 18446744073709551616", "whole number"},
+        {"chek .", "did you mean 'check'?"},
+        {"explian . --node a", "did you mean 'explain'?"},
+        {"help unchekced", "did you mean 'unchecked'?"},
         {"help kernel-flopped", "'kernel-flopped'"}};
     const char *folder = temporary_folder(*state);
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
@@ -68,6 +71,24 @@ static void every_id_has_help(void **state) {
         assert_contains(CONVCHECK(*state, "help", cause_at(i)->id).output, "what you get if");
     for (WarningId id = 0; id < WARNING_COUNT; id++)
         assert_contains(CONVCHECK(*state, "help", warning_at(id)->id).output, "Ruling");
+    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        assert_contains(CONVCHECK(*state, "help", verdict_name(verdict)).output, "(a verdict)");
+    assert_contains(CONVCHECK(*state, "help", "FAIL").output, "(a verdict)");
+}
+
+// In a file that adds findings, a string of words and hyphens is an id, as is one before a level.
+static void every_finding_in_the_source_is_in_the_glossary(void **state) {
+    Finished run =
+        run_shell(*state, SOURCE_DIR "/src",
+                  "grep -rl result_add_finding . | xargs grep -ohzP "
+                  "'\"\\K([a-z]+(-[a-z0-9]+)+(?=\")|[a-z]+(?=\",\\s*LEVEL_))' | sort -zu | "
+                  "while read -rd '' id; do convcheck help $id || exit; done");
+    assert_status(run, 0);
+    assert_contains(run.output, "runtime-hang (a finding)");
+}
+
+static void a_folder_may_be_named_almost_like_a_command(void **state) {
+    assert_status(run_shell(*state, temporary_folder(*state), "mkdir tests; convcheck tests"), 3);
 }
 
 static void completion_offers_commands_options_and_values(void **state) {
@@ -86,6 +107,8 @@ int main(void) {
         SCOPED_TEST(an_error_is_json_when_json_was_asked_for),
         SCOPED_TEST(every_command_has_help_and_the_common_options),
         SCOPED_TEST(every_id_has_help),
+        SCOPED_TEST(every_finding_in_the_source_is_in_the_glossary),
+        SCOPED_TEST(a_folder_may_be_named_almost_like_a_command),
         SCOPED_TEST(completion_offers_commands_options_and_values),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

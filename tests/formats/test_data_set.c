@@ -123,7 +123,7 @@ static void nothing_stored_is_dropped(void **state) {
     assert_contains(stored(scope), "output_1.npy and output_1.pb stand for the same");
     require(unlink("test_data_set_0/output_1.npy") == 0);
     pb(scope, "output_last.pb", "", 5);
-    assert_contains(stored(scope), "output_last.pb: a stored output must be named");
+    assert_contains(stored(scope), "output_last.pb: an expected output must be named");
 }
 
 static void a_pair_of_archives(void **state) {

@@ -71,7 +71,8 @@ static void a_failure_names_values_cause_and_command(void **state) {
         render(*state, report_text, (RunResult){2, .cases = cases}, (ReportOptions){0}),
         "pass m.onnx\n"
         "FAIL my unet  mask\n"
-        "  mask: 8101 of 8192 values differ; worst at [0,1,0,63]: stored 0.41, reference -1.2, "
+        "  mask: 8101 of 8192 values differ; worst at [0,1,0,63]: expected 0.41, the model gives "
+        "-1.2, "
         "allowed ±2e-05\n"
         "  cause: kernel-flipped in /up2/Conv\n"
         "    Reversed, all values match.\n"
@@ -109,7 +110,7 @@ static void close_values_get_enough_digits(void **state) {
     result.outputs[0].worst = (Worst){.stored = 1.00000012, .reference = 1.00000034};
     assert_contains(
         render(*state, report_text, (RunResult){1, .cases = &result}, (ReportOptions){0}),
-        "stored 1.00000012, reference 1.00000034");
+        "expected 1.00000012, the model gives 1.00000034");
 }
 
 static void hostile_names_stay_text_in_every_format(void **state) {

@@ -278,7 +278,7 @@ static void says_where_the_mismatches_lie(void **state) {
     Network network = network_start(*state);
     int y = build_detector(&network, DTYPE_FLOAT32, 1);
     const char *expected[] = {"only in the last row", "only at the border, 1 deep",
-                              "the stored values are all zeros"};
+                              "the expected values are all zeros"};
     JudgeOptions options = without_search();
     for (size_t kind = 0; kind < COUNT_OF(expected); kind++) {
         Tensor stored = network_compute(&network, y);

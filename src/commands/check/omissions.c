@@ -23,7 +23,7 @@ bool record_omissions(Scope *scope, const CaseOptions *options, const Case *test
         result->message =
             warned ? "No values were compared, though files nearby may be outputs. The nodes are "
                      "valid."
-                   : "There are no stored outputs, and they are required. The nodes are valid.";
+                   : "There are no expected outputs, and they are required. The nodes are valid.";
     }
     result->tolerance_configured = options->tolerance_configured && result->output_count;
     return note_unused(scope, unused->others, result) &&

@@ -57,7 +57,7 @@ static bool write_previews(Scope *scope, Writer *writer, const Compared *compare
         return false;
     panels[count++] = preview_panel(scope, "ONNX", &compared->right, whole);
     if (compared->subject.stored && !compared->right_matches_stored)
-        panels[count++] = preview_panel(scope, "stored", &compared->stored, whole);
+        panels[count++] = preview_panel(scope, "expected", &compared->stored, whole);
     for (size_t i = 0; i < compared->count; i++)
         if (every || leads_its_cause(compared, i))
             panels[count++] = preview_panel(scope, title_of(compared, i).text,
@@ -81,7 +81,7 @@ static void write_alternative(Writer *writer, const Compared *compared, size_t i
     else
         writer_add(writer, "the shape is %s", shape_text(shape).text);
     if (alternative->matches_stored)
-        writer_styled(writer, STYLE_GOOD, "; matches the stored output");
+        writer_styled(writer, STYLE_GOOD, "; matches the expected output");
     writer_end_line(writer);
     writer_add(writer, "    with ");
     writer_wrapped(writer, sizeof "    with", alternative->said);
@@ -127,7 +127,7 @@ bool write_compared(Scope *scope, Writer *writer, const CompareTask *task,
     size_t unshown = 0;
     write_subject(writer, &compared->surveyed, &compared->subject, task->choice.node != NULL);
     if (compared->subject.stored)
-        writer_line(writer, "  The stored output %s ONNX's reading.",
+        writer_line(writer, "  The expected output %s ONNX's reading.",
                     compared->right_matches_stored ? "matches" : "differs from");
     writer_end_line(writer);
     if (!write_previews(scope, writer, compared, every))

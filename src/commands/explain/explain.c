@@ -54,9 +54,9 @@ static void pick_element(const Computed *right, const Computed *wrong, Explained
     } else if (right->compared) {
         shape_index(&y->shape, (int64_t)right->comparison.worst, at->values);
         explained->why_here =
-            mismatch ? "the element where the stored output is furthest off" : NULL;
+            mismatch ? "the element where the expected output is furthest off" : NULL;
     } else if (stored && find_difference(y, stored, at)) {
-        explained->why_here = "the first element where the stored output differs";
+        explained->why_here = "the first element where the expected output differs";
     }
 }
 

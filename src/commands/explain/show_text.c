@@ -147,10 +147,10 @@ static void write_value(Writer *writer, const char *label, const Derivation *der
     writer_add(writer, "  %-*s  ", width, label);
     writer_styled(writer, STYLE_BOLD, "%s", number_text(derivation->value, VALUE_DIGITS).text);
     if (derivation->agrees)
-        writer_styled(writer, STYLE_GOOD, "  (agrees with the stored value)");
+        writer_styled(writer, STYLE_GOOD, "  (agrees with the expected value)");
     else if (explained->has_stored && isfinite(explained->stored - derivation->value) &&
              explained->stored != derivation->value)
-        writer_styled(writer, STYLE_BAD, "  (the stored value is %s %s)",
+        writer_styled(writer, STYLE_BAD, "  (the expected value is %s %s)",
                       number_text(fabs(explained->stored - derivation->value), 3).text,
                       explained->stored > derivation->value ? "higher" : "lower");
     writer_end_line(writer);
@@ -159,24 +159,24 @@ static void write_value(Writer *writer, const char *label, const Derivation *der
 static void write_values(Writer *writer, const Explained *explained) {
     const Tensor *stored = explained->subject.stored;
     Snippet label = snippet_format("as %s", mistake_ids_text(&explained->mistake).text);
-    int width = (int)max_i64((int64_t)strlen(label.text), sizeof "stored" - 1);
+    int width = (int)max_i64((int64_t)strlen(label.text), sizeof "the model gives" - 1);
     if (!stored && !explained->mistake.count)
         return;
     writer_end_line(writer);
-    write_value(writer, "ONNX", &explained->right, explained, width);
+    write_value(writer, "the model gives", &explained->right, explained, width);
     write_value(writer, label.text, &explained->wrong, explained, width);
     if (explained->has_stored)
-        writer_line(writer, "  %-*s  %s", width, "stored",
+        writer_line(writer, "  %-*s  %s", width, "expected",
                     number_text(explained->stored, VALUE_DIGITS).text);
     if (stored && !shape_equal(&stored->shape, &explained->right.shape))
-        writer_line(writer, "  The stored output has the shape %s, not %s.",
+        writer_line(writer, "  The expected output has the shape %s, not %s.",
                     shape_text(&stored->shape).text, shape_text(&explained->right.shape).text);
 }
 
 static bool write_mistake(Scope *scope, Writer *writer, const Explained *explained) {
     const char *text = text_format(
         scope, "%s computes it with %s.%s", mistake_ids_text(&explained->mistake).text,
-        explained->said, explained->diagnosed ? " That reproduces every stored value." : "");
+        explained->said, explained->diagnosed ? " That reproduces every expected value." : "");
     if (!text)
         return false;
     writer_add(writer, "  ");

@@ -96,7 +96,7 @@ static bool offer_folder(Scope *scope, const Graph *graph, Side side, const Fold
     for (size_t i = 0; i < folder->count; i++) {
         const Entry *entry = &folder->entries[i];
         if (entry->kind == ENTRY_MISNAMED && side == SIDE_OUTPUTS && !folder->counts[ENTRY_MODEL])
-            return fail(scope, ERROR_INPUT, "%s: a stored output must be named like output_0.pb",
+            return fail(scope, ERROR_INPUT, "%s: an expected output must be named like output_0.pb",
                         entry->path);
         if (entry->kind != (side == SIDE_INPUTS ? ENTRY_INPUTS : ENTRY_OUTPUTS))
             continue;

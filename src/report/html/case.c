@@ -28,8 +28,10 @@ static bool add_output(Scope *scope, Markup *html, const OutputResult *output) {
     markup_add(html, "<p><code>%s</code>: %s</p>\n<div class=figures>", output->name, mismatch);
     double values = fmax(picture_extent(&output->stored), picture_extent(&output->reference));
     double errors = picture_extent(&output->difference);
-    heat_map_add(html, &output->stored, "Stored", values);
-    heat_map_add(html, &output->reference, "Reference", values);
+    heat_map_add(html, &output->stored, output->of_runtime ? "The runtime gives" : "Expected",
+                 values);
+    heat_map_add(html, &output->reference,
+                 output->of_runtime ? "It should give" : "The model gives", values);
     heat_map_add(html, &output->difference, "Difference", errors);
     heat_map_add(html, &output->explained_difference, "Difference with the cause applied",
                  errors > 0 ? errors : values);
