@@ -8,7 +8,8 @@ static const double FORMULA_ROUNDINGS = 2; // a library function, or a few steps
 static const double RANDOM_SUM = 0.3;      // times √n: n roundings that do not agree
 static const double DRIFTING_SUM = 0.08;   // times n: n roundings that all go one way
 static const double DRIFT_SHARE = 0.25;    // of a drift that was measured on the terms
-static const double WINOGRAD_SUM = 7;      // times √n: the transforms of F(6×6, 3×3)
+static const double WINOGRAD_TILE = 64;    // the transforms of F(6×6, 3×3)
+static const double WINOGRAD_SUM = 3;      // times √n: the sums between them, which they magnify
 enum { WINOGRAD_REACH = 7 };               // its tiles are 8 wide
 static const double FOLDED_BIAS = 16;      // a bias before folding is at most this many usual sums
 static const double NARROWED_OPERAND = 1;  // cut to a narrower type, maybe by truncation
@@ -26,7 +27,7 @@ enum {
     THOROUGH_SAMPLES = 4, // the fewest that give each element a usable noise
     RMS_SAMPLES = 8,      // enough to judge an rms by
     IDLE_SAMPLES = 12,    // in a row without progress: each reaches a tie about half the time
-    GROSS_SAMPLES = 3, // after this many, give up on errors that are...
+    GROSS_SAMPLES = 3,    // after this many, give up on errors that are...
 };
 static const double GROSS_ERROR = 16;       // ...this many times their allowance...
 static const double GROSS_SHARE = 1.0 / 64; // ...in this share of an output

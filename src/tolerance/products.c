@@ -94,7 +94,7 @@ static double relative_noise(const ConvPlan *plan, DType type, double repetition
 }
 
 static double winograd_noise(const ConvPlan *plan, DType type) {
-    return working_roundoff(type) * WINOGRAD_SUM * sqrt((double)conv_terms(plan));
+    return working_roundoff(type) * (WINOGRAD_TILE + WINOGRAD_SUM * sqrt((double)conv_terms(plan)));
 }
 
 // A bias into which a BatchNorm was folded is a difference of larger numbers, which the other side

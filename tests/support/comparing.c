@@ -25,6 +25,7 @@ Compared network_compare(Network *network, int value, Tensor stored, Precision p
     scope->context->progress = (Progress){0};
     require(outputs.items[0].state == OUTPUT_COMPARED);
     compared.comparison = outputs.items[0].comparison;
+    compared.history = outputs.items[0].history;
     return compared;
 }
 

@@ -9,6 +9,7 @@ static const double U = 0x1p-24; // float32's unit roundoff
 
 typedef struct {
     Comparison comparison;
+    History history;
     int whole_samples; // evaluations of the whole graph with noise
 } Compared;
 

@@ -122,6 +122,17 @@ static void a_drowned_output_counts_only_if_it_agrees_closely(void **state) {
     }
 }
 
+// One element that a single sample flipped, in 16 samples, is 32 noises off.
+static void a_rare_jump_counts_as_no_more_than_any_element_may(void **state) {
+    Bench bench = {.scope = *state};
+    store(&bench, 0, 8, 100);
+    start(&bench, (History){.discrete = true});
+    for (int i = 0; i < 15; i++)
+        add(&bench, 8, COUNT, 1);
+    add(&bench, 0, 8, 100);
+    require(elements_agree(&bench.allowance, true) && rms_agrees(&bench.allowance));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(an_element_may_be_as_far_off_as_a_sample_or_twice_a_jump),
@@ -130,6 +141,7 @@ int main(void) {
         SCOPED_TEST(errors_that_follow_one_sample_count_once),
         SCOPED_TEST(only_a_chain_of_quantizers_has_jumps_that_no_sample_made),
         SCOPED_TEST(a_drowned_output_counts_only_if_it_agrees_closely),
+        SCOPED_TEST(a_rare_jump_counts_as_no_more_than_any_element_may),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 // What each operator may be off by: worked values, and sums that are really made in float32.
 #include "support/comparing.h"
+#include "tolerance/products.h"
 
 static int lone_node(Network *network, const char *op, Tensor x) {
     return PLAIN_NODE(network, "y", op, INPUTS(network_input(network, "x", x)));
@@ -81,7 +82,7 @@ static void winograd_blurs_a_large_term_over_seven_positions(void **state) {
                              FLOATS(SHAPE(1, 1, rows, 3), 1, 2, 3, 4, 5, 6, 7, 8, 9), NULL);
         int y = PLAIN_NODE(&network, "abs", "Abs", INPUTS(conv));
         if (rows == 3)
-            assert_near(allowance_of(&network, y, 7), 8 * U * 7 * 3 * 1000);
+            assert_near(allowance_of(&network, y, 7), 8 * U * (64 + 3 * 3) * 1000);
         require(allowance_of(&network, y, rows == 3 ? 8 : 1) < 1e-30);
     }
 }
@@ -289,6 +290,156 @@ static void a_softmax_may_lose_small_terms_but_keeps_small_results(void **state)
     require(!network_accepts(&network, y, stored));
 }
 
+static void winograd_needs_a_stride_of_one_and_follows_the_dilation(void **state) {
+    for (int64_t stride = 1; stride <= 2; stride++) {
+        Network network = network_start(*state);
+        Tensor x = filled_tensor(*state, DTYPE_FLOAT32, SHAPE(1, 1, 3, 37), 0);
+        values_of(x)[36] = 1000; // meets only the last output, under the weight 3
+        int input = network_input(&network, "x", x);
+        int w =
+            network_constant(&network, "w", FLOATS(SHAPE(1, 1, 3, 3), 1, 2, 3, 4, 5, 6, 7, 8, 9));
+        int y = NODE(&network, "y", "Conv", INPUTS(input, w), WITH_INTS("strides", stride, 1),
+                     WITH_INTS("dilations", 1, 2));
+        require(allowance_of(&network, y, 31) < 1e-30);
+        if (stride == 1)
+            assert_near(allowance_of(&network, y, 32 - 14), 8 * U * (64 + 3 * 3) * 3000);
+        else
+            require(allowance_of(&network, y, 32 - 14) < 1e-30);
+    }
+}
+
+// Two maps over four channels of ones: the first has equal weights, the second differing ones.
+static void each_map_has_its_own_filter_unless_they_were_rearranged(void **state) {
+    ConvSpec spec = conv_spec_default(true, 1);
+    Tensor x = FLOATS(SHAPE(1, 4, 1), 1, 1, 1, 1),
+           w = FLOATS(SHAPE(4, 2, 1), 2, 1, 2, -2, 2, 3, 2, -4);
+    ConvProblem problem = conv_problem(&spec, &x, &w, NULL);
+    Tensor y = FLOATS(SHAPE(1, 2, 1), 8, -2);
+    const double *own = conv_noise(*state, &problem, &y, false),
+                 *any = conv_noise(*state, &problem, &y, true);
+    require(own && any);
+    assert_near(own[0], U * (2.6 + 0.08 * 4) * (8 + 2 * 4));
+    assert_near(own[1], U * 2.6 * (2 + sqrt(30)));
+    assert_near(any[1], own[0]);
+}
+
+static void a_fused_activation_or_addend_keeps_its_noise(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 1), 0));
+    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 1));
+    int y = NODE(&network, "y", "FusedConv", INPUTS(x, w), WITH_STRING("activation", "Tanh"));
+    network.graph->nodes[0].domain = "com.microsoft";
+    assert_near(allowance_of(&network, y, 0), 8 * 2 * U);
+    int a = network_input(&network, "a", FLOATS(SHAPE(1, 1), 0));
+    int c = network_constant(&network, "c", FLOATS(SHAPE(1, 1), 1000.125));
+    int sum = PLAIN_NODE(&network, "sum", "Gemm", INPUTS(a, a, c));
+    // 2.3 roundings of C and of the sum, and 0.6 of the result, go the same way in some sample.
+    require(allowance_of(&network, PLAIN_NODE(&network, "less", "Sub", INPUTS(sum, c)), 0) >
+            8 * U * 4 * 1000);
+}
+
+static void narrow_arithmetic_rounds_its_inputs(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1), 1025));
+    int y = PLAIN_NODE(&network, "y", "Sub",
+                       INPUTS(x, network_constant(&network, "offset", FLOATS(SHAPE(1), 1024))));
+    double allowed = network_allowance(&network, y, 0, PRECISION_FLOAT16);
+    assert_near(allowed, 8 * 0.6 * 0x1p-11 * 1025);
+    require(network_allowance(&network, y, 0, PRECISION_TF32) < 1e-5);
+}
+
+static void a_function_of_a_computed_value_still_sees_it(void **state) {
+    Network network = network_start(*state);
+    int y = PLAIN_NODE(&network, "gelu", "Gelu",
+                       INPUTS(lone_node(&network, "Neg", FLOATS(SHAPE(1), 40))));
+    assert_near(allowance_of(&network, y, 0), 8 * 2 * U * 41);
+}
+
+// 3 / 7 is the same float32 everywhere, and its logarithm is not.
+static void arithmetic_on_shapes_is_exact_but_for_functions(void **state) {
+    const char *ops[] = {"Sqrt", "Log"};
+    for (size_t i = 0; i < COUNT_OF(ops); i++) {
+        Network network = network_start(*state);
+        int size = NODE(&network, "size", "Cast",
+                        INPUTS(lone_node(&network, "Size", FLOATS(SHAPE(3), 0, 0, 0))),
+                        WITH_INT("to", DTYPE_FLOAT32));
+        int share =
+            PLAIN_NODE(&network, "share", "Div",
+                       INPUTS(size, network_constant(&network, "seven", SCALAR(DTYPE_FLOAT32, 7))));
+        int result = PLAIN_NODE(&network, "result", ops[i], INPUTS(share));
+        Tensor exact = network_reference(&network, result);
+        int y = PLAIN_NODE(&network, "error", "Sub",
+                           INPUTS(result, network_input(&network, "exact", exact)));
+        require(allowance_of(&network, y, 0) < (i ? 2e-6 : 1e-30) &&
+                allowance_of(&network, y, 0) > (i ? 5e-7 : 0));
+    }
+}
+
+static void a_sum_counts_the_terms_that_are_not_zero_and_their_wandering(void **state) {
+    Network network = network_start(*state);
+    int y = lone_node(&network, "ReduceSum", FLOATS(SHAPE(8), 3, -3, 0, 0, 3, -3, 0, 0));
+    assert_near(allowance_of(&network, y, 0), 8 * U * (2.6 + 0.08 * 4) * 6); // 6 is √(4 * 3²)
+}
+
+static void a_float64_sum_may_always_drift(void **state) {
+    Network network = network_start(*state);
+    int y = lone_node(&network, "ReduceSum", filled_tensor(*state, DTYPE_FLOAT64, SHAPE(1024), 1));
+    assert_near(allowance_of(&network, y, 0), 8 * 0x1p-53 * (2 + 0.3 * 32 + 0.08 * 1024) * 1024);
+}
+
+// Sixteen terms make 2 + 1.2 + 1.28 roundings of their sum.
+static void a_root_or_a_logarithm_scales_a_sums_noise(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", filled_tensor(*state, DTYPE_FLOAT32, SHAPE(16), 4));
+    int root = PLAIN_NODE(&network, "root", "ReduceL2", INPUTS(x));
+    int less = PLAIN_NODE(&network, "less", "Sub",
+                          INPUTS(root, network_constant(&network, "16", FLOATS(SHAPE(1), 16))));
+    assert_near(allowance_of(&network, less, 0), 8 * U * 4.48 * 16 / 2);
+    assert_near(allowance_of(&network, PLAIN_NODE(&network, "log", "ReduceLogSum", INPUTS(x)), 0),
+                8 * U * (4.48 + 2.6 * log(64)));
+    // A Softmax's own rounding, its sum of two terms, and its argument.
+    int share = PLAIN_NODE(&network, "share", "Softmax",
+                           INPUTS(network_input(&network, "pair", FLOATS(SHAPE(2), 0, -30))));
+    assert_near(allowance_of(&network, share, 1),
+                8 * U * (2.6 + 2 + 0.3 * sqrt(2) + 0.16 + 30) * exp(-30));
+}
+
+static void terms_that_cancel_in_a_window_leave_their_noise(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 2), 1000.125, -1000.125));
+    int y = NODE(&network, "y", "AveragePool", INPUTS(x), WITH_INTS("kernel_shape", 2));
+    require(network_accepts(&network, y, FLOATS(SHAPE(1, 1, 1), 1e-3)));
+    require(
+        !network_accepts(&network, y, FLOATS(SHAPE(1, 1, 1), 2e-3))); // 8 * 2.6 U * 1000 is 1.2e-3
+}
+
+// Rows of 64 values, `offset` ± 1 but for a pair at `offset`, with an epsilon of 0.
+static double norm_allowance(Scope *scope, const char *op, double offset, size_t element) {
+    Network network = network_start(scope);
+    Tensor x = filled_tensor(scope, DTYPE_FLOAT32, SHAPE(1, 1, 64), offset);
+    for (size_t i = 2; i < 64; i++)
+        values_of(x)[i] += i % 2 ? 1 : -1;
+    int input = network_input(&network, "x", x),
+        scale = network_constant(&network, "scale", FLOATS(SHAPE(1), 1));
+    int bias = network_constant(&network, "bias", FLOATS(SHAPE(1), 0));
+    return allowance_of(
+        &network, NODE(&network, "y", op, INPUTS(input, scale, bias), WITH_FLOAT("epsilon", 0)),
+        element);
+}
+
+// The mean of 100 makes 9.52 roundings, and so does the mean square of 10⁴.
+static void a_norms_mean_and_variance_are_off_for_a_whole_row(void **state) {
+    double at_mean = norm_allowance(*state, "InstanceNormalization", 100, 0) / (8 * U * 100);
+    require(at_mean > 9.52 - 2 && at_mean < 1.02 * (9.52 + 2));
+    // The variance costs the squared mean once, or in one pass 9.52 times and twice more for the
+    // mean.
+    double in_two_passes =
+        norm_allowance(*state, "InstanceNormalization", 100, 3) / (8 * U * 1e4 / 2);
+    double in_one_pass = norm_allowance(*state, "LayerNormalization", 100, 3) / (8 * U * 1e4 / 2);
+    require(in_two_passes > 0.8 && in_two_passes < 1.4);
+    require(in_one_pass > 3 * 9.52 && in_one_pass < 3.6 * 9.52);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(an_output_has_a_rounding_and_a_formula_of_its_own),
@@ -310,6 +461,17 @@ int main(void) {
         SCOPED_TEST(a_range_may_add_its_step_up),
         SCOPED_TEST(a_layer_norm_may_take_its_variance_in_one_pass),
         SCOPED_TEST(a_softmax_may_lose_small_terms_but_keeps_small_results),
+        SCOPED_TEST(winograd_needs_a_stride_of_one_and_follows_the_dilation),
+        SCOPED_TEST(each_map_has_its_own_filter_unless_they_were_rearranged),
+        SCOPED_TEST(a_fused_activation_or_addend_keeps_its_noise),
+        SCOPED_TEST(narrow_arithmetic_rounds_its_inputs),
+        SCOPED_TEST(a_function_of_a_computed_value_still_sees_it),
+        SCOPED_TEST(arithmetic_on_shapes_is_exact_but_for_functions),
+        SCOPED_TEST(a_sum_counts_the_terms_that_are_not_zero_and_their_wandering),
+        SCOPED_TEST(a_float64_sum_may_always_drift),
+        SCOPED_TEST(a_root_or_a_logarithm_scales_a_sums_noise),
+        SCOPED_TEST(terms_that_cancel_in_a_window_leave_their_noise),
+        SCOPED_TEST(a_norms_mean_and_variance_are_off_for_a_whole_row),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -95,6 +95,50 @@ static void a_saturated_noise_is_measured_without_the_gain(void **state) {
     assert_sampled(compared, true, 8 + 1);
 }
 
+static void errors_that_are_not_finite_are_never_gross(void **state) {
+    Network network = network_start(*state);
+    Compared compared = with_errors(&network, build_chain(&network, 4096), COUNT, NAN);
+    assert_sampled(compared, false, 12);
+}
+
+static int quantize(Network *network, int real) {
+    int scale = network_constant(network, "scale", SCALAR(DTYPE_FLOAT32, 1));
+    return PLAIN_NODE(network, "levels", "QuantizeLinear", INPUTS(real, scale));
+}
+
+static void two_samples_try_both_sides_of_a_tie(void **state) {
+    for (int before = 0; before < 8; before++) {
+        Network network = network_start(*state);
+        int x = network_input(&network, "x", FLOATS(SHAPE(2), 0.5, 1.5));
+        for (int i = 0; i < before; i++)
+            x = PLAIN_NODE(&network, "same", "Identity", INPUTS(x));
+        Tensor stored = tensor_wrap(DTYPE_UINT8, SHAPE(2), (const double[]){1, 1});
+        Compared compared =
+            network_compare(&network, quantize(&network, x), stored, PRECISION_DECLARED, false);
+        assert_sampled(compared, true, 2);
+    }
+}
+
+static void a_gross_fault_behind_a_jump_takes_eight_samples(void **state) {
+    Network network = network_start(*state);
+    int y = quantize(&network, network_input(&network, "x", FLOATS(SHAPE(1), 0.5)));
+    Compared compared = with_errors(&network, y, 1, 100);
+    assert_sampled(compared, false, 8);
+}
+
+// Each element sums four noises, which go one way in one sample of eight.
+static void sampling_goes_on_while_outliers_dwindle(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x",
+                          random_tensor(*state, &network.random, DTYPE_FLOAT32, SHAPE(COUNT, 4)));
+    int shift = network_constant(&network, "offset", FLOATS(SHAPE(1), 4096));
+    int noisy = PLAIN_NODE(&network, "back", "Sub",
+                           INPUTS(PLAIN_NODE(&network, "away", "Add", INPUTS(x, shift)), shift));
+    int y = NODE(&network, "sum", "ReduceSum", INPUTS(noisy), WITH_INTS("axes", 1));
+    Compared compared = with_errors(&network, y, COUNT / 32, 3.9 * 8 * NOISE);
+    require(!compared.comparison.mismatched && compared.whole_samples > 12);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(the_last_layers_settle_an_error_that_they_cover),
@@ -102,6 +146,10 @@ int main(void) {
         SCOPED_TEST(a_gross_fault_takes_three_samples_and_a_slight_one_twelve),
         SCOPED_TEST(too_large_an_rms_takes_eight_samples_with_the_gain_and_eight_without),
         SCOPED_TEST(a_saturated_noise_is_measured_without_the_gain),
+        SCOPED_TEST(errors_that_are_not_finite_are_never_gross),
+        SCOPED_TEST(two_samples_try_both_sides_of_a_tie),
+        SCOPED_TEST(a_gross_fault_behind_a_jump_takes_eight_samples),
+        SCOPED_TEST(sampling_goes_on_while_outliers_dwindle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -292,6 +292,56 @@ static void says_where_the_mismatches_lie(void **state) {
     }
 }
 
+static void a_decision_on_exact_values_has_no_ties(void **state) {
+    for (int computed = 0; computed <= 1; computed++) {
+        Network network = network_start(*state);
+        int x = network_input(&network, "x", FLOATS(SHAPE(3), 0, -1, 0));
+        int scores = PLAIN_NODE(&network, "scores", computed ? "Add" : "Max", INPUTS(x, x));
+        int y = PLAIN_NODE(&network, "class", "ArgMax", INPUTS(scores));
+        require(
+            network_accepts(&network, y, tensor_wrap(DTYPE_INT64, SHAPE(1), (const double[]){2})) ==
+            computed);
+    }
+}
+
+static void quantizers_in_a_row_are_counted(void **state) {
+    Network network = network_start(*state);
+    int levels = quantize_to(&network, network_input(&network, "x", FLOATS(SHAPE(1), 3)), 1);
+    int again = quantize_to(
+        &network,
+        PLAIN_NODE(&network, "real", "DequantizeLinear",
+                   INPUTS(levels, network_constant(&network, "one", SCALAR(DTYPE_FLOAT32, 1)))),
+        1);
+    assert_int_equal(network_compare(&network, levels, network_compute(&network, levels),
+                                     PRECISION_DECLARED, false)
+                         .history.quantized,
+                     1);
+    assert_int_equal(network_compare(&network, again, network_compute(&network, again),
+                                     PRECISION_DECLARED, false)
+                         .history.quantized,
+                     2);
+}
+
+// The pool gives [3, 8] or [3, 4], and the Resize copies that or reads it at 0 and 1 / 1.25.
+static void two_disputes_are_read_apart(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 3), 2, 4, 8));
+    int conv = PLAIN_NODE(&network, "conv", "Conv",
+                          INPUTS(x, network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 1))));
+    int pool =
+        NODE(&network, "pool", "AveragePool", INPUTS(conv), WITH_INTS("kernel_shape", 2),
+             WITH_INTS("strides", 2), WITH_INT("ceil_mode", 1), WITH_INT("count_include_pad", 1));
+    network.graph->nodes[1].opset = 11;
+    int y = NODE(
+        &network, "y", "Resize",
+        INPUTS(pool, ABSENT, network_constant(&network, "scales", FLOATS(SHAPE(3), 1, 1, 1.25))),
+        WITH_STRING("mode", "linear"), WITH_STRING("coordinate_transformation_mode", "asymmetric"));
+    const double last[] = {8, 4, 3 + 0.8 * 5, 3 + 0.8 * 1, 5};
+    for (size_t i = 0; i < COUNT_OF(last); i++)
+        require(verdict_for(&network, y, FLOATS(SHAPE(1, 1, 2), 3, last[i])) ==
+                (i < 4 ? VERDICT_PASS : VERDICT_FAIL));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(non_finite_values_agree_only_with_their_like),
@@ -311,6 +361,9 @@ int main(void) {
         SCOPED_TEST(each_disputed_node_takes_its_own_reading),
         SCOPED_TEST(a_fixed_tolerance_replaces_the_derived_one),
         SCOPED_TEST(says_where_the_mismatches_lie),
+        SCOPED_TEST(a_decision_on_exact_values_has_no_ties),
+        SCOPED_TEST(quantizers_in_a_row_are_counted),
+        SCOPED_TEST(two_disputes_are_read_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
