@@ -45,7 +45,8 @@ static bool is_narrowed_factor(const Noise *noise, const OpCall *call, size_t po
            has_flag(call->op, OP_MULTIPLIES) && position < 2;
 }
 
-// A 16-bit constant was rounded after an exporter's folding, which the other side need not share.
+// A 16-bit constant was rounded after an exporter's folding, which the other side need not share,
+// and a quantizer may multiply its 16-bit scales out in any order.
 // Narrower arithmetic than declared also rounds what it is given, and the factors of its products.
 static double operand_rounding(const Noise *noise, const Evaluation *at, const OpCall *call,
                                size_t position, DType type) {
@@ -54,8 +55,9 @@ static double operand_rounding(const Noise *noise, const Evaluation *at, const O
     if (is_narrowed_factor(noise, call, position, type))
         return NARROWED_OPERAND * dtype_roundoff(precision_type(noise->precision));
     bool given = held > dtype_roundoff(type) && at->graph->values[value].producer == ABSENT;
-    bool constant = held > working_roundoff(type) && !at->schedule->values[value].from_data;
-    return given || constant ? ONE_ROUNDING * held : 0;
+    bool refolded = held > working_roundoff(type) &&
+                    (!at->schedule->values[value].from_data || has_flag(call->op, OP_QUANTIZES));
+    return given || refolded ? ONE_ROUNDING * held : 0;
 }
 
 static bool disturb_operand(const Noise *noise, const Evaluation *at, OpCall *call, size_t position,

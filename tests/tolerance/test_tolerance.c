@@ -342,6 +342,19 @@ static void two_disputes_are_read_apart(void **state) {
                 (i < 4 ? VERDICT_PASS : VERDICT_FAIL));
 }
 
+// 301.25 / 3 is 100.42, which float16 holds only to a sixteenth; 30.25 / 3 is far from a tie.
+static void a_quantizer_may_work_in_the_16_bits_of_its_operands(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x",
+                          tensor_wrap(DTYPE_FLOAT16, SHAPE(2), (const double[]){301.25, 30.25}));
+    int y = PLAIN_NODE(&network, "levels", "QuantizeLinear",
+                       INPUTS(x, network_constant(&network, "scale", SCALAR(DTYPE_FLOAT16, 3))));
+    require(network_accepts(&network, y,
+                            tensor_wrap(DTYPE_UINT8, SHAPE(2), (const double[]){101, 10})));
+    require(!network_accepts(&network, y,
+                             tensor_wrap(DTYPE_UINT8, SHAPE(2), (const double[]){100, 11})));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(non_finite_values_agree_only_with_their_like),
@@ -364,6 +377,7 @@ int main(void) {
         SCOPED_TEST(a_decision_on_exact_values_has_no_ties),
         SCOPED_TEST(quantizers_in_a_row_are_counted),
         SCOPED_TEST(two_disputes_are_read_apart),
+        SCOPED_TEST(a_quantizer_may_work_in_the_16_bits_of_its_operands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
