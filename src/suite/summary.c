@@ -19,8 +19,13 @@ static char *describe(Scope *scope, const Group *group) {
         if (said == result->message && symptom_equal(&symptom, &group->symptom))
             said = result->explanations[i].message;
     }
-    text_add(&text, "%s%s Seen in %s", said, text_ends_with(said, ".") ? "" : ".",
-             *first->name ? first->name : first->path);
+    text_add(&text, "%s%s", said, text_ends_with(said, ".") ? "" : ".");
+    const OutputResult *output = result->output_count ? result->outputs : NULL;
+    if (output && output->mismatched && output->has_worst)
+        text_add(&text, " At %s the runtime gives %.8g, but should give %.8g.",
+                 ints_text(output->worst.index, (size_t)output->shape.rank).text,
+                 output->worst.stored, output->worst.reference);
+    text_add(&text, " Seen in %s", *first->name ? first->name : first->path);
     if (shrunk->cut_short)
         text_add(&text, "; there was no time to shrink it fully");
     else if (group->first->has_recipe && !shrunk->recurs)

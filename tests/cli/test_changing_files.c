@@ -1,6 +1,9 @@
 // A model that shrinks while it is mapped.
+#include "base/file.h"
 #include "support/command.h"
 #include "support/files.h"
+
+#include <unistd.h>
 
 // Weights of 512 KiB, so that they are mapped.
 static const char WIDE[] = MODEL("input " DECLARED(
@@ -40,7 +43,35 @@ static void it_is_that_cases_error(void **state) {
     }
 }
 
+static void a_copy_outlasts_its_file(void **state) {
+    enum { SIZE = 1 << 20 };
+    Scope *scope = *state;
+    uint8_t *written = scope_alloc(scope, SIZE, 1);
+    require(written);
+    written[SIZE - 1] = 7;
+    const char *path = write_file(scope, temporary_folder(scope), "a", written, SIZE);
+    FileBytes bytes;
+    scope->context->copy_files = true;
+    assert_ok(scope, file_read(scope, path, &bytes));
+    require(truncate(path, 0) == 0 && bytes.data[SIZE - 1] == 7);
+}
+
+// The other commands are cancelled, and must not keep what they computed from zeros.
+static void a_cancelled_run_commits_no_file(void **state) {
+    Scope *scope = *state;
+    const char *path = path_join(scope, temporary_folder(scope), "a");
+    NewFile *file = file_create(scope, path);
+    assert_ok(scope, file);
+    atomic_bool cancelled = true;
+    scope->context->cancel = &cancelled;
+    assert_fails(scope, file_commit(scope, file), ERROR_CANCELLED, "interrupted");
+    scope->context->cancel = NULL;
+    require(access(path, F_OK) != 0);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {SCOPED_TEST(it_is_that_cases_error)};
+    const struct CMUnitTest tests[] = {SCOPED_TEST(it_is_that_cases_error),
+                                       SCOPED_TEST(a_copy_outlasts_its_file),
+                                       SCOPED_TEST(a_cancelled_run_commits_no_file)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

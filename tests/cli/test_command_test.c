@@ -78,6 +78,7 @@ static void reproducers_reproduce(void **state) {
     Scope *scope = *state;
     const char *folder = temporary_folder(scope);
     Finished run = TEST(scope, "--keep", folder, "--", MOCK_ADAPTER, "bias-dropped", "dilated");
+    assert_contains(json_text_at(run.json, "groups.0.message"), "the runtime gives");
     const char *paths[] = {
         json_text_at(run.json, "groups.0.kept"),
         write_text(scope, folder, "bug.cases.yaml", json_text_at(run.json, "groups.0.reproducer"))};

@@ -139,6 +139,10 @@ static void other_files_are_named(void **state) {
         {"x.npy=X y.npy=CLASS", .verdicts = "valid."},
         {"x_train.npy=X y_train.npy=BAD", .verdicts = "valid."},
         {"calibration/{1..20}.npy=X", "valid.", .said = " more"},
+        {"input.npy=X target.npy=BAD", .verdicts = "unchecked+."},
+        {"m.onnx=RELU input.npy=X a.npy=BAD", "unchecked+.", .arguments = ". --all"},
+        {"m.onnx=RELU input.npy=X a.npy=MEAN", "valid.", .arguments = ". --all"},
+        {"a/b/c/{x.npy=X,y.npy=BAD}", "valid", .said = "\"stray_tensors\": 2"},
         {"table.npy=BAD", .verdicts = "valid."},
         {"output.npy=BAD", "unchecked+", .said = "output.npy [1,1,2]"},
         {"output.npy=BAD", "valid", .arguments = ". --exclude output.npy"},
@@ -172,6 +176,16 @@ static void several_models_share_a_folder(void **state) {
         {"{a,sub/b}.onnx=NET sub/{x.npy=X,y.npy=BAD}", .verdicts = "valid fail"},
     };
     check_layouts(*state, ROWS, COUNT_OF(ROWS));
+}
+
+static void only_a_few_other_models_are_asked_whether_the_data_fits(void **state) {
+    const char *pieces = make_pieces(*state);
+    assert_status(
+        run_in(*state, pieces, "m{1..15}.onnx=LONG z.onnx=NET x.npy=X y.npy=BAD", "convcheck ."),
+        1);
+    assert_status(
+        run_in(*state, pieces, "m{1..16}.onnx=LONG z.onnx=NET x.npy=X y.npy=BAD", "convcheck ."),
+        3);
 }
 
 static void outputs_can_be_required(void **state) {
@@ -243,6 +257,7 @@ int main(void) {
         SCOPED_TEST(files_that_plainly_fit_are_the_data),
         SCOPED_TEST(other_files_are_named),
         SCOPED_TEST(several_models_share_a_folder),
+        SCOPED_TEST(only_a_few_other_models_are_asked_whether_the_data_fits),
         SCOPED_TEST(outputs_can_be_required),
         SCOPED_TEST(the_summary_counts_what_is_left_out),
         SCOPED_TEST(the_hook_refuses_only_what_is_wrong),

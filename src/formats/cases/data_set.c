@@ -118,7 +118,8 @@ static bool offer_pieces(Scope *scope, const Graph *graph, Side side, const Data
         if (piece->side != side)
             continue;
         if (!(piece->array ? offer_named(scope, piece->array, piece->file, offers)
-                           : offer_all(scope, piece->file, OFFER_FILE, offers)))
+                           : offer_all(scope, piece->file, OFFER_FILE, offers)) ||
+            !offers->items)
             return false;
         Offer *offer = &offers->items[offers->count - 1];
         offers->complete |= piece->value == ABSENT;

@@ -25,7 +25,7 @@ typedef struct {
     size_t count; // of the inputs, or outputs, that a tensor suits
     int value;    // the last of them
     bool of_kind; // some has its kind of number
-    bool ranked;  // some that it suits declares a rank
+    bool likely;  // some that it suits declares a rank, or it has the axes of a conv's output
     bool exactly; // some declares every size, or all but a batch that is 1 here
 } Fit;
 
@@ -41,7 +41,7 @@ static Fit fit_of(const Graph *graph, Side side, const Tensor *tensor) {
         single.dim[0] = single.dim[0] == UNKNOWN ? 1 : single.dim[0];
         fit.count++;
         fit.value = ends.values[i];
-        fit.ranked |= single.rank != UNKNOWN;
+        fit.likely |= single.rank != UNKNOWN || tensor->shape.rank > 2;
         fit.exactly |= shape_equal(&tensor->shape, &single);
     }
     return fit;
@@ -89,6 +89,7 @@ static Role role_by_name(const Describer *describer, const char *place, const ch
         if (end != ABSENT)
             role_add(&role, whole ? WEIGHT_USUAL : WEIGHT_HINT, side, whole);
         role.doubtful &= !whole;
+        role.unrelated &= !whole;
     }
     for (Side side = SIDE_INPUTS; side <= SIDE_OUTPUTS; side++)
         if (end_called(describer->graph, side, label) != ABSENT)
@@ -116,7 +117,7 @@ static void settle_role(const Graph *graph, const char *own, LooseTensor *tensor
             role->weight = WEIGHT_NONE;
         return;
     }
-    tensor->like_output = !role->doubtful && as_output->ranked;
+    tensor->like_output = !role->unrelated && as_output->likely;
     tensor->fits = !role->doubtful && (fits[SIDE_INPUTS].count || as_output->exactly);
     if (tensor->fits)
         *role = (Role){WEIGHT_HINT, fits[SIDE_INPUTS].count ? SIDE_INPUTS : SIDE_OUTPUTS,

@@ -4,7 +4,7 @@
 #include "base/name_map.h"
 #include "base/pool.h"
 #include "formats/cases/data_file.h"
-#include "formats/cases/nearby.h"
+#include "formats/cases/surroundings.h"
 
 #include <errno.h>
 #include <string.h>
@@ -81,56 +81,6 @@ static bool add_unclaimed(Search *search, const char *path, const Folder *models
                            ? "no model claims this data set: there are several .onnx files, and "
                              "none is model.onnx"
                            : "no model claims this data set: there is no .onnx file beside it");
-}
-
-// The one that the folder's data belongs to, or NULL.
-static const Entry *main_model(const Folder *folder) {
-    return folder_find(folder, ENTRY_MODEL, folder->counts[ENTRY_MODEL] == 1 ? NULL : MAIN_MODEL);
-}
-
-static bool has_data_sets(const Folder *folder) {
-    return folder->counts[ENTRY_DATA_SET] || folder_has_tensors(folder);
-}
-
-static bool has_shared_archive(const Folder *folder) {
-    for (size_t i = 0; folder->counts[ENTRY_ARCHIVE] && i < folder->count; i++)
-        if (folder->entries[i].kind == ENTRY_ARCHIVE &&
-            !folder_owner_of(folder, &folder->entries[i]))
-            return true;
-    return false;
-}
-
-// What the entries of one folder have in common.
-typedef struct Surroundings {
-    const char *path;
-    Folder folder;
-    bool shared_archive;
-    const Nearby *nearby;
-    const Entry *claimer; // the model that makes this a case folder, or NULL
-} Surroundings;
-
-static bool look_around(Scope *scope, const char *path, const Strings *excluded,
-                        Surroundings *around) {
-    const Folder *folder = &around->folder;
-    *around = (Surroundings){.path = path};
-    if (!folder_list(scope, path, &around->folder) ||
-        !nearby_gather(scope, folder, excluded, &around->nearby))
-        return false;
-    around->shared_archive = has_shared_archive(folder);
-    around->claimer = has_data_sets(folder) || around->shared_archive ? main_model(folder) : NULL;
-    return true;
-}
-
-// With the archive of its own name, unless the whole folder is the model's.
-static Source model_in(const Surroundings *around, const char *file) {
-    bool claims = around->claimer && text_equal(around->claimer->name, path_name(file));
-    const Entry *own = claims ? NULL : folder_archive_of(&around->folder, file);
-    return (Source){.kind = SOURCE_MODEL,
-                    .path = file,
-                    .file = file,
-                    .folder = own ? around->path : NULL,
-                    .archive = own ? own->path : NULL,
-                    .nearby = around->nearby};
 }
 
 // The other models in a case folder are taken for variants of its own, and left alone.
@@ -346,7 +296,7 @@ static bool add_named_file(Search *search, const char *path) {
                add_model(search, path, path, NULL);
     Source source = model_in(around, path);
     source.named = true;
-    if (has_data_sets(&around->folder) || around->shared_archive)
+    if (around->has_data)
         source.folder = around->path;
     return add(search, source);
 }

@@ -16,11 +16,12 @@ static const struct {
     {" image images img ", {WEIGHT_HINT, SIDE_INPUTS, .sure = false}},
 };
 
-static const char DOUBTFUL[] =
-    " mean std scale anchor anchors prior priors weight weights bias label "
-    "labels target targets truth gt names train calib calibration trace ";
+static const char UNRELATED[] =
+    " mean std scale anchor anchors prior priors weight weights bias names "
+    "train calib calibration trace ";
 
-// What a model should give is not what it does give.
+// What a model should give is not what it does give, but people use these words for both.
+static const char DOUBTFUL[] = " label labels target targets truth gt ";
 static const char *const LABELS[] = {" y train ", " y test ", " y val ", " y true "};
 
 static const char FILLER[] =
@@ -81,7 +82,8 @@ static const Role *role_of(const char *word) {
 
 void role_add(Role *role, Weight weight, Side side, bool sure) {
     if (weight >= role->weight)
-        *role = (Role){weight, side, sure || (role->sure && role->side == side), role->doubtful};
+        *role = (Role){weight, side, sure || (role->sure && role->side == side), role->doubtful,
+                       role->unrelated};
 }
 
 void role_read(Role *role, const char *words) {
@@ -92,7 +94,8 @@ void role_read(Role *role, const char *words) {
                 said = NULL;
         if (said)
             role_add(role, said->weight, said->side, said->sure);
-        role->doubtful |= is_among(word, DOUBTFUL);
+        role->unrelated |= is_among(word, UNRELATED);
+        role->doubtful |= role->unrelated || is_among(word, DOUBTFUL);
     }
 }
 

@@ -18,8 +18,9 @@ typedef enum { WEIGHT_NONE, WEIGHT_HINT, WEIGHT_USUAL, WEIGHT_PLAIN, WEIGHT_FINA
 typedef struct {
     Weight weight;
     Side side;
-    bool sure;     // the word is not used for anything else, so the tensor need not fit
-    bool doubtful; // another word speaks of something that is neither, such as a mean
+    bool sure;      // the word is not used for anything else, so the tensor need not fit
+    bool doubtful;  // another word speaks against it, so a shape alone gives no role
+    bool unrelated; // and that word is for something else altogether, such as a mean
 } Role;
 
 // Adds what later words say.
