@@ -18,7 +18,7 @@ static bool fail_with_errno(Scope *scope, const char *path) {
                 strerror(errno));
 }
 
-typedef struct {
+typedef struct Mapping {
     FileBytes bytes;
     struct stat status; // when it was mapped
     char path[];
@@ -76,8 +76,25 @@ static bool read_open_file(Scope *scope, const char *path, int file, FileBytes *
                : copy_whole(scope, path, file, bytes);
 }
 
-static bool is_unchanged(void *scope, const void *resource) {
-    const Mapping *mapping = resource;
+typedef struct {
+    Scope *scope;
+    MappedFiles *files;
+} Lister;
+
+static bool list_mapping(void *state, const void *mapping) {
+    const Lister *lister = state;
+    const Mapping **added =
+        scope_append(lister->scope, &lister->files->items, &lister->files->count, sizeof(void *));
+    if (added)
+        *added = mapping;
+    return added != NULL;
+}
+
+bool files_list_mapped(Scope *scope, MappedFiles *files) {
+    return scope_each_deferred(scope, unmap, list_mapping, &(Lister){scope, files});
+}
+
+static bool is_unchanged(Scope *scope, const Mapping *mapping) {
     const struct stat *then = &mapping->status;
     struct stat now;
     return (stat(mapping->path, &now) == 0 && now.st_ino == then->st_ino &&
@@ -86,8 +103,11 @@ static bool is_unchanged(void *scope, const void *resource) {
            refuse_changed(scope, mapping->path);
 }
 
-bool files_unchanged(Scope *scope, const Scope *holder) {
-    return scope_each_deferred(holder, unmap, is_unchanged, scope);
+bool files_unchanged(Scope *scope, const MappedFiles *files) {
+    for (size_t i = 0; i < files->count; i++)
+        if (!is_unchanged(scope, files->items[i]))
+            return false;
+    return true;
 }
 
 bool file_read(Scope *scope, const char *path, FileBytes *bytes) {

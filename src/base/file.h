@@ -15,9 +15,17 @@ typedef struct {
 // Regular files only. The bytes last until the scope closes. Errors name the path.
 bool file_read(Scope *scope, const char *path, FileBytes *bytes);
 
-// Fails, naming the file, if one that `holder` has mapped has changed since: whatever was computed
-// from it is void. The lost pages of a file that shrank raise SIGBUS, which a program must catch.
-bool files_unchanged(Scope *scope, const Scope *holder);
+typedef struct {
+    size_t count;
+    const struct Mapping **items;
+} MappedFiles;
+
+// Adds those that the scope has mapped so far.
+bool files_list_mapped(Scope *scope, MappedFiles *files);
+
+// Fails, naming the file, if one has changed since it was mapped: whatever was computed from it is
+// void. The lost pages of a file that shrank raise SIGBUS, which a program must catch.
+bool files_unchanged(Scope *scope, const MappedFiles *files);
 
 // Lets the kernel take back the pages of a part of a mapped file.
 void file_drop_pages(const void *data, size_t size);

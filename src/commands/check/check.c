@@ -23,7 +23,7 @@ typedef struct {
     const Source *source;
     CaseOptions options;
     OpenSource open;
-    const Scope *files; // holds what `open` has read
+    MappedFiles files; // that `open` has read
 } SourceJob;
 
 // A model's data sets stay together, so that only one shard reads it.
@@ -70,7 +70,9 @@ static bool check_case(const void *state, size_t index, Collector *collector) {
                   judge_case(&holder, &test_case, &options, &result) &&
                   record_omissions(&holder, &job->options, &test_case,
                                    index ? &(UnusedFiles){0} : &job->open.unused, &result);
-    judged &= files_unchanged(&holder, job->files) && files_unchanged(&holder, &scratch);
+    MappedFiles own = {0};
+    judged &= files_unchanged(&scratch, &job->files) && files_list_mapped(&scratch, &own) &&
+              files_unchanged(&scratch, &own);
     scope_close(&scratch);
     return finish_case(collector, &holder, job->source, name, judged, &result);
 }
@@ -97,9 +99,8 @@ static bool check_source(const void *state, size_t index, Collector *collector) 
         return true;
     Scope scratch = scope_open(collector->scope->context);
     CaseResult result;
-    job.files = &scratch;
     bool opened = open_source(&scratch, &job);
-    if (files_unchanged(&scratch, &scratch) && opened)
+    if (files_list_mapped(&scratch, &job.files) && files_unchanged(&scratch, &job.files) && opened)
         ok =
             batch_run(&(Batch){job.open.names.count, check_case, has_large_cases, &job}, collector);
     else if (ours || (collector->hurried && scope_error(&scratch)->kind == ERROR_LIMIT))
