@@ -188,6 +188,27 @@ static void only_a_few_other_models_are_asked_whether_the_data_fits(void **state
         3);
 }
 
+// With n outputs that have no input, n + 1 names are held against n + 2, and a million is the
+// limit.
+static void unequal_names_are_paired_only_up_to_a_limit(void **state) {
+    static const char SCRIPT[] = "for i in $(seq %d); do echo out_$i.npy; done | xargs -n 200 sh "
+                                 "-c 'tee \"$@\" <expected.npy' - >/dev/null; convcheck .";
+    const char *pieces = make_pieces(*state);
+    assert_status(
+        run_in(*state, pieces, "cat.npy=X expected.npy=BAD", text_format(*state, SCRIPT, 998)), 1);
+    assert_status(
+        run_in(*state, pieces, "cat.npy=X expected.npy=BAD", text_format(*state, SCRIPT, 999)), 3);
+}
+
+static void fix_spares_loose_data(void **state) {
+    Finished run = run_in(
+        *state, make_pieces(*state), "x.npy=X y.npy=BAD",
+        "cp y.npy old; ! convcheck fix . --cause kernel-flipped -o y.npy && cmp y.npy old && "
+        "convcheck fix . --cause kernel-flipped -o new.onnx && convcheck new.onnx");
+    assert_status(run, 0);
+    assert_contains(run.output, "1 pass");
+}
+
 static void outputs_can_be_required(void **state) {
     static const struct {
         const char *config, *arguments;
@@ -258,6 +279,8 @@ int main(void) {
         SCOPED_TEST(other_files_are_named),
         SCOPED_TEST(several_models_share_a_folder),
         SCOPED_TEST(only_a_few_other_models_are_asked_whether_the_data_fits),
+        SCOPED_TEST(unequal_names_are_paired_only_up_to_a_limit),
+        SCOPED_TEST(fix_spares_loose_data),
         SCOPED_TEST(outputs_can_be_required),
         SCOPED_TEST(the_summary_counts_what_is_left_out),
         SCOPED_TEST(the_hook_refuses_only_what_is_wrong),

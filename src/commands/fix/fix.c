@@ -4,7 +4,7 @@
 
 #include "commands/fix/repair.h"
 #include "formats/cases/data_file.h"
-#include "formats/cases/folder.h"
+#include "formats/cases/nearby.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -56,6 +56,9 @@ static bool may_replace(Scope *scope, const FixTask *task, const Source *source,
         return true;
     if (!S_ISREG(status.st_mode))
         return fail(scope, ERROR_INPUT, "%s: exists and is not a regular file", target);
+    for (size_t i = 0; source->nearby && i < source->nearby->count; i++)
+        if (!spare(scope, target, source->nearby->files[i].path))
+            return false;
     return spare(scope, target, source->file) &&
            spare_options(scope, target, &task->choice.data.inputs) &&
            spare_options(scope, target, &task->choice.data.expects) &&
