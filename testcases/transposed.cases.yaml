@@ -138,7 +138,11 @@ cases:
     w: {shape: [1, 1, 3], data: [1, 10, 100]}
     b: {shape: [1], data: [1000]}
     y: {shape: [1, 1, 6], data: [1010, 1102, 1020, 1203, 1030, 1300]}
-    catches: [output-padding-zeroed, output-padding-at-begin, output-padding-ignored]
+    catches:
+      - output-padding-zeroed
+      - output-padding-at-begin
+      - output-padding-ignored
+      - output-padding-scaled
 
   - name: output padding differs by axis
     note: |

@@ -7,6 +7,8 @@
 // How the operands were quantized. The operands themselves are already dequantized.
 typedef struct {
     bool present;
+    DType x_type, w_type;      // as integers; DTYPE_UNKNOWN for an operand that was not quantized
+    double x_scale;            // 0 unless there is just one
     double x_offset, y_offset; // scale times zero point
     Tensor w_scale, w_zero;    // one element, or one per output channel; no data if absent
 } ConvQuantization;

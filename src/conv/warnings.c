@@ -80,6 +80,13 @@ static const Warning WARNINGS[WARNING_COUNT] = {
          "they are not compared, so a model with no other outputs is unchecked",
          "name them with --input and --expect, or leave them out with --exclude",
          "output.npy lies beside model.onnx, and there is no input."},
+    [WARNING_TRAINING_MODE] = {"training-mode",
+                               "a Dropout or a BatchNormalization in training mode",
+                               "this is valid, but Dropout is then random, and BatchNormalization "
+                               "takes the batch's own statistics",
+                               "the model was exported without eval(), or for training",
+                               "With the stored mean 0 and variance 1, [1,3] stays [1,3]; in "
+                               "training mode it becomes [-1,1]."},
 };
 
 const Warning *warning_at(WarningId id) {
@@ -133,8 +140,9 @@ char *conv_corner_message(Scope *scope, WarningId id, const ConvSpec *spec, cons
     Snippet attributes = conv_spec_text(spec);
     if (id == WARNING_OUTPUT_SHAPE_WITH_BATCH) // the spec holds only the spatial sizes
         attributes = snippet_format("output_shape=%s", shape_text(&output).text);
-    return text_format(scope, "%s (%s%sX %s, W %s, Y %s): %s; %s", warning->situation,
+    bool elsewhere = id != WARNING_SAME_WITH_DILATION || !spec->transposed;
+    return text_format(scope, "%s (%s%sX %s, W %s, Y %s): %s%s%s", warning->situation,
                        attributes.text, *attributes.text ? ", " : "", shape_text(&input).text,
                        shape_text(&weights).text, shape_text(&output).text, warning->ruling,
-                       warning->elsewhere);
+                       elsewhere ? "; " : "", elsewhere ? warning->elsewhere : "");
 }

@@ -14,6 +14,7 @@ typedef struct {
     bool pictures;         // fill in what only the HTML report shows
     double search_seconds; // 0: do not look for a cause
     const Causes *paired;  // optional: the only causes to try two at a time
+    bool model_is_right;   // as in a runtime's test, so no inverse variant applies
     size_t ignored_count;
     const char *const *ignored; // ids of warnings to leave out
 } JudgeOptions;

@@ -17,7 +17,7 @@ static bool count_problem(Scope *scratch, CensusRow *rows, const ConvProblem *pr
     Target target = target_of_conv(problem);
     for (VariantCursor cursor = {.most = RAREST}; next_variant(&target, &cursor);) {
         if (cursor.variant.number >= COMMON_VARIANTS) {
-            cursor.variants = 0;
+            cursor.end = 0;
             continue;
         }
         Mistake mistake = mistake_of(cursor.variant.cause, cursor.variant.number);

@@ -43,7 +43,9 @@ static bool is_selected(Selection selection, Variant step, int rarity) {
 
 static void try_singles(Examination *examination, Selection selection) {
     Target target = target_of_conv(&examination->problem);
-    VariantCursor cursor = {.most = selection.kind == BY_RARITY ? selection.most : RAREST - 1};
+    VariantCursor cursor = {.most = selection.kind == BY_RARITY ? selection.most : RAREST - 1,
+                            .forward =
+                                examination->search->baseline->setup->options->model_is_right};
     while (next_variant(&target, &cursor))
         if (is_selected(selection, cursor.variant, cursor.rarity) &&
             !try_steps(examination, cursor.variant, NULL))
@@ -54,7 +56,8 @@ static void try_singles(Examination *examination, Selection selection) {
 static bool list_pair_steps(Scope *scope, const ConvProblem *problem, const Causes *paired,
                             Variant **steps, size_t *count) {
     Target target = target_of_conv(problem);
-    for (VariantCursor cursor = {.most = RAREST - 1}; next_variant(&target, &cursor);) {
+    for (VariantCursor cursor = {.most = RAREST - 1, .forward = true};
+         next_variant(&target, &cursor);) {
         if (paired && !causes_has(paired, cursor.variant.cause))
             continue;
         const Variant *step = &cursor.variant;

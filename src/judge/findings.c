@@ -1,5 +1,7 @@
 #include "judge/findings.h"
 
+#include "graph/ops/normalize.h"
+
 #include "graph/ops/conv_types.h"
 
 bool warn(Findings *findings, WarningId id, const Node *node, const char *message) {
@@ -56,6 +58,26 @@ bool inspect_survey(Findings *findings, const Survey *survey) {
         if (!inspect_site(findings, &survey->sites[i]))
             return false;
     return true;
+}
+
+static bool drops_at_random(const OpCall *call) {
+    const Tensor *ratio = op_input(call, 1), *mode = op_input(call, 2);
+    return node_is(call->node, "Dropout") && mode && mode->data && tensor_count(mode) == 1 &&
+           tensor_at(mode, 0) != 0 &&
+           !(ratio && ratio->data && tensor_count(ratio) == 1 && tensor_at(ratio, 0) == 0);
+}
+
+bool inspect_mode(Findings *findings, Moment moment, const Evaluation *at, const OpCall *call) {
+    if (moment != MOMENT_READ || findings->training_mode || evaluation_skips(at, call->node))
+        return true;
+    bool random = drops_at_random(call);
+    findings->training_mode = random || batch_norm_is_training(call->node);
+    return !findings->training_mode ||
+           warn(findings, WARNING_TRAINING_MODE, call->node,
+                text_format(findings->scratch, "this %s is in training mode, so %s; %s",
+                            call->node->op,
+                            random ? "its output is random" : "it takes the batch's own statistics",
+                            warning_at(WARNING_TRAINING_MODE)->elsewhere));
 }
 
 void describe_untested(const Survey *survey, Text *text) {

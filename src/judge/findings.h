@@ -17,6 +17,7 @@ typedef struct {
     CaseResult *result;
     bool non_finite_weights; // seen so far
     bool overflow;           // likewise
+    bool training_mode;      // likewise
     BiasUse *biases;         // for each value, the first conv that has it as its bias
 } Findings;
 
@@ -31,6 +32,9 @@ bool inspect_weights(Findings *findings, const OpCall *call);
 
 // For a hook: warns of the first value that leaves the range of its type.
 bool inspect_range(Findings *findings, Moment moment, const Evaluation *at, const OpCall *call);
+
+// For a hook: warns of the first node in training mode.
+bool inspect_mode(Findings *findings, Moment moment, const Evaluation *at, const OpCall *call);
 
 // Adds a sentence on the rules that unknown sizes left untested, if there are any.
 void describe_untested(const Survey *survey, Text *text);

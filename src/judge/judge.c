@@ -25,7 +25,7 @@ typedef struct {
 static bool observe(void *argument, Moment moment, const Evaluation *at, OpCall *call) {
     CaseState *state = argument;
     Findings *findings = &state->findings;
-    if (!inspect_range(findings, moment, at, call))
+    if (!inspect_range(findings, moment, at, call) || !inspect_mode(findings, moment, at, call))
         return false;
     if (moment == MOMENT_COMPUTED)
         return disputes_note(findings->scratch, at, call, &state->disputes);

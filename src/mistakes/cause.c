@@ -1,11 +1,12 @@
 #include "mistakes/conv/edit.h"
-#include "mistakes/rule.h"
 
 // Among variants that give one output, the earlier is the simpler explanation, so a family of
 // specific causes comes before the general ones that it can coincide with.
 static const CauseFamily *const FAMILIES[] = {
-    &KERNEL_CAUSES,  &SAME_CAUSES, &TRANSPOSED_CAUSES, &PADDING_CAUSES, &STEP_CAUSES,
-    &CHANNEL_CAUSES, &BIAS_CAUSES, &QUANTIZED_CAUSES,  &FITTED_CAUSES,  &PRECISION_CAUSES,
+    &POOL_CAUSES,  &KERNEL_CAUSES,  &SAME_CAUSES,   &TRANSPOSED_CAUSES, &PADDING_CAUSES,
+    &STEP_CAUSES,  &CHANNEL_CAUSES, &BIAS_CAUSES,   &QUANTIZED_CAUSES,  &SATURATION_CAUSES,
+    &INPUT_CAUSES, &OUTPUT_CAUSES,  &RESIZE_CAUSES, &ORDER_CAUSES,      &NORM_CAUSES,
+    &GELU_CAUSES,  &SKIPPED_CAUSES, &FITTED_CAUSES, &PRECISION_CAUSES,
 };
 
 size_t cause_count(void) {
@@ -54,6 +55,25 @@ bool causes_add(Scope *scope, Causes *causes, const Cause *cause) {
 
 bool variant_is_fitted(const Variant *variant) {
     return variant->cause->fitted || variant->fit.channels;
+}
+
+bool variant_is_inverse(const Variant *variant) {
+    const Rule *rule = variant->cause->rules[AT_NODE];
+    return variant->number >= FIRST_INVERSE &&
+           (variant->cause->inverse || (rule && rule->inverse_variants));
+}
+
+int conv_variants(const Cause *cause, const ConvProblem *problem, bool inverse) {
+    if (!inverse)
+        return cause_variants(cause, problem);
+    return cause->inverse ? cause->inverse->variants(problem) : 0;
+}
+
+int conv_rarity(const Variant *variant, const ConvProblem *problem) {
+    const Cause *cause = variant->cause;
+    if (variant_is_inverse(variant))
+        return cause->inverse->rarity(problem, variant->number - FIRST_INVERSE);
+    return cause->extra_rarity ? cause->extra_rarity(problem, variant->number) : 0;
 }
 
 const char *conv_operator(const ConvProblem *problem) {

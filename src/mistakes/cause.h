@@ -18,6 +18,18 @@ typedef enum {
 typedef struct ConvEdit ConvEdit;
 typedef struct Rule Rule;
 
+// Most variants read a right node wrongly, or undo a mistake that is its own inverse. Where the
+// model has lost something, inverse variants guess at what it was. Their numbers start here.
+enum { FIRST_INVERSE = 64 };
+
+// A cause's inverse variants in a conv. Its functions number them from 0.
+typedef struct {
+    int (*variants)(const ConvProblem *problem);
+    bool (*apply)(ConvEdit *edit);
+    int (*rarity)(const ConvProblem *problem, int variant);
+    const char *origin;
+} Inverse;
+
 typedef enum { AT_NODE, AT_INPUT, AT_OUTPUT, AT_EVERY_NODE } PlaceKind;
 
 typedef struct {
@@ -36,6 +48,7 @@ typedef struct {
     bool (*apply)(ConvEdit *edit);                                // optional: changes the problem
     bool (*finish)(ConvEdit *edit);                               // optional: changes Y
     int (*extra_rarity)(const ConvProblem *problem, int variant); // optional
+    const Inverse *inverse;                                       // optional
 
     const Rule *rules[AT_EVERY_NODE]; // in any other node, an input and an output; each optional
 
@@ -48,6 +61,7 @@ static inline bool cause_is_of_convs(const Cause *cause) {
     return cause->variants != NULL;
 }
 
+// Without the inverse ones.
 static inline int cause_variants(const Cause *cause, const ConvProblem *problem) {
     return cause->variants ? cause->variants(problem) : 0;
 }
@@ -74,7 +88,8 @@ bool causes_add(Scope *scope, Causes *causes, const Cause *cause);
 typedef struct {
     PlaceKind kind;
     int index; // a node, or the value that is the input or output
-    // AT_EVERY_NODE: only this operator, or NULL for all. "Conv" includes its quantized and fused kin.
+    // AT_EVERY_NODE: only this operator, or NULL for all. "Conv" includes its quantized and fused
+    // kin.
     const char *op;
 } Place;
 
@@ -99,6 +114,9 @@ typedef struct {
 } Variant;
 
 bool variant_is_fitted(const Variant *variant);
+
+// Among rules that give one output, such a variant is the less likely.
+bool variant_is_inverse(const Variant *variant);
 
 enum { RAREST = 4 };
 enum { MAX_VARIANTS = 4 }; // three causes and a precision

@@ -60,7 +60,8 @@ static bool run_rules(const Edit *start, const Mistake *mistake, RuleStep step, 
         change->origin[i] = edit.origin;
         change->value = edit.widespread ? ABSENT : change->value;
         const Fit *fit = &edit.variant->fit;
-        change->fitted += (int64_t)fit->channels * ((fit->scale != NULL) + (fit->offset != NULL));
+        change->fitted +=
+            edit.fitted + (int64_t)fit->channels * ((fit->scale != NULL) + (fit->offset != NULL));
     }
     return true;
 }
@@ -110,10 +111,11 @@ bool target_change(Scope *scope, const Target *target, const Mistake *mistake, b
     Edit edit = {.scope = scope, .target = target, .with_data = with_data};
     *change =
         (Change){.value = target->call ? target->call->node->outputs[0] : target->place.index};
-    if (target->conv_count)
+    if (target->conv_count &&
+        mistake_in_conv(mistake, (size_t)target->place.index, target->convs).count)
         return change_conv(scope, target, mistake, with_data, change);
     if (target->call)
-        return target->call->conv || change_node(&edit, mistake, change);
+        return change_node(&edit, mistake, change);
     if (!target->tensor)
         return true;
     if (target->place.kind == AT_OUTPUT)

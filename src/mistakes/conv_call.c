@@ -38,19 +38,34 @@ static Tensor parameter_of(const Evaluation *evaluation, int node, size_t positi
     return per_channel || tensor_count(tensor) == 1 ? *tensor : (Tensor){0};
 }
 
-static void note_dequantizers(const Evaluation *evaluation, const OpCall *call,
+static DType integer_type(const Evaluation *evaluation, int dequantize) {
+    int value =
+        dequantize == ABSENT ? ABSENT : node_input(&evaluation->graph->nodes[dequantize], 0);
+    return value == ABSENT ? DTYPE_UNKNOWN : evaluation->slots[value].tensor.type;
+}
+
+static void note_quantization(const Evaluation *evaluation, const OpCall *call,
                               ConvProblem *problem) {
     int of_x = graph_made_by(evaluation->graph, call->node->inputs[0], "DequantizeLinear");
     int of_w = graph_made_by(evaluation->graph, call->node->inputs[conv_inputs(call->op).w],
                              "DequantizeLinear");
+    if (problem->quantization.present) {
+        problem->quantization.x_type = problem->x.type;
+        problem->quantization.w_type = problem->w.type;
+        problem->quantization.x_scale = conv_is_bare(call->op) ? 1 : tensor_at(call->in[1], 0);
+    }
     if (of_x == ABSENT && of_w == ABSENT)
         return;
     Tensor scale = parameter_of(evaluation, of_x, 1, NULL);
     Tensor zero = parameter_of(evaluation, of_x, 2, NULL);
+    Tensor w_scale = parameter_of(evaluation, of_w, 1, &problem->plan);
     problem->quantization = (ConvQuantization){
         .present = true,
+        .x_type = integer_type(evaluation, of_x),
+        .w_type = w_scale.data ? integer_type(evaluation, of_w) : DTYPE_UNKNOWN,
+        .x_scale = scale.data ? tensor_at(&scale, 0) : 0,
         .x_offset = scale.data && zero.data ? tensor_at(&scale, 0) * tensor_at(&zero, 0) : 0,
-        .w_scale = parameter_of(evaluation, of_w, 1, &problem->plan),
+        .w_scale = w_scale,
         .w_zero = parameter_of(evaluation, of_w, 2, &problem->plan)};
 }
 
@@ -65,7 +80,7 @@ bool problems_of_call(const Evaluation *evaluation, OpCall *call, bool with_oute
         (with_outer_pad && !conv_outer_pad(evaluation, call, &pad)))
         return false;
     problems[0] = has_data ? call->conv->problem : problem_without_data(&call->conv->problem);
-    note_dequantizers(evaluation, call, problems);
+    note_quantization(evaluation, call, problems);
     problems[1] = problems[0];
     *count = pad.node == ABSENT ? 1 : 2;
     return pad.node == ABSENT || fold_outer_pad(call->scope, &pad, &problems[1]);

@@ -28,12 +28,12 @@ static bool has_sane_output(const ConvPlan *plan, const ConvPlan *right, const T
 
 static ConvEdit edit_of(Scope *scope, const Mistake *mistake, int step, MistakenConv *conv) {
     return (ConvEdit){.scope = scope,
-                      .variant = mistake->variants[step].number,
+                      .variant = variant_index(&mistake->variants[step]),
                       .problem = &conv->problem,
                       .conv = conv,
                       .stored = mistake->variants[step].stored,
- .fit = &mistake->variants[step].fit,
- .origin = &conv->origin[step],
+                      .fit = &mistake->variants[step].fit,
+                      .origin = &conv->origin[step],
                       .said = &conv->said[step]};
 }
 
@@ -43,9 +43,11 @@ static bool apply_stage(Scope *scope, const Mistake *mistake, Stage stage, const
     for (int i = 0; i < mistake->count && conv->possible; i++) {
         const Cause *cause = mistake->variants[i].cause;
         ConvEdit edit = edit_of(scope, mistake, i, conv);
-        if (cause->stage != stage || !cause->apply)
+        bool (*apply)(ConvEdit *) =
+            variant_is_inverse(&mistake->variants[i]) ? cause->inverse->apply : cause->apply;
+        if (cause->stage != stage || !apply)
             continue;
-        if (!cause->apply(&edit))
+        if (!apply(&edit))
             return false;
         applied = true;
         keep_pads |= edit.keep_pads;
@@ -63,7 +65,8 @@ static bool finish_steps(Scope *scope, const Mistake *mistake, MistakenConv *con
         for (int i = 0; i < mistake->count && conv->possible; i++) {
             const Cause *cause = mistake->variants[i].cause;
             ConvEdit edit = edit_of(scope, mistake, i, conv);
-            if (cause->stage == stage && cause->finish && !cause->finish(&edit))
+            if (cause->stage == stage && cause->finish &&
+                !variant_is_inverse(&mistake->variants[i]) && !cause->finish(&edit))
                 return false;
         }
     return true;
@@ -80,8 +83,9 @@ bool mistake_prepare(Scope *scope, const Mistake *mistake, const ConvProblem *pr
     for (int i = 0; i < mistake->count; i++) {
         const Variant *step = &mistake->variants[i];
         conv->said[i].text[0] = '\0';
-        conv->origin[i] = step->cause->usually;
-        conv->possible &= step->number < cause_variants(step->cause, problem);
+        bool inverse = variant_is_inverse(step) && step->cause->inverse;
+        conv->origin[i] = inverse ? step->cause->inverse->origin : step->cause->usually;
+        conv->possible &= variant_index(step) < conv_variants(step->cause, problem, inverse);
         stored = stored ? stored : step->stored;
     }
     for (Stage stage = STAGE_WEIGHTS; stage <= STAGE_ARITHMETIC; stage++)

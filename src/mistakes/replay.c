@@ -97,14 +97,12 @@ static bool commit_mistake(void *state, Moment moment, const Evaluation *at, OpC
     const Mistake *mistake = state;
     switch (moment) {
     case MOMENT_READ:
-        return commit_in_inputs(mistake, at, call) &&
-               (call->conv || commit_in_node(mistake, RULE_APPLY, at, call));
+        return commit_in_inputs(mistake, at, call) && commit_in_node(mistake, RULE_APPLY, at, call);
     case MOMENT_INFERRED: // lets a survey tell whether the shapes fit the rest of the graph
         return !call->conv || !at->options.only_small || commit_in_conv(mistake, at, call);
     case MOMENT_READY:
-        if (call->conv)
-            return at->options.only_small || commit_in_conv(mistake, at, call);
-        return commit_in_node(mistake, RULE_FINISH, at, call);
+        return (!call->conv || at->options.only_small || commit_in_conv(mistake, at, call)) &&
+               commit_in_node(mistake, RULE_FINISH, at, call);
     case MOMENT_COMPUTED: pass_on_input(mistake, at, call); return true;
     case MOMENT_FINISHED: return commit_in_outputs(mistake, at, call);
     default: return true;

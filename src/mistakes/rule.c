@@ -1,5 +1,7 @@
 #include "mistakes/rule.h"
 
+#include "mistakes/nodes/node.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -16,27 +18,50 @@ bool decline(Edit *edit) {
     return true;
 }
 
-int rule_variants(const Cause *cause, const Target *target) {
+static bool moves_pool(const Cause *cause, const Target *target) {
+    return cause->of_pools && target->place.kind == AT_NODE;
+}
+
+int rule_variants(const Cause *cause, const Target *target, bool inverse) {
     const Rule *rule = cause->rules[target->place.kind];
-    return rule && (target->tensor || (target->call && !target->call->conv))
-               ? rule->variants(target)
-               : 0;
+    if (!target->tensor &&
+        (!target->call || !target->call->output_count || target->call->node->outputs[0] == ABSENT))
+        return 0;
+    if (moves_pool(cause, target))
+        return pool_variants(cause, target, inverse);
+    if (!rule || (inverse && !rule->inverse_variants))
+        return 0;
+    return inverse ? rule->inverse_variants(target) : rule->variants(target);
 }
 
 int rule_rarity(const Variant *variant, const Target *target) {
     const Rule *rule = variant->cause->rules[target->place.kind];
+    if (moves_pool(variant->cause, target))
+        return pool_rarity(variant, target);
     return rule->extra_rarity ? rule->extra_rarity(target, variant->number) : 0;
 }
 
 bool rule_run(Edit *edit, RuleStep step) {
-    const Cause *cause = edit->variant->cause;
-    if (step == RULE_APPLY)
-        edit->origin = cause->usually;
-    edit->possible = edit->variant->number < rule_variants(cause, edit->target);
+    const Variant *variant = edit->variant;
+    const Rule *rule = variant->cause->rules[edit->target->place.kind];
+    if (step == RULE_FINISH && !(rule && rule->finish))
+        return true;
+    edit->origin = variant->cause->usually;
+    edit->possible = variant_index(variant) <
+                     rule_variants(variant->cause, edit->target, variant_is_inverse(variant));
     if (!edit->possible)
         return true;
-    const Rule *rule = cause->rules[edit->target->place.kind];
-    return step == RULE_APPLY ? rule->apply(edit) : !rule->finish || rule->finish(edit);
+    if (step == RULE_FINISH)
+        return rule->finish(edit);
+    return moves_pool(variant->cause, edit->target) ? move_pool_windows(edit) : rule->apply(edit);
+}
+
+const char *border_name(Border border) {
+    static const char *const NAMES[] = {[BORDER_CONSTANT] = "zero",
+                                        [BORDER_REFLECT] = "reflected",
+                                        [BORDER_EDGE] = "repeated",
+                                        [BORDER_WRAP] = "wrapped"};
+    return NAMES[border];
 }
 
 bool is_refusal(const Scope *scope) {

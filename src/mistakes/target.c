@@ -59,43 +59,45 @@ bool variant_reaches(const Variant *variant, const Target *target) {
     return variant->place.kind == place->kind && variant->place.index == place->index;
 }
 
-// Moves on to the next cause, or the next form of the conv.
+static bool acts_in_conv(const Target *target, const Cause *cause) {
+    return target->conv_count && cause_is_of_convs(cause);
+}
+
+// Moves on to the other direction, the next cause, or the next form of the conv.
 static bool next_row(const Target *target, VariantCursor *cursor) {
     size_t causes = cursor->only ? 1 : cause_count(), forms = target->conv_count > 1 ? 2 : 1;
-    if (cursor->next_row == causes * forms)
+    size_t row = cursor->next_row / 2;
+    if (row == causes * forms)
         return false;
-    const Cause *cause = cursor->only ? cursor->only : cause_at(cursor->next_row % causes);
-    bool with_pad = forms > 1 && cursor->next_row < causes;
-    cursor->next_row++;
-    cursor->variant = (Variant){.cause = cause, .place = target->place, .with_outer_pad = with_pad};
-    if (cause->rarity > cursor->most || (cause->stage == STAGE_ARITHMETIC && !cursor->only))
-        cursor->variants = 0;
-    else
-        cursor->variants = target->conv_count ? cause_variants(cause, &target->convs[with_pad])
-                                              : rule_variants(cause, target);
+    const Cause *cause = cursor->only ? cursor->only : cause_at(row % causes);
+    bool inverse = cursor->next_row++ % 2, with_pad = forms > 1 && row < causes;
+    cursor->end = inverse ? FIRST_INVERSE : 0;
+    cursor->variant = (Variant){cause, cursor->end, target->place, .with_outer_pad = with_pad};
+    if (cause->rarity > cursor->most || (cause->stage == STAGE_ARITHMETIC && !cursor->only) ||
+        (inverse && cursor->forward))
+        return true;
+    if (acts_in_conv(target, cause))
+        cursor->end += conv_variants(cause, &target->convs[with_pad], inverse);
+    else if (!with_pad)
+        cursor->end += rule_variants(cause, target, inverse);
     return true;
 }
 
-static int extra_rarity(const Target *target, const Variant *variant) {
-    const Cause *cause = variant->cause;
-    if (!target->conv_count)
-        return rule_rarity(variant, target);
-    return cause->extra_rarity
-               ? cause->extra_rarity(&target->convs[variant->with_outer_pad], variant->number)
-               : 0;
-}
-
 bool next_variant(const Target *target, VariantCursor *cursor) {
+    const Variant *variant = &cursor->variant;
     for (;;) {
         cursor->variant.number++;
-        while (cursor->variant.number >= cursor->variants)
+        while (variant->number >= cursor->end)
             if (!next_row(target, cursor))
                 return false;
-        cursor->rarity = cursor->variant.cause->rarity + extra_rarity(target, &cursor->variant);
+        cursor->rarity = variant->cause->rarity +
+                         (acts_in_conv(target, variant->cause)
+                              ? conv_rarity(variant, &target->convs[variant->with_outer_pad])
+                              : rule_rarity(variant, target));
         if (cursor->rarity <= cursor->most)
             return true;
         if (cursor->rarity == RAREST) // such variants come last, and by the thousand
-            cursor->variants = 0;
+            cursor->end = 0;
     }
 }
 

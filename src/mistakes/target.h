@@ -37,10 +37,11 @@ bool variant_reaches(const Variant *variant, const Target *target);
 typedef struct {
     int most;          // the greatest rarity wanted
     const Cause *only; // optional; this may be a precision
+    bool forward;      // leave out the inverse variants
     Variant variant;
     int rarity;
-    size_t next_row; // counts each cause once for each form of the conv
-    int variants;
+    size_t next_row; // counts each cause in each direction and form of the conv
+    int end;         // of the numbers in that row
 } VariantCursor;
 
 bool next_variant(const Target *target, VariantCursor *cursor);

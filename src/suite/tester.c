@@ -65,6 +65,7 @@ bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, Obser
     Scope scratch = scope_open(scope->context);
     JudgeOptions options = tester->judge;
     options.search_seconds = fmin(options.search_seconds, SECONDS_FOR_A_RECIPE);
+    options.model_is_right = true;
     options.paired = tester->pair_searches < THOROUGH_SEARCHES ? NULL : &tester->shown;
     Case test_case;
     bool ok = recipe_case(&scratch, recipe, tester->seed, &test_case) &&

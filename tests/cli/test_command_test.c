@@ -25,10 +25,10 @@ static void a_correct_adapter_passes_everything(void **state) {
 
 static void each_planted_cause_is_named(void **state) {
     static const char *const QUANTIZED[] = {"zero-point-ignored", "zero-point-padding",
-                                            "per-channel-scale-ignored"};
+                                            "per-channel-scale-ignored", "products-saturated"};
     for (size_t i = 0; i < cause_count(); i++) {
         const char *id = cause_at(i)->id;
-        bool planted = true;
+        bool planted = cause_is_of_convs(cause_at(i));
         for (size_t j = 0; j < COUNT_OF(QUANTIZED); j++)
             planted &= !text_equal(id, QUANTIZED[j]);
         if (!planted)

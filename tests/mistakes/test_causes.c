@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-static bool is_quantized_or_precision(const Cause *cause) {
-    return cause->stage == STAGE_ARITHMETIC || strstr(cause->id, "zero-point") ||
+static bool is_beyond_float_convs(const Cause *cause) {
+    return !cause_is_of_convs(cause) || cause->stage == STAGE_ARITHMETIC ||
+           text_equal(cause->id, "products-saturated") || strstr(cause->id, "zero-point") ||
            text_equal(cause->id, "per-channel-scale-ignored");
 }
 
@@ -18,7 +19,7 @@ static void each_wrong_output_is_explained_by_its_cause(void **state) {
     size_t conventions = 0;
     assert_ok(scope, task_check(scope, &task, &run));
     for (size_t i = 0; i < cause_count(); i++)
-        conventions += !is_quantized_or_precision(cause_at(i));
+        conventions += !is_beyond_float_convs(cause_at(i));
     assert_int_equal(run.case_count, conventions);
     for (size_t i = 0; i < run.case_count; i++) {
         const CaseResult *result = &run.cases[i];
@@ -36,8 +37,8 @@ static bool applies_to(const Cause *cause, bool transposed) {
     static const char *const ONLY[] = {
         "pad-mode size-rounded-up",
         "same-shrinks transpose-pads-added output-padding-ignored output-padding-at-begin "
-        "output-padding-zeroed output-shape-ignored overlap-overwritten"};
-    return !is_quantized_or_precision(cause) && !strstr(ONLY[!transposed], cause->id);
+        "output-padding-scaled output-padding-zeroed output-shape-ignored overlap-overwritten"};
+    return !is_beyond_float_convs(cause) && !strstr(ONLY[!transposed], cause->id);
 }
 
 // Adds " OP/CAUSE " for what each passing case of the file is declared, and so proven, to catch.

@@ -1,4 +1,4 @@
-// The normalisations that take each row's own statistics: by instance, group, layer and rms.
+// The normalisations that take their input's own statistics.
 #ifndef CONVCHECK_GRAPH_OPS_NORMALIZE_H
 #define CONVCHECK_GRAPH_OPS_NORMALIZE_H
 
@@ -15,5 +15,14 @@ typedef struct {
 
 // For a call that is set up for computing.
 bool row_norm_read(OpCall *call, RowNorm *norm);
+
+// Whether the node is a BatchNormalization that takes the batch's own statistics.
+bool batch_norm_is_training(const Node *node);
+
+// The operator for such a node.
+extern const Operator TRAINING_BATCH_NORM;
+
+// Each channel's mean and variance over the batch and all positions.
+void batch_statistics(const double *x, const Shape *shape, double *means, double *variances);
 
 #endif

@@ -1,4 +1,5 @@
 #include "graph/ops/families.h"
+#include "graph/ops/normalize.h"
 
 // Searched in order, so the families that fill most graphs come first.
 static const Operator *const FAMILIES[] = {
@@ -10,6 +11,9 @@ static const Operator *const FAMILIES[] = {
 };
 
 const Operator *operator_find(const Node *node) {
+    if (batch_norm_is_training(node)) {
+        return &TRAINING_BATCH_NORM;
+    }
     for (size_t family = 0; family < COUNT_OF(FAMILIES); family++) {
         for (const Operator *op = FAMILIES[family]; op->name; op++) {
             if (op->name[0] == node->op[0] && text_equal(op->name, node->op) &&

@@ -51,6 +51,8 @@ static int rarer_unless_image(const ConvProblem *problem, int variant) {
 }
 
 static bool reverse_channels(ConvEdit *m) {
+    if (m->problem->plan.in_channels != 3)
+        *m->origin = NULL;
     return say(m, "X's %" PRId64 " channels in reverse order", m->problem->plan.in_channels) &&
            pick_slices(m->scope, &m->problem->x, 1, slice_reversed, 0);
 }
@@ -134,6 +136,7 @@ static const Cause ROWS[] = {
      .rarity = 2,
      .variants = input_layout_variants,
      .apply = input_channels_last,
+     .rules[AT_INPUT] = &INPUT_LAYOUT_RULE,
      .summary = "X's bytes are in NHWC order",
      .usually = "A channels-last image was reshaped to NCHW where it had to be transposed.",
      .example = "Two channels stored as [1,2,3,4] are [1,2] and [3,4]; read as NHWC, [1,3] and "
@@ -150,8 +153,10 @@ static const Cause ROWS[] = {
      .stage = STAGE_INPUT,
      .variants = reversed_variants,
      .apply = reverse_channels,
+     .rules[AT_INPUT] = &REVERSED_INPUT_RULE,
      .extra_rarity = rarer_unless_image,
-     .summary = "X's channels are reversed (RGB and BGR)",
+     .summary = "X's channels are reversed (RGB and BGR), perhaps before normalising, or in the "
+                "output too",
      .usually = "OpenCV and Caffe hold images as BGR, and most other software as RGB.",
      .example = "The pixel (1,2,3) with the weights (1,10,100) gives 321; reversed, 123."},
     {.id = "groups-interleaved",

@@ -22,6 +22,11 @@ int later_variants_are_rarer(const ConvProblem *problem, int variant) {
     return variant > 0;
 }
 
+int uncommon(const ConvProblem *problem, int variant) {
+    (void)problem, (void)variant;
+    return 1;
+}
+
 bool change_layout(Scope *scope, Tensor *tensor, Shape view, const int *order,
                    LayoutChange change) {
     Shape shape = tensor->shape;
@@ -102,10 +107,48 @@ Pads problem_pads(const ConvProblem *problem) {
     return pads;
 }
 
-static Snippet pads_text(const ConvProblem *problem) {
+bool plan_has_pads(const ConvPlan *plan) {
+    for (int i = 0; i < plan->rank; i++)
+        if (plan->axis[i].pad_begin > 0 || plan->axis[i].pad_end > 0)
+            return true;
+    return false;
+}
+
+// The plan with a ConvTranspose's end pads not net of output_padding.
+static ConvPlan gross_plan(const ConvProblem *problem) {
     ConvPlan gross = problem->plan;
     for (int i = 0; i < gross.rank; i++)
         gross.axis[i].pad_end += problem->spec.output_padding[i];
+    return gross;
+}
+
+bool problem_has_pads(const ConvProblem *problem) {
+    ConvPlan gross = gross_plan(problem);
+    return plan_has_pads(&gross);
+}
+
+ConvPlan plan_under(const ConvProblem *problem, AutoPad auto_pad) {
+    ConvSpec spec = problem->spec;
+    spec.auto_pad = auto_pad;
+    spec.has_output_shape = false;
+    return conv_resolve(&spec, &problem->x.shape, &problem->w.shape);
+}
+
+bool stored_has_node_shape(const ConvEdit *edit) {
+    const ConvPlan *plan = &edit->problem->plan;
+    const Shape *shape = edit->stored ? &edit->stored->shape : NULL;
+    return shape && shape->rank == plan->rank + 2 && shape->dim[0] == plan->batch &&
+           shape->dim[1] == plan->out_channels;
+}
+
+double parameter_for(const Tensor *parameter, int64_t map, double absent) {
+    if (!parameter->data)
+        return absent;
+    return tensor_at(parameter, tensor_count(parameter) == 1 ? 0 : (size_t)map);
+}
+
+static Snippet pads_text(const ConvProblem *problem) {
+    ConvPlan gross = gross_plan(problem);
     return conv_pads_text(&gross);
 }
 

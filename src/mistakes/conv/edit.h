@@ -14,7 +14,7 @@ struct ConvEdit {
     const Tensor *stored; // or NULL
     const Fit *fit;
     Snippet *said;
-    const char **origin; // starts as the cause's `usually`
+    const char **origin;       // starts as the cause's `usually`
     bool keep_size, keep_pads; // STAGE_ATTRIBUTES: what survives when the plan is resolved again
 };
 
@@ -26,6 +26,9 @@ bool impossible(ConvEdit *edit);
 
 // An `extra_rarity` for a cause whose first variant is the usual one.
 int later_variants_are_rarer(const ConvProblem *problem, int variant);
+
+// A rarity of 1 for every variant.
+int uncommon(const ConvProblem *problem, int variant);
 
 // A tensor's bytes in another axis order, under the same shape.
 typedef enum {
@@ -53,11 +56,31 @@ typedef struct {
 } Pads;
 
 Pads problem_pads(const ConvProblem *problem);
+bool problem_has_pads(const ConvProblem *problem);
+
+// The windows that the problem has under that auto_pad.
+ConvPlan plan_under(const ConvProblem *problem, AutoPad auto_pad);
+
+// The same windows, with one item and one channel on each side.
+static inline ConvPlan plan_of_one_channel(const ConvPlan *plan) {
+    ConvPlan one = *plan;
+    one.batch = one.in_channels = one.out_channels = one.groups = 1;
+    return one;
+}
+
+// Whether the stored output can be the conv's own, at some size.
+bool stored_has_node_shape(const ConvEdit *edit);
+
+// A scale's or zero point's value for an output channel.
+double parameter_for(const Tensor *parameter, int64_t map, double absent);
 
 // Applies the pads and says so: "pads=[0,0,1,1] (`how`; the model has [1,1,1,1])".
 bool use_pads(ConvEdit *edit, const Pads *pads, bool keep_size, const char *how);
 
 extern const CauseFamily KERNEL_CAUSES, CHANNEL_CAUSES, STEP_CAUSES, SAME_CAUSES, TRANSPOSED_CAUSES,
-    PADDING_CAUSES, BIAS_CAUSES, QUANTIZED_CAUSES, FITTED_CAUSES, PRECISION_CAUSES;
+    PADDING_CAUSES, BIAS_CAUSES, QUANTIZED_CAUSES, SATURATION_CAUSES, FITTED_CAUSES,
+    PRECISION_CAUSES;
+extern const Inverse LOST_STRIDES, LOST_DILATIONS, LOST_PADS, LOST_AUTO_PAD, LOST_LOPSIDEDNESS,
+    UNDILATED_SAME, UNSTRIDED_SAME, LOST_OUTPUT_PADDING, LOST_OUTPUT_SHAPE;
 
 #endif

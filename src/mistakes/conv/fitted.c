@@ -1,4 +1,4 @@
-// Readings whose numbers come from the stored output, not from a rule.
+// Causes whose numbers come from the expected output, not from a rule.
 #include "mistakes/conv/edit.h"
 
 #include <math.h>
@@ -61,20 +61,6 @@ static int64_t signed_digit(int64_t digit) {
     return digit % 2 ? -(digit + 1) / 2 : digit / 2;
 }
 
-static bool stored_has_node_shape(const ConvEdit *m) {
-    const ConvPlan *plan = &m->problem->plan;
-    const Shape *shape = m->stored ? &m->stored->shape : NULL;
-    return shape && shape->rank == plan->rank + 2 && shape->dim[0] == plan->batch &&
-           shape->dim[1] == plan->out_channels;
-}
-
-static ConvPlan tensorflow_plan(const ConvProblem *problem) {
-    ConvSpec spec = problem->spec;
-    spec.auto_pad = AUTO_PAD_SAME_UPPER;
-    spec.has_output_shape = false;
-    return conv_resolve(&spec, &problem->x.shape, &problem->w.shape);
-}
-
 // Windows that all miss the input would "explain" any output that holds only the bias.
 static bool meets_input(const ConvPlan *plan, const ConvAxis *axis) {
     int64_t windows = plan->transposed ? axis->in : axis->out;
@@ -116,14 +102,17 @@ static bool shift_pads(ConvEdit *m) {
     int index = m->variant;
     ShiftBlock block = find_block(&shifted.plan, &index);
     if (block == SHIFT_AS_TENSORFLOW)
-        shifted.plan = tensorflow_plan(&shifted);
+        shifted.plan = plan_under(&shifted, AUTO_PAD_SAME_UPPER);
     else if (!shift_by_digits(m, block, index, &shifted.plan))
         return impossible(m);
     for (int i = 0; i < shifted.plan.rank; i++)
         m->conv->fitted += shifted.plan.axis[i].pad_begin != m->problem->plan.axis[i].pad_begin;
     Pads pads = problem_pads(&shifted);
-    return use_pads(m, &pads, false,
-                    block == SHIFT_AS_TENSORFLOW ? "as TensorFlow's SAME gives" : "fitted");
+    bool as_tensorflow = block == SHIFT_AS_TENSORFLOW && !shifted.plan.transposed;
+    *m->origin = as_tensorflow ? "TensorFlow's SAME puts the odd element at the end, and is often "
+                                 "exported as symmetric pads."
+                               : NULL;
+    return use_pads(m, &pads, false, as_tensorflow ? "as TensorFlow's SAME gives" : "fitted");
 }
 
 typedef struct {
@@ -166,6 +155,12 @@ static bool fit_is_like_a_norm(const Fit *fit) {
         scaled += fabs(fit->scale[map] - 1) > UNTOUCHED;
     }
     return 2 * scaled > fit->channels;
+}
+
+static bool lacks_bias(const ConvProblem *problem) {
+    const Tensor *b = &problem->b;
+    return !problem->has_bias ||
+           (b->data && tensor_count(b) && tensor_at(b, 0) == 0 && tensor_is_constant(b));
 }
 
 // Impossible unless some channel could have refuted the fit.
@@ -212,6 +207,9 @@ static bool fit_channels(ConvEdit *m, bool with_scale) {
         say(m, "the channel offsets %s added", reals_text(fit.offset, fit.channels).text);
     if (with_scale && !fit_is_like_a_norm(&fit))
         *m->origin = NULL;
+    else if (!with_scale)
+        *m->origin =
+            lacks_bias(problem) ? "The node has no bias, so the exporter may have lost it." : NULL;
     return !has_data || !m->conv->possible || apply_fit(m, &fit);
 }
 
@@ -230,6 +228,7 @@ static bool fit_scales_and_offsets(ConvEdit *m) {
 
 static const Cause ROWS[] = {
     {.id = "pads-shifted",
+     .of_pools = true,
      .stage = STAGE_PLAN,
      .fitted = true,
      .variants = shifted_variants,

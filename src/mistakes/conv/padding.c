@@ -1,14 +1,6 @@
 // Wrong readings of pads, whether given or computed.
 #include "mistakes/conv/edit.h"
 
-static bool has_pads(const ConvProblem *problem) {
-    Pads pads = problem_pads(problem);
-    for (int i = 0; i < problem->plan.rank; i++)
-        if (pads.begin[i] > 0 || pads.end[i] > 0)
-            return true;
-    return false;
-}
-
 static bool is_lopsided(const ConvProblem *problem) {
     Pads pads = problem_pads(problem);
     for (int i = 0; i < problem->plan.rank; i++)
@@ -18,7 +10,7 @@ static bool is_lopsided(const ConvProblem *problem) {
 }
 
 static int ignored_variants(const ConvProblem *problem) {
-    return has_pads(problem);
+    return problem_has_pads(problem);
 }
 
 static bool ignore_pads(ConvEdit *m) {
@@ -54,7 +46,7 @@ static bool symmetrise(ConvEdit *m) {
 }
 
 static int order_variants(const ConvProblem *problem) {
-    return problem->plan.rank > 1 && has_pads(problem) ? 4 : 0;
+    return problem->plan.rank > 1 && problem_has_pads(problem) ? 4 : 0;
 }
 
 // The entry at a position of ONNX's list.
@@ -81,7 +73,7 @@ static bool read_as_pairs(ConvEdit *m) {
 }
 
 static int mode_variants(const ConvProblem *problem) {
-    return !problem->plan.transposed && has_pads(problem) ? 4 : 0;
+    return !problem->plan.transposed && problem_has_pads(problem) ? 4 : 0;
 }
 
 static int rarer_unless_reflected(const ConvProblem *problem, int variant) {
@@ -90,25 +82,17 @@ static int rarer_unless_reflected(const ConvProblem *problem, int variant) {
 }
 
 static bool change_border(ConvEdit *m) {
-    static const char *const NAMES[] = {[BORDER_CONSTANT] = "zero",
-                                        [BORDER_REFLECT] = "reflected",
-                                        [BORDER_EDGE] = "repeated",
-                                        [BORDER_WRAP] = "wrapped"};
     Border before = m->problem->border;
     m->problem->border = (Border)m->variant;
     if (m->problem->border == before)
         return impossible(m);
-    return say(m, "a %s border in pads=%s (the model's is %s)", NAMES[m->variant],
-               conv_pads_text(&m->problem->plan).text, NAMES[before]);
-}
-
-static int64_t left_over(const ConvAxis *axis) {
-    return (axis->in + axis->pad_begin + axis->pad_end - conv_span(axis)) % axis->stride;
+    return say(m, "a %s border in pads=%s (the model's is %s)", border_name(m->problem->border),
+               conv_pads_text(&m->problem->plan).text, border_name(before));
 }
 
 static int rounding_variants(const ConvProblem *problem) {
     for (int i = 0; !problem->plan.transposed && i < problem->plan.rank; i++)
-        if (left_over(&problem->plan.axis[i]) > 0)
+        if (conv_left_over(&problem->plan.axis[i]) > 0)
             return 1;
     return 0;
 }
@@ -117,7 +101,7 @@ static bool round_size_up(ConvEdit *m) {
     ConvPlan *plan = &m->problem->plan;
     Shape before = conv_output_shape(plan);
     for (int i = 0; i < plan->rank; i++)
-        if (left_over(&plan->axis[i]) > 0)
+        if (conv_left_over(&plan->axis[i]) > 0)
             conv_set_window(plan, i, plan->axis[i].pad_begin, plan->axis[i].out + 1);
     Shape after = conv_output_shape(plan);
     return say(m, "the output size rounded up to %s (the model gives %s)", shape_text(&after).text,
@@ -126,13 +110,16 @@ static bool round_size_up(ConvEdit *m) {
 
 static const Cause ROWS[] = {
     {.id = "pads-ignored",
+     .of_pools = true,
      .stage = STAGE_PLAN,
      .variants = ignored_variants,
      .apply = ignore_pads,
+     .inverse = &LOST_PADS,
      .summary = "there is no padding",
      .usually = "The attribute was not read, or a Pad node was removed without being folded in.",
      .example = "x=[1,2,3], w=[1,10], pads=[1,0] gives [10,21,32]; unpadded, [21,32]."},
     {.id = "pads-ends-swapped",
+     .of_pools = true,
      .stage = STAGE_PLAN,
      .variants = swapped_variants,
      .apply = swap_ends,
@@ -140,13 +127,16 @@ static const Cause ROWS[] = {
      .usually = "ONNX lists all begins and then all ends; causal and SAME padding show the mix-up.",
      .example = "x=[1,2,3], w=[1,10], pads=[1,0] gives [10,21,32]; with [0,1], [21,32,3]."},
     {.id = "pads-symmetrised",
+     .of_pools = true,
      .stage = STAGE_PLAN,
      .variants = symmetrised_variants,
      .apply = symmetrise,
+     .inverse = &LOST_LOPSIDEDNESS,
      .summary = "both ends get the begin, the end or the larger pad, whether given or computed",
      .usually = "The library beneath takes one pad per axis, as PyTorch and cuDNN do.",
      .example = "x=[1,2,3], w=[1,10], pads=[1,0] gives [10,21,32]; with [1,1], [10,21,32,3]."},
     {.id = "pads-order",
+     .of_pools = true,
      .stage = STAGE_PLAN,
      .variants = order_variants,
      .apply = read_as_pairs,
@@ -161,6 +151,7 @@ static const Cause ROWS[] = {
      .variants = mode_variants,
      .extra_rarity = rarer_unless_reflected,
      .apply = change_border,
+     .rules[AT_NODE] = &POOL_BORDER_RULE,
      .summary = "the border is reflected, repeated or wrapped instead of zero",
      .usually = "Conv pads with zeros only; any other padding_mode needs a Pad node before it.",
      .example = "x=[1,2,3], w=[1,10], pads=[1,0] gives [10,21,32]; reflected, [12,21,32]."},

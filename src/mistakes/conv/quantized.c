@@ -1,13 +1,6 @@
 // Wrong readings of scales and zero points, said in terms of the dequantized operands.
 #include "mistakes/conv/edit.h"
 
-// A parameter's value for an output channel.
-static double for_channel(const Tensor *parameter, int64_t map, double absent) {
-    if (!parameter->data)
-        return absent;
-    return tensor_at(parameter, tensor_count(parameter) == 1 ? 0 : (size_t)map);
-}
-
 static bool has_weight_zero_point(const ConvProblem *problem) {
     const Tensor *zero = &problem->quantization.w_zero;
     for (size_t i = 0; zero->data && i < tensor_count(zero); i++)
@@ -43,8 +36,8 @@ static bool shift_weights(ConvEdit *m) {
     int64_t maps = m->problem->plan.out_channels;
     double *shift = scope_alloc(m->scope, (size_t)maps, sizeof *shift);
     for (int64_t map = 0; shift && map < maps; map++)
-        shift[map] = for_channel(&quantization->w_scale, map, 1) *
-                     for_channel(&quantization->w_zero, map, 0);
+        shift[map] = parameter_for(&quantization->w_scale, map, 1) *
+                     parameter_for(&quantization->w_zero, map, 0);
     return shift && change_weights_by_channel(m, NULL, shift);
 }
 
@@ -71,12 +64,27 @@ static bool ignore_output_zero_point(ConvEdit *m) {
     return add_to_all(m->scope, &m->conv->y, -m->problem->quantization.y_offset);
 }
 
+// The middle of the range is the one zero point that can be guessed.
+static int lost_variants(const ConvProblem *problem) {
+    const ConvQuantization *quantization = &problem->quantization;
+    return dtype_size(quantization->x_type) == 1 && quantization->x_offset == 0 &&
+           quantization->x_scale > 0;
+}
+
+static bool restore_zero_point(ConvEdit *m) {
+    enum { HALF_THE_RANGE = 128 };
+    const ConvQuantization *quantization = &m->problem->quantization;
+    int zero = quantization->x_type == DTYPE_UINT8 ? HALF_THE_RANGE : -HALF_THE_RANGE;
+    return say(m, "a zero point of %d for X (the model has 0)", zero) &&
+           add_to_all(m->scope, &m->problem->x, -zero * quantization->x_scale);
+}
+
+static const Inverse LOST_ZERO_POINT = {lost_variants, restore_zero_point, uncommon,
+                                        "The exporter left the optional zero point out."};
+
 static int padding_variants(const ConvProblem *problem) {
-    const ConvPlan *plan = &problem->plan;
-    for (int i = 0; !plan->transposed && problem->quantization.x_offset != 0 && i < plan->rank; i++)
-        if (plan->axis[i].pad_begin > 0 || plan->axis[i].pad_end > 0)
-            return 1;
-    return 0;
+    return !problem->plan.transposed && problem->quantization.x_offset != 0 &&
+           plan_has_pads(&problem->plan);
 }
 
 static bool pad_with_integer_zero(ConvEdit *m) {
@@ -104,7 +112,7 @@ static bool use_first_scale(ConvEdit *m) {
     if (!ratio || (with_bias && !bias))
         return false;
     for (int64_t map = 0; map < maps; map++) {
-        ratio[map] = tensor_at(scale, 0) / for_channel(scale, map, 1);
+        ratio[map] = tensor_at(scale, 0) / parameter_for(scale, map, 1);
         if (bias)
             bias[map] *= ratio[map];
     }
@@ -117,6 +125,7 @@ static const Cause ROWS[] = {
      .variants = ignored_variants,
      .apply = ignore_operand_zero_points,
      .finish = ignore_output_zero_point,
+     .inverse = &LOST_ZERO_POINT,
      .summary = "a zero point is 0",
      .usually = "A kernel for symmetric quantization was used on asymmetric data.",
      .example = "x=[11,12] with zero point 10 and w=[1,10] gives 21; without it, 131."},

@@ -3,13 +3,6 @@
 
 #include <string.h>
 
-static bool any_above_one(const int64_t *values, int rank) {
-    for (int i = 0; i < rank; i++)
-        if (values[i] > 1)
-            return true;
-    return false;
-}
-
 // A reader may work the pads and the size out with the right attributes, and only step wrongly.
 enum { RECOMPUTED, SIZE_AND_PADS_KEPT, PADS_KEPT, KEEPINGS };
 
@@ -19,22 +12,38 @@ static int keepings(const ConvProblem *problem) {
 
 static const char *keep(ConvEdit *m) {
     static const char *const SAID[] = {"", " at the same output size", " with the same pads"};
-    m->keep_size = m->variant == SIZE_AND_PADS_KEPT;
-    m->keep_pads = m->variant != RECOMPUTED;
-    return SAID[m->variant];
+    int keeping = m->variant % KEEPINGS;
+    m->keep_size = keeping == SIZE_AND_PADS_KEPT;
+    m->keep_pads = keeping != RECOMPUTED;
+    return SAID[keeping];
+}
+
+// On every axis and then, where that is something else, on each alone.
+static int ignoring_variants(const ConvProblem *problem, const int64_t *values) {
+    int stepping = 0;
+    for (int i = 0; i < problem->spec.rank; i++)
+        stepping += values[i] > 1;
+    return stepping > 1 ? KEEPINGS * (1 + problem->spec.rank) : stepping * keepings(problem);
+}
+
+static int rarer_on_one_axis(const ConvProblem *problem, int variant) {
+    (void)problem;
+    return variant >= KEEPINGS;
 }
 
 static bool set_to_one(ConvEdit *m, const char *name, int64_t *values) {
-    size_t rank = (size_t)m->problem->spec.rank;
-    Snippet before = ints_text(values, rank);
-    for (size_t i = 0; i < rank; i++)
-        values[i] = 1;
-    return say(m, "%s=%s%s (the model has %s)", name, ints_text(values, rank).text, keep(m),
+    int rank = m->problem->spec.rank, only = m->variant / KEEPINGS - 1;
+    Snippet before = ints_text(values, (size_t)rank);
+    if (m->variant % KEEPINGS >= keepings(m->problem) || (only >= 0 && values[only] == 1))
+        return impossible(m);
+    for (int i = 0; i < rank; i++)
+        values[i] = only < 0 || i == only ? 1 : values[i];
+    return say(m, "%s=%s%s (the model has %s)", name, ints_text(values, (size_t)rank).text, keep(m),
                before.text);
 }
 
 static int stride_variants(const ConvProblem *problem) {
-    return any_above_one(problem->spec.strides, problem->spec.rank) ? keepings(problem) : 0;
+    return ignoring_variants(problem, problem->spec.strides);
 }
 
 static bool ignore_strides(ConvEdit *m) {
@@ -42,7 +51,7 @@ static bool ignore_strides(ConvEdit *m) {
 }
 
 static int dilation_variants(const ConvProblem *problem) {
-    return any_above_one(problem->spec.dilations, problem->spec.rank) ? keepings(problem) : 0;
+    return ignoring_variants(problem, problem->spec.dilations);
 }
 
 static bool ignore_dilations(ConvEdit *m) {
@@ -115,17 +124,24 @@ static bool mix_up_axes(ConvEdit *m) {
 
 static const Cause ROWS[] = {
     {.id = "stride-ignored",
+     .of_pools = true,
      .stage = STAGE_ATTRIBUTES,
      .variants = stride_variants,
      .apply = ignore_strides,
-     .summary = "strides are 1",
+     .extra_rarity = rarer_on_one_axis,
+     .inverse = &LOST_STRIDES,
+     .summary = "strides are 1, on every axis or on one",
      .usually = "The attribute was not read, or a fast path for stride 1 was taken.",
      .example = "x=[1,2,3,4], w=[1,10] at stride 2 gives [21,43]; at stride 1, [21,32,43]."},
     {.id = "dilation-ignored",
+     .of_pools = true,
      .stage = STAGE_ATTRIBUTES,
      .variants = dilation_variants,
      .apply = ignore_dilations,
-     .summary = "taps are adjacent, with the output size recomputed or kept",
+     .extra_rarity = rarer_on_one_axis,
+     .inverse = &LOST_DILATIONS,
+     .summary =
+         "taps are adjacent, on every axis or on one, with the output size recomputed or kept",
      .usually = "The attribute was not read, or was used for the output size but not in the loop.",
      .example = "x=[1,2,3,4], w=[1,10] at dilation 2 gives [31,42]; undilated, [21,32,43] or "
                 "[21,32]."},
@@ -138,6 +154,7 @@ static const Cause ROWS[] = {
      .usually = "Two arguments were passed in the wrong order.",
      .example = "x=[1,2,3,4], w=[1,10] at stride 2 gives [21,43]; at dilation 2, [31,42]."},
     {.id = "axes-mixed-up",
+     .of_pools = true,
      .stage = STAGE_ATTRIBUTES,
      .variants = axes_variants,
      .apply = mix_up_axes,

@@ -5,21 +5,25 @@
 
 #include <string.h>
 
+enum { GROWING, AS_CONV, AROUND_INPUT, ADDINGS };
+
 static int added_variants(const ConvProblem *problem) {
-    return problem->plan.transposed ? 2 : 0;
+    return problem->plan.transposed ? ADDINGS : 0;
 }
 
 static bool add_pads(ConvEdit *m) {
+    static const char *const HOW[] = {"the model's pads growing the output instead of cropping it",
+                                      "the model's pads given to the equivalent Conv",
+                                      "the model's pads put around the input"};
     Pads pads = problem_pads(m->problem);
-    bool as_conv = m->variant == 1;
     for (int i = 0; i < m->problem->plan.rank; i++) {
-        int64_t full = as_conv ? conv_span(&m->problem->plan.axis[i]) - 1 : 0;
-        pads.begin[i] = full - pads.begin[i];
-        pads.end[i] = full - pads.end[i];
+        const ConvAxis *axis = &m->problem->plan.axis[i];
+        int64_t full = m->variant == AS_CONV ? conv_span(axis) - 1 : 0;
+        int64_t step = m->variant == AROUND_INPUT ? axis->stride : 1;
+        pads.begin[i] = full - step * pads.begin[i];
+        pads.end[i] = full - step * pads.end[i];
     }
-    return use_pads(m, &pads, false,
-                    as_conv ? "the model's pads given to the equivalent Conv"
-                            : "the model's pads growing the output instead of cropping it");
+    return use_pads(m, &pads, false, HOW[m->variant]);
 }
 
 static int output_padding_variants(const ConvProblem *problem) {
@@ -39,12 +43,36 @@ static bool ignore_output_padding(ConvEdit *m) {
     return true;
 }
 
+enum { ALL_AT_BEGIN, HALF_AT_BEGIN, LARGER_HALF_AT_BEGIN };
+
+static int at_begin_variants(const ConvProblem *problem) {
+    int64_t most = 0;
+    for (int i = 0; i < problem->spec.rank; i++)
+        most = max_i64(most, problem->spec.output_padding[i]);
+    return most > 1 ? LARGER_HALF_AT_BEGIN + 1 : (int)most;
+}
+
 static bool pad_output_at_begin(ConvEdit *m) {
     ConvPlan *plan = &m->problem->plan;
-    for (int i = 0; i < plan->rank; i++)
-        conv_set_window(plan, i, plan->axis[i].pad_begin - m->problem->spec.output_padding[i],
-                        plan->axis[i].out);
-    return say(m, "output_padding=%s added at the beginning", output_padding_text(m).text);
+    for (int i = 0; i < plan->rank; i++) {
+        int64_t extra = m->problem->spec.output_padding[i];
+        int64_t moved =
+            m->variant == ALL_AT_BEGIN ? extra : (extra + (m->variant == LARGER_HALF_AT_BEGIN)) / 2;
+        conv_set_window(plan, i, plan->axis[i].pad_begin - moved, plan->axis[i].out);
+    }
+    if (m->variant != ALL_AT_BEGIN)
+        *m->origin = "All of it belongs at the end.";
+    return say(m, "output_padding=%s %s", output_padding_text(m).text,
+               m->variant == ALL_AT_BEGIN ? "added at the beginning" : "shared between both ends");
+}
+
+static bool scale_output_padding(ConvEdit *m) {
+    ConvSpec *spec = &m->problem->spec;
+    Snippet before = output_padding_text(m);
+    for (int i = 0; i < spec->rank; i++)
+        spec->output_padding[i] *= spec->strides[i];
+    return say(m, "output_padding=%s (multiplied by the stride; the model has %s)",
+               output_padding_text(m).text, before.text);
 }
 
 static int zeroed_variants(const ConvProblem *problem) {
@@ -131,8 +159,7 @@ static bool overwrite_overlaps(ConvEdit *m) {
     int64_t in = shape_product(&problem->x.shape, 2, rank), out = shape_product(&y->shape, 2, rank);
     const double *sums = sum_over_channels(m->scope, problem, taps);
     double *values = sums ? tensor_detach(m->scope, y) : NULL;
-    ConvPlan one_channel = problem->plan;
-    one_channel.batch = one_channel.in_channels = one_channel.out_channels = one_channel.groups = 1;
+    ConvPlan one_channel = plan_of_one_channel(&problem->plan);
     int64_t at[MAX_RANK] = {0};
     for (int64_t o = 0; values && o < out; o++, index_next(rank, y->shape.dim, at)) {
         Winner winner = {.first_wins = m->variant, .tap = -1};
@@ -149,19 +176,28 @@ static const Cause ROWS[] = {
      .stage = STAGE_ATTRIBUTES,
      .variants = output_padding_variants,
      .apply = ignore_output_padding,
+     .inverse = &LOST_OUTPUT_PADDING,
      .summary = "output_padding is 0",
      .usually = "The attribute was not read, or the library beneath has no such argument.",
      .example = "x=[1,2], w=[1,10,100], stride 2, pads=[1,1], output_padding 1 gives "
                 "[10,102,20,200]; without, [10,102,20]."},
     {.id = "output-padding-at-begin",
      .stage = STAGE_PLAN,
-     .variants = output_padding_variants,
+     .variants = at_begin_variants,
      .apply = pad_output_at_begin,
-     .summary = "output_padding is added at the beginning",
+     .summary = "output_padding is added at the beginning, or shared between both ends",
      .usually = "It belongs at the end; flipping a kernel to write the node as a Conv invites the "
                 "mix-up.",
      .example = "x=[1,2], w=[1,10,100], stride 2, pads=[1,1], output_padding 1 gives "
                 "[10,102,20,200]; at the beginning, [1,10,102,20]."},
+    {.id = "output-padding-scaled",
+     .stage = STAGE_ATTRIBUTES,
+     .variants = output_padding_variants,
+     .apply = scale_output_padding,
+     .summary = "output_padding is multiplied by the stride",
+     .usually = "It was added to the input's size, not the output's.",
+     .example = "x=[1,2], w=[1,10,100], stride 2, pads=[1,1], output_padding 1 gives "
+                "[10,102,20,200]; multiplied, [10,102,20,200,0]."},
     {.id = "output-padding-zeroed",
      .stage = STAGE_PLAN,
      .variants = zeroed_variants,
@@ -175,6 +211,7 @@ static const Cause ROWS[] = {
      .stage = STAGE_ATTRIBUTES,
      .variants = output_shape_variants,
      .apply = ignore_output_shape,
+     .inverse = &LOST_OUTPUT_SHAPE,
      .summary = "output_shape is absent",
      .usually = "The attribute was not read; it outranks both pads and auto_pad.",
      .example = "x=[1,2], w=[1,10,100], stride 2, output_shape [3] gives [10,102,20]; without, "
@@ -183,8 +220,8 @@ static const Cause ROWS[] = {
      .stage = STAGE_PLAN,
      .variants = added_variants,
      .apply = add_pads,
-     .summary = "ConvTranspose's pads grow the output (-p), or pad the equivalent Conv "
-                "(span-1-p), instead of cropping by p",
+     .summary = "ConvTranspose's pads grow the output (-p), pad the equivalent Conv "
+                "(span-1-p) or pad the input (-p*s), instead of cropping by p",
      .usually = "A ConvTranspose's pads remove output; the equivalent Conv needs span-1-p.",
      .example = "x=[1,2], w=[1,10], pads=[1,1] gives [12]; given to the equivalent Conv, "
                 "[1,12,20]."},

@@ -85,7 +85,15 @@ static void batch_normalization_uses_stored_statistics(void **state) {
                  "BatchNormalization", {x, VECTOR(2, 3), VECTOR(10, 20), VECTOR(1, 2), two},
                  {WITH_FLOAT("epsilon", 1)});
     assert_refuses(scope, ERROR_UNSUPPORTED, "training", "BatchNormalization",
-                   {x, two, two, two, two}, {WITH_INT("training_mode", 1)});
+                   {x, two, two, two, two}, .opset = 9, .outputs = 5);
+    // In training, the channels (1,5) and (2,8) have the means 3 and 5, and the variances 4 and 9.
+    const Tensor *trained = APPLY(
+        scope, "BatchNormalization", {x, VECTOR(2, 3), VECTOR(10, 20), VECTOR(1, 2), two},
+        {WITH_INT("training_mode", 1), WITH_FLOAT("epsilon", 0), WITH_FLOAT("momentum", 0.75)},
+        .outputs = 3);
+    assert_tensor(trained[0], FLOATS(SHAPE(1, 2, 2), 10 - 2, 10 + 2, 20 - 3, 20 + 3), 1e-12);
+    assert_tensor(trained[1], VECTOR(0.75 * 1 + 0.25 * 3, 0.75 * 2 + 0.25 * 5), 1e-12);
+    assert_tensor(trained[2], VECTOR(0.75 * 3 + 0.25 * 4, 0.75 * 8 + 0.25 * 9), 1e-12);
     assert_refuses(scope, ERROR_INVALID, "must be [2]", "BatchNormalization",
                    {x, two, two, VECTOR(1), two});
 }
