@@ -115,7 +115,7 @@ static void files_that_plainly_fit_are_the_data(void **state) {
         {"inputs/{0.npy=X,1.npy=X2} outputs/{0.npy=GOOD,1.npy=GOOD2}", .verdicts = "pass pass"},
         {"{cat_in.npy=X,dog_in.npy=X2,cat_out.npy=GOOD,dog_out.npy=GOOD}", .verdicts = "pass fail"},
         {"golden/test_data_set_0/{input_0.pb=XPB,output_0.npy=BAD}", .verdicts = "fail"},
-        {"x.npy=X y.npy=GOOD golden/{x.npy=X2,y.npy=GOOD2}", .verdicts = "pass pass"},
+        {"x.npy=X {y,expected}.npy=GOOD ref/{x.npy=X2,y.npy=GOOD2}", .verdicts = "pass pass pass"},
         {"test_{in.npy=X,out.npy=GOOD} dummy_{in.npy=X2,out.npy=GOOD2}", .verdicts = "pass pass"},
         {"input.npz=XZ output.npz=BADZ", .verdicts = "fail"},
         {"input.npy=X output.npz=BADZ", .verdicts = "fail"},
