@@ -66,6 +66,16 @@ static const Warning WARNINGS[WARNING_COUNT] = {
                           "a runtime that computes the node in its declared type gives an "
                           "infinity, and one that uses a wider type does not",
                           "300 squared is 90000, which is infinite in float16."},
+    [WARNING_NOT_EXERCISED] =
+        {"not-exercised", "a conv in which a gross mistake could pass",
+         "the pass does not vouch for it, and with no conv vouched for the verdict is unchecked",
+         "a branch is not taken, a unit is dead or saturated, or a scale is tiny",
+         "x + 0.000001 * conv(x) is x to six digits, whatever the conv does."},
+    [WARNING_SCALE_TOO_COARSE] =
+        {"scale-too-coarse", "a quantizer erases a channel, or one input of a Concat",
+         "an output that is erased in part does not pass",
+         "a detector's boxes and scores are joined before they are quantized",
+         "Boxes up to 640 need a scale of 2.5, which rounds every score to 0."},
     [WARNING_ZERO_WEIGHTS] = {"zero-weights", "weights that are all zero",
                               "this is valid, but the output then ignores the input",
                               "a checkpoint was not loaded, or external data was left unwritten",

@@ -10,6 +10,7 @@ typedef struct {
     double rtol, atol;
     Precision precision;   // narrower arithmetic to accept
     bool all;              // judge a model that has no convolution
+    bool no_coverage;      // a match is a pass, whatever it vouches for
     bool blind_spots;      // list them all, not only the cheap ones
     bool pictures;         // fill in what only the HTML report shows
     double search_seconds; // 0: do not look for a cause

@@ -15,6 +15,7 @@ typedef struct {
     // Stored outputs, or stored tensors from anywhere in the graph; any shape. One without data
     // has a type that we cannot hold.
     Bindings stored;
+    bool worked; // written out in a case file, to state one fact, however little else it tests
     size_t catch_count;
     const char *const *catches; // ids of causes that the case must be able to detect
     const char *unused;         // optional: a list of what the data set holds besides

@@ -15,10 +15,12 @@ typedef struct {
     const Graph *graph;
     const JudgeOptions *options;
     CaseResult *result;
-    bool non_finite_weights; // seen so far
-    bool overflow;           // likewise
-    bool training_mode;      // likewise
-    BiasUse *biases;         // for each value, the first conv that has it as its bias
+    bool non_finite_weights;   // seen so far
+    bool overflow;             // likewise
+    bool training_mode;        // likewise
+    bool erased;               // by a quantizer, likewise
+    const Node *erased_output; // the quantizer that has erased a part of a stored tensor
+    BiasUse *biases;           // for each value, the first conv that has it as its bias
 } Findings;
 
 // Adds the warning, unless it is to be ignored. A NULL message is a failed allocation.
@@ -35,6 +37,10 @@ bool inspect_range(Findings *findings, Moment moment, const Evaluation *at, cons
 
 // For a hook: warns of the first node in training mode.
 bool inspect_mode(Findings *findings, Moment moment, const Evaluation *at, const OpCall *call);
+
+// For a call that is ready: warns of the first part of a tensor that a quantizer erases.
+bool inspect_scale(Findings *findings, const Bindings *stored, const Evaluation *at,
+                   const OpCall *call);
 
 // Adds a sentence on the rules that unknown sizes left untested, if there are any.
 void describe_untested(const Survey *survey, Text *text);

@@ -1,7 +1,7 @@
 #include "judge/judge.h"
 
 #include "diagnose/readings.h"
-#include "judge/blind_spots.h"
+#include "judge/coverage_findings.h"
 #include "judge/diagnosis.h"
 #include "judge/findings.h"
 #include "judge/output_result.h"
@@ -19,13 +19,17 @@ typedef struct {
     Outputs outputs;
     Text message;
     DisputedPlaces disputes;
+    Scope recorded; // what only a pass needs
+    Coverage coverage;
+    BlindPlaces blind_places;
 } CaseState;
 
 // An invalid conv's weights can say how it came about.
 static bool observe(void *argument, Moment moment, const Evaluation *at, OpCall *call) {
     CaseState *state = argument;
     Findings *findings = &state->findings;
-    if (!inspect_range(findings, moment, at, call) || !inspect_mode(findings, moment, at, call))
+    if (!inspect_range(findings, moment, at, call) || !inspect_mode(findings, moment, at, call) ||
+        (moment == MOMENT_READY && !inspect_scale(findings, &state->setup.stored, at, call)))
         return false;
     if (moment == MOMENT_COMPUTED)
         return disputes_note(findings->scratch, at, call, &state->disputes);
@@ -33,7 +37,7 @@ static bool observe(void *argument, Moment moment, const Evaluation *at, OpCall 
         return true;
     return inspect_weights(findings, call) &&
            (moment == MOMENT_INVALID ||
-            note_cheap_blind_spots(findings->scope, at, call, findings->result));
+            blind_spots_note(&state->recorded, at, call, &state->blind_places));
 }
 
 // Stored tensors that stood in for unsupported nodes count as inputs from here on.
@@ -69,8 +73,12 @@ static bool evaluate(CaseState *state) {
                                  .past_invalid = invalid,
                                  .hooks = {{observe, state}}};
     Evaluation evaluation = {0};
+    bool covers = setup->stored.count && state->survey.site_count && !setup->options->no_coverage;
+    if (covers)
+        options.hooks[1] = coverage_hook(&state->coverage);
     bool ok =
         setup_prepare_with_weights(scratch, setup) &&
+        (!covers || coverage_start(&state->recorded, setup, &state->coverage)) &&
         evaluation_start(&evaluation, scratch->context, &setup->schedule, &setup->given, options) &&
         outputs_collect(scratch, setup, &evaluation, &state->outputs);
     evaluation_close(&evaluation);
@@ -146,34 +154,44 @@ static bool enforce_catches(CaseState *state) {
     return true;
 }
 
-static bool note_unreached_convs(CaseState *state) {
-    const Survey *survey = &state->survey;
-    size_t count = 0;
-    const char *first = NULL;
-    for (size_t i = 0; i < survey->site_count; i++)
-        if (!state->setup.schedule.nodes[survey->sites[i].node].wanted && !count++)
-            first = state->test_case->graph->nodes[survey->sites[i].node].name;
-    Snippet others = snippet_format(" or on %zu more", count - 1);
-    return !count || result_add_finding(state->findings.scope, state->findings.result,
-                                        "only-validated", LEVEL_NOTE, first,
-                                        snippet_format("no expected tensor depends on this conv%s",
-                                                       count > 1 ? others.text : "")
-                                            .text);
+static bool measure_coverage(CaseState *state) {
+    Coverage *coverage = &state->coverage;
+    state->findings.result->coverage.measured = !state->findings.options->no_coverage;
+    if (!coverage->setup)
+        return true;
+    return coverage_measure(coverage, &state->outputs) &&
+           report_coverage(&state->findings, coverage) &&
+           (!state->findings.options->blind_spots ||
+            blind_spots_find(&state->recorded, coverage, &state->blind_places));
 }
 
-static bool conclude_pass(CaseState *state) {
+// The stored outputs match, which is a pass if it proves anything.
+static bool conclude_match(CaseState *state) {
     CaseResult *result = state->findings.result;
+    const Node *eraser = state->findings.erased_output;
     int64_t values = 0;
     result->verdict = VERDICT_PASS;
-    if (!enforce_catches(state) || !note_unreached_convs(state) ||
-        (state->findings.options->blind_spots &&
-         !list_blind_spots(state->findings.scope, &state->outputs, result)))
+    if (!enforce_catches(state) || !measure_coverage(state) ||
+        !report_blind_spots(&state->findings, &state->blind_places))
         return false;
+    if (result->verdict != VERDICT_PASS)
+        return true;
+    if (eraser && !state->findings.options->no_coverage) {
+        result->verdict = VERDICT_UNCHECKED;
+        text_add(&state->message,
+                 "The expected values agree with the model, but %.300s has erased a part of them.",
+                 eraser->name);
+        return true;
+    }
+    if (state->coverage.proves_nothing && !state->test_case->worked) {
+        result->verdict = VERDICT_UNCHECKED;
+        describe_uncovered(&state->coverage, &state->message);
+        return true;
+    }
     for (size_t i = 0; i < result->output_count; i++)
         values += result->outputs[i].count;
-    if (result->verdict == VERDICT_PASS)
-        text_add(&state->message, "%lld expected value%s with the model.", (long long)values,
-                 values == 1 ? " agrees" : "s agree");
+    text_add(&state->message, "%lld expected value%s with the model.", (long long)values,
+             values == 1 ? " agrees" : "s agree");
     return true;
 }
 
@@ -206,8 +224,8 @@ static bool judge_stored(CaseState *state) {
     if (!record_outputs(scope, outputs, result))
         return false;
     if (outputs_match(outputs))
-        return conclude_pass(state);
-    result->blind_spot_count = 0; // they qualify a pass
+        return conclude_match(state);
+    scope_close(&state->recorded);
     if (!any_output_differs(outputs))
         return conclude_unchecked(state);
     result->verdict = VERDICT_FAIL;
@@ -296,9 +314,11 @@ bool judge_case(Scope *scope, const Case *test_case, const JudgeOptions *options
                            .name = text_copy(scope, test_case->name)};
     CaseState state = {.test_case = test_case,
                        .findings = {scope, &scratch, test_case->graph, options, .result = result},
-                       .message = {.scope = scope}};
+                       .message = {.scope = scope},
+                       .recorded = scope_open(scope->context)};
     bool ok = result->path && result->name && judge(&state) &&
               (result->message = text_finish(&state.message));
+    scope_close(&state.recorded);
     scope_close(&scratch);
     return ok;
 }

@@ -73,6 +73,16 @@ typedef struct {
     NodeNames nodes;
 } BlindSpot;
 
+// Of outputs that match. A conv is vouched for if a gross mistake in it would have failed.
+typedef struct {
+    bool measured;
+    size_t vouched;
+    NodeNames unvouched;
+    // In quantized or 16-bit arithmetic, else 0: the largest error that may hide in a conv that is
+    // vouched for, as a share of its output.
+    double hidden_error;
+} CoverageResult;
+
 typedef struct {
     const char *node, *op, *attributes;
     Shape x, w, y;
@@ -90,6 +100,7 @@ typedef struct {
     bool search_cut_short;
     bool tolerance_configured; // the configuration file replaced the derived tolerance
     size_t conv_count;
+    CoverageResult coverage;
     size_t output_count, explanation_count, finding_count, blind_spot_count;
     OutputResult *outputs;
     Explanation *explanations;

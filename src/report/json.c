@@ -45,6 +45,12 @@ static json_t *json_of_blind_spot(const BlindSpot *spot) {
     return json_pack("{ss so}", "cause", spot->cause, "nodes", json_of_nodes(&spot->nodes));
 }
 
+static json_t *json_of_coverage(const CaseResult *result) {
+    const CoverageResult *coverage = &result->coverage;
+    return json_pack("{sI sI}", "convs", (json_int_t)result->conv_count, "vouched",
+                     (json_int_t)coverage->vouched);
+}
+
 json_t *json_of_case(const CaseResult *result) {
     json_t *outputs = json_array(), *explanations = json_array();
     json_t *findings = json_array(), *blind_spots = json_array();
@@ -68,6 +74,12 @@ json_t *json_of_case(const CaseResult *result) {
     object = json_put(object, "blind_spots", blind_spots);
     if (result->tolerance_configured)
         object = json_put(object, "tolerance_overridden", json_true());
+    if (result->coverage.measured)
+        object = json_put(object, "coverage", json_of_coverage(result));
+    if (result->coverage.unvouched.count)
+        object = json_put(object, "unvouched", json_of_nodes(&result->coverage.unvouched));
+    if (result->coverage.hidden_error > 0)
+        object = json_put(object, "hidden_error", json_real(result->coverage.hidden_error));
     if (result->search_cut_short)
         object = json_put(object, "search_cut_short", json_true());
     return result->known ? json_put(object, "known", json_true()) : object;

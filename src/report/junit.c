@@ -1,5 +1,6 @@
 // JUnit XML, as Jenkins, GitLab and GitHub's test reporters read it.
 #include "report/markup.h"
+#include "report/phrases.h"
 #include "report/status.h"
 #include "report/text.h"
 
@@ -20,7 +21,8 @@ static bool add_case(Scope *scope, Markup *xml, const CaseResult *result,
     JunitKind kind = kind_of(result, options->strict);
     markup_add(xml, "    <testcase classname=\"%s\" name=\"%s\"", result->path,
                *result->name ? result->name : result->path);
-    if (kind == JUNIT_PASSED && result->verdict == VERDICT_PASS && !result->finding_count) {
+    if (kind == JUNIT_PASSED && result->verdict == VERDICT_PASS && !result->finding_count &&
+        !*phrase_coverage(result).text) {
         markup_add(xml, "/>\n");
         return true;
     }

@@ -114,6 +114,18 @@ const char *phrase_remark(const CaseResult *result) {
     return !differs && has_error ? "" : result->message;
 }
 
+Snippet phrase_coverage(const CaseResult *result) {
+    const CoverageResult *coverage = &result->coverage;
+    if (result->verdict != VERDICT_PASS || !coverage->measured || !result->conv_count)
+        return (Snippet){""};
+    Snippet hidden = snippet_format("; an error of up to %.*f%% in one could hide",
+                                    coverage->hidden_error < 0.1 ? 1 : 0,
+                                    fmax(100 * coverage->hidden_error, 0.1));
+    return snippet_format("vouches for %zu of %zu conv%s%s", coverage->vouched, result->conv_count,
+                          plural((int64_t)result->conv_count),
+                          coverage->hidden_error > 0 ? hidden.text : "");
+}
+
 Snippet phrase_summary(const RunResult *run) {
     size_t counts[VERDICT_COUNT], known = 0;
     run_summary(run, counts);

@@ -20,6 +20,9 @@ char *phrase_explain_command(Scope *scope, const CaseResult *result, const Expla
 // The case's message, or "" where its outputs, explanations and findings already say all of it.
 const char *phrase_remark(const CaseResult *result);
 
+// "vouches for 18 of 22 convs"; "" unless the case is a pass with convs.
+Snippet phrase_coverage(const CaseResult *result);
+
 // "12 cases: 10 pass, 2 fail (1 known)"
 Snippet phrase_summary(const RunResult *run);
 

@@ -108,6 +108,9 @@ static bool write_in_full(Scope *scope, Writer *writer, const CaseResult *result
     write_heading(writer, result);
     if (settled && result->verdict != VERDICT_PASS)
         writer_styled(writer, STYLE_DIM, "  %s", result->message);
+    Snippet coverage = phrase_coverage(result);
+    if (*coverage.text)
+        writer_styled(writer, STYLE_DIM, "  %s", coverage.text);
     writer_end_line(writer);
     if (!write_outputs(scope, writer, result) ||
         !write_explanations(scope, writer, result, options))

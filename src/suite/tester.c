@@ -28,7 +28,7 @@ static bool run_and_judge(Scope *scope, Tester *tester, const Case *test_case,
                           const char *model_file, const JudgeOptions *options, Observation *seen) {
     Scope scratch = scope_open(scope->context);
     Case answered = {test_case->path, test_case->name, test_case->graph,
-                     .inputs = test_case->inputs};
+                     .inputs = test_case->inputs, .worked = test_case->worked};
     Answer answer = {0};
     bool ok = adapter_run(&scratch, tester->adapter, test_case, model_file, &answer);
 

@@ -151,7 +151,7 @@ static void an_empty_batch_gives_an_empty_output(void **state) {
         add_small_conv(&network, "conv", network_input(&network, "x", FLOATS(SHAPE(0, 1, 3), 0)));
     network_store(&network, y, FLOATS(SHAPE(0, 1, 2), 0));
     CaseResult result = network_judge(&network, NULL);
-    assert_verdict(result, VERDICT_PASS);
+    require(result.verdict == VERDICT_UNCHECKED && !result.outputs->mismatched);
     network_store(&network, y, FLOATS(SHAPE(0, 1, 3), 0));
     result = network_judge(&network, NULL);
     assert_verdict(result, VERDICT_FAIL);

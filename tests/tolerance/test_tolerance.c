@@ -6,6 +6,7 @@
 static JudgeOptions without_search(void) {
     JudgeOptions options = judge_defaults();
     options.search_seconds = 0;
+    options.no_coverage = true;
     return options;
 }
 

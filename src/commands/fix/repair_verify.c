@@ -109,7 +109,7 @@ static bool judge_new(Verifier *verifier, const Bindings *inputs, const Bindings
                       CaseResult *result) {
     JudgeOptions options = verifier->repair->judge;
     Case rebound = {.path = "", .name = "", .graph = &verifier->fixed};
-    options.all = true;
+    options.all = options.no_coverage = true;
     options.search_seconds = 0;
     return rebind(verifier->scope, verifier, inputs, &rebound.inputs) &&
            rebind(verifier->scope, verifier, expected, &rebound.stored) &&

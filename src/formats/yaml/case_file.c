@@ -224,6 +224,7 @@ bool case_file_load(Scope *scope, const CaseFile *file, size_t index, Case *out)
         return fail_at(scope, "%s", file->path);
     ((Graph *)out->graph)->file = file->path; // the graph is this case's own
     out->name = file->names[index];
+    out->worked = true;
     out->catch_count = listed->entry->catches.count;
     out->catches = listed->entry->catches.items;
     return true;

@@ -153,6 +153,9 @@ bool html_case_row(Scope *scope, Markup *html, const CaseResult *result) {
     html_badge(html, result->verdict);
     markup_add(html, "<td>%s <span class=quiet>%s</span><td>%s%s", result->path, result->name,
                result->known ? "Known: " : "", result->message);
+    Snippet coverage = phrase_coverage(result);
+    if (*coverage.text)
+        markup_add(html, " That %s.", coverage.text);
     if (has_room(html)) {
         add_findings(html, result);
         if (!add_blind_spots(scope, html, result))

@@ -1,0 +1,244 @@
+#include "diagnose/conv_samples.h"
+
+#include "base/random.h"
+
+#include <math.h>
+
+// On a flat input, a flip shows only at the edge, so one pair in this many lies there.
+enum { EDGE_TURN = 4 };
+
+// A sum this small beside its terms is float64's rounding, and beside the bias float32's.
+static const double NO_CHANGE = 1e-12, LOST_IN_BIAS = 1e-5;
+
+typedef struct {
+    size_t offset;
+    double change[GROSS_COUNT], magnitude;
+} Element;
+
+struct ElementPair {
+    Element first, second; // the same element if the output has only one position
+    double share;          // of the output, that pairs like this one stand for
+};
+
+typedef struct {
+    int64_t tap, position; // in a kernel, and in a plane of X
+} Tap;
+
+typedef struct {
+    const ConvProblem *problem;
+    Shape out;
+    int64_t kernel, plane, channels; // the last is of one group
+    Tap *taps;
+    double *weights; // of one output channel
+    bool can_flip;
+} Sampler;
+
+// The position along one axis that a tap reads, or a negative number.
+static int64_t tap_source(const ConvAxis *axis, bool transposed, int64_t at, int64_t tap) {
+    int64_t source = at * axis->stride + tap * axis->dilation - axis->pad_begin;
+    if (transposed) {
+        int64_t spread = at + axis->pad_begin - tap * axis->dilation;
+        source = spread % axis->stride ? -1 : spread / axis->stride;
+    }
+    return source < axis->in ? source : -1;
+}
+
+// Extends the list axis by axis, from its end, so that it can grow in place.
+static size_t find_taps(const Sampler *sampler, const int64_t *at) {
+    const ConvPlan *plan = &sampler->problem->plan;
+    Tap *taps = sampler->taps;
+    size_t count = 1;
+    taps[0] = (Tap){0, 0};
+    for (int a = 0; a < plan->rank; a++) {
+        const ConvAxis *axis = &plan->axis[a];
+        size_t inside = 0;
+        for (int64_t j = 0; j < axis->kernel; j++)
+            inside += tap_source(axis, plan->transposed, at[a], j) >= 0;
+        for (size_t block = inside, j = 0; block > 0; j++) {
+            int64_t source = tap_source(axis, plan->transposed, at[a], (int64_t)j);
+            block -= source >= 0;
+            for (size_t i = 0; source >= 0 && i < count; i++)
+                taps[block * count + i] = (Tap){taps[i].tap * axis->kernel + (int64_t)j,
+                                                taps[i].position * axis->in + source};
+        }
+        count *= inside;
+    }
+    return count;
+}
+
+static void read_weights(const Sampler *sampler, int64_t map) {
+    const ConvPlan *plan = &sampler->problem->plan;
+    const Tensor *w = &sampler->problem->w;
+    int64_t maps = plan->out_channels / plan->groups, kernel = sampler->kernel;
+    int64_t first = map / maps * sampler->channels, row = sampler->channels * kernel;
+    if (!plan->transposed)
+        tensor_read(w, (size_t)(map * row), (size_t)row, sampler->weights);
+    for (int64_t c = 0; plan->transposed && c < sampler->channels; c++)
+        tensor_read(w, (size_t)(((first + c) * maps + map % maps) * kernel), (size_t)kernel,
+                    sampler->weights + c * kernel);
+}
+
+static Element sample_element(Sampler *sampler, const int64_t *at) {
+    const ConvProblem *problem = sampler->problem;
+    const ConvPlan *plan = &problem->plan;
+    const double *doubles = tensor_doubles(&problem->x);
+    int64_t group = at[1] / (plan->out_channels / plan->groups), last = sampler->kernel - 1;
+    int64_t first = (at[0] * plan->in_channels + group * sampler->channels) * sampler->plane;
+    size_t count = find_taps(sampler, at + 2);
+    double sum = 0, flip = 0, magnitude = 0;
+    bool can_flip = false;
+    for (int64_t c = 0; c < sampler->channels; c++, first += sampler->plane) {
+        const double *w = sampler->weights + c * sampler->kernel;
+        for (const Tap *tap = sampler->taps; tap < sampler->taps + count; tap++) {
+            size_t offset = (size_t)(first + tap->position);
+            double x = doubles ? doubles[offset] : tensor_at(&problem->x, offset);
+            sum += x * w[tap->tap];
+            magnitude += fabs(x * w[tap->tap]);
+            flip += x * (w[last - tap->tap] - w[tap->tap]);
+            can_flip |= w[last - tap->tap] != w[tap->tap] && last != 2 * tap->tap;
+        }
+    }
+    sampler->can_flip |= can_flip;
+    return (Element){(size_t)shape_offset(&sampler->out, at), {-sum, flip}, magnitude};
+}
+
+// The axes with room for a neighbour take turns.
+static int neighbour_axis(const Shape *out, size_t turn) {
+    int axes[MAX_RANK], count = 0;
+    for (int axis = out->rank - 1; axis >= 2; axis--)
+        if (out->dim[axis] > 1)
+            axes[count++] = axis;
+    return count ? axes[turn % (size_t)count] : ABSENT;
+}
+
+static ElementPair sample_pair(Sampler *sampler, size_t index, int64_t offset) {
+    int64_t at[MAX_RANK];
+    int axis = neighbour_axis(&sampler->out, index + index / EDGE_TURN);
+    ElementPair pair = {.share = 1};
+    shape_index(&sampler->out, offset, at);
+    if (axis != ABSENT && index % EDGE_TURN == EDGE_TURN - 1) {
+        at[axis] = index / EDGE_TURN / 2 % 2 ? sampler->out.dim[axis] - 1 : 0;
+        pair.share = 1 / (double)sampler->out.dim[axis];
+    }
+    read_weights(sampler, at[1]);
+    pair.first = pair.second = sample_element(sampler, at);
+    if (axis != ABSENT) {
+        int64_t size = sampler->out.dim[axis], next = at[axis] + (at[axis] + 1 < size ? 1 : -1);
+        // A flip's changes cancel between neighbours. A single tap has none, and a smooth output.
+        at[axis] = sampler->kernel > 1 ? next : (at[axis] + size / 2) % size;
+        pair.second = sample_element(sampler, at);
+    }
+    return pair;
+}
+
+static bool meets_input(const ConvAxis *axis, bool transposed) {
+    for (int64_t at = 0; at < axis->out; at++)
+        for (int64_t tap = 0; tap < axis->kernel; tap++)
+            if (tap_source(axis, transposed, at, tap) >= 0)
+                return true;
+    return false;
+}
+
+static void describe_samples(const Sampler *sampler, ConvSamples *samples) {
+    const ConvProblem *problem = sampler->problem;
+    size_t plane = (size_t)shape_product(&sampler->out, 2, sampler->out.rank), not_finite = 0;
+    samples->can_flip = samples->flat = sampler->can_flip;
+    samples->silent = true;
+    for (size_t i = 0; i < samples->count; i++) {
+        Element *element = &samples->pairs[i].first;
+        size_t map = element->offset / plane % (size_t)problem->plan.out_channels;
+        double bias = problem->has_bias ? fabs(tensor_at(&problem->b, map)) : 0;
+        not_finite += !isfinite(element->magnitude + bias);
+        samples->silent &= element->magnitude <= LOST_IN_BIAS * bias;
+        samples->flat &=
+            fabs(element->change[GROSS_KERNEL_FLIPPED]) <= NO_CHANGE * element->magnitude;
+        element->magnitude += bias;
+    }
+    for (int axis = 0; samples->count && samples->silent && axis < problem->plan.rank; axis++)
+        samples->cropped |= !meets_input(&problem->plan.axis[axis], problem->plan.transposed);
+    samples->flat &= !samples->silent;
+    samples->not_finite = 2 * not_finite > samples->count;
+}
+
+bool conv_sample(Scope *scope, const ConvProblem *problem, size_t count, uint64_t seed,
+                 ConvSamples *samples) {
+    const Shape *w = &problem->w.shape, *x = &problem->x.shape;
+    Sampler sampler = {problem, conv_output_shape(&problem->plan), shape_product(w, 2, w->rank),
+                       shape_product(x, 2, x->rank),
+                       .channels = problem->plan.in_channels / problem->plan.groups};
+    size_t elements = (size_t)shape_count(&sampler.out);
+    count = count < elements ? count : elements;
+    *samples =
+        (ConvSamples){count, elements, .pairs = scope_alloc_raw(scope, count, sizeof(ElementPair))};
+    sampler.taps = scope_alloc_raw(scope, (size_t)sampler.kernel + 1, sizeof(Tap));
+    sampler.weights =
+        scope_alloc_raw(scope, (size_t)(sampler.channels * sampler.kernel), sizeof(double));
+    bool ok = samples->pairs && sampler.taps && sampler.weights;
+    Random random = {seed};
+    // One from each equal part of the output.
+    for (size_t i = 0; ok && i < count; i++)
+        samples->pairs[i] = sample_pair(&sampler, i,
+                                        random_between(&random, (int64_t)(i * elements / count),
+                                                       (int64_t)((i + 1) * elements / count) - 1));
+    if (ok)
+        describe_samples(&sampler, samples);
+    scope_free(sampler.taps);
+    scope_free(sampler.weights);
+    return ok;
+}
+
+// A mean of squares in which the largest, which may be a fluke, counts only for itself.
+typedef struct {
+    double sum, largest, weight;
+} Energy;
+
+static void add_energy(Energy *energy, double square, double weight) {
+    square = isfinite(square) ? square : 0;
+    energy->sum += fmin(square, energy->largest);
+    energy->largest = fmax(square, energy->largest);
+    energy->weight = weight;
+}
+
+static double norm_of(const Energy *energy) {
+    return sqrt(energy->sum * energy->weight + energy->largest);
+}
+
+// Per element. A difference cannot count for more than the two elements do apart.
+static double difference_energy(const ElementPair *pair, const double *gradient,
+                                GrossMistake which) {
+    double g = gradient[pair->first.offset], d = pair->first.change[which];
+    double next_g = gradient[pair->second.offset], next_d = pair->second.change[which];
+    double apart = g * d * g * d + next_g * next_d * next_g * next_d;
+    double differing = (g - next_g) * (d - next_d) / 2;
+    if (pair->first.offset == pair->second.offset || !(differing * differing < apart))
+        return apart / 2;
+    return differing * differing / 2;
+}
+
+ConvEffects conv_effects(const ConvSamples *samples, const double *gradient) {
+    Energy inner[GROSS_COUNT] = {0}, edge[GROSS_COUNT] = {0}, as_noise = {0}, of_magnitude = {0};
+    double edges = 0, least_share = 1;
+    for (size_t i = 0; i < samples->count; i++) {
+        edges += samples->pairs[i].share < 1;
+        least_share = fmin(least_share, samples->pairs[i].share);
+    }
+    double inner_weight = (double)samples->elements / ((double)samples->count - edges);
+    double edge_weight = least_share * (double)samples->elements / fmax(edges, 1);
+    for (size_t i = 0; gradient && i < samples->count; i++) {
+        const ElementPair *pair = &samples->pairs[i];
+        bool at_edge = pair->share < 1;
+        for (GrossMistake which = 0; which < GROSS_COUNT; which++)
+            add_energy(at_edge ? &edge[which] : &inner[which],
+                       difference_energy(pair, gradient, which),
+                       at_edge ? edge_weight : inner_weight);
+        double g = at_edge ? 0 : gradient[pair->first.offset];
+        double sum = g * pair->first.change[GROSS_WEIGHTS_LOST],
+               magnitude = g * pair->first.magnitude;
+        add_energy(&as_noise, sum * sum, inner_weight);
+        add_energy(&of_magnitude, magnitude * magnitude, inner_weight);
+    }
+    ConvEffects effects = {.as_noise = norm_of(&as_noise), .of_magnitude = norm_of(&of_magnitude)};
+    for (GrossMistake which = 0; which < GROSS_COUNT; which++)
+        effects.least[which] = fmax(norm_of(&inner[which]), norm_of(&edge[which]));
+    return effects;
+}

@@ -1,0 +1,334 @@
+#include "diagnose/coverage.h"
+
+#include "graph/ops/conv.h"
+#include "graph/ops/vector.h"
+
+// Pairs of elements in each conv: a small share of them, within a number of products. Narrow
+// arithmetic leaves less margin for a rough estimate.
+enum {
+    FEWEST_SAMPLES = 16,
+    MOST_SAMPLES = 128,
+    ELEMENTS_PER_SAMPLE = 256,
+    PRODUCTS_SAMPLED = 1 << 14
+};
+
+// Evaluations' worth of replays, and more if nothing else vouches for any conv.
+static const double REPLAY_PASSES = 4, LAST_RESORT_PASSES = 32;
+
+// Below this share of the threshold, a replay is worth only what a small model's costs.
+static const double HOPELESS = 1e-3;
+
+// The tape leaves room for the evaluation, and for the comparison or a sweep beside it.
+static const double EVALUATIONS_HELD = 2;
+
+static bool is_narrow(const Setup *setup) {
+    bool narrow = setup->options->precision != PRECISION_DECLARED;
+    for (size_t i = 0; i < setup->graph->node_count; i++)
+        narrow |=
+            setup->schedule.nodes[i].wanted && has_flag(setup->schedule.nodes[i].op, OP_QUANTIZES);
+    for (size_t i = 0; i < setup->survey->site_count; i++)
+        narrow |=
+            dtype_roundoff(setup->survey->sites[i].problem.x.type) > dtype_roundoff(DTYPE_FLOAT32);
+    return narrow;
+}
+
+bool coverage_start(Scope *scope, const Setup *setup, Coverage *coverage) {
+    const Context *context = scope->context;
+    double room = (double)context->max_memory - (double)context->used_memory -
+                  EVALUATIONS_HELD * setup->survey->peak_bytes;
+    *coverage =
+        (Coverage){scope, setup,
+                   tape_create(scope, &setup->schedule, BACK_TO_CONVS, (size_t)fmax(room / 2, 0)),
+                   is_narrow(setup),
+                   .convs = scope_alloc(scope, setup->survey->site_count, sizeof(ConvCoverage))};
+    return coverage->tape && coverage->convs;
+}
+
+static ConvCoverage *conv_at(const Coverage *coverage, int node) {
+    const ConvSite *site = node == ABSENT ? NULL : survey_site(coverage->setup->survey, node);
+    return site ? &coverage->convs[site - coverage->setup->survey->sites] : NULL;
+}
+
+static size_t sample_count(const Coverage *coverage, const OpCall *call) {
+    double count =
+        fmin(PRODUCTS_SAMPLED / call->terms, (double)tensor_count(call->out) / ELEMENTS_PER_SAMPLE);
+    return coverage->narrow ? MOST_SAMPLES
+                            : (size_t)fmin(fmax(count, FEWEST_SAMPLES), MOST_SAMPLES);
+}
+
+static bool record(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    Coverage *coverage = state;
+    Hook tape = tape_hook(coverage->tape);
+    ConvCoverage *conv = call->conv ? conv_at(coverage, (int)at->next) : NULL;
+    if (conv && moment == MOMENT_INFERRED)
+        conv->work_before = at->work;
+    if (conv && moment == MOMENT_COMPUTED) {
+        conv->ran = true;
+        if (!conv_sample(coverage->scope, &call->conv->problem, sample_count(coverage, call),
+                         at->next, &conv->samples))
+            conv->samples = (ConvSamples){.elements = tensor_count(call->out), .can_flip = true};
+    }
+    return tape.see(tape.state, moment, at, call);
+}
+
+Hook coverage_hook(Coverage *coverage) {
+    return (Hook){record, coverage};
+}
+
+static bool weigh_conv(void *state, const Gradient *gradient) {
+    ConvCoverage *conv = conv_at(state, gradient->node);
+    if (!conv)
+        return true;
+    conv->reached = true;
+    conv->partial = gradient->partial;
+    conv->effects = conv_effects(&conv->samples, gradient->at_sum);
+    conv->moves = false;
+    for (size_t i = 0; gradient->at_sum && !conv->moves && i < conv->samples.elements; i++)
+        conv->moves = gradient->at_sum[i] != 0;
+    return true;
+}
+
+static bool needs_flip(const ConvCoverage *conv) {
+    return conv->samples.can_flip;
+}
+
+static bool is_settled(const ConvCoverage *conv) {
+    const Detection *found = conv->detections;
+    return !conv->reached || !conv->samples.elements ||
+           found[GROSS_WEIGHTS_LOST] == DETECTION_MISSED ||
+           (found[GROSS_WEIGHTS_LOST] == DETECTION_CAUGHT &&
+            (!needs_flip(conv) || found[GROSS_KERNEL_FLIPPED] != DETECTION_UNSETTLED));
+}
+
+static bool is_hopeless(const ConvCoverage *conv) {
+    return !conv->partial &&
+           (!conv->moves || (conv->effects.as_noise > 0 && conv->effects.as_noise < HOPELESS));
+}
+
+// The quick comparison may not have seen the noise of convs whose terms cancel.
+static double conv_noise_of(const Coverage *coverage) {
+    double energy = 0;
+    for (size_t i = 0; i < coverage->setup->survey->site_count; i++) {
+        double noise = coverage->convs[i].effects.of_magnitude *
+                       dtype_roundoff(coverage->setup->survey->sites[i].problem.x.type);
+        energy += noise * noise;
+    }
+    return sqrt(energy);
+}
+
+static bool noise_is_known(const Outputs *outputs) {
+    for (size_t i = 0; i < outputs->count; i++)
+        if (!output_noise_is_known(outputs, &outputs->items[i]))
+            return false;
+    return true;
+}
+
+// Leaves the effects in units of the threshold.
+static bool estimate(Coverage *coverage, const Outputs *outputs, bool thorough) {
+    size_t count = coverage->setup->survey->site_count;
+    Yardstick *yardstick = &coverage->yardstick;
+    if (!yardstick_make(coverage->scope, outputs, thorough, yardstick) ||
+        !yardstick_sweep(coverage->scope->context, coverage->tape, yardstick, weigh_conv, coverage))
+        return false;
+    if (!thorough && !noise_is_known(outputs))
+        yardstick->threshold =
+            fmax(yardstick->threshold, UNMEASURED_NOISE * conv_noise_of(coverage));
+    for (ConvCoverage *conv = coverage->convs; conv < coverage->convs + count; conv++) {
+        conv->effects.as_noise /= yardstick->threshold;
+        conv->hidden_error = 1 / fmax(conv->effects.as_noise, 1);
+        for (GrossMistake which = 0; which < GROSS_COUNT; which++) {
+            conv->effects.least[which] /= yardstick->threshold;
+            conv->detections[which] =
+                conv->effects.least[which] > 1 ? DETECTION_CAUGHT : DETECTION_UNSETTLED;
+        }
+    }
+    return true;
+}
+
+// On a copy: the verdict stands on the comparison that it had.
+static bool estimate_thoroughly(Coverage *coverage, Outputs outputs) {
+    outputs.items = scope_copy(coverage->scope, outputs.items, outputs.count, sizeof(Output));
+    return outputs.items &&
+           outputs_compare_thoroughly(coverage->scope, &outputs,
+                                      coverage->setup->options->precision) &&
+           estimate(coverage, &outputs, true);
+}
+
+// Whether knowing all the noise might settle more convs than replays could.
+static bool many_are_close(const Coverage *coverage) {
+    ReplayBudget budget = replay_budget(coverage->setup, REPLAY_PASSES);
+    for (size_t i = 0; i < coverage->setup->survey->site_count; i++) {
+        const ConvCoverage *conv = &coverage->convs[i];
+        for (GrossMistake which = 0; which < GROSS_COUNT; which++)
+            if (conv->detections[which] == DETECTION_UNSETTLED &&
+                conv->effects.least[which] * UNMEASURED_NOISE > 1 &&
+                !replay_reserve(&budget, coverage->setup, conv->work_before, true))
+                return true;
+    }
+    return false;
+}
+
+static bool estimate_closely(Coverage *coverage, const Outputs *outputs) {
+    if (noise_is_known(outputs))
+        return estimate(coverage, outputs, false);
+    if (coverage->narrow)
+        return estimate_thoroughly(coverage, *outputs);
+    return estimate(coverage, outputs, false) &&
+           (!many_are_close(coverage) || estimate_thoroughly(coverage, *outputs));
+}
+
+static bool lose_weights(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    if (moment != MOMENT_READY || at->next != *(const size_t *)state)
+        return true;
+    Tensor *y = call->out;
+    const ConvProblem *problem = &call->conv->problem;
+    double *values = conv_dequantize(call) ? tensor_alloc(call->scope, y) : NULL;
+    size_t plane = (size_t)shape_product(&y->shape, 2, y->shape.rank);
+    for (int64_t map = 0; values && map < y->shape.dim[0] * y->shape.dim[1]; map++)
+        values_fill(values + (size_t)map * plane, plane,
+                    problem->has_bias ? tensor_at(&problem->b, (size_t)(map % y->shape.dim[1]))
+                                      : 0);
+    return values && conv_finish(call, y);
+}
+
+static bool replay_conv(const Coverage *coverage, const Evaluation *at, ReplayBudget *budget,
+                        ConvCoverage *conv, bool worth_it) {
+    size_t node = at->next;
+    Mistake flip = mistake_of(cause_find("kernel-flipped"), 0);
+    flip.variants[0].place = node_place(node);
+    Replay replays[GROSS_COUNT] = {
+        [GROSS_WEIGHTS_LOST] =
+            {&coverage->yardstick, at, NULL, {lose_weights, &node}, budget, worth_it},
+        [GROSS_KERNEL_FLIPPED] = {&coverage->yardstick, at, &flip, {0}, budget, worth_it}};
+    for (GrossMistake which = 0; which < GROSS_COUNT && !is_settled(conv); which++) {
+        Detection *detection = &conv->detections[which];
+        if (*detection == DETECTION_UNSETTLED &&
+            !replay_detect(at->scope.context, &replays[which], detection))
+            return false;
+        if (*detection == DETECTION_UNSETTLED)
+            break;
+    }
+    return true;
+}
+
+static bool vouches_for(const ConvCoverage *conv) {
+    const Detection *found = conv->detections;
+    return found[GROSS_WEIGHTS_LOST] == DETECTION_CAUGHT &&
+           (!needs_flip(conv) || conv->samples.flat ||
+            found[GROSS_KERNEL_FLIPPED] == DETECTION_CAUGHT);
+}
+
+static bool vouches_for_any(const Coverage *coverage) {
+    for (size_t i = 0; i < coverage->setup->survey->site_count; i++)
+        if (vouches_for(&coverage->convs[i]))
+            return true;
+    return false;
+}
+
+// A late conv's replays are the cheapest, so the budget goes to the last convs that it can cover.
+static size_t first_to_replay(const Coverage *coverage, const ReplayBudget *budget,
+                              bool last_resort) {
+    size_t count = coverage->setup->survey->site_count, first = count;
+    ReplayBudget planned = *budget;
+    for (size_t i = count; i-- > 0;) {
+        const ConvCoverage *conv = &coverage->convs[i];
+        bool paid = !is_settled(conv);
+        for (GrossMistake which = 0; paid && which < (needs_flip(conv) ? GROSS_COUNT : 1); which++)
+            paid = conv->detections[which] != DETECTION_UNSETTLED ||
+                   replay_reserve(&planned, coverage->setup, conv->work_before,
+                                  last_resort || !is_hopeless(conv));
+        // Walking up to a hopeless conv must be cheap too.
+        if (paid && (last_resort || !is_hopeless(conv) || conv->work_before <= budget->small))
+            first = i;
+    }
+    return first;
+}
+
+// What fails here leaves convs unsettled.
+static void replay_doubtful(Coverage *coverage) {
+    const Setup *setup = coverage->setup;
+    bool last_resort = !vouches_for_any(coverage);
+    ReplayBudget budget = replay_budget(setup, last_resort ? LAST_RESORT_PASSES : REPLAY_PASSES);
+    // Half of the last resort is left for comparing borderline outputs.
+    ReplayBudget planned =
+        replay_budget(setup, last_resort ? LAST_RESORT_PASSES / 2 : REPLAY_PASSES);
+    size_t first = first_to_replay(coverage, &planned, last_resort);
+    if (first == setup->survey->site_count)
+        return;
+    Evaluation at;
+    bool ok = evaluation_start(&at, coverage->scope->context, &setup->schedule, &setup->given,
+                               replay_options(setup, NULL));
+    for (size_t i = first; ok && i < setup->survey->site_count; i++) {
+        ConvCoverage *conv = &coverage->convs[i];
+        ok = is_settled(conv) ||
+             (evaluation_advance(&at, (size_t)setup->survey->sites[i].node) &&
+              replay_conv(coverage, &at, &budget, conv, last_resort || !is_hopeless(conv)));
+    }
+    evaluation_close(&at);
+}
+
+// What the stored outputs as a whole lack, or COVERED.
+static Cover fault_of_outputs(const Outputs *outputs) {
+    bool any = false, labels = false;
+    for (size_t i = 0; i < outputs->count; i++) {
+        const Output *output = &outputs->items[i];
+        size_t count = tensor_count(output->stored);
+        any |= count > 0;
+        labels |= count > 0 && output_is_few_labels(output);
+        for (size_t j = 0; j < count && !output_is_few_labels(output); j++)
+            if (isfinite(tensor_at(&output->computed.tensor, j)))
+                return COVERED;
+    }
+    return labels ? UNCOVERED_FEW_LABELS : any ? UNCOVERED_NOT_FINITE : UNCOVERED_NO_VALUES;
+}
+
+static Cover classify(const Coverage *coverage, size_t index, Cover of_outputs, bool swept) {
+    const ConvCoverage *conv = &coverage->convs[index];
+    const Detection *found = conv->detections;
+    int node = coverage->setup->survey->sites[index].node;
+    if (vouches_for(conv))
+        return conv->samples.flat && found[GROSS_KERNEL_FLIPPED] != DETECTION_CAUGHT
+                   ? COVERED_BUT_FLAT
+                   : COVERED;
+    if (!conv->ran && coverage->setup->schedule.nodes[node].wanted &&
+        coverage->setup->graph->nodes[node].branch != ABSENT)
+        return UNCOVERED_BRANCH;
+    if (!conv->ran || (swept && !conv->reached))
+        return UNCOVERED_UNUSED;
+    if (!conv->samples.elements || of_outputs != COVERED)
+        return conv->samples.elements ? of_outputs : UNCOVERED_NO_VALUES;
+    if (conv->samples.cropped)
+        return UNCOVERED_CROPPED;
+    if (conv->samples.not_finite)
+        return UNCOVERED_NOT_FINITE;
+    if (found[GROSS_WEIGHTS_LOST] == DETECTION_CAUGHT)
+        return found[GROSS_KERNEL_FLIPPED] == DETECTION_MISSED ? UNCOVERED_AVERAGED
+                                                               : UNCOVERED_UNSETTLED;
+    if (!swept || (found[GROSS_WEIGHTS_LOST] == DETECTION_UNSETTLED && !is_hopeless(conv)))
+        return UNCOVERED_UNSETTLED;
+    if (conv->samples.silent)
+        return UNCOVERED_SILENT;
+    return conv->moves || conv->partial ? UNCOVERED_FAINT : UNCOVERED_DEAD;
+}
+
+bool coverage_measure(Coverage *coverage, const Outputs *outputs) {
+    Error *error = &coverage->scope->context->error;
+    Cover of_outputs = fault_of_outputs(outputs);
+    coverage->yardstick = (Yardstick){*outputs, .threshold = INFINITY};
+    error->kind = ERROR_NONE;
+    bool swept = estimate_closely(coverage, outputs);
+    if (swept && of_outputs == COVERED)
+        replay_doubtful(coverage);
+    bool excused = false;
+    for (size_t i = 0; i < coverage->setup->survey->site_count; i++) {
+        Cover cover = classify(coverage, i, of_outputs, swept);
+        cover = cover == UNCOVERED_UNSETTLED && error->kind == ERROR_LIMIT ? UNCOVERED_NO_MEMORY
+                                                                           : cover;
+        coverage->convs[i].cover = cover;
+        coverage->vouched += is_covered(cover);
+        excused |= cover == UNCOVERED_NO_MEMORY ||
+                   (cover == UNCOVERED_CROPPED && coverage->setup->survey->site_count == 1);
+    }
+    coverage->proves_nothing = !coverage->vouched && !excused;
+    return error->kind != ERROR_CANCELLED;
+}

@@ -1,0 +1,16 @@
+// Says what a pass vouches for, and what it does not.
+#ifndef CONVCHECK_JUDGE_COVERAGE_FINDINGS_H
+#define CONVCHECK_JUDGE_COVERAGE_FINDINGS_H
+
+#include "diagnose/blind_spots.h"
+#include "judge/findings.h"
+
+// Fills in the result's coverage, and warns once for each reason that leaves convs out.
+bool report_coverage(Findings *findings, const Coverage *coverage);
+
+// Adds a sentence on why no conv is vouched for.
+void describe_uncovered(const Coverage *coverage, Text *text);
+
+bool report_blind_spots(Findings *findings, const BlindPlaces *places);
+
+#endif

@@ -1,0 +1,370 @@
+// Which convs a pass vouches for, and why it leaves out the others.
+#include "support/network.h"
+
+static const DType F32 = DTYPE_FLOAT32;
+
+static int image(Network *network, int64_t side) {
+    return network_input(
+        network, "x",
+        random_tensor(network->scope, &network->random, F32, SHAPE(1, 4, side, side)));
+}
+
+static int constant(Network *network, double value) {
+    Tensor tensor = tensor_declare(F32, (Shape){0});
+    *tensor_alloc(network->scope, &tensor) = value;
+    return network_constant(network, "constant", tensor);
+}
+
+// Keeps the size of four channels.
+static int conv(Network *network, const char *name, int x, int64_t kernel) {
+    int w = network_weights(network, "w", F32, SHAPE(4, 4, kernel, kernel));
+    int64_t pad = kernel / 2;
+    return NODE(network, name, "Conv", INPUTS(x, w), WITH_INTS("pads", pad, pad, pad, pad));
+}
+
+static int with_constant(Network *network, const char *op, int x, double value) {
+    return PLAIN_NODE(network, op, op, INPUTS(x, constant(network, value)));
+}
+
+static CaseResult judge_own_output(Network *network, int y, const JudgeOptions *options) {
+    network_store(network, y, network_compute(network, y));
+    return network_judge(network, options);
+}
+
+// `reason` is part of the warning, or NULL if there must be none.
+#define expect(result, vouched, reason) check_coverage(result, vouched, reason, __LINE__)
+static void check_coverage(CaseResult result, size_t vouched, const char *reason, int line) {
+    const Finding *warning = find_finding(&result, "not-exercised");
+    if (result.coverage.vouched != vouched ||
+        result.coverage.unvouched.count != result.conv_count - vouched || !warning != !reason)
+        test_failed(__FILE__, line, warning ? warning->message : result.message);
+    check_verdict(&result, vouched ? VERDICT_PASS : VERDICT_UNCHECKED, __FILE__, line);
+    if (warning)
+        check_contains(warning->message, reason, __FILE__, line);
+}
+
+// x + scale * conv(x), between two other convs.
+static int scaled_block(Network *network, int x, double scale) {
+    int branch = with_constant(network, "Mul", conv(network, "inner", x, 3), scale);
+    return PLAIN_NODE(network, "sum", "Add", INPUTS(x, branch));
+}
+
+static void flip_weights(Network *network, const char *name) {
+    for (const Node *node = network->graph->nodes;
+         node < network->graph->nodes + network->graph->node_count; node++) {
+        if (!text_equal(node->name, name))
+            continue;
+        Tensor w = network->graph->values[node->inputs[1]].declared;
+        for (double *kernel = values_of(w); kernel < values_of(w) + tensor_count(&w); kernel += 9)
+            for (size_t i = 0; i < 4; i++) {
+                double first = kernel[i];
+                kernel[i] = kernel[8 - i];
+                kernel[8 - i] = first;
+            }
+    }
+}
+
+// The claim itself, across the scales at which a flip fades from sight.
+static void a_flip_fails_wherever_its_conv_is_vouched_for(void **state) {
+    for (int narrow = 0; narrow < 2; narrow++) {
+        JudgeOptions options = judge_defaults();
+        options.search_seconds = 0;
+        options.precision = narrow ? PRECISION_BFLOAT16 : PRECISION_DECLARED;
+        for (int exponent = 0; exponent > -28; exponent--) {
+            Network network = network_start(*state);
+            int block = scaled_block(&network, conv(&network, "first", image(&network, 8), 3),
+                                     ldexp(1, exponent));
+            CaseResult result =
+                judge_own_output(&network, conv(&network, "last", block, 1), &options);
+            bool vouched = result.coverage.vouched == 3;
+            flip_weights(&network, "inner");
+            require(!vouched || network_judge(&network, &options).verdict == VERDICT_FAIL);
+            // float32 has 24 bits and bfloat16 has 8. A mistake has to pass several roundings.
+            require(vouched || exponent < (narrow ? -1 : -13));
+            if (exponent < (narrow ? -12 : -25))
+                expect(result, 2, "tiny scale");
+        }
+    }
+}
+
+static void a_dead_unit_hides_what_comes_before_it(void **state) {
+    for (int dead = 0; dead < 2; dead++) {
+        Network network = network_start(*state);
+        int shifted = with_constant(&network, "Sub", conv(&network, "conv", image(&network, 8), 3),
+                                    dead ? 100 : 2);
+        int y = PLAIN_NODE(&network, "relu", "Relu", INPUTS(shifted));
+        expect(judge_own_output(&network, y, NULL), !dead, dead ? "dead or saturated" : NULL);
+    }
+}
+
+static CaseResult judge_lone_conv(Scope *scope, Tensor x, Tensor w, double bias, bool worked) {
+    Network network = network_start(scope);
+    int input = network_input(&network, "x", x), weights = network_constant(&network, "w", w);
+    int b = network_constant(&network, "b", VECTOR(bias));
+    network.test_case.worked = worked;
+    return judge_own_output(&network,
+                            PLAIN_NODE(&network, "conv", "Conv", INPUTS(input, weights, b)), NULL);
+}
+
+static void the_data_of_a_lone_conv_may_prove_nothing(void **state) {
+    Shape four = SHAPE(1, 1, 4);
+    Tensor w = FLOATS(SHAPE(1, 1, 2), 1, 3), zeros = FLOATS(four, 0, 0, 0, 0),
+           x = FLOATS(four, 1, 2, 4, 8);
+    expect(judge_lone_conv(*state, x, w, 1, false), 1, NULL);
+    expect(judge_lone_conv(*state, x, w, 1e4, false), 1, NULL);
+    expect(judge_lone_conv(*state, FLOATS(four, 1e-20, 2e-20, 4e-20, 8e-20), w, 1, false), 0,
+           "tiny beside its bias");
+    expect(judge_lone_conv(*state, zeros, w, 1, false), 0, "are zero");
+    expect(judge_lone_conv(*state, FLOATS(four, 2, 2, 2, 2), w, 1, false), 1,
+           "same at every position");
+    expect(
+        judge_lone_conv(*state, FLOATS(four, 2, 2, 2, 2), FLOATS(SHAPE(1, 1, 2), 3, 3), 1, false),
+        1, NULL);
+    expect(judge_lone_conv(*state, FLOATS(four, 1, NAN, NAN, 8), w, 1, false), 0, "NaN");
+    expect(judge_lone_conv(*state, FLOATS(four, NAN, 2, 4, 8), w, 1, false), 1, NULL);
+    expect(judge_lone_conv(*state, FLOATS(SHAPE(0, 1, 4), 0), w, 1, false), 0, "no values");
+    CaseResult worked = judge_lone_conv(*state, zeros, w, 1, true);
+    require(worked.verdict == VERDICT_PASS && !worked.coverage.vouched);
+}
+
+// The crop takes both products, and leaves the gap between them.
+static void a_conv_that_no_input_could_exercise_passes_with_a_warning(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 2), 1, 2));
+    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 3));
+    int y = NODE(&network, "conv", "ConvTranspose", INPUTS(x, w), WITH_INTS("strides", 2),
+                 WITH_INTS("pads", 1, 1));
+    CaseResult result = judge_own_output(&network, y, NULL);
+    require(result.verdict == VERDICT_PASS && find_finding(&result, "not-exercised"));
+}
+
+// The terms are 1e7 times their sum, so honest float32 sums differ by more than the whole output.
+static void terms_that_cancel_drown_a_mistake(void **state) {
+    for (int cancels = 0; cancels < 2; cancels++) {
+        Network network = network_start(*state);
+        int x = image(&network, 8);
+        int wide = conv(&network, "inner", x, 1);
+        int raised = with_constant(&network, "Add", wide, cancels ? 3e7 : 0);
+        int w = network_constant(&network, "w", FLOATS(SHAPE(1, 4, 1, 1), 1, -1, 1, -1));
+        int y = PLAIN_NODE(&network, "difference", "Conv", INPUTS(raised, w));
+        CaseResult result = judge_own_output(&network, y, NULL);
+        assert_int_equal(result.coverage.vouched, cancels ? 0 : 2);
+    }
+}
+
+// With full padding, every input meets every tap once, in whichever order.
+static void a_global_pool_may_hide_a_flip(void **state) {
+    for (int64_t pad = 1; pad < 3; pad++) {
+        Network network = network_start(*state);
+        int x = image(&network, 32), w = network_weights(&network, "w", F32, SHAPE(4, 4, 3, 3));
+        int y = NODE(&network, "conv", "Conv", INPUTS(x, w), WITH_INTS("pads", pad, pad, pad, pad));
+        int mean = PLAIN_NODE(&network, "mean", "GlobalAveragePool", INPUTS(y));
+        expect(judge_own_output(&network, mean, NULL), pad == 1, pad == 1 ? NULL : "average away");
+    }
+}
+
+// The conv adds one number to each map, which the norm takes off again.
+static void a_norm_may_remove_all_that_a_conv_gives(void **state) {
+    Network network = network_start(*state);
+    int x = image(&network, 16);
+    int flat = with_constant(&network, "Add", with_constant(&network, "Mul", x, 0), 1);
+    int sum = PLAIN_NODE(&network, "sum", "Add", INPUTS(x, conv(&network, "conv", flat, 1)));
+    int ones = network_constant(&network, "ones", VECTOR(1, 1, 1, 1));
+    int y = PLAIN_NODE(&network, "norm", "InstanceNormalization", INPUTS(sum, ones, ones));
+    expect(judge_own_output(&network, y, NULL), 0, "too little");
+}
+
+static void labels_count_only_if_there_are_many(void **state) {
+    for (int64_t count = 7; count < 9; count++) {
+        Network network = network_start(*state);
+        int x = network_input(&network, "x",
+                              random_tensor(*state, &network.random, F32, SHAPE(1, 4, 1, count)));
+        int y = NODE(&network, "label", "ArgMax", INPUTS(conv(&network, "conv", x, 1)),
+                     WITH_INT("axis", 1));
+        expect(judge_own_output(&network, y, NULL), count == 8, count == 8 ? NULL : "few labels");
+    }
+}
+
+static void a_conv_that_does_not_run_or_leads_nowhere_is_left_out(void **state) {
+    Network network = network_start(*state);
+    int x = image(&network, 4);
+    int condition = network_constant(&network, "condition", SCALAR(DTYPE_BOOL, 1));
+    network.graph->branches = (Branch[]){{ABSENT, condition, true}, {ABSENT, condition, false}};
+    network.graph->branch_count = 2;
+    network.branch = 0;
+    int yes = conv(&network, "yes", x, 3);
+    network.branch = 1;
+    int no = conv(&network, "no", x, 3);
+    network.branch = ABSENT;
+    CaseResult result = judge_own_output(
+        &network, PLAIN_NODE(&network, "y", "If", INPUTS(condition, yes, no)), NULL);
+    expect(result, 1, "branch");
+    assert_string_equal(result.coverage.unvouched.items[0], "no");
+
+    network = network_start(*state);
+    int first = conv(&network, "first", image(&network, 4), 3);
+    conv(&network, "second", first, 3);
+    result = judge_own_output(&network, first, NULL);
+    expect(result, 1, "no expected tensor depends on it");
+    require(find_finding(&result, "only-validated"));
+}
+
+// Rounding has no backward step, so each conv needs replays. A long chain's are not all made.
+static void replays_settle_what_has_no_gradient_within_a_budget(void **state) {
+    for (size_t length = 5; length < 200; length *= 30) {
+        Network network = network_start(*state);
+        int y = image(&network, 4);
+        for (size_t i = 0; i < length; i++)
+            y = PLAIN_NODE(
+                &network, "sin", "Sin",
+                INPUTS(with_constant(&network, "Mul", conv(&network, "conv", y, 3), 1.3)));
+        y = PLAIN_NODE(&network, "round", "Round", INPUTS(with_constant(&network, "Mul", y, 100)));
+        CaseResult result = judge_own_output(&network, y, NULL);
+        require(result.coverage.vouched > 0 &&
+                (result.coverage.vouched == length) == (length == 5));
+        expect(result, result.coverage.vouched, length == 5 ? NULL : "take too long");
+    }
+}
+
+// Far more than any budget could replay, in each kind of conv.
+static void gradients_alone_vouch_for_a_deep_network(void **state) {
+    for (int transposed = 0; transposed < 2; transposed++) {
+        Network network = network_start(*state);
+        int y = image(&network, 6);
+        for (size_t i = 0; i < 300; i++) {
+            int w = network_weights(&network, "w", F32, SHAPE(4, 2, 3, 3));
+            int inner = NODE(&network, "conv", transposed ? "ConvTranspose" : "Conv", INPUTS(y, w),
+                             WITH_INTS("pads", 1, 1, 1, 1), WITH_INT("group", 2));
+            y = PLAIN_NODE(&network, "sum", "Add",
+                           INPUTS(y, with_constant(&network, "Mul", inner, 0.1)));
+        }
+        expect(judge_own_output(&network, y, NULL), 300, NULL);
+    }
+}
+
+static int quantized(Network *network, int x, double step) {
+    int scale = constant(network, step),
+        zero =
+            network_constant(network, "zero", (Tensor){DTYPE_INT8, {0}, "\0", DTYPE_INT8, false});
+    int levels = PLAIN_NODE(network, "quantize", "QuantizeLinear", INPUTS(x, scale, zero));
+    return PLAIN_NODE(network, "dequantize", "DequantizeLinear", INPUTS(levels, scale, zero));
+}
+
+// The inner conv's output has an rms near 1, and the step is 0.05.
+static void a_quantizer_hides_what_is_below_its_step(void **state) {
+    for (int hidden = 0; hidden < 2; hidden++) {
+        Network network = network_start(*state);
+        int block = scaled_block(&network, conv(&network, "first", image(&network, 4), 3),
+                                 hidden ? 1e-7 : 0.5);
+        CaseResult result = judge_own_output(&network, quantized(&network, block, 0.05), NULL);
+        expect(result, hidden ? 1 : 2, hidden ? "coarse rounding" : NULL);
+        // 1.6 steps, in an output of 1 or in one that counts half.
+        double size = 1.6 * 0.05 * (hidden ? 1 : 2);
+        require(result.coverage.hidden_error > size / 2 && result.coverage.hidden_error < size * 2);
+    }
+}
+
+static void float32_has_no_hidden_error_to_speak_of(void **state) {
+    Network network = network_start(*state);
+    CaseResult result =
+        judge_own_output(&network, conv(&network, "conv", image(&network, 4), 3), NULL);
+    require(result.coverage.measured && result.coverage.hidden_error == 0);
+}
+
+static void a_model_without_convs_stays_a_pass(void **state) {
+    Network network = network_start(*state);
+    JudgeOptions options = judge_defaults();
+    options.all = true;
+    CaseResult result =
+        judge_own_output(&network, with_constant(&network, "Mul", image(&network, 4), 0), &options);
+    require(result.verdict == VERDICT_PASS && result.coverage.measured);
+}
+
+// Boxes of about 100 need a step of 4. Scores below 1 are erased; those of about 10 are not.
+static void a_shared_scale_may_erase_a_part(void **state) {
+    enum { KEPT, IN_OUTPUT, INSIDE };
+    for (int kind = KEPT; kind <= INSIDE; kind++) {
+        Network network = network_start(*state);
+        int x = image(&network, 4);
+        int boxes = with_constant(&network, "Mul", conv(&network, "boxes", x, 3), 100);
+        int scores =
+            with_constant(&network, "Mul", conv(&network, "scores", x, 3), kind == KEPT ? 10 : 0.1);
+        int y = quantized(
+            &network, NODE(&network, "both", "Concat", INPUTS(boxes, scores), WITH_INT("axis", 3)),
+            4);
+        CaseResult result =
+            judge_own_output(&network, kind == INSIDE ? conv(&network, "after", y, 1) : y, NULL);
+        assert_verdict(result, kind == IN_OUTPUT ? VERDICT_UNCHECKED : VERDICT_PASS);
+        require(!find_finding(&result, "scale-too-coarse") == (kind == KEPT));
+    }
+}
+
+// Of eight channels, the first `small` are below half a step.
+static bool warns_of_channels(Scope *scope, int64_t small, int64_t length, bool inside,
+                              double offset) {
+    Network network = network_start(scope);
+    Tensor x = random_tensor(scope, &network.random, F32, SHAPE(1, 8, 1, length));
+    for (int64_t i = 0; i < small * length; i++)
+        values_of(x)[i] = (float)(values_of(x)[i] * 1e-3 + offset);
+    int y = quantized(&network, network_input(&network, "x", x), 0.125);
+    JudgeOptions options = judge_defaults();
+    options.all = true;
+    CaseResult result = judge_own_output(
+        &network, inside ? PLAIN_NODE(&network, "neg", "Neg", INPUTS(y)) : y, &options);
+    return find_finding(&result, "scale-too-coarse") != NULL;
+}
+
+static void a_channel_counts_if_it_is_large_and_varied(void **state) {
+    require(warns_of_channels(*state, 1, 16, false, 0) &&
+            !warns_of_channels(*state, 1, 15, false, 0));
+    require(warns_of_channels(*state, 2, 16, true, 0) &&
+            !warns_of_channels(*state, 1, 16, true, 0));
+    // Its values span about 0.004.
+    require(warns_of_channels(*state, 1, 16, false, 1) &&
+            !warns_of_channels(*state, 1, 16, false, 10));
+}
+
+// Whatever memory a check needs without coverage is enough with it, but for its small tables.
+static void coverage_never_runs_a_pass_out_of_memory(void **state) {
+    Scope *scope = *state;
+    Network network = network_start(scope);
+    int y = conv(&network, "first", image(&network, 64), 3);
+    for (int i = 0; i < 40; i++)
+        y = PLAIN_NODE(&network, "sin", "Sin", INPUTS(y));
+    y = conv(&network, "last", y, 1);
+    network_store(&network, y, network_compute(&network, y));
+    JudgeOptions options = judge_defaults();
+    CaseResult result;
+    size_t used = scope->context->used_memory, room = 1 << 18;
+    options.no_coverage = true;
+    do
+        scope->context->max_memory = used + (room += 1 << 16);
+    while (!judge_case(scope, &network.test_case, &options, &result));
+    scope->context->max_memory += 1 << 16;
+    assert_verdict(result, VERDICT_PASS);
+    result = network_judge(&network, NULL);
+    assert_verdict(result, VERDICT_PASS);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_flip_fails_wherever_its_conv_is_vouched_for),
+        SCOPED_TEST(a_dead_unit_hides_what_comes_before_it),
+        SCOPED_TEST(the_data_of_a_lone_conv_may_prove_nothing),
+        SCOPED_TEST(a_conv_that_no_input_could_exercise_passes_with_a_warning),
+        SCOPED_TEST(terms_that_cancel_drown_a_mistake),
+        SCOPED_TEST(a_global_pool_may_hide_a_flip),
+        SCOPED_TEST(a_norm_may_remove_all_that_a_conv_gives),
+        SCOPED_TEST(labels_count_only_if_there_are_many),
+        SCOPED_TEST(a_conv_that_does_not_run_or_leads_nowhere_is_left_out),
+        SCOPED_TEST(replays_settle_what_has_no_gradient_within_a_budget),
+        SCOPED_TEST(gradients_alone_vouch_for_a_deep_network),
+        SCOPED_TEST(a_quantizer_hides_what_is_below_its_step),
+        SCOPED_TEST(float32_has_no_hidden_error_to_speak_of),
+        SCOPED_TEST(a_model_without_convs_stays_a_pass),
+        SCOPED_TEST(a_shared_scale_may_erase_a_part),
+        SCOPED_TEST(a_channel_counts_if_it_is_large_and_varied),
+        SCOPED_TEST(coverage_never_runs_a_pass_out_of_memory),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
