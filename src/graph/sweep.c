@@ -57,14 +57,16 @@ static bool has_flow(const Sweep *sweep, int value) {
            !sweep->tape->schedule->values[value].given;
 }
 
-static bool restore_call(const Tape *tape, Scope *scratch, size_t index, OpCall *call);
+static bool restore_call(const Tape *tape, Scope *scratch, size_t index, unsigned reads,
+                         OpCall *call);
 
-static const Tensor *restore_value(const Tape *tape, Scope *scratch, int value) {
+static const Tensor *restore_value(const Tape *tape, Scope *scratch, int value, bool read) {
     const TapeValue *kept = &tape->values[value];
     OpCall call;
-    if (kept->tensor.data || !kept->derivation)
+    if (kept->tensor.data || !kept->derivation || !read)
         return &kept->tensor;
-    if (!restore_call(tape, scratch, (size_t)tape->schedule->graph->values[value].producer, &call))
+    if (!restore_call(tape, scratch, (size_t)tape->schedule->graph->values[value].producer,
+                      ALL_INPUTS, &call))
         return NULL;
     if (call.op->compute)
         return operator_compute(&call) ? call.out : NULL;
@@ -73,11 +75,13 @@ static const Tensor *restore_value(const Tape *tape, Scope *scratch, int value) 
     return call.out;
 }
 
-static bool restore_call(const Tape *tape, Scope *scratch, size_t index, OpCall *call) {
+static bool restore_call(const Tape *tape, Scope *scratch, size_t index, unsigned reads,
+                         OpCall *call) {
     const Node *node = &tape->schedule->graph->nodes[index];
     const Tensor **in = scope_alloc(scratch, node->input_count + 1, sizeof(const Tensor *));
     for (size_t i = 0; in && i < node->input_count; i++)
-        if (node->inputs[i] != ABSENT && !(in[i] = restore_value(tape, scratch, node->inputs[i])))
+        if (node->inputs[i] != ABSENT &&
+            !(in[i] = restore_value(tape, scratch, node->inputs[i], among_inputs(reads, i))))
             return false;
     if (!in || !operator_start_call(scratch, tape->schedule->nodes[index].op, node, in, call) ||
         !call->op->infer(call))
@@ -113,7 +117,7 @@ static bool enter_node(const Sweep *sweep, Scope *scratch, size_t index, const F
                        .dy = dy,
                        .dx = scope_alloc(scratch, node->input_count, sizeof(double *))};
     if (record->state != NODE_WITH_STEP || !dy || !wanted || !back->dx ||
-        !restore_call(sweep->tape, scratch, index, &back->call))
+        !restore_call(sweep->tape, scratch, index, record->reads, &back->call))
         return false;
     const Backward *backward = back->call.op->backward;
     size_t count = tensor_count(back->call.out);

@@ -5,7 +5,7 @@
 // Parameters and indices this small are kept exactly.
 enum { SMALL = 64 };
 
-// Weights are made again by DequantizeLinear, Cast, Transpose and the like, but not by long chains.
+// Dequantized weights, or a Sigmoid whose input is kept, are made again; but not by long chains.
 enum { LONGEST_DERIVATION = 4 };
 
 static void close_tape(void *tape) {
@@ -90,6 +90,8 @@ static void note_derivation(Tape *tape, const Evaluation *at, const Node *node) 
         if (value == ABSENT)
             continue;
         const TapeValue *input = &tape->values[value];
+        if (!at->slots[value].tensor.data)
+            return;
         keep_value(tape, at, value, tensor_count(&at->slots[value].tensor) <= SMALL);
         if (!input->tensor.data && !input->derivation)
             return;
@@ -121,6 +123,7 @@ static bool keep_inputs(Tape *tape, const Evaluation *at, const Node *node, cons
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i] != ABSENT)
             ok &= keep_value(tape, at, node->inputs[i], among_inputs(reads, i));
+    tape->nodes[at->next].reads = reads;
     if (!ok || !backward->keep || (!any_active && !backward->to_sum))
         return ok;
     return condense(tape, at, op, &tape->nodes[at->next].kept);
@@ -137,8 +140,13 @@ static void record_inputs(Tape *tape, const Evaluation *at, const Node *node, co
     if (has_active_output(tape, node))
         tape->nodes[at->next].state =
             keep_inputs(tape, at, node, call->op) ? NODE_WITH_STEP : NODE_WITHOUT_STEP;
-    else if (node->output_count == 1 && node->outputs[0] != ABSENT &&
-             !at->schedule->values[node->outputs[0]].from_data && tensor_count(call->out) > SMALL)
+    int value = node->output_count == 1 ? node->outputs[0] : ABSENT;
+    if (value == ABSENT || tensor_count(call->out) <= SMALL || at->schedule->values[value].given ||
+        call->conv)
+        return;
+    bool cheap = !at->schedule->values[value].from_data || has_flag(call->op, OP_IN_PLACE);
+    // The evaluator wraps integers itself, after the operator.
+    if (cheap && (dtype_is_float(call->out->type) || has_flag(call->op, OP_EXACT | OP_QUANTIZES)))
         note_derivation(tape, at, node);
 }
 

@@ -8,7 +8,7 @@
 typedef struct {
     Tensor tensor;  // has data only if a step reads it
     bool active;    // it gets a gradient
-    int derivation; // for a large constant: how many nodes make it again from data that is here
+    int derivation; // for a large value: how many nodes make it again from data that is here
     int decision;   // for an If's condition: 1, 0 or UNKNOWN
 } TapeValue;
 
@@ -16,6 +16,7 @@ typedef enum { NODE_NOT_RUN, NODE_WITHOUT_STEP, NODE_WITH_STEP } NodeState;
 
 typedef struct {
     NodeState state;
+    unsigned reads; // the inputs whose values its step needs
     const void *kept;
     const Slopes *unsaturated; // for a quantizer
 } TapeNode;

@@ -297,9 +297,12 @@ static void a_path_without_a_step_makes_gradients_partial(void **state) {
 static void a_full_tape_or_sweep_fails_nothing(void **state) {
     Network network = network_start(*state);
     int x = random_input(&network, SHAPE(10000));
-    int y = PLAIN_NODE(&network, "y", "Tanh", INPUTS(x));
+    int shuffled = PLAIN_NODE(&network, "shuffled", "Transpose", INPUTS(x));
+    int gate = PLAIN_NODE(&network, "gate", "Sigmoid", INPUTS(shuffled));
+    int y = PLAIN_NODE(&network, "y", "Mul", INPUTS(gate, shuffled));
+    check_adjoint(&network, y);
     Tensor seed = network_compute(&network, y);
-    require(gradients_from(&network, y, seed, 39000)[x].partial); // its slopes take 40,000 bytes
+    require(gradients_from(&network, y, seed, 39000)[x].partial); // both steps share 40,000 bytes
     require(!gradients_from(&network, y, seed, 42000)[x].partial);
     Bindings seeds = {1, &(Binding){y, seed}};
     const Tape *tape = record(&network, &seeds, BACK_TO_INPUTS, SIZE_MAX);

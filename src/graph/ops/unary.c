@@ -222,11 +222,20 @@ static bool keep_slopes(OpCall *call, Scope *tape, const void **kept) {
            (*kept = job_slopes(tape, call->op->name, &job, x, tensor_count(call->out)));
 }
 
-static const Backward BACKWARD_UNARY = {.keep = keep_slopes, .step = step_by_slopes};
+static bool step_unary(BackCall *back) {
+    return keep_slopes(&back->call, back->call.scope, &back->kept) &&
+           (!back->kept || step_by_slopes(back));
+}
+
+// A gate's slopes take a bit each. Any other function keeps its input, which others may share.
+static const Backward BACKWARD_GATE = {.keep = keep_slopes, .step = step_by_slopes};
+static const Backward BACKWARD_UNARY = {{INPUT(0)}, .step = step_unary};
 
 #define UNARY(op_name, op_flags, ...)                                                          \
     .name = (op_name), .required = 1, .flags = OP_IN_PLACE | (op_flags), .infer = infer_unary, \
-    .compute = compute_unary, .backward = &BACKWARD_UNARY, .detail = &(const Unary) {          \
+    .compute = compute_unary,                                                                  \
+    .backward = (op_flags) & (OP_EXACT | OP_DISCRETE) ? &BACKWARD_GATE : &BACKWARD_UNARY,      \
+    .detail = &(const Unary) {                                                                 \
         .kernel = __VA_ARGS__                                                                  \
     }
 
