@@ -189,7 +189,7 @@ static bool keep_gradient(void *state, const Gradient *gradient) {
 static bool detect(Lister *lister, const Evaluation *at, const ConvCoverage *conv,
                    const Subject *subject, const Mistake *mistake, Effect effect,
                    Detection *detection) {
-    bool linear = effect.kind == CHANGES_VALUES && (subject->gradient || !conv->moves);
+    bool linear = effect.kind == CHANGES_VALUES && (subject->gradient || !conv->effects.moves);
     double seen = fabs(effect.seen) / lister->yardstick.threshold;
     bool unseen = linear && !conv->partial && seen < SURELY_UNSEEN;
     *detection = DETECTION_CAUGHT;

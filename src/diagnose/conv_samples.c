@@ -1,8 +1,6 @@
 #include "diagnose/conv_samples.h"
 
-#include "base/random.h"
-
-#include <math.h>
+#include "graph/ops/vector.h"
 
 // On a flat input, a flip shows only at the edge, so one pair in this many lies there.
 enum { EDGE_TURN = 4 };
@@ -216,8 +214,8 @@ static double difference_energy(const ElementPair *pair, const double *gradient,
 }
 
 ConvEffects conv_effects(const ConvSamples *samples, const double *gradient) {
-    Energy inner[GROSS_COUNT] = {0}, edge[GROSS_COUNT] = {0}, as_noise = {0}, of_magnitude = {0};
-    double edges = 0, least_share = 1;
+    Energy inner[GROSS_COUNT] = {0}, edge[GROSS_COUNT] = {0}, of_magnitude = {0};
+    double edges = 0, least_share = 1, squares = 0;
     for (size_t i = 0; i < samples->count; i++) {
         edges += samples->pairs[i].share < 1;
         least_share = fmin(least_share, samples->pairs[i].share);
@@ -231,13 +229,15 @@ ConvEffects conv_effects(const ConvSamples *samples, const double *gradient) {
             add_energy(at_edge ? &edge[which] : &inner[which],
                        difference_energy(pair, gradient, which),
                        at_edge ? edge_weight : inner_weight);
-        double g = at_edge ? 0 : gradient[pair->first.offset];
-        double sum = g * pair->first.change[GROSS_WEIGHTS_LOST],
-               magnitude = g * pair->first.magnitude;
-        add_energy(&as_noise, sum * sum, inner_weight);
+        double sum = pair->first.change[GROSS_WEIGHTS_LOST];
+        double magnitude = at_edge ? 0 : gradient[pair->first.offset] * pair->first.magnitude;
+        squares += isfinite(sum) ? sum * sum / (double)samples->count : 0;
         add_energy(&of_magnitude, magnitude * magnitude, inner_weight);
     }
-    ConvEffects effects = {.as_noise = norm_of(&as_noise), .of_magnitude = norm_of(&of_magnitude)};
+    double energy = gradient ? values_spread(gradient, samples->elements, 0) : 0;
+    ConvEffects effects = {.as_noise = sqrt(energy * squares),
+                           .of_magnitude = norm_of(&of_magnitude),
+                           .moves = energy != 0};
     for (GrossMistake which = 0; which < GROSS_COUNT; which++)
         effects.least[which] = fmax(norm_of(&inner[which]), norm_of(&edge[which]));
     return effects;

@@ -27,8 +27,9 @@ bool conv_sample(Scope *scope, const ConvProblem *problem, size_t count, uint64_
 typedef struct {
     // Only by how neighbours differ: a pool or a norm may remove what they share.
     double least[GROSS_COUNT];
-    double as_noise;     // if a change as large as the products' sum had no pattern
-    double of_magnitude; // the same for the sum of their magnitudes, which rounding goes by
+    double as_noise;     // if it were noise with the rms of the products' sums
+    double of_magnitude; // if it were the sum of their magnitudes, which rounding goes by
+    bool moves;          // the gradient is not all zero
 } ConvEffects;
 
 ConvEffects conv_effects(const ConvSamples *samples, const double *gradient);

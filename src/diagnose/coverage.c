@@ -3,17 +3,13 @@
 #include "graph/ops/conv.h"
 #include "graph/ops/vector.h"
 
-// Pairs of elements in each conv: a small share of them, within a number of products. Narrow
-// arithmetic leaves less margin for a rough estimate.
-enum {
-    FEWEST_SAMPLES = 16,
-    MOST_SAMPLES = 128,
-    ELEMENTS_PER_SAMPLE = 256,
-    PRODUCTS_SAMPLED = 1 << 14
-};
+// Pairs of elements in each conv: enough for a gradient that is mostly zero, at a tenth of the
+// conv's cost. Narrow arithmetic leaves less margin for a rough estimate, so it gets more.
+enum { FEWEST_SAMPLES = 16, MOST_SAMPLES = 96, ELEMENTS_PER_SAMPLE = 512, NARROW_FACTOR = 3 };
 
-// Evaluations' worth of replays, and more if nothing else vouches for any conv.
-static const double REPLAY_PASSES = 4, LAST_RESORT_PASSES = 32;
+// Evaluations' worth of replays. Half of the last resort, which is for a case that nothing else
+// vouches for, is left for comparing borderline outputs.
+static const double REPLAY_PASSES = 4, NARROW_PASSES = 12, LAST_RESORT_PASSES = 32;
 
 // Below this share of the threshold, a replay is worth only what a small model's costs.
 static const double HOPELESS = 1e-3;
@@ -50,10 +46,9 @@ static ConvCoverage *conv_at(const Coverage *coverage, int node) {
 }
 
 static size_t sample_count(const Coverage *coverage, const OpCall *call) {
-    double count =
-        fmin(PRODUCTS_SAMPLED / call->terms, (double)tensor_count(call->out) / ELEMENTS_PER_SAMPLE);
-    return coverage->narrow ? MOST_SAMPLES
-                            : (size_t)fmin(fmax(count, FEWEST_SAMPLES), MOST_SAMPLES);
+    int64_t count = shape_count(&call->out->shape) / ELEMENTS_PER_SAMPLE;
+    return (size_t)min_i64(max_i64(count, FEWEST_SAMPLES), MOST_SAMPLES) *
+           (coverage->narrow ? NARROW_FACTOR : 1);
 }
 
 static bool record(void *state, Moment moment, const Evaluation *at, OpCall *call) {
@@ -82,14 +77,7 @@ static bool weigh_conv(void *state, const Gradient *gradient) {
     conv->reached = true;
     conv->partial = gradient->partial;
     conv->effects = conv_effects(&conv->samples, gradient->at_sum);
-    conv->moves = false;
-    for (size_t i = 0; gradient->at_sum && !conv->moves && i < conv->samples.elements; i++)
-        conv->moves = gradient->at_sum[i] != 0;
     return true;
-}
-
-static bool needs_flip(const ConvCoverage *conv) {
-    return conv->samples.can_flip;
 }
 
 static bool is_settled(const ConvCoverage *conv) {
@@ -97,12 +85,12 @@ static bool is_settled(const ConvCoverage *conv) {
     return !conv->reached || !conv->samples.elements ||
            found[GROSS_WEIGHTS_LOST] == DETECTION_MISSED ||
            (found[GROSS_WEIGHTS_LOST] == DETECTION_CAUGHT &&
-            (!needs_flip(conv) || found[GROSS_KERNEL_FLIPPED] != DETECTION_UNSETTLED));
+            (!conv->samples.can_flip || found[GROSS_KERNEL_FLIPPED] != DETECTION_UNSETTLED));
 }
 
 static bool is_hopeless(const ConvCoverage *conv) {
-    return !conv->partial &&
-           (!conv->moves || (conv->effects.as_noise > 0 && conv->effects.as_noise < HOPELESS));
+    return !conv->partial && (!conv->effects.moves ||
+                              (conv->effects.as_noise > 0 && conv->effects.as_noise < HOPELESS));
 }
 
 // The quick comparison may not have seen the noise of convs whose terms cancel.
@@ -116,13 +104,6 @@ static double conv_noise_of(const Coverage *coverage) {
     return sqrt(energy);
 }
 
-static bool noise_is_known(const Outputs *outputs) {
-    for (size_t i = 0; i < outputs->count; i++)
-        if (!output_noise_is_known(outputs, &outputs->items[i]))
-            return false;
-    return true;
-}
-
 // Leaves the effects in units of the threshold.
 static bool estimate(Coverage *coverage, const Outputs *outputs, bool thorough) {
     size_t count = coverage->setup->survey->site_count;
@@ -130,12 +111,12 @@ static bool estimate(Coverage *coverage, const Outputs *outputs, bool thorough) 
     if (!yardstick_make(coverage->scope, outputs, thorough, yardstick) ||
         !yardstick_sweep(coverage->scope->context, coverage->tape, yardstick, weigh_conv, coverage))
         return false;
-    if (!thorough && !noise_is_known(outputs))
+    if (!thorough && !outputs_noise_is_known(outputs))
         yardstick->threshold =
             fmax(yardstick->threshold, UNMEASURED_NOISE * conv_noise_of(coverage));
     for (ConvCoverage *conv = coverage->convs; conv < coverage->convs + count; conv++) {
         conv->effects.as_noise /= yardstick->threshold;
-        conv->hidden_error = 1 / fmax(conv->effects.as_noise, 1);
+        conv->hidden_error = 1 / fmax(conv->effects.as_noise * yardstick_slack(outputs), 1);
         for (GrossMistake which = 0; which < GROSS_COUNT; which++) {
             conv->effects.least[which] /= yardstick->threshold;
             conv->detections[which] =
@@ -169,7 +150,7 @@ static bool many_are_close(const Coverage *coverage) {
 }
 
 static bool estimate_closely(Coverage *coverage, const Outputs *outputs) {
-    if (noise_is_known(outputs))
+    if (outputs_noise_is_known(outputs))
         return estimate(coverage, outputs, false);
     if (coverage->narrow)
         return estimate_thoroughly(coverage, *outputs);
@@ -214,7 +195,7 @@ static bool replay_conv(const Coverage *coverage, const Evaluation *at, ReplayBu
 static bool vouches_for(const ConvCoverage *conv) {
     const Detection *found = conv->detections;
     return found[GROSS_WEIGHTS_LOST] == DETECTION_CAUGHT &&
-           (!needs_flip(conv) || conv->samples.flat ||
+           (!conv->samples.can_flip || conv->samples.flat ||
             found[GROSS_KERNEL_FLIPPED] == DETECTION_CAUGHT);
 }
 
@@ -233,7 +214,8 @@ static size_t first_to_replay(const Coverage *coverage, const ReplayBudget *budg
     for (size_t i = count; i-- > 0;) {
         const ConvCoverage *conv = &coverage->convs[i];
         bool paid = !is_settled(conv);
-        for (GrossMistake which = 0; paid && which < (needs_flip(conv) ? GROSS_COUNT : 1); which++)
+        for (GrossMistake which = 0; paid && which < (conv->samples.can_flip ? GROSS_COUNT : 1);
+             which++)
             paid = conv->detections[which] != DETECTION_UNSETTLED ||
                    replay_reserve(&planned, coverage->setup, conv->work_before,
                                   last_resort || !is_hopeless(conv));
@@ -248,16 +230,17 @@ static size_t first_to_replay(const Coverage *coverage, const ReplayBudget *budg
 static void replay_doubtful(Coverage *coverage) {
     const Setup *setup = coverage->setup;
     bool last_resort = !vouches_for_any(coverage);
-    ReplayBudget budget = replay_budget(setup, last_resort ? LAST_RESORT_PASSES : REPLAY_PASSES);
-    // Half of the last resort is left for comparing borderline outputs.
-    ReplayBudget planned =
-        replay_budget(setup, last_resort ? LAST_RESORT_PASSES / 2 : REPLAY_PASSES);
+    double passes = coverage->narrow ? NARROW_PASSES : REPLAY_PASSES;
+    ReplayBudget budget = replay_budget(setup, last_resort ? LAST_RESORT_PASSES : passes);
+    ReplayBudget planned = replay_budget(setup, last_resort ? LAST_RESORT_PASSES / 2 : passes);
     size_t first = first_to_replay(coverage, &planned, last_resort);
     if (first == setup->survey->site_count)
         return;
+    EvaluationOptions options = replay_options(setup, NULL);
+    options.repeated = false; // the weights before the first conv are read only once
     Evaluation at;
-    bool ok = evaluation_start(&at, coverage->scope->context, &setup->schedule, &setup->given,
-                               replay_options(setup, NULL));
+    bool ok =
+        evaluation_start(&at, coverage->scope->context, &setup->schedule, &setup->given, options);
     for (size_t i = first; ok && i < setup->survey->site_count; i++) {
         ConvCoverage *conv = &coverage->convs[i];
         ok = is_settled(conv) ||
@@ -308,7 +291,7 @@ static Cover classify(const Coverage *coverage, size_t index, Cover of_outputs, 
         return UNCOVERED_UNSETTLED;
     if (conv->samples.silent)
         return UNCOVERED_SILENT;
-    return conv->moves || conv->partial ? UNCOVERED_FAINT : UNCOVERED_DEAD;
+    return conv->effects.moves || conv->partial ? UNCOVERED_FAINT : UNCOVERED_DEAD;
 }
 
 bool coverage_measure(Coverage *coverage, const Outputs *outputs) {

@@ -33,7 +33,7 @@ typedef struct {
     // How large an error without a pattern may pass, as a share of the conv's output; at most 1.
     double hidden_error;
     // What the rest is worked out from.
-    bool ran, reached, moves, partial;
+    bool ran, reached, partial;
     double work_before;
     ConvSamples samples;
     ConvEffects effects;

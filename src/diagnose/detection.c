@@ -29,9 +29,20 @@ bool output_is_few_labels(const Output *output) {
            tensor_count(output->stored) < FEWEST_LABELS;
 }
 
-bool output_noise_is_known(const Outputs *outputs, const Output *output) {
+static bool output_noise_is_known(const Outputs *outputs, const Output *output) {
     return outputs->setup->options->fixed_tolerance || output->history.quantized ||
            !dtype_is_float(output->computed.tensor.type);
+}
+
+bool outputs_noise_is_known(const Outputs *outputs) {
+    for (size_t i = 0; i < outputs->count; i++)
+        if (!output_noise_is_known(outputs, &outputs->items[i]))
+            return false;
+    return true;
+}
+
+double yardstick_slack(const Outputs *outputs) {
+    return ESTIMATE_MARGIN * (outputs_noise_is_known(outputs) ? 1 : NOISE_GAIN / NOISE_RMS_LIMIT);
 }
 
 // The allowance of a typical element: a geometric mean, to within a factor of 2. An element near

@@ -11,7 +11,7 @@ bool output_is_few_labels(const Output *output);
 
 // Whether sampling more noise would tell a yardstick nothing. Behind a quantizer, the noise is the
 // quantizers', which the sweep itself adds up.
-bool output_noise_is_known(const Outputs *outputs, const Output *output);
+bool outputs_noise_is_known(const Outputs *outputs);
 
 // Measures a change of the outputs: the case fails if the change, weighed element by element, has
 // a norm above the threshold.
@@ -24,6 +24,9 @@ typedef struct {
 
 // `thorough` says that the comparisons hold the whole graph's noise.
 bool yardstick_make(Scope *scope, const Outputs *outputs, bool thorough, Yardstick *yardstick);
+
+// About how far the threshold of a yardstick that knows the noise lies above what really fails.
+double yardstick_slack(const Outputs *outputs);
 
 // Sweeps the tape from the weights, and raises the threshold above the quantizers' noise. For a
 // change d of some value, <gradient, d> is then a random number whose rms is that norm.

@@ -72,7 +72,7 @@ static bool warn_of_cover(Findings *findings, const Coverage *coverage, Cover co
                     : "this conv obeys the specification"));
 }
 
-bool report_coverage(Findings *findings, const Coverage *coverage) {
+bool report_coverage(Findings *findings, const Coverage *coverage, bool worked) {
     CoverageResult *result = &findings->result->coverage;
     *result = (CoverageResult){.measured = true, .vouched = coverage->vouched};
     for (size_t i = 0; i < coverage->setup->survey->site_count; i++) {
@@ -83,7 +83,7 @@ bool report_coverage(Findings *findings, const Coverage *coverage) {
         if (coverage->narrow && is_covered(conv->cover))
             result->hidden_error = fmax(result->hidden_error, conv->hidden_error);
     }
-    for (Cover cover = COVERED + 1; cover < COVER_COUNT; cover++)
+    for (Cover cover = COVERED + 1; !worked && cover < COVER_COUNT; cover++)
         if (!warn_of_cover(findings, coverage, cover))
             return false;
     return true;

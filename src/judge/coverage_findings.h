@@ -6,7 +6,8 @@
 #include "judge/findings.h"
 
 // Fills in the result's coverage, and warns once for each reason that leaves convs out.
-bool report_coverage(Findings *findings, const Coverage *coverage);
+// A worked case gets no warning, since it says itself what it tests.
+bool report_coverage(Findings *findings, const Coverage *coverage, bool worked);
 
 // Adds a sentence on why no conv is vouched for.
 void describe_uncovered(const Coverage *coverage, Text *text);

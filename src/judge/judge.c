@@ -160,7 +160,7 @@ static bool measure_coverage(CaseState *state) {
     if (!coverage->setup)
         return true;
     return coverage_measure(coverage, &state->outputs) &&
-           report_coverage(&state->findings, coverage) &&
+           report_coverage(&state->findings, coverage, state->test_case->worked) &&
            (!state->findings.options->blind_spots ||
             blind_spots_find(&state->recorded, coverage, &state->blind_places));
 }

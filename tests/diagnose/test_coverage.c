@@ -124,7 +124,7 @@ static void the_data_of_a_lone_conv_may_prove_nothing(void **state) {
     expect(judge_lone_conv(*state, FLOATS(four, NAN, 2, 4, 8), w, 1, false), 1, NULL);
     expect(judge_lone_conv(*state, FLOATS(SHAPE(0, 1, 4), 0), w, 1, false), 0, "no values");
     CaseResult worked = judge_lone_conv(*state, zeros, w, 1, true);
-    require(worked.verdict == VERDICT_PASS && !worked.coverage.vouched);
+    require(worked.verdict == VERDICT_PASS && !worked.coverage.vouched && !worked.finding_count);
 }
 
 // The crop takes both products, and leaves the gap between them.
@@ -258,8 +258,8 @@ static void a_quantizer_hides_what_is_below_its_step(void **state) {
                                  hidden ? 1e-7 : 0.5);
         CaseResult result = judge_own_output(&network, quantized(&network, block, 0.05), NULL);
         expect(result, hidden ? 1 : 2, hidden ? "coarse rounding" : NULL);
-        // 1.6 steps, in an output of 1 or in one that counts half.
-        double size = 1.6 * 0.05 * (hidden ? 1 : 2);
+        // About a step, in an output of 1 or in one that counts half.
+        double size = 0.05 * (hidden ? 1 : 2);
         require(result.coverage.hidden_error > size / 2 && result.coverage.hidden_error < size * 2);
     }
 }
