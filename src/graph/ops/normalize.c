@@ -416,7 +416,10 @@ static bool step_batch_norm(BackCall *back) {
     Tensor scale = *call->in[1];
     double epsilon = 0;
     Shape parameters;
-    double *slopes = back->wanted[0] ? tensor_detach(call->scope, &scale) : NULL;
+    if (!back->wanted[0] || batch_norm_is_training(call->node)) {
+        return true;
+    }
+    double *slopes = tensor_detach(call->scope, &scale);
     if (!slopes || !read_batch_norm(call, &epsilon, &parameters)) {
         return false;
     }
