@@ -13,7 +13,7 @@ from pathlib import Path
 
 import onnxruntime
 
-from scripts.benchmark import commands, scaling, single_conv, whole_runs
+from scripts.benchmark import commands, diagnosis, scaling, single_conv, whole_runs
 from scripts.benchmark.measure import ROOT, Bench
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -23,7 +23,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "cases": whole_runs.report_small_cases,
     "modes": whole_runs.report_modes,
     "scaling": scaling.report,
-    "diagnosis": commands.report_diagnosis,
+    "diagnosis": diagnosis.report,
     "test": commands.report_test,
     "commands": commands.report_commands,
 }

@@ -1,44 +1,18 @@
-"""Diagnosis, and the commands that have no peer."""
+"""The commands that have no peer."""
 
 from __future__ import annotations
 
 import os
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
+from scripts.benchmark.diagnosis import with_flipped_kernel
 from scripts.benchmark.measure import CONVCHECK, Bench, Command, print_table
-from scripts.networks.case_folder import MODEL, run_onnxruntime
-from scripts.verify.harness import check
+from scripts.networks.case_folder import MODEL
 from scripts.verify.network import Network
-from scripts.verify.network_faults import Fault, draw_fault, is_named, write_fault, wrong_readings
-
-FAULTS = {"resnet18": 3, "resnet50": 2}  # scripts.verify.network_faults plants many more
-
-
-def diagnosis_rows(bench: Bench) -> Iterator[list[str]]:
-    for name, count in FAULTS.items():
-        original, rng = bench.model(name), np.random.default_rng(0)
-        network, seconds, named = Network(original), [], 0
-        for index in range(count):
-            fault, folder = draw_fault(rng, network, "runtime"), bench.scratch / f"{name}-{index}"
-            write_fault(folder, original, network, fault)
-            start = time.perf_counter()
-            (case,) = check(CONVCHECK, folder)
-            seconds.append(time.perf_counter() - start)
-            named += is_named(fault, case)
-        spread = (statistics.median(seconds), max(seconds))
-        yield [name, f"{named} of {count}", *(f"{value:.1f}" for value in spread)]
-
-
-def report_diagnosis(bench: Bench) -> None:
-    header = ["model", "node and cause named", "median s", "slowest s"]
-    print_table("One random mistake in one random conv", header, diagnosis_rows(bench))
 
 
 def processor_seconds(command: Command) -> tuple[float, float, float]:
@@ -64,22 +38,10 @@ def report_test(bench: Bench) -> None:
     print_table("`test`: the suite through onnxruntime", header, [row])
 
 
-def with_flipped_kernel(original: Path, folder: Path) -> str:
-    """Writes a case whose exporter flipped one kernel, and gives that node's name."""
-    network, rng = Network(original), np.random.default_rng(0)
-    while not (readings := wrong_readings(rng, network, "exporter", "kernel-flipped")):
-        continue
-    model = network.rewritten(readings)
-    outputs = run_onnxruntime(model, network.inputs)
-    fault = Fault("exporter", "kernel-flipped", tuple(readings), model, outputs)
-    write_fault(folder, original, network, fault)
-    return fault.nodes[0]
-
-
 def command_rows(bench: Bench) -> Iterator[list[str]]:
-    for name in FAULTS:
+    for name in ("resnet18", "resnet50"):
         folder, flipped = bench.model(name), bench.scratch / f"{name}-flipped"
-        node = with_flipped_kernel(folder, flipped)
+        (node,) = with_flipped_kernel(Network(folder / MODEL), flipped).nodes
         repair: Command = ["--cause", "kernel-flipped", "--node", node]
         commands: dict[str, Command] = {
             "check": [folder],

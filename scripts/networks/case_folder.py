@@ -35,14 +35,20 @@ def read_tensors(folder: Path, role: str) -> dict[str, Array]:
 
 
 def run_onnxruntime(
-    model: Path | onnx.ModelProto, inputs: Tensors, optimise: bool = True
+    model: Path | onnx.ModelProto,
+    inputs: Tensors,
+    optimise: bool = True,
+    weights: Path | None = None,
 ) -> dict[str, Array]:
-    """The model's outputs by name, computed on one CPU thread."""
+    """The model's outputs by name, computed on one CPU thread. `weights` has its external data."""
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # errors are raised as well
     # Without this, the fast int8 kernels on AVX2 are off by as much as a faulty conv.
     options.add_session_config_entry("session.x64quantprecision", "1")
+    if weights:
+        key = "session.model_external_initializers_file_folder_path"
+        options.add_session_config_entry(key, str(weights))
     if not optimise:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     source = str(model) if isinstance(model, Path) else model.SerializeToString()

@@ -22,8 +22,9 @@ from scripts.networks import heads
 from scripts.networks.case_folder import MODEL, Array, Tensors, relative_error, run_onnxruntime
 from scripts.networks.conversions import quantize
 from scripts.networks.heads import HEADS, Head
-from scripts.networks.peers import Bar, Subject, flipped_model, with_fault
+from scripts.networks.peers import Bar, Subject, with_fault
 from scripts.networks.real_inputs import Shape
+from scripts.verify.faults import flipped_model
 
 SEEDS = 48
 PATCH = 12

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from scripts.networks.case_folder import MODEL, Array, Tensors, run_onnxruntime, write_data_set
 from scripts.networks.export import Case, export, run_pytorch, to_array
@@ -18,11 +19,25 @@ from scripts.networks.export import Case, export, run_pytorch, to_array
 ONNXRUNTIME = ("ort", "ort-plain")  # with and without graph optimisation
 PYTORCH = ("onednn", "native", "nnpack")
 NNPACK_BATCH = 16  # from here on, PyTorch without oneDNN takes NNPACK's Winograd and FFT kernels
-WEIGHT_INPUT = {"Conv": 1, "ConvTranspose": 1, "ConvInteger": 1, "QLinearConv": 3}
 BFLOAT16_OPSET = 22  # the first whose convs and pools take that type
+SIGNIFICANT_BITS = {"tf32": 11, "float16": 11, "bfloat16": 8}
+NARROW_PEERS = [
+    *((precision, peer) for precision in SIGNIFICANT_BITS for peer in ("rounded", "truncated")),
+    ("float16", "autocast"),
+    ("bfloat16", "autocast"),
+]
 
 # The bar: a fault counts if it moves this share of the values by both of these amounts.
 MOVED_SHARE, OF_THE_VALUE, OF_THE_HONEST_ERROR = 0.2, 0.01, 1000
+
+
+def narrowed(values: Tensor, precision: str, how: str = "rounded") -> Tensor:
+    """The values "rounded" or "truncated" to the precision, in their own type."""
+    if how == "rounded" and precision != "tf32":
+        return values.to(getattr(torch, precision)).to(values.dtype)
+    (fraction, exponent), steps = torch.frexp(values), 2 ** SIGNIFICANT_BITS[precision]
+    whole = torch.round if how == "rounded" else torch.trunc
+    return torch.ldexp(whole(fraction * steps) / steps, exponent)
 
 
 @dataclass(frozen=True)
@@ -33,12 +48,14 @@ class Subject:
     x: Tensor
     path: Path
     outputs: tuple[str, ...] = ("output",)
+    opset: int = 17
+    folded: bool = True  # the export has its BatchNorms and constants folded
 
     @property
     def case(self) -> Case:
         shape, dtype = tuple(self.x.shape), self.x.dtype
-        opset = BFLOAT16_OPSET if dtype == torch.bfloat16 else 17
-        return Case(lambda: self.net, shape, opset=opset, dtype=dtype, outputs=self.outputs)
+        opset = BFLOAT16_OPSET if dtype == torch.bfloat16 else self.opset
+        return Case(lambda: self.net, shape, False, opset, dtype, self.outputs, self.folded)
 
     @property
     def inputs(self) -> Tensors:
@@ -48,7 +65,7 @@ class Subject:
         export(self.case, self.net, self.x, self.path)
 
     def to(self, dtype: torch.dtype) -> Subject:
-        return Subject(copy.deepcopy(self.net).to(dtype), self.x.to(dtype), self.path, self.outputs)
+        return replace(self, net=copy.deepcopy(self.net).to(dtype), x=self.x.to(dtype))
 
     def peers(self) -> list[str]:
         """Those that have kernels for the input's type and shape."""
@@ -67,6 +84,24 @@ class Subject:
             torch.backends.nnpack.flags(enabled=peer == "nnpack"),
         ):
             return run_pytorch(self.case, self.net, self.x)
+
+    def run_narrow(self, precision: str, peer: str, folded: bool) -> Tensors:
+        """Under PyTorch's autocast, or with the operands of convs and linear layers narrowed."""
+        net = copy.deepcopy(self.net)
+        for parent in list(net.modules()) if folded else []:
+            for (name, conv), (next_name, norm) in pairwise(list(parent.named_children())):
+                if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                    setattr(parent, name, fuse_conv_bn_eval(conv, norm))
+                    setattr(parent, next_name, nn.Identity())
+        if peer == "autocast":
+            with torch.autocast("cpu", getattr(torch, precision)):
+                outputs = run_pytorch(self.case, net, self.x)
+            return {name: y.astype(np.float32) for name, y in outputs.items()}
+        for layer in net.modules():
+            if isinstance(layer, (nn.Conv2d, nn.Linear)):
+                layer.weight.data = narrowed(layer.weight.data, precision, peer)
+                layer.register_forward_pre_hook(lambda _, args: narrowed(args[0], precision, peer))
+        return run_pytorch(self.case, net, self.x)
 
     def store(self, folder: Path, outputs: Tensors) -> None:
         """Writes a case folder with a link to the model."""
@@ -105,20 +140,3 @@ def with_fault(subject: Subject, fault: str, path: Path, share: float = 1.0) -> 
     else:
         conv.weight.lerp_(conv.weight.flip(list(range(2, conv.weight.ndim))), share)
     return Subject(net, subject.x, path, subject.outputs)
-
-
-def flipped_model(path: Path, place: float = 0.0) -> onnx.ModelProto:
-    """The model, quantized or not, with one kernel flipped: the first at 0, and the last at 1."""
-    model = onnx.load(path)
-    stored = {tensor.name: tensor for tensor in model.graph.initializer}
-    sources = {n.output[0]: n.input[0] for n in model.graph.node if n.op_type == "DequantizeLinear"}
-    names = [
-        n.input[WEIGHT_INPUT[n.op_type]] for n in model.graph.node if n.op_type in WEIGHT_INPUT
-    ]
-    weights = [stored[source] for name in names if (source := sources.get(name, name)) in stored]
-    kernels = [w for w in weights if max(w.dims[2:]) > 1]
-    kernel = kernels[round(place * (len(kernels) - 1))]
-    w = onnx.numpy_helper.to_array(kernel)
-    flipped = np.flip(w, tuple(range(2, w.ndim)))
-    kernel.CopyFrom(onnx.numpy_helper.from_array(flipped, kernel.name))
-    return model

@@ -22,6 +22,18 @@ PHOTOGRAPHS = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field")
 SENTENCE = "A small boat drifted past the harbour wall while the keeper counted his lamps. "
 SAMPLE_RATE, ESPEAK_RATE, WAV_HEADER = 16000, 22050, 44
 LETTERBOX_GREY = 114 / 255
+# The mean and the deviation of each channel, for pixels from 0 to 1.
+PREPROCESSING = {
+    name: np.array(constants, np.float32).reshape(2, -1, 1, 1)
+    for name, constants in {
+        "unit": (0, 1),
+        "bytes": (0, 1 / 255),
+        "signed": (0.5, 0.5),
+        "imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+        "clip": ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)),
+        "caffe": ((123.68 / 255, 116.779 / 255, 103.939 / 255), (1 / 255,) * 3),
+    }.items()
+}
 
 
 @cache
@@ -38,6 +50,11 @@ def pixels(shape: Shape) -> Tensor:
 
 def photograph(shape: Shape) -> Tensor:
     return pixels(shape) / 255
+
+
+def preprocessed(image: Tensor, name: str) -> Tensor:
+    mean, deviation = torch.from_numpy(PREPROCESSING[name])
+    return (image - mean) / deviation
 
 
 def letterboxed(shape: Shape, grey: float = LETTERBOX_GREY) -> Tensor:

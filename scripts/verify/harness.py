@@ -10,12 +10,28 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 CaseReport = dict[str, Any]
 
 MISSES_SHOWN = 100
+TRIAL = "trial.json"
+
+
+@dataclass(frozen=True)
+class Truth:
+    """A planted fault: the causes and the nodes that an explanation may name for it."""
+
+    causes: list[str]
+    nodes: list[str]
+    detail: str = ""
+
+    def __str__(self) -> str:
+        more = f" and {len(self.nodes) - 1} more" * (len(self.nodes) > 1)
+        place = f"in {self.nodes[0]}{more}" if self.nodes else ""
+        return " ".join(filter(None, ["|".join(self.causes[:2]), self.detail, place]))
 
 
 def argument_parser(description: str | None, count: int | None = None) -> argparse.ArgumentParser:
@@ -58,15 +74,15 @@ def check_by_folder(convcheck: Path, root: Path, *options: str) -> dict[str, Cas
 
 
 def explanations(case: CaseReport) -> list[dict[str, Any]]:
-    """The explanations that a reader would try: the first three."""
-    return case["explanations"][:3]
+    """The explanations that count: only the first, which a reader acts on."""
+    return case["explanations"][:1]
 
 
 def summarise(case: CaseReport) -> str:
     """The verdict, with its explanations or else its message."""
     named = [
         f"{' + '.join(entry['causes'])} in {', '.join(entry['nodes'][:3])}"
-        for entry in explanations(case)
+        for entry in case["explanations"][:3]
     ]
     return f"{case['verdict']}: {'; '.join(named) or case.get('message', '')}"
 

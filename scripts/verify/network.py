@@ -1,18 +1,45 @@
-"""An ONNX network whose conv nodes can be read as `Node`s and rewritten under a wrong reading."""
+"""An ONNX network with the values that it computes, and drafts of it to plant faults in."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import onnx
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
-from scripts.networks.case_folder import MODEL, Array, read_tensors, run_onnxruntime
+from scripts.networks.case_folder import (
+    MODEL,
+    Array,
+    Tensors,
+    read_tensors,
+    run_onnxruntime,
+    write_data_set,
+)
 from scripts.verify.misreadings import Reading
 from scripts.verify.node import Node, pad_signed, resolve_pads
+from scripts.verify.sampling import pick
+
+T = TypeVar("T")
+
+WEIGHT_INPUT = {"Conv": 1, "ConvTranspose": 1, "ConvInteger": 1, "QLinearConv": 3}
+SMALLEST_LINKED = 4096  # bytes; shapes and scales stay in the model
+
+
+class NoPlace(Exception):
+    """The network has no node for this fault, or does not run with it."""
+
+
+def one_of(rng: np.random.Generator, choices: Sequence[T]) -> T:
+    if not choices:
+        raise NoPlace
+    return pick(rng, choices)
 
 
 @dataclass(frozen=True)
@@ -23,7 +50,7 @@ class Site:
     pad: int | None
 
 
-def attributes_of(node: onnx.NodeProto) -> dict[str, object]:
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
     values = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
     return {name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()}
 
@@ -48,20 +75,71 @@ def find_sites(graph: onnx.GraphProto) -> dict[str, Site]:
     }
 
 
-class Network:
-    """The model of a case folder, with the operands that its convs meet on the stored inputs."""
+def find_kernels(graph: onnx.GraphProto) -> dict[str, tuple[str, Array]]:
+    """The name and value of each conv's stored weights, quantized or not, unless they are 1x1."""
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    sources = {n.output[0]: n.input[0] for n in graph.node if n.op_type == "DequantizeLinear"}
+    convs = [node for node in graph.node if node.op_type in WEIGHT_INPUT]
+    operands = {n.name or n.output[0]: n.input[WEIGHT_INPUT[n.op_type]] for n in convs}
+    return {
+        conv: (w.name, onnx.numpy_helper.to_array(w))
+        for conv, name in operands.items()
+        if (w := stored.get(sources.get(name, name))) and max(w.dims[2:]) > 1
+    }
 
-    def __init__(self, folder: Path) -> None:
-        self.model = onnx.load(folder / MODEL)
-        self.inputs = read_tensors(folder, "input")
-        self.outputs = read_tensors(folder, "output")
+
+def values_in(model: onnx.ModelProto, inputs: Tensors, names: Sequence[str]) -> dict[str, Array]:
+    """The named tensors and the outputs, by onnxruntime."""
+    probe = copy.deepcopy(model)
+    extra = sorted(set(names) - {"", *(value.name for value in model.graph.output)})
+    probe.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, extra))
+    return run_onnxruntime(probe, inputs, optimise=False)
+
+
+class Network:
+    """A model and its inputs, which by default are those stored beside it.
+
+    With `weights`, those go to that file, which the edited models then share.
+    """
+
+    def __init__(
+        self, path: Path, inputs: Tensors | None = None, weights: Path | None = None
+    ) -> None:
+        self.path, self.weights = path, weights
+        self.name = weights.stem if weights else path.parent.name
+        self.model = onnx.load(path)
+        self.inputs = read_tensors(path.parent, "input") if inputs is None else inputs
         self.sites = find_sites(self.model.graph)
-        probe = copy.deepcopy(self.model)
-        places = [i for s in self.sites.values() for i in (s.conv, s.pad) if i is not None]
-        wanted = {name for index in places for name in probe.graph.node[index].input if name}
-        extra = sorted(wanted - self.outputs.keys())
-        probe.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, extra))
-        self.values = run_onnxruntime(probe, self.inputs, optimise=False)
+        self.kernels = find_kernels(self.model.graph)
+        if weights:
+            for tensor in self.model.graph.initializer:
+                if len(tensor.raw_data) >= SMALLEST_LINKED:
+                    onnx.external_data_helper.set_external_data(tensor, weights.name)
+            onnx.external_data_helper.write_external_data_tensors(self.model, str(weights.parent))
+
+    @cached_property
+    def outputs(self) -> Tensors:
+        return run_onnxruntime(self.path, self.inputs, optimise=False)
+
+    @cached_property
+    def values(self) -> Tensors:
+        """Every operand and output."""
+        names = [name for node in self.model.graph.node for name in node.input]
+        return values_in(onnx.load(self.path), self.inputs, names)
+
+    @cached_property
+    def freedom(self) -> int:
+        """How many independent values the outputs hold; a classifier has only its features."""
+        nodes = self.model.graph.node
+        features = [self.values[n.input[0]].size for n in nodes if n.op_type == "Gemm"]
+        return min([sum(y.size for y in self.outputs.values()), *features])
+
+    def summands(self, name: str) -> list[str]:
+        """The conv, and any other that feeds the same Add: their biases cannot be told apart."""
+        nodes = self.model.graph.node
+        convs = {nodes[site.conv].output[0]: conv for conv, site in self.sites.items()}
+        sums = [[convs[x] for x in n.input if x in convs] for n in nodes if n.op_type == "Add"]
+        return next((names for names in sums if name in names), [name])
 
     def source(self, name: str) -> str:
         """The tensor that a conv reads, before any padding."""
@@ -81,18 +159,113 @@ class Network:
             node = node.with_attributes(pads=pads.ravel(), auto_pad=None)
         return Reading(node)
 
-    def rewritten(self, readings: Mapping[str, Reading]) -> onnx.ModelProto:
-        """A model that computes the named convs under these readings."""
-        model = copy.deepcopy(self.model)
-        # From the back, so that an inserted node moves no site that is still to come.
-        for name in sorted(readings, key=lambda name: -self.sites[name].conv):
-            rewrite(model.graph, self.sites[name], readings[name])
-        read = {name for node in model.graph.node for name in node.input}
-        read |= {value.name for value in model.graph.input}
-        for index in reversed(range(len(model.graph.initializer))):
-            if model.graph.initializer[index].name not in read:
-                del model.graph.initializer[index]
-        return model
+
+class Draft:
+    """A copy of a network and its inputs, which becomes a case's model or its expected outputs."""
+
+    def __init__(self, network: Network, in_model: bool) -> None:
+        self.network, self.in_model = network, in_model
+        self.model, self.inputs = copy.deepcopy(network.model), dict(network.inputs)
+        self.graph = self.model.graph
+        self.opset = next(entry.version for entry in self.model.opset_import if not entry.domain)
+        self.graph.ClearField("value_info")
+        for value in self.graph.output:
+            value.type.tensor_type.ClearField("shape")
+
+    def nodes(self, *types: str) -> list[onnx.NodeProto]:
+        return [node for node in self.graph.node if node.op_type in types]
+
+    def readers(self, tensor: str) -> list[onnx.NodeProto]:
+        return [node for node in self.graph.node if tensor in node.input]
+
+    def position(self, tensor: str) -> int:
+        return next(i for i, node in enumerate(self.graph.node) if tensor in node.output)
+
+    def producer(self, tensor: str) -> onnx.NodeProto:
+        return self.graph.node[self.position(tensor)]
+
+    def values(self, names: list[str]) -> list[Array]:
+        values = values_in(self.model, self.inputs, names)
+        return [values[name] for name in names]
+
+    def constant(self, value: Array) -> str:
+        name = f"constant{len(self.graph.initializer)}"
+        self.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+        return name
+
+    def operand(self, value: Any) -> list[str]:
+        """The inputs for a tensor's name, a number or None."""
+        if value is None:
+            return []
+        return [value if isinstance(value, str) else self.constant(np.array(value, np.float32))]
+
+    def change(self, node: onnx.NodeProto, **changes: Any) -> None:
+        """Sets attributes, or removes them where the value is None."""
+        kept = [a for a in node.attribute if a.name not in changes]
+        kept += [onnx.helper.make_attribute(k, v) for k, v in changes.items() if v is not None]
+        node.ClearField("attribute")
+        node.attribute.extend(kept)
+
+    def become(self, node: onnx.NodeProto, op: str, inputs: Sequence[str]) -> None:
+        node.op_type, node.input[:] = op, list(inputs)
+        node.ClearField("attribute")
+
+    def append(
+        self, node: onnx.NodeProto, op: str, operands: Sequence[str] = (), **attributes: Any
+    ) -> onnx.NodeProto:
+        """Puts a new node between this one and its readers."""
+        place, name = self.position(node.output[0]) + 1, f"{op}{len(self.graph.node)}"
+        result, node.output[0] = node.output[0], f"{name}.x"
+        added = onnx.helper.make_node(op, [node.output[0], *operands], [result], name, **attributes)
+        self.graph.node.insert(place, added)
+        return self.graph.node[place]
+
+    def skip(self, node: onnx.NodeProto, kept: str = "") -> None:
+        """Removes a node. Its readers get the input `kept`, or else the first."""
+        kept, result = kept or node.input[0], node.output[0]
+        old, new = (kept, result) if result in self.network.outputs else (result, kept)
+        del self.graph.node[self.position(result)]
+        self.rename(old, new)
+
+    def rename(self, old: str, new: str) -> None:
+        for node in self.graph.node:
+            for names in (node.input, node.output):
+                names[:] = [new if name == old else name for name in names]
+
+    def rewrite(self, name: str, reading: Reading) -> None:
+        rewrite(self.graph, find_sites(self.graph)[name], reading)
+
+    def run(self) -> Tensors:
+        """Drops what no output needs any more, and computes the outputs."""
+        needed, nodes, weights = set(self.network.outputs), self.graph.node, self.graph.initializer
+        for index in reversed(range(len(nodes))):
+            if needed.isdisjoint(nodes[index].output):
+                del nodes[index]
+            else:
+                needed.update(nodes[index].input)
+        for index in reversed(range(len(weights))):
+            if weights[index].name not in needed:
+                del weights[index]
+        folder = self.network.weights and self.network.weights.parent
+        try:
+            return run_onnxruntime(self.model, self.inputs, optimise=False, weights=folder)
+        except (Fail, InvalidArgument, RuntimeException) as error:  # shapes that no longer fit
+            raise NoPlace from error
+
+    def store(self, folder: Path, outputs: Tensors) -> None:
+        """Writes the case: the draft against sound outputs, or the sound model against its own."""
+        network = self.network
+        if not self.in_model:
+            write_data_set(folder, network.inputs, outputs)
+            (folder / MODEL).symlink_to(os.path.relpath(network.path, folder))
+            return
+        write_data_set(folder, self.inputs, network.outputs)
+        for value in self.graph.output:
+            for size in outputs[value.name].shape:
+                value.type.tensor_type.shape.dim.add(dim_value=size)
+        (folder / MODEL).write_bytes(self.model.SerializeToString())
+        if network.weights:
+            (folder / network.weights.name).hardlink_to(network.weights)
 
 
 def rearranges_input(reading: Reading) -> bool:

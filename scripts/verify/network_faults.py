@@ -1,175 +1,193 @@
-"""Plant faults in the convs of whole networks; count how many convcheck finds and names."""
+"""Write cases of whole networks with planted faults or narrow arithmetic, for kept_causes."""
 
 from __future__ import annotations
 
-import shutil
-import sys
-import time
+import argparse
+import json
+import random
 import zlib
-from argparse import Namespace
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
-import onnx
+import torch
+from numpy.random import Generator
 
-from scripts.networks.case_folder import (
-    MODEL,
-    Tensors,
-    relative_error,
-    run_onnxruntime,
-    write_data_set,
-)
-from scripts.verify.harness import (
-    CaseReport,
-    Tally,
-    argument_parser,
-    check,
-    explanations,
-    summarise,
-    workspace,
-)
-from scripts.verify.misreadings import CAUSES, Reading, variants
-from scripts.verify.network import Network, find_sites, rearranges_input
-from scripts.verify.sampling import pick
+from scripts.networks import real_inputs
+from scripts.networks.calibration import calibrate
+from scripts.networks.case_folder import MODEL, Tensors, relative_error, write_data_set
+from scripts.networks.conversions import quantize
+from scripts.networks.drawn_architectures import FAMILIES
+from scripts.networks.peers import NARROW_PEERS, Subject
+from scripts.verify.faults import LISTED, UNLISTED
+from scripts.verify.harness import TRIAL, Truth, workspace
+from scripts.verify.network import Draft, Network, NoPlace, one_of
 
-LAYOUT = ("kernel-flipped", "kernel-transposed", "weights-in-out-swapped", "weights-channels-last")
-BIAS = ("bias-dropped", "bias-repeated")
-READ_WRONGLY = ("input-channels-reversed", "group-offset-lost", "dilation-ignored", "pad-mode")
-SCENARIOS = {
-    "exporter": (*LAYOUT, "pads-shifted", "bias-dropped"),
-    "runtime": (*LAYOUT, *BIAS, *READ_WRONGLY, "pads-shifted", "input-channels-last"),
-    "every-node": (*LAYOUT, *BIAS, *READ_WRONGLY),
-}
-# A shifted window may have a more telling name.
-SHIFTS = {"odd-pad-side", "axes-mixed-up", *(c for c in CAUSES if c.startswith("pads-"))}
-SMALLEST_EFFECT = 1e-4  # relative rms; a bias before a normalisation, say, has none
+NETWORKS_PER_FAMILY = 6
+TRAINED = {"resnet18": "photo", "resnet50": "photo", "whisper": "speech"}
+SIDES = ("expected", "model")
+# In pairs, each of these meets each other: no fitted values, and no two on one node.
+PAIRED = (
+    *("kernel-flipped", "pads-shifted", "input-channels-reversed", "output-activation"),
+    *("pool-counts-padding", "resize-coordinates", "depth-to-space-order", "operands-swapped"),
+)
+SUBTLE = ("input-rescaled-256", "norm-epsilon", "gelu-approximation", "bias-dropped", "pad-mode")
+PRECISIONS = ("tf32", "float16", "bfloat16")
+# Relative rms. Honest runs differ by about 1e-6 in float32, and by a step in 8 bits.
+SMALLEST_EFFECT, SMALLEST_QUANTIZED_EFFECT = 3e-5, 3e-2
+FEWEST_VALUES = 16  # distinct ones, in millionths of the largest
 ATTEMPTS = 200
+COUNTS, TRAINED_COUNTS = (12, 40, 123, 8), (1, 1, 1, 0)  # of each kind, in the order of the groups
 
 
-@dataclass(frozen=True)
-class Fault:
-    scenario: str
-    cause: str
-    nodes: tuple[str, ...]
-    model: onnx.ModelProto
-    outputs: Tensors  # of that model
-
-    @property
-    def nameable(self) -> bool:
-        """No reading of a model brings back a bias that its exporter lost."""
-        return (self.scenario, self.cause) != ("exporter", "bias-dropped")
-
-
-def is_plantable(right: Reading, wrong: Reading, scenario: str, has_pad_node: bool) -> bool:
-    """Whether the reading changes the node, keeps its size, and can be written into the model."""
-    a, b = right.node, wrong.node
-    ends = np.concatenate([wrong.pads.begin, wrong.pads.end])
-    if any(wrong.sizes != right.sizes) or any(abs(wrong.pads.begin - right.pads.begin) > 1):
-        return False
-    if any(ends < 0) and (a.transposed or (scenario == "exporter" and not has_pad_node)):
-        return False
-    if wrong.border != "constant":
-        return bool(ends.any())
-    same_bias = a.b is None or (b.b is not None and np.array_equal(a.b, b.b))
-    same_taps = all(wrong.pads.begin == right.pads.begin) and all(a.spans == b.spans)
-    return rearranges_input(wrong) or not (np.array_equal(a.w, b.w) and same_bias and same_taps)
+def draw_subject(family: str, index: int, seed: int, root: Path) -> Subject:
+    """Writes a sound case, of a photograph. Two networks in three keep their BatchNorms."""
+    name = f"{family}{index}"
+    random.seed(f"{seed} {name}")
+    torch.manual_seed(random.getrandbits(32))
+    shape = (random.randint(2, 3), 3, random.randint(30, 44), random.randint(30, 44))
+    shape = shape if family in ("classifier", "deep") else (1, *shape[1:])
+    net = FAMILIES[family]()
+    epsilon = random.choice([1e-5, 1e-5, 1e-3])
+    for layer in net.modules():
+        if hasattr(layer, "eps"):
+            layer.eps = epsilon
+    calibrate(net, shape)
+    x = real_inputs.preprocessed(real_inputs.photograph(shape), random.choice(["unit", "imagenet"]))
+    outputs = ("boxes", "scores") if family == "detector" else ("output",)
+    subject = Subject(net, x, root / name / MODEL, outputs, (17, 20)[index % 2], index % 3 == 0)
+    subject.path.parent.mkdir(parents=True)
+    subject.export()
+    if family == "quantized":
+        quantize(subject.path, "qoperator", [x.numpy()])
+    write_data_set(subject.path.parent, subject.inputs, subject.run("ort-plain"))
+    return subject
 
 
-def wrong_readings(
-    rng: np.random.Generator, network: Network, scenario: str, cause: str
-) -> dict[str, Reading]:
-    """A random variant in a random conv, or the first that keeps the size in every conv."""
-    everywhere = scenario == "every-node"
-    chosen = {}
-    for name in network.sites if everywhere else [pick(rng, list(network.sites))]:
-        right, has_pad_node = network.reading(name), network.sites[name].pad is not None
-        choices = variants(cause, right)
-        if everywhere and choices:
-            choices = [v for v in choices if all(v.sizes == right.sizes)][:1]
-            if not choices:  # this conv would change its size, and break the network
-                return {}
-        if choices := [v for v in choices if is_plantable(right, v, scenario, has_pad_node)]:
-            chosen[name] = pick(rng, choices)
-    return chosen
+def objection(network: Network, outputs: Tensors) -> str | None:
+    """Why a trial with these outputs would say nothing. No run of convcheck has a part in this."""
+    if not all(np.isfinite(y).all() for y in outputs.values()):
+        return "its outputs are not finite"
+    least = SMALLEST_EFFECT if network.sites else SMALLEST_QUANTIZED_EFFECT
+    if relative_error(outputs, network.outputs) < least:
+        return "its effect is within rounding"
+    levels = (np.unique(np.round(y / (abs(y).max() or 1), 6)) for y in outputs.values())
+    return "its outputs are saturated" if sum(map(len, levels)) < FEWEST_VALUES else None
 
 
-def draw_fault(rng: np.random.Generator, network: Network, scenario: str) -> Fault:
-    honest = {name: network.values[name] for name in network.outputs}
-    for _ in range(ATTEMPTS):
-        cause = pick(rng, SCENARIOS[scenario])
-        if readings := wrong_readings(rng, network, scenario, cause):
-            model = network.rewritten(readings)
-            outputs = run_onnxruntime(model, network.inputs, optimise=False)
-            if SMALLEST_EFFECT < relative_error(outputs, honest) < np.inf:
-                return Fault(scenario, cause, tuple(readings), model, outputs)
-    sys.exit(f"none of {ATTEMPTS} faults changed the network's output")
+def describe(folder: Path, truths: Sequence[Truth], **facts: object) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / TRIAL).write_text(json.dumps({"truths": list(map(asdict, truths)), **facts}) + "\n")
 
 
-def write_fault(folder: Path, original: Path, network: Network, fault: Fault) -> None:
-    """An exporter leaves a wrong model with right outputs, and a runtime the reverse."""
-    if fault.scenario == "exporter":
-        write_data_set(folder, network.inputs, network.outputs)
-        onnx.save(fault.model, folder / MODEL)
-    else:
-        write_data_set(folder, network.inputs, fault.outputs)
-        (folder / MODEL).symlink_to((original / MODEL).resolve())
+def plant(
+    rng: Generator, network: Network, kinds: Sequence[str], folder: Path, side: str, *options: str
+) -> list[Truth]:
+    """Writes one trial; returns its faults if it counts. Each of two must have its own effect."""
+    faults = [((LISTED | UNLISTED)[kind], int(rng.integers(2**32))) for kind in kinds]
+    runs = []
+    for chosen in [faults, *([[fault] for fault in faults] if len(faults) > 1 else [])]:
+        draft = Draft(network, in_model=side == "model")
+        truths = [fault(np.random.default_rng(seed), draft) for fault, seed in chosen]
+        runs.append((draft, truths, draft.run()))
+    draft, truths, outputs = runs[0]
+    if len(truths) > 1 and set(truths[0].nodes) & set(truths[1].nodes):
+        raise NoPlace
+    left_out = next(filter(None, (objection(network, y) for _, _, y in runs)), None)
+    effect = f"{relative_error(outputs, network.outputs):.1e}"
+    describe(folder, truths, effect=effect, options=options, left_out=left_out)
+    if left_out:
+        return []
+    draft.store(folder, outputs)
+    return truths
 
 
-def is_named(fault: Fault, report: CaseReport) -> bool:
-    causes = SHIFTS if fault.cause == "pads-shifted" else {fault.cause}
-    return any(
-        causes & set(entry["causes"]) and set(fault.nodes) & set(entry["nodes"])
-        for entry in explanations(report)
-    )
+def trials(
+    root: Path, group: str, kind: str, networks: Sequence[Network], seed: int
+) -> Iterator[tuple[Path, list[Truth]]]:
+    """Writes trials and yields those that count, until there seems to be no place for one."""
+    rng = np.random.default_rng([seed, zlib.crc32(f"{group} {kind} {networks[0].name}".encode())])
+    index = failures = 0
+    while failures < ATTEMPTS:
+        network, side = one_of(rng, networks), one_of(rng, SIDES)
+        kinds = list(rng.choice(PAIRED, 2, replace=False)) if kind == "pair" else [kind]
+        options = ["--precision", one_of(rng, PRECISIONS)] if group == "excused" else []
+        folder = root / group / f"{kind}_{network.name}_{side}_{index}"
+        try:
+            truths = plant(rng, network, kinds, folder, side, *options)
+        except NoPlace:
+            failures += 1
+            continue
+        index += 1
+        failures = 0 if truths else failures + ATTEMPTS // (2 * len(networks))
+        if truths:
+            yield folder, truths
 
 
-def run_trials(
-    args: Namespace, original: Path, root: Path
-) -> Iterator[tuple[Fault, CaseReport, float]]:
-    """Each fault with its report and the seconds that took, from a run of its own."""
-    network, scenarios = Network(original), args.only or list(SCENARIOS)
-    for index in range(args.count):
-        rng = np.random.default_rng([args.seed, zlib.crc32(original.name.encode()), index])
-        fault = draw_fault(rng, network, scenarios[index % len(scenarios)])
-        folder = root / f"{original.name}-{index:03}"
-        write_fault(folder, original, network, fault)
-        start = time.perf_counter()
-        (report,) = check(args.convcheck, folder)
-        yield fault, report, time.perf_counter() - start
-        if not args.keep:
-            shutil.rmtree(folder)
+def write_faults(root: Path, networks: Sequence[Network], seed: int, counts: Sequence[int]) -> None:
+    listed, pairs, unlisted, excused = counts
+    plan = [
+        *(("listed", kind, listed) for kind in LISTED),
+        ("pairs", "pair", pairs),
+        *(("unlisted", kind, unlisted) for kind in UNLISTED),
+        *(("excused", kind, excused) for kind in SUBTLE),
+    ]
+    for group, kind, count in plan:
+        made = len(list(islice(trials(root, group, kind, networks, seed), count)))
+        print(f"{group}/{kind}: {made}", flush=True)
 
 
-def has_plain_convs(folder: Path) -> bool:
-    return bool(find_sites(onnx.load(folder / MODEL, load_external_data=False).graph))
+def write_narrow(root: Path, name: str, subject: Subject) -> None:
+    exact = subject.run("onednn")
+    for (precision, peer), folded in product(NARROW_PEERS, (False, True)):
+        outputs = subject.run_narrow(precision, peer, folded)
+        folder = root / "narrow" / f"{precision}_{name}_{peer}_{'folded' if folded else 'unfolded'}"
+        subject.store(folder, outputs)
+        # float16 and TF32 have the same 11 bits, and differ only in what else is rounded.
+        alike = ["tf32", "float16"] if precision != "bfloat16" and peer != "autocast" else []
+        truth = Truth([f"precision-{p}" for p in alike or [precision]], [])
+        describe(folder, [truth], effect=f"{relative_error(outputs, exact):.1e}")
 
 
-def main() -> int:
-    parser = argument_parser(__doc__, count=12)
-    parser.add_argument("zoo", type=Path, nargs="+", help="case folders, or folders of them")
-    parser.add_argument("--only", choices=SCENARIOS, action="append", help="default: all in turn")
+def write_small(root: Path, seed: int) -> None:
+    networks = []
+    for family, index in product(FAMILIES, range(NETWORKS_PER_FAMILY)):
+        if family == "deep" and index >= NETWORKS_PER_FAMILY // 2:
+            continue
+        subject = draw_subject(family, index, seed, root / ".sound")
+        if family == "deep":
+            write_narrow(root, subject.path.parent.name, subject)
+        networks.append(Network(subject.path))
+    write_faults(root, networks, seed, COUNTS)
+
+
+def write_trained(root: Path, trained: Path, seed: int) -> None:
+    from scripts.verify.trained_models import MODELS  # needs timm and transformers
+
+    for name, data in TRAINED.items():
+        (folder,) = trained.glob(f"honest/{data}_{name}_*_float32_ort-plain")
+        network = Network(folder / MODEL, weights=root / ".sound" / f"{name}.weights")
+        write_faults(root, [network], seed, TRAINED_COUNTS)
+        if name == "resnet50":
+            net, _ = MODELS[name].load(MODELS[name].repository)
+            subject = Subject(net.eval(), torch.tensor(network.inputs["input"]), folder / MODEL)
+            write_narrow(root, name, subject)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="a new folder")
+    parser.add_argument("--trained", type=Path, help="add the models that trained_models kept here")
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    folders = [model.parent for path in args.zoo for model in sorted(path.rglob(MODEL))]
-    detected, named = Tally(), Tally()
-    with workspace(args.keep) as root:
-        for original in filter(has_plain_convs, folders):
-            times = []
-            for fault, report, seconds in run_trials(args, original, root):
-                place = fault.nodes[0] if len(fault.nodes) == 1 else f"{len(fault.nodes)} nodes"
-                planted = (
-                    f"{Path(report['path']).name} ({fault.scenario}, {fault.cause} in {place})"
-                )
-                description = f"{planted}, {seconds:.1f} s: {summarise(report)}"
-                detected.record(original.name, report["verdict"] == "fail", description)
-                if fault.nameable:
-                    named.record(original.name, is_named(fault, report), description)
-                    times.append(seconds)
-            if times:
-                print(f"{original.name}: median {np.median(times):.2f} s, most {max(times):.2f} s")
-    return 0 if all([detected.report("failed"), named.report("node and cause named", 0.95)]) else 1
+    torch.set_num_threads(1)
+    with workspace(args.out) as root:
+        write_small(root, args.seed)
+        if args.trained:
+            write_trained(root, args.trained, args.seed)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

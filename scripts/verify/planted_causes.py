@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from scripts.networks.case_folder import Array
+from scripts.networks.peers import narrowed
 from scripts.verify.harness import (
     CaseReport,
     Tally,
@@ -82,10 +83,7 @@ def plant(rng: np.random.Generator, cause: str) -> tuple[Reading, Reading]:
 
 
 def rounded(values: Array, precision: str) -> Array:
-    if precision == "tf32":  # float16's 11 bits with float32's range
-        fraction, exponent = np.frexp(values)
-        return np.ldexp(np.round(fraction * 2**11), exponent - 11)
-    return torch.tensor(values.copy()).to(getattr(torch, precision)).double().numpy()
+    return narrowed(torch.tensor(values.copy()), precision).numpy()
 
 
 def narrow_output(reading: Reading, precision: str) -> Array:

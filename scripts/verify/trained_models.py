@@ -16,14 +16,14 @@ from torch import Tensor, nn
 from scripts.networks import real_inputs
 from scripts.networks.case_folder import Tensors, relative_error, run_onnxruntime
 from scripts.networks.conversions import QUANTIZED_FORMS, mix_precision, quantize
-from scripts.networks.peers import ONNXRUNTIME, Subject, flipped_model
+from scripts.networks.peers import ONNXRUNTIME, Subject
+from scripts.verify.faults import flipped_model
 from scripts.verify.harness import argument_parser, workspace
 from scripts.verify.kept_cases import judge
 
 Inputs = Mapping[str, Tensor]
 
 IMAGE = (1, 3, 224, 224)
-IMAGENET_MEAN, IMAGENET_STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 WHISPER_SECONDS, WHISPER_POSITIONS_PER_SECOND, WAV2VEC_SECONDS = 6, 50, 2
 FLIPS = {"flip-first": 0.0, "flip-last": 1.0}  # one for each input
 
@@ -42,8 +42,7 @@ class Fields(nn.Module):
 
 def images() -> Inputs:
     drawn = {name: real_inputs.IMAGES[name](IMAGE) for name in ("photo", "bars")}
-    mean, std = IMAGENET_MEAN[:, None, None], IMAGENET_STD[:, None, None]
-    return {name: (x - mean) / std for name, x in drawn.items()}
+    return {name: real_inputs.preprocessed(x, "imagenet") for name, x in drawn.items()}
 
 
 def sounds(repository: str, seconds: int) -> Inputs:
