@@ -12,10 +12,17 @@ target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}
                                                BINARY_DIR="${PROJECT_BINARY_DIR}"
                                                CONVCHECK_PROGRAM="${PROJECT_BINARY_DIR}/convcheck")
 
+# A conv kernel with the bugs of optimised code.
+file(GLOB kernel_sources CONFIGURE_DEPENDS tests/kernel/*.c)
+add_library(faulty_kernel STATIC EXCLUDE_FROM_ALL ${kernel_sources})
+target_include_directories(faulty_kernel PUBLIC tests)
+target_link_libraries(faulty_kernel PUBLIC convcheck_core)
+target_link_libraries(test_support PUBLIC faulty_kernel)
+
 # A runtime whose faults are switched on by its arguments.
 file(GLOB adapter_sources CONFIGURE_DEPENDS tests/adapter/*.c)
 add_executable(mock_adapter EXCLUDE_FROM_ALL ${adapter_sources})
-target_link_libraries(mock_adapter PRIVATE convcheck_core)
+target_link_libraries(mock_adapter PRIVATE faulty_kernel)
 target_compile_definitions(test_support PUBLIC MOCK_ADAPTER="${PROJECT_BINARY_DIR}/mock_adapter")
 add_dependencies(test_support mock_adapter)
 

@@ -8,12 +8,29 @@ from typing import Any, TextIO
 
 # Takes a model's path and its input arrays by name; gives the outputs in the graph's order.
 Run = Callable[[str, dict[str, Any]], Sequence[Any]]
+# A loaded model, which takes the inputs alone.
+Model = Callable[[dict[str, Any]], Sequence[Any]]
 
 PACKAGES = {"cv2": "opencv-python-headless", "google": "protobuf"}
 
 
 class Refused(Exception):
     """The runtime declines the model. NotImplementedError says the same."""
+
+
+class Runtime:
+    """A `Run` that names its runtime, and keeps a model loaded while requests have its path."""
+
+    def __init__(self, name: str, version: str, load: Callable[[str], Model]) -> None:
+        self.identity = {"runtime": name, "version": version}
+        self.load = load
+        self.loaded: dict[str, Model] = {}
+
+    def __call__(self, model: str, inputs: dict[str, Any]) -> Sequence[Any]:
+        if model not in self.loaded:
+            self.loaded.clear()
+            self.loaded[model] = self.load(model)
+        return self.loaded[model](inputs)
 
 
 def serve(load_runtime: Callable[[], Run]) -> None:
@@ -30,8 +47,9 @@ def serve(load_runtime: Callable[[], Run]) -> None:
             f"{package} is missing; run `{sys.executable} -m pip install {wanted}`, "
             "or pick another interpreter with --python"
         )
+    identity = run.identity if isinstance(run, Runtime) else {}
     for line in sys.stdin.buffer:
-        print(json.dumps(answer(onnx, run, json.loads(line))), file=answers, flush=True)
+        print(json.dumps(answer(onnx, run, json.loads(line)) | identity), file=answers, flush=True)
 
 
 def claim_standard_output() -> TextIO:

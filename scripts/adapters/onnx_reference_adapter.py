@@ -1,13 +1,17 @@
 """Runs convcheck's cases through onnx.reference."""
 
-from adapter_loop import Run, serve
+from adapter_loop import Model, Run, Runtime, serve
 
 
 def load_runtime() -> Run:
-    from onnx import load
+    import onnx
     from onnx.reference import ReferenceEvaluator
 
-    return lambda model, inputs: ReferenceEvaluator(load(model)).run(None, inputs)
+    def load(path: str) -> Model:
+        evaluator = ReferenceEvaluator(onnx.load(path))
+        return lambda inputs: evaluator.run(None, inputs)
+
+    return Runtime("onnx.reference", onnx.__version__, load)
 
 
 if __name__ == "__main__":

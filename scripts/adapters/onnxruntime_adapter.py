@@ -3,10 +3,10 @@
 import argparse
 import re
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from adapter_loop import Refused, Run, serve
+from adapter_loop import Model, Refused, Run, Runtime, serve
 
 LEVELS = {
     "none": "ORT_DISABLE_ALL",
@@ -17,6 +17,14 @@ LEVELS = {
 CPU = "CPUExecutionProvider"
 # A message may start with the model's path, a place in onnxruntime's source or the node's name.
 PREAMBLE = re.compile(r".*(\.onnx failed:|was false\. |Status Message: )", re.DOTALL)
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise Refused(PREAMBLE.sub("", str(error))) from error
 
 
 def load_runtime() -> Run:
@@ -37,16 +45,14 @@ def load_runtime() -> Run:
     # Otherwise int8 sums saturate on AVX2, by design.
     options.add_session_config_entry("session.x64quantprecision", "1")
 
-    def run(model: str, inputs: dict[str, Any]) -> Sequence[Any]:
-        try:
-            session = onnxruntime.InferenceSession(model, options, [provider], enable_fallback=0)
-            if provider not in session.get_providers():  # the CPU would pass in its name
-                raise Refused(f"{provider} could not be loaded")
-            return session.run(None, inputs)
-        except Exception as error:
-            raise Refused(PREAMBLE.sub("", str(error))) from error
+    @refusing()
+    def load(path: str) -> Model:
+        session = onnxruntime.InferenceSession(path, options, [provider], enable_fallback=0)
+        if provider not in session.get_providers():  # the CPU would pass in its name
+            raise Refused(f"{provider} could not be loaded")
+        return refusing()(lambda inputs: session.run(None, inputs))
 
-    return run
+    return Runtime("onnxruntime", f"{onnxruntime.__version__} ({provider})", load)
 
 
 if __name__ == "__main__":

@@ -2,32 +2,12 @@
 #include "cli/reporting.h"
 #include "cli/signals.h"
 
-#include <limits.h>
-#include <string.h>
-
-typedef struct {
-    int index, count;
-} Shard;
-
 typedef struct {
     bool all, require_outputs, allow_empty;
     Shard shard;
     Strings excluded;
     const char *config;
 } CheckSettings;
-
-static bool read_shard(Scope *scope, const Option *option, const char *text, void *field) {
-    char *second = text_copy(scope, text);
-    if (!second)
-        return false;
-    const char *first = strsep(&second, "/");
-    uint64_t index = 0, count = 0;
-    if (!second || !parse_unsigned(first, &index) || !parse_unsigned(second, &count) || index < 1 ||
-        index > count || count > INT_MAX)
-        return fail(scope, ERROR_INPUT, "must be I/N with I from 1 to N, such as 2/8");
-    *(Shard *)field = (Shard){(int)index, (int)count};
-    return true;
-}
 
 static const Option OPTIONS[] = {
     {"all", NULL, read_flag, offsetof(CheckSettings, all),
@@ -50,8 +30,7 @@ static bool run_check(Scope *scope, Invocation *invocation) {
                       .excluded = settings->excluded,
                       .options = {invocation->data, invocation->judge,
                                   .require_outputs = settings->require_outputs},
-                      .shard = settings->shard.index,
-                      .shard_count = settings->shard.count};
+                      .shard = settings->shard};
     task.options.judge.all = settings->all;
     if (!configure_check(scope, settings->config, invocation, &task))
         return false;

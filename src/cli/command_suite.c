@@ -30,8 +30,8 @@ static json_t *json_of_suite(const char *folder, const Suite *suite) {
             if (has_feature(present, feature))
                 *list = json_push(*list, json_string(feature_id(feature)));
         }
-        cases = json_push(cases, json_pack("{ss ss si so so}", "name", suite->cases[i].name, "op",
-                                           recipe->transposed ? "ConvTranspose" : "Conv", "rank",
+        cases = json_push(cases, json_pack("{ss ss ss si so so}", "name", suite->cases[i].name, "family", suite->cases[i].family, "op",
+                                           recipe_op(recipe), "rank",
                                            recipe->rank, "features", features, "corners", corners));
     }
     return json_pack("{si so so}", "schema", JSON_SCHEMA_VERSION, "path", json_of_text(folder),
@@ -59,10 +59,9 @@ const Command COMMAND_SUITE = {
     .name = "suite",
     .usage = "DIR",
     .summary = "write the conformance suite",
-    .description = "Writes small Conv and ConvTranspose cases in ONNX's test layout, as "
-                   "DIR/CASE/model.onnx and test_data_set_0, for any backend test runner. Their "
-                   "values are integers and their outputs exact. The same options give the same "
-                   "bytes.",
+    .description = "Writes the suite's cases in ONNX's test layout, as DIR/CASE/model.onnx and "
+                   "test_data_set_*, for any backend test runner. Their convs' sums are exact. The "
+                   "same options give the same bytes.",
     .examples = "convcheck suite conv-cases\n"
                 "convcheck suite conv-cases-half --dtype float16 --count 200 --seed 7\n",
     .min_operands = 1,

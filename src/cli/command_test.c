@@ -1,3 +1,4 @@
+#include "cli/installed.h"
 #include "cli/reporting.h"
 #include "cli/runtime.h"
 #include "cli/suite_options.h"
@@ -11,7 +12,7 @@ typedef struct {
 
 static const Option OPTIONS[] = {
     {"keep", "DIR", read_text, offsetof(TestSettings, keep),
-     .help = "write each group's shrunk reproducer there as a case folder"},
+     .help = "write each group's shrunk reproducer there, with the runtime's output and a script"},
     {"shape", "NAME=SHAPE", read_list, offsetof(TestSettings, shapes),
      .help = "fix a model's dynamic input, as in image=1x3x224x224; repeatable"},
     SUITE_OPTION_ROWS,
@@ -24,12 +25,14 @@ static bool run_test(Scope *scope, Invocation *invocation) {
                      .suite = settings->suite,
                      .judge = invocation->judge,
                      .keep = settings->keep};
-    if (task.paths.count &&
-        (option_given(invocation, "count") || option_given(invocation, "dtype")))
-        return fail(scope, ERROR_INPUT, "--count and --dtype are for the suite, not for a PATH");
+    static const char *const FOR_THE_SUITE[] = {"count", "dtype", "large", "filter"};
+    for (size_t i = 0; task.paths.count && i < COUNT_OF(FOR_THE_SUITE); i++)
+        if (option_given(invocation, FOR_THE_SUITE[i]))
+            return fail(scope, ERROR_INPUT, "--%s is for the suite, not for a PATH", FOR_THE_SUITE[i]);
     if (!task.paths.count && task.shapes.count)
         return fail(scope, ERROR_INPUT, "--shape is for a model, and none is named");
-    if (!runtime_choose(scope, invocation, &task.adapter))
+    if (!runtime_choose(scope, invocation, &task.adapter) ||
+        (task.keep && !(task.script = installed_path(scope, "adapters/reproduce.py"))))
         return false;
     Reporting *reporting = reporting_start(scope, invocation, true);
     if (!reporting)
@@ -50,6 +53,7 @@ const Command COMMAND_TEST = {
         "and each group is shrunk to a small reproducer. COMMAND starts an adapter for any other "
         "runtime.",
     .examples = "convcheck test --runtime onnxruntime --keep reproducers\n"
+                "convcheck test --runtime onnxruntime --filter quantized --shard 1/4\n"
                 "convcheck test --runtime opencv model.onnx --shape image=1x3x224x224\n"
                 "convcheck test --baseline known.json -- ./my-adapter --gpu\n",
     .max_operands = ANY_NUMBER,

@@ -1,5 +1,8 @@
 #include "cli/option.h"
 
+#include "base/shard.h"
+
+#include <limits.h>
 #include "base/text.h"
 
 #include <ctype.h>
@@ -104,5 +107,18 @@ bool read_bytes(Scope *scope, const Option *option, const char *text, void *fiel
     if (!unit || (*unit && strcasecmp(unit, "B") != 0) || bytes < 1 || bytes >= (double)PTRDIFF_MAX)
         return fail(scope, ERROR_INPUT, "must be a size such as 512M or 4G");
     *(size_t *)field = (size_t)bytes;
+    return true;
+}
+
+bool read_shard(Scope *scope, const Option *option, const char *text, void *field) {
+    char *second = text_copy(scope, text);
+    if (!second)
+        return false;
+    const char *first = strsep(&second, "/");
+    uint64_t index = 0, count = 0;
+    if (!second || !parse_unsigned(first, &index) || !parse_unsigned(second, &count) || index < 1 ||
+        index > count || count > INT_MAX)
+        return fail(scope, ERROR_INPUT, "must be I/N with I from 1 to N, such as 2/8");
+    *(Shard *)field = (Shard){(int)index, (int)count};
     return true;
 }

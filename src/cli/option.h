@@ -30,6 +30,7 @@ OptionReader read_integer; // int64_t, from `low` to `high`
 OptionReader read_seed;    // uint64_t
 OptionReader read_number;  // double, finite and not negative
 OptionReader read_bytes;   // size_t: "512M", "1.5GiB"
+OptionReader read_shard;   // Shard: "2/8"
 
 bool strings_add(Scope *scope, Strings *words, const char *word);
 

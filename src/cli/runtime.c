@@ -51,8 +51,11 @@ static bool add_option(Scope *scope, Strings *command, const char *name, const c
 
 static bool choose_shipped(Scope *scope, const RuntimeChoice *choice, AdapterOptions *options) {
     const char *script = installed_path(scope, SHIPPED[choice->shipped].script);
+    const char *loop = script ? installed_path(scope, "adapters/adapter_loop.py") : NULL;
     Strings command = {0};
-    bool ok = script && strings_add(scope, &command, choice->python ? choice->python : "python3") &&
+    bool ok = loop && strings_add(scope, &options->scripts, script) &&
+              strings_add(scope, &options->scripts, loop) &&
+              strings_add(scope, &command, choice->python ? choice->python : "python3") &&
               strings_add(scope, &command, script) &&
               add_option(scope, &command, "provider", choice->provider) &&
               add_option(scope, &command, "optimization", choice->optimization) &&

@@ -15,7 +15,14 @@ OptionReader read_dtype; // DType
          read_integer,                                                                         \
          offsetof(SuiteOptions, random_count),                                                 \
          "random cases beyond the suite's fixed ones (default 0)",                             \
-         .high = MAX_RANDOM_CASES},                                                            \
+         .high = MAX_RANDOM_CASES}, \
+        {"large", NULL, read_flag, offsetof(SuiteOptions, large), \
+         .help = "add cases with offsets past 2^31, which take minutes and gigabytes"}, \
+        {"filter", "TERMS", read_list, offsetof(SuiteOptions, filters), \
+         .help = "take cases by family, feature or part of the name, as in kernels,depthwise,!bias; " \
+                 "repeatable"}, \
+        {"shard", "I/N", read_shard, offsetof(SuiteOptions, shard), \
+         .help = "take the Ith of N stable shares of the cases"},                                                            \
     {                                                                                          \
         "dtype", "float32|float16|bfloat16|float64", read_dtype, offsetof(SuiteOptions, type), \
             .help = "the type of the suite's cases (default float32)"                          \

@@ -112,11 +112,17 @@ typedef struct {
 // Cases that a runtime gets wrong, or refuses, in the same way.
 typedef struct {
     Verdict verdict;
+    const char *name;     // unique in the run, and the same under every seed
     const char *cause;    // ids joined by " + ", or "unexplained", "crash", "hang" or "refused"
     const char *features; // what triggers it: "ConvTranspose, group > 1"
     const char *corner;   // optional: the ruling that it rests on, rather than the specification
     const char *message;
     size_t case_count;
+    // The next four are optional, and describe the reproducer.
+    const char *threshold; // "Fails at 513 channels, passes at 512."
+    const char *where;     // "only in the last column"
+    const char *model;     // lines: its inputs, constants and nodes
+    const char *values;    // lines: the right values beside the runtime's
     const char *reproducer; // optional: a case file's text
     const char *kept;       // optional: the reproducer's case folder
 } FailureGroup;
@@ -132,7 +138,8 @@ typedef struct {
     CaseResult *cases;
     LeftOut left_out;
     bool may_be_empty;   // judging nothing is then no fault
-    const char *runtime; // `test` only, as are the next two
+    const char *runtime; // `test` only, as are the next three
+    const char *runtime_version; // optional: its name and version, as its adapter gives them
     FailureGroup *groups;
     FeatureTally *tallies;
 } RunResult;

@@ -95,11 +95,16 @@ static json_t *json_of_counts(const size_t counts[VERDICT_COUNT]) {
 static json_t *json_of_group(const FailureGroup *group) {
     json_t *object = json_object();
     object = json_put(object, "verdict", json_string(verdict_name(group->verdict)));
+    object = json_put(object, "name", json_of_text(group->name));
     object = json_put(object, "cause", json_of_text(group->cause));
     object = json_put(object, "features", json_of_text(group->features));
     object = json_put(object, "corner", json_of_text(group->corner));
     object = json_put(object, "message", json_of_text(group->message));
     object = json_put(object, "cases", json_integer((json_int_t)group->case_count));
+    object = json_put(object, "threshold", json_of_text(group->threshold));
+    object = json_put(object, "where", json_of_text(group->where));
+    object = json_put(object, "model", json_of_text(group->model));
+    object = json_put(object, "values", json_of_text(group->values));
     object = json_put(object, "reproducer", json_of_text(group->reproducer));
     return json_put(object, "kept", json_of_text(group->kept));
 }
@@ -115,6 +120,7 @@ static json_t *with_runtime(json_t *report, const RunResult *run) {
                                           "summary", json_of_counts(tally->counts)));
     }
     report = json_put(report, "runtime", json_of_text(run->runtime));
+    report = json_put(report, "runtime_version", json_of_text(run->runtime_version));
     return json_put(json_put(report, "groups", groups), "features", features);
 }
 

@@ -172,14 +172,25 @@ static void write_grouped_cases(Writer *writer, const RunResult *run) {
     size_t count = 0;
     for (size_t turn = 0; turn < COUNT_OF(ORDER); turn++)
         for (size_t i = 0; i < run->case_count; i++)
-            if (run->cases[i].verdict == ORDER[turn] && !run->cases[i].known &&
-                ++count <= GROUPED_CASES_SHOWN)
-                write_in_brief(writer, &run->cases[i]);
+            if (run->cases[i].verdict == ORDER[turn] && !run->cases[i].known) {
+                if (!count)
+                    writer_end_line(writer);
+                if (++count <= GROUPED_CASES_SHOWN)
+                    write_in_brief(writer, &run->cases[i]);
+            }
     if (count > GROUPED_CASES_SHOWN)
         writer_line(writer, "and %zu more (--format json lists them)", count - GROUPED_CASES_SHOWN);
 }
 
-static void write_group(Writer *writer, const FailureGroup *group) {
+static void write_lines(Writer *writer, const char *label, const char *lines) {
+    if (!lines)
+        return;
+    writer_line(writer, "  %s:", label);
+    writer_block(writer, 4, lines);
+}
+
+// Whole in itself, for a bug tracker.
+static void write_group(Writer *writer, const RunResult *run, const FailureGroup *group) {
     writer_end_line(writer);
     writer_styled(writer, VERDICTS[group->verdict].style, "%s", group->cause);
     writer_line(writer, " in %zu case%s: %s", group->case_count, plural((int64_t)group->case_count),
@@ -187,16 +198,25 @@ static void write_group(Writer *writer, const FailureGroup *group) {
     if (group->corner)
         writer_line(writer, "  The specification is unclear here: see `convcheck help %s`.",
                     group->corner);
+    writer_line(writer, "  Name: %s", group->name);
+    writer_line(writer, "  Runtime: %s",
+                run->runtime_version ? run->runtime_version : run->runtime);
+    if (group->threshold)
+        write_prose(writer, 2, group->threshold);
     write_prose(writer, 2, group->message);
+    if (group->where)
+        writer_line(writer, "  Where: %s", group->where);
+    write_lines(writer, "Model", group->model);
+    write_lines(writer, "Values", group->values);
+    write_lines(writer, "As a case file", group->reproducer);
     if (group->kept)
-        writer_line(writer, "  Kept in %s", group->kept);
-    if (group->reproducer)
-        writer_block(writer, 4, group->reproducer);
+        writer_line(writer, "  Kept in %s%s", group->kept,
+                    group->values ? ", with the runtime's output in .actual" : "");
 }
 
-// The features that the runtime has trouble with, in three columns for each operator.
+// The features that the runtime has trouble with, in two columns for each operator.
 static void write_tallies(Writer *writer, const RunResult *run) {
-    enum { COLUMNS = 3 };
+    enum { COLUMNS = 2 };
     const char *op = "";
     size_t cells = 0;
     for (size_t i = 0; i < run->tally_count; i++) {
@@ -215,7 +235,7 @@ static void write_tallies(Writer *writer, const RunResult *run) {
         if (cells++ % COLUMNS == 0)
             writer_end_line(writer);
         bool last = cells % COLUMNS == 0;
-        writer_add(writer, "%5zu/%-4zu%-*s", bad, bad + tally->counts[VERDICT_PASS], last ? 0 : 23,
+        writer_add(writer, "%5zu/%-4zu%-*s", bad, bad + tally->counts[VERDICT_PASS], last ? 0 : 40,
                    tally->feature);
     }
     if (cells)
@@ -230,18 +250,18 @@ void text_report_end(Writer *writer, const RunResult *run, const ReportOptions *
     Status status = run_status(run, options->strict);
     if (options->quiet && status == STATUS_OK && !run->left_out.broken_links)
         return;
-    if (options->grouped)
-        write_grouped_cases(writer, run);
+    for (size_t i = 0; i < run->group_count; i++)
+        write_group(writer, run, &run->groups[i]);
     if (!options->quiet)
         write_tallies(writer, run);
-    for (size_t i = 0; i < run->group_count; i++)
-        write_group(writer, &run->groups[i]);
+    if (options->grouped)
+        write_grouped_cases(writer, run);
     size_t counts[VERDICT_COUNT];
     run_summary(run, counts);
     if (run->case_count && (!options->quiet || counts[VERDICT_SKIPPED] < run->case_count))
         writer_end_line(writer);
     if (run->runtime)
-        writer_add(writer, "%s: ", run->runtime);
+        writer_add(writer, "%s: ", run->runtime_version ? run->runtime_version : run->runtime);
     writer_styled(writer, STYLES[status], "%s", phrase_summary(run).text);
     if (!run->case_count && !run->left_out.excluded)
         writer_add(writer, "; found no model (*.onnx) and no case file (*.cases.yaml) to check");

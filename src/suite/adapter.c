@@ -23,11 +23,14 @@ struct Adapter {
     int hangs;
     size_t requests;
     double started_at;
+    Snippet runtime;
 };
 
-// No two cases share a path, so no output can be left over from another.
+// No two requests share a tensor's path, so no output can be left over from another.
 typedef struct {
     const char *prefix; // of each file's path
+    const char *model;
+    Snippet infix; // tells a series' later requests apart
     const char *line;
     const char **outputs;
 } Request;
@@ -39,6 +42,10 @@ const char *answer_name(AnswerKind kind) {
 
 bool adapter_is_unusable(const Adapter *adapter) {
     return adapter->unusable;
+}
+
+const char *adapter_runtime(const Adapter *adapter) {
+    return adapter->runtime.text;
 }
 
 static void stop_adapter(void *resource) {
@@ -64,7 +71,7 @@ Adapter *adapter_start(Scope *scope, const AdapterOptions *options) {
     const char *const *command = scope_copy(scope, options->command, words, sizeof *command);
     if (!adapter || !command)
         return NULL;
-    *adapter = (Adapter){.options = {options->name, command, options->timeout},
+    *adapter = (Adapter){.options = {options->name, command, .timeout = options->timeout},
                          .folder = folder_temporary(scope),
                          .started_at = clock_seconds()};
     bool ok =
@@ -103,22 +110,21 @@ static const char *model_path(Scope *scope, const Graph *graph, const char *mode
     return path && onnx_write_model(scope, path, graph) ? path : NULL;
 }
 
-static bool write_request(Scope *scope, const Case *test_case, const char *model_file,
-                          Request *request) {
+static bool write_request(Scope *scope, const Case *test_case, Request *request) {
     const Graph *graph = test_case->graph;
     Text line = {.scope = scope};
-    const char *model = model_path(scope, graph, model_file, request->prefix);
+    const char *prefix = request->prefix, *infix = request->infix.text;
     request->outputs = scope_alloc(scope, graph->output_count, sizeof *request->outputs);
-    bool ok = model && request->outputs && add_path(scope, &line, "{\"model\": ", model);
+    bool ok = request->outputs && add_path(scope, &line, "{\"model\": ", request->model);
     text_add(&line, ", \"inputs\": [");
     for (size_t i = 0; ok && i < graph->input_count; i++) {
-        const char *path = text_format(scope, "%sinput_%zu.pb", request->prefix, i);
+        const char *path = text_format(scope, "%s%sinput_%zu.pb", prefix, infix, i);
         ok = path && write_input(scope, test_case, i, path) &&
              add_path(scope, &line, i ? ", " : "", path);
     }
     text_add(&line, "], \"outputs\": [");
     for (size_t i = 0; ok && i < graph->output_count; i++) {
-        request->outputs[i] = text_format(scope, "%soutput_%zu.pb", request->prefix, i);
+        request->outputs[i] = text_format(scope, "%s%soutput_%zu.pb", prefix, infix, i);
         ok = request->outputs[i] && add_path(scope, &line, i ? ", " : "", request->outputs[i]);
     }
     text_add(&line, "]}\n");
@@ -223,6 +229,8 @@ static bool conclude(Scope *scope, Adapter *adapter, const Graph *graph, const R
         return take_silence(scope, adapter, request, exchange, answer);
     adapter->has_replied = true;
     adapter->starting = false;
+    if (*exchange->runtime.text)
+        adapter->runtime = exchange->runtime;
     if (!take_reply(scope, graph, request, exchange, answer))
         return false;
     // A reply without outputs may have been meant for another case: only a restart gets in step.
@@ -232,16 +240,32 @@ static bool conclude(Scope *scope, Adapter *adapter, const Graph *graph, const R
     return true;
 }
 
-bool adapter_run(Scope *scope, Adapter *adapter, const Case *test_case, const char *model_file,
-                 Answer *answer) {
+static bool run_requests(Scope *scope, Adapter *adapter, const Case *cases, size_t count,
+                         const char *model_file, Answer *answers) {
     Scope scratch = scope_open(scope->context);
+    const Graph *graph = cases->graph;
     Request request = {.prefix =
                            text_format(&scratch, "%s/%zu-", adapter->folder, ++adapter->requests)};
-    Exchange exchange;
-    bool ok = request.prefix && write_request(&scratch, test_case, model_file, &request) &&
-              deliver(scope, adapter, &request, &exchange) &&
-              conclude(scope, adapter, test_case->graph, &request, &exchange, answer);
+    bool ok =
+        request.prefix && (request.model = model_path(&scratch, graph, model_file, request.prefix));
+    for (size_t i = 0; ok && i < count && (!i || answers[i - 1].kind == ANSWER_OUTPUTS); i++) {
+        Exchange exchange;
+        request.infix = i ? snippet_format("%zu-", i + 1) : (Snippet){""};
+        ok = write_request(&scratch, &cases[i], &request) &&
+             deliver(scope, adapter, &request, &exchange) &&
+             conclude(scope, adapter, graph, &request, &exchange, &answers[i]);
+    }
     folder_empty(adapter->folder);
     scope_close(&scratch);
     return ok;
+}
+
+bool adapter_run(Scope *scope, Adapter *adapter, const Case *test_case, const char *model_file,
+                 Answer *answer) {
+    return run_requests(scope, adapter, test_case, 1, model_file, answer);
+}
+
+bool adapter_run_series(Scope *scope, Adapter *adapter, const Case *cases, size_t count,
+                        Answer *answers) {
+    return run_requests(scope, adapter, cases, count, NULL, answers);
 }

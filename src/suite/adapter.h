@@ -3,12 +3,15 @@
 #ifndef CONVCHECK_SUITE_ADAPTER_H
 #define CONVCHECK_SUITE_ADAPTER_H
 
-#include "graph/case.h"
+#include "formats/cases/source.h"
 
 typedef struct {
     const char *name;           // for messages
     const char *const *command; // ends with NULL
     double timeout;             // seconds for one case
+    // For a shipped adapter: the script that follows the interpreter in the command, and then the
+    // files that it imports.
+    Strings scripts;
 } AdapterOptions;
 
 typedef enum {
@@ -37,6 +40,14 @@ Adapter *adapter_start(Scope *scope, const AdapterOptions *options);
 // Fails if the files cannot be written, the run is cancelled, or the adapter is unusable.
 bool adapter_run(Scope *scope, Adapter *adapter, const Case *test_case, const char *model_file,
                  Answer *answer);
+
+// Hands over cases of one graph under one path, so that the runtime can keep the model loaded.
+// Stops after an answer without outputs.
+bool adapter_run_series(Scope *scope, Adapter *adapter, const Case *cases, size_t count,
+                        Answer *answers);
+
+// The runtime's name and version, as a reply last gave them; else "".
+const char *adapter_runtime(const Adapter *adapter);
 
 // The next case gets a new process.
 void adapter_restart(Adapter *adapter);

@@ -16,16 +16,28 @@ static bool write_tensors(Scope *scope, const Graph *graph, const Bindings *tens
     return ok;
 }
 
+static bool write_data_set(Scope *scope, const Case *request, const char *folder, size_t number) {
+    const char *data_set = text_format(scope, "%s/test_data_set_%zu", folder, number);
+    return data_set && folder_prepare(scope, data_set, true) &&
+           write_tensors(scope, request->graph, &request->inputs, data_set, "input") &&
+           write_tensors(scope, request->graph, &request->stored, data_set, "output");
+}
+
+bool cases_write_folder(Scope *scope, const Case *cases, size_t count, const char *folder) {
+    const char *model = path_join(scope, folder, "model.onnx");
+    bool ok = model != NULL;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = write_data_set(scope, &cases[i], folder, i);
+    return ok && onnx_write_model(scope, model, cases->graph);
+}
+
 bool recipe_write_folder(Scope *scope, const Recipe *recipe, uint64_t seed, const char *folder) {
     Scope scratch = scope_open(scope->context);
-    const char *data_set = path_join(&scratch, folder, "test_data_set_0");
-    const char *model = path_join(&scratch, folder, "model.onnx");
-    Case test_case;
-    bool ok = data_set && model && recipe_case(&scratch, recipe, seed, &test_case) &&
-              folder_prepare(&scratch, data_set, true) &&
-              write_tensors(&scratch, test_case.graph, &test_case.inputs, data_set, "input") &&
-              write_tensors(&scratch, test_case.graph, &test_case.stored, data_set, "output") &&
-              onnx_write_model(&scratch, model, test_case.graph);
+    Requests requests;
+    bool ok = recipe_requests(&scratch, recipe, seed, &requests);
+    for (size_t i = 0; ok && i < requests.count; i++)
+        ok = case_store_outputs(&scratch, &requests.items[i]);
+    ok = ok && cases_write_folder(&scratch, requests.items, requests.count, folder);
     scope_close(&scratch);
     return ok;
 }

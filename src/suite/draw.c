@@ -6,8 +6,8 @@ static const Features PADDINGS = FEATURE(PADS) | FEATURE(ASYMMETRIC_PADS) | FEAT
 static const Features ONLY_TRANSPOSED = FEATURE(OUTPUT_PADDING) | FEATURE(OUTPUT_SHAPE);
 
 bool features_go_together(bool transposed, Features features) {
-    return __builtin_popcount(features & GROUPINGS) <= 1 &&
-           __builtin_popcount(features & PADDINGS) <= 1 &&
+    return feature_count(features & GROUPINGS) <= 1 &&
+           feature_count(features & PADDINGS) <= 1 &&
            (transposed || !(features & ONLY_TRANSPOSED));
 }
 
@@ -82,7 +82,7 @@ static bool has_all(const Recipe *recipe, Features features) {
 
 Recipe draw_recipe(Random *random, const Recipe *plain, Features features) {
     enum { CHOICES = 24 };
-    unsigned wanted = features >> FEATURE_FIRST_CORNER;
+    unsigned wanted = (unsigned)(features >> FEATURE_FIRST_CORNER);
     Recipe best = *plain;
     int fewest = CORNER_COUNT;
     for (int choices = 0; choices < CHOICES && fewest;) {

@@ -34,17 +34,24 @@ static Snippet on_one_line(const char *text, size_t length) {
     return line;
 }
 
-static Reply parse_reply(const char *line, size_t length, Snippet *message) {
+static Snippet text_member(const json_t *object, const char *key) {
+    const json_t *text = json_object_get(object, key);
+    return on_one_line(json_string_value(text), json_string_length(text));
+}
+
+static Reply parse_reply(const char *line, size_t length, Exchange *exchange) {
     static const char *const STATUSES[] = {
         [REPLY_OK] = "ok", [REPLY_UNSUPPORTED] = "unsupported", [REPLY_ERROR] = "error"};
     json_t *object = json_loadb(line, length, JSON_ALLOW_NUL, NULL);
     const char *status = json_string_value(json_object_get(object, "status"));
-    const json_t *text = json_object_get(object, "message");
     Reply reply = memmem(line, length, "\"status\"", 8) ? REPLY_GARBLED : REPLY_NONE;
     for (Reply known = REPLY_OK; status && known <= REPLY_ERROR; known++)
         if (text_equal(status, STATUSES[known]))
             reply = known;
-    *message = on_one_line(json_string_value(text), json_string_length(text));
+    Snippet name = text_member(object, "runtime"), version = text_member(object, "version");
+    exchange->message = text_member(object, "message");
+    exchange->runtime =
+        snippet_format("%s%s%s", name.text, *name.text && *version.text ? " " : "", version.text);
     json_decref(object);
     return reply;
 }
@@ -60,7 +67,7 @@ static void end_line(Listener *listener) {
     Exchange *exchange = listener->exchange;
     bool awaited = !*listener->unsent && exchange->reply == REPLY_NONE;
     if (awaited)
-        exchange->reply = parse_reply(listener->line, listener->length, &exchange->message);
+        exchange->reply = parse_reply(listener->line, listener->length, exchange);
     if (!awaited || exchange->reply == REPLY_NONE || exchange->reply == REPLY_GARBLED)
         note_stray(listener);
     listener->length = 0;

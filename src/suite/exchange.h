@@ -15,6 +15,7 @@ typedef enum {
 typedef struct {
     Reply reply;
     Snippet message;    // the reply's, on one line
+    Snippet runtime;    // its name and version, if the reply gives them
     bool ended;         // the process is gone
     bool request_read;  // by the process
     Snippet stray;      // the first line of output that is no reply; "" if there is none

@@ -1,18 +1,41 @@
 #include "suite/groups.h"
 
 #include <math.h>
+#include <string.h>
 
 static const double SECONDS_FOR_ONE = 8, SECONDS_FOR_ALL = 30;
 
 typedef struct {
     Scope *scope;
     Tester *tester;
-    const TestedCases *cases;
-    bool *open; // for each case: it went wrong, and is in no group yet
+    TestedCases *cases;
+    bool *open;    // for each case: it went wrong, and is in no group yet
+    bool *doubted; // for each case: its causes were coincidences
     Groups *groups;
     double deadline;
-    Triggers found; // of the symptom in hand
 } Sorter;
+
+static const Symptom UNEXPLAINED = {.answer = ANSWER_OUTPUTS};
+
+static size_t symptoms_of(const Sorter *sorter, size_t index) {
+    const Observation *seen = &sorter->cases->items[index].seen;
+    return seen->unsearched ? 0 : sorter->doubted[index] ? 1 : symptom_count(seen);
+}
+
+static Symptom symptom_of(const Sorter *sorter, size_t index, size_t position) {
+    return sorter->doubted[index] ? UNEXPLAINED
+                                  : symptom_at(&sorter->cases->items[index].seen, position);
+}
+
+// A NULL symptom stands for not having been searched.
+static bool shows(const Sorter *sorter, size_t index, const Symptom *symptom) {
+    for (size_t i = 0; symptom && i < symptoms_of(sorter, index); i++) {
+        Symptom own = symptom_of(sorter, index, i);
+        if (symptom_equal(&own, symptom))
+            return true;
+    }
+    return !symptom && sorter->cases->items[index].seen.unsearched;
+}
 
 // Coincidences give a case several explanations, so the true cause is the one that most cases
 // share. Single causes come first, then pairs, then the rest.
@@ -24,9 +47,8 @@ static bool commonest_symptom(const Sorter *sorter, Symptom *commonest) {
     } tally[MOST];
     size_t count = 0, best = 0;
     for (size_t i = 0; i < sorter->cases->count; i++) {
-        const Observation *seen = &sorter->cases->items[i].seen;
-        for (size_t j = 0; sorter->open[i] && j < symptom_count(seen); j++) {
-            Symptom symptom = symptom_at(seen, j);
+        for (size_t j = 0; sorter->open[i] && j < symptoms_of(sorter, i); j++) {
+            Symptom symptom = symptom_of(sorter, i, j);
             size_t row = 0;
             while (row < count && !symptom_equal(&tally[row].symptom, &symptom))
                 row++;
@@ -52,9 +74,10 @@ static bool is_simpler(const Tested *a, const Tested *b, const Symptom *symptom)
     const Tested *both[] = {a, b};
     int64_t keys[2][4];
     for (int i = 0; i < 2; i++) {
-        keys[i][0] = __builtin_popcount(both[i]->features >> FEATURE_FIRST_CORNER);
-        keys[i][1] = __builtin_popcount(both[i]->features);
-        keys[i][2] = (int64_t)symptom_position(&both[i]->seen, symptom);
+        keys[i][0] = feature_count(both[i]->features >> FEATURE_FIRST_CORNER);
+        keys[i][1] = feature_count(both[i]->features);
+        keys[i][2] =
+            symptom && symptom->causes[0] ? (int64_t)symptom_position(&both[i]->seen, symptom) : 0;
         keys[i][3] = recipe_size(&both[i]->recipe);
     }
     size_t key = 0;
@@ -63,11 +86,11 @@ static bool is_simpler(const Tested *a, const Tested *b, const Symptom *symptom)
     return keys[0][key] < keys[1][key];
 }
 
-static const Tested *simplest_open_case(const Sorter *sorter, const Symptom *symptom) {
-    const Tested *simplest = NULL;
+static Tested *simplest_open_case(const Sorter *sorter, const Symptom *symptom) {
+    Tested *simplest = NULL;
     for (size_t i = 0; i < sorter->cases->count; i++) {
-        const Tested *tested = &sorter->cases->items[i];
-        if (sorter->open[i] && tested_shows(tested, symptom) &&
+        Tested *tested = &sorter->cases->items[i];
+        if (sorter->open[i] && shows(sorter, i, symptom) &&
             (!simplest || is_simpler(tested, simplest, symptom)))
             simplest = tested;
     }
@@ -75,12 +98,14 @@ static const Tested *simplest_open_case(const Sorter *sorter, const Symptom *sym
 }
 
 // Whether two triggers of one symptom are one bug. A crash, a hang or wrong values without a cause
-// say too little to tell.
+// say too little to tell, unless the triggers are akin.
 static bool is_same_bug(const Group *a, const Group *b) {
     AnswerKind answer = a->symptom.answer;
     if (!symptom_equal(&a->symptom, &b->symptom) || a->corner != b->corner)
         return false;
-    if (a->symptom.causes[0] || a->corner)
+    if (a->symptom.causes[0] || a->corner ||
+        (a->features != b->features &&
+         features_by_kin(a->features) == features_by_kin(b->features)))
         return true;
     return (answer == ANSWER_REFUSED || answer == ANSWER_ERROR) &&
            text_equal(a->first->seen.result.message, b->first->seen.result.message);
@@ -102,62 +127,128 @@ static void take_case(Sorter *sorter, const Tested *tested, Group *group) {
     group->case_count++;
 }
 
-// Shifted pads now and then equal what a particular misreading gives, and take its name. The group
-// of a fitted cause that is commoner under the same trigger is the likelier home, if there is one.
-static Group *group_of_coincidence(const Sorter *sorter, const Group *found, Trigger trigger) {
-    const Cause *cause = found->symptom.causes[0] ? cause_find(found->symptom.causes[0]) : NULL;
-    if (!cause || (cause->stage != STAGE_ATTRIBUTES && cause->stage != STAGE_PLAN))
-        return NULL;
-    const Symptom shifted = {.causes = {cause_find("pads-shifted")->id}};
-    for (size_t i = 0; i < sorter->groups->count; i++) {
-        Group *group = &sorter->groups->items[i];
-        if (symptom_equal(&group->symptom, &shifted) && group->corner == found->corner &&
-            trigger_count(trigger, sorter->cases, &shifted) >
-                trigger_count(trigger, sorter->cases, &found->symptom))
-            return group;
+// A small wrong output now and then equals what some misreading gives. The cause is a coincidence
+// if most wrong cases under its trigger lack it, and have no firmer one.
+static bool is_coincidence(const Sorter *sorter, const Symptom *symptom, const Trigger *trigger) {
+    bool fitted = cause_find(symptom->causes[0])->fitted;
+    size_t with = 0, without = 0;
+    for (size_t i = 0; i < sorter->cases->count; i++) {
+        const Tested *tested = &sorter->cases->items[i];
+        if (!has_wrong_values(&tested->seen) || tested->seen.unsearched ||
+            !trigger_matches(trigger, tested))
+            continue;
+        Symptom likeliest = symptom_of(sorter, i, 0);
+        if (shows(sorter, i, symptom))
+            with++;
+        else
+            without += fitted || !likeliest.causes[0] ||
+                       (!likeliest.causes[1] && cause_find(likeliest.causes[0])->fitted);
     }
-    return NULL;
+    return with < without;
 }
 
-static bool add_trigger(Scope *scope, Triggers *triggers, Trigger trigger) {
+static bool add_trigger(Scope *scope, Triggers *triggers, const Trigger *trigger) {
     for (size_t i = 0; i < triggers->count; i++) {
         Trigger *known = &triggers->items[i];
-        if (known->features == trigger.features)
-            known->cells |= trigger.cells;
-        if (!(known->features & ~trigger.features) && !(trigger.cells & ~known->cells))
+        if (known->features == trigger->features &&
+            !memcmp(&known->least, &trigger->least, sizeof known->least))
+            known->cells |= trigger->cells;
+        if (trigger_covers(known, trigger))
             return true;
     }
     Trigger *added = APPEND(scope, triggers->items, triggers->count);
     if (added)
-        *added = trigger;
+        *added = *trigger;
     return added != NULL;
 }
 
-// The trigger is the features that the simplest case cannot lose.
-static bool group_convs(Sorter *sorter, Group *found) {
+// Shrinking could mistake these for the bug in hand.
+static bool other_bugs(const Sorter *sorter, Scope *scope, const Symptom *symptom, Triggers *all) {
+    bool ok = true;
+    for (size_t i = 0; i < sorter->groups->count; i++) {
+        const Group *group = &sorter->groups->items[i];
+        bool alike = symptom_equal(&group->symptom, symptom) ||
+                     (symptom_is_unexplained(symptom) && group->symptom.answer == ANSWER_OUTPUTS);
+        for (size_t j = 0; ok && alike && j < group->triggers.count; j++)
+            ok = add_trigger(scope, all, &group->triggers.items[j]);
+    }
+    return ok;
+}
+
+// The trigger is the features and the sizes that the simplest case cannot lose.
+static bool find_trigger(Sorter *sorter, Group *found, Trigger *trigger) {
     const Tested *first = found->first;
-    if (!shrink_recipe(sorter->scope, sorter->tester, &first->recipe, &found->symptom,
-                       &sorter->found, fmin(sorter->deadline, clock_seconds() + SECONDS_FOR_ONE),
-                       &found->shrunk))
+    const Shrunk *shrunk = &found->shrunk;
+    Triggers others = {0};
+    if (!other_bugs(sorter, sorter->scope, &found->symptom, &others) ||
+        !shrink_recipe(sorter->scope, sorter->tester, &first->recipe, &found->symptom, &others,
+                       fmin(sorter->deadline, clock_seconds() + SECONDS_FOR_ONE), &found->shrunk))
         return false;
-    Trigger trigger = {first->features & recipe_features(&found->shrunk.recipe),
-                       cell_of(&first->recipe)};
-    Trigger taken = {trigger.features, cell_of(&found->shrunk.recipe)};
-    found->corner = features_corner(trigger.features);
-    Group *group = group_of_coincidence(sorter, found, trigger);
-    if (!group && !(group = add_group(sorter, found)))
-        return false;
-    trigger = trigger_widen(trigger, sorter->cases, &found->symptom);
+    scope_free(others.items);
+    found->features = first->features & recipe_features(&shrunk->recipe) &
+                      ~(shrunk->needless | FEATURE(MANY_CHANNELS) | FEATURE(LARGE_INPUT));
+    found->corner = features_corner(found->features);
+    *trigger = trigger_of(found->features, &shrunk->recipe, &found->symptom);
+    for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
+        if (!shrunk->recurs || shrunk->cut_short)
+            trigger->least.of[measure] = 0;
+        else
+            trigger->least.of[measure] =
+                min_i64(trigger->least.of[measure], first->measures.of[measure]);
+    trigger->cells |= cell_of(&first->recipe);
+    *trigger = trigger_widen(*trigger, &shrunk->recipe, sorter->cases, &found->symptom);
+    return true;
+}
+
+// Wrong values without a cause of their own go where the trigger says, unless it is that of a cause
+// which seldom strikes under it. Gives the cells of the cases taken.
+static unsigned take_cases(Sorter *sorter, const Trigger *trigger, Group *group) {
+    enum { SELDOM = 4 };
+    Share share = trigger_share(trigger, sorter->cases, &group->symptom);
+    bool takes_nameless = group->symptom.answer == ANSWER_OUTPUTS &&
+                          (!group->symptom.causes[0] || SELDOM * share.shown >= share.tried);
+    unsigned cells = 0;
     for (size_t i = 0; i < sorter->cases->count; i++) {
         const Tested *tested = &sorter->cases->items[i];
         if (sorter->open[i] && trigger_matches(trigger, tested) &&
-            tested_shows(tested, &found->symptom)) {
+            (shows(sorter, i, &group->symptom) ||
+             (takes_nameless && (shows(sorter, i, NULL) || shows(sorter, i, &UNEXPLAINED))))) {
             take_case(sorter, tested, group);
-            taken.cells |= cell_of(&tested->recipe);
+            cells |= cell_of(&tested->recipe);
         }
     }
-    return add_trigger(sorter->scope, &group->triggers, taken) &&
-           add_trigger(sorter->scope, &sorter->found, taken);
+    return cells;
+}
+
+static void doubt_cases(Sorter *sorter, const Group *found, const Trigger *trigger) {
+    for (size_t i = 0; i < sorter->cases->count; i++) {
+        const Tested *tested = &sorter->cases->items[i];
+        sorter->doubted[i] |=
+            tested == found->first || (sorter->open[i] && trigger_matches(trigger, tested) &&
+                                       shows(sorter, i, &found->symptom));
+    }
+    for (size_t i = 0; i < sorter->groups->count; i++) {
+        Group *group = &sorter->groups->items[i];
+        for (size_t j = 0; j < group->triggers.count; j++)
+            take_cases(sorter, &group->triggers.items[j], group);
+    }
+}
+
+static bool group_convs(Sorter *sorter, Group *found) {
+    Trigger trigger;
+    if (!find_trigger(sorter, found, &trigger))
+        return false;
+    if (found->symptom.causes[0] && is_coincidence(sorter, &found->symptom, &trigger)) {
+        doubt_cases(sorter, found, &trigger);
+        return true;
+    }
+    Group *group = add_group(sorter, found);
+    if (!group)
+        return false;
+    take_case(sorter, found->first, group);
+    trigger.cells = take_cases(sorter, &trigger, group) | cell_of(&found->first->recipe) |
+                    cell_of(&found->shrunk.recipe);
+    return add_trigger(sorter->scope, &group->triggers, &trigger);
 }
 
 static bool group_model(Sorter *sorter, const Group *found) {
@@ -181,7 +272,6 @@ static Group *group_of_parts(const Groups *groups, const Symptom *symptom) {
 
 static bool group_symptom(Sorter *sorter, const Symptom *symptom) {
     bool ok = true;
-    sorter->found = (Triggers){0};
     for (const Tested *first; ok && (first = simplest_open_case(sorter, symptom));) {
         Group found = {*symptom, .first = first};
         Group *known = group_of_parts(sorter->groups, symptom);
@@ -195,15 +285,44 @@ static bool group_symptom(Sorter *sorter, const Symptom *symptom) {
     return ok;
 }
 
-bool group_failures(Scope *scope, Tester *tester, const TestedCases *cases, Groups *groups) {
-    Sorter sorter = {scope,  tester,
-                     cases,  scope_alloc(scope, cases->count, sizeof(bool)),
-                     groups, .deadline = clock_seconds() + SECONDS_FOR_ALL};
+// The verdict stands, whatever the runtime does this time.
+static bool search_now(Sorter *sorter, Tested *tested) {
+    Tester *tester = sorter->tester;
+    CaseResult *result = &tested->seen.result;
+    Observation again;
+    tested->seen.unsearched = false;
+    if (clock_seconds() > sorter->deadline)
+        return true;
+    if (!tester_run_recipe(sorter->scope, tester, &tested->recipe,
+                           (RecipeRun){tester->seed, .search = true}, &again))
+        return !tester_must_stop(sorter->scope, tester);
+    if (has_wrong_values(&again)) {
+        result->message = again.result.message;
+        result->remark = again.result.remark;
+        result->explanations = again.result.explanations;
+        result->explanation_count = again.result.explanation_count;
+        result->search_cut_short = again.result.search_cut_short;
+    }
+    return true;
+}
+
+bool group_failures(Scope *scope, Tester *tester, TestedCases *cases, Groups *groups) {
+    Sorter sorter = {scope,
+                     tester,
+                     cases,
+                     scope_alloc(scope, cases->count, sizeof(bool)),
+                     scope_alloc(scope, cases->count, sizeof(bool)),
+                     groups,
+                     .deadline = clock_seconds() + SECONDS_FOR_ALL};
     *groups = (Groups){0};
-    bool ok = sorter.open != NULL;
+    bool ok = sorter.open && sorter.doubted;
     for (size_t i = 0; ok && i < cases->count; i++)
         sorter.open[i] = symptom_count(&cases->items[i].seen) && !cases->items[i].seen.result.known;
-    for (Symptom symptom; ok && commonest_symptom(&sorter, &symptom);)
-        ok = group_symptom(&sorter, &symptom);
+    for (Tested *unsearched = NULL; ok; ok = search_now(&sorter, unsearched)) {
+        for (Symptom symptom; ok && commonest_symptom(&sorter, &symptom);)
+            ok = group_symptom(&sorter, &symptom);
+        if (!ok || !(unsearched = simplest_open_case(&sorter, NULL)))
+            break;
+    }
     return ok;
 }

@@ -9,6 +9,7 @@ typedef struct {
     Symptom symptom;
     const char *corner; // or NULL
     size_t case_count;
+    Features features;   // those that the first case could not lose
     Triggers triggers;   // none if only a whole model shows it
     const Tested *first; // the simplest case
     Shrunk shrunk;       // from that, if it has a recipe
@@ -21,7 +22,7 @@ typedef struct {
 
 // Puts each new failure or refusal into one group, asking the runtime what triggers each. A named
 // cause has one group, and one more for each corner that it depends on. Failures that say nothing
-// of their cause have one for each trigger.
-bool group_failures(Scope *scope, Tester *tester, const TestedCases *cases, Groups *groups);
+// of their cause have one for each trigger. A case that no group accounts for is searched now.
+bool group_failures(Scope *scope, Tester *tester, TestedCases *cases, Groups *groups);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "base/random.h"
 #include "conv/warnings.h"
-#include "suite/values.h"
 
 #include <string.h>
 
@@ -72,7 +71,7 @@ ConvProblem recipe_problem(const Recipe *recipe) {
     spec.has_output_shape = recipe->output_shape;
     for (int i = 0; i < recipe->rank; i++) {
         const RecipeAxis *axis = &recipe->axis[i];
-        x.dim[x.rank++] = axis->in;
+        x.dim[x.rank++] = axis->margin_begin + axis->in + axis->margin_end;
         w.dim[w.rank++] = axis->kernel;
         spec.strides[i] = axis->stride;
         spec.dilations[i] = axis->dilation;
@@ -86,12 +85,43 @@ ConvProblem recipe_problem(const Recipe *recipe) {
     return conv_problem(&spec, &operands[0], &operands[1], recipe->bias ? &operands[2] : NULL);
 }
 
-// The other rules hold by the way that recipes are made.
-bool recipe_is_valid(const Recipe *recipe) {
+Shape recipe_input_shape(const Recipe *recipe) {
+    int64_t added = recipe->lead == LEAD_PAD_CHANNELS;
+    Shape shape = SHAPE(recipe->batch, recipe->groups * recipe->in_per_group - added);
+    for (int i = 0; i < recipe->rank; i++)
+        shape.dim[shape.rank++] = recipe->axis[i].in;
+    return shape;
+}
+
+// Runtimes reflect and wrap only once.
+static bool margins_fit(const Recipe *recipe, const RecipeAxis *axis) {
+    bool copies = recipe->lead == LEAD_PAD_REFLECT || recipe->lead == LEAD_PAD_WRAP;
+    return axis->in + min_i64(axis->margin_begin, 0) + min_i64(axis->margin_end, 0) > 0 &&
+           (!copies || max_i64(axis->margin_begin, axis->margin_end) < axis->in);
+}
+
+static bool request_is_valid(const Recipe *recipe) {
     ConvPlan plan = recipe_problem(recipe).plan;
+    Shape x = recipe_input_shape(recipe), y = conv_output_shape(&plan);
     for (int i = 0; i < recipe->rank; i++) {
         const RecipeAxis *axis = &recipe->axis[i];
-        if (plan.axis[i].out < 1 || axis->output_padding >= max_i64(axis->stride, axis->dilation))
+        if (plan.axis[i].out < 1 || !margins_fit(recipe, axis) ||
+            axis->output_padding >= max_i64(axis->stride, axis->dilation))
+            return false;
+    }
+    return x.dim[1] > 0 && (!recipe_has_step(recipe, STEP_SKIP) || shape_equal(&x, &y)) &&
+           (!recipe->offset_groups || x.dim[1] % 2 == 0);
+}
+
+// The other rules hold by the way that recipes are made.
+bool recipe_is_valid(const Recipe *recipe) {
+    if ((recipe->series == SERIES_SIDES && recipe->rank < 2) ||
+        (recipe->series == SERIES_WEIGHTS && !recipe->weights_as_inputs) ||
+        (recipe->form == FORM_DEFORM && recipe->rank != 2))
+        return false;
+    for (size_t i = 0; i < recipe_request_count(recipe); i++) {
+        Recipe request = recipe_at_request(recipe, i);
+        if (!request_is_valid(&request) || (i && recipe_corners(&request) != recipe_corners(recipe)))
             return false;
     }
     return true;
@@ -118,96 +148,58 @@ uint64_t recipe_hash(const Recipe *recipe) {
                               recipe->auto_pad,       recipe->bias,
                               recipe->output_shape,   recipe->weights_as_inputs,
                               recipe->empty_auto_pad, recipe->output_shape_with_batch};
-    return hash_bytes(hash_bytes(0, fields, sizeof fields), recipe->axis,
-                      (size_t)recipe->rank * sizeof *recipe->axis);
+    char axes[MAX_SPATIAL][offsetof(RecipeAxis, margin_begin)];
+    for (int i = 0; i < recipe->rank; i++)
+        memcpy(axes[i], &recipe->axis[i], sizeof axes[i]);
+    return hash_bytes(hash_bytes(0, fields, sizeof fields), axes,
+                      (size_t)recipe->rank * sizeof *axes);
 }
 
-// A node's attributes, with the lists that they point to.
-typedef struct {
-    Attribute items[9];
-    size_t count;
-    Shape w, y;
-    int64_t ones[MAX_SPATIAL], zeros[2 * MAX_SPATIAL];
-} Spelling;
-
-static void spell_list(Spelling *spelling, const char *name, const int64_t *values, int count) {
-    spelling->items[spelling->count++] =
-        (Attribute){.name = name, .type = ATTRIBUTE_INTS, .count = (size_t)count, .ints = values};
+const char *recipe_op(const Recipe *recipe) {
+    static const char *const OPS[FORM_COUNT] = {[FORM_INTEGER] = "ConvInteger",
+                                                [FORM_QLINEAR] = "QLinearConv",
+                                                [FORM_DEFORM] = "DeformConv"};
+    return OPS[recipe->form] ? OPS[recipe->form] : recipe->transposed ? "ConvTranspose" : "Conv";
 }
 
-static void spell_if_absent(Spelling *spelling, const char *name, const int64_t *values,
-                            int count) {
-    for (size_t i = 0; i < spelling->count; i++)
-        if (text_equal(spelling->items[i].name, name))
-            return;
-    spell_list(spelling, name, values, count);
+bool recipe_is_quantized(const Recipe *recipe) {
+    return recipe->form != FORM_FLOAT && recipe->form != FORM_DEFORM;
 }
 
-// As exporters do.
-static void spell_defaults(Spelling *spelling, const ConvSpec *spec) {
-    for (int i = 0; i < spec->rank; i++)
-        spelling->ones[i] = 1;
-    spell_if_absent(spelling, "strides", spelling->ones, spec->rank);
-    spell_if_absent(spelling, "dilations", spelling->ones, spec->rank);
-    if (spec->auto_pad == AUTO_PAD_NOTSET && !spec->has_output_shape)
-        spell_if_absent(spelling, "pads", spelling->zeros, 2 * spec->rank);
-    if (spec->group == 1)
-        spelling->items[spelling->count++] =
-            (Attribute){.name = "group", .type = ATTRIBUTE_INT, .count = 1, .ints = spelling->ones};
+bool recipe_has_step(const Recipe *recipe, FusedStep step) {
+    for (size_t i = 0; i < MAX_STEPS; i++)
+        if (recipe->steps[i] == step)
+            return true;
+    return false;
 }
 
-static const Spelling *spell(Scope *scope, const Recipe *recipe, const ConvProblem *problem) {
-    static const char *const EMPTY = "";
-    Spelling *spelling = scope_alloc(scope, 1, sizeof *spelling);
-    ConvSpec spec = problem->spec;
-    Attribute *usual;
-    spec.has_output_shape = false;
-    if (!spelling || !spec_attributes(scope, &spec, &usual, &spelling->count))
-        return NULL;
-    memcpy(spelling->items, usual, spelling->count * sizeof *usual);
-    spelling->w = problem->w.shape;
-    spelling->y = conv_output_shape(&problem->plan);
-    int first = recipe->output_shape_with_batch ? 0 : 2;
-    if (recipe->output_shape)
-        spell_list(spelling, "output_shape", spelling->y.dim + first, spelling->y.rank - first);
-    if (!recipe->no_kernel_shape)
-        spell_list(spelling, "kernel_shape", spelling->w.dim + 2, recipe->rank);
-    if (recipe->explicit_defaults)
-        spell_defaults(spelling, &problem->spec);
-    if (recipe->empty_auto_pad)
-        spelling->items[spelling->count++] = (Attribute){
-            .name = "auto_pad", .type = ATTRIBUTE_STRING, .count = 1, .strings = &EMPTY};
-    return spelling;
+bool recipe_has_steps(const Recipe *recipe) {
+    static const FusedStep NONE[MAX_STEPS] = {STEP_NONE};
+    return memcmp(recipe->steps, NONE, sizeof NONE) != 0;
 }
 
-bool case_embed_weights(Scope *scope, Case *test_case) {
-    Graph *graph = scope_copy(scope, test_case->graph, 1, sizeof *graph);
-    if (!graph)
-        return false;
-    graph->values = scope_copy(scope, graph->values, graph->value_count, sizeof *graph->values);
-    for (size_t i = 1; graph->values && i < test_case->inputs.count; i++) {
-        const Binding *weights = &test_case->inputs.items[i];
-        graph->values[weights->value].declared = weights->tensor;
-        graph->values[weights->value].initializer = true;
+bool recipe_is_lone(const Recipe *recipe) {
+    return !recipe->form && !recipe->lead && !recipe->series && !recipe_has_steps(recipe);
+}
+
+size_t recipe_request_count(const Recipe *recipe) {
+    return recipe->series ? SERIES_REQUESTS : 1;
+}
+
+Recipe recipe_at_request(const Recipe *recipe, size_t request) {
+    // The width grows alone, then the other axes do, and at last all are below their first sizes.
+    static const int64_t WIDER[SERIES_REQUESTS] = {0, 5, 5, -1};
+    static const int64_t TALLER[SERIES_REQUESTS] = {0, 0, 3, -1};
+    static const int64_t MORE_ITEMS[SERIES_REQUESTS] = {0, 2, 1, 0};
+    Recipe sized = *recipe;
+    int last = recipe->rank - 1;
+    for (int i = 0; recipe->series == SERIES_SIZES && i <= last; i++)
+        sized.axis[i].in += (i == last ? WIDER : TALLER)[request];
+    if (recipe->series == SERIES_BATCH)
+        sized.batch += MORE_ITEMS[request];
+    if (recipe->series == SERIES_SIDES && request % 2) {
+        sized.axis[last].in = recipe->axis[last - 1].in;
+        sized.axis[last - 1].in = recipe->axis[last].in;
     }
-    graph->input_count = test_case->inputs.count = 1;
-    test_case->graph = graph;
-    return graph->values != NULL;
-}
-
-bool recipe_case(Scope *scope, const Recipe *recipe, uint64_t seed, Case *out) {
-    ConvProblem problem = recipe_problem(recipe);
-    const Spelling *spelling = spell(scope, recipe, &problem);
-    Tensor y;
-    if (!spelling ||
-        !fill_exactly(scope, seed ^ recipe_hash(recipe), recipe->long_values, &problem) ||
-        !conv_solve(scope, &problem, &y) ||
-        !case_of_node(scope, recipe->transposed ? "ConvTranspose" : "Conv", spelling->items,
-                      spelling->count, &problem.x, &problem.w, recipe->bias ? &problem.b : NULL, &y,
-                      out))
-        return false;
-    // On a corner ONNX's own shape inference may differ, and runtimes would refuse the model.
-    if (!recipe_corners(recipe))
-        out->graph->values[out->graph->outputs[0]].declared.shape = y.shape;
-    return recipe->weights_as_inputs || case_embed_weights(scope, out);
+    return sized;
 }

@@ -1,30 +1,36 @@
 #include "suite/summary.h"
 
-#include "formats/cases/data_file.h"
 #include "formats/yaml/case_file.h"
-#include "suite/case_folder.h"
+#include "suite/evidence.h"
 
 #include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
 
 enum { MOST_VALUES_IN_TEXT = 400 };
+
+// What the reproducer shows, or else the first case.
+static void describe_result(const Group *group, Text *text) {
+    const Observation *seen = group->shrunk.recurs ? &group->shrunk.seen : &group->first->seen;
+    const CaseResult *result = &seen->result;
+    size_t position = group->symptom.causes[0] ? symptom_position(seen, &group->symptom) : NOT_SHOWN;
+    const char *said = position == NOT_SHOWN ? result->message : result->explanations[position].message;
+    int length = (int)strlen(said);
+    if (seen->unsearched)
+        length -= (int)strlen(result->remark) + 1;
+    text_add(text, "%.*s%s", length, said, length && said[length - 1] == '.' ? "" : ".");
+    const OutputResult *output = differing_output(result);
+    if (output && output->has_worst)
+        text_add(text, " At %s the runtime gives %.9g, but should give %.9g.",
+                 ints_text(output->worst.index, (size_t)output->shape.rank).text,
+                 output->worst.stored, output->worst.reference);
+}
 
 static char *describe(Scope *scope, const Group *group) {
     const Shrunk *shrunk = &group->shrunk;
     const CaseResult *first = &group->first->seen.result;
-    const CaseResult *result = shrunk->recurs ? &shrunk->result : first;
     Text text = {.scope = scope};
-    const char *said = result->message;
-    for (size_t i = 0; i < result->explanation_count; i++) {
-        Symptom symptom = symptom_at(&(Observation){.result = *result}, i);
-        if (said == result->message && symptom_equal(&symptom, &group->symptom))
-            said = result->explanations[i].message;
-    }
-    text_add(&text, "%s%s", said, text_ends_with(said, ".") ? "" : ".");
-    const OutputResult *output = result->output_count ? result->outputs : NULL;
-    if (output && output->mismatched && output->has_worst)
-        text_add(&text, " At %s the runtime gives %.8g, but should give %.8g.",
-                 ints_text(output->worst.index, (size_t)output->shape.rank).text,
-                 output->worst.stored, output->worst.reference);
+    describe_result(group, &text);
     text_add(&text, " Seen in %s", *first->name ? first->name : first->path);
     if (shrunk->cut_short)
         text_add(&text, "; there was no time to shrink it fully");
@@ -36,46 +42,72 @@ static char *describe(Scope *scope, const Group *group) {
     return text_finish(&text);
 }
 
-static char *reproducer_text(Scope *scope, const Recipe *recipe, uint64_t seed, const char *name) {
-    Scope scratch = scope_open(scope->context);
-    const char *note = recipe->weights_as_inputs ? "w and b must be inputs of the graph" : NULL;
-    Case test_case;
-    bool ok = recipe_case(&scratch, recipe, seed, &test_case);
-    test_case.name = name;
-    char *text = ok ? case_file_text(scope, &test_case, note) : NULL;
-    scope_close(&scratch);
-    return text;
-}
-
-// An earlier run's reproducer may be what this run is reading, so none is replaced.
-static char *unused_folder(Scope *scope, const char *keep, Snippet name) {
-    for (char *at = name.text; *at; at++)
-        *at = isalnum((unsigned char)*at) || *at == '-' ? *at : '_';
-    const char *stem = path_join(scope, keep, name.text);
-    char *folder = stem ? text_copy(scope, stem) : NULL;
-    for (int number = 2; folder && path_exists(folder); number++)
-        folder = text_format(scope, "%s-%d", stem, number);
-    return folder;
-}
-
-static bool add_reproducer(Scope *scope, const Group *group, uint64_t seed, const char *keep,
-                           FailureGroup *out) {
-    const Recipe *recipe = &group->shrunk.recipe;
+// A cause, or a corner, has one group. Any other group is told by its reproducer.
+static Snippet name_of(const Group *group) {
+    const Shrunk *shrunk = &group->shrunk;
     Snippet name = symptom_text(&group->symptom);
     if (group->corner)
         snippet_add(&name, " on %s", group->corner);
-    if (recipe_size(recipe) <= MOST_VALUES_IN_TEXT &&
-        !(out->reproducer = reproducer_text(scope, recipe, seed, name.text)))
-        return false;
-    out->kept = keep ? unused_folder(scope, keep, name) : NULL;
-    return !keep || (out->kept && recipe_write_folder(scope, recipe, seed, out->kept));
+    if (!group->corner && !group->symptom.causes[0] && group->first->has_recipe) {
+        snippet_add(&name, " %s", shrunk->recipe.transposed ? "convtranspose" : "conv");
+        for (Feature feature = 0; feature < FEATURE_FIRST_CORNER; feature++)
+            if (has_feature(features_without_implied(group->features), feature))
+                snippet_add(&name, " %s", feature_id(feature));
+        for (size_t i = 0; i < shrunk->edge_count; i++)
+            snippet_add(&name, " %s%" PRId64, shrunk->edges[i].id, shrunk->edges[i].size);
+    }
+    for (char *at = name.text; *at; at++)
+        *at = isalnum((unsigned char)*at) || *at == '-' ? *at : '_';
+    return name;
+}
+
+static const char *unique_name(Scope *scope, const Group *group, const RunResult *run) {
+    Snippet stem = name_of(group), name = stem;
+    for (size_t i = 0, number = 1; i < run->group_count; i++)
+        if (text_equal(run->groups[i].name, name.text))
+            name = snippet_format("%s-%zu", stem.text, ++number);
+    return text_copy(scope, name.text);
+}
+
+static char *describe_edges(Scope *scope, const Shrunk *shrunk) {
+    Text text = {.scope = scope};
+    for (const Edge *edge = shrunk->edges; edge < shrunk->edges + shrunk->edge_count; edge++)
+        text_add(&text, "%sails at %s%" PRId64 "%s, passes at %" PRId64, text.length ? "; f" : "F",
+                 edge->before, edge->size, edge->after, edge->size - 1);
+    text_add(&text, ".");
+    return text_finish(&text);
+}
+
+static bool add_evidence(Scope *scope, const Shrunk *shrunk, Case *request, FailureGroup *out) {
+    const Recipe *recipe = &shrunk->recipe;
+    const OutputResult *output = differing_output(&shrunk->seen.result);
+    const char *note = recipe->weights_as_inputs ? "w and b must be inputs of the graph" : NULL;
+    bool fits = recipe_is_lone(recipe) && !recipe->opset && recipe_size(recipe) <= MOST_VALUES_IN_TEXT;
+    request->name = out->name;
+    out->where = output ? output->where : NULL;
+    return (out->model = model_text(scope, request)) &&
+           (!shrunk->edge_count || (out->threshold = describe_edges(scope, shrunk))) &&
+           (!output || !output->has_worst ||
+            (out->values = values_text(scope, request, &shrunk->seen))) &&
+           (!fits || (out->reproducer = case_file_text(scope, request, note)));
+}
+
+static bool add_reproducer(Scope *scope, const Shrunk *shrunk, const Keep *keep, FailureGroup *out) {
+    Scope scratch = scope_open(scope->context);
+    Requests requests;
+    Case *request = &requests.items[shrunk->seen.request];
+    bool ok = recipe_requests(&scratch, &shrunk->recipe, shrunk->seed, &requests) &&
+              case_store_outputs(&scratch, request) && add_evidence(scope, shrunk, request, out) &&
+              (!keep->folder || (out->kept = keep_reproducer(scope, keep, out->name, shrunk)));
+    scope_close(&scratch);
+    return ok;
 }
 
 static char *describe_triggers(Scope *scope, const Group *group, const TestedCases *cases) {
     Text text = {.scope = scope};
     for (size_t i = 0; i < group->triggers.count; i++) {
         text_separate(&text, "; or ");
-        trigger_describe(group->triggers.items[i], cases, &text);
+        trigger_describe(&group->triggers.items[i], cases, &text);
     }
     if (!group->triggers.count)
         text_add(&text, "the whole of %s", group->first->seen.result.path);
@@ -83,16 +115,19 @@ static char *describe_triggers(Scope *scope, const Group *group, const TestedCas
 }
 
 static bool summarise_group(Scope *scope, const Group *group, const TestedCases *cases,
-                            uint64_t seed, const char *keep, FailureGroup *out) {
+                            const Keep *keep, RunResult *run) {
+    FailureGroup *out = &run->groups[run->group_count];
     *out = (FailureGroup){.verdict = group->first->seen.result.verdict,
+                          .name = unique_name(scope, group, run),
                           .cause = text_copy(scope, symptom_text(&group->symptom).text),
                           .features = describe_triggers(scope, group, cases),
                           .corner = group->corner,
                           .message = describe(scope, group),
                           .case_count = group->case_count};
-    return out->cause && out->features && out->message &&
+    run->group_count++;
+    return out->name && out->cause && out->features && out->message &&
            (!(group->shrunk.recurs || group->shrunk.cut_short) ||
-            add_reproducer(scope, group, seed, keep, out));
+            add_reproducer(scope, &group->shrunk, keep, out));
 }
 
 enum { BREACH, OTHER_READING, REFUSAL, GRAVITY_COUNT };
@@ -103,15 +138,14 @@ static int gravity_of(const Group *group) {
     return group->corner ? OTHER_READING : BREACH;
 }
 
-bool summarise_groups(Scope *scope, const Groups *groups, const TestedCases *cases, uint64_t seed,
-                      const char *keep, RunResult *run) {
+bool summarise_groups(Scope *scope, const Groups *groups, const TestedCases *cases,
+                      const Keep *keep, RunResult *run) {
     run->groups = scope_alloc(scope, groups->count, sizeof *run->groups);
     bool ok = run->groups != NULL;
     for (int gravity = 0; gravity < GRAVITY_COUNT; gravity++)
         for (size_t i = 0; ok && i < groups->count; i++)
             if (gravity_of(&groups->items[i]) == gravity)
-                ok = summarise_group(scope, &groups->items[i], cases, seed, keep,
-                                     &run->groups[run->group_count++]);
+                ok = summarise_group(scope, &groups->items[i], cases, keep, run);
     return ok;
 }
 

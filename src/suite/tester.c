@@ -1,5 +1,6 @@
 #include "suite/tester.h"
 
+#include "judge/output_result.h"
 #include "judge/runtime_wording.h"
 
 #include <math.h>
@@ -24,30 +25,28 @@ static bool record_answer(Scope *scope, const Answer *answer, CaseResult *result
                               refused ? LEVEL_NOTE : LEVEL_ERROR, "", answer->message);
 }
 
-static bool run_and_judge(Scope *scope, Tester *tester, const Case *test_case,
-                          const char *model_file, const JudgeOptions *options, Observation *seen) {
-    Scope scratch = scope_open(scope->context);
-    Case answered = {test_case->path, test_case->name, test_case->graph,
-                     .inputs = test_case->inputs, .worked = test_case->worked};
-    Answer answer = {0};
-    bool ok = adapter_run(&scratch, tester->adapter, test_case, model_file, &answer);
-
-    answered.stored = answer.outputs;
-    seen->answer = answer.kind;
-    ok = ok && judge_case(scope, &answered, options, &seen->result) &&
-         result_name_runtime(scope, &seen->result) &&
-         (answer.kind == ANSWER_OUTPUTS || record_answer(scope, &answer, &seen->result));
-    scope_close(&scratch);
-    return ok;
+static bool judge_answer(Scope *scope, const Case *test_case, const Answer *answer,
+                         const JudgeOptions *options, Observation *seen) {
+    Case answered = {test_case->path, test_case->name, test_case->graph, test_case->inputs,
+                     .stored = answer->outputs};
+    *seen = (Observation){.answer = answer->kind};
+    return judge_case(scope, &answered, options, &seen->result) &&
+           result_name_runtime(scope, &seen->result) &&
+           (answer->kind == ANSWER_OUTPUTS || record_answer(scope, answer, &seen->result));
 }
 
 bool tester_run_case(Scope *scope, Tester *tester, const Case *test_case, const char *model_file,
                      Observation *seen) {
-    return run_and_judge(scope, tester, test_case, model_file, &tester->judge, seen);
+    Scope scratch = scope_open(scope->context);
+    Answer answer = {0};
+    bool ok = adapter_run(&scratch, tester->adapter, test_case, model_file, &answer) &&
+              judge_answer(scope, test_case, &answer, &tester->judge, seen);
+    scope_close(&scratch);
+    return ok;
 }
 
 static bool learn_from(Tester *tester, const Observation *seen) {
-    if (seen->answer != ANSWER_OUTPUTS || !symptom_count(seen))
+    if (!has_wrong_values(seen) || seen->unsearched)
         return true;
     Symptom likeliest = symptom_at(seen, 0);
     tester->pair_searches +=
@@ -61,16 +60,61 @@ static bool learn_from(Tester *tester, const Observation *seen) {
     return true;
 }
 
-bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, Observation *seen) {
-    Scope scratch = scope_open(scope->context);
-    JudgeOptions options = tester->judge;
-    options.search_seconds = fmin(options.search_seconds, SECONDS_FOR_A_RECIPE);
+JudgeOptions recipe_judging(const Recipe *recipe, JudgeOptions options) {
+    // The tolerance lets a tie go either way, but here no rounding can have made it one.
+    if (recipe->values == VALUES_TIES && !options.fixed_tolerance) {
+        options.fixed_tolerance = true;
+        options.rtol = options.atol = 0;
+    }
     options.model_is_right = true;
+    return options;
+}
+
+static bool reword(Scope *scope, bool search, size_t request_count, Observation *seen) {
+    CaseResult *result = &seen->result;
+    seen->unsearched = !search && has_wrong_values(seen);
+    if (seen->unsearched) {
+        Text message = {.scope = scope};
+        result->remark = "The cause was looked for in the simpler cases of its group.";
+        result->search_cut_short = true;
+        describe_mismatch(result, &message);
+        text_add(&message, " %s", result->remark);
+        if (!(result->message = text_finish(&message)) || !result_name_runtime(scope, result))
+            return false;
+    }
+    if (seen->request && result->verdict != VERDICT_PASS)
+        result->message = text_format(scope, "In request %zu of %zu: %s", seen->request + 1,
+                                      request_count, result->message);
+    return result->message != NULL;
+}
+
+static bool keep_outputs(Scope *scope, const Answer *answer, Observation *seen) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < answer->outputs.count; i++) {
+        Binding output = answer->outputs.items[i];
+        ok = !output.tensor.data || (tensor_detach(scope, &output.tensor) &&
+                                     bindings_add(scope, &seen->outputs, output.value, &output.tensor));
+    }
+    return ok;
+}
+
+bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, RecipeRun how,
+                       Observation *seen) {
+    Scope scratch = scope_open(scope->context);
+    JudgeOptions options = recipe_judging(recipe, tester->judge);
+    bool search = how.search || options.search_seconds <= 0;
+    options.search_seconds = how.search ? fmin(options.search_seconds, SECONDS_FOR_A_RECIPE) : 0;
     options.paired = tester->pair_searches < THOROUGH_SEARCHES ? NULL : &tester->shown;
-    Case test_case;
-    bool ok = recipe_case(&scratch, recipe, tester->seed, &test_case) &&
-              run_and_judge(scope, tester, &test_case, NULL, &options, seen) &&
-              learn_from(tester, seen);
+    Requests requests;
+    Answer answers[SERIES_REQUESTS];
+    bool ok = recipe_requests(&scratch, recipe, how.seed, &requests) &&
+              adapter_run_series(&scratch, tester->adapter, requests.items, requests.count, answers);
+    for (size_t i = 0; ok && i < requests.count && (!i || seen->result.verdict == VERDICT_PASS); i++) {
+        ok = judge_answer(scope, &requests.items[i], &answers[i], &options, seen);
+        seen->request = i;
+    }
+    ok = ok && reword(scope, search, requests.count, seen) && learn_from(tester, seen) &&
+         (!how.keep_outputs || keep_outputs(scope, &answers[seen->request], seen));
     scope_close(&scratch);
     return ok;
 }

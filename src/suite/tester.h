@@ -4,7 +4,7 @@
 
 #include "judge/judge.h"
 #include "suite/adapter.h"
-#include "suite/recipe.h"
+#include "suite/model.h"
 
 typedef struct {
     Scope *scope; // holds what it learns
@@ -20,14 +20,32 @@ typedef struct {
 typedef struct {
     AnswerKind answer;
     CaseResult result;
+    bool unsearched;  // the values are wrong, and no cause was looked for
+    size_t request;   // of a series: the one that the rest is about
+    Bindings outputs; // the runtime's, if they were asked for
 } Observation;
+
+// How to run a recipe.
+typedef struct {
+    uint64_t seed;
+    bool search; // for a cause, which takes far longer than a verdict
+    bool keep_outputs;
+} RecipeRun;
 
 // The runtime's outputs take the place of any stored ones. `model_file` is as for adapter_run.
 bool tester_run_case(Scope *scope, Tester *tester, const Case *test_case, const char *model_file,
                      Observation *seen);
 
-// The result's path and name are left empty.
-bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, Observation *seen);
+// The options by which a recipe's outputs are judged.
+JudgeOptions recipe_judging(const Recipe *recipe, JudgeOptions options);
+
+// The result's path and name are left empty. A series gives its first request that does not pass.
+bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, RecipeRun how,
+                       Observation *seen);
+
+static inline bool has_wrong_values(const Observation *seen) {
+    return seen->answer == ANSWER_OUTPUTS && seen->result.verdict == VERDICT_FAIL;
+}
 
 // After one of the above failed: whether the error ends the run, and not only that case.
 bool tester_must_stop(const Scope *scope, const Tester *tester);
@@ -46,6 +64,11 @@ Symptom symptom_at(const Observation *seen, size_t position);
 
 // Its position among the case's symptoms, or NOT_SHOWN.
 size_t symptom_position(const Observation *seen, const Symptom *symptom);
+
+// Wrong values without a cause. Any wrong values count as showing it, when shrinking.
+static inline bool symptom_is_unexplained(const Symptom *symptom) {
+    return symptom->answer == ANSWER_OUTPUTS && !symptom->causes[0];
+}
 
 bool symptom_equal(const Symptom *a, const Symptom *b);
 

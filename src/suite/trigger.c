@@ -2,61 +2,154 @@
 
 enum { CELL_COUNT = 2 * (MAX_SPATIAL + 1) };
 
+Tested tested_recipe(const Recipe *recipe, const Observation *seen) {
+    return (Tested){*seen, true, *recipe, recipe_features(recipe), recipe_measures(recipe)};
+}
+
 unsigned cell_of(const Recipe *recipe) {
     return 1U << (recipe->rank * 2 + recipe->transposed);
 }
 
-bool tested_shows(const Tested *tested, const Symptom *symptom) {
-    return symptom_position(&tested->seen, symptom) != NOT_SHOWN;
+int64_t notable_size(const Symptom *symptom) {
+    return symptom->causes[0] ? 7 : 3;
 }
 
-bool trigger_matches(Trigger trigger, const Tested *tested) {
-    return tested->has_recipe && (tested->features & trigger.features) == trigger.features &&
-           trigger.cells & cell_of(&tested->recipe);
+Trigger trigger_of(Features features, const Recipe *recipe, const Symptom *symptom) {
+    Trigger trigger = {features, .cells = cell_of(recipe)};
+    Measures measures = recipe_measures(recipe);
+    for (Measure measure = 0; measure < BASIC_MEASURES; measure++)
+        if (measures.of[measure] >= notable_size(symptom))
+            trigger.least.of[measure] = measures.of[measure];
+    return trigger;
 }
 
-bool triggers_cover(const Triggers *triggers, const Recipe *recipe) {
-    Tested tested = {.has_recipe = true, *recipe, recipe_features(recipe)};
+static bool reaches(const Measures *measures, const Measures *least) {
+    for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
+        if (measures->of[measure] < least->of[measure])
+            return false;
+    return true;
+}
+
+bool trigger_matches(const Trigger *trigger, const Tested *tested) {
+    return tested->has_recipe && !(trigger->features & ~tested->features) &&
+           trigger->cells & cell_of(&tested->recipe) && reaches(&tested->measures, &trigger->least);
+}
+
+bool trigger_covers(const Trigger *wide, const Trigger *narrow) {
+    return !(wide->features & ~narrow->features) && !(narrow->cells & ~wide->cells) &&
+           reaches(&narrow->least, &wide->least);
+}
+
+bool triggers_entered(const Triggers *triggers, const Recipe *from, const Recipe *to) {
+    Tested before = tested_recipe(from, &(Observation){0});
+    Tested after = tested_recipe(to, &(Observation){0});
     for (size_t i = 0; i < triggers->count; i++)
-        if (trigger_matches(triggers->items[i], &tested))
+        if (trigger_matches(&triggers->items[i], &after) &&
+            !trigger_matches(&triggers->items[i], &before))
             return true;
     return false;
 }
 
-size_t trigger_count(Trigger trigger, const TestedCases *cases, const Symptom *symptom) {
-    size_t count = 0;
-    for (size_t i = 0; i < cases->count; i++)
-        count += trigger_matches(trigger, &cases->items[i]) &&
-                 (!symptom || tested_shows(&cases->items[i], symptom));
-    return count;
+Share trigger_share(const Trigger *trigger, const TestedCases *cases, const Symptom *symptom) {
+    Share share = {0};
+    for (size_t i = 0; i < cases->count; i++) {
+        const Observation *seen = &cases->items[i].seen;
+        if (!trigger_matches(trigger, &cases->items[i]))
+            continue;
+        share.tried++;
+        share.shown += symptom && (symptom_position(seen, symptom) != NOT_SHOWN ||
+                                   (symptom->answer == ANSWER_OUTPUTS && seen->unsearched));
+    }
+    return share;
 }
 
-Trigger trigger_widen(Trigger trigger, const TestedCases *cases, const Symptom *symptom) {
-    size_t tried = trigger_count(trigger, cases, NULL);
-    size_t shown = trigger_count(trigger, cases, symptom);
+// Whether `added` goes wrong at least half as often as `known`.
+static bool is_alike(Share added, Share known) {
+    return added.shown && 2 * added.shown * known.tried >= known.shown * added.tried;
+}
+
+// In the other cells, something else goes wrong. A named cause needs no more evidence than a case.
+static Trigger widen_cells(Trigger trigger, const TestedCases *cases, const Symptom *symptom) {
+    Share known = trigger_share(&trigger, cases, symptom);
+    Trigger there = trigger;
     for (int cell = 0; cell < CELL_COUNT; cell++) {
-        Trigger there = {trigger.features, 1U << cell};
-        if (symptom->causes[0] || 2 * trigger_count(there, cases, symptom) * tried >=
-                                      shown * trigger_count(there, cases, NULL))
+        there.cells = 1U << cell;
+        if (is_alike(trigger_share(&there, cases, symptom), symptom->causes[0] ? (Share){0} : known))
             trigger.cells |= there.cells;
     }
     return trigger;
 }
 
-void trigger_describe(Trigger trigger, const TestedCases *cases, Text *text) {
+// A basic measure is dropped. Another takes the place of its parts, if any of them is there.
+static Trigger with_measure(Trigger trigger, Measure measure, const Measures *shrunk) {
+    unsigned parts = measure < BASIC_MEASURES ? 1U << measure : measure_parts(measure);
+    bool replaces = false;
+    for (Measure other = 0; other < MEASURE_COUNT; other++) {
+        unsigned own = other < BASIC_MEASURES ? 1U << other : measure_parts(other);
+        if (trigger.least.of[other] && !(own & ~parts))
+            trigger.least.of[other] = 0, replaces = true;
+    }
+    if (replaces && measure >= BASIC_MEASURES)
+        trigger.least.of[measure] = shrunk->of[measure];
+    return trigger;
+}
+
+// Takes the change that brings in the most failures for the passes that come with them. A size was
+// found by experiment, so it is dropped only if most of what that brings in goes wrong.
+static bool widen_sizes(Trigger *trigger, const Measures *shrunk, const TestedCases *cases,
+                        const Symptom *symptom) {
+    Share known = trigger_share(trigger, cases, symptom);
+    Trigger best = *trigger;
+    double best_gain = 0;
+    for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
+        Trigger wider = with_measure(*trigger, measure, shrunk);
+        Share all = trigger_share(&wider, cases, symptom);
+        if (all.shown <= known.shown)
+            continue;
+        Share added = {(size_t)max_i64((int64_t)all.tried - (int64_t)known.tried, 1),
+                       all.shown - known.shown};
+        double gain = (double)added.shown * (double)all.shown / (double)all.tried;
+        if (is_alike(added, measure < BASIC_MEASURES ? (Share){1, 1} : known) && gain > best_gain)
+            best = wider, best_gain = gain;
+    }
+    *trigger = best;
+    return best_gain > 0;
+}
+
+Trigger trigger_widen(Trigger trigger, const Recipe *shrunk, const TestedCases *cases,
+                      const Symptom *symptom) {
+    Measures measures = recipe_measures(shrunk);
+    do
+        trigger = widen_cells(trigger, cases, symptom);
+    while (widen_sizes(&trigger, &measures, cases, symptom));
+    return trigger;
+}
+
+void trigger_describe(const Trigger *trigger, const TestedCases *cases, Text *text) {
     static const char *const OPERATORS[] = {"", "Conv", "ConvTranspose", "both operators"};
+    const Features named_ops = (Features)1 << (FEATURE_OF_FORM + FORM_INTEGER) |
+                               (Features)1 << (FEATURE_OF_FORM + FORM_QLINEAR) |
+                               (Features)1 << (FEATURE_OF_FORM + FORM_DEFORM);
     unsigned operators = 0, ranks = 0, tested_ranks = 0;
+    Trigger there = *trigger;
     for (int cell = 0; cell < CELL_COUNT; cell++) {
-        if (trigger.cells >> cell & 1)
+        there.cells = 1U << cell;
+        if (trigger->cells & there.cells)
             operators |= 1U << cell % 2, ranks |= 1U << cell / 2;
-        if (trigger_count((Trigger){trigger.features, 1U << cell}, cases, NULL))
+        if (trigger_share(&there, cases, NULL).tried)
             tested_ranks |= 1U << cell / 2;
     }
-    text_add(text, "%s", OPERATORS[operators]);
+    const char *op = OPERATORS[operators];
+    for (Feature feature = 0; feature < FEATURE_FIRST_CORNER; feature++)
+        op = has_feature(trigger->features & named_ops, feature) ? feature_text(feature) : op;
+    text_add(text, "%s", op);
     for (int rank = 1; tested_ranks & ~ranks && rank <= MAX_SPATIAL; rank++)
         if (ranks >> rank & 1)
             text_add(text, "%s%d-D", ranks & ((1U << rank) - 1) ? " or " : ", ", rank);
     for (Feature feature = 0; feature < FEATURE_FIRST_CORNER; feature++)
-        if (has_feature(features_without_implied(trigger.features), feature))
+        if (has_feature(features_without_implied(trigger->features & ~named_ops), feature))
             text_add(text, ", %s", feature_text(feature));
+    for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
+        if (trigger->least.of[measure])
+            text_add(text, ", %s", measure_text(measure, trigger->least.of[measure]).text);
 }

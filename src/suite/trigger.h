@@ -1,16 +1,19 @@
-// The convs on which a runtime goes wrong: those with some features, of some operators and ranks.
+// The convs on which a runtime goes wrong: those with some features and sizes, of some operators
+// and ranks.
 #ifndef CONVCHECK_SUITE_TRIGGER_H
 #define CONVCHECK_SUITE_TRIGGER_H
 
 #include "suite/features.h"
+#include "suite/measures.h"
 #include "suite/tester.h"
 
 // One case of a run.
 typedef struct {
     Observation seen;
-    bool has_recipe; // it is a single conv
+    bool has_recipe; // it is a single conv, or one of the suite's
     Recipe recipe;
     Features features;
+    Measures measures;
 } Tested;
 
 typedef struct {
@@ -22,6 +25,7 @@ typedef struct {
 typedef struct {
     Features features;
     unsigned cells; // a bit for each
+    Measures least;
 } Trigger;
 
 typedef struct {
@@ -29,22 +33,38 @@ typedef struct {
     Trigger *items;
 } Triggers;
 
+Tested tested_recipe(const Recipe *recipe, const Observation *seen);
+
 unsigned cell_of(const Recipe *recipe);
 
-bool tested_shows(const Tested *tested, const Symptom *symptom);
+// The least size that says something about a bug. It takes a few values to tell a cause.
+int64_t notable_size(const Symptom *symptom);
 
-bool trigger_matches(Trigger trigger, const Tested *tested);
+// Those features, and the recipe's sizes that are notable.
+Trigger trigger_of(Features features, const Recipe *recipe, const Symptom *symptom);
 
-bool triggers_cover(const Triggers *triggers, const Recipe *recipe);
+bool trigger_matches(const Trigger *trigger, const Tested *tested);
 
-// How many cases match and, unless `symptom` is NULL, show that.
-size_t trigger_count(Trigger trigger, const TestedCases *cases, const Symptom *symptom);
+// Whether each case that `narrow` matches is one that `wide` does.
+bool trigger_covers(const Trigger *wide, const Trigger *narrow);
 
-// Widens a trigger of one cell to the cells in which it brings the symptom at least half as often;
-// in the others, something else does. A named cause needs no such evidence.
-Trigger trigger_widen(Trigger trigger, const TestedCases *cases, const Symptom *symptom);
+// Whether one of them matches `to`, but not `from`.
+bool triggers_entered(const Triggers *triggers, const Recipe *from, const Recipe *to);
 
-// "ConvTranspose, 2-D, group > 1". Names the ranks only if others were tested.
-void trigger_describe(Trigger trigger, const TestedCases *cases, Text *text);
+// Of the cases that match: how many there are, and how many of them go wrong like the symptom. Wrong
+// values that were not searched may have any cause.
+typedef struct {
+    size_t tried, shown;
+} Share;
+
+Share trigger_share(const Trigger *trigger, const TestedCases *cases, const Symptom *symptom);
+
+// Widens the trigger that one shrunk recipe gave, for as long as the cases that this brings in go
+// wrong about as often: to other cells, and from one size to another that explains more.
+Trigger trigger_widen(Trigger trigger, const Recipe *shrunk, const TestedCases *cases,
+                      const Symptom *symptom);
+
+// "ConvTranspose, 2-D, group > 1, 9 maps or more". Names the ranks only if others were tested.
+void trigger_describe(const Trigger *trigger, const TestedCases *cases, Text *text);
 
 #endif

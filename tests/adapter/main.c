@@ -6,11 +6,16 @@
 // strikes the cases that meet all of its conditions: `request=N`, the Nth that a process reads;
 // `network`, a model of several nodes; or a property of some conv in the model, from CONDITIONS
 // below.
+//
+//   mock_adapter kernel [BUG | winograd2 | winograd4 | winograd6]
+//
+// runs the kernel of tests/kernel instead, and keeps a model loaded while requests have its path.
 #include "faults.h"
 
 #include "formats/onnx/onnx.h"
 #include "formats/tensor_file.h"
 #include "graph/evaluate.h"
+#include "kernel/kernel.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -99,22 +104,48 @@ static bool do_job(Scope *scope, const json_t *request, char **words, Job *job) 
            (!fault || fault->strike(scope, job)) && write_outputs(scope, request, job);
 }
 
+typedef struct {
+    Kernel kernel;
+    const char *loaded; // the model's path, in the kernel's memory
+} KernelRuntime;
+
+static bool choose_kernel(const char *word, Kernel *kernel) {
+    static const char WINOGRAD[] = "winograd";
+    kernel->bug = word ? bug_find(word) : BUG_NONE;
+    if (word && !kernel->bug && strncmp(word, WINOGRAD, strlen(WINOGRAD)) == 0)
+        kernel->tile = (int)strtol(word + strlen(WINOGRAD), NULL, 10);
+    return !word || kernel->bug || kernel->tile == 2 || kernel->tile == 4 || kernel->tile == 6;
+}
+
+static bool do_kernel_job(Scope *scope, const json_t *request, KernelRuntime *runtime, Job *job) {
+    const char *model = json_string_value(json_object_get(request, "model"));
+    if (!runtime->loaded || !text_equal(model, runtime->loaded)) {
+        kernel_unload(&runtime->kernel);
+        runtime->loaded = text_copy(&runtime->kernel.memory, model);
+    }
+    return read_job(scope, request, job) &&
+           kernel_run(scope, &runtime->kernel, &job->graph, &job->inputs, &job->outputs) &&
+           write_outputs(scope, request, job);
+}
+
 int main(int argc, char **argv) {
-    if (argc > 1 && !is_fault(argv[1])) {
-        fprintf(stderr, "Traceback:\nno fault is called %s\n", argv[1]);
+    Context context = context_default();
+    KernelRuntime runtime = {.kernel.memory = scope_open(&context)};
+    bool is_kernel = argc > 1 && text_equal(argv[1], "kernel");
+    if (is_kernel ? !choose_kernel(argv[2], &runtime.kernel) : argc > 1 && !is_fault(argv[1])) {
+        fprintf(stderr, "Traceback:\nno fault is called %s\n", argv[1 + is_kernel]);
         return 2;
     }
-    Context context = context_default();
     char *line = NULL;
     size_t capacity = 0;
     for (int number = 1; getline(&line, &capacity, stdin) > 0; number++) {
         Scope scope = scope_open(&context);
         json_t *request = json_loads(line, 0, NULL);
         Job job = {.number = number};
-        bool ok = do_job(&scope, request, argv + 1, &job);
+        bool ok = is_kernel ? do_kernel_job(&scope, request, &runtime, &job) : do_job(&scope, request, argv + 1, &job);
         const char *failure = context.error.kind == ERROR_UNSUPPORTED ? "unsupported" : "error";
-        json_t *answer = json_pack("{ss ss}", "status", ok ? "ok" : failure, "message",
-                                   ok ? "" : context.error.message);
+        json_t *answer = json_pack("{ss ss ss* ss*}", "status", ok ? "ok" : failure, "message",
+                                   ok ? "" : context.error.message, "runtime", is_kernel ? "kernel" : NULL, "version", is_kernel ? "1.0" : NULL);
         json_dumpf(answer, stdout, 0);
         putchar('\n');
         fflush(stdout);
@@ -122,6 +153,7 @@ int main(int argc, char **argv) {
         json_decref(request);
         scope_close(&scope);
     }
+    kernel_unload(&runtime.kernel);
     free(line);
     return 0;
 }

@@ -2,9 +2,10 @@
 
 static void the_same_options_give_the_same_bytes(void **state) {
     const char *script =
-        "convcheck suite a --count 5 --seed 1 && convcheck suite b --count 5 --seed 1 --threads 1 "
-        "&& diff -r a b && convcheck suite c --seed 2 && "
-        "! cmp -s {a,c}/test_conv2d_plain/test_data_set_0/input_0.pb";
+        "convcheck suite a --shard 1/8 --count 40 --seed 1 && "
+        "convcheck suite b --shard 1/8 --count 40 --seed 1 --threads 1 && diff -r a b && "
+        "convcheck suite c --filter plain --seed 1 && convcheck suite d --filter plain --seed 2 && "
+        "{ cmp -s {c,d}/test_conv2d_plain/test_data_set_0/input_0.pb; [ $? = 1 ]; }";
     assert_status(run_shell(*state, temporary_folder(*state), script), 0);
 }
 
@@ -12,7 +13,7 @@ static void every_case_passes_check(void **state) {
     Scope *scope = *state;
     const char *folder = temporary_folder(scope);
     Finished made =
-        CONVCHECK(scope, "suite", folder, "--dtype=bfloat16", "--count=50", "--format=json");
+        CONVCHECK(scope, "suite", folder, "--dtype=bfloat16", "--count=50", "--filter=!blocks,!kernels,!state", "--format=json");
     assert_status(made, 0);
     assert_string_equal(json_text_at(made.json, "cases.0.name"), "test_conv1d_plain");
     Finished checked = CONVCHECK(scope, "check", folder, "--format=json");

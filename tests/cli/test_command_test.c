@@ -2,7 +2,10 @@
 #include "support/command.h"
 #include "support/files.h"
 
+#include <string.h>
+
 #define TEST(scope, ...) CONVCHECK(scope, "test", "--format=json", __VA_ARGS__)
+#define TEST_ATTRIBUTES(scope, ...) TEST(scope, "--filter=attributes", __VA_ARGS__)
 
 static size_t count_at(Finished run, const char *path) {
     return json_array_size(json_at(run.json, path));
@@ -17,7 +20,7 @@ static void assert_group(Finished run, size_t index, const char *cause, const ch
 static void a_correct_adapter_passes_everything(void **state) {
     Finished run = TEST(*state, "--strict", "--count=100", "--", MOCK_ADAPTER);
     assert_status(run, 0);
-    assert_true(count_at(run, "cases") > 700);
+    assert_true(count_at(run, "cases") > 3000);
     assert_int_equal(json_number_at(run.json, "summary.pass"), count_at(run, "cases"));
     assert_int_equal(count_at(run, "groups"), 0);
     assert_string_equal(json_text_at(run.json, "features.0.op"), "Conv");
@@ -33,7 +36,7 @@ static void each_planted_cause_is_named(void **state) {
             planted &= !text_equal(id, QUANTIZED[j]);
         if (!planted)
             continue;
-        Finished run = TEST(*state, "--", MOCK_ADAPTER, id);
+        Finished run = TEST_ATTRIBUTES(*state, "--", MOCK_ADAPTER, id);
         assert_status(run, 1);
         assert_string_equal(json_text_at(run.json, "groups.0.cause"), id);
         scope_close(*state);
@@ -41,7 +44,8 @@ static void each_planted_cause_is_named(void **state) {
 }
 
 static void hundreds_of_failures_read_as_their_bugs(void **state) {
-    Finished run = TEST(*state, "--", MOCK_ADAPTER, "kernel-flipped", "ConvTranspose", "grouped", //
+    Finished run =
+        TEST_ATTRIBUTES(*state, "--", MOCK_ADAPTER, "kernel-flipped", "ConvTranspose", "grouped", //
                         "spoil-last-value", "Conv", "3d", "strided",                              //
                         "crash", "Conv", "wide",                                                  //
                         "refuse", "Conv", "dilated");
@@ -49,7 +53,7 @@ static void hundreds_of_failures_read_as_their_bugs(void **state) {
     assert_true(json_number_at(run.json, "summary.fail") > 150);
     assert_int_equal(count_at(run, "groups"), 4);
     assert_group(run, 0, "kernel-flipped", "ConvTranspose, group > 1");
-    assert_group(run, 2, "crash", "Conv, 8 channels or more");
+    assert_group(run, 2, "crash", "Conv, 17 maps or more");
     assert_group(run, 1, "unexplained", "Conv, 3-D, strides");
     assert_group(run, 3, "refused", "Conv, dilations");
     // The least that is grouped and can be flipped, and the fewest maps above 16.
@@ -61,13 +65,14 @@ static void hundreds_of_failures_read_as_their_bugs(void **state) {
 
 // Dropping an axis from the second bug's case would turn it into the first.
 static void shrinking_keeps_clear_of_another_bug(void **state) {
-    Finished run = TEST(*state, "--", MOCK_ADAPTER, "error", "1d", "error", "3d", "dilated");
+    Finished run =
+        TEST_ATTRIBUTES(*state, "--", MOCK_ADAPTER, "error", "1d", "error", "3d", "dilated");
     assert_int_equal(count_at(run, "groups"), 1); // they have one message
     assert_group(run, 0, "error", "both operators, 1-D; or both operators, 3-D, dilations");
 }
 
 static void the_other_reading_of_a_corner_stands_apart(void **state) {
-    Finished run = TEST(*state, "--", MOCK_ADAPTER, "odd-pad-side");
+    Finished run = TEST_ATTRIBUTES(*state, "--", MOCK_ADAPTER, "odd-pad-side");
     assert_status(run, 1);
     assert_int_equal(count_at(run, "groups"), 2);
     assert_true(json_is_null(json_at(run.json, "groups.0.corner")));
@@ -77,7 +82,8 @@ static void the_other_reading_of_a_corner_stands_apart(void **state) {
 static void reproducers_reproduce(void **state) {
     Scope *scope = *state;
     const char *folder = temporary_folder(scope);
-    Finished run = TEST(scope, "--keep", folder, "--", MOCK_ADAPTER, "bias-dropped", "dilated");
+    Finished run =
+        TEST_ATTRIBUTES(scope, "--keep", folder, "--", MOCK_ADAPTER, "bias-dropped", "dilated");
     assert_contains(json_text_at(run.json, "groups.0.message"), "the runtime gives");
     const char *paths[] = {
         json_text_at(run.json, "groups.0.kept"),
@@ -94,7 +100,7 @@ static void reproducers_reproduce(void **state) {
 }
 
 static void a_failure_that_does_not_recur_has_no_reproducer(void **state) {
-    Finished run = TEST(*state, "--", MOCK_ADAPTER, "babble", "request=5");
+    Finished run = TEST_ATTRIBUTES(*state, "--", MOCK_ADAPTER, "babble", "request=5");
     assert_int_equal(json_number_at(run.json, "summary.fail"), 1);
     assert_contains(json_text_at(run.json, "groups.0.message"), "not again");
     assert_true(json_is_null(json_at(run.json, "groups.0.reproducer")));
@@ -102,13 +108,88 @@ static void a_failure_that_does_not_recur_has_no_reproducer(void **state) {
 
 static void a_baseline_leaves_only_what_is_new(void **state) {
     Scope *scope = *state;
-    Finished known = TEST(scope, "--", MOCK_ADAPTER, "spoil-last-value", "3d", "refuse", "wide");
+    Finished known =
+        TEST_ATTRIBUTES(scope, "--", MOCK_ADAPTER, "spoil-last-value", "3d", "refuse", "wide");
     const char *path = write_text(scope, temporary_folder(scope), "known.json", known.output);
     assert_status(known, 1);
-    assert_status(TEST(scope, "--baseline", path, "--", MOCK_ADAPTER, "spoil-last-value", "3d",
-                       "refuse", "wide"),
+    assert_status(TEST_ATTRIBUTES(scope, "--baseline", path, "--", MOCK_ADAPTER, "spoil-last-value",
+                                  "3d", "refuse", "wide"),
                   0);
-    assert_status(TEST(scope, "--baseline", path, "--", MOCK_ADAPTER, "error", "3d"), 1);
+    assert_status(TEST_ATTRIBUTES(scope, "--baseline", path, "--", MOCK_ADAPTER, "error", "3d"), 1);
+}
+
+#define TEST_KERNEL(scope, bug, ...) TEST(scope, __VA_ARGS__, "--", MOCK_ADAPTER, "kernel", bug)
+
+static void a_limit_is_found_to_the_number(void **state) {
+    static const char *const SEEDS[] = {"--seed=0", "--seed=5"};
+    for (size_t i = 0; i < COUNT_OF(SEEDS); i++) {
+        Finished run =
+            TEST_KERNEL(*state, "channels_past_512_dropped", "--filter=blocks,_2x3", SEEDS[i]);
+        assert_int_equal(count_at(run, "groups"), 1);
+        assert_string_equal(json_text_at(run.json, "runtime_version"), "kernel 1.0");
+        assert_string_equal(json_text_at(run.json, "groups.0.name"),
+                            "unexplained_conv_channels513");
+        assert_string_equal(json_text_at(run.json, "groups.0.threshold"),
+                            "Fails at 513 channels, passes at 512.");
+        assert_contains(json_text_at(run.json, "groups.0.features"), "513 channels");
+        assert_contains(json_text_at(run.json, "groups.0.model"), "const w: float32[1,513,1]");
+    }
+}
+
+static void the_text_of_a_bug_stands_alone(void **state) {
+    Finished run = CONVCHECK(*state, "test", "--filter=blocks,c2_m2_g1_k3x3", "--", MOCK_ADAPTER,
+                             "kernel", "column_64_loses_halo");
+    const char *parts[] = {"Runtime: kernel 1.0",
+                           "Fails at a width of 66, passes at 65.",
+                           "Where: only in the last position",
+                           "y = Conv(x, w, kernel_shape=[2])",
+                           "expected",
+                           "[0,0,64]",
+                           "FAIL suite"};
+    const char *rest = run.output;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        assert_contains(rest, parts[i]);
+        rest = strstr(rest, parts[i]);
+    }
+}
+
+// `.actual` holds what the runtime gave for the request that went wrong.
+static void stateful_and_quantized_bugs_are_kept(void **state) {
+    static const struct {
+        const char *bug, *filter;
+    } BUGS[] = {{"weights_packed_once", "--filter=state"},
+                {"requantization_truncates", "--filter=qlinearconv,!int8_w"}};
+    Scope *scope = *state;
+    for (size_t i = 0; i < COUNT_OF(BUGS); i++) {
+        Finished run =
+            TEST_KERNEL(scope, BUGS[i].bug, BUGS[i].filter, "--keep", temporary_folder(scope));
+        const char *kept = json_text_at(run.json, "groups.0.kept");
+        assert_int_equal(count_at(run, "groups"), 1);
+        assert_true(text_ends_with(kept, json_text_at(run.json, "groups.0.name")));
+        assert_status(CONVCHECK(scope, "check", "--strict", kept), 0);
+        assert_status(TEST_KERNEL(scope, BUGS[i].bug, kept), 1);
+        assert_status(TEST_KERNEL(scope, "winograd2", kept), 0);
+        assert_status(run_shell(scope, kept, "test -s reproduce.py && convcheck compare .actual"),
+                      0);
+        assert_status(CONVCHECK_IN(scope, kept, "check", ".actual"), 1);
+    }
+}
+
+static void shards_share_out_what_a_filter_takes(void **state) {
+    Finished all = TEST(*state, "--filter=opsets", "--filter=state,new_batch", "--", MOCK_ADAPTER);
+    size_t shared = 0;
+    for (int i = 1; i <= 3; i++) {
+        Finished part = TEST(*state, "--filter=opsets", "--filter=state,new_batch", "--shard",
+                             snippet_format("%d/3", i).text, "--", MOCK_ADAPTER);
+        assert_true(count_at(part, "cases") < count_at(all, "cases"));
+        shared += count_at(part, "cases");
+    }
+    assert_int_equal(shared, count_at(all, "cases"));
+    // 9 opsets have 6 cases each, of which 1 is a ConvTranspose.
+    assert_int_equal(
+        count_at(TEST(*state, "--filter=opsets,!transpose", "--", MOCK_ADAPTER), "cases"), 45);
+    assert_contains(CONVCHECK(*state, "test", "--filter=nothing", "--", MOCK_ADAPTER).errors,
+                    "no case");
 }
 
 // Two convs of one shape, on an input of any length.
@@ -184,6 +265,10 @@ int main(void) {
         SCOPED_TEST(reproducers_reproduce),
         SCOPED_TEST(a_failure_that_does_not_recur_has_no_reproducer),
         SCOPED_TEST(a_baseline_leaves_only_what_is_new),
+        SCOPED_TEST(a_limit_is_found_to_the_number),
+        SCOPED_TEST(the_text_of_a_bug_stands_alone),
+        SCOPED_TEST(stateful_and_quantized_bugs_are_kept),
+        SCOPED_TEST(shards_share_out_what_a_filter_takes),
         SCOPED_TEST(a_model_is_probed_and_then_run_whole),
         SCOPED_TEST(a_fault_in_fusion_shows_in_the_whole_model),
         SCOPED_TEST(an_invalid_model_never_reaches_the_runtime),

@@ -89,20 +89,25 @@ static void a_runtimes_failures_read_as_their_groups(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cases[i] = failure(*state, "suite", i ? "new" : "old", "y");
     cases[0].known = true;
-    FailureGroup group = {VERDICT_FAIL,     "kernel-flipped",
-                          "Conv",           .message = "Why.",
-                          .case_count = 20, .reproducer = "cases:\n- op: Conv\n"};
+    FailureGroup group = {VERDICT_FAIL,
+                          "its-name",
+                          "kernel-flipped",
+                          "Conv",
+                          .message = "Why.",
+                          .case_count = 20,
+                          .reproducer = "cases:\n- op: Conv\n"};
     FeatureTally tallies[] = {{"Conv", "strides", {[VERDICT_PASS] = 2, [VERDICT_FAIL] = 20}},
                               {"Conv", "bias", {[VERDICT_PASS] = 5}}};
-    const char *text = render(*state, report_text,
-                              (RunResult){20, 1, 2, cases, .groups = &group, .tallies = tallies},
-                              (ReportOptions){.grouped = true});
+    const char *text =
+        render(*state, report_text,
+               (RunResult){20, 1, 2, cases, .runtime = "r", .groups = &group, .tallies = tallies},
+               (ReportOptions){.grouped = true});
     assert_null(strstr(text, "old"));
     assert_null(strstr(text, "bias"));
     assert_contains(text, "by feature:\n   20/22  strides");
     assert_contains(text, "FAIL suite  new  kernel-flipped\nand 7 more");
-    assert_contains(text,
-                    "\nkernel-flipped in 20 cases: Conv\n  Why.\n    cases:\n    - op: Conv\n");
+    assert_contains(text, "\nkernel-flipped in 20 cases: Conv\n  Name: its-name\n  Runtime: r\n"
+                          "  Why.\n  As a case file:\n    cases:\n    - op: Conv\n");
 }
 
 static void close_values_get_enough_digits(void **state) {
@@ -117,8 +122,10 @@ static void hostile_names_stay_text_in_every_format(void **state) {
     ReportFormat *const formats[] = {report_text,  report_json,   report_junit,
                                      report_sarif, report_github, report_html};
     CaseResult result = failure(*state, HOSTILE, HOSTILE, HOSTILE);
-    FailureGroup group = {VERDICT_FAIL, "crash", HOSTILE, NULL, HOSTILE, 1, HOSTILE, HOSTILE};
-    RunResult run = {1, 1, .cases = &result, .runtime = HOSTILE, .groups = &group};
+    FailureGroup group = {VERDICT_FAIL, HOSTILE, "crash", HOSTILE, NULL,    HOSTILE, 1,
+                          HOSTILE,      HOSTILE, HOSTILE, HOSTILE, HOSTILE, HOSTILE};
+    RunResult run = {
+        1, 1, .cases = &result, .runtime = HOSTILE, .runtime_version = HOSTILE, .groups = &group};
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         const char *report = render(*state, formats[i], run, (ReportOptions){.blind_spots = true});
         assert_null(strpbrk(report, "\033\xff"));

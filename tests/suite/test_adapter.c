@@ -8,7 +8,7 @@
 #define START(scope, timeout, ...) start(scope, timeout, (const char *const[]){__VA_ARGS__, NULL})
 
 static Adapter *start(Scope *scope, double timeout, const char *const *command) {
-    Adapter *adapter = adapter_start(scope, &(AdapterOptions){"mock", command, timeout});
+    Adapter *adapter = adapter_start(scope, &(AdapterOptions){"mock", command, .timeout = timeout});
     assert_ok(scope, adapter);
     return adapter;
 }
@@ -86,7 +86,8 @@ static void a_crash_on_the_first_case_is_no_failure_to_start(void **state) {
 
 static void an_adapter_that_cannot_start_ends_the_run(void **state) {
     Scope *scope = *state;
-    AdapterOptions missing = {"mock", (const char *const[]){"no-such-adapter", NULL}, 60};
+    AdapterOptions missing = {"mock", (const char *const[]){"no-such-adapter", NULL},
+                              .timeout = 60};
     assert_fails(scope, adapter_start(scope, &missing), ERROR_INPUT,
                  "cannot run no-such-adapter: No such file");
     Adapter *adapter = START(scope, 60, MOCK_ADAPTER, "nonsense");

@@ -3,14 +3,18 @@
 #include "mistakes/replay.h"
 #include "suite/draw.h"
 #include "suite/generate.h"
+#include "suite/model.h"
 #include "support/testing.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
 static Suite make_suite(Scope *scope, DType type, uint64_t seed, int64_t random_count) {
+    const char *filters[] = {"attributes", "random"};
+    SuiteOptions options = {type, seed, random_count, .filters = {COUNT_OF(filters), filters}};
     Suite suite;
-    assert_ok(scope, suite_generate(scope, &(SuiteOptions){type, seed, random_count}, &suite));
+    assert_ok(scope, suite_generate(scope, &options, &suite));
     return suite;
 }
 
@@ -51,17 +55,19 @@ static void every_pair_and_corner_occurs_at_every_rank(void **state) {
         assert_int_equal(pairs[0], 53);
         assert_int_equal(pairs[1], 78);
         for (Feature corner = FEATURE_FIRST_CORNER; corner < FEATURE_COUNT; corner++)
-            assert_true(occurs(&suite, false, rank, 1U << corner) ||
-                        occurs(&suite, true, rank, 1U << corner));
+            assert_true(occurs(&suite, false, rank, (Features)1 << corner) ||
+                        occurs(&suite, true, rank, (Features)1 << corner));
     }
 }
 
 static void names_are_unique_and_mark_the_corners(void **state) {
-    Suite suite = make_suite(*state, DTYPE_FLOAT32, 3, 200);
+    Suite suite;
+    assert_ok(*state, suite_generate(*state, &(SuiteOptions){DTYPE_FLOAT32, 3, 200, .large = true}, &suite));
     for (size_t i = 0; i < suite.count; i++) {
         const SuiteCase *made = &suite.cases[i];
+        require(strlen(made->name) <= NAME_MAX);
         for (size_t j = 0; j < i; j++)
-            assert_string_not_equal(made->name, suite.cases[j].name);
+            require(!text_equal(made->name, suite.cases[j].name));
         for (WarningId id = 0; id < CORNER_COUNT; id++)
             assert_int_equal(strstr(made->name, warning_at(id)->id) != NULL,
                              recipe_corners(&made->recipe) >> id & 1);

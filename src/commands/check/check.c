@@ -28,11 +28,7 @@ typedef struct {
 
 // A model's data sets stay together, so that only one shard reads it.
 static bool in_shard(const CheckTask *task, const Source *source, const char *name) {
-    if (!task->shard_count)
-        return true;
-    uint64_t hash = hash_bytes(0, source->path, strlen(source->path));
-    return hash_bytes(hash, name, strlen(name)) % (uint64_t)task->shard_count + 1 ==
-           (uint64_t)task->shard;
+    return shard_holds(task->shard, source->path, name);
 }
 
 // `judged` is false if the case ended in the error that the scope holds.

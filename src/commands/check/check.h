@@ -2,6 +2,7 @@
 #ifndef CONVCHECK_COMMANDS_CHECK_CHECK_H
 #define CONVCHECK_COMMANDS_CHECK_CHECK_H
 
+#include "base/shard.h"
 #include "formats/cases/source.h"
 #include "judge/judge.h"
 
@@ -19,7 +20,7 @@ typedef struct {
     // Optional: changes a copy of `options` for one source. Called from any thread.
     bool (*adjust)(Scope *scope, const void *settings, const Source *source, CaseOptions *options);
     const void *settings;
-    int shard, shard_count; // from 1; a count of 0 takes every case
+    Shard shard;
     ResultSink sink;        // optional
 } CheckTask;
 

@@ -1,7 +1,7 @@
 #include "commands/laws/probe.h"
 
 #include "commands/laws/geometry.h"
-#include "suite/recipe.h"
+#include "suite/model.h"
 #include "tolerance/comparison.h"
 #include "tolerance/products.h"
 

@@ -39,7 +39,7 @@ static bool record(TestJob *run, const char *name, const Recipe *recipe, bool do
         return false;
     tested->seen = *seen;
     if (recipe)
-        *tested = (Tested){*seen, true, *recipe, recipe_features(recipe)};
+        *tested = tested_recipe(recipe, seen);
     const ResultSink *sink = &run->task->sink;
     return !sink->accept || sink->accept(sink->listener, &tested->seen.result, false);
 }
@@ -49,14 +49,22 @@ static bool record_error(TestJob *run, const char *name) {
     return record(run, name, NULL, false, &seen);
 }
 
+// A search takes far longer than a verdict, and a bug may fail every case. Where a family is
+// not about causes, it is kept for the first small failures, and those that grouping cannot place.
 static bool test_suite(TestJob *run) {
+    enum { SEARCHES_IN_A_FAMILY = 12, SMALL_CASE = 1000 };
     Suite suite;
     bool ok = suite_generate(run->scope, &run->task->suite, &suite);
-    for (size_t i = 0; ok && i < suite.count; i++) {
+    for (size_t i = 0, failures = 0; ok && i < suite.count; i++) {
         const SuiteCase *made = &suite.cases[i];
+        failures = i && made->family == made[-1].family ? failures : 0;
+        bool search = made->searched ||
+                      (failures < SEARCHES_IN_A_FAMILY && recipe_size(&made->recipe) < SMALL_CASE);
         Observation seen;
         bool done = scope_progress(run->scope, "testing", i, suite.count) &&
-                    tester_run_recipe(run->scope, &run->tester, &made->recipe, &seen);
+                    tester_run_recipe(run->scope, &run->tester, &made->recipe,
+                                      (RecipeRun){run->tester.seed, .search = search}, &seen);
+        failures += done && search && has_wrong_values(&seen);
         ok = record(run, made->name, &made->recipe, done, &seen);
     }
     return ok;
@@ -96,7 +104,8 @@ static bool probe_conv(TestJob *run, const Graph *graph, const ConvSite *site, s
     if (was_probed(run, from, &recipe))
         return true;
     bool done = scope_progress(run->scope, "probing", (size_t)site->node, graph->node_count) &&
-                tester_run_recipe(run->scope, &run->tester, &recipe, &seen);
+                tester_run_recipe(run->scope, &run->tester, &recipe,
+ (RecipeRun){run->tester.seed, .search = true}, &seen);
     if (done)
         name_probed_node(&seen.result, node);
     return record(run, node, &recipe, done, &seen);
@@ -183,7 +192,8 @@ static bool test_paths(TestJob *run) {
     for (size_t i = 0; ok && i < sources.count; i++) {
         Scope scratch = scope_open(run->scope->context);
         run->source = &sources.items[i];
-        ok = test_source(&scratch, run);
+        ok = !shard_holds(run->task->suite.shard, run->source->path, "") ||
+             test_source(&scratch, run);
         scope_close(&scratch);
     }
     return ok;
@@ -202,11 +212,14 @@ bool task_test(Scope *scope, const TestTask *task, RunResult *result) {
               (run.tester.adapter = adapter_start(&adapter_life, &task->adapter)) &&
               (task->paths.count ? test_paths(&run) : test_suite(&run)) &&
               group_failures(scope, &run.tester, &run.cases, &groups);
+    if (ok && *adapter_runtime(run.tester.adapter))
+        ok = (result->runtime_version = text_copy(scope, adapter_runtime(run.tester.adapter)));
     scope_close(&adapter_life);
     result->cases = ok ? scope_alloc(scope, run.cases.count, sizeof *result->cases) : NULL;
     for (; result->cases && result->case_count < run.cases.count; result->case_count++)
         result->cases[result->case_count] = run.cases.items[result->case_count].seen.result;
+    Keep keep = {task->keep, task->script, &task->adapter, result->runtime_version};
     return result->cases &&
-           summarise_groups(scope, &groups, &run.cases, task->suite.seed, task->keep, result) &&
+           summarise_groups(scope, &groups, &run.cases, &keep, result) &&
            summarise_features(scope, &run.cases, result);
 }

@@ -11,9 +11,10 @@ typedef struct {
     AdapterOptions adapter;
     Strings paths;      // none: the suite
     Strings shapes;     // NAME=1x3x224x224
-    SuiteOptions suite; // its seed serves the paths too
+    SuiteOptions suite; // its seed and shard serve the paths too
     JudgeOptions judge;
     const char *keep; // optional: the folder for reproducers
+    const char *script; // with `keep`: the path of reproduce.py
     ResultSink sink;  // optional
 } TestTask;
 

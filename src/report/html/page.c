@@ -52,10 +52,16 @@ static void add_group(Markup *html, const FailureGroup *group) {
     if (group->corner)
         markup_add(html, "<p>The specification is unclear here: <code>%s</code></p>",
                    group->corner);
+    const char *const sentences[] = {group->name, group->threshold, group->where};
+    const char *const blocks[] = {group->model, group->values, group->reproducer};
+    for (size_t i = 0; i < COUNT_OF(sentences); i++)
+        if (sentences[i])
+            markup_add(html, "<p>%s</p>", sentences[i]);
     if (group->kept)
         markup_add(html, "<p>Kept in <code>%s</code></p>", group->kept);
-    if (group->reproducer)
-        markup_add(html, "<pre>%s</pre>", group->reproducer);
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        if (blocks[i])
+            markup_add(html, "<pre>%s</pre>", blocks[i]);
     markup_literal(html, "</article>\n");
 }
 

@@ -1,0 +1,93 @@
+#include "suite/keep.h"
+
+#include "formats/cases/data_file.h"
+#include "suite/case_folder.h"
+#include "suite/evidence.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+// An earlier run's reproducer may be what this run is reading, so none is replaced.
+static char *unused_folder(Scope *scope, const char *keep, const char *name) {
+    const char *stem = path_join(scope, keep, name);
+    char *folder = stem ? text_copy(scope, stem) : NULL;
+    for (int number = 2; folder && path_exists(folder); number++)
+        folder = text_format(scope, "%s-%d", stem, number);
+    return folder;
+}
+
+static bool write_bytes(Scope *scope, const char *folder, const char *name, const void *bytes,
+                        size_t size) {
+    const char *path = path_join(scope, folder, name);
+    NewFile *file = path ? file_create(scope, path) : NULL;
+    if (file)
+        fwrite(bytes, 1, size, file->stream);
+    return file && file_commit(scope, file);
+}
+
+static bool copy_into(Scope *scope, const char *folder, const char *path) {
+    FileBytes bytes;
+    return file_read(scope, path, &bytes) &&
+           write_bytes(scope, folder, path_name(path), bytes.data, bytes.size);
+}
+
+// A case of its own, and hidden so that `check` and `test` on the reproducer pass it over.
+static bool write_actual(Scope *scope, const char *folder, const Shrunk *shrunk) {
+    const char *actual = path_join(scope, folder, ".actual");
+    Requests requests;
+    if (!actual || !recipe_requests(scope, &shrunk->recipe, shrunk->seed, &requests))
+        return false;
+    Case *request = &requests.items[shrunk->seen.request];
+    request->stored = shrunk->seen.outputs;
+    return !request->stored.count || cases_write_folder(scope, request, 1, actual);
+}
+
+// The script has one tolerance for all values: midway to the worst error, if that is finite.
+static double script_tolerance(const Observation *seen) {
+    static const double LOOSE = 1e-3;
+    const OutputResult *output = differing_output(&seen->result);
+    if (!output || !output->has_worst)
+        return LOOSE;
+    double error = fabs(output->worst.stored - output->worst.reference);
+    return isfinite(error) ? fmax(output->worst.allowed, error / 2) : LOOSE;
+}
+
+// A shipped adapter is copied, and runs in the script's own interpreter. Any other runs as it did.
+static bool write_settings(Scope *scope, const Keep *keep, const char *folder,
+                           const Shrunk *shrunk) {
+    const AdapterOptions *adapter = keep->adapter;
+    bool shipped = adapter->scripts.count > 0;
+    const char *from = shipped ? "." : path_resolve(scope, ".");
+    if (!from)
+        return false;
+    json_t *command = json_array();
+    bool ok = true;
+    for (size_t i = shipped; ok && adapter->command[i]; i++) {
+        const char *word = shipped && i == 1 ? path_name(adapter->command[i]) : adapter->command[i];
+        ok = json_array_append_new(command, json_string(word)) == 0;
+    }
+    json_t *settings = json_pack("{ss? sb so ss sf sf}", "runtime", keep->runtime, "python",
+                                 shipped, "command", command, "folder", from, "timeout",
+                                 adapter->timeout, "tolerance", script_tolerance(&shrunk->seen));
+    char *text = ok ? json_dumps(settings, JSON_INDENT(2)) : NULL;
+    ok = text ? write_bytes(scope, folder, "reproduce.json", text, strlen(text))
+              : fail(scope, ERROR_INPUT, "--keep needs the adapter's command and folder in UTF-8");
+    free(text);
+    json_decref(settings);
+    return ok;
+}
+
+const char *keep_reproducer(Scope *scope, const Keep *keep, const char *name,
+                            const Shrunk *shrunk) {
+    Scope scratch = scope_open(scope->context);
+    const char *folder = unused_folder(scope, keep->folder, name);
+    bool ok = folder && recipe_write_folder(&scratch, &shrunk->recipe, shrunk->seed, folder) &&
+              write_actual(&scratch, folder, shrunk) && copy_into(&scratch, folder, keep->script) &&
+              write_settings(&scratch, keep, folder, shrunk);
+    for (size_t i = 0; ok && i < keep->adapter->scripts.count; i++)
+        ok = copy_into(&scratch, folder, keep->adapter->scripts.items[i]);
+    scope_close(&scratch);
+    return ok ? folder : NULL;
+}
