@@ -14,7 +14,7 @@ typedef enum {
     GROUP_CASE = 2,       // --case
     GROUP_TOLERANCE = 4,  // --rtol, --atol, --precision
     GROUP_JUDGING = 8,    // --search-time, --blind-spots, --ignore
-    GROUP_REPORTING = 16, // --report, --baseline, --quiet, --strict, and every --format
+    GROUP_REPORTING = 16, // --report, --baseline, --quiet, --strict, --layers, and every --format
     GROUP_RUNTIME = 32,   // --runtime, --python, --provider, --optimization, --timeout
 } OptionGroup;
 
@@ -58,7 +58,7 @@ typedef struct {
     Strings reports;
     const char *baseline;
     const char *config; // the configuration file, once one has been read
-    bool quiet, strict;
+    bool quiet, strict, layers;
     RuntimeChoice runtime;
 
     Console *console;

@@ -6,10 +6,12 @@ typedef struct {
     bool all, require_outputs, allow_empty;
     Shard shard;
     Strings excluded;
-    const char *config;
+    const char *config, *trace;
 } CheckSettings;
 
 static const Option OPTIONS[] = {
+    {"trace", "DUMP", read_text, offsetof(CheckSettings, trace),
+     .help = "inner tensors of the other side's run, under any names: an .npz or a folder"},
     {"all", NULL, read_flag, offsetof(CheckSettings, all),
      .help = "also check models that have no convolution"},
     {"require-outputs", NULL, read_flag, offsetof(CheckSettings, require_outputs),
@@ -32,6 +34,8 @@ static bool run_check(Scope *scope, Invocation *invocation) {
                                   .require_outputs = settings->require_outputs},
                       .shard = settings->shard};
     task.options.judge.all = settings->all;
+    task.options.data.with_trace = true;
+    task.options.data.trace = invocation->data.trace = settings->trace;
     if (!configure_check(scope, settings->config, invocation, &task))
         return false;
     if (!task.paths.count)

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 extern const Command COMMAND_CHECK;
+extern const Command COMMAND_DIFF;
 extern const Command COMMAND_RUN;
 extern const Command COMMAND_EXPLAIN;
 extern const Command COMMAND_COMPARE;
@@ -13,6 +14,7 @@ extern const Command COMMAND_HELP;
 // In the order of `convcheck help`. The first is the default.
 const Command *const COMMANDS[] = {
     &COMMAND_CHECK,   //
+    &COMMAND_DIFF,    //
     &COMMAND_RUN,     //
     &COMMAND_EXPLAIN, //
     &COMMAND_COMPARE, //

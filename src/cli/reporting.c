@@ -56,6 +56,7 @@ bool invocation_reads(const Invocation *invocation, const char *path) {
     return names_file(&invocation->operands, path) || names_file(&invocation->data.inputs, path) ||
            names_file(&invocation->data.expects, path) || names_file(&invocation->program, path) ||
            (invocation->baseline && file_same(invocation->baseline, path)) ||
+           (invocation->data.trace && file_same(invocation->data.trace, path)) ||
            (invocation->config && file_same(invocation->config, path));
 }
 
@@ -84,6 +85,7 @@ Reporting *reporting_start(Scope *scope, Invocation *invocation, bool grouped) {
                            .options = {.strict = invocation->strict,
                                        .quiet = invocation->quiet,
                                        .blind_spots = invocation->judge.blind_spots,
+                                       .layers = invocation->layers,
                                        .grouped = grouped,
                                        .data = invocation->data},
                            .sink_context = context_for_worker(scope->context)};

@@ -44,6 +44,8 @@ static const Option REPORTING[] = {
     {"baseline", "FILE", read_text, FIELD(baseline),
      .help = "an earlier JSON report: fail only on what is new"},
     {"strict", NULL, read_flag, FIELD(strict), .help = "count a warning as a failure"},
+    {"layers", NULL, read_flag, FIELD(layers),
+     .help = "list the errors of each tensor that a trace matched"},
     {"quiet", NULL, read_flag, FIELD(quiet), "print only what needs attention", .letter = 'q'},
     {0}};
 

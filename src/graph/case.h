@@ -3,7 +3,7 @@
 #define CONVCHECK_GRAPH_CASE_H
 
 #include "conv/plan.h"
-#include "graph/graph.h"
+#include "graph/trace.h"
 
 typedef struct {
     const char *path; // as reached from the user's argument
@@ -15,6 +15,7 @@ typedef struct {
     // Stored outputs, or stored tensors from anywhere in the graph; any shape. One without data
     // has a type that we cannot hold.
     Bindings stored;
+    const Trace *trace; // optional
     bool worked; // written out in a case file, to state one fact, however little else it tests
     size_t catch_count;
     const char *const *catches; // ids of causes that the case must be able to detect

@@ -6,6 +6,7 @@
 #include "judge/findings.h"
 #include "judge/output_result.h"
 #include "judge/pictures.h"
+#include "judge/trace_result.h"
 
 JudgeOptions judge_defaults(void) {
     return (JudgeOptions){.rtol = 1e-5, .atol = 1e-8, .search_seconds = 60};
@@ -22,6 +23,7 @@ typedef struct {
     Scope recorded; // what only a pass needs
     Coverage coverage;
     BlindPlaces blind_places;
+    Located located; // all zero without a trace
 } CaseState;
 
 // An invalid conv's weights can say how it came about.
@@ -73,7 +75,9 @@ static bool evaluate(CaseState *state) {
                                  .past_invalid = invalid,
                                  .hooks = {{observe, state}}};
     Evaluation evaluation = {0};
-    bool covers = setup->stored.count && state->survey.site_count && !setup->options->no_coverage;
+    bool covers = setup->stored.count && state->survey.site_count && !setup->options->no_coverage &&
+                  !state->located.covers_all && !state->located.parting_count &&
+                  !state->located.quantization_rounds;
     if (covers)
         options.hooks[1] = coverage_hook(&state->coverage);
     bool ok =
@@ -157,12 +161,13 @@ static bool enforce_catches(CaseState *state) {
 static bool measure_coverage(CaseState *state) {
     Coverage *coverage = &state->coverage;
     state->findings.result->coverage.measured = !state->findings.options->no_coverage;
-    if (!coverage->setup)
-        return true;
-    return coverage_measure(coverage, &state->outputs) &&
-           report_coverage(&state->findings, coverage, state->test_case->worked) &&
-           (!state->findings.options->blind_spots ||
-            blind_spots_find(&state->recorded, coverage, &state->blind_places));
+    if ((coverage->setup && !coverage_measure(coverage, &state->outputs)) ||
+        !trace_raise_coverage(&state->recorded, &state->located, &state->setup, coverage))
+        return false;
+    return !coverage->setup ||
+           (report_coverage(&state->findings, coverage, state->test_case->worked) &&
+            (!state->findings.options->blind_spots || !coverage->tape ||
+             blind_spots_find(&state->recorded, coverage, &state->blind_places)));
 }
 
 // The stored outputs match, which is a pass if it proves anything.
@@ -186,6 +191,10 @@ static bool conclude_match(CaseState *state) {
     if (state->coverage.proves_nothing && !state->test_case->worked) {
         result->verdict = VERDICT_UNCHECKED;
         describe_uncovered(&state->coverage, &state->message);
+        return true;
+    }
+    if (!result->output_count) {
+        conclude_from_trace(state->test_case->graph, &state->located, &state->message, result);
         return true;
     }
     for (size_t i = 0; i < result->output_count; i++)
@@ -213,16 +222,24 @@ static bool judge_stored(CaseState *state) {
     Scope *scope = state->findings.scope, *scratch = state->findings.scratch;
     CaseResult *result = state->findings.result;
     Outputs *outputs = &state->outputs;
-    if (!outputs_compare(scratch, outputs, state->findings.options->precision) ||
-        (any_output_differs(outputs) &&
-         !readings_choose(scratch, &state->disputes, &state->setup, outputs)))
+    if (!state->located.quantization_rounds &&
+        (!outputs_compare(scratch, outputs, state->findings.options->precision) ||
+         (any_output_differs(outputs) &&
+          !readings_choose(scratch, &state->disputes, &state->setup, outputs))))
         return false;
     for (size_t i = 0; i < outputs->count; i++) {
         if (hangs_on_skipped_taps(state, &outputs->items[i]))
             outputs->items[i].comparison = (Comparison){.meaningless = true};
     }
-    if (!record_outputs(scope, outputs, result))
+    if ((state->test_case->trace &&
+         !(trace_reconcile(scope, state->test_case, &state->located, outputs) &&
+           record_trace(scope, state->test_case, &state->located, result))) ||
+        !record_outputs(scope, outputs, result))
         return false;
+    if (result->trace.divergence_count) {
+        conclude_from_trace(state->test_case->graph, &state->located, &state->message, result);
+        return true;
+    }
     if (outputs_match(outputs))
         return conclude_match(state);
     scope_close(&state->recorded);
@@ -299,12 +316,15 @@ static bool judge(CaseState *state) {
     if (!inspect_survey(&state->findings, survey) ||
         (options->pictures && !summarise_convs(scope, graph, survey, state->findings.result)))
         return false;
-    if (test_case->stored.count && !survey->violation_count &&
-        !survey_require_affordable(scope, graph, survey))
+    bool compares = test_case->stored.count || test_case->trace;
+    if (compares && !survey->violation_count &&
+        (!survey_require_affordable(scope, graph, survey) ||
+         (test_case->trace &&
+          !trace_locate(state->findings.scratch, test_case, survey, options, &state->located))))
         return false;
     if (!evaluate(state) || !survey_require_valid(scope, graph, survey))
         return scope_error(scope)->kind == ERROR_INVALID && conclude_invalid(state);
-    return test_case->stored.count ? judge_stored(state) : conclude_valid(state);
+    return compares ? judge_stored(state) : conclude_valid(state);
 }
 
 bool judge_case(Scope *scope, const Case *test_case, const JudgeOptions *options,

@@ -73,6 +73,34 @@ typedef struct {
     NodeNames nodes;
 } BlindSpot;
 
+// One of a trace's tensors that has a place. Errors are rms ones, over the rms of that tensor.
+typedef struct {
+    const char *node, *tensor;
+    double local_error; // what arises there, given the trace's tensors before it
+    double error;       // so far
+    double allowed;     // for the local error
+    int divergence;     // that shows there, or ABSENT
+} LayerResult;
+
+// One place where the two sides part.
+typedef struct {
+    const char *node; // the likeliest of `nodes`
+    NodeNames nodes;  // the shortest stretch that must hold the fault
+    const char *tensor;
+    double error;        // the local one
+    const char *message; // what is known besides its explanations; may be ""
+    OutputResult output; // the tensor, given the trace's tensors before it
+    size_t first_explanation, explanation_count; // among the case's
+} Divergence;
+
+typedef struct {
+    const char *summary; // NULL if the case has no trace
+    size_t tensor_count, constant_count, layer_count, divergence_count;
+    bool narrower; // the model is, than the one that gave the trace
+    LayerResult *layers;
+    Divergence *divergences;
+} TraceResult;
+
 // Of outputs that match. A conv is vouched for if a gross mistake in it would have failed.
 typedef struct {
     bool measured;
@@ -101,6 +129,7 @@ typedef struct {
     bool tolerance_configured; // the configuration file replaced the derived tolerance
     size_t conv_count;
     CoverageResult coverage;
+    TraceResult trace;
     size_t output_count, explanation_count, finding_count, blind_spot_count;
     OutputResult *outputs;
     Explanation *explanations;

@@ -2,6 +2,7 @@
 
 #include "report/status.h"
 #include "report/text.h"
+#include "report/trace.h"
 
 #include <string.h>
 
@@ -19,6 +20,25 @@ static bool add(Scope *scope, Annotations *annotations, Annotation annotation) {
     return slot != NULL;
 }
 
+// The first has the whole case's text.
+static bool add_divergences(Scope *scope, Annotation annotation, Annotations *annotations) {
+    const CaseResult *result = annotation.result;
+    bool ok = true;
+    for (size_t i = 0; ok && i < result->trace.divergence_count; i++) {
+        Divergence *divergence = &result->trace.divergences[i];
+        const char *title = phrase_divergence(scope, divergence);
+        annotation.rule = divergence->explanation_count
+                              ? result->explanations[divergence->first_explanation].causes[0]
+                              : "divergence";
+        annotation.nodes = (NodeNames){1, &divergence->node};
+        if (i && title)
+            annotation.message =
+                text_format(scope, "The two sides also part at %s. %s", title, divergence->message);
+        ok = title && add(scope, annotations, annotation);
+    }
+    return ok;
+}
+
 static bool add_verdict(Scope *scope, const CaseResult *result, const ReportOptions *options,
                         Annotations *annotations) {
     Annotation annotation = {
@@ -29,6 +49,8 @@ static bool add_verdict(Scope *scope, const CaseResult *result, const ReportOpti
     for (size_t i = 0; result->verdict == VERDICT_FAIL && i < result->finding_count; i++)
         if (result->findings[i].level == LEVEL_ERROR)
             annotation.rule = result->findings[i].id;
+    if (result->trace.divergence_count)
+        return add_divergences(scope, annotation, annotations);
     if (result->explanation_count) {
         annotation.rule = result->explanations[0].causes[0];
         annotation.nodes = result->explanations[0].nodes;

@@ -30,8 +30,15 @@ const GlossaryEntry GLOSSARY[] = {
 
     {ENTRY_OF_FINDING, "unexplained",
      "An output differs from what the model gives, for no known cause.",
-     "Give tensors from inside the graph with --expect NAME=FILE, to find where the two sides "
+     "Give tensors from inside the other side's run with --trace, to find where the two sides "
      "part."},
+    {ENTRY_OF_FINDING, "divergence",
+     "The model and a trace, or two models, part at this node, for no known cause.",
+     "Look for the mistake in the stretch of nodes that is named. --layers shows the errors around "
+     "it."},
+    {ENTRY_OF_FINDING, "seeded-inputs",
+     "Two models were compared on random values, which may say less than real ones.",
+     "Give real inputs with --input."},
     {ENTRY_OF_FINDING, "first-divergence",
      "This node's output is the first of the expected tensors to differ.",
      "Look for the mistake between it and the expected tensors before it."},

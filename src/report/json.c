@@ -2,6 +2,7 @@
 
 #include "report/omissions.h"
 #include "report/report.h"
+#include "report/trace.h"
 
 static json_t *json_of_nodes(const NodeNames *nodes) {
     return json_of_texts(nodes->items, nodes->count);
@@ -72,6 +73,8 @@ json_t *json_of_case(const CaseResult *result) {
     object = json_put(object, "explanations", explanations);
     object = json_put(object, "findings", findings);
     object = json_put(object, "blind_spots", blind_spots);
+    if (result->trace.summary)
+        object = json_with_trace(object, &result->trace);
     if (result->tolerance_configured)
         object = json_put(object, "tolerance_overridden", json_true());
     if (result->coverage.measured)

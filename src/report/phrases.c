@@ -88,7 +88,8 @@ char *phrase_explain_command(Scope *scope, const CaseResult *result, const Expla
             snippet_add(&causes, "%s%s", causes.text[0] ? "," : "", cause->id);
     }
     Text command = {.scope = scope};
-    if (!causes.text[0] || !explanation->nodes.count || !result->file)
+    if (!causes.text[0] || !explanation->nodes.count || !result->file ||
+        result->trace.divergence_count)
         return text_finish(&command);
     add_argument(&command, result->path[0] == '-' ? "convcheck explain ./" : "convcheck explain ",
                  result->path);
@@ -109,6 +110,8 @@ const char *phrase_remark(const CaseResult *result) {
         differs |= result_differs(&result->outputs[i]);
     for (size_t i = 0; i < result->finding_count; i++)
         has_error |= result->findings[i].level == LEVEL_ERROR;
+    if (result->trace.divergence_count)
+        return "";
     if (differs && result->remark)
         return result->remark;
     return !differs && has_error ? "" : result->message;

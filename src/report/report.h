@@ -11,6 +11,7 @@ typedef struct {
     bool strict;      // a warning counts as a failure
     bool quiet;       // text: only what needs attention
     bool blind_spots; // text: name the nodes of each blind spot
+    bool layers;      // text: the table of a trace's tensors
     bool grouped;     // text: a runtime's failures are shown at the end, by group
     DataOptions data; // repeated in the commands that a report suggests
 } ReportOptions;

@@ -3,6 +3,7 @@
 #include "report/capture.h"
 #include "report/phrases.h"
 #include "report/status.h"
+#include "report/trace.h"
 
 enum { EXPLANATIONS_SHOWN = 3, OUTPUTS_SHOWN = 8, GROUPED_CASES_SHOWN = 12 };
 
@@ -113,7 +114,8 @@ static bool write_in_full(Scope *scope, Writer *writer, const CaseResult *result
         writer_styled(writer, STYLE_DIM, "  %s", coverage.text);
     writer_end_line(writer);
     if (!write_outputs(scope, writer, result) ||
-        !write_explanations(scope, writer, result, options))
+        (!result->trace.divergence_count && !write_explanations(scope, writer, result, options)) ||
+        (result->trace.summary && !text_of_trace(scope, writer, result, options->layers)))
         return false;
     const char *remark = settled ? "" : phrase_remark(result);
     if (*remark && result->verdict == VERDICT_FAIL)

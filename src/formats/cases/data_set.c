@@ -3,6 +3,7 @@
 #include "formats/cases/folder.h"
 #include "formats/cases/name_list.h"
 #include "formats/cases/nearby.h"
+#include "formats/cases/trace_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -130,11 +131,11 @@ static bool offer_pieces(Scope *scope, const Graph *graph, Side side, const Data
 }
 
 // Those beside a model are looked at with the other files near it.
-static void list_other_files(const Folder *folder, NameList *unused) {
+static void list_other_files(const Folder *folder, const char *trace, NameList *unused) {
     for (size_t i = 0; !folder->counts[ENTRY_MODEL] && i < folder->count; i++) {
         const Entry *entry = &folder->entries[i];
         if ((entry->kind == ENTRY_ARCHIVE || entry->kind == ENTRY_TENSOR) &&
-            !is_a_convs_tensor(entry->name))
+            !is_a_convs_tensor(entry->name) && !is_a_traces_file(entry->path, entry->name, trace))
             name_list_add(unused, entry->name);
     }
 }
@@ -161,7 +162,7 @@ static bool collect(Scope *scope, const DataSet *set, const Graph *graph,
     case DATA_IN_FOLDER:
         if (!folder_list(scope, set->path, &folder))
             return false;
-        list_other_files(&folder, unused);
+        list_other_files(&folder, options->trace, unused);
         return offer_folder(scope, graph, SIDE_INPUTS, &folder, inputs) &&
                (options->inputs_only || offer_folder(scope, graph, SIDE_OUTPUTS, &folder, outputs));
     case DATA_IN_PIECES:

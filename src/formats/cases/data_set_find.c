@@ -1,5 +1,6 @@
 // Which data sets a model has.
 #include "formats/cases/loose.h"
+#include "formats/cases/trace_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,6 +61,13 @@ static bool add_archive(Scope *scope, const Loose *loose, const char *path, Data
     return add_set(scope, sets, DATA_IN_ARCHIVE, path_name(path), path);
 }
 
+// Alone beside a model, trace.npz is a data set like any other.
+static bool is_trace(const Loose *loose, const Entry *entry, const DataSets *sets) {
+    const Nearby *nearby = loose->source->nearby;
+    return is_a_traces_file(entry->path, entry->name, loose->trace) &&
+           (loose->trace || sets->count || (nearby && nearby->count));
+}
+
 static bool add_archives(Scope *scope, const Loose *loose, const Folder *folder, bool alone,
                          DataSets *sets) {
     const Source *source = loose->source;
@@ -68,6 +76,7 @@ static bool add_archives(Scope *scope, const Loose *loose, const Folder *folder,
         const Entry *owner = entry->kind == ENTRY_ARCHIVE ? folder_owner_of(folder, entry) : NULL;
         bool belongs = false;
         if (entry->kind != ENTRY_ARCHIVE || is_taken(loose, entry->name) ||
+            is_trace(loose, entry, sets) ||
             (owner && !text_equal(owner->name, path_name(source->file))))
             continue;
         if (!archive_belongs(scope, loose->model, entry->path, alone, &belongs))
@@ -124,14 +133,31 @@ static bool add_standard_sets(Scope *scope, const Loose *loose, bool has_others,
            (sets->count || has_others || add_archives(scope, loose, &folder, true, sets));
 }
 
+static bool leave_out_traces(Scope *scope, const char *given, Source *source) {
+    Nearby *nearby = source->nearby ? scope_copy(scope, source->nearby, 1, sizeof *nearby) : NULL;
+    if (!nearby)
+        return !source->nearby;
+    nearby->files = scope_alloc(scope, nearby->count, sizeof *nearby->files);
+    nearby->count = 0;
+    for (size_t i = 0; nearby->files && i < source->nearby->count; i++) {
+        const NearbyFile *file = &source->nearby->files[i];
+        if (!is_a_traces_file(file->path, file->name, given))
+            nearby->files[nearby->count++] = *file;
+    }
+    source->nearby = nearby->count ? nearby : NULL;
+    return nearby->files != NULL;
+}
+
 // The standard layouts come first, but take only the files that the others have left.
 static bool add_stored_sets(Scope *scope, const Source *source, const IndexedModel *model,
-                            bool inputs_only, DataSets *sets) {
+                            const DataOptions *options, DataSets *sets) {
     Loose loose = {source, .model = model};
     DataSets others = {0};
-    if ((source->nearby && !(loose_describe(scope, source, model, &loose) &&
-                             loose_add_sets(scope, &loose, inputs_only, &others))) ||
-        (source->folder && !add_standard_sets(scope, &loose, others.count > 0, sets)))
+    if (source->nearby && !(loose_describe(scope, source, model, &loose) &&
+                            loose_add_sets(scope, &loose, options->inputs_only, &others)))
+        return false;
+    loose.trace = options->trace;
+    if (source->folder && !add_standard_sets(scope, &loose, others.count > 0, sets))
         return false;
     for (size_t i = 0; i < others.count; i++) {
         DataSet *added = APPEND(scope, sets->items, sets->count);
@@ -144,9 +170,11 @@ static bool add_stored_sets(Scope *scope, const Source *source, const IndexedMod
 
 bool data_sets_find(Scope *scope, const Source *source, const IndexedModel *model,
                     const DataOptions *options, DataSets *sets) {
+    Source without_traces = *source;
     *sets = (DataSets){0};
     if (!options->inputs.count && !options->expects.count &&
-        !add_stored_sets(scope, source, model, options->inputs_only, sets))
+        !(leave_out_traces(scope, options->trace, &without_traces) &&
+          add_stored_sets(scope, &without_traces, model, options, sets)))
         return false;
     return sets->count || add_set(scope, sets, DATA_IN_OPTIONS, "", source->file);
 }

@@ -30,6 +30,7 @@ typedef struct {
     FileUse *uses; // of each of the source's nearby files
     size_t count;
     LooseTensor *items;
+    const char *trace; // optional: the path of one that the user gave
 } Loose;
 
 // Reads the nearby files' types and shapes, and gives each tensor its role.

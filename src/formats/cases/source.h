@@ -12,10 +12,12 @@ typedef struct {
 
 // What the command line says about a model's data.
 typedef struct {
-    Strings inputs;   // [NAME=]FILE
-    Strings expects;  // [NAME=]FILE
-    Strings shapes;   // NAME=1x3x224x224
-    bool inputs_only; // stored outputs are neither needed nor read
+    Strings inputs;    // [NAME=]FILE
+    Strings expects;   // [NAME=]FILE
+    Strings shapes;    // NAME=1x3x224x224
+    bool with_trace;   // read a data set's own trace, or else the next
+    const char *trace; // optional: a path
+    bool inputs_only;  // stored outputs are neither needed nor read
 } DataOptions;
 
 typedef enum { SOURCE_MODEL, SOURCE_CASE_FILE, SOURCE_BROKEN } SourceKind;

@@ -11,7 +11,7 @@ enum { HEADER_ROOM = 4096 };
 
 struct Archive {
     zip_t *zip;
-    size_t file_size;
+    FileBytes file;
 };
 
 static bool refuse(Scope *scope, zip_error_t *error) {
@@ -43,17 +43,25 @@ static bool check_size(Scope *scope, const Archive *archive, double size) {
     if (size > limit)
         return fail(scope, ERROR_LIMIT, "needs %s of memory, but the limit is %s (--max-memory)",
                     bytes_text(size).text, bytes_text(limit).text);
-    return size <= (double)archive->file_size * MAX_DEFLATE_RATIO ||
+    return size <= (double)archive->file.size * MAX_DEFLATE_RATIO ||
            fail(scope, ERROR_INPUT, "the file is damaged: it claims to hold %s",
                 bytes_text(size).text);
+}
+
+// So that reading one array after another does not leave the whole file in memory.
+static void drop_pages(const Archive *archive, size_t read) {
+    enum { WORTH_DROPPING = 64 << 10 };
+    if (archive->file.mapped && read >= WORTH_DROPPING)
+        file_drop_pages(archive->file.data, archive->file.size);
 }
 
 bool npz_load(Scope *scope, const ArchivedArray *array, Tensor *tensor) {
     uint8_t *data = check_size(scope, array->archive, (double)array->size)
                         ? scope_alloc_raw(scope, array->size, 1)
                         : NULL;
-    return data && inflate_entry(scope, array, data, array->size) &&
-           npy_parse(scope, (FileBytes){.data = data, .size = array->size}, tensor);
+    bool ok = data && inflate_entry(scope, array, data, array->size);
+    drop_pages(array->archive, array->size);
+    return ok && npy_parse(scope, (FileBytes){.data = data, .size = array->size}, tensor);
 }
 
 // What is wrong with an array matters only if it is loaded, and is said then.
@@ -65,6 +73,7 @@ static bool describe(Scope *scope, ArchivedArray *array) {
         npy_declare(scope, (FileBytes){.data = start, .size = size}, &array->declared);
     else if (scope_error(scope)->kind == ERROR_LIMIT)
         return false;
+    drop_pages(array->archive, array->size);
     return true;
 }
 
@@ -95,8 +104,7 @@ static bool open_archive(Scope *scope, FileBytes bytes, Archive *archive) {
     zip_error_t error;
     zip_error_init(&error);
     zip_source_t *source = zip_source_buffer_create(bytes.data, bytes.size, 0, &error);
-    *archive =
-        (Archive){source ? zip_open_from_source(source, ZIP_RDONLY, &error) : NULL, bytes.size};
+    *archive = (Archive){source ? zip_open_from_source(source, ZIP_RDONLY, &error) : NULL, bytes};
     bool ok = archive->zip ? scope_defer(scope, discard, archive->zip) : refuse(scope, &error);
     if (!archive->zip)
         zip_source_free(source);

@@ -1,7 +1,9 @@
 #include "report/html/case.h"
 
 #include "report/html/heat_map.h"
+#include "report/html/trace.h"
 #include "report/phrases.h"
+#include "report/trace.h"
 
 #include <math.h>
 
@@ -22,7 +24,7 @@ void html_badge(Markup *html, Verdict verdict) {
 }
 
 static bool add_output(Scope *scope, Markup *html, const OutputResult *output) {
-    const char *mismatch = phrase_mismatch(scope, output);
+    const char *mismatch = output->judged ? phrase_mismatch(scope, output) : "";
     if (!mismatch)
         return false;
     markup_add(html, "<p><code>%s</code>: %s</p>\n<div class=figures>", output->name, mismatch);
@@ -49,11 +51,11 @@ static bool add_outputs(Scope *scope, Markup *html, const CaseResult *result) {
     return true;
 }
 
-static bool add_explanations(Scope *scope, Markup *html, const CaseResult *result,
-                             const ReportOptions *options) {
+static bool add_explanations(Scope *scope, Markup *html, const CaseResult *result, size_t first,
+                             size_t count, const ReportOptions *options) {
     size_t i = 0;
-    for (; i < result->explanation_count && has_room(html); i++) {
-        const Explanation *explanation = &result->explanations[i];
+    for (; i < count && has_room(html); i++) {
+        const Explanation *explanation = &result->explanations[first + i];
         const char *title = phrase_explanation(scope, explanation);
         const char *command = phrase_explain_command(scope, result, explanation, &options->data);
         if (!title || !command)
@@ -64,7 +66,32 @@ static bool add_explanations(Scope *scope, Markup *html, const CaseResult *resul
             markup_add(html, "<pre>%s</pre>", command);
         markup_literal(html, "</div>\n");
     }
-    note_left_out(html, i, result->explanation_count, "explanations");
+    note_left_out(html, i, count, "explanations");
+    return true;
+}
+
+// The page's size so far tells one case's anchors from another's.
+static bool add_trace(Scope *scope, Markup *html, const CaseResult *result,
+                      const ReportOptions *options) {
+    const TraceResult *trace = &result->trace;
+    size_t id = html->size, i = 0;
+    html_trace_chart(html, trace, id);
+    for (; i < trace->divergence_count && has_room(html); i++) {
+        const Divergence *divergence = &trace->divergences[i];
+        const char *title = phrase_divergence(scope, divergence);
+        if (!title)
+            return false;
+        markup_add(
+            html,
+            "<section class=divergence id=\"d%zu-%zu\"><h4>%zu. Diverges at %s</h4><p>%s</p>\n", id,
+            i, i + 1, title, divergence->message);
+        if (!add_explanations(scope, html, result, divergence->first_explanation,
+                              divergence->explanation_count, options) ||
+            (divergence->output.mismatched && !add_output(scope, html, &divergence->output)))
+            return false;
+        markup_literal(html, "</section>\n");
+    }
+    note_left_out(html, i, trace->divergence_count, "divergences");
     return true;
 }
 
@@ -137,7 +164,10 @@ bool html_case_card(Scope *scope, Markup *html, const CaseResult *result,
     html_badge(html, result->verdict);
     markup_add(html, " %s <span class=quiet>%s</span></h3>\n", result->path, result->name);
     markup_add(html, "<p>%s</p>\n", phrase_remark(result));
-    if (!add_explanations(scope, html, result, options) || !add_outputs(scope, html, result))
+    size_t own = result->trace.divergence_count ? 0 : result->explanation_count;
+    if (!add_explanations(scope, html, result, 0, own, options) ||
+        (result->trace.summary && !add_trace(scope, html, result, options)) ||
+        !add_outputs(scope, html, result))
         return false;
     add_kernels(html, result);
     add_findings(html, result);
@@ -157,6 +187,8 @@ bool html_case_row(Scope *scope, Markup *html, const CaseResult *result) {
     if (*coverage.text)
         markup_add(html, " That %s.", coverage.text);
     if (has_room(html)) {
+        if (result->trace.summary)
+            html_trace_chart(html, &result->trace, html->size);
         add_findings(html, result);
         if (!add_blind_spots(scope, html, result))
             return false;

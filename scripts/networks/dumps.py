@@ -1,0 +1,96 @@
+"""Inner tensors of a run, as runtimes and hooks dump them, and faults that have no cause."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor, nn
+
+from scripts.networks.case_folder import Array, Tensors, run_onnxruntime
+
+Fault = Callable[[Array, np.random.Generator], Array]
+
+
+def nudged(w: Array, rng: np.random.Generator) -> Array:
+    return w * (1 + 2e-3 * rng.standard_normal(w.shape))
+
+
+def partly_lost(w: Array, rng: np.random.Generator) -> Array:
+    return np.where(rng.random(w.shape) < 0.2, 0, w)
+
+
+def one_wrong(w: Array, rng: np.random.Generator) -> Array:
+    changed = w.copy()
+    changed.flat[rng.integers(w.size)] += 4 * np.abs(w).max()
+    return changed
+
+
+def scrambled(w: Array, rng: np.random.Generator) -> Array:
+    return rng.permutation(w.ravel()).reshape(w.shape)
+
+
+# What becomes of a conv's weights. The last leaves nothing in common with the right output.
+FAULTS: dict[str, Fault] = {f.__name__: f for f in (nudged, partly_lost, one_wrong, scrambled)}
+
+
+def convs_with_own_weights(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    constants = {tensor.name for tensor in model.graph.initializer}
+    convs = (node for node in model.graph.node if node.op_type in ("Conv", "ConvTranspose"))
+    return [node for node in convs if node.input[1] in constants]
+
+
+def with_faults(
+    model: onnx.ModelProto, faults: Iterable[tuple[str, str]], rng: np.random.Generator
+) -> onnx.ModelProto:
+    """A copy in which each named conv has weights with that fault."""
+    changed = onnx.ModelProto()
+    changed.CopyFrom(model)
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    for name, fault in faults:
+        node = next(node for node in changed.graph.node if node.name == name)
+        w = numpy_helper.to_array(constants[node.input[1]])
+        node.input[1] = f"{name}_weights"
+        wrong = FAULTS[fault](w, rng).astype(w.dtype)
+        changed.graph.initializer.append(numpy_helper.from_array(wrong, node.input[1]))
+    return changed
+
+
+def onnxruntime_dump(model: onnx.ModelProto, inputs: Tensors) -> dict[str, Array]:
+    """Every value that a node gives."""
+    exposed = onnx.ModelProto()
+    exposed.CopyFrom(model)
+    listed = {value.name for value in model.graph.output}
+    nodes = (node for node in model.graph.node if node.op_type != "Constant")
+    names = [name for node in nodes for name in node.output if name and name not in listed]
+    exposed.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
+    return run_onnxruntime(exposed, inputs, optimise=False)
+
+
+@torch.no_grad()
+def pytorch_dump(net: nn.Module, x: Tensor, as_stored: bool) -> tuple[list[Array], list[Array]]:
+    """What each module gives, and the outputs. `as_stored` orders the axes as memory does."""
+    seen: list[Array] = []
+
+    def keep(_module: nn.Module, _args: object, y: object) -> None:
+        if isinstance(y, Tensor):
+            order = np.argsort(np.negative(y.stride()), kind="stable") if as_stored else None
+            seen.append(y.numpy().transpose(range(y.ndim) if order is None else order).copy())
+
+    handles = [module.register_forward_hook(keep) for module in net.modules()]
+    result = net(x)
+    for handle in handles:
+        handle.remove()
+    return seen, [y.numpy() for y in (result if isinstance(result, tuple) else (result,))]
+
+
+def write_dump(
+    path: Path, tensors: Sequence[Array], share: float, rng: np.random.Generator
+) -> None:
+    """Saves that share of the tensors, shuffled and without their names."""
+    kept = rng.permutation(len(tensors))[: max(round(share * len(tensors)), 2)]
+    np.savez(path, *(tensors[i] for i in kept))

@@ -1,0 +1,98 @@
+#include "commands/diff/diff.h"
+
+#include "base/file.h"
+#include "commands/case_choice.h"
+#include "commands/diff/ends.h"
+#include "diagnose/trace/model_trace.h"
+#include "formats/onnx/onnx.h"
+#include "graph/evaluate.h"
+
+// Where more of the tensors than this are constant, seeded inputs leave much of a model idle.
+static const double IDLE_SHARE = 0.05;
+
+static bool survey_first(Scope *scope, const Case *first, Survey *survey) {
+    return graph_survey(scope, first->graph, &first->inputs, survey) &&
+           survey_require_valid(scope, first->graph, survey) &&
+           survey_require_affordable(scope, first->graph, survey);
+}
+
+static bool store_outputs(Scope *scope, const Case *first, const int *paired, Case *second) {
+    const Graph *graph = first->graph;
+    Bindings outputs = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < graph->output_count; i++)
+        ok = bindings_find(&outputs, graph->outputs[i]) ||
+             bindings_add(scope, &outputs, graph->outputs[i], &(Tensor){0});
+    ok = ok && graph_evaluate(scope, graph, &first->inputs, &outputs);
+    for (size_t i = 0; ok && i < graph->output_count; i++)
+        ok = bindings_find(&second->stored, paired[i]) ||
+             bindings_add(scope, &second->stored, paired[i], bindings_find(&outputs, graph->outputs[i]));
+    return ok;
+}
+
+static bool note_seeded(Scope *scope, CaseResult *result) {
+    const TraceResult *trace = &result->trace;
+    Snippet message = {"the inputs are seeded random values"};
+    if ((double)trace->constant_count > IDLE_SHARE * (double)trace->tensor_count)
+        snippet_add(&message, ", which exercise little: %zu of the %zu tensors are constant",
+                    trace->constant_count, trace->tensor_count);
+    else if (trace->narrower)
+        snippet_add(&message, ", and real ones may have other ranges and lose more or less");
+    else
+        return true;
+    snippet_add(&message, "; give real ones with --input");
+    return result_add_finding(scope, result, "seeded-inputs", LEVEL_NOTE, "", message.text);
+}
+
+bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
+                 const JudgeOptions *options, CaseResult *result) {
+    Scope scratch = scope_open(scope->context);
+    Case expected = *first, judged = {second->file, first->name, .graph = second};
+    JudgeOptions any_model = *options;
+    Survey survey;
+    const int *paired = NULL;
+    bool seeded = false;
+    any_model.all = true;
+    // Surveyed once before inputs are made up, which could take long, and once with their shapes.
+    bool ok = survey_first(&scratch, &expected, &survey) &&
+              share_inputs(&scratch, seed, &expected, &judged, &seeded) &&
+              (paired = pair_outputs(&scratch, first->graph, second)) &&
+              survey_first(&scratch, &expected, &survey) &&
+              store_outputs(&scratch, &expected, paired, &judged) &&
+              (judged.trace = trace_of_model(&scratch, first->graph, &survey, &expected.inputs)) &&
+              judge_case(scope, &judged, &any_model, result) &&
+              (!seeded || note_seeded(scope, result));
+    scope_close(&scratch);
+    return ok;
+}
+
+static bool diff_files(Scope *scope, const DiffTask *task, CaseResult *result) {
+    Scope scratch = scope_open(scope->context);
+    DataOptions data = task->data;
+    Case first;
+    Graph second;
+    MappedFiles files = {0};
+    data.inputs_only = true;
+    bool ok = (task->random ? case_choose_without_folder : case_choose)(
+                  &scratch, task->first, task->case_name, &data, &first) &&
+              onnx_read_model(&scratch, task->second, &second) &&
+              diff_models(scope, &first, &second, task->seed, &task->judge, result);
+    ok &= files_list_mapped(&scratch, &files) && files_unchanged(&scratch, &files);
+    scope_close(&scratch);
+    return ok;
+}
+
+bool task_diff(Scope *scope, const DiffTask *task, RunResult *run) {
+    CaseResult *result = scope_alloc(scope, 1, sizeof *result);
+    if (!result)
+        return false;
+    if (!diff_files(scope, task, result)) {
+        Error error = *scope_error(scope);
+        if (error.kind == ERROR_CANCELLED)
+            return false;
+        result_from_error(scope, result, &error);
+    }
+    result->path = result->file = task->second;
+    *run = (RunResult){.case_count = 1, .cases = result};
+    return !task->sink.accept || task->sink.accept(task->sink.listener, result, false);
+}

@@ -1,0 +1,75 @@
+// Where a model and a trace part. Tensors are matched by their values, and the model goes on from
+// each match, so that the stretch of nodes between matches is judged alone.
+#ifndef CONVCHECK_DIAGNOSE_TRACE_LOCATE_H
+#define CONVCHECK_DIAGNOSE_TRACE_LOCATE_H
+
+#include "diagnose/coverage.h"
+#include "graph/case.h"
+#include "graph/excerpt.h"
+#include "graph/survey.h"
+
+typedef struct Tracer Tracer;
+
+// What a stretch does wrong to a model that is narrower than the other side.
+typedef enum { LOSS_NONE, LOSS_CLIPPED, LOSS_ERASED, LOSS_OVERFLOW } LossKind;
+
+typedef struct {
+    LossKind kind;
+    double low, high, step;     // of the last quantizer's levels
+    double least, most, spread; // of the other side's values; the spread is their rms deviation
+    int node;                   // LOSS_OVERFLOW, where `most` is above `high`
+} Loss;
+
+// One matched tensor. Errors are rms ones, over the rms of the other side's tensor.
+typedef struct {
+    int value;
+    int main_node; // of its stretch: the last conv or product, else the last that is no cast or
+                   // quantizer
+    const char *tensor;      // the other side's name for it
+    double local_error;      // given the matches before it
+    double error;            // of the model by itself
+    double allowed;          // for the local error
+    size_t rows, rows_moved; // for an output of class scores: in how many the top class moved
+    Loss loss;
+    int item; // of the trace, or ABSENT for a stored tensor
+} Matched;
+
+typedef struct {
+    Matched layer;
+    Indices nodes; // the shortest stretch that must hold the fault, in order
+} Parting;
+
+typedef struct {
+    Tracer *tracer;
+    size_t layer_count, parting_count;
+    Matched *layers;   // one for each of the trace's tensors that has a place, in the graph's order
+    Parting *partings; // likewise
+    bool quantization_rounds; // the other side is a model that is not quantized, and this one is
+    bool narrower;            // that, or this one has 16-bit floats and the other none
+    bool covers_all;          // the stretches that agree vouch for every conv
+    bool stored_agree;        // each stored tensor does, given the matches before it
+    double search_seconds;    // from the options
+    size_t constant_count;    // the trace's tensors that hold one value
+    int unconfirmed; // a value that nothing vouches for, though a tensor is left that could be it
+} Located;
+
+// For a case with a trace. Fails with ERROR_INPUT, saying why, if no tensor has a place.
+bool trace_locate(Scope *scope, const Case *test_case, const Survey *survey,
+                  const JudgeOptions *options, Located *located);
+
+// Adds the convs that a stretch vouches for to a coverage, which is all zero unless it was
+// measured.
+bool trace_raise_coverage(Scope *scope, const Located *located, const Setup *setup,
+                          Coverage *coverage);
+
+// The nodes that make a matched value from the matches before it, as a case of their own.
+// It must stay in place.
+typedef struct {
+    Excerpt excerpt;
+    Case test_case;
+    JudgeOptions options; // which allow for the types of the trace
+} Stretch;
+
+bool stretch_cut(Scope *scope, const Tracer *tracer, int value, Stretch *stretch);
+
+#endif

@@ -1,0 +1,136 @@
+#include "diagnose/trace/model_trace.h"
+
+#include "graph/evaluate.h"
+#include "graph/excerpt.h"
+
+
+// Tensors are asked for again soon, so those that no node needs any more are kept up to so many
+// bytes, and as many more as an evaluation holds.
+static const double SPARE_BYTES = 32 << 20;
+enum { SHORT_EXCERPT = 8 }; // nodes
+
+typedef struct {
+    Trace trace;
+    Scope *scope;
+    Schedule schedule;
+    Cutter cutter;
+    Tensor *kept; // for each value; has data if it is at hand
+    int *queue;   // a ring of the computed values that are, oldest first
+    size_t head, length;
+    double room;
+} Model;
+
+static bool is_kept(const void *model, int value) {
+    return ((const Model *)model)->kept[value].data != NULL;
+}
+
+static void enqueue(Model *model, int value) {
+    model->queue[(model->head + model->length++) % model->trace.model->value_count] = value;
+}
+
+static double bytes_of(const Tensor *tensor) {
+    return (double)tensor_count(tensor) * sizeof(double);
+}
+
+// Frees the oldest values, but none that is made before the node `front` and read after it.
+static void make_room(Model *model, size_t front) {
+    const Graph *graph = model->trace.model;
+    for (size_t left = model->length; left && model->room < 0; left--) {
+        int value = model->queue[model->head];
+        model->head = (model->head + 1) % graph->value_count;
+        model->length--;
+        if ((size_t)graph->values[value].producer <= front &&
+            model->schedule.values[value].last_use > front) {
+            enqueue(model, value);
+            continue;
+        }
+        model->room += bytes_of(&model->kept[value]);
+        scope_free(model->kept[value].data);
+        model->kept[value].data = NULL;
+    }
+}
+
+static bool keep(Model *model, int value, const Tensor *tensor) {
+    Tensor copy = *tensor;
+    if (!tensor->data || is_kept(model, value) || !model->schedule.values[value].from_data)
+        return true;
+    if (!tensor_detach(model->scope, &copy))
+        return false;
+    model->kept[value] = copy;
+    model->room -= bytes_of(&copy);
+    enqueue(model, value);
+    return true;
+}
+
+static bool compute(Scope *scratch, Model *model, int value, Tensor *tensor) {
+    Excerpt excerpt;
+    Schedule schedule;
+    Evaluation at = {0};
+    if (!excerpt_cut(scratch, &model->cutter, &(Indices){1, &value}, &excerpt))
+        return false;
+    // A long excerpt must free what it keeps on its way, so it works on copies.
+    bool is_long = excerpt.nodes.count > SHORT_EXCERPT, ok = true;
+    for (size_t i = 0; ok && i < excerpt.given.count; i++) {
+        Binding *given = &excerpt.given.items[i];
+        given->tensor = model->kept[excerpt.values.items[given->value]];
+        ok = !is_long || tensor_detach(scratch, &given->tensor);
+    }
+    ok = ok && schedule_make(scratch, &excerpt.graph, &excerpt.given, &excerpt.ends, false, &schedule) &&
+         evaluation_start(&at, scratch->context, &schedule, &excerpt.given, (EvaluationOptions){0});
+    while (ok && at.next < excerpt.nodes.count) {
+        const Node *node = &excerpt.graph.nodes[at.next];
+        if (is_long)
+            make_room(model, (size_t)excerpt.nodes.items[at.next]);
+        ok = evaluation_advance(&at, at.next + 1);
+        for (size_t i = 0; ok && i < node->output_count; i++)
+            ok = node->outputs[i] == ABSENT || node->branch != ABSENT ||
+                 keep(model, excerpt.values.items[node->outputs[i]], &at.slots[node->outputs[i]].tensor);
+    }
+    if (ok)
+        *tensor = evaluation_take(&at, excerpt.ends.items->value, scratch);
+    evaluation_close(&at);
+    return ok;
+}
+
+static bool load(void *state, Scope *scope, size_t index, Tensor *tensor) {
+    Model *model = state;
+    int value = model->trace.items[index].value;
+    Scope scratch = scope_open(scope->context);
+    *tensor = model->kept[value];
+    bool computes = !tensor->data;
+    bool ok = (!computes || compute(&scratch, model, value, tensor)) &&
+              (!tensor->data || tensor_detach(scope, tensor));
+    scope_close(&scratch);
+    if (computes)
+        make_room(model, (size_t)model->trace.model->values[value].producer);
+    return ok;
+}
+
+const Trace *trace_of_model(Scope *scope, const Graph *graph, const Survey *survey,
+                            const Bindings *inputs) {
+    Model *model = scope_alloc(scope, 1, sizeof *model);
+    if (!model)
+        return NULL;
+    *model = (Model){{graph->file, .load = load, .state = model, .model = graph, survey->tensors},
+                     scope,
+                     .cutter = {graph, survey->tensors, is_kept, .state = model},
+                     .kept = scope_alloc(scope, graph->value_count, sizeof(Tensor)),
+                     .queue = scope_alloc(scope, graph->value_count, sizeof(int)),
+                     .room = SPARE_BYTES + survey->peak_bytes};
+    if (!model->kept || !model->queue || !cutter_prepare(scope, &model->cutter) ||
+        !schedule_make(scope, graph, inputs, &(Bindings){0}, false, &model->schedule))
+        return NULL;
+    for (size_t i = 0; i < inputs->count; i++)
+        model->kept[inputs->items[i].value] = inputs->items[i].tensor;
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        for (size_t i = 0; node->branch == ABSENT && i < node->output_count; i++) {
+            int value = node->outputs[i];
+            if (value == ABSENT || !model->schedule.values[value].from_data)
+                continue;
+            TraceItem *item = APPEND(scope, model->trace.items, model->trace.count);
+            if (!item)
+                return NULL;
+            *item = (TraceItem){graph->values[value].name, survey->tensors[value], value};
+        }
+    return &model->trace;
+}

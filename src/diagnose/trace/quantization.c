@@ -1,0 +1,166 @@
+// A quantized model against the float one that it was made from. Its steps are then rounding, and
+// their effect is measured by moving each quantized value as rounding to a level would.
+#include "base/random.h"
+#include "diagnose/trace/tracer.h"
+#include "graph/evaluate.h"
+#include "graph/ops/vector.h"
+
+#include <string.h>
+
+static const double LEVEL_NOISE = 0.29; // the rms of an error spread evenly within half a level
+static const double NOISE_LIMIT = 4;    // an rms error may be this many times one sample's
+static const double FLOAT_ERROR = 1e-5; // and this much more, for the steps done in floats
+// Every calibration clips a few values of other data. More than this share of a tensor's rms is a
+// fault, and so are steps that lose this share of its variation.
+static const double CLIPPED_SHARE = 0.1, ERASED_SHARE = 0.7;
+
+static bool holds_levels(DType type) {
+    return !dtype_is_float(type) && type != DTYPE_BOOL && dtype_size(type) && dtype_size(type) <= 2;
+}
+
+static bool reads_levels(const Node *node) {
+    return strncmp(node->op, "QLinear", strlen("QLinear")) == 0 || text_equal(node->op, "QGemm") ||
+           text_equal(node->op, "DequantizeLinear");
+}
+
+bool is_quantized(const Graph *graph) {
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (reads_levels(&graph->nodes[i]) ||
+            has_flag(operator_find(&graph->nodes[i]), OP_QUANTIZES))
+            return true;
+    return false;
+}
+
+static bool read_scalar(const Graph *graph, int value, double *scalar) {
+    const Tensor *tensor = value == ABSENT ? NULL : &graph->values[value].declared;
+    if (!tensor || !tensor->data || tensor_count(tensor) != 1)
+        return false;
+    *scalar = tensor_at(tensor, 0);
+    return true;
+}
+
+// Whatever reads levels takes their scale and zero point as its next inputs.
+static void open_levels(Tracer *tracer, const Node *node) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        Spot *spot = node->inputs[i] == ABSENT ? NULL : &tracer->spots[node->inputs[i]];
+        double step = 0, zero = 0;
+        int zero_point = node_input(node, i + 2);
+        if (!spot || !spot->from_data || spot->input || !holds_levels(spot->declared.type) ||
+            !read_scalar(tracer->graph, node_input(node, i + 1), &step) || !(step > 0) ||
+            (zero_point != ABSENT && !read_scalar(tracer->graph, zero_point, &zero)))
+            continue;
+        spot->open = node->branch == ABSENT;
+        spot->step = step;
+        spot->zero = zero;
+    }
+}
+
+void spots_quantize(Tracer *tracer) {
+    const Graph *graph = tracer->graph;
+    for (size_t value = 0; value < graph->value_count; value++)
+        tracer->spots[value].open &= dtype_is_float(tracer->spots[value].declared.type);
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        int first = node_input(node, 0), second = node_input(node, 1);
+        bool adds_bias =
+            node_is(node, "Add") && second != ABSENT && !tracer->spots[second].from_data;
+        if (first != ABSENT && (text_equal(node->op, "QuantizeLinear") || adds_bias))
+            tracer->spots[first].open = false;
+        if (reads_levels(node))
+            open_levels(tracer, node);
+    }
+}
+
+typedef struct {
+    Random random;
+    bool any; // levels were seen
+} Dither;
+
+static void shake(Dither *dither, double *values, size_t count) {
+    uint64_t seed = random_bits(&dither->random);
+    for (size_t i = 0; i < count; i++)
+        values[i] += LEVEL_NOISE * scattered_sign(seed + i);
+}
+
+static bool add_dither(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    Dither *dither = state;
+    if (moment == MOMENT_COMPUTED && has_flag(call->op, OP_QUANTIZES) && call->out->data &&
+        holds_levels(call->out->type))
+        shake(dither, (double *)call->out->data, tensor_count(call->out));
+    for (size_t i = 0; moment == MOMENT_READ && i < call->input_count; i++) {
+        const Tensor *operand = call->in[i];
+        if (!operand || !operand->data || !holds_levels(operand->type))
+            continue;
+        dither->any = true;
+        bool is_zero_point = i >= 2 && operand->shape.rank < 2;
+        if (is_zero_point || at->graph->values[call->node->inputs[i]].producer != ABSENT ||
+            at->schedule->values[call->node->inputs[i]].from_data)
+            continue;
+        Tensor *operands = operator_own_inputs(call);
+        double *weights = operands ? tensor_detach(call->scope, &operands[i]) : NULL;
+        if (!weights)
+            return false;
+        shake(dither, weights, tensor_count(&operands[i]));
+    }
+    return true;
+}
+
+// What the last quantizer's levels can hold of the other side's values. Gives the error that is
+// left once those are clipped to the levels.
+static bool weigh_levels(Scope *scope, const Spot *spot, const Tensor *ours, Tensor theirs,
+                         Loss *loss, double *unclipped_error) {
+    size_t count = tensor_count(&theirs);
+    double low = dtype_lowest(ours->type), high = dtype_highest(ours->type);
+    double *levels = tensor_detach(scope, &theirs), least = INFINITY, most = -INFINITY, squares = 0;
+    if (!levels)
+        return false;
+    double mean = values_sum(levels, count) / (double)count;
+    for (size_t i = 0; i < count; i++) {
+        double level = levels[i];
+        least = level < least ? level : least;
+        most = level > most ? level : most;
+        squares += (level - mean) * (level - mean);
+        levels[i] = level < low ? low : level > high ? high : level;
+    }
+    double step = spot->step, zero = spot->zero;
+    *loss = (Loss){.low = (low - zero) * step,
+                   (high - zero) * step,
+                   step,
+                   (least - zero) * step,
+                   (most - zero) * step,
+                   .spread = sqrt(squares / (double)count) * step};
+    return relative_error(scope, spot, ours, &theirs, unclipped_error);
+}
+
+bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *ours, Spot *spot) {
+    const Case *test_case = &stretch->test_case;
+    Binding sample = *test_case->stored.items;
+    const Tensor *theirs = &test_case->stored.items->tensor;
+    Dither dither = {.any = holds_levels(ours->type)};
+    EvaluationOptions options = {.past_invalid = true, .hooks = {{add_dither, &dither}}};
+    Matched *layer = &spot->layer;
+    double noise = 0, rest = 0;
+    if (!graph_evaluate_some(scope, test_case->graph, &test_case->inputs, options,
+                             &(Bindings){1, &sample}))
+        return false;
+    if (!dither.any)
+        return true;
+    if (!relative_error(scope, spot, ours, theirs, &layer->local_error) ||
+        !relative_error(scope, spot, &sample.tensor, ours, &noise))
+        return false;
+    layer->allowed = NOISE_LIMIT * noise + FLOAT_ERROR;
+    bool agrees = layer->local_error <= layer->allowed;
+    if (holds_levels(ours->type) && (!agrees || layer->local_error > CLIPPED_SHARE)) {
+        if (!weigh_levels(scope, spot, ours, *theirs, &layer->loss, &rest))
+            return false;
+        Loss *loss = &layer->loss;
+        bool clips = rest <= layer->allowed && 2 * rest < layer->local_error;
+        if (clips && layer->local_error > CLIPPED_SHARE)
+            loss->kind = LOSS_CLIPPED;
+        else if (agrees && LEVEL_NOISE * loss->step > ERASED_SHARE * loss->spread &&
+                 loss->spread > 0)
+            loss->kind = LOSS_ERASED;
+        agrees = (agrees || rest <= layer->allowed) && !loss->kind;
+    }
+    spot->agreement = agrees ? AGREEMENT_YES : AGREEMENT_NO;
+    return true;
+}

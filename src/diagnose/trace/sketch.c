@@ -1,0 +1,117 @@
+#include "diagnose/trace/sketch.h"
+
+#include "base/random.h"
+#include "graph/ops/vector.h"
+
+#include <float.h>
+#include <math.h>
+
+// With this many samples, a distance is known to about a tenth. Fewer than FEW have no variation
+// to speak of.
+enum { SAMPLES = 128, FEW = 8, PIECE = 1024 };
+
+// Either layout exchanges the last two axes of this shape.
+static Shape three_axes(const Shape *shape, Layout layout) {
+    if (layout == LAYOUT_SAME || shape->rank < 3)
+        return SHAPE(1, 1, shape_count(shape));
+    int split = layout == LAYOUT_CHANNELS_LAST ? 2 : shape->rank - 1;
+    return SHAPE(shape->dim[0], shape_product(shape, 1, split),
+                 shape_product(shape, split, shape->rank));
+}
+
+static size_t sample_count(const Sketch *sketch) {
+    return sketch->count < SAMPLES ? sketch->count : SAMPLES;
+}
+
+WIDE static void take_magnitudes(const double *values, size_t count, double zero, double *sizes) {
+    for (size_t i = 0; i < count; i++) {
+        double size = fabs(values[i] - zero);
+        sizes[i] = size <= DBL_MAX ? size : 0;
+    }
+}
+
+static double mean_magnitude(const Tensor *tensor, size_t count, double zero) {
+    const double *own = tensor_doubles(tensor);
+    double mean = 0, piece[PIECE];
+    for (size_t first = 0; first < count; first += PIECE) {
+        size_t length = count - first < PIECE ? count - first : PIECE;
+        if (!own)
+            tensor_read(tensor, first, length, piece);
+        take_magnitudes(own ? own + first : piece, length, zero, piece);
+        mean += values_sum(piece, length) / (double)count;
+    }
+    return fmin(mean, DBL_MAX);
+}
+
+bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, double zero,
+                 Sketch *sketch) {
+    size_t count = tensor_count(tensor);
+    *sketch = (Sketch){count, .magnitude = fabs(step) * mean_magnitude(tensor, count, zero)};
+    for (int layout = 0; layout < layouts; layout++) {
+        Shape axes = three_axes(&tensor->shape, (Layout)layout);
+        size_t rows = (size_t)axes.dim[1], columns = (size_t)axes.dim[2];
+        if (layout != LAYOUT_SAME && (rows == 1 || columns == 1))
+            continue;
+        double *samples = scope_alloc_raw(scope, sample_count(sketch), sizeof *samples);
+        if (!samples)
+            return false;
+        Random random = {count};
+        for (size_t i = 0; i < sample_count(sketch); i++) {
+            size_t theirs = count <= SAMPLES ? i : random_bits(&random) % count;
+            size_t within = theirs % (rows * columns);
+            double value = tensor_at(tensor, theirs - within + within % rows * columns + within / rows);
+            samples[i] = isfinite(value) ? (value - zero) * step : 0;
+        }
+        sketch->samples[layout] = samples;
+    }
+    return true;
+}
+
+double magnitude_distance(const Sketch *ours, const Sketch *theirs) {
+    return fabs(ours->magnitude - theirs->magnitude) /
+           fmax(fmax(ours->magnitude, theirs->magnitude), DBL_MIN);
+}
+
+double sketch_distance(const Sketch *ours, Layout layout, const Sketch *theirs) {
+    const double *a = ours->samples[layout], *b = theirs->samples[LAYOUT_SAME];
+    if (!a)
+        return INFINITY;
+    size_t count = sample_count(ours);
+    double unit = 1 / fmax(fmax(ours->magnitude, theirs->magnitude), DBL_MIN);
+    double mean = count < FEW ? 0 : values_sum(b, count) / (double)count, errors = 0, variation = 0;
+    for (size_t i = 0; i < count; i++) {
+        double error = (a[i] - b[i]) * unit, deviation = (b[i] - mean) * unit;
+        errors += error * error;
+        variation += deviation * deviation;
+    }
+    double distance =
+        sqrt(errors / (variation > 0 ? variation : (double)count)) + magnitude_distance(ours, theirs);
+    return isnan(distance) ? INFINITY : distance;
+}
+
+static Shape squeezed(const Shape *shape, Layout layout) {
+    Shape result = {0};
+    int last = shape->rank - 1;
+    for (int i = 0; i <= last; i++) {
+        int axis = layout == LAYOUT_SAME || i == 0  ? i
+                   : layout == LAYOUT_CHANNELS_LAST ? (i == last ? 1 : i + 1)
+                                                    : (i == 1 ? last : i - 1);
+        if (shape->dim[axis] != 1)
+            result.dim[result.rank++] = shape->dim[axis];
+    }
+    return result;
+}
+
+bool layout_fits(const Shape *ours, Layout layout, const Shape *theirs) {
+    Shape a = squeezed(ours, layout), b = squeezed(theirs, LAYOUT_SAME);
+    return shape_equal(&a, &b);
+}
+
+bool layout_undo(Scope *scope, const Shape *ours, Layout layout, Tensor *tensor) {
+    Shape axes = three_axes(ours, layout);
+    tensor->shape = SHAPE(axes.dim[0], axes.dim[2], axes.dim[1]);
+    if (layout != LAYOUT_SAME && !tensor_transpose(scope, tensor, (int[]){0, 2, 1}, tensor))
+        return false;
+    tensor->shape = *ours;
+    return true;
+}

@@ -1,0 +1,35 @@
+// A few numbers that say how alike two tensors are, whatever their shapes claim.
+#ifndef CONVCHECK_DIAGNOSE_TRACE_SKETCH_H
+#define CONVCHECK_DIAGNOSE_TRACE_SKETCH_H
+
+#include "tensor/tensor.h"
+
+// How the other side holds one of the model's tensors.
+typedef enum { LAYOUT_SAME, LAYOUT_CHANNELS_LAST, LAYOUT_CHANNELS_FIRST, LAYOUT_COUNT } Layout;
+
+// What is not finite counts as 0.
+typedef struct {
+    size_t count;
+    double magnitude; // the mean one, which no layout changes
+    // The values at fixed places of the tensor in each layout; NULL where that moves nothing.
+    const double *samples[LAYOUT_COUNT];
+} Sketch;
+
+// `layouts` is 1 for the other side's tensor, and LAYOUT_COUNT for the model's. Each value is taken
+// as (value - zero) * step.
+bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, double zero,
+                 Sketch *sketch);
+
+// A lower bound of the next.
+double magnitude_distance(const Sketch *ours, const Sketch *theirs);
+
+// For equal counts: about the rms difference over the rms variation. Unrelated tensors have 1.4.
+double sketch_distance(const Sketch *ours, Layout layout, const Sketch *theirs);
+
+// Whether `theirs` is the shape `ours` in that layout, apart from axes of size 1.
+bool layout_fits(const Shape *ours, Layout layout, const Shape *theirs);
+
+// Brings a tensor from that layout to the shape `ours`.
+bool layout_undo(Scope *scope, const Shape *ours, Layout layout, Tensor *tensor);
+
+#endif

@@ -1,0 +1,156 @@
+// What the files of this folder share while they place a trace's tensors in a graph.
+#ifndef CONVCHECK_DIAGNOSE_TRACE_TRACER_H
+#define CONVCHECK_DIAGNOSE_TRACE_TRACER_H
+
+#include "diagnose/trace/locate.h"
+#include "diagnose/trace/sketch.h"
+
+// One tensor of the other side.
+typedef struct {
+    const char *name;
+    Tensor tensor; // has data only if it is stored for the case, and so is no item of the trace
+    Sketch sketch;
+    bool constant; // so it fits too many places to prove anything
+    int value;     // where it belongs, or ABSENT
+    int original;  // an entry that it repeats, or ABSENT
+} Entry;
+
+// An entry for a value.
+typedef struct {
+    int value, entry; // the entry may be ABSENT
+    Layout layout;
+    double distance;
+} Guess;
+
+typedef enum { AGREEMENT_UNKNOWN, AGREEMENT_UNJUDGED, AGREEMENT_YES, AGREEMENT_NO } Agreement;
+
+// One value of the graph.
+typedef struct {
+    bool open;            // to the trace's tensors
+    bool from_data;       // it depends on the inputs' values
+    bool is_output;       // of the graph
+    const Tensor *input;  // optional: the case's data for it
+    Tensor declared;      // its type and shape
+    double step, zero;    // what its integers stand for on the other side; else 1 and 0
+    Guess match;          // the model goes on from this
+    Guess nearest;        // the most similar entry when the value was last computed
+    bool tried;           // in `nearest`
+    const Sketch *sketch; // optional
+    Agreement agreement;  // with `match`, given the matches before it
+    size_t judged_nodes;  // how many nodes its stretch had then
+    Matched layer;
+    bool measured; // layer.error
+    int reach;     // in a walk
+} Spot;
+
+struct Tracer {
+    Scope *scope;
+    const Case *test_case;
+    const Graph *graph;
+    const Survey *survey;
+    const JudgeOptions *options;
+    bool quantization_rounds; // the model is quantized, and the other side is a model that is not
+    bool coarse;              // the model's own rounding is
+    bool narrowed;            // it has 16-bit floats, and the other side is a model that has none
+    Schedule schedule;
+    Cutter cutter;
+    size_t entry_count, sorted_count;
+    Entry *entries;      // the trace's items, then the stored tensors
+    Entry **sorted;      // those that may be placed, by count and magnitude
+    Spot *spots;         // for each value
+    bool *cleared;       // for each node: it lies in a stretch that agrees
+    ConvCoverage *convs; // for each of the survey's sites: the best that such a stretch does
+    bool in_trial;       // no agreement counts
+    Layout layout;       // of the latest match that shows one
+    double work;         // of all walks
+    Evaluation plain;    // the model by itself, as far as its values have been measured
+};
+
+static inline bool is_matched(const Tracer *tracer, int value) {
+    return tracer->spots[value].match.entry != ABSENT;
+}
+
+static inline bool is_stored(const Tracer *tracer, int entry) {
+    return entry >= (int)tracer->test_case->trace->count;
+}
+
+static inline bool stretch_agrees(const Tracer *tracer, int value) {
+    return tracer->spots[value].agreement == AGREEMENT_YES;
+}
+
+// entries.c
+
+// Reads each tensor once, and gives the stored ones their places.
+bool entries_make(Tracer *tracer);
+
+// The positions in `sorted` of the entries with that many elements.
+void entries_of_count(const Tracer *tracer, size_t count, size_t *first, size_t *end);
+
+// In the layout in which it is nearest.
+Guess entry_guess(const Tracer *tracer, int value, const Sketch *sketch, int entry);
+
+// Among the entries without a place.
+Guess entries_nearest(const Tracer *tracer, int value, const Sketch *sketch);
+
+// Whether a walk could learn something at the value.
+bool is_target(const Tracer *tracer, int value);
+
+// A value's match, in the model's layout, type and units.
+bool match_load(Scope *scope, const Tracer *tracer, int value, Tensor *tensor);
+
+void match_set(Tracer *tracer, Guess guess);
+void match_clear(Tracer *tracer, int value);
+
+// stretch.c
+
+// Gives the excerpt's `given` their data.
+bool excerpt_load(Scope *scope, const Tracer *tracer, Excerpt *excerpt);
+
+// Sets the agreement of a matched value, unless it is known for the stretch as it now is.
+// `computed` is optional: the value, as the matches before it give it. `theirs` gets its match.
+bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *computed, Tensor *theirs);
+
+// The rms difference of two tensors at a place, over the rms of the second.
+bool relative_error(Scope *scope, const Spot *spot, const Tensor *ours, const Tensor *theirs,
+                    double *error);
+
+// Sets the error so far of a matched value, if the plain evaluation has not passed it.
+bool measure_so_far(Scope *scope, Tracer *tracer, int value, const Tensor *theirs);
+
+// trace_coverage.c
+
+// Notes what an agreeing stretch vouches for. Without a coverage, its allowance decides.
+void cover_stretch(Tracer *tracer, const Stretch *stretch, const Survey *survey,
+                   const Coverage *coverage, const Matched *layer);
+
+// quantization.c
+
+bool is_quantized(const Graph *graph);
+
+// Closes the places that lie inside a quantized layer, and gives the others their steps.
+void spots_quantize(Tracer *tracer);
+
+// Holds a stretch's error against what rounding to its quantizers' steps does. Leaves the
+// agreement alone if it has none.
+bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *ours, Spot *spot);
+
+// walk.c
+
+// Computes the targets, matching each entry that agrees. `sketches` is optional, and gets them.
+bool walk(Tracer *tracer, const Indices *targets, Scope *sketches);
+
+typedef enum {
+    EVIDENCE_NONE,
+    EVIDENCE_WEAK,   // another entry follows from it, but through no weights
+    EVIDENCE_STRONG, // through weights, or a match that differed now agrees
+} Evidence;
+
+// What speaks for a guess within so many nodes. Moves it on past nodes that do not change it.
+bool walk_from(Tracer *tracer, Guess *guess, size_t nodes, Evidence *evidence);
+
+// recover.c
+
+// Finds places for the entries that lie at a fault or behind one.
+bool recover(Tracer *tracer);
+
+#endif

@@ -1,0 +1,253 @@
+// Evaluating a part of the graph while looking each value up in the trace.
+#include "diagnose/trace/tracer.h"
+#include "graph/evaluate.h"
+
+// Only a tensor within this distance is worth judging. One that agrees from farther off is found
+// later, as if it lay at a fault.
+static const double CLOSE = 1e-3, CLOSE_IF_COARSE = 0.4;
+
+// Cutting a part out and starting on it, in multiply-adds.
+static const double WORK_OF_A_NODE = 1e5;
+
+// What lies between a guess and a value.
+enum { REACH_NONE, REACH_PLAIN, REACH_WEIGHTED };
+
+typedef struct {
+    Tracer *tracer;
+    Excerpt excerpt;
+    Scope *sketches; // optional
+    Guess *guess;    // in a trial
+    Evidence evidence;
+    int moved_to; // where the guess belongs instead, or ABSENT
+} Walk;
+
+static bool is_close(const Tracer *tracer, const Guess *guess) {
+    if (guess->entry == ABSENT)
+        return false;
+    bool narrow = dtype_size(tracer->entries[guess->entry].tensor.type) < sizeof(float);
+    return guess->distance < (tracer->coarse || narrow ? CLOSE_IF_COARSE : CLOSE);
+}
+
+// What lies before a node that picks a part of its input may be wrong in the other parts.
+static bool picks(const Node *node) {
+    static const char *const OPS[] = {"Slice",          "Split", "Gather", "GatherND",
+                                      "GatherElements", "TopK",  "ArgMax", "ArgMin"};
+    for (size_t i = 0; i < COUNT_OF(OPS); i++)
+        if (node_is(node, OPS[i]))
+            return true;
+    return false;
+}
+
+static bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
+    Excerpt excerpt;
+    if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt))
+        return false;
+    const Graph *graph = &excerpt.graph;
+    bool *shows = scope_alloc(scope, graph->node_count, sizeof *shows);
+    for (size_t index = graph->node_count; shows && index-- > 0;) {
+        const Node *node = &graph->nodes[index];
+        if (index + 1 < graph->node_count && (!shows[index] || picks(node)))
+            continue;
+        tracer->cleared[excerpt.nodes.items[index]] = true;
+        for (size_t i = 0; i < node->input_count && !picks(node); i++)
+            if (node->inputs[i] != ABSENT && graph->values[node->inputs[i]].producer != ABSENT)
+                shows[graph->values[node->inputs[i]].producer] = true;
+    }
+    return shows != NULL;
+}
+
+static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess guess,
+                        const Tensor *computed, Tensor *output) {
+    Tracer *tracer = walk->tracer;
+    Spot *spot = &tracer->spots[guess.value];
+    bool was_matched = is_matched(tracer, guess.value);
+    Tensor theirs = {0};
+    if (!was_matched) {
+        bool refuted =
+            guess.entry == spot->nearest.entry && guess.distance == spot->nearest.distance;
+        spot->tried &= refuted;
+        spot->nearest = guess;
+        if (refuted || !is_close(tracer, &guess))
+            return true;
+        match_set(tracer, guess);
+    }
+    if ((!was_matched || is_close(tracer, &guess)) &&
+        !stretch_judge(call->scope, tracer, guess.value, computed, &theirs))
+        return false;
+    if (!was_matched && spot->agreement != AGREEMENT_YES) {
+        match_clear(tracer, guess.value);
+        return true;
+    }
+    if (!was_matched && sketch->samples[LAYOUT_CHANNELS_LAST])
+        tracer->layout = guess.layout;
+    if ((spot->agreement == AGREEMENT_YES && !clear_stretch(call->scope, tracer, guess.value)) ||
+        (!theirs.data && !match_load(call->scope, tracer, guess.value, &theirs)) ||
+        (!spot->measured && !measure_so_far(call->scope, tracer, guess.value, &theirs)))
+        return false;
+    *output = theirs;
+    return tensor_detach(call->scope, output) != NULL;
+}
+
+// Whether the value would agree, which is then forgotten.
+static bool try_value(Scope *scope, Tracer *tracer, Guess guess, const Tensor *computed,
+                      bool *agrees) {
+    Spot *spot = &tracer->spots[guess.value], before = *spot;
+    Tensor theirs;
+    match_set(tracer, guess);
+    tracer->in_trial = true;
+    bool ok = stretch_judge(scope, tracer, guess.value, computed, &theirs);
+    tracer->in_trial = false;
+    *agrees = spot->agreement == AGREEMENT_YES;
+    if (before.match.entry == ABSENT)
+        match_clear(tracer, guess.value);
+    *spot = before;
+    return ok;
+}
+
+static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, Guess guess,
+                          const Tensor *computed) {
+    Tracer *tracer = walk->tracer;
+    const Spot *spot = &tracer->spots[guess.value];
+    bool was_matched = is_matched(tracer, guess.value), agrees = false;
+    if (spot->reach == REACH_PLAIN && !was_matched && !has_flag(call->op, OP_VIEW) &&
+        shape_equal(&spot->declared.shape, &tracer->spots[walk->guess->value].declared.shape) &&
+        entry_guess(tracer, guess.value, sketch, walk->guess->entry).distance == 0)
+        walk->moved_to = guess.value;
+    Evidence offered =
+        was_matched || spot->reach == REACH_WEIGHTED ? EVIDENCE_STRONG : EVIDENCE_WEAK;
+    if (!spot->reach || offered <= walk->evidence || !is_close(tracer, &guess) ||
+        tracer->entries[guess.entry].constant)
+        return true;
+    if (!try_value(call->scope, tracer, guess, computed, &agrees))
+        return false;
+    walk->evidence = agrees ? offered : walk->evidence;
+    return true;
+}
+
+static bool see_output(Walk *walk, OpCall *call, size_t position) {
+    Tracer *tracer = walk->tracer;
+    int value = walk->excerpt.values.items[call->node->outputs[position]];
+    Spot *spot = &tracer->spots[value];
+    Tensor computed = call->out[position].data ? call->out[position] : *call->in[0];
+    computed.shape = call->out[position].shape;
+    size_t first = 0, end = 0;
+    entries_of_count(tracer, tensor_count(&computed), &first, &end);
+    bool matched = is_matched(tracer, value);
+    if (!computed.data || !tensor_count(&computed) || (!matched && (!spot->open || first == end)))
+        return true;
+    if (!matched || is_stored(tracer, spot->match.entry))
+        spot->declared = tensor_declare(call->out[position].type, computed.shape);
+    Scope *scope = walk->sketches ? walk->sketches : call->scope;
+    Sketch *sketch = scope_alloc(scope, 1, sizeof *sketch);
+    if (!sketch || !sketch_make(scope, &computed, LAYOUT_COUNT, spot->step, spot->zero, sketch))
+        return false;
+    if (walk->sketches && spot->reach)
+        spot->sketch = sketch;
+    Guess guess = matched ? spot->match : entries_nearest(tracer, value, sketch);
+    if (matched)
+        guess.distance = entry_guess(tracer, value, sketch, guess.entry).distance;
+    return walk->guess ? seek_evidence(walk, call, sketch, guess, &computed)
+                       : match_value(walk, call, sketch, guess, &computed, &call->out[position]);
+}
+
+static bool see(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    for (size_t i = 0; moment == MOMENT_COMPUTED && i < call->output_count; i++) {
+        int value = call->node->outputs[i];
+        if (value != ABSENT && !at->schedule->values[value].given && !see_output(state, call, i))
+            return false;
+    }
+    return true;
+}
+
+static bool run(Walk *walk, const Indices *targets) {
+    Tracer *tracer = walk->tracer;
+    Scope scratch = scope_open(tracer->scope->context);
+    Excerpt *excerpt = &walk->excerpt;
+    Schedule schedule;
+    Evaluation at = {0};
+    EvaluationOptions options = {
+        .past_invalid = true, .repeated = walk->guess || walk->sketches, .hooks = {{see, walk}}};
+    bool ok =
+        excerpt_cut(&scratch, &tracer->cutter, targets, excerpt) &&
+        excerpt_load(&scratch, tracer, excerpt) &&
+        schedule_make(&scratch, &excerpt->graph, &excerpt->given, &excerpt->ends, false, &schedule);
+    for (size_t i = 0; ok && i < excerpt->ends.count; i++) // the hook sees all that is wanted
+        schedule.values[excerpt->ends.items[i].value].kept = false;
+    ok = ok && evaluation_start(&at, scratch.context, &schedule, &excerpt->given, options);
+    while (ok && at.next < excerpt->nodes.count && walk->evidence != EVIDENCE_STRONG)
+        ok = scope_progress(&scratch, "matching the trace", (size_t)excerpt->nodes.items[at.next],
+                            tracer->graph->node_count) &&
+             evaluation_advance(&at, at.next + 1);
+    tracer->work += at.work + WORK_OF_A_NODE * (double)(excerpt->nodes.count + 1);
+    evaluation_close(&at);
+    scope_close(&scratch);
+    return ok;
+}
+
+static void set_reach(Tracer *tracer, const Indices *values, int reach) {
+    for (size_t i = 0; i < values->count; i++)
+        tracer->spots[values->items[i]].reach = reach;
+}
+
+bool walk(Tracer *tracer, const Indices *targets, Scope *sketches) {
+    set_reach(tracer, targets, REACH_PLAIN);
+    bool ok = run(&(Walk){tracer, .sketches = sketches}, targets);
+    set_reach(tracer, targets, REACH_NONE);
+    return ok;
+}
+
+// Every pair of tensors around a Relu fits it, but only one pair fits a node's own weights.
+static bool has_weights(const Tracer *tracer, const Node *node) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        int value = node->inputs[i];
+        if (value != ABSENT && !tracer->spots[value].from_data &&
+            dtype_is_float(tracer->spots[value].declared.type) &&
+            shape_count(&tracer->spots[value].declared.shape) > 1)
+            return true;
+    }
+    return has_flag(operator_find(node), OP_MULTIPLIES);
+}
+
+// The values that depend on a guess, up to the next matches.
+static bool find_reached(Scope *scope, Tracer *tracer, int start, size_t nodes, Indices *reached) {
+    const Graph *graph = tracer->graph;
+    size_t first = (size_t)graph->values[start].producer + 1;
+    for (size_t index = first; index < graph->node_count && index < first + nodes; index++) {
+        const Node *node = &graph->nodes[index];
+        int reach = REACH_NONE;
+        for (size_t i = 0; i < node->input_count; i++) {
+            int value = node->inputs[i];
+            if (value == start)
+                reach = (int)max_i64(reach, REACH_PLAIN);
+            else if (value != ABSENT && !is_matched(tracer, value))
+                reach = (int)max_i64(reach, tracer->spots[value].reach);
+        }
+        for (size_t i = 0; reach && i < node->output_count; i++) {
+            int value = node->outputs[i];
+            if (value == ABSENT || stretch_agrees(tracer, value) || !tracer->spots[value].from_data)
+                continue;
+            if (!indices_add(scope, reached, value))
+                return false;
+            tracer->spots[value].reach = has_weights(tracer, node) ? REACH_WEIGHTED : reach;
+        }
+    }
+    return true;
+}
+
+bool walk_from(Tracer *tracer, Guess *guess, size_t nodes, Evidence *evidence) {
+    Scope scratch = scope_open(tracer->scope->context);
+    Indices reached = {0}, targets = {0};
+    Walk trial = {tracer, .guess = guess, .moved_to = ABSENT};
+    match_set(tracer, *guess);
+    bool ok = find_reached(&scratch, tracer, guess->value, nodes, &reached);
+    for (size_t i = 0; ok && i < reached.count; i++)
+        ok = !is_target(tracer, reached.items[i]) ||
+             indices_add(&scratch, &targets, reached.items[i]);
+    ok = ok && (!targets.count || run(&trial, &targets));
+    match_clear(tracer, guess->value);
+    set_reach(tracer, &reached, REACH_NONE);
+    scope_close(&scratch);
+    guess->value = trial.moved_to == ABSENT ? guess->value : trial.moved_to;
+    *evidence = trial.evidence;
+    return ok;
+}

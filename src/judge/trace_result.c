@@ -1,0 +1,239 @@
+#include "judge/trace_result.h"
+
+#include "judge/judge.h"
+
+#include <math.h>
+#include <string.h>
+
+// The rest are only located. A fault in every layer is the same one.
+enum { MOST_DIAGNOSED = 64, DIFFERENCES_SHOWN = 4 };
+
+static bool reads_an_input(const Graph *graph, const Parting *parting) {
+    const Node *node = &graph->nodes[parting->nodes.items[0]];
+    for (size_t i = 0; i < node->input_count * graph->input_count; i++)
+        if (node->inputs[i % node->input_count] == graph->inputs[i / node->input_count])
+            return true;
+    return false;
+}
+
+static bool is_in_trace(const Located *located, int value) {
+    for (size_t i = 0; i < located->layer_count; i++)
+        if (located->layers[i].value == value)
+            return true;
+    return false;
+}
+
+bool trace_reconcile(Scope *scope, const Case *test_case, Located *located, Outputs *outputs) {
+    for (size_t i = 0; i < outputs->count; i++) {
+        Comparison *comparison = &outputs->items[i].comparison;
+        comparison->meaningless &= !located->stored_agree;
+        if (located->quantization_rounds)
+            *comparison =
+                (Comparison){.worst_allowed = INFINITY, .meaningless = !located->stored_agree};
+    }
+    // Outputs that agree with the model do not follow from a trace that has left it.
+    size_t count = located->parting_count;
+    while (count > 1 && !test_case->trace->model && outputs->count && outputs_match(outputs) &&
+           located->partings[count - 1].layer.item == ABSENT &&
+           !is_in_trace(located, located->partings[count - 1].layer.value))
+        count--;
+    bool foreign = count == 1 && located->parting_count > 1 &&
+                   reads_an_input(test_case->graph, located->partings);
+    located->parting_count = count;
+    return !foreign || fail(scope, ERROR_INPUT,
+                            "%s: the trace fits %s, but neither these inputs nor these outputs, so "
+                            "it comes from a run on other inputs",
+                            test_case->trace->origin, test_case->graph->file);
+}
+
+static const char *place_name(const Graph *graph, int value) {
+    int producer = graph->values[value].producer;
+    return producer == ABSENT ? graph->values[value].name : graph->nodes[producer].name;
+}
+
+static const char *likeliest_node(const Graph *graph, const Parting *parting,
+                                  const Differences *differences, const CaseResult *judged) {
+    if (parting->layer.loss.kind == LOSS_OVERFLOW)
+        return graph->nodes[parting->layer.loss.node].name;
+    if (differences->count && differences->items->kind != DIFFERENCE_NODE)
+        return differences->items->ours->name;
+    if (judged->explanation_count && judged->explanations->nodes.count == 1)
+        for (size_t i = 0; i < parting->nodes.count; i++)
+            if (text_equal(graph->nodes[parting->nodes.items[i]].name,
+                           *judged->explanations->nodes.items))
+                return *judged->explanations->nodes.items;
+    for (size_t i = 0; i < differences->count; i++)
+        if (differences->items[i].ours)
+            return differences->items[i].ours->name;
+    for (size_t i = 0; !parting->layer.loss.kind && i < parting->nodes.count; i++)
+        if (has_flag(operator_find(&graph->nodes[parting->nodes.items[i]]), OP_MULTIPLIES))
+            return graph->nodes[parting->nodes.items[i]].name;
+    return place_name(graph, parting->layer.value);
+}
+
+// The verdict stands, even if a diagnosis would pass a limit.
+static bool judge_stretch(Scope *scope, const Located *located, const Parting *parting,
+                          double deadline, CaseResult *judged) {
+    Scope scratch = scope_open(scope->context);
+    Stretch stretch;
+    bool ok = stretch_cut(&scratch, located->tracer, parting->layer.value, &stretch);
+    bool searches = !located->quantization_rounds && !parting->layer.loss.kind;
+    stretch.options.search_seconds = searches ? fmax(deadline - clock_seconds(), 0) : 0;
+    stretch.options.blind_spots = false;
+    ok = ok && judge_case(scope, &stretch.test_case, &stretch.options, judged);
+    if (ok && !searches && judged->output_count)
+        judged->outputs->judged = false; // by a tolerance that knows nothing of the conversion
+    scope_close(&scratch);
+    if (!ok)
+        *judged = (CaseResult){.search_cut_short = true};
+    return ok || scope_error(scope)->kind == ERROR_LIMIT;
+}
+
+static bool adopt_explanations(Scope *scope, const CaseResult *judged, Divergence *divergence,
+                               CaseResult *result) {
+    divergence->first_explanation = result->explanation_count;
+    for (size_t i = 0; i < judged->explanation_count; i++) {
+        Explanation *added = APPEND(scope, result->explanations, result->explanation_count);
+        if (!added)
+            return false;
+        *added = judged->explanations[i];
+        added->mistake = (Mistake){0}; // it counts the nodes of the stretch
+        divergence->explanation_count++;
+    }
+    result->search_cut_short |= judged->search_cut_short;
+    return true;
+}
+
+static bool word_divergence(Scope *scope, const Graph *graph, const Parting *parting,
+                            const Differences *differences, const CaseResult *judged,
+                            Divergence *divergence) {
+    Text text = {.scope = scope};
+    describe_loss(graph, &parting->layer, &text);
+    for (size_t i = 0; i < differences->count && i < DIFFERENCES_SHOWN; i++)
+        describe_difference(&differences->items[i], &text);
+    if (differences->count > DIFFERENCES_SHOWN)
+        text_add(&text, " And %zu more.", differences->count - DIFFERENCES_SHOWN);
+    if (!text.length && judged->remark && judged->output_count && judged->outputs->judged)
+        text_add(&text, "%s", judged->remark);
+    divergence->node = text_copy(scope, likeliest_node(graph, parting, differences, judged));
+    divergence->tensor = text_copy(scope, parting->layer.tensor);
+    divergence->error = parting->layer.local_error;
+    if (judged->output_count)
+        divergence->output = *judged->outputs;
+    divergence->output.name = divergence->tensor;
+    bool ok = (divergence->message = text_finish(&text)) && divergence->node && divergence->tensor;
+    for (size_t i = 0; ok && i < parting->nodes.count; i++)
+        ok = node_names_add(scope, &divergence->nodes, graph->nodes[parting->nodes.items[i]].name);
+    return ok;
+}
+
+static bool record_divergences(Scope *scope, const Case *test_case, const Located *located,
+                               CaseResult *result) {
+    Scope scratch = scope_open(scope->context);
+    TraceResult *trace = &result->trace;
+    const Differences *differences =
+        test_case->trace->model && located->parting_count
+            ? differences_find(&scratch, located)
+            : scope_alloc(&scratch, located->parting_count, sizeof *differences);
+    double deadline = clock_seconds() + located->search_seconds;
+    trace->divergences = scope_alloc(scope, located->parting_count, sizeof(Divergence));
+    bool ok = differences && trace->divergences;
+    for (size_t i = 0; ok && i < located->parting_count; i++) {
+        const Parting *parting = &located->partings[i];
+        Divergence *divergence = &trace->divergences[trace->divergence_count++];
+        CaseResult judged = {0};
+        ok =
+            (i >= MOST_DIAGNOSED || judge_stretch(scope, located, parting, deadline, &judged)) &&
+            adopt_explanations(scope, &judged, divergence, result) &&
+            word_divergence(scope, test_case->graph, parting, &differences[i], &judged, divergence);
+    }
+    scope_close(&scratch);
+    return ok;
+}
+
+// A scale that erases a part of a tensor shows in no rms, but the float model has that part.
+static bool adopt_erasure(Scope *scope, CaseResult *result) {
+    TraceResult *trace = &result->trace;
+    for (size_t i = 0; i < result->finding_count && !trace->divergence_count; i++) {
+        Finding *finding = &result->findings[i];
+        if (!text_equal(finding->id, "scale-too-coarse"))
+            continue;
+        Divergence erasure = {
+            finding->node, {1, &finding->node}, "", NAN, .message = finding->message};
+        erasure.nodes.items = scope_copy(scope, erasure.nodes.items, 1, sizeof(char *));
+        trace->divergences = scope_copy(scope, &erasure, 1, sizeof erasure);
+        if (!erasure.nodes.items || !trace->divergences)
+            return false;
+        trace->divergence_count = 1;
+        memmove(finding, finding + 1, (--result->finding_count - i) * sizeof *finding);
+    }
+    return true;
+}
+
+bool record_trace(Scope *scope, const Case *test_case, const Located *located, CaseResult *result) {
+    const Graph *graph = test_case->graph;
+    TraceResult *trace = &result->trace;
+    Text summary = {.scope = scope};
+    *trace = (TraceResult){.tensor_count = test_case->trace->count,
+                           .narrower = located->narrower,
+                           .constant_count = located->constant_count,
+                           .layers = scope_alloc(scope, located->layer_count, sizeof(LayerResult))};
+    for (size_t i = 0, next = 0; trace->layers && i < located->layer_count; i++) {
+        const Matched *layer = &located->layers[i];
+        while (next < located->parting_count &&
+               graph->values[located->partings[next].layer.value].producer <
+                   graph->values[layer->value].producer)
+            next++;
+        bool parts =
+            next < located->parting_count && located->partings[next].layer.value == layer->value;
+        LayerResult *added = &trace->layers[trace->layer_count++];
+        *added = (LayerResult){
+            text_copy(scope, located->quantization_rounds && layer->main_node != ABSENT
+                                 ? graph->nodes[layer->main_node].name
+                                 : place_name(graph, layer->value)),
+            text_copy(scope, layer->tensor),
+            layer->local_error,
+            layer->error,
+            layer->allowed,
+            parts ? (int)next : ABSENT};
+        if (!added->node || !added->tensor)
+            return false;
+    }
+    text_add(&summary, "%zu of the %zu tensor%s of %s matched.", located->layer_count,
+             trace->tensor_count, plural((int64_t)trace->tensor_count), test_case->trace->origin);
+    if (located->narrower)
+        describe_narrowing(graph, located, &summary);
+    return trace->layers && (trace->summary = text_finish(&summary)) &&
+           record_divergences(scope, test_case, located, result) &&
+           (!located->quantization_rounds || adopt_erasure(scope, result));
+}
+
+static void describe_divergences(const CaseResult *result, Text *message) {
+    const TraceResult *trace = &result->trace;
+    const Divergence *first = trace->divergences;
+    if (trace->divergence_count == 1)
+        text_add(message, "The two sides part at %s.", first->node);
+    else
+        text_add(message, "The two sides part in %zu places, first at %s.", trace->divergence_count,
+                 first->node);
+    if (first->explanation_count)
+        text_add(message, " Cause: %s.", result->explanations[first->first_explanation].causes[0]);
+    if (*first->message)
+        text_add(message, " %s", first->message);
+}
+
+void conclude_from_trace(const Graph *graph, const Located *located, Text *message,
+                         CaseResult *result) {
+    if (result->trace.divergence_count) {
+        result->verdict = VERDICT_FAIL;
+        describe_divergences(result, message);
+    } else if (located->unconfirmed != ABSENT) {
+        result->verdict = VERDICT_UNCHECKED;
+        text_add(message,
+                 "The trace agrees with the model before %.300s. Tensors of that size are left "
+                 "over, and without expected outputs nothing says whether they belong there.",
+                 place_name(graph, located->unconfirmed));
+    } else {
+        text_add(message, "The trace agrees with the model; there are no expected outputs.");
+    }
+}
