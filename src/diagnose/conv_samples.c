@@ -2,11 +2,8 @@
 
 #include "graph/ops/vector.h"
 
-// On a flat input, a flip shows only at the edge, so one pair in this many lies there.
-enum { EDGE_TURN = 4 };
-
-// A sum this small beside its terms is float64's rounding, and beside the bias float32's.
-static const double NO_CHANGE = 1e-12, LOST_IN_BIAS = 1e-5;
+// Products this small beside the bias are lost in its last digits.
+static const double LOST_IN_BIAS = 1e-5;
 
 typedef struct {
     size_t offset;
@@ -15,7 +12,6 @@ typedef struct {
 
 struct ElementPair {
     Element first, second; // the same element if the output has only one position
-    double share;          // of the output, that pairs like this one stand for
 };
 
 typedef struct {
@@ -87,12 +83,15 @@ static Element sample_element(Sampler *sampler, const int64_t *at) {
     bool can_flip = false;
     for (int64_t c = 0; c < sampler->channels; c++, first += sampler->plane) {
         const double *w = sampler->weights + c * sampler->kernel;
+        double level = 0;
         for (const Tap *tap = sampler->taps; tap < sampler->taps + count; tap++) {
             size_t offset = (size_t)(first + tap->position);
             double x = doubles ? doubles[offset] : tensor_at(&problem->x, offset);
+            // Of a flat input, a flip only moves the edges' values to the other side of the map.
+            level = tap == sampler->taps ? x : level;
             sum += x * w[tap->tap];
             magnitude += fabs(x * w[tap->tap]);
-            flip += x * (w[last - tap->tap] - w[tap->tap]);
+            flip += (x - level) * (w[last - tap->tap] - w[tap->tap]);
             can_flip |= w[last - tap->tap] != w[tap->tap] && last != 2 * tap->tap;
         }
     }
@@ -111,13 +110,9 @@ static int neighbour_axis(const Shape *out, size_t turn) {
 
 static ElementPair sample_pair(Sampler *sampler, size_t index, int64_t offset) {
     int64_t at[MAX_RANK];
-    int axis = neighbour_axis(&sampler->out, index + index / EDGE_TURN);
-    ElementPair pair = {.share = 1};
+    int axis = neighbour_axis(&sampler->out, index);
+    ElementPair pair;
     shape_index(&sampler->out, offset, at);
-    if (axis != ABSENT && index % EDGE_TURN == EDGE_TURN - 1) {
-        at[axis] = index / EDGE_TURN / 2 % 2 ? sampler->out.dim[axis] - 1 : 0;
-        pair.share = 1 / (double)sampler->out.dim[axis];
-    }
     read_weights(sampler, at[1]);
     pair.first = pair.second = sample_element(sampler, at);
     if (axis != ABSENT) {
@@ -137,10 +132,20 @@ static bool meets_input(const ConvAxis *axis, bool transposed) {
     return false;
 }
 
+bool has_flat_channels(const Tensor *x) {
+    size_t plane = (size_t)shape_product(&x->shape, x->shape.rank > 2 ? 2 : 0, x->shape.rank);
+    for (size_t first = 0, count = tensor_count(x); first < count; first += plane) {
+        double level = tensor_at(x, first);
+        for (size_t i = 1; i < plane; i++)
+            if (tensor_at(x, first + i) != level)
+                return false;
+    }
+    return true;
+}
+
 static void describe_samples(const Sampler *sampler, ConvSamples *samples) {
     const ConvProblem *problem = sampler->problem;
     size_t plane = (size_t)shape_product(&sampler->out, 2, sampler->out.rank), not_finite = 0;
-    samples->can_flip = samples->flat = sampler->can_flip;
     samples->silent = true;
     for (size_t i = 0; i < samples->count; i++) {
         Element *element = &samples->pairs[i].first;
@@ -148,13 +153,12 @@ static void describe_samples(const Sampler *sampler, ConvSamples *samples) {
         double bias = problem->has_bias ? fabs(tensor_at(&problem->b, map)) : 0;
         not_finite += !isfinite(element->magnitude + bias);
         samples->silent &= element->magnitude <= LOST_IN_BIAS * bias;
-        samples->flat &=
-            fabs(element->change[GROSS_KERNEL_FLIPPED]) <= NO_CHANGE * element->magnitude;
         element->magnitude += bias;
     }
     for (int axis = 0; samples->count && samples->silent && axis < problem->plan.rank; axis++)
         samples->cropped |= !meets_input(&problem->plan.axis[axis], problem->plan.transposed);
-    samples->flat &= !samples->silent;
+    samples->can_flip = sampler->can_flip;
+    samples->flat = sampler->can_flip && has_flat_channels(&problem->x);
     samples->not_finite = 2 * not_finite > samples->count;
 }
 
@@ -187,18 +191,17 @@ bool conv_sample(Scope *scope, const ConvProblem *problem, size_t count, uint64_
 
 // A mean of squares in which the largest, which may be a fluke, counts only for itself.
 typedef struct {
-    double sum, largest, weight;
+    double sum, largest;
 } Energy;
 
-static void add_energy(Energy *energy, double square, double weight) {
+static void add_energy(Energy *energy, double square) {
     square = isfinite(square) ? square : 0;
     energy->sum += fmin(square, energy->largest);
     energy->largest = fmax(square, energy->largest);
-    energy->weight = weight;
 }
 
-static double norm_of(const Energy *energy) {
-    return sqrt(energy->sum * energy->weight + energy->largest);
+static double norm_of(const Energy *energy, const ConvSamples *samples) {
+    return sqrt(energy->sum * (double)samples->elements / (double)samples->count + energy->largest);
 }
 
 // Per element. A difference cannot count for more than the two elements do apart.
@@ -214,31 +217,21 @@ static double difference_energy(const ElementPair *pair, const double *gradient,
 }
 
 ConvEffects conv_effects(const ConvSamples *samples, const double *gradient) {
-    Energy inner[GROSS_COUNT] = {0}, edge[GROSS_COUNT] = {0}, of_magnitude = {0};
-    double edges = 0, least_share = 1, squares = 0;
-    for (size_t i = 0; i < samples->count; i++) {
-        edges += samples->pairs[i].share < 1;
-        least_share = fmin(least_share, samples->pairs[i].share);
-    }
-    double inner_weight = (double)samples->elements / ((double)samples->count - edges);
-    double edge_weight = least_share * (double)samples->elements / fmax(edges, 1);
-    for (size_t i = 0; gradient && i < samples->count; i++) {
-        const ElementPair *pair = &samples->pairs[i];
-        bool at_edge = pair->share < 1;
+    Energy least[GROSS_COUNT] = {0}, of_magnitude = {0};
+    double squares = 0;
+    if (!gradient || !samples->count)
+        return (ConvEffects){.moves = gradient != NULL};
+    for (const ElementPair *pair = samples->pairs; pair < samples->pairs + samples->count; pair++) {
         for (GrossMistake which = 0; which < GROSS_COUNT; which++)
-            add_energy(at_edge ? &edge[which] : &inner[which],
-                       difference_energy(pair, gradient, which),
-                       at_edge ? edge_weight : inner_weight);
+            add_energy(&least[which], difference_energy(pair, gradient, which));
         double sum = pair->first.change[GROSS_WEIGHTS_LOST];
-        double magnitude = at_edge ? 0 : gradient[pair->first.offset] * pair->first.magnitude;
+        double magnitude = gradient[pair->first.offset] * pair->first.magnitude;
         squares += isfinite(sum) ? sum * sum / (double)samples->count : 0;
-        add_energy(&of_magnitude, magnitude * magnitude, inner_weight);
+        add_energy(&of_magnitude, magnitude * magnitude);
     }
-    double energy = gradient ? values_spread(gradient, samples->elements, 0) : 0;
-    ConvEffects effects = {.as_noise = sqrt(energy * squares),
-                           .of_magnitude = norm_of(&of_magnitude),
-                           .moves = energy != 0};
-    for (GrossMistake which = 0; which < GROSS_COUNT; which++)
-        effects.least[which] = fmax(norm_of(&inner[which]), norm_of(&edge[which]));
-    return effects;
+    double energy = values_spread(gradient, samples->elements, 0);
+    return (ConvEffects){{norm_of(&least[0], samples), norm_of(&least[1], samples)},
+                         .as_noise = sqrt(energy * squares),
+                         .of_magnitude = norm_of(&of_magnitude, samples),
+                         .moves = energy != 0};
 }

@@ -13,7 +13,7 @@ typedef struct {
     size_t count, elements; // pairs of neighbours, and the output's elements
     ElementPair *pairs;
     bool can_flip;   // the flip brings another weight to some tap inside the input
-    bool flat;       // and yet it changes no sample
+    bool flat;       // and yet each channel of the input holds only one value
     bool cropped;    // no tap of any element meets the input
     bool silent;     // the products are zero, or nothing beside the bias
     bool not_finite; // most samples are not finite
@@ -22,6 +22,9 @@ typedef struct {
 // The problem is dequantized, and has data. The same seed picks the same elements.
 bool conv_sample(Scope *scope, const ConvProblem *problem, size_t count, uint64_t seed,
                  ConvSamples *samples);
+
+// Whether each channel holds only one value.
+bool has_flat_channels(const Tensor *x);
 
 // Each is the norm of the gradient times a change of the conv's output.
 typedef struct {

@@ -1,7 +1,7 @@
 #include "diagnose/coverage.h"
 
 #include "graph/ops/conv.h"
-#include "graph/ops/vector.h"
+#include "mistakes/gross.h"
 
 // Pairs of elements in each conv: enough for a gradient that is mostly zero, at a tenth of the
 // conv's cost. Narrow arithmetic leaves less margin for a rough estimate, so it gets more.
@@ -49,6 +49,22 @@ static size_t sample_count(const Coverage *coverage, const OpCall *call) {
     int64_t count = shape_count(&call->out->shape) / ELEMENTS_PER_SAMPLE;
     return (size_t)min_i64(max_i64(count, FEWEST_SAMPLES), MOST_SAMPLES) *
            (coverage->narrow ? NARROW_FACTOR : 1);
+}
+
+static bool is_weight(const Survey *survey, int value) {
+    for (size_t i = 0; i < survey->site_count; i++)
+        if (survey->sites[i].w == value || survey->sites[i].b == value)
+            return true;
+    return false;
+}
+
+static bool has_flat_inputs(const Setup *setup) {
+    for (size_t i = 0; i < setup->given.count; i++)
+        if (setup->given.items[i].tensor.data &&
+            !is_weight(setup->survey, setup->given.items[i].value) &&
+            !has_flat_channels(&setup->given.items[i].tensor))
+            return false;
+    return true;
 }
 
 static bool record(void *state, Moment moment, const Evaluation *at, OpCall *call) {
@@ -158,18 +174,11 @@ static bool estimate_closely(Coverage *coverage, const Outputs *outputs) {
            (!many_are_close(coverage) || estimate_thoroughly(coverage, *outputs));
 }
 
-static bool lose_weights(void *state, Moment moment, const Evaluation *at, OpCall *call) {
-    if (moment != MOMENT_READY || at->next != *(const size_t *)state)
-        return true;
-    Tensor *y = call->out;
-    const ConvProblem *problem = &call->conv->problem;
-    double *values = conv_dequantize(call) ? tensor_alloc(call->scope, y) : NULL;
-    size_t plane = (size_t)shape_product(&y->shape, 2, y->shape.rank);
-    for (int64_t map = 0; values && map < y->shape.dim[0] * y->shape.dim[1]; map++)
-        values_fill(values + (size_t)map * plane, plane,
-                    problem->has_bias ? tensor_at(&problem->b, (size_t)(map % y->shape.dim[1]))
-                                      : 0);
-    return values && conv_finish(call, y);
+static bool vouches_for(const ConvCoverage *conv) {
+    const Detection *found = conv->detections;
+    return found[GROSS_WEIGHTS_LOST] == DETECTION_CAUGHT &&
+           (!conv->samples.can_flip || conv->flat_by_design ||
+            found[GROSS_KERNEL_FLIPPED] == DETECTION_CAUGHT);
 }
 
 static bool replay_conv(const Coverage *coverage, const Evaluation *at, ReplayBudget *budget,
@@ -178,8 +187,8 @@ static bool replay_conv(const Coverage *coverage, const Evaluation *at, ReplayBu
     Mistake flip = mistake_of(cause_find("kernel-flipped"), 0);
     flip.variants[0].place = node_place(node);
     Replay replays[GROSS_COUNT] = {
-        [GROSS_WEIGHTS_LOST] =
-            {&coverage->yardstick, at, NULL, {lose_weights, &node}, budget, worth_it},
+        [GROSS_WEIGHTS_LOST] = {&coverage->yardstick, at, NULL, lost_weights_hook(&node), budget,
+                                worth_it},
         [GROSS_KERNEL_FLIPPED] = {&coverage->yardstick, at, &flip, {0}, budget, worth_it}};
     for (GrossMistake which = 0; which < GROSS_COUNT && !is_settled(conv); which++) {
         Detection *detection = &conv->detections[which];
@@ -187,16 +196,17 @@ static bool replay_conv(const Coverage *coverage, const Evaluation *at, ReplayBu
             !replay_detect(at->scope.context, &replays[which], detection))
             return false;
         if (*detection == DETECTION_UNSETTLED)
-            break;
+            return true;
     }
-    return true;
-}
-
-static bool vouches_for(const ConvCoverage *conv) {
-    const Detection *found = conv->detections;
-    return found[GROSS_WEIGHTS_LOST] == DETECTION_CAUGHT &&
-           (!conv->samples.can_flip || conv->samples.flat ||
-            found[GROSS_KERNEL_FLIPPED] == DETECTION_CAUGHT);
+    if (!vouches_for(conv) || conv->effects.as_noise > 1)
+        return true;
+    // With no gradient to go by, lost weights may only have freed a unit that others saturate.
+    Replay shuffle = {&coverage->yardstick, at, NULL, shuffled_weights_hook(&node), budget, false};
+    Detection detection = DETECTION_UNSETTLED;
+    bool ok = replay_detect(at->scope.context, &shuffle, &detection);
+    if (detection == DETECTION_MISSED)
+        conv->detections[GROSS_WEIGHTS_LOST] = DETECTION_MISSED;
+    return ok;
 }
 
 static bool vouches_for_any(const Coverage *coverage) {
@@ -270,7 +280,7 @@ static Cover classify(const Coverage *coverage, size_t index, Cover of_outputs, 
     const Detection *found = conv->detections;
     int node = coverage->setup->survey->sites[index].node;
     if (vouches_for(conv))
-        return conv->samples.flat && found[GROSS_KERNEL_FLIPPED] != DETECTION_CAUGHT
+        return conv->flat_by_design && found[GROSS_KERNEL_FLIPPED] != DETECTION_CAUGHT
                    ? COVERED_BUT_FLAT
                    : COVERED;
     if (!conv->ran && coverage->setup->schedule.nodes[node].wanted &&
@@ -284,11 +294,13 @@ static Cover classify(const Coverage *coverage, size_t index, Cover of_outputs, 
         return UNCOVERED_CROPPED;
     if (conv->samples.not_finite)
         return UNCOVERED_NOT_FINITE;
+    if (found[GROSS_WEIGHTS_LOST] == DETECTION_CAUGHT && conv->samples.flat)
+        return UNCOVERED_FLAT;
     if (found[GROSS_WEIGHTS_LOST] == DETECTION_CAUGHT)
         return found[GROSS_KERNEL_FLIPPED] == DETECTION_MISSED ? UNCOVERED_AVERAGED
                                                                : UNCOVERED_UNSETTLED;
     if (!swept || (found[GROSS_WEIGHTS_LOST] == DETECTION_UNSETTLED && !is_hopeless(conv)))
-        return UNCOVERED_UNSETTLED;
+        return conv->samples.flat ? UNCOVERED_FLAT : UNCOVERED_UNSETTLED;
     if (conv->samples.silent)
         return UNCOVERED_SILENT;
     return conv->effects.moves || conv->partial ? UNCOVERED_FAINT : UNCOVERED_DEAD;
@@ -297,6 +309,9 @@ static Cover classify(const Coverage *coverage, size_t index, Cover of_outputs, 
 bool coverage_measure(Coverage *coverage, const Outputs *outputs) {
     Error *error = &coverage->scope->context->error;
     Cover of_outputs = fault_of_outputs(outputs);
+    bool flat_inputs = has_flat_inputs(coverage->setup);
+    for (size_t i = 0; i < coverage->setup->survey->site_count; i++)
+        coverage->convs[i].flat_by_design = flat_inputs && coverage->convs[i].samples.flat;
     coverage->yardstick = (Yardstick){*outputs, .threshold = INFINITY};
     error->kind = ERROR_NONE;
     bool swept = estimate_closely(coverage, outputs);

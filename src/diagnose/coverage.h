@@ -7,7 +7,7 @@
 
 typedef enum {
     COVERED,
-    COVERED_BUT_FLAT, // its input is so flat that a flip leaves its own output as it is
+    COVERED_BUT_FLAT, // the model's input is flat, so a flip need not show
     UNCOVERED_UNUSED, // no stored tensor depends on it
     UNCOVERED_BRANCH,
     UNCOVERED_NO_VALUES,
@@ -19,6 +19,7 @@ typedef enum {
     UNCOVERED_AVERAGED, // lost weights would show, but a flip would not
     // From here on, a mistake may well show, but that is not sure.
     UNCOVERED_FEW_LABELS,
+    UNCOVERED_FLAT,
     UNCOVERED_UNSETTLED, // the budget for replays ran out
     UNCOVERED_NO_MEMORY,
     COVER_COUNT,
@@ -34,6 +35,7 @@ typedef struct {
     double hidden_error;
     // What the rest is worked out from.
     bool ran, reached, partial;
+    bool flat_by_design; // its input is flat, and so are the model's
     double work_before;
     ConvSamples samples;
     ConvEffects effects;

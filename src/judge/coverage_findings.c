@@ -4,7 +4,9 @@
 static const struct {
     const char *reason, *help;
 } COVERS[COVER_COUNT] = {
-    [COVERED_BUT_FLAT] = {"the input is the same at every position", "Use an input that varies."},
+    [COVERED_BUT_FLAT] = {"its input is the same at every position", "Use an input that varies."},
+    [UNCOVERED_FLAT] = {"what reaches it is the same at every position",
+                        "Use an input that varies, and leaves the units before it active."},
     [UNCOVERED_UNUSED] = {"no expected tensor depends on it", "Store an output that does."},
     [UNCOVERED_BRANCH] = {"it lies in a branch that this input does not take",
                           "Add a data set that takes the branch."},

@@ -97,6 +97,28 @@ static void a_dead_unit_hides_what_comes_before_it(void **state) {
     }
 }
 
+// On a flat map, a flip mirrors the output, which a global pool does not see.
+static void a_flat_map_excuses_a_flip_only_if_the_input_is_flat(void **state) {
+    for (int flat = 0; flat < 2; flat++) {
+        Network network = network_start(*state);
+        int x = image(&network, 4);
+        for (size_t i = 0; flat && i < 64; i++)
+            values_of(network.test_case.inputs.items->tensor)[i] = (double)(i >> 4);
+        int level = flat ? x : with_constant(&network, "Max", x, 10);
+        int y = PLAIN_NODE(&network, "sin", "Sin", INPUTS(conv(&network, "conv", level, 3)));
+        y = PLAIN_NODE(&network, "mean", "GlobalAveragePool", INPUTS(y));
+        expect(judge_own_output(&network, y, NULL), flat, "same at every position");
+    }
+}
+
+// With weights of any order, some element saturates. Without weights, none does.
+static void a_saturated_maximum_vouches_for_nothing(void **state) {
+    Network network = network_start(*state);
+    int y = with_constant(&network, "Min", conv(&network, "conv", image(&network, 8), 1), 0.1);
+    y = PLAIN_NODE(&network, "largest", "GlobalMaxPool", INPUTS(y));
+    expect(judge_own_output(&network, y, NULL), 0, "saturated");
+}
+
 static CaseResult judge_lone_conv(Scope *scope, Tensor x, Tensor w, double bias, bool worked) {
     Network network = network_start(scope);
     int input = network_input(&network, "x", x), weights = network_constant(&network, "w", w);
@@ -350,6 +372,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_flip_fails_wherever_its_conv_is_vouched_for),
         SCOPED_TEST(a_dead_unit_hides_what_comes_before_it),
+        SCOPED_TEST(a_flat_map_excuses_a_flip_only_if_the_input_is_flat),
+        SCOPED_TEST(a_saturated_maximum_vouches_for_nothing),
         SCOPED_TEST(the_data_of_a_lone_conv_may_prove_nothing),
         SCOPED_TEST(a_conv_that_no_input_could_exercise_passes_with_a_warning),
         SCOPED_TEST(terms_that_cancel_drown_a_mistake),
