@@ -11,7 +11,8 @@ enum { MOST_VARIANTS = 32, MOST_CHEAP_WEIGHTS = 1 << 22 };
 // effect is above it or far below it but for a chance of 1e-4.
 static const double SURELY_SEEN = 4, SURELY_UNSEEN = 1e-6;
 
-// Evaluations' worth of replays: about what trying the causes in each conv costs.
+// Evaluations' worth of replays: about what trying the causes in each conv costs. The
+// budget for a small model grows alike, since each conv has about that many causes.
 static const double REPLAY_PASSES = 32;
 
 static bool add_place(Scope *scope, BlindPlaces *places, const Cause *cause, size_t node) {
@@ -254,6 +255,7 @@ bool blind_spots_find(Scope *scope, const Coverage *coverage, BlindPlaces *place
                      .yardstick = coverage->yardstick,
                      .deadline = clock_seconds() + setup->options->search_seconds,
                      .budget = replay_budget(setup, REPLAY_PASSES)};
+    lister.budget.small *= REPLAY_PASSES;
     *places = (BlindPlaces){0};
     lister.gradients =
         scope_alloc(&lister.gradients_scope, setup->survey->site_count, sizeof(float *));

@@ -60,6 +60,31 @@ static void a_later_node_can_hide_a_cause(void **state) {
     require(is_blind(&result, "kernel-flipped", "conv") && !is_blind(&result, "pad-mode", "conv"));
 }
 
+// Replays of every cause in 400 convs would be far past the budget, so gradients must decide.
+static void the_list_of_a_deep_network_is_complete(void **state) {
+    Network network = network_start(*state);
+    int y = network_input(&network, "x",
+                          random_tensor(*state, &network.random, DTYPE_FLOAT32, SHAPE(1, 2, 16)));
+    for (int i = 0; i < 400; i++) {
+        bool faint = i == 399;
+        int w = network_weights(&network, "w", DTYPE_FLOAT32, SHAPE(2, 2, 3));
+        int conv =
+            NODE(&network, faint ? "faint" : "conv", "Conv", INPUTS(y, w), WITH_INTS("pads", 1, 1));
+        Tensor scale = SCALAR(DTYPE_FLOAT32, faint ? 1e-15 : 0.05);
+        assert_ok(*state, tensor_detach(*state, &scale));
+        int scaled = PLAIN_NODE(&network, "scaled", "Mul",
+                                INPUTS(conv, network_constant(&network, "scale", scale)));
+        y = PLAIN_NODE(&network, "sum", "Add", INPUTS(y, scaled));
+    }
+    network_store(&network, y, network_compute(&network, y));
+    JudgeOptions options = judge_defaults();
+    options.blind_spots = true;
+    CaseResult result = network_judge(&network, &options);
+    require(is_blind(&result, "kernel-flipped", "faint") && !result.search_cut_short);
+    for (size_t i = 0; i < result.blind_spot_count; i++)
+        require(!is_blind(&result, result.blind_spots[i].cause, "conv"));
+}
+
 static void a_case_fails_if_it_could_not_detect_what_it_should_catch(void **state) {
     const char *causes[] = {"bias-dropped", "kernel-flipped", "stride-ignored"};
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
@@ -113,6 +138,7 @@ int main(void) {
         SCOPED_TEST(a_symmetric_kernel_or_constant_input_is_noted_by_default),
         SCOPED_TEST(the_full_list_holds_only_causes_that_apply),
         SCOPED_TEST(a_later_node_can_hide_a_cause),
+        SCOPED_TEST(the_list_of_a_deep_network_is_complete),
         SCOPED_TEST(a_case_fails_if_it_could_not_detect_what_it_should_catch),
         SCOPED_TEST(weights_alone_give_warnings),
     };

@@ -219,6 +219,18 @@ static void the_status_is_the_first_of_2_1_3_0(void **state) {
     assert_int_equal(run_status(&(RunResult){1, .cases = &warned}, true), 1);
 }
 
+static void a_pass_says_what_it_vouches_for(void **state) {
+    CaseResult result = plain(VERDICT_PASS);
+    result.conv_count = 22;
+    result.coverage = (CoverageResult){.measured = true, .vouched = 18, .hidden_error = 0.032};
+    RunResult run = {1, .cases = &result};
+    ReportFormat *const formats[] = {report_text, report_junit, report_html};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        assert_contains(render(*state, formats[i], run, (ReportOptions){0}),
+                        "vouches for 18 of 22 convs; an error of up to 3.2%");
+    assert_contains(render(*state, report_json, run, (ReportOptions){0}), "\"vouched\": 18");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_failure_names_values_cause_and_command),
@@ -230,6 +242,7 @@ int main(void) {
         SCOPED_TEST(sarif_names_rule_file_and_node),
         SCOPED_TEST(the_page_is_bounded_and_puts_failures_first),
         SCOPED_TEST(the_status_is_the_first_of_2_1_3_0),
+        SCOPED_TEST(a_pass_says_what_it_vouches_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

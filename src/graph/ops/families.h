@@ -11,6 +11,7 @@ extern const Operator BINARY_OPERATORS[];
 extern const Operator CONSTANT_OPERATORS[];
 extern const Operator GATHER_OPERATORS[];
 extern const Operator GRID_OPERATORS[];
+extern const Operator LOCAL_RESPONSE_OPERATORS[];
 extern const Operator MATRIX_OPERATORS[];
 extern const Operator MOVE_OPERATORS[];
 extern const Operator NORMALIZE_OPERATORS[];
