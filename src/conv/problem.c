@@ -12,6 +12,10 @@ ConvProblem conv_problem(const ConvSpec *spec, const Tensor *x, const Tensor *w,
 }
 
 bool conv_spell_out_border(Scope *scope, ConvProblem *problem) {
+    Deformation deformation = problem->deformation;
+    problem->deformation = (Deformation){0};
+    if (deformation.present)
+        return deform_spell_out(scope, &deformation, &problem->plan, &problem->x);
     if (problem->border == BORDER_CONSTANT && problem->border_value == 0)
         return true;
     int64_t begin[MAX_RANK] = {0}, end[MAX_RANK] = {0};
@@ -32,7 +36,10 @@ bool conv_spell_out_border(Scope *scope, ConvProblem *problem) {
 
 bool conv_solve(Scope *scope, const ConvProblem *problem, Tensor *y) {
     *y = tensor_declare(problem->x.type, conv_output_shape(&problem->plan));
-    if (!problem->x.data || !problem->w.data || (problem->has_bias && !problem->b.data))
+    const Deformation *deformation = &problem->deformation;
+    if (!problem->x.data || !problem->w.data || (problem->has_bias && !problem->b.data) ||
+        (deformation->present && !deformation->offsets.data) ||
+        (deformation->has_mask && !deformation->mask.data))
         return true;
     double *values = tensor_alloc(scope, y);
     Scope scratch = scope_open(scope->context);

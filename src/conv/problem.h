@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_CONV_PROBLEM_H
 #define CONVCHECK_CONV_PROBLEM_H
 
-#include "conv/plan.h"
+#include "conv/deform.h"
 
 // How the operands were quantized. The operands themselves are already dequantized.
 typedef struct {
@@ -21,12 +21,14 @@ typedef struct {
     Border border;       // what Conv's padding holds
     double border_value; // for BORDER_CONSTANT
     ConvQuantization quantization;
+    Deformation deformation;
 } ConvProblem;
 
 // Resolves the plan. b may be NULL.
 ConvProblem conv_problem(const ConvSpec *spec, const Tensor *x, const Tensor *w, const Tensor *b);
 
-// Writes a border other than zero into X, leaving a problem that the plan alone describes.
+// Writes a border other than zero, or what deformed taps read, into X. That leaves a problem which
+// the plan alone describes.
 bool conv_spell_out_border(Scope *scope, ConvProblem *problem);
 
 // Y has no data if an operand has none.

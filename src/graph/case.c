@@ -1,7 +1,9 @@
 #include "graph/case.h"
 
-// The first opset in which both operators take every float type.
-enum { CONV_OPSET = 22, CONV_OPSET_WITHOUT_BFLOAT16 = 13 };
+#include "graph/deform_case.h"
+
+// The first opset in which the convs take every float type.
+enum { CONV_OPSET = 22, CONV_OPSET_WITHOUT_BFLOAT16 = 13, DEFORM_OPSET_WITHOUT_BFLOAT16 = 19 };
 
 static bool add_input(Scope *scope, Graph *graph, const char *name, const Tensor *tensor,
                       Bindings *inputs) {
@@ -14,34 +16,59 @@ static bool add_input(Scope *scope, Graph *graph, const char *name, const Tensor
     return bindings_add(scope, inputs, value, tensor);
 }
 
-bool case_of_node(Scope *scope, const char *op, const Attribute *attributes, size_t attribute_count,
-                  const Tensor *x, const Tensor *w, const Tensor *b, const Tensor *y, Case *out) {
+// Completes the node, which has its operator, opset, attributes and number of inputs.
+static bool case_of_operands(Scope *scope, Node node, const char *const *names,
+                             const Tensor *const *operands, const Tensor *y, Case *out) {
     Graph *graph = scope_alloc(scope, 1, sizeof *graph);
+    int *inputs = scope_alloc(scope, node.input_count, sizeof *inputs);
     *out = (Case){.path = "", .name = "", .graph = graph};
-    if (!graph || !add_input(scope, graph, "x", x, &out->inputs) ||
-        !add_input(scope, graph, "w", w, &out->inputs) ||
-        (b && !add_input(scope, graph, "b", b, &out->inputs)))
+    if (!graph || !inputs)
         return false;
+    while (!operands[node.input_count - 1])
+        node.input_count--;
+    for (size_t i = 0; i < node.input_count; i++) {
+        inputs[i] = operands[i] ? (int)graph->value_count : ABSENT;
+        if (operands[i] && !add_input(scope, graph, names[i], operands[i], &out->inputs))
+            return false;
+    }
     int value = graph_add_value(scope, graph, "y");
     int *output = value == ABSENT ? NULL : APPEND(scope, graph->outputs, graph->output_count);
     if (!output)
         return false;
     *output = value;
     graph->file = "";
-    graph->values[value].declared.type = x->type;
-    Node node = {.name = "y",
-                 .op = op,
-                 .domain = "",
-                 .opset = x->type == DTYPE_BFLOAT16 ? CONV_OPSET : CONV_OPSET_WITHOUT_BFLOAT16,
-                 .branch = ABSENT,
-                 .input_count = graph->input_count,
-                 .output_count = 1,
-                 .attribute_count = attribute_count,
-                 .inputs = graph->inputs,
-                 .outputs = graph->outputs,
-                 .attributes = attributes};
+    graph->values[value].declared.type = operands[0]->type;
+    node.name = "y";
+    node.domain = "";
+    node.opset = operands[0]->type == DTYPE_BFLOAT16 ? CONV_OPSET : node.opset;
+    node.branch = ABSENT;
+    node.inputs = inputs;
+    node.outputs = graph->outputs;
+    node.output_count = 1;
     return graph_add_node(scope, graph, &node) &&
            (!y || bindings_add(scope, &out->stored, value, y));
+}
+
+bool case_of_node(Scope *scope, const char *op, const Attribute *attributes, size_t attribute_count,
+                  const Tensor *x, const Tensor *w, const Tensor *b, const Tensor *y, Case *out) {
+    static const char *const NAMES[] = {"x", "w", "b"};
+    Node node = {.op = op,
+                 .opset = CONV_OPSET_WITHOUT_BFLOAT16,
+                 .input_count = COUNT_OF(NAMES),
+                 .attribute_count = attribute_count,
+                 .attributes = attributes};
+    return case_of_operands(scope, node, NAMES, (const Tensor *[]){x, w, b}, y, out);
+}
+
+bool case_of_deform_conv(Scope *scope, const Attribute *attributes, size_t attribute_count,
+                         const Tensor *const operands[5], const Tensor *y, Case *out) {
+    static const char *const NAMES[] = {"x", "w", "offset", "b", "mask"};
+    Node node = {.op = "DeformConv",
+                 .opset = DEFORM_OPSET_WITHOUT_BFLOAT16,
+                 .input_count = COUNT_OF(NAMES),
+                 .attribute_count = attribute_count,
+                 .attributes = attributes};
+    return case_of_operands(scope, node, NAMES, operands, y, out);
 }
 
 // What spec_attributes hands out, in one allocation.

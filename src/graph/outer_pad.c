@@ -20,7 +20,8 @@ bool conv_outer_pad(const Evaluation *evaluation, const OpCall *call, OuterPad *
     const ConvProblem *problem = &call->conv->problem;
     int node = graph_made_by(evaluation->graph, call->node->inputs[0], "Pad");
     *pad = (OuterPad){.node = ABSENT};
-    if (node == ABSENT || problem->plan.transposed || !dtype_is_float(problem->x.type))
+    if (node == ABSENT || problem->plan.transposed || problem->deformation.present ||
+        !dtype_is_float(problem->x.type))
         return true;
     OpCall padding;
     PadSettings settings;

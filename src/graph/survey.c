@@ -47,6 +47,7 @@ static bool note_site(const Surveyor *surveyor, const Evaluation *evaluation, Op
         .corners = conv_corners(&call->conv->attributes, &problem->spec, &problem->plan),
         .untested = conv_untested_rules(&problem->x.shape, &call->in[positions.w]->shape)};
     site.problem.x.data = site.problem.w.data = site.problem.b.data = NULL;
+    site.problem.deformation.offsets.data = site.problem.deformation.mask.data = NULL;
     if (!conv_check_schema(call, evaluation->graph->values[call->node->outputs[0]].declared.type) ||
         !check_declared_shape(evaluation, call, &site) ||
         !conv_outer_pad(evaluation, call, &site.outer_pad))

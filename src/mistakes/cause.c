@@ -3,10 +3,10 @@
 // Among variants that give one output, the earlier is the simpler explanation, so a family of
 // specific causes comes before the general ones that it can coincide with.
 static const CauseFamily *const FAMILIES[] = {
-    &POOL_CAUSES,  &KERNEL_CAUSES,  &SAME_CAUSES,   &TRANSPOSED_CAUSES, &PADDING_CAUSES,
-    &STEP_CAUSES,  &CHANNEL_CAUSES, &BIAS_CAUSES,   &QUANTIZED_CAUSES,  &SATURATION_CAUSES,
-    &INPUT_CAUSES, &OUTPUT_CAUSES,  &RESIZE_CAUSES, &ORDER_CAUSES,      &NORM_CAUSES,
-    &GELU_CAUSES,  &SKIPPED_CAUSES, &FITTED_CAUSES, &PRECISION_CAUSES,
+    &POOL_CAUSES,       &KERNEL_CAUSES, &DEFORMABLE_CAUSES, &SAME_CAUSES,   &TRANSPOSED_CAUSES,
+    &PADDING_CAUSES,    &STEP_CAUSES,   &CHANNEL_CAUSES,    &BIAS_CAUSES,   &QUANTIZED_CAUSES,
+    &SATURATION_CAUSES, &INPUT_CAUSES,  &OUTPUT_CAUSES,     &RESIZE_CAUSES, &ORDER_CAUSES,
+    &NORM_CAUSES,       &GELU_CAUSES,   &SKIPPED_CAUSES,    &FITTED_CAUSES, &PRECISION_CAUSES,
 };
 
 size_t cause_count(void) {

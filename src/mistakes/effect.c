@@ -28,7 +28,9 @@ bool conv_is_unchanged(const MistakenConv *conv, const ConvProblem *problem) {
            read->border == problem->border && read->border_value == problem->border_value &&
            read->has_bias == problem->has_bias && tensor_equal(&read->w, &problem->w) &&
            (!read->has_bias || tensor_equal(&read->b, &problem->b)) &&
-           tensor_equal(&read->x, &problem->x);
+           tensor_equal(&read->x, &problem->x) &&
+           (!read->deformation.present ||
+            tensor_equal(&read->deformation.offsets, &problem->deformation.offsets));
 }
 
 bool mistake_changes_output(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
@@ -53,5 +55,6 @@ bool mistake_changes_output(Scope *scope, const Mistake *mistake, const ConvProb
 ConvProblem problem_without_data(const ConvProblem *problem) {
     ConvProblem bare = *problem;
     bare.x.data = bare.w.data = bare.b.data = NULL;
+    bare.deformation.offsets.data = bare.deformation.mask.data = NULL;
     return bare;
 }

@@ -26,6 +26,13 @@ static bool has_sane_output(const ConvPlan *plan, const ConvPlan *right, const T
     return count <= MOST_GROWTH * right_count || (stored && count <= (double)tensor_count(stored));
 }
 
+// The offsets fix the output's size, and what lies off the array is always zero.
+static bool suits_offsets(const ConvProblem *problem) {
+    return !problem->deformation.present ||
+           (deform_fits(&problem->plan, &problem->deformation) &&
+            problem->border == BORDER_CONSTANT && problem->border_value == 0);
+}
+
 static ConvEdit edit_of(Scope *scope, const Mistake *mistake, int step, MistakenConv *conv) {
     return (ConvEdit){.scope = scope,
                       .variant = variant_index(&mistake->variants[step]),
@@ -91,7 +98,8 @@ bool mistake_prepare(Scope *scope, const Mistake *mistake, const ConvProblem *pr
     for (Stage stage = STAGE_WEIGHTS; stage <= STAGE_ARITHMETIC; stage++)
         if (!apply_stage(scope, mistake, stage, &problem->plan, conv))
             return false;
-    conv->possible &= has_sane_output(&conv->problem.plan, &problem->plan, stored);
+    conv->possible &= has_sane_output(&conv->problem.plan, &problem->plan, stored) &&
+                      suits_offsets(&conv->problem);
     if (conv->possible)
         conv->y.shape = conv_output_shape(&conv->problem.plan);
     return finish_steps(scope, mistake, conv); // without data, they only reshape

@@ -215,6 +215,7 @@ static const OperatorNoise ROWS[] = {
     {"Cast", .rounds_once = true},
     {"CastLike", .rounds_once = true},
     {"ConvTranspose", .state = state_conv},
+    {"DeformConv", .state = state_conv},
     {"FusedConv", .state = state_fused_conv},
     {"MatMul", .state = state_matrix},
     {"Gemm", .state = state_matrix},

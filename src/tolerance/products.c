@@ -132,7 +132,7 @@ static void finish_plane(void *argument, size_t index, int worker) {
 static bool compute_conv_noise(Scope *scratch, const ConvProblem *problem, const Tensor *y,
                                ConvNoise *job) {
     ConvProblem squared = *problem;
-    const ConvPlan *plan = &problem->plan;
+    const ConvPlan *plan = &squared.plan;
     size_t maps = (size_t)plan->out_channels;
     double *x = conv_spell_out_border(scratch, &squared)
                     ? scaled_copy(scratch, &squared.x, &job->x_unit)
@@ -160,6 +160,26 @@ static bool compute_conv_noise(Scope *scratch, const ConvProblem *problem, const
     return true;
 }
 
+// A runtime works out where each tap reads in the conv's own type, and X may be steep there.
+static bool add_sampling_noise(Scope *scratch, const ConvProblem *problem, const ConvNoise *job,
+                               size_t count) {
+    ConvPlan plan = problem->plan;
+    Tensor moves = problem->x, weights = problem->w;
+    double x_unit = 1, w_unit = 1, *sums = scope_alloc_raw(scratch, count, sizeof *sums);
+    if (!sums || !deform_spell_out_sensitivity(scratch, &problem->deformation, &plan, &moves))
+        return false;
+    double *x = scaled_copy(scratch, &moves, &x_unit), *w = scaled_copy(scratch, &weights, &w_unit);
+    if (!x || !w)
+        return false;
+    square(x, tensor_count(&moves));
+    square(w, tensor_count(&weights));
+    if (!conv_compute(scratch, &plan, &moves, &weights, NULL, sums))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        job->noise[i] += ONE_ROUNDING * dtype_roundoff(job->type) * sqrt(sums[i]) * x_unit * w_unit;
+    return true;
+}
+
 double *conv_noise(Scope *scope, const ConvProblem *problem, const Tensor *y, bool rearranged) {
     Shape shape = conv_output_shape(&problem->plan);
     size_t count = tensor_count(y);
@@ -177,7 +197,9 @@ double *conv_noise(Scope *scope, const ConvProblem *problem, const Tensor *y, bo
     Scope scratch = scope_open(scope->context);
     Tensor sums = *y;
     bool ok = (!rearranged || conv_solve(&scratch, problem, &sums)) &&
-              compute_conv_noise(&scratch, problem, &sums, &job);
+              compute_conv_noise(&scratch, problem, &sums, &job) &&
+              (!problem->deformation.present ||
+               add_sampling_noise(&scratch, problem, &job, tensor_count(&sums)));
     if (ok && rearranged) {
         double largest = values_largest_finite(job.noise, tensor_count(&sums));
         values_fill(job.noise, count, largest);

@@ -156,7 +156,10 @@ static void the_matrix_has_a_limit_and_spares_inputs(void **state) {
 }
 
 static void a_correct_runtime_breaks_no_law(void **state) {
-    assert_status(CONVCHECK(*state, "laws", (SOURCE_DIR "/testcases"), "--", MOCK_ADAPTER), 0);
+    static const char ALL_BUT_DEFORMABLE[] = "convcheck laws testcases/[!d]* -- '" MOCK_ADAPTER "'";
+    assert_status(run_shell(*state, SOURCE_DIR, ALL_BUT_DEFORMABLE), 0);
+    assert_contains(run_shell(*state, SOURCE_DIR, "convcheck laws testcases/deformable.*").output,
+                    "the laws do not apply");
     const char *near_overflow = write_cases(
         *state, CASE("large", "dtype: float16, b: {shape: [2], data: [65504, 65504]}, " X3
                               "w: {shape: [2, 1, 1], data: [60000, -60000]}"));

@@ -136,7 +136,7 @@ static void a_tiny_model_cannot_ask_for_terabytes_or_hours(void **state) {
 }
 
 static void a_model_is_skipped_only_without_any_kind_of_conv(void **state) {
-    const char *ops[] = {"Relu", "DeformConv"};
+    const char *ops[] = {"Relu", "NchwcConv"};
     for (size_t i = 0; i < COUNT_OF(ops); i++) {
         Network network = network_start(*state);
         PLAIN_NODE(&network, "node", ops[i], INPUTS(add_small_input(&network)));

@@ -227,6 +227,8 @@ static void convs(void **state) {
     CHECK("FusedConv", {IMAGE, FIXED(3, 4, 1, 1), FIXED(3), X(2, 3, 5, 6)},
           WITH(WITH_STRING("activation", "Relu")), .domain = "com.microsoft");
     CHECK("FusedConv", {IMAGE, FIXED(3, 4, 1, 1)}, .domain = "com.microsoft");
+    CHECK("DeformConv", {X(1, 4, 3, 4), FIXED(2, 2, 2, 1), X(1, 8, 2, 4), FIXED(2), X(1, 4, 2, 4)},
+          WITH(WITH_INT("group", 2), WITH_INT("offset_group", 2)));
 }
 
 static int random_input(Network *network, Shape shape) {

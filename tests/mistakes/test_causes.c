@@ -38,7 +38,8 @@ static bool applies_to(const Cause *cause, bool transposed) {
         "pad-mode size-rounded-up",
         "same-shrinks transpose-pads-added output-padding-ignored output-padding-at-begin "
         "output-padding-scaled output-padding-zeroed output-shape-ignored overlap-overwritten"};
-    return !is_beyond_float_convs(cause) && !strstr(ONLY[!transposed], cause->id);
+    return !is_beyond_float_convs(cause) && !text_equal(cause->id, "offsets-swapped") &&
+           !strstr(ONLY[!transposed], cause->id);
 }
 
 // Adds " OP/CAUSE " for what each passing case of the file is declared, and so proven, to catch.

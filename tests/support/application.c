@@ -69,17 +69,13 @@ static OpCall infer(Scope *scope, const Application *application) {
     Node described = describe(scope, application);
     const Node *node = scope_copy(scope, &described, 1, sizeof described);
     const Tensor **in = scope_alloc(scope, MOST_INPUTS, sizeof(const Tensor *));
-    Tensor *out = scope_alloc(scope, MOST_OUTPUTS, sizeof *out);
-    require(node && in && out);
+    require(node && in);
     for (size_t i = 0; i < node->input_count; i++) {
         in[i] = application->in[i].type ? &application->in[i] : NULL;
     }
-    for (size_t i = 0; i < MOST_OUTPUTS; i++) {
-        out[i] = tensor_declare(application->in[0].type, shape_unknown(UNKNOWN));
-    }
-    OpCall call = {scope, operator_find(node), node, node->input_count, node->output_count,
-                   in,    .out = out};
-    require(call.op);
+    OpCall call;
+    require(operator_find(node) &&
+            operator_start_call(scope, operator_find(node), node, in, &call));
     assert_ok(scope, call.op->infer(&call));
     return call;
 }

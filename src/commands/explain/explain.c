@@ -104,6 +104,12 @@ static bool record_terms(Scope *scope, const Explained *explained, const Mistake
     conv_visit_terms(&read->plan, explained->at.values, record_places, &recorder);
     recorder.next = terms;
     conv_visit_terms(&bordered.plan, explained->at.values, record_values, &recorder);
+    for (Term *term = terms; read->deformation.present && term < recorder.next; term++) {
+        term->in_padding = false;
+        term->moved =
+            deform_tap(&read->plan, &read->deformation, term->read.x_index[0],
+                       term->read.x_index[1], term->read.w_index + 2, explained->at.values + 2);
+    }
     derivation->terms = terms;
     derivation->term_count = (size_t)(recorder.next - terms);
     derivation->sum = recorder.sum;

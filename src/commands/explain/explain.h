@@ -21,6 +21,7 @@ typedef struct {
     ConvTerm read; // where the reading takes the operands to lie
     bool in_padding;
     int64_t x_index[MAX_RANK], w_index[MAX_RANK]; // in the stored layout
+    MovedTap moved;                               // in a DeformConv, whose `x` includes the mask
     double x, w, product;
     double sum; // so far, without the bias
 } Term;

@@ -1,16 +1,26 @@
 #include "commands/explain/show.h"
 #include "commands/subject_show.h"
 
+static json_t *put_moved_tap(json_t *object, const Term *term, size_t rank) {
+    json_t *position = json_of_ints(term->read.x_index, 2);
+    for (size_t i = 2; i < rank; i++)
+        position = json_push(position, json_of_number(term->moved.position[i - 2]));
+    return json_put(json_put(object, "position", position), "mask",
+                    json_of_number(term->moved.mask));
+}
+
 static json_t *json_of_terms(const Derivation *derivation, size_t rank) {
     json_t *terms = json_array();
     for (size_t i = 0; i < derivation->term_count; i++) {
         const Term *term = &derivation->terms[i];
-        terms = json_push(
-            terms, json_pack("{so so so so so so}", "x_index",
-                             term->in_padding ? json_null() : json_of_ints(term->x_index, rank),
-                             "w_index", json_of_ints(term->w_index, rank), "x",
-                             json_of_number(term->x), "w", json_of_number(term->w), "product",
-                             json_of_number(term->product), "sum", json_of_number(term->sum)));
+        bool moved = derivation->problem.deformation.present;
+        json_t *entry =
+            json_pack("{so so so so so so}", "x_index",
+                      term->in_padding || moved ? json_null() : json_of_ints(term->x_index, rank),
+                      "w_index", json_of_ints(term->w_index, rank), "x", json_of_number(term->x),
+                      "w", json_of_number(term->w), "product", json_of_number(term->product), "sum",
+                      json_of_number(term->sum));
+        terms = json_push(terms, moved ? put_moved_tap(entry, term, rank) : entry);
     }
     return terms;
 }

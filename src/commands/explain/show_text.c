@@ -86,6 +86,9 @@ static void write_element(Writer *writer, const Explained *explained) {
     else if (inputs > 1)
         writer_line(writer, "  There is one group, so it sums over all %" PRId64 " input channels.",
                     inputs);
+    if (explained->subject.problem.deformation.present)
+        writer_line(writer, "  Each tap reads X at its place plus its offsets, by linear "
+                            "interpolation; off the array X is 0.");
     if (meets_padding(&explained->right) || meets_padding(&explained->wrong))
         writer_line(writer, "  Values in parentheses are padding.");
 }

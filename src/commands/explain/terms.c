@@ -74,14 +74,29 @@ static void add_grids(Panel *panel, const ConvPlan *plan, const Term *terms, siz
     panel_gap(panel);
 }
 
-static void add_list(Panel *panel, const Term *terms, size_t count, size_t rank, bool with_sums) {
+// "0.5 × x[0,2,1.25,-0.5]"
+static Snippet moved_text(const ConvProblem *problem, const Term *term) {
+    Snippet text = {""};
+    if (problem->deformation.has_mask)
+        snippet_add(&text, "%s × ", number_text(term->moved.mask, GRID_DIGITS).text);
+    snippet_add(&text, "x[%" PRId64 ",%" PRId64, term->read.x_index[0], term->read.x_index[1]);
+    for (int i = 0; i < problem->plan.rank; i++)
+        snippet_add(&text, ",%s", number_text(term->moved.position[i], GRID_DIGITS).text);
+    snippet_add(&text, "]");
+    return text;
+}
+
+static void add_list(Panel *panel, const Derivation *derivation, size_t count, bool with_sums) {
     enum { COLUMNS = 10 };
+    const ConvProblem *problem = &derivation->problem;
+    size_t rank = (size_t)problem->plan.rank + 2;
     Snippet *cells = scope_alloc(panel->scope, count * COLUMNS, sizeof *cells);
     for (size_t i = 0; cells && i < count; i++) {
-        const Term *term = &terms[i];
+        const Term *term = &derivation->terms[i];
         Snippet *row = cells + i * COLUMNS;
-        row[0] = term->in_padding ? snippet_format("padding")
-                                  : snippet_format("x%s", ints_text(term->x_index, rank).text);
+        row[0] = problem->deformation.present ? moved_text(problem, term)
+                 : term->in_padding           ? snippet_format("padding")
+                                    : snippet_format("x%s", ints_text(term->x_index, rank).text);
         row[1] = snippet_format("× w%s", ints_text(term->w_index, rank).text);
         row[3] = field_text(term, FIELD_X);
         row[4] = snippet_format("×");
@@ -123,10 +138,10 @@ static void add_channel_sums(Panel *panel, const Term *terms, size_t channels, s
 static size_t add_details(Panel *panel, const Derivation *derivation, size_t taps, int width) {
     const ConvPlan *plan = &derivation->problem.plan;
     size_t count = derivation->term_count;
-    if (plan->transposed || taps == 1 || taps > MOST_GRID_TAPS ||
-        plan->axis[plan->rank - 1].kernel > MOST_GRID_COLUMNS) {
+    if (plan->transposed || derivation->problem.deformation.present || taps == 1 ||
+        taps > MOST_GRID_TAPS || plan->axis[plan->rank - 1].kernel > MOST_GRID_COLUMNS) {
         size_t shown = count <= MOST_LISTED ? count : LISTED_IN_PART;
-        add_list(panel, derivation->terms, shown, (size_t)plan->rank + 2, width > PAGE_WIDTH / 2);
+        add_list(panel, derivation, shown, width > PAGE_WIDTH / 2);
         panel_gap(panel);
         return shown;
     }

@@ -24,7 +24,7 @@ typedef struct {
     Text said; // all that `edit` does, so two edits that say the same are the same
 } Rewrite;
 
-enum { EDIT_X, EDIT_W, EDIT_B }; // of NodeEdit.inputs
+enum { EDIT_X, EDIT_W, EDIT_OFFSETS, EDIT_B }; // of NodeEdit.inputs
 
 bool rewriter_start(Scope *scope, const Case *test_case, Rewriter *rewriter);
 Rewrite rewrite_start(Rewriter *rewriter, const ConvSite *site);

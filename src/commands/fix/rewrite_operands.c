@@ -135,6 +135,21 @@ static bool gather_channels(Rewrite *rewrite, const Tensor *to, const Tensor *fr
            (rewrite_linker(rewrite, chain, &linker) && link_gather(linker, 1, &indices));
 }
 
+// No other cause changes the offsets.
+static bool swap_offsets(Rewrite *rewrite, const ConvProblem *read, size_t position) {
+    InputEdit *edit = &rewrite->edit.inputs[EDIT_OFFSETS];
+    Tensor indices = tensor_declare(DTYPE_INT64, SHAPE(read->deformation.offsets.shape.dim[1]));
+    double *channels = tensor_alloc(rewrite->rewriter->scope, &indices);
+    Linker linker;
+    for (int64_t c = 0; channels && c < indices.shape.dim[0]; c++)
+        channels[c] = (double)deform_reversed_channel(c, read->plan.rank);
+    edit->position = position;
+    text_separate(&rewrite->said, "; ");
+    text_add(&rewrite->said, "a Gather that reverses each tap's offsets");
+    return channels && rewrite_linker(rewrite, &edit->chain, &linker) &&
+           link_gather(linker, 1, &indices);
+}
+
 static bool rewrite_in(Scope *scratch, Rewrite *rewrite, const MistakenSubject *mistaken) {
     const Subject *subject = &mistaken->subject;
     const ConvProblem *stored = &subject->problem, *read = &mistaken->conv.problem;
@@ -146,6 +161,10 @@ static bool rewrite_in(Scope *scratch, Rewrite *rewrite, const MistakenSubject *
     double plane = (double)shape_product(&read->x.shape, 2, read->x.shape.rank);
     if ((from.x.data || !tensor_equal(&stored->x, &read->x)) &&
         !gather_channels(rewrite, &read->x, &stored->x, &from.x, plane, &inputs[EDIT_X].chain))
+        return false;
+    if (read->deformation.present &&
+        !tensor_equal(&read->deformation.offsets, &stored->deformation.offsets) &&
+        !swap_offsets(rewrite, read, positions.offsets))
         return false;
     inputs[EDIT_W].position = positions.w;
     if (!rewrite_operand(rewrite, &(Operand){"W", rewrite->site->w, subject->seeded_w, &stored->w,

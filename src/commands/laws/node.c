@@ -138,6 +138,9 @@ static bool examine(Probe *probe, const SurveyedCase *surveyed, const ConvSite *
     Scope *scratch = probe->scratch;
     if (!shape_known(&site->problem.w.shape))
         return leave_unchecked(probe, node, "the shape of W is not known");
+    if (site->problem.deformation.present)
+        return leave_unchecked(probe, node,
+                               "its taps move with the offsets, so the laws do not apply");
     bool padded = site->outer_pad.node != ABSENT;
     if (!gather_subject(scratch, surveyed, site, false, &subjects[0]) ||
         (padded && !gather_subject(scratch, surveyed, site, true, &subjects[1])))

@@ -4,7 +4,7 @@
 
 #include "formats/cases/source.h"
 
-enum { LINK_OPERANDS = 3, EDITED_ATTRIBUTES = 8, EDITED_INPUTS = 3 };
+enum { LINK_OPERANDS = 3, EDITED_ATTRIBUTES = 8, EDITED_INPUTS = 4 };
 
 // A new node of ONNX's own domain, whose first input is what came before it in its chain.
 typedef struct {

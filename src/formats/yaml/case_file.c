@@ -4,6 +4,7 @@
 #include "base/spelling.h"
 #include "formats/packed.h"
 #include "formats/yaml/case_schema.h"
+#include "graph/deform_case.h"
 #include "mistakes/cause.h"
 
 #include <math.h>
@@ -133,11 +134,13 @@ static bool read_attribute(Scope *scope, const AttributesEntry *entry, const Yam
         out->strings = &entry->auto_pad;
         return true;
     }
-    if (text_equal(place->key, "group")) {
+    bool is_group = text_equal(place->key, "group");
+    if (is_group || text_equal(place->key, "offset_group")) {
         int64_t *group = scope_alloc(scope, 1, sizeof *group);
         out->type = ATTRIBUTE_INT;
         out->ints = group;
-        return group && yaml_integer(scope, entry->group, place->line, place->key, group);
+        return group && yaml_integer(scope, is_group ? entry->group : entry->offset_group,
+                                     place->line, place->key, group);
     }
     const YamlList *list = attribute_list(entry, place->key);
     out->type = ATTRIBUTE_INTS;
@@ -163,10 +166,12 @@ static bool read_op(Scope *scope, const Listed *listed, const char **op) {
     const char *typed = listed->entry->op;
     if (!typed)
         return fail_on_line(scope, listed->place->line, "the case has no 'op'");
-    *op = strcasecmp(typed, "Conv") == 0 ? "Conv" : "ConvTranspose";
+    *op = strcasecmp(typed, "Conv") == 0         ? "Conv"
+          : strcasecmp(typed, "DeformConv") == 0 ? "DeformConv"
+                                                 : "ConvTranspose";
     return strcasecmp(typed, *op) == 0 ||
            fail_on_line(scope, place_find(listed->place, "op")->line,
-                        "op is '%s', but must be Conv or ConvTranspose", typed);
+                        "op is '%s', but must be Conv, ConvTranspose or DeformConv", typed);
 }
 
 static bool read_type(Scope *scope, const Listed *listed, DType *type) {
@@ -196,6 +201,17 @@ static bool check_catches(Scope *scope, const Listed *listed) {
     return true;
 }
 
+static bool read_deformation(Scope *scope, const Listed *listed, const char *op, DType type,
+                             Tensor *offset, Tensor *mask) {
+    const CaseEntry *entry = listed->entry;
+    if (text_equal(op, "DeformConv"))
+        return read_tensor(scope, entry->offset, listed->place, "offset", type, offset) &&
+               (!entry->mask || read_tensor(scope, entry->mask, listed->place, "mask", type, mask));
+    const char *key = entry->offset ? "offset" : entry->mask ? "mask" : NULL;
+    return !key || fail_on_line(scope, place_find(listed->place, key)->line,
+                                "only a DeformConv has '%s'", key);
+}
+
 static bool read_case(Scope *scope, const Listed *listed, Case *out) {
     const CaseEntry *entry = listed->entry;
     const YamlPlace *place = listed->place;
@@ -206,7 +222,8 @@ static bool read_case(Scope *scope, const Listed *listed, Case *out) {
     DType type = DTYPE_UNKNOWN;
     Attribute *attributes = NULL;
     size_t count = 0;
-    Tensor x, w, b, y;
+    Tensor x, w, b, offset, mask, y;
+    const Tensor *operands[] = {&x, &w, &offset, entry->b ? &b : NULL, entry->mask ? &mask : NULL};
     return yaml_check_keys(scope, place, CASE_FIELDS) && read_op(scope, listed, &op) &&
            read_type(scope, listed, &type) && read_attributes(scope, listed, &attributes, &count) &&
            read_tensor(scope, entry->x, place, "x", type, &x) &&
@@ -214,8 +231,11 @@ static bool read_case(Scope *scope, const Listed *listed, Case *out) {
            (!entry->b || read_tensor(scope, entry->b, place, "b", type, &b)) &&
            (!entry->y || read_tensor(scope, entry->y, place, "y", type, &y)) &&
            check_catches(scope, listed) &&
-           case_of_node(scope, op, attributes, count, &x, &w, entry->b ? &b : NULL,
-                        entry->y ? &y : NULL, out);
+           read_deformation(scope, listed, op, type, &offset, &mask) &&
+           (entry->offset
+                ? case_of_deform_conv(scope, attributes, count, operands, entry->y ? &y : NULL, out)
+                : case_of_node(scope, op, attributes, count, &x, &w, entry->b ? &b : NULL,
+                               entry->y ? &y : NULL, out));
 }
 
 bool case_file_load(Scope *scope, const CaseFile *file, size_t index, Case *out) {

@@ -13,6 +13,7 @@ static const cyaml_schema_field_t TENSOR_FIELDS[] = {
 static const cyaml_schema_field_t ATTRIBUTE_FIELDS[] = {
     YAML_FIELD("auto_pad", AttributesEntry, auto_pad),
     YAML_FIELD("group", AttributesEntry, group),
+    YAML_FIELD("offset_group", AttributesEntry, offset_group),
     YAML_LIST_FIELD("kernel_shape", AttributesEntry, kernel_shape),
     YAML_LIST_FIELD("strides", AttributesEntry, strides),
     YAML_LIST_FIELD("dilations", AttributesEntry, dilations),
@@ -31,6 +32,8 @@ const cyaml_schema_field_t CASE_FIELDS[] = {
     CYAML_FIELD_MAPPING_PTR("x", INLINE_MAPPING, CaseEntry, x, TENSOR_FIELDS),
     CYAML_FIELD_MAPPING_PTR("w", INLINE_MAPPING, CaseEntry, w, TENSOR_FIELDS),
     CYAML_FIELD_MAPPING_PTR("b", INLINE_MAPPING, CaseEntry, b, TENSOR_FIELDS),
+    CYAML_FIELD_MAPPING_PTR("offset", INLINE_MAPPING, CaseEntry, offset, TENSOR_FIELDS),
+    CYAML_FIELD_MAPPING_PTR("mask", INLINE_MAPPING, CaseEntry, mask, TENSOR_FIELDS),
     CYAML_FIELD_MAPPING_PTR("y", INLINE_MAPPING, CaseEntry, y, TENSOR_FIELDS),
     YAML_LIST_FIELD("catches", CaseEntry, catches),
     CYAML_FIELD_END,

@@ -9,14 +9,14 @@ typedef struct {
 } TensorEntry;
 
 typedef struct {
-    const char *auto_pad, *group;
+    const char *auto_pad, *group, *offset_group;
     YamlList kernel_shape, strides, dilations, pads, output_padding, output_shape;
 } AttributesEntry;
 
 typedef struct {
     const char *name, *note, *op, *dtype;
     AttributesEntry *attributes;
-    TensorEntry *x, *w, *b, *y;
+    TensorEntry *x, *w, *b, *offset, *mask, *y;
     YamlList catches;
 } CaseEntry;
 

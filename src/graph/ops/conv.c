@@ -13,26 +13,22 @@
 
 // Where an operator keeps each input. X is always first, so 0 means that it has no such input.
 typedef struct {
-    bool transposed, fused, quantized;
+    ConvKind kind;
+    bool quantized;
     size_t input_count;
-    size_t w, b, addend, x_scale, x_zero, w_scale, w_zero, y_scale, y_zero;
+    size_t w, b, addend, offsets, mask, x_scale, x_zero, w_scale, w_zero, y_scale, y_zero;
 } ConvForm;
 
-static const ConvForm CONV = {.input_count = 3, .w = 1, .b = 2};
-static const ConvForm TRANSPOSED = {.transposed = true, .input_count = 3, .w = 1, .b = 2};
-static const ConvForm FUSED = {.fused = true, .input_count = 4, .w = 1, .b = 2, .addend = 3};
-static const ConvForm INTEGER = {
-    .quantized = true, .input_count = 4, .w = 1, .x_zero = 2, .w_zero = 3};
-static const ConvForm LINEAR = {.quantized = true,
-                                .input_count = 9,
-                                .x_scale = 1,
-                                .x_zero = 2,
-                                .w = 3,
-                                .w_scale = 4,
-                                .w_zero = 5,
-                                .y_scale = 6,
-                                .y_zero = 7,
-                                .b = 8};
+static const ConvForm CONV = {KIND_PLAIN, .input_count = 3, .w = 1, .b = 2};
+static const ConvForm TRANSPOSED = {KIND_TRANSPOSED, .input_count = 3, .w = 1, .b = 2};
+static const ConvForm FUSED = {KIND_FUSED, .input_count = 4, .w = 1, .b = 2, .addend = 3};
+static const ConvForm DEFORMABLE = {KIND_DEFORMABLE, .input_count = 5, .w = 1,
+                                    .offsets = 2,    .b = 3,           .mask = 4};
+static const ConvForm INTEGER = {KIND_PLAIN, .quantized = true, .input_count = 4,
+                                 .w = 1,     .x_zero = 2,       .w_zero = 3};
+static const ConvForm LINEAR = {
+    KIND_PLAIN,   .quantized = true, .input_count = 9, .x_scale = 1, .x_zero = 2, .w = 3,
+    .w_scale = 4, .w_zero = 5,       .y_scale = 6,     .y_zero = 7,  .b = 8};
 
 static const Tensor *input_at(const OpCall *call, size_t position) {
     return position ? op_input(call, position) : NULL;
@@ -66,6 +62,8 @@ static bool check_types(const OpCall *call, const ConvForm *form) {
         return require_same_type(scope, "W", w, "X", x) &&
                require_same_type(scope, "B", b, "X", x) &&
                require_same_type(scope, "B", b, "W", w) &&
+               require_same_type(scope, "offset", input_at(call, form->offsets), "X", x) &&
+               require_same_type(scope, "mask", input_at(call, form->mask), "X", x) &&
                require_type(scope, "X", x, dtype_is_float(x->type), "a float type");
     return require_byte(scope, "X", x) && require_byte(scope, "W", w) &&
            require_byte(scope, "y_zero_point", input_at(call, form->y_zero)) &&
@@ -115,14 +113,22 @@ static Tensor completed_weights(const ConvCall *conv, const Tensor *w, int rank)
     return completed;
 }
 
+static bool read_deformation(OpCall *call, const ConvForm *form) {
+    ConvProblem *problem = &call->conv->problem;
+    const Attribute *groups = node_attribute(call->node, "offset_group");
+    const Tensor *mask = input_at(call, form->mask);
+    problem->deformation = (Deformation){true, mask != NULL, groups ? groups->ints[0] : 1,
+                                         *call->in[form->offsets], mask ? *mask : (Tensor){0}};
+    return deform_validate(call->scope, &problem->plan, &problem->deformation);
+}
+
 static bool infer_conv(OpCall *call) {
     const ConvForm *form = call->op->detail;
     ConvCall *conv = call->conv;
     const Tensor *x = call->in[0], *b = input_at(call, form->b);
     ConvSpec spec;
     if (!check_arity(call, form) ||
-        !conv_read_attributes(call->scope, call->node, form->transposed, form->fused,
-                              &conv->attributes) ||
+        !conv_read_attributes(call->scope, call->node, form->kind, &conv->attributes) ||
         !conv_validate(call->scope, &conv->attributes, &x->shape, &call->in[form->w]->shape,
                        b ? &b->shape : NULL, &spec) ||
         !check_types(call, form))
@@ -140,7 +146,8 @@ static bool infer_conv(OpCall *call) {
         call->terms = (double)conv_terms(&conv->problem.plan);
         call->slowness = (double)WIDE_GROUP / (double)max_i64(maps, 1);
     }
-    return check_parameters(call, form, conv->problem.plan.out_channels);
+    return check_parameters(call, form, conv->problem.plan.out_channels) &&
+           (!form->offsets || read_deformation(call, form));
 }
 
 // A scale's or zero point's value for a channel.
@@ -217,7 +224,7 @@ bool conv_finish(OpCall *call, const Tensor *y) {
     const ConvForm *form = call->op->detail;
     if (form->y_scale)
         requantize(call, form, (double *)y->data, tensor_count(y));
-    return !form->fused || (add_addend(call, form, y) && activate(call, y));
+    return form->kind != KIND_FUSED || (add_addend(call, form, y) && activate(call, y));
 }
 
 // A non-finite weight over the padding gives NaN, but a runtime may also skip that tap.
@@ -227,17 +234,20 @@ static void settle_padded_taps(OpCall *call) {
     bool spoilt = false; // such a weight leaves nothing finite in its map
     for (int64_t map = 0; map < problem->plan.out_channels; map++)
         spoilt |= !isfinite(call->y[0][(size_t)map * plane]);
-    if (spoilt && !problem->plan.transposed && !tensor_is_finite(call->scope, &problem->w) &&
+    if (spoilt && !problem->plan.transposed && !problem->deformation.present &&
+        !tensor_is_finite(call->scope, &problem->w) &&
         takes_other_reading(call, DISPUTE_SKIPPED_TAPS))
         conv_skip_padding(&problem->plan, &problem->x, &problem->w,
                           problem->has_bias ? &problem->b : NULL, call->y[0]);
 }
 
 static bool compute_conv(OpCall *call) {
-    const ConvProblem *problem = &call->conv->problem;
-    if (!conv_dequantize(call) ||
-        !conv_compute(call->scope, &problem->plan, &problem->x, &problem->w,
-                      problem->has_bias ? &problem->b : NULL, call->y[0]))
+    if (!conv_dequantize(call))
+        return false;
+    ConvProblem plain = call->conv->problem;
+    if (!conv_spell_out_border(call->scope, &plain) ||
+        !conv_compute(call->scope, &plain.plan, &plain.x, &plain.w,
+                      plain.has_bias ? &plain.b : NULL, call->y[0]))
         return false;
     settle_padded_taps(call);
     return conv_finish(call, call->out);
@@ -286,20 +296,41 @@ static bool step_conv(BackCall *back) {
            conv_compute(call->scope, &adjoint, &dy, &problem->w, NULL, back->dx[0]);
 }
 
+static bool step_deformable(BackCall *back) {
+    OpCall *call = &back->call;
+    const ConvProblem *problem = &call->conv->problem;
+    const size_t positions[] = {0, DEFORMABLE.offsets, DEFORMABLE.mask};
+    double *dx[COUNT_OF(positions)] = {0};
+    for (size_t i = 0; i < COUNT_OF(positions); i++) {
+        const Tensor *input = op_input(call, positions[i]);
+        if (!input || !back->wanted[positions[i]])
+            continue;
+        dx[i] = back->dx[positions[i]] =
+            scope_alloc(call->scope, tensor_count(input), sizeof(double));
+        if (!dx[i])
+            return false;
+    }
+    Tensor dy = tensor_wrap(DTYPE_FLOAT64, call->out->shape, back->dy[0]);
+    return deform_backward(call->scope, &problem->plan, &problem->deformation, &problem->x,
+                           &problem->w, &dy, (DeformGradients){dx[0], dx[1], dx[2]});
+}
+
 enum { ALL_BUT_X = 0x1FE };
 static const Backward BACKWARD_CONV = {{INPUT(1)}, .step = step_conv};
+static const Backward BACKWARD_DEFORMABLE = {{ALL_INPUTS, ALL_INPUTS}, .step = step_deformable};
 static const Backward BACKWARD_FUSED = {
     {INPUT(1)}, .keep = keep_fused_slopes, .to_sum = back_to_sum, .step = step_conv};
 static const Backward BACKWARD_QUANTIZED = {{ALL_BUT_X}, .to_sum = back_to_sum, .step = step_conv};
 
 ConvInputs conv_inputs(const Operator *op) {
     const ConvForm *form = op->detail;
-    return (ConvInputs){0, form->w, form->b ? form->b : SIZE_MAX};
+    return (ConvInputs){0, form->w, form->b ? form->b : SIZE_MAX,
+                        form->offsets ? form->offsets : SIZE_MAX};
 }
 
 bool conv_is_bare(const Operator *op) {
     const ConvForm *form = op->detail;
-    return !form->fused && !form->y_scale;
+    return form->kind != KIND_FUSED && !form->y_scale;
 }
 
 bool is_named_conv(const Node *node) {
@@ -324,6 +355,10 @@ const Operator CONV_OPERATORS[] = {
      .required = 2,
      CONV_ROW(TRANSPOSED, OP_ACCUMULATES),
      .backward = &BACKWARD_CONV},
+    {.name = "DeformConv",
+     .required = 3,
+     CONV_ROW(DEFORMABLE, OP_ACCUMULATES),
+     .backward = &BACKWARD_DEFORMABLE},
     {.name = "FusedConv",
      .domain = "com.microsoft",
      .required = 2,

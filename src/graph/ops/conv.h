@@ -13,9 +13,9 @@ struct ConvCall {
     bool rearranged;     // set by a hook whose output is not laid out as the problem's
 };
 
-// Positions among the node's inputs. The bias's may lie past them.
+// Positions among the node's inputs. The last two may lie past them.
 typedef struct {
-    size_t x, w, b;
+    size_t x, w, b, offsets;
 } ConvInputs;
 
 ConvInputs conv_inputs(const Operator *op);

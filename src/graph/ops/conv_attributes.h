@@ -5,7 +5,9 @@
 #include "conv/validate.h"
 #include "graph/graph.h"
 
-bool conv_read_attributes(Scope *scope, const Node *node, bool transposed, bool fused,
+typedef enum { KIND_PLAIN = 1, KIND_TRANSPOSED = 2, KIND_FUSED = 4, KIND_DEFORMABLE = 8 } ConvKind;
+
+bool conv_read_attributes(Scope *scope, const Node *node, ConvKind kind,
                           ConvAttributes *attributes);
 
 #endif
