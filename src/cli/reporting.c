@@ -11,6 +11,7 @@ struct Reporting {
     Invocation *invocation;
     ReportOptions options;
     const Baseline *baseline;
+    bool begun; // the text has shown the beginning of the next case
     Context sink_context; // the sink may be called from any thread
 };
 
@@ -100,14 +101,27 @@ static bool accept_result(void *listener, CaseResult *result, bool more) {
     Scope scope = scope_open(&reporting->sink_context);
     bool ok = !reporting->baseline || baseline_mark(&scope, reporting->baseline, result);
     if (ok && reporting->invocation->format == FORMAT_TEXT)
-        ok = text_report_case(&scope, console_output(console), result, &reporting->options) &&
+        ok = (reporting->begun ? text_finish_failure : text_report_case)(&scope, console_output(console), result, &reporting->options) &&
              (more || console_flush(&scope, console));
+    reporting->begun = false;
     scope_close(&scope);
     return ok;
 }
 
+// A stream that fails here fails again with the final result.
+static void show_failure(void *listener, const CaseResult *result) {
+    Reporting *reporting = listener;
+    Console *console = reporting->invocation->console;
+    Scope scope = scope_open(&reporting->sink_context);
+    reporting->begun = text_begin_failure(&scope, console_output(console), result);
+    console_flush(&scope, console);
+    scope_close(&scope);
+}
+
 ResultSink reporting_sink(Reporting *reporting) {
-    return (ResultSink){accept_result, reporting};
+    // Whether a baseline knows a failure depends on its cause.
+    bool at_once = reporting->invocation->format == FORMAT_TEXT && !reporting->baseline;
+    return (ResultSink){accept_result, reporting, {at_once ? show_failure : NULL, reporting}};
 }
 
 static bool write_report_file(Scope *scope, const char *path, const RunResult *run,

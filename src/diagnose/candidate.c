@@ -1,140 +1,181 @@
-// Testing one candidate reading, with the cheapest ways to refute it first.
+// Testing one candidate, with the cheapest ways to refute it first.
+#include "diagnose/candidate.h"
+
 #include "base/random.h"
 #include "conv/definition.h"
-#include "diagnose/search.h"
+#include "graph/ops/conv.h"
 
-// How many bits of agreement a match must show. Thousands of readings are tried, so one with
-// more freedom must show more before chance is ruled out.
-enum { BITS_FOR_A_CAUSE = 10, BITS_FOR_NARROW = 8, MOST_BITS_IN_A_VALUE = 24 };
+// Shares of the distance that a candidate leaves.
+static const double PROMISING = 0.6; // a match must leave less
+static const double LEADING = 0.95;  // and so must a lead
+static const double SHARP = 1e-3;    // no other values can be as near by chance
+
+// In noises: a full comparison of anything farther off would fail, and take several evaluations.
+static const double WORTH_COMPARING = 8;
+static const double EVALUATIONS_TO_AGREE = 2, EVALUATIONS_TO_DIFFER = 6;
+
+// How long the search goes on for a better match: in evaluations, and at least.
+static const double DOUBT_EVALUATIONS = 12, LEAST_DOUBT = 3e10, AFTER_SHARP_MATCH = 1e9;
 
 bool search_goes_on(Search *search) {
-    search->cut_short |= clock_seconds() > search->deadline;
-    return !search->cut_short;
+    search->stopped |= clock_seconds() > search->deadline;
+    search->found->cut_short |= search->stopped;
+    return !search->stopped && search->spent < search->limit;
 }
 
-// How a replay's outputs compare with the right reading's, short of judging them.
+bool end_attempt(Search *search, Scope *scratch, bool ok) {
+    scope_close(scratch);
+    bool past_limit = !ok && scope_error(search->scope)->kind == ERROR_LIMIT;
+    search->found->cut_short |= past_limit;
+    search->stopped |= past_limit && search->whole.setup->options->hurried;
+    return ok || past_limit;
+}
+
+VariantCursor variants_up_to(const Search *search, int rarity) {
+    return (VariantCursor){rarity, .forward = search->whole.setup->options->model_is_right};
+}
+
+bool is_in_focus(const Search *search, const Variant *variant) {
+    const Focus *focus = &search->focus;
+    const Place *place = &variant->place;
+    return (!focus->causes || causes_has(focus->causes, variant->cause)) &&
+           (focus->node == ABSENT || place->kind == AT_EVERY_NODE ||
+            (place->kind == AT_NODE && place->index == focus->node)) &&
+           !(search->has_rule && variant_is_fitted(variant));
+}
+
+Suspect suspect_at(const View *view, Place place) {
+    const Setup *setup = view->setup;
+    Suspect suspect = {.place = place, .suspicion = -INFINITY};
+    const Operator *op = place.kind == AT_NODE ? setup->schedule.nodes[place.index].op : NULL;
+    bool is_window = setup->survey == NULL;
+    if (has_flag(op, OP_CONV) && conv_is_bare(op) && !is_window)
+        suspect.stored = bindings_find(&setup->stored, setup->graph->nodes[place.index].outputs[0]);
+    return suspect;
+}
+
+bool is_data_input(const Setup *setup, int value) {
+    for (size_t i = 0; i < setup->graph->node_count; i++) {
+        const NodeRole *role = &setup->schedule.nodes[i];
+        const Node *node = &setup->graph->nodes[i];
+        size_t operands = has_flag(role->op, OP_CONV) ? 1 : node->input_count;
+        for (size_t j = 0; role->wanted && j < operands; j++)
+            if (node_input(node, j) == value)
+                return true;
+    }
+    return false;
+}
+
+double work_of_change(const Target *target, const Variant *variant) {
+    const ConvProblem *conv = target_conv(target, false);
+    const Tensor *copied = !conv                                    ? target->tensor
+                           : variant->cause->stage == STAGE_WEIGHTS ? &conv->w
+                                                                    : &conv->x;
+    return WORK_OF_NODE + (copied ? WORK_OF_ELEMENT * (double)tensor_count(copied) : 0);
+}
+
+static void doubt_for(Search *search, double work) {
+    search->limit = fmin(search->limit, search->spent + work);
+}
+
+static void note_lead(Search *search, const Mistake *mistake, double leaves) {
+    size_t position = LEADS;
+    while (position > 0 && (!search->leads[position - 1].mistake.count ||
+                            leaves < search->leads[position - 1].leaves))
+        position--;
+    if (position == LEADS || !(leaves < LEADING) || mistake->count > 1 ||
+        mistake->variants[0].fit.channels ||
+        (position > 0 && leaves == search->leads[position - 1].leaves))
+        return;
+    for (size_t i = LEADS - 1; i > position; i--)
+        search->leads[i] = search->leads[i - 1];
+    search->leads[position] = (Lead){*mistake, .leaves = leaves};
+}
+
+// One mistake on its way through the tests.
 typedef struct {
-    double residual; // relative to the stored values
-    double ratio;    // the worst output's residual over the right reading's
-    double bits;     // by which the elements came closer
-    double telling;  // elements that came closer and are not zero
-    double resemblance;
-} Improvement;
+    Search *search;
+    View *view;
+    Match match;
+    size_t first_node;
+    int64_t fitted;
+    bool agrees; // with the expected outputs, whatever that proves
+} Candidate;
 
-static void weigh_elements(const Pair *pair, const Pair *before, double rms,
-                           Improvement *improvement) {
-    for (size_t i = 0; i < pair->count; i++) {
-        double was = before ? pair_error(before, i) : rms, is = pair_error(pair, i);
-        if (!(was > 2 * is) && (before || is != 0))
-            continue;
-        improvement->bits +=
-            is == 0 ? MOST_BITS_IN_A_VALUE : fmin(log2(was / is), MOST_BITS_IN_A_VALUE);
-        improvement->telling += pair->stored[i] != 0;
-    }
+static bool is_worth_comparing(const View *view, const Match *match) {
+    return match->distance < PROMISING * view->distance &&
+           (match->distance <= WORTH_COMPARING || match->distance <= SHARP * view->distance);
 }
 
-// The cosine between the change that a replay makes and the change that is wanted.
-static double cosine(const Pair *pair, const Pair *before) {
-    double product = 0, made_squares = 0, wanted_squares = 0;
-    for (size_t i = 0; i < pair->count; i++) {
-        double made = pair->reference[i] - before->reference[i];
-        double wanted = pair->stored[i] - before->reference[i];
-        product += made * wanted;
-        made_squares += made * made;
-        wanted_squares += wanted * wanted;
-    }
-    return product / sqrt(made_squares * wanted_squares);
-}
-
-// Any reading whose windows miss the input gives zeros, so zeros alone point to none.
-static bool is_all_zeros(const Tensor *stored) {
-    return tensor_count(stored) && tensor_at(stored, 0) == 0 && tensor_is_constant(stored);
-}
-
-static const double PROMISING_RATIO = 0.6;
-
-static bool measure_improvement(Scope *scope, const Outputs *baseline, const Outputs *outputs,
-                                Improvement *improvement) {
-    *improvement = (Improvement){0};
-    for (size_t i = 0; i < outputs->count && improvement->ratio < PROMISING_RATIO; i++) {
-        const Output *output = &outputs->items[i], *old = &baseline->items[i];
-        Pair pair, before;
-        if (output->state != OUTPUT_COMPARED ||
-            (output_differs(old) && is_all_zeros(output->stored))) {
-            improvement->ratio = INFINITY;
-        } else if (output_differs(old)) {
-            bool comparable = old->state == OUTPUT_COMPARED;
-            if (!pair_make(scope, &output->computed.tensor, output->stored, &pair) ||
-                (comparable && !pair_make(scope, &old->computed.tensor, old->stored, &before)))
-                return false;
-            double rms = finite_rms(pair.stored, pair.count), residual = pair_residual(&pair);
-            double was = comparable ? pair_residual(&before) : rms / 2;
-            improvement->ratio = fmax(improvement->ratio, residual ? residual / was : 0);
-            improvement->residual = fmax(improvement->residual, rms ? residual / rms : residual);
-            if (comparable)
-                improvement->resemblance =
-                    fmax(improvement->resemblance, fabs(cosine(&pair, &before)));
-            if (improvement->ratio < PROMISING_RATIO)
-                weigh_elements(&pair, comparable ? &before : NULL, rms, improvement);
-        }
-    }
-    return true;
-}
-
-static bool is_convincing(const Improvement *improvement, const Mistake *mistake, int64_t fitted,
-                          bool narrow) {
-    double bits = improvement->bits;
-    if (fitted)
-        bits *= 1 - (double)fitted / fmax(improvement->telling, 1);
-    return bits >= BITS_FOR_A_CAUSE * mistake->count + (narrow ? BITS_FOR_NARROW : 0);
-}
-
-static bool judge_replay(Scope *scope, const Search *search, const Evaluation *from, int64_t fitted,
-                         Candidate *candidate) {
-    const Setup *setup = search->baseline->setup;
+static bool confirm(Scope *scope, Candidate *candidate, const Outputs *replayed) {
+    Search *search = candidate->search;
+    View *whole = &search->whole;
     Match *match = &candidate->match;
-    const Mistake *mistake = &match->mistake;
+    Outputs outputs = *replayed;
+    if (candidate->view->setup != whole->setup || match->precision) {
+        if (!view_replay(scope, whole, &(ViewReplay){.mistake = &match->mistake}, &outputs))
+            return false;
+        match->distance = view_distance(whole, &outputs);
+        if (!match->precision && !is_worth_comparing(whole, match))
+            return true;
+    }
+    if (!outputs_compare(scope, &outputs,
+                         match->precision ? match->precision : whole->setup->options->precision))
+        return false;
+    candidate->agrees = outputs_match(&outputs);
+    search->spent +=
+        whole->work * (candidate->agrees ? EVALUATIONS_TO_AGREE : EVALUATIONS_TO_DIFFER);
+    return !candidate->agrees ||
+           weigh_match(search, candidate->view, &outputs, match, candidate->fitted);
+}
+
+static bool replay_candidate(Scope *scope, Candidate *candidate) {
+    Search *search = candidate->search;
+    View *view = candidate->view;
+    Match *match = &candidate->match;
     Outputs outputs;
-    Improvement improvement;
-    if (!outputs_compute(scope, setup, from, &match->mistake, &outputs))
+    size_t earlier = search->found->count;
+    if (!view_replay(scope, view,
+                     &(ViewReplay){&match->mistake, .first_node = candidate->first_node}, &outputs))
         return false;
-    if (!measure_improvement(scope, search->baseline, &outputs, &improvement))
+    match->distance = view_distance(view, &outputs);
+    double leaves = match->distance / view->distance;
+    if (is_worth_comparing(view, match) && !confirm(scope, candidate, &outputs))
         return false;
-    candidate->resemblance = improvement.resemblance;
-    if (improvement.ratio >= PROMISING_RATIO ||
-        !is_convincing(&improvement, mistake, fitted, false))
-        return true;
-    if (!outputs_compare(scope, &outputs, setup->options->precision))
-        return false;
-    match->residual = improvement.residual;
-    candidate->matched = outputs_match(&outputs);
-    bool fits_noise =
-        search->precision_explains && mistake->variants[mistake->count - 1].cause->fitted;
-    if (candidate->matched || improvement.ratio > PROMISING_RATIO / 2 || fits_noise ||
-        !is_convincing(&improvement, mistake, fitted, true))
-        return true;
-    PrecisionFinding finding;
-    if (!find_precision(scope->context, &outputs, &finding))
-        return false;
-    match->precision = finding.named;
-    match->doubtful = finding.doubtful;
-    candidate->matched = finding.named != PRECISION_DECLARED;
+    search->found->refuted += !candidate->agrees;
+    if (!candidate->agrees && outputs_shapes_fit(&outputs))
+        note_lead(search, &match->mistake,
+                  outputs_shapes_fit(&view->outputs) ? leaves : fmin(leaves, LEADING) * PROMISING);
+    bool kept = search->found->count > earlier;
+    if (kept && !search->thin && leaves <= SHARP && !candidate->fitted &&
+        !variant_is_inverse(&match->mistake.variants[match->mistake.count - 1]))
+        doubt_for(search, view->work < AFTER_SHARP_MATCH ? AFTER_SHARP_MATCH : 0);
+    else if (kept ? !search->thin : !candidate->agrees && leaves < PROMISING * PROMISING / 2)
+        doubt_for(search, fmax(DOUBT_EVALUATIONS * view->work, LEAST_DOUBT));
     return true;
 }
 
-static bool shapes_fit(Scope *scope, const Search *search, const Evaluation *from,
-                       const Mistake *mistake, bool *fit) {
+// A variant that makes the graph far costlier is left out, as the budget could not bear it.
+static bool shapes_fit(Scope *scope, const Candidate *candidate, bool *fit) {
+    ViewReplay replay = {&candidate->match.mistake, candidate->first_node, .only_shapes = true};
     Outputs outputs;
-    bool ok = outputs_compute_with(scope, search->baseline->setup, from, mistake, (Hook){0}, true,
-                                   &outputs);
-    *fit = ok && outputs_shapes_fit(&outputs);
+    bool ok = view_replay(scope, candidate->view, &replay, &outputs);
+    *fit = ok && outputs_shapes_fit(&outputs) && replay.work < candidate->search->budget / 4;
     return ok;
 }
 
-static bool output_shape_fits(Scope *scope, Search *search, Suspect *suspect, const Evaluation *at,
-                              const Mistake *mistake, const Shape *shape, bool *fits) {
-    if (suspect->stored) {
+static bool shape_fits(Scope *scope, const Candidate *candidate, Suspect *suspect,
+                       const Target *target, const Change *change, bool *fits) {
+    const Shape *shape = &change->tensor.shape;
+    const Tensor *own = target->call ? target->call->out : target->tensor;
+    if (change->value == ABSENT || !shape_known(shape))
+        return shapes_fit(scope, candidate, fits);
+    if (suspect->stored && candidate->view->setup->stored.count == 1) {
         *fits = shape_equal(shape, &suspect->stored->shape);
+        return true;
+    }
+    if (shape_equal(shape, &own->shape) && !candidate->view->base.count) {
+        *fits = outputs_shapes_fit(&candidate->view->outputs);
         return true;
     }
     for (size_t i = 0; i < suspect->shape_count; i++)
@@ -142,118 +183,170 @@ static bool output_shape_fits(Scope *scope, Search *search, Suspect *suspect, co
             *fits = suspect->shapes[i].fits;
             return true;
         }
-    if (!shapes_fit(scope, search, at, mistake, fits))
-        return false;
-    ShapeAttempt *candidate = APPEND(search->scope, suspect->shapes, suspect->shape_count);
-    if (candidate)
-        *candidate = (ShapeAttempt){*shape, *fits};
-    return candidate != NULL;
+    TriedShape *tried = shapes_fit(scope, candidate, fits)
+                            ? APPEND(&candidate->view->scope, suspect->shapes, suspect->shape_count)
+                            : NULL;
+    if (tried)
+        *tried = (TriedShape){*shape, *fits};
+    return tried != NULL;
 }
 
-// Computes a few elements by the definition: almost every wrong candidate ends here.
-static bool survives_probe(Scope *scope, const MistakenConv *conv, const Tensor *stored,
-                           bool *survives) {
+// Computes a few elements of a conv by the definition, and holds them against `wanted`. Almost
+// every wrong candidate ends here.
+static bool survives_probe(Scope *scope, const Target *target, const Mistake *mistake,
+                           const Tensor *wanted, bool *survives) {
     enum { PROBES = 8 };
-    ConvProblem problem = conv->problem;
-    size_t count = tensor_count(stored), offsets[PROBES];
+    static const double GROSS = 1.0 / 8; // of the largest of them
+    size_t count = tensor_count(wanted), offsets[PROBES];
+    *survives = true;
+    if (!target->conv_count || count <= PROBES || !conv_is_bare(target->call->op))
+        return true;
+    Mistake part = mistake_in_conv(mistake, (size_t)target->place.index, target->convs);
+    const ConvProblem *given = target_conv(target, mistake_counts_outer_pad(&part));
+    MistakenConv conv;
+    if (!given->x.data || !given->w.data || part.count < mistake->count)
+        return true;
+    if (!mistake_prepare(scope, &part, given, &conv))
+        return false;
+    *survives = conv.possible && shape_equal(&conv.y.shape, &wanted->shape);
+    if (!*survives || conv.reworked)
+        return true;
+    ConvProblem *problem = &conv.problem;
+    if (!conv_spell_out_border(scope, problem))
+        return false;
     Random random = {0};
     double scale = 0;
-    if (!conv_spell_out_border(scope, &problem))
-        return false;
-    for (size_t i = 0; count && i < PROBES; i++) {
+    for (size_t i = 0; i < PROBES; i++) {
         offsets[i] = random_bits(&random) % count;
-        scale = fmax(scale, fabs(tensor_at(stored, offsets[i])));
+        scale = fmax(scale, fabs(tensor_at(wanted, offsets[i])));
     }
-    *survives = true;
-    for (size_t i = 0; count > PROBES && *survives && i < PROBES; i++) {
+    for (size_t i = 0; scale > 0 && *survives && i < PROBES; i++) {
         int64_t at[MAX_RANK];
-        shape_index(&stored->shape, (int64_t)offsets[i], at);
-        double value = conv_element(&problem.plan, &problem.x, &problem.w, &problem.b, at);
-        *survives = scale == 0 || !(fabs(value - tensor_at(stored, offsets[i])) > scale / 8);
+        shape_index(&wanted->shape, (int64_t)offsets[i], at);
+        double value = conv_element(&problem->plan, &problem->x, &problem->w, &problem->b, at);
+        *survives = !(fabs(value - tensor_at(wanted, offsets[i])) > GROSS * scale);
     }
     return true;
 }
 
-static bool keep_match(Search *search, const Match *match) {
-    Match *kept = APPEND(search->scope, search->matches, search->match_count);
+static bool change_with_data(Scope *scope, const Candidate *candidate, const Target *target,
+                             const Mistake *mistake, Change *change) {
+    if (target->place.kind == AT_NODE)
+        candidate->search->spent += candidate->view->node_work[target->place.index];
+    return target_change(scope, target, mistake, true, change);
+}
+
+static bool has_fingerprint(const Change *change) {
+    return change->possible && change->value != ABSENT && tensor_doubles(&change->tensor);
+}
+
+static bool try_twin(Scope *scope, const Candidate *candidate, const Tensor *value,
+                     const Match *twin) {
+    const Variant *variant = &twin->mistake.variants[0];
+    const Target *target = view_target(candidate->view, variant->place);
+    Change change;
+    bool alike = false;
+    if (!target || !target_change(scope, target, &twin->mistake, false, &change))
+        return false;
+    if (!change.possible || !shape_equal(&change.tensor.shape, &value->shape))
+        return true;
+    if (!survives_probe(scope, target, &twin->mistake, value, &alike) ||
+        (alike && !change_with_data(scope, candidate, target, &twin->mistake, &change)))
+        return false;
+    if (!alike || !has_fingerprint(&change))
+        return true;
+    Fingerprint wanted = fingerprint_of(value), own = fingerprint_of(&change.tensor);
+    return !fingerprints_agree(&wanted, &own) || keep_match(candidate->search, twin);
+}
+
+// Other rules that give a matching value need no replay.
+static bool try_twins(const Candidate *candidate, const Tensor *value) {
+    const Variant *first = &candidate->match.mistake.variants[0];
+    for (VariantCursor cursor = variants_up_to(candidate->search, RAREST - 1);;) {
+        const Target *target = view_target(candidate->view, first->place);
+        if (!target || !next_variant(target, &cursor))
+            return target != NULL;
+        const Variant *variant = &cursor.variant;
+        if (variant_is_fitted(variant) || !is_in_focus(candidate->search, variant) ||
+            (variant->cause == first->cause && variant->number == first->number &&
+             variant->with_outer_pad == first->with_outer_pad))
+            continue;
+        Match twin = candidate->match;
+        twin.mistake.variants[0] = *variant;
+        Scope scratch = scope_open(candidate->search->scope->context);
+        if (!end_attempt(candidate->search, &scratch, try_twin(&scratch, candidate, value, &twin)))
+            return false;
+    }
+}
+
+static bool is_new_value(View *view, Suspect *suspect, const Change *change, bool *is_new) {
+    Fingerprint fingerprint = fingerprint_of(&change->tensor);
+    *is_new = true;
+    for (size_t i = 0; *is_new && i < suspect->value_count; i++)
+        *is_new = !fingerprints_agree(&suspect->values[i], &fingerprint);
+    if (!*is_new || change->fitted) // a rule needs less evidence for the same value
+        return true;
+    Fingerprint *kept = APPEND(&view->scope, suspect->values, suspect->value_count);
     if (kept)
-        *kept = *match;
-    search->solved |= kept && !match->doubtful;
+        *kept = fingerprint;
     return kept != NULL;
 }
 
-// After so sharp a match in so large a network, no reading with another output is worth a replay.
-static const double SHARP_RESIDUAL = 2e-5, COSTLY_WORK = 3e8;
-
-static bool attempt_output(Scope *scope, Search *search, Suspect *suspect, const Evaluation *at,
-                           const Mistake *mistake, const MistakenConv *conv) {
-    Candidate candidate = {.fingerprint = fingerprint_of(&conv->y), .match.mistake = *mistake};
-    for (size_t i = 0; i < suspect->candidate_count; i++) {
-        Candidate earlier = suspect->candidates[i];
-        if (!fingerprints_agree(&earlier.fingerprint, &candidate.fingerprint))
-            continue;
-        earlier.match.mistake = *mistake;
-        return !earlier.matched || keep_match(search, &earlier.match);
-    }
-    if (suspect->settled)
-        return true;
-    if (!judge_replay(scope, search, at, conv->fitted, &candidate))
-        return false;
-    suspect->settled = candidate.matched && candidate.match.residual < SHARP_RESIDUAL &&
-                       search->baseline->setup->survey->work > COSTLY_WORK && !suspect->stored;
-    suspect->resemblance = fmax(suspect->resemblance, candidate.resemblance);
-    // With its own output stored, an attempt is too cheap to be worth remembering.
-    Candidate *kept = suspect->stored
-                          ? &candidate
-                          : APPEND(search->scope, suspect->candidates, suspect->candidate_count);
-    if (kept)
-        *kept = candidate;
-    return kept && (!candidate.matched || keep_match(search, &candidate.match));
-}
-
-static bool try_in_node(Scope *scope, Search *search, Suspect *suspect, const Evaluation *at,
-                        const ConvProblem *problem, const Mistake *mistake) {
-    ConvProblem bare = problem_without_data(problem);
-    MistakenConv conv;
+static bool try_at_place(Scope *scope, Candidate *candidate, Suspect *suspect) {
+    Search *search = candidate->search;
+    const Mistake *mistake = &candidate->match.mistake;
+    const Variant *last = &mistake->variants[mistake->count - 1];
+    const Target *target = view_target(candidate->view, suspect->place);
+    Change change;
     bool alive = false;
-    if (!mistake_prepare(scope, mistake, &bare, &conv) ||
-        (conv.possible &&
-         !output_shape_fits(scope, search, suspect, at, mistake, &conv.y.shape, &alive)))
+    search->spent += WORK_OF_NODE;
+    if (!target || !target_change(scope, target, mistake, false, &change) ||
+        (change.possible && !shape_fits(scope, candidate, suspect, target, &change, &alive)))
         return false;
+    search->spent += alive ? work_of_change(target, last) : 0;
+    if (alive && suspect->stored &&
+        !survives_probe(scope, target, mistake, suspect->stored, &alive))
+        return false;
+    search->found->refuted += change.possible && !alive;
     if (!alive)
         return true;
-    if (!mistake_prepare(scope, mistake, problem, &conv))
+    if (!change_with_data(scope, candidate, target, mistake, &change))
         return false;
-    if (!conv.possible || conv_is_unchanged(&conv, problem))
+    // In a pair, equal values do not make equal explanations.
+    bool single = mistake->count == 1 && has_fingerprint(&change);
+    if (single && !is_new_value(candidate->view, suspect, &change, &alive))
+        return false;
+    if (!change.possible || !alive)
         return true;
-    if (suspect->stored && !conv.reworked && !survives_probe(scope, &conv, suspect->stored, &alive))
-        return false;
-    return !alive || (mistake_finish(scope, mistake, &conv) &&
-                      attempt_output(scope, search, suspect, at, mistake, &conv));
+    size_t earlier = search->found->count + search->refused_elsewhere;
+    candidate->fitted = change.fitted;
+    return replay_candidate(scope, candidate) &&
+           (!single || search->found->count + search->refused_elsewhere == earlier ||
+            try_twins(candidate, &change.tensor));
 }
 
-// A wrong reading may need more than the limits allow; the search then ends, but the verdict
-// stands.
-static bool end_attempt(Search *search, Scope *scratch, bool ok) {
-    scope_close(scratch);
-    bool past_limit = !ok && scope_error(search->scope)->kind == ERROR_LIMIT;
-    search->cut_short |= past_limit;
-    return ok || past_limit;
-}
-
-bool search_try_in_node(Search *search, Suspect *suspect, const Evaluation *at,
-                        const ConvProblem *problem, const Mistake *mistake) {
-    Scope scratch = scope_open(search->scope->context);
-    return end_attempt(search, &scratch,
-                       try_in_node(&scratch, search, suspect, at, problem, mistake));
-}
-
-bool search_try_everywhere(Search *search, const Mistake *mistake) {
-    Scope scratch = scope_open(search->scope->context);
-    Candidate candidate = {.match.mistake = *mistake};
+static bool try_anywhere(Scope *scope, Candidate *candidate) {
     bool fit = false;
-    bool ok = shapes_fit(&scratch, search, NULL, mistake, &fit) &&
-              (!fit || judge_replay(&scratch, search, NULL, 0, &candidate)) &&
-              (!candidate.matched || keep_match(search, &candidate.match));
-    return end_attempt(search, &scratch, ok);
+    return shapes_fit(scope, candidate, &fit) && (!fit || replay_candidate(scope, candidate));
+}
+
+bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *added) {
+    Candidate candidate = {search,
+                           view,
+                           {.mistake = view->base},
+                           .first_node = mistake_first_node(added, view->setup->graph)};
+    for (int i = 0; i < added->count; i++)
+        candidate.match.mistake = mistake_with(candidate.match.mistake, added->variants[i]);
+    Scope scratch = scope_open(search->scope->context);
+    return scope_progress(search->scope, "looking for the cause", (size_t)(search->spent / 1e6),
+                          (size_t)(fmax(search->budget, search->spent) / 1e6)) &&
+           end_attempt(search, &scratch,
+                       suspect ? try_at_place(&scratch, &candidate, suspect)
+                               : try_anywhere(&scratch, &candidate));
+}
+
+bool try_precision(Search *search, View *view, Precision precision) {
+    Candidate candidate = {search, view, .match = {view->base, .precision = precision}};
+    Scope scratch = scope_open(search->scope->context);
+    return end_attempt(search, &scratch, confirm(&scratch, &candidate, &view->outputs));
 }

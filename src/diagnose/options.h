@@ -2,8 +2,16 @@
 #ifndef CONVCHECK_DIAGNOSE_OPTIONS_H
 #define CONVCHECK_DIAGNOSE_OPTIONS_H
 
+#include "graph/case.h"
 #include "mistakes/cause.h"
 #include "tolerance/noise.h"
+
+// The other data sets of a case's model, for which a cause must hold too.
+typedef struct {
+    size_t count;
+    bool (*load)(Scope *scope, const void *state, size_t index, Case *other);
+    const void *state;
+} OtherDataSets;
 
 typedef struct {
     bool fixed_tolerance; // numpy.allclose's rule with the next two, instead of the derived one
@@ -16,6 +24,8 @@ typedef struct {
     double search_seconds; // 0: do not look for a cause
     const Causes *paired;  // optional: the only causes to try two at a time
     bool model_is_right;   // as in a runtime's test, so no inverse variant applies
+    const OtherDataSets *others; // optional
+    bool hurried;  // a case that meets a limit will be judged again, so its search may end there
     size_t ignored_count;
     const char *const *ignored; // ids of warnings to leave out
 } JudgeOptions;

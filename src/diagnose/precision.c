@@ -1,152 +1,193 @@
 #include "diagnose/precision.h"
 
-#include "tolerance/noise.h"
+#include "diagnose/least_squares.h"
+#include "diagnose/rounding.h"
 
 #include <string.h>
+
+enum { HALF_BITS = 11, BFLOAT16_BITS = 8, MOST_ROWS = 4096 };
+
+// A network passes a few directions on far more strongly than the rest, and any two errors agree
+// in those. The first decoys take them out, if there are enough values; the others measure chance.
+enum { CLEARING_DECOYS = 4, MEASURING_DECOYS = 4, LEAST_ROWS_TO_CLEAR = 24 };
+
+static const double LARGEST_ERROR = 0.25; // of the outputs: beyond any rounding
+static const double LEAST_COSINE = 0.35;  // the weights make at least an eighth of the variance
+static const double LEAST_SIGMAS = 4;     // by which that cosine must be beyond chance
+static const double SLOPE_RANGE = 2;      // the errors hold the weights' errors once, within this
+static const double SIZE_RANGE = 4;       // and are at most this many times as large
+static const double TRUNCATION_GAIN = 16; // its errors all have one sign, so they add up
+static const double REPRODUCED = 1e-2;    // the share of the errors that an exact replay leaves
 
 const char *precision_name(Precision precision) {
     return precision_cause(precision)->id + strlen("precision-");
 }
 
-// Whether the outputs that differ were all rounded to a type narrower than their own.
+static int bits_of(Precision precision) {
+    return precision == PRECISION_BFLOAT16 ? BFLOAT16_BITS : HALF_BITS;
+}
+
+// Whether the expected values were all rounded to that type, though their own is wider.
 static bool is_stored_as(const Outputs *outputs, DType type) {
+    bool any = false;
     for (size_t i = 0; i < outputs->count; i++) {
         const Tensor *stored = outputs->items[i].stored;
-        for (size_t j = 0; output_differs(&outputs->items[i]) && j < tensor_count(stored); j++)
+        if (!dtype_is_float(stored->type) || dtype_roundoff(stored->type) >= dtype_roundoff(type))
+            continue;
+        for (size_t j = 0, count = tensor_count(stored); j < count; j++, any = true)
             if (distance(dtype_round(type, tensor_at(stored, j)), tensor_at(stored, j)) != 0)
                 return false;
     }
-    return true;
+    return any;
 }
 
-// Whether the errors go the way, and at most twice as far, that really rounding each
-// conv's operands moves the output.
-static bool leans_like(const Pair *pair, const Tensor *rounded) {
-    double product = 0, errors = 0, moves = 0;
-    for (size_t i = 0; i < pair->count; i++) {
-        double error = pair->stored[i] - pair->reference[i];
-        double move = tensor_at(rounded, i) - pair->reference[i];
-        if (isfinite(error) && isfinite(move)) {
-            product += error * move;
-            errors += error * error;
-            moves += move * move;
-        }
-    }
-    double beyond_chance = fmax(0.5, fmin(0.8, 4 / sqrt((double)pair->count)));
-    return product > beyond_chance * sqrt(errors * moves) && errors <= 4 * moves;
+typedef struct {
+    Scope *scope;
+    View *view;
+    size_t rows;
+    double *errors;
+} Errors;
+
+static bool sketch_errors(Scope *scope, View *view, Errors *errors) {
+    size_t rows = (size_t)min_i64(max_i64((int64_t)view_value_count(view), 1), MOST_ROWS);
+    *errors = (Errors){scope, view, rows, scope_alloc(scope, rows, sizeof(double))};
+    if (errors->errors)
+        view_sketch(view, NULL, rows, errors->errors);
+    return errors->errors != NULL;
 }
 
-static bool replays_rounding(Scope *scope, const Outputs *outputs, size_t output,
-                             Precision precision, bool *replays) {
-    const Output *differing = &outputs->items[output];
-    Pair pair;
-    if (!pair_make(scope, &differing->computed.tensor, differing->stored, &pair))
-        return false;
-    for (int variant = 0; !*replays && variant < NARROW_VARIANTS; variant++) {
-        Mistake mistake = mistake_of(precision_cause(precision), variant);
-        mistake.variants[0].place.kind = AT_EVERY_NODE;
-        Outputs rounded;
-        if (!outputs_compute(scope, outputs->setup, NULL, &mistake, &rounded))
+static double *move_of(const Errors *errors, Rounding rounding) {
+    View *view = errors->view;
+    Scope scratch = scope_open(errors->scope->context);
+    ViewReplay replay = {&view->base, .hook = rounding_hook(&rounding)};
+    Outputs outputs;
+    double *move = scope_alloc(errors->scope, errors->rows, sizeof *move);
+    bool ok = move && view_replay(&scratch, view, &replay, &outputs);
+    if (ok)
+        view_sketch(view, &outputs, errors->rows, move);
+    *view->spent += replay.work; // for the rounding
+    scope_close(&scratch);
+    return ok ? move : NULL;
+}
+
+static bool follows(const double *errors, const double *move, size_t rows) {
+    double slope = dot(errors, move, rows) / dot(move, move, rows);
+    return cosine(errors, move, rows) >= LEAST_COSINE && slope >= 1 / SLOPE_RANGE &&
+           slope <= SLOPE_RANGE;
+}
+
+static bool is_beyond_chance(const Errors *errors, Rounding rounding, double *move, bool *beyond) {
+    enum { DECOYS = CLEARING_DECOYS + MEASURING_DECOYS, VECTORS = DECOYS + 2 };
+    size_t rows = errors->rows, cleared = rows < LEAST_ROWS_TO_CLEAR ? 0 : CLEARING_DECOYS;
+    double *vectors[VECTORS] = {[DECOYS] = move,
+                                scope_copy(errors->scope, errors->errors, rows, sizeof(double))};
+    for (size_t i = 0; i < DECOYS; i++) {
+        rounding.decoy = i + 1;
+        if (!vectors[DECOYS + 1] || !(vectors[i] = move_of(errors, rounding)))
             return false;
-        *replays = rounded.items[output].state == OUTPUT_COMPARED &&
-                   leans_like(&pair, &rounded.items[output].computed.tensor);
     }
+    for (size_t i = 0; i < cleared; i++)
+        for (size_t j = i + 1; j < VECTORS; j++)
+            remove_direction(vectors[j], vectors[i], rows);
+    double squares = 0, pairs = 0;
+    for (size_t i = cleared; i < DECOYS; i++)
+        for (size_t j = i + 1; j < VECTORS; j++, pairs++)
+            squares += pow(cosine(vectors[i], vectors[j], rows), 2);
+    // Chance gives a cosine whose atanh is about normal.
+    double chance = atanh(sqrt(fmax(squares / pairs, 1 / (double)(rows - cleared))));
+    *beyond = follows(vectors[DECOYS + 1], move, rows) &&
+              cosine(vectors[DECOYS + 1], move, rows) > tanh(LEAST_SIGMAS * chance);
     return true;
 }
 
-// Whether most elements are off by about their noise, rather than a few by a lot or all by less.
-static bool carries_noise(const Pair *pair, const double *noise) {
-    enum { FAINTEST = 32 };
-    size_t noisy = 0, carrying = 0;
-    for (size_t i = 0; i < pair->count; i++) {
-        noisy += pair->reference[i] != 0;
-        carrying += pair->reference[i] != 0 && pair_error(pair, i) > noise[i] / FAINTEST;
-    }
-    return noisy && 2 * carrying >= noisy;
+static bool is_reproduced(const Errors *errors, const double *move) {
+    double left = 0;
+    for (size_t i = 0; i < errors->rows; i++)
+        left += pow(errors->errors[i] - move[i], 2);
+    return left < REPRODUCED * REPRODUCED * dot(errors->errors, errors->errors, errors->rows);
 }
 
-// Being tolerated is not enough to be named: the errors must look like that rounding. The 16-bit
-// types tolerate even some wrong conventions, so they have to leave a signature as well.
-static bool looks_like(Scope *scope, const Outputs *outputs, const Outputs *narrow,
-                       Precision precision, bool *alike) {
-    bool signed_by_it = precision == PRECISION_TF32 || outputs->mistake ||
-                        is_stored_as(outputs, precision_type(precision));
-    *alike = true;
-    for (size_t i = 0; *alike && i < outputs->count; i++) {
-        const Output *output = &narrow->items[i];
-        Pair pair;
-        if (!output_differs(&outputs->items[i]) || !dtype_is_float(output->computed.tensor.type))
+// `size` is that of the errors, in those of the first form.
+static bool bears_signature(const Errors *errors, int bits, double size, bool *bears) {
+    for (RoundingForm form = 0; !*bears && form < ROUNDING_FORMS; form++) {
+        Rounding rounding = {bits, .form = form};
+        if (size > SIZE_RANGE * SIZE_RANGE && isfinite(size) && form != ROUND_TRUNCATED)
             continue;
-        if (!pair_make(scope, &output->computed.tensor, output->stored, &pair) ||
-            (!signed_by_it && !replays_rounding(scope, outputs, i, precision, &signed_by_it)))
+        double *move = move_of(errors, rounding);
+        if (!move)
             return false;
-        *alike = carries_noise(&pair, output->comparison.noise);
+        *bears = errors->rows > 1 && is_reproduced(errors, move);
+        if (!*bears && follows(errors->errors, move, errors->rows) &&
+            !is_beyond_chance(errors, rounding, move, bears))
+            return false;
     }
-    *alike &= signed_by_it;
     return true;
 }
 
-static bool try_precision(Scope *scope, const Outputs *outputs, Precision precision,
-                          PrecisionFinding *finding) {
-    Outputs narrow = *outputs;
-    bool alike = false;
-    narrow.items = scope_copy(scope, outputs->items, outputs->count, sizeof(Output));
-    for (size_t i = 0; narrow.items && i < narrow.count; i++)
-        narrow.items[i].comparison = (Comparison){0};
-    if (!narrow.items || !outputs_compare(scope, &narrow, precision))
-        return false;
-    if (!outputs_match(&narrow))
-        return true;
-    if (finding->tolerated == PRECISION_DECLARED)
-        finding->tolerated = precision;
-    if (!looks_like(scope, outputs, &narrow, precision, &alike))
-        return false;
-    finding->named = alike ? precision : PRECISION_DECLARED;
-    finding->doubtful =
-        alike && precision != PRECISION_TF32 && !is_stored_as(outputs, precision_type(precision));
-    return true;
-}
-
-// Noise grows with the roundoff, so what was measured already rules out most narrow types.
-static bool is_within_reach(Scope *scope, const Outputs *outputs, Precision precision,
-                            bool *within) {
+// Whether the outputs have their shapes, and errors small enough for any rounding.
+static bool is_within_reach(Scope *scope, const Outputs *outputs, double *roundoff, bool *within) {
     *within = true;
     for (size_t i = 0; *within && i < outputs->count; i++) {
         const Output *output = &outputs->items[i];
         Pair pair;
         *within = output->state == OUTPUT_COMPARED;
-        if (!*within || !output_differs(output) || !dtype_is_float(output->computed.tensor.type))
+        if (!*within || !dtype_is_float(output->computed.tensor.type))
             continue;
         if (!pair_make(scope, &output->computed.tensor, output->stored, &pair))
             return false;
-        double reach = finite_rms(pair.reference, pair.count) / 4;
-        double growth = dtype_roundoff(precision_type(precision)) /
-                        fmax(output->history.roundoff, dtype_roundoff(pair.type));
-        *within = growth > 1 && pair_residual(&pair) <= reach;
+        *roundoff = fmin(*roundoff, fmax(output->history.roundoff, dtype_roundoff(pair.type)));
+        *within = pair_residual(&pair) <= LARGEST_ERROR * finite_rms(pair.reference, pair.count);
     }
     return true;
 }
 
-bool find_precision(Context *context, const Outputs *outputs, PrecisionFinding *finding) {
-    *finding = (PrecisionFinding){0};
-    if (outputs->setup->options->fixed_tolerance && outputs->mistake)
+static bool find_signature(Scope *scope, View *view, Signature *signature) {
+    static const Precision WIDTHS[] = {PRECISION_TF32, PRECISION_BFLOAT16};
+    double roundoff = 1, *move = NULL;
+    bool within = false, bears = false;
+    Errors errors;
+    if (!is_within_reach(scope, &view->outputs, &roundoff, &within))
+        return false;
+    if (!within || roundoff >= ldexp(1, -BFLOAT16_BITS))
         return true;
-    JudgeOptions derived = *outputs->setup->options; // a fixed tolerance knows no precision
-    Setup setup = *outputs->setup;
-    Outputs subject = *outputs;
-    derived.fixed_tolerance = false;
-    setup.options = &derived;
-    subject.setup = &setup;
-    bool halves = outputs_shapes_fit(outputs) && is_stored_as(outputs, DTYPE_FLOAT16), ok = true;
-    const Precision order[] = {halves ? PRECISION_FLOAT16 : PRECISION_TF32,
-                               halves ? PRECISION_TF32 : PRECISION_FLOAT16, PRECISION_BFLOAT16};
-    for (size_t i = 0; ok && finding->named == PRECISION_DECLARED && i < COUNT_OF(order); i++) {
-        Scope scratch = scope_open(context);
-        bool within = false;
-        ok = is_within_reach(&scratch, &subject, order[i], &within) &&
-             (!within || try_precision(&scratch, &subject, order[i], finding));
-        scope_close(&scratch);
+    // A float16 model's weights lose nothing in 11 bits.
+    size_t first = roundoff >= ldexp(1, -HALF_BITS);
+    if (!sketch_errors(scope, view, &errors) ||
+        !(move = move_of(&errors, (Rounding){.bits = bits_of(WIDTHS[first])})))
+        return false;
+    double size = sqrt(dot(errors.errors, errors.errors, errors.rows) / dot(move, move, errors.rows));
+    for (size_t i = first; !bears && i < COUNT_OF(WIDTHS); i++) {
+        Precision precision = WIDTHS[i];
+        if (precision == PRECISION_TF32 && is_stored_as(&view->outputs, DTYPE_FLOAT16))
+            precision = PRECISION_FLOAT16;
+        if (size >= 1 / SLOPE_RANGE && size <= SIZE_RANGE && !signature->sized_as)
+            signature->sized_as = precision;
+        if (size >= 1 / SIZE_RANGE && (size <= SIZE_RANGE * TRUNCATION_GAIN || isinf(size)) &&
+            !bears_signature(&errors, bits_of(precision), size, &bears))
+            return false;
+        signature->signed_by = bears ? precision : PRECISION_DECLARED;
+        size /= 1 << (HALF_BITS - BFLOAT16_BITS);
     }
-    finding->also_float16 = finding->named == PRECISION_TF32 && !halves;
+    return true;
+}
+
+bool precision_signature(View *view, Signature *signature) {
+    Scope scratch = scope_open(view->scope.context);
+    *signature = (Signature){0};
+    bool ok = find_signature(&scratch, view, signature);
+    scope_close(&scratch);
+    return ok;
+}
+
+bool precision_is_likely(View *view, Precision precision, bool *likely) {
+    Scope scratch = scope_open(view->scope.context);
+    Errors errors;
+    const double *move = NULL;
+    *likely = is_stored_as(&view->outputs, precision_type(precision));
+    bool ok = *likely || (sketch_errors(&scratch, view, &errors) &&
+                          (move = move_of(&errors, (Rounding){.bits = bits_of(precision)})));
+    if (move)
+        *likely = errors.rows >= LEAST_ROWS_TO_CLEAR && follows(errors.errors, move, errors.rows);
+    scope_close(&scratch);
     return ok;
 }

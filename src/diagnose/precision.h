@@ -1,18 +1,20 @@
-// Telling narrow arithmetic from a wrong convention.
+// Telling narrow arithmetic from a fault. A narrow type's tolerance covers every small fault, so
+// the errors must also bear its signature: they follow those of really rounding the weights.
 #ifndef CONVCHECK_DIAGNOSE_PRECISION_H
 #define CONVCHECK_DIAGNOSE_PRECISION_H
 
-#include "diagnose/outputs.h"
+#include "diagnose/view.h"
 
 typedef struct {
-    Precision named;     // the arithmetic that explains the mismatch, or PRECISION_DECLARED
-    bool doubtful;       // named a 16-bit type, though the stored values are finer
-    bool also_float16;   // named TF32, and float16 operands would look the same
-    Precision tolerated; // the finest one under which it would pass, explained or not
-} PrecisionFinding;
+    Precision signed_by; // TF32 stands for float16's digits too, unless the outputs are halves
+    Precision sized_as;  // one whose errors are about as large, with or without its signature
+} Signature;
 
-// For a judged trial that does not match. Leaves the trial as it is.
-bool find_precision(Context *context, const Outputs *outputs, PrecisionFinding *finding);
+// Of the view's errors.
+bool precision_signature(View *view, Signature *signature);
+
+// A quick look, without decoys: whether the errors may well be that arithmetic's.
+bool precision_is_likely(View *view, Precision precision, bool *likely);
 
 // "tf32", as --precision spells it.
 const char *precision_name(Precision precision);

@@ -1,166 +1,176 @@
-// The order in which a network's convs are examined.
-#include "diagnose/search.h"
-#include "graph/ops/conv.h"
+// The stages of a search, and the share of the work that each may take.
+#include "diagnose/queue.h"
 
-#include <stdlib.h>
+// The budget, in evaluations of the model, and at least.
+static const double BUDGET_EVALUATIONS = 90, LEAST_BUDGET = 5e11;
 
-enum {
-    COMMON = 1,    // readings up to this rarity are tried everywhere before any rarer one
-    PLAUSIBLE = 2, // those up to this one are tried in a node as soon as it stands out
-    STANDING_OUT = 3,
-};
+// Shares of what is left when the stage begins.
+static const double WINDOW_SHARE = 0.5, FIRST_SHARE = 0.3, FIT_SHARE = 0.6, LEAD_SHARE = 0.4,
+                    SECOND_SHARE = 0.7, RIVAL_SHARE = 0.1;
 
-typedef struct {
-    Search *search;
-    size_t count;
-    Suspect *suspects; // in the graph's order
-    Suspect **ranked;
-    // The right evaluation, standing before some suspect. Replays branch off it, so only the
-    // values alive at one place are ever held.
-    Evaluation at;
-} Round;
+// What a lead leaves of the distance: to be followed early, and to be worth telling of.
+static const double STRONG_LEAD = 0.6, NEAR_LEAD = 0.1;
 
-// One node can only explain outputs that all depend on it.
-static bool mark_common_ancestors(Scope *scope, const Outputs *baseline, bool *common) {
-    const Setup *setup = baseline->setup;
-    for (size_t node = 0; node < setup->graph->node_count; node++)
-        common[node] = true;
-    for (size_t i = 0; i < baseline->count; i++) {
-        Schedule schedule;
-        if (!output_differs(&baseline->items[i]))
-            continue;
-        if (!schedule_make(scope, setup->graph, &setup->given,
-                           &(Bindings){1, &setup->stored.items[i]}, false, &schedule))
-            return false;
-        for (size_t node = 0; node < setup->graph->node_count; node++)
-            common[node] &= schedule.nodes[node].wanted;
-        scope_free(schedule.nodes);
-        scope_free(schedule.values);
-    }
-    return true;
+static double budget_of(const View *view) {
+    return fmax(BUDGET_EVALUATIONS * view->work, LEAST_BUDGET);
 }
 
-static bool find_suspects(Round *round) {
-    Scope *scope = round->search->scope;
-    const Setup *setup = round->search->baseline->setup;
-    bool *common = scope_alloc(scope, setup->graph->node_count, sizeof *common);
-    if (!common || !mark_common_ancestors(scope, round->search->baseline, common))
-        return false;
-    for (size_t i = 0; i < setup->survey->site_count; i++) {
-        size_t node = (size_t)setup->survey->sites[i].node;
-        Suspect *suspect = common[node] ? APPEND(scope, round->suspects, round->count) : NULL;
-        if (common[node] && !suspect)
-            return false;
-        if (suspect && conv_is_bare(setup->schedule.nodes[node].op))
-            suspect->stored = bindings_find(&setup->stored, setup->graph->nodes[node].outputs[0]);
-        if (suspect)
-            suspect->node = node;
-    }
-    return true;
+// Whether a stage may begin, with that share of the work up to `end`.
+static bool begin_stage(Search *search, double end, double share) {
+    search->limit = search->spent + share * (end - search->spent);
+    return search_goes_on(search);
 }
 
-static bool examine(Round *round, Suspect *suspect, Selection selection) {
-    const Setup *setup = round->search->baseline->setup;
-    if (!round->at.slots || round->at.next > suspect->node) {
-        evaluation_close(&round->at);
-        if (!evaluation_start(&round->at, round->search->scope->context, &setup->schedule,
-                              &setup->given, replay_options(setup, NULL)))
-            return false;
-    }
-    return evaluation_advance(&round->at, suspect->node) &&
-           search_examine(round->search, suspect, &round->at, selection);
+static bool is_open(Search *search, double end, double share) {
+    return !search->found->count && begin_stage(search, end, share);
 }
 
-static bool examine_up_to(Round *round, Suspect *suspect, int rarity) {
-    Selection selection = {.least = suspect->next_rarity, .most = rarity};
-    if (selection.least > rarity)
+// TF32 has float16's digits, so either may leave its signature.
+static bool try_narrow(Search *search, View *view) {
+    const JudgeOptions *options = view->setup->options;
+    Signature signature;
+    size_t earlier = search->found->count;
+    if (search->focus.exact || (view->base.count ? options->fixed_tolerance : !!search->focus.causes))
         return true;
-    suspect->next_rarity = rarity + 1;
-    round->search->done += (size_t)(rarity + 1 - selection.least);
-    return examine(round, suspect, selection);
-}
-
-static bool is_open(Round *round) {
-    return !round->search->solved && search_goes_on(round->search);
-}
-
-// The suspect has a match, and perhaps others that are as good.
-static bool find_alternatives(Round *round, Suspect *suspect) {
-    const Search *search = round->search;
-    if (!examine_up_to(round, suspect, PLAUSIBLE))
+    if (!precision_signature(view, &signature))
         return false;
-    // A mistake in laying out one conv's output may as well lie in reading the next one's input.
-    Stage stage = search->matches[search->match_count - 1].mistake.variants[0].cause->stage;
-    size_t index = (size_t)(suspect - round->suspects);
-    size_t neighbour = stage == STAGE_OUTPUT ? index + 1 : index - 1;
-    bool of_layout = stage == STAGE_OUTPUT || stage == STAGE_INPUT;
-    return !of_layout || neighbour >= round->count ||
-           examine(round, &round->suspects[neighbour], (Selection){.kind = LAYOUTS});
-}
-
-static int compare_resemblance(const void *a, const void *b) {
-    const Suspect *first = *(Suspect *const *)a, *second = *(Suspect *const *)b;
-    if (first->resemblance != second->resemblance)
-        return first->resemblance < second->resemblance ? 1 : -1;
-    return first->node < second->node ? -1 : 1;
-}
-
-// Different mistakes in one node move the output in similar ways, so a few readings in each
-// show where to look first.
-static bool scout(Round *round) {
-    Search *search = round->search;
-    round->ranked = scope_alloc(search->scope, round->count, sizeof(Suspect *));
-    if (!round->ranked)
+    if (!view->base.count)
+        search->found->sized_as = signature.sized_as;
+    if (!signature.signed_by || signature.signed_by == options->precision)
+        return true;
+    if (!try_precision(search, view, signature.signed_by))
         return false;
-    for (size_t i = 0; i < round->count; i++)
-        round->ranked[i] = &round->suspects[i];
-    for (size_t i = 0; round->count > 1 && i < round->count && is_open(round); i++, search->done++)
-        if (!examine(round, &round->suspects[i], (Selection){.kind = SCOUTS}) ||
-            (search->solved && !find_alternatives(round, &round->suspects[i])))
+    return signature.signed_by != PRECISION_TF32 ||
+           (view->base.count && search->found->count > earlier) ||
+           try_precision(search, view, PRECISION_FLOAT16);
+}
+
+// Takes the lead as made, and explains what is left by rounding or by a second mistake.
+static bool follow(Search *search, const View *view, Lead *lead) {
+    Scope none = scope_open(search->scope->context);
+    View second;
+    Queue queue;
+    lead->followed = true;
+    bool ok = view_derive(view, view->setup, view->weights, &lead->mistake, &second) &&
+              (lead->leaves > STRONG_LEAD / 2 || try_narrow(search, &second));
+    bool is_lone = search->found->products == 1 && suspect_at(view, lead->mistake.variants[0].place).stored;
+    if (ok && !search->found->count && !is_lone)
+        ok = queue_open(search, &second, &queue) && queue_run(&queue);
+    view_close(&second);
+    return end_attempt(search, &none, ok);
+}
+
+static bool follow_leads(Search *search, const View *view, double end, bool early) {
+    for (size_t i = 0; i < (early ? 1 : LEADS); i++) {
+        Lead *lead = &search->leads[i];
+        if (lead->mistake.count && !lead->followed && (!early || lead->leaves < STRONG_LEAD) &&
+            is_open(search, end, early ? LEAD_SHARE : i + 1 < LEADS ? SECOND_SHARE : 1) &&
+            !follow(search, view, lead))
             return false;
+    }
     return true;
 }
 
-static bool examine_ranked(Round *round, size_t count, int rarity) {
-    Search *search = round->search;
-    qsort(round->ranked, round->count, sizeof(Suspect *), compare_resemblance);
-    for (size_t i = 0; i < count && i < round->count && is_open(round); i++)
-        if (!examine_up_to(round, round->ranked[i], rarity) ||
-            (search->solved && !find_alternatives(round, round->ranked[i])))
+static bool needs_rivals(const Search *search) {
+    const Found *found = search->found;
+    return found->count && !search->has_rule && found->matches[0].mistake.count;
+}
+
+static bool explore(Search *search, View *view, double end) {
+    Queue queue;
+    for (size_t i = 0; i < LEADS; i++)
+        search->leads[i] = (Lead){0};
+    if (!begin_stage(search, end, FIRST_SHARE))
+        return true;
+    if (!queue_open(search, view, &queue) || !queue_run(&queue))
+        return false;
+    bool at_once = search->found->count > 0;
+    if ((is_open(search, end, 1) && !try_narrow(search, view)) ||
+        (is_open(search, end, FIT_SHARE) && !try_fits(search, view)))
+        return false;
+    if (search->found->products > 1 && !follow_leads(search, view, end, true))
+        return false;
+    bool has_lead = search->leads[0].mistake.count && !search->leads[0].followed;
+    if (is_open(search, end, has_lead ? SECOND_SHARE : 1)) {
+        if (!queue_run(&queue))
             return false;
+    } else if (!at_once && needs_rivals(search) && begin_stage(search, end, RIVAL_SHARE) &&
+               !queue_run(&queue)) {
+        return false;
+    }
+    search->found->exhausted = view == &search->whole && queue_is_empty(&queue);
+    if ((!search->found->count || needs_rivals(search)) &&
+        begin_stage(search, end, search->found->count ? RIVAL_SHARE : SECOND_SHARE) &&
+        !try_pairs(search, view))
+        return false;
+    return follow_leads(search, view, end, false);
+}
+
+static bool search_views(Search *search) {
+    View *whole = &search->whole, window;
+    const Schedule *schedule = &whole->setup->schedule;
+    for (size_t node = 0; node < schedule->graph->node_count; node++)
+        search->found->products += is_product(schedule, node);
+    search->budget = budget_of(whole);
+    window = (View){0};
+    // A lone conv's elements are probed one by one, which costs less still.
+    bool ok = search->found->products < 2 || view_of_window(whole, &window);
+    if (ok && window.setup)
+        ok = explore(search, &window, fmin(budget_of(&window), WINDOW_SHARE * search->budget));
+    view_close(&window);
+    ok = ok && (search->found->count || explore(search, whole, search->budget));
+    const Lead *lead = &search->leads[0];
+    if (lead->mistake.count && lead->leaves < NEAR_LEAD && outputs_shapes_fit(&whole->outputs)) {
+        search->found->nearest = lead->mistake;
+        search->found->nearest_leaves = lead->leaves;
+    }
+    return ok && rank_matches(search);
+}
+
+bool search_causes(Scope *scope, const Outputs *outputs, const Focus *focus, Found *found) {
+    double seconds = outputs->setup->options->search_seconds;
+    Search search = {scope, found, focus ? *focus : (Focus){.node = ABSENT},
+                     .deadline = clock_seconds() + seconds};
+    *found = (Found){0};
+    if (!choose_part(scope, outputs, found))
+        return false;
+    if (seconds <= 0 || !any_output_differs(&found->part))
+        return true;
+    bool ok = view_of_outputs(scope->context, &found->part, &search.spent, &search.whole) &&
+              search_views(&search);
+    view_close(&search.whole);
+    return ok;
+}
+
+bool search_behind_precision(Scope *scope, Outputs *outputs, Found *found) {
+    const JudgeOptions *options = outputs->setup->options;
+    *found = (Found){0};
+    if (!options->precision || options->fixed_tolerance || options->search_seconds <= 0)
+        return true;
+    double spent = 0;
+    bool likely = false;
+    View view;
+    bool ok = view_of_outputs(scope->context, outputs, &spent, &view) &&
+              precision_is_likely(&view, options->precision, &likely);
+    view_close(&view);
+    if (!ok || likely)
+        return ok;
+    JudgeOptions *declared = scope_copy(scope, options, 1, sizeof *declared);
+    Setup *setup = scope_copy(scope, outputs->setup, 1, sizeof *setup);
+    Outputs strict = *outputs;
+    strict.items = scope_copy(scope, outputs->items, outputs->count, sizeof(Output));
+    if (!declared || !setup || !strict.items)
+        return false;
+    declared->precision = PRECISION_DECLARED;
+    setup->options = declared;
+    strict.setup = setup;
+    for (size_t i = 0; i < strict.count; i++)
+        strict.items[i].comparison = (Comparison){0};
+    if (!outputs_compare(scope, &strict, PRECISION_DECLARED) ||
+        (any_output_differs(&strict) &&
+         !search_causes(scope, &strict, &(Focus){.node = ABSENT, .exact = true}, found)))
+        return false;
+    if (found->count)
+        *outputs = strict;
     return true;
-}
-
-static size_t wanted_convs(const Setup *setup) {
-    size_t count = 0;
-    for (size_t i = 0; i < setup->survey->site_count; i++)
-        count += setup->schedule.nodes[setup->survey->sites[i].node].wanted;
-    return count;
-}
-
-bool search_run(Search *search) {
-    Round round = {.search = search};
-    Census census = {0};
-    bool ok = find_suspects(&round) &&
-              (wanted_convs(search->baseline->setup) < 2 || search_take_census(search, &census));
-    search->total = round.count * (2 + RAREST);
-    // One node is the simpler explanation, but trying all at once costs only one evaluation.
-    ok = ok && search_everywhere(search, &census, 0) && scout(&round) &&
-         examine_ranked(&round, STANDING_OUT + round.count / 5, COMMON) &&
-         examine_ranked(&round, 1, PLAUSIBLE);
-    for (int rarity = COMMON; ok && rarity <= RAREST && is_open(&round); rarity++)
-        ok = search_everywhere(search, &census, rarity) &&
-             examine_ranked(&round, round.count, rarity) &&
-             examine_ranked(&round, STANDING_OUT, PLAUSIBLE);
-    evaluation_close(&round.at);
-    return ok;
-}
-
-bool search_pairs(Search *search) {
-    Round round = {.search = search};
-    bool ok = wanted_convs(search->baseline->setup) != 1 ||
-              (find_suspects(&round) &&
-               (!round.count || examine(&round, round.suspects, (Selection){.kind = PAIRS})));
-    evaluation_close(&round.at);
-    return ok;
 }

@@ -1,89 +1,58 @@
-// The state of a search for the wrong reading that reproduces the stored outputs, and the test
-// that each candidate goes through.
+// The search for the mistake that reproduces the expected outputs. docs/diagnosis.md describes it.
 #ifndef CONVCHECK_DIAGNOSE_SEARCH_H
 #define CONVCHECK_DIAGNOSE_SEARCH_H
 
 #include "diagnose/precision.h"
-#include "mistakes/effect.h"
 
-// A replay that reproduces the stored outputs.
+// A mistake that meets the standard of evidence.
 typedef struct {
-    Mistake mistake;
+    Mistake mistake;     // has no variants if narrow arithmetic alone is the cause
     Precision precision; // the narrower arithmetic that it needs, if any
-    bool doubtful;       // a nearly right reading would match as well, so the search goes on
-    double residual;
+    double distance;     // what it leaves of the errors, in noises
 } Match;
 
+// Narrows a search.
 typedef struct {
-    Scope *scope;
-    const Outputs *baseline; // judged, and not matching
-    bool precision_explains; // narrow arithmetic alone would account for the mismatch
-    double deadline;
-    bool cut_short;
-    size_t done, total; // for the progress line
-    bool solved;        // some match is beyond doubt
-    size_t match_count;
-    Match *matches;
-} Search;
+    const Causes *causes; // optional: only these
+    int node;             // only mistakes that reach this node; or ABSENT
+    bool exact;           // no narrower arithmetic
+} Focus;
 
-// What one conv's output became, and what came of that.
-typedef struct {
-    Fingerprint fingerprint;
-    bool matched;
-    Match match;
-    double resemblance; // from 0 to 1: how far it moves the outputs along their error
-} Candidate;
+// Why mistakes that reproduce the outputs are not named, or are named together.
+typedef enum {
+    DOUBT_NONE,
+    DOUBT_THIN_DATA,      // too few values tell, or other mistakes give the same ones
+    DOUBT_OTHER_DATA_SET, // `rejected` fails on it
+    DOUBT_THESE_VALUES,   // the matches differ on random inputs of the same shapes
+    DOUBT_THESE_SHAPES,   // they agree on those too
+} Doubt;
 
 typedef struct {
-    Shape shape;
-    bool fits;
-} ShapeAttempt;
+    Outputs part;  // what was searched: the outputs, or the first inner tensor to diverge
+    bool narrowed; // inner tensors are stored, so `part` shows where the two sides first differ
+    size_t products; // the convs and matrix products that it depends on
+    size_t count;
+    Match *matches; // the simplest first
+    Doubt doubt;
+    Mistake rejected;      // with DOUBT_THIN_DATA or DOUBT_OTHER_DATA_SET
+    const char *data_set;  // with DOUBT_OTHER_DATA_SET
+    Mistake nearest;       // without a match: one that removes most of the error, if any does
+    double nearest_leaves; // the share that remains
+    Precision sized_as;    // without a match: arithmetic whose errors are about as large
+    size_t refuted;        // candidates that a replay has ruled out
+    bool exhausted;        // no single rule is left untried
+    bool cut_short;        // by --search-time or a limit, so another run may find more
+} Found;
 
-// One conv under suspicion. It remembers its attempts, as many readings give the same output.
-typedef struct {
-    size_t node;
-    const Tensor *stored; // its own output, if that is stored
-    bool settled;         // it has a match, and only readings with the same output can be as good
-    int next_rarity;      // of the readings not yet tried
-    double resemblance;   // its attempts' best
-    size_t candidate_count, shape_count;
-    Candidate *candidates;
-    ShapeAttempt *shapes;
-} Suspect;
+// For compared outputs of which some differ. `focus` may be NULL. What is found lives in `scope`,
+// and points into the outputs and their case.
+bool search_causes(Scope *scope, const Outputs *outputs, const Focus *focus, Found *found);
 
-// False once the time is up, which is then recorded.
-bool search_goes_on(Search *search);
+// For outputs that agree only within --precision: whether a cause explains them in the declared
+// arithmetic. If so, they are left compared in that.
+bool search_behind_precision(Scope *scope, Outputs *outputs, Found *found);
 
-// Tries a reading of the conv that `at` is about to handle, whose problem is given.
-bool search_try_in_node(Search *search, Suspect *suspect, const Evaluation *at,
-                        const ConvProblem *problem, const Mistake *mistake);
-
-// Which readings to try.
-typedef struct {
-    enum { BY_RARITY, SCOUTS, LAYOUTS, PAIRS } kind; // LAYOUTS rearrange X or Y
-    int least, most;
-} Selection;
-
-bool search_examine(Search *search, Suspect *suspect, const Evaluation *at, Selection selection);
-
-// Tries a reading of many convs at once.
-bool search_try_everywhere(Search *search, const Mistake *mistake);
-
-// Which readings apply to which of a graph's convs.
-typedef struct CensusRow CensusRow;
-typedef struct {
-    CensusRow *rows; // NULL if there is nothing to try
-} Census;
-
-bool search_take_census(Search *search, Census *census);
-
-// Tries the readings of that rarity as a runtime's mistake: in every conv that they can touch.
-bool search_everywhere(Search *search, const Census *census, int rarity);
-
-// Tries every reading, likeliest first, until some node or all of them together explain it.
-bool search_run(Search *search);
-
-// Goes on to readings with two causes, where only one conv is under suspicion.
-bool search_pairs(Search *search);
+// Of the outputs that differ, the one that is computed first; or NULL.
+const Output *first_differing(const Outputs *outputs);
 
 #endif

@@ -1,127 +1,117 @@
 #include "judge/explanation.h"
 
-#include "mistakes/replay.h"
+#include "mistakes/effect.h"
 
-#include <string.h>
-
-typedef enum { ONE_RULE, TWO_RULES, ONE_FIT, RULE_AND_FIT, KINDS } Kind;
-
-static Kind kind_of(const Match *match) {
-    const Mistake *mistake = &match->mistake;
-    bool fitted = mistake->variants[mistake->count - 1].cause->fitted;
-    return (Kind)((fitted ? ONE_FIT : ONE_RULE) + mistake->count - 1);
-}
-
-bool has_simple_match(const Search *search) {
-    for (size_t i = 0; i < search->match_count; i++)
-        if (kind_of(&search->matches[i]) == ONE_RULE && !search->matches[i].precision)
-            return true;
-    return false;
-}
-
-static bool is_simpler(const Match *a, const Match *b) {
-    if (kind_of(a) != kind_of(b))
-        return kind_of(a) < kind_of(b);
-    return a->mistake.count == 1 && cause_position(a->mistake.variants[0].cause) <
-                                        cause_position(b->mistake.variants[0].cause);
-}
-
-// A wide tolerance admits readings that are only nearly right; the nearest ones are right.
-static void drop_worse_matches(Search *search) {
-    static const double SLACK = 2, NEGLIGIBLE = 1e-6;
-    bool any_exact = false;
-    double best = INFINITY;
-    for (size_t i = 0; i < search->match_count; i++)
-        any_exact |= !search->matches[i].precision;
-    for (size_t i = 0; i < search->match_count; i++)
-        if (!any_exact || !search->matches[i].precision)
-            best = fmin(best, search->matches[i].residual);
-    size_t kept = 0;
-    for (size_t i = 0; i < search->match_count; i++) {
-        const Match *match = &search->matches[i];
-        bool is_rule = kind_of(match) == ONE_RULE; // a fit can always come a little closer
-        if ((!any_exact || !match->precision) &&
-            match->residual <= SLACK * (1 + is_rule) * best + NEGLIGIBLE)
-            search->matches[kept++] = *match;
-    }
-    search->match_count = kept;
-}
-
-static void sort_matches(Search *search) {
-    Match *matches = search->matches;
-    for (size_t i = 1; i < search->match_count; i++)
-        for (size_t j = i; j > 0 && is_simpler(&matches[j], &matches[j - 1]); j--) {
-            Match moved = matches[j];
-            matches[j] = matches[j - 1];
-            matches[j - 1] = moved;
-        }
-}
-
-static bool same_causes(const Mistake *a, const Mistake *b) {
-    const Cause *first = a->variants[0].cause, *last = a->variants[a->count - 1].cause;
-    const Cause *other_first = b->variants[0].cause, *other_last = b->variants[b->count - 1].cause;
-    return (first == other_first && last == other_last) ||
-           (first == other_last && last == other_first);
-}
-
-void rank_matches(Search *search) {
-    enum { MOST_PAIRS = 6, PAIRS_BEFORE_A_FIT = 2 };
-    drop_worse_matches(search);
-    sort_matches(search);
-    size_t found[KINDS] = {0}, kept = 0, kept_of[KINDS] = {0};
-    for (size_t i = 0; i < search->match_count; i++)
-        found[kind_of(&search->matches[i])]++;
-    // A rule leaves no room for anything else, and a simpler fit none for a freer one.
-    const size_t room[KINDS] = {[ONE_RULE] = SIZE_MAX,
-                                [TWO_RULES] = found[ONE_RULE]  ? 0
-                                              : found[ONE_FIT] ? PAIRS_BEFORE_A_FIT
-                                                               : MOST_PAIRS,
-                                [ONE_FIT] = !found[ONE_RULE],
-                                [RULE_AND_FIT] =
-                                    found[RULE_AND_FIT] == search->match_count ? MOST_PAIRS : 0};
-    for (size_t i = 0; i < search->match_count; i++) {
-        Match match = search->matches[i];
-        bool repeated = false;
-        for (size_t j = 0; j < kept; j++)
-            repeated |= same_causes(&search->matches[j].mistake, &match.mistake);
-        if (!repeated && kept_of[kind_of(&match)]++ < room[kind_of(&match)])
-            search->matches[kept++] = match;
-    }
-    search->match_count = kept;
-}
+// What one variant does, in the words of the first place that it changes.
+typedef struct {
+    Snippet said;
+    const char *origin, *place, *outer_pad;
+    size_t places;
+} Words;
 
 typedef struct {
     Scope *scope;
     const Mistake *mistake;
-    Explanation *explanation;
-    Snippet said[MAX_VARIANTS]; // in the first node that changes
-    const char *outer_pad;
+    NodeNames *nodes;
+    Words words[MAX_VARIANTS];
 } Changes;
 
-static bool note_change(void *state, Scope *scratch, const Evaluation *at) {
-    Changes *changes = state;
-    const Mistake *mistake = changes->mistake;
-    const Node *node = &at->graph->nodes[at->next];
-    ConvProblem problem;
+static bool add_name(Changes *changes, const char *name, bool may_repeat) {
+    for (size_t i = 0; may_repeat && i < changes->nodes->count; i++)
+        if (text_equal(changes->nodes->items[i], name))
+            return true;
+    return node_names_add(changes->scope, changes->nodes, name);
+}
+
+// A variant of every node leaves some convs as they are, such as those with a symmetric kernel.
+static bool inspect_conv(Scope *scratch, const Target *target, const Mistake *mistake,
+                         bool *changed, const char **outer_pad) {
+    Mistake part = mistake_in_conv(mistake, (size_t)target->place.index, target->convs);
+    const ConvProblem *problem = target_conv(target, mistake_counts_outer_pad(&part));
+    const Graph *graph = target->at->graph;
     MistakenConv conv;
-    bool padded = false, present = false, changed = mistake->variants[0].place.kind == AT_NODE;
-    if (changed && mistake->variants[0].place.index != (int)at->next)
+    if (!part.count)
         return true;
-    if ((mistake_counts_outer_pad(mistake) &&
-         !evaluation_next_conv(at, scratch, true, &problem, &padded)) ||
-        (!padded && !evaluation_next_conv(at, scratch, false, &problem, &present)))
+    if (!mistake_prepare(scratch, &part, problem, &conv))
         return false;
-    if ((!padded && !present) || !mistake_in_conv(mistake, at->next, &problem).count)
+    *changed = conv.possible && !conv_is_unchanged(&conv, problem);
+    if (problem != target->convs && !conv_plan_equal(&problem->plan, &conv.problem.plan))
+        *outer_pad = graph->nodes[graph->values[target->call->node->inputs[0]].producer].name;
+    return true;
+}
+
+static bool note_changes(Scope *scratch, Changes *changes, const Evaluation *at, Place place) {
+    const Mistake *mistake = changes->mistake;
+    Target target;
+    Change change;
+    bool reached = false, with_data = false, changed = true;
+    const char *outer_pad = NULL, *names[2];
+    if (!target_open(scratch, at, place, &target))
+        return false;
+    for (int i = 0; i < mistake->count; i++)
+        if (variant_reaches(&mistake->variants[i], &target)) {
+            reached = true;
+            with_data |= !changes->words[i].places;
+        }
+    if (!reached)
         return true;
-    if (!(changed ? mistake_prepare(scratch, mistake, &problem, &conv)
-                  : mistake_changes_output(scratch, mistake, &problem, &conv, &changed)))
+    if (target.conv_count && !inspect_conv(scratch, &target, mistake, &changed, &outer_pad))
         return false;
-    if (changed && !changes->explanation->nodes.count) {
-        memcpy(changes->said, conv.said, (size_t)mistake->count * sizeof(Snippet));
-        if (padded && !conv_plan_equal(&problem.plan, &conv.problem.plan))
-            changes->outer_pad = at->graph->nodes[at->graph->values[node->inputs[0]].producer].name;
+    if (!changed || !target_change(scratch, &target, mistake, with_data, &change))
+        return !changed;
+    for (int i = 0; change.possible && i < mistake->count; i++) {
+        Words *words = &changes->words[i];
+        if (!*change.said[i].text && (words->places || !variant_reaches(&mistake->variants[i], &target)))
+            continue;
+        size_t count = target_names(&target, &mistake->variants[i], names);
+        if (!words->places++)
+            *words = (Words){change.said[i], change.origin[i], names[0], outer_pad, 1};
+        for (size_t j = 0; j < count; j++)
+            if (!add_name(changes, names[j], mistake->count > 1))
+                return false;
     }
-    return !changed || node_names_add(changes->scope, &changes->explanation->nodes, node->name);
+    return true;
+}
+
+static bool note_place(Changes *changes, const Evaluation *at, Place place) {
+    Scope scratch = scope_open(changes->scope->context);
+    bool ok = note_changes(&scratch, changes, at, place);
+    scope_close(&scratch);
+    return ok;
+}
+
+static bool may_reach(const Mistake *mistake, size_t node) {
+    for (int i = 0; i < mistake->count; i++) {
+        const Place *place = &mistake->variants[i].place;
+        if (place->kind == AT_EVERY_NODE || (place->kind == AT_NODE && place->index == (int)node))
+            return true;
+    }
+    return false;
+}
+
+static bool note_ends(Changes *changes, Evaluation *at, PlaceKind kind) {
+    for (int i = 0; i < changes->mistake->count; i++) {
+        Place place = changes->mistake->variants[i].place;
+        if (place.kind == kind && !changes->words[i].places &&
+            !(evaluation_advance(at, kind == AT_INPUT ? 0 : at->graph->node_count) &&
+              note_place(changes, at, place)))
+            return false;
+    }
+    return true;
+}
+
+// Evaluates under the mistake, as far as it changes anything.
+static bool find_changes(const Setup *setup, Changes *changes) {
+    Evaluation at;
+    bool ok = evaluation_start(&at, changes->scope->context, &setup->schedule, &setup->given,
+                               replay_options(setup, changes->mistake)) &&
+              note_ends(changes, &at, AT_INPUT);
+    for (size_t node = 0; ok && node < setup->graph->node_count; node++)
+        if (setup->schedule.nodes[node].wanted && may_reach(changes->mistake, node))
+            ok = evaluation_advance(&at, node) && note_place(changes, &at, node_place(node));
+    ok = ok && note_ends(changes, &at, AT_OUTPUT);
+    evaluation_close(&at);
+    return ok;
 }
 
 static void add_all_match(Text *text, const Outputs *baseline) {
@@ -129,73 +119,108 @@ static void add_all_match(Text *text, const Outputs *baseline) {
     for (size_t i = 0; i < baseline->count; i++)
         count += tensor_count(baseline->items[i].stored);
     if (count == 1)
-        text_add(text, "the stored value matches");
+        text_add(text, "the expected value matches");
     else
         text_add(text, "all %zu values match", count);
 }
 
 static char *match_message(const Changes *changes, const Outputs *baseline, const Match *match) {
     const Mistake *mistake = &match->mistake;
-    const NodeNames *nodes = &changes->explanation->nodes;
     Text text = {.scope = changes->scope};
-    for (int i = 0; i < mistake->count; i++)
-        text_add(&text, "%s %s", i ? ", and with" : "With", changes->said[i].text);
-    if (nodes->count > 1)
-        text_add(&text, " in %s, and likewise in the other %zu node%s", nodes->items[0],
-                 nodes->count - 1, plural((int64_t)nodes->count - 1));
+    for (int i = 0; i < mistake->count; i++) {
+        const Words *words = &changes->words[i];
+        PlaceKind kind = mistake->variants[i].place.kind;
+        text_add(&text, "%s %s", i ? ", and with" : "With", words->said.text);
+        if (changes->nodes->count > 1 && words->place && (kind == AT_NODE || kind == AT_EVERY_NODE))
+            text_add(&text, " in %s", words->place);
+        if (words->places > 1)
+            text_add(&text, ", and likewise in the other %zu node%s", words->places - 1,
+                     plural((int64_t)words->places - 1));
+    }
     text_add(&text, ", ");
     add_all_match(&text, baseline);
     if (match->precision)
         text_add(&text, " up to the rounding of %s, which --precision %s accepts",
                  precision_name(match->precision), precision_name(match->precision));
     text_add(&text, ".");
-    if (changes->outer_pad)
-        text_add(&text, " These pads include those of the node %s.", changes->outer_pad);
-    for (int i = 0; i < mistake->count; i++)
-        text_add(&text, " %s", mistake->variants[i].cause->usually);
+    for (int i = 0; i < mistake->count; i++) {
+        const Words *words = &changes->words[i], *earlier = i ? words - 1 : &(Words){0};
+        if (words->outer_pad && words->outer_pad != earlier->outer_pad)
+            text_add(&text, " These pads include those of the node %s.", words->outer_pad);
+        if (words->origin && words->origin != earlier->origin)
+            text_add(&text, " %s", words->origin);
+    }
     return text_finish(&text);
 }
 
-static bool add_explanation(Scope *scope, const Explanation *explanation, CaseResult *result) {
-    Explanation *added = explanation->message
-                             ? APPEND(scope, result->explanations, result->explanation_count)
-                             : NULL;
-    if (added)
-        *added = *explanation;
-    return added != NULL;
+// The result outlives the search and the case.
+static bool detach_variant(Scope *scope, Variant *variant) {
+    Fit *fit = &variant->fit;
+    variant->stored = NULL;
+    return (!variant->place.op || (variant->place.op = text_copy(scope, variant->place.op))) &&
+           (!fit->scale || (fit->scale = scope_copy(scope, fit->scale, fit->channels, sizeof(double)))) &&
+           (!fit->offset || (fit->offset = scope_copy(scope, fit->offset, fit->channels, sizeof(double))));
 }
 
-bool explain_match(Scope *scope, const Outputs *baseline, const Match *match, CaseResult *result) {
-    const Mistake *mistake = &match->mistake;
-    Explanation explanation = {.mistake = match->mistake};
-    Changes changes = {.scope = scope, .mistake = &match->mistake, .explanation = &explanation};
-    if (!setup_visit_convs(scope->context, baseline->setup, &match->mistake, note_change, &changes))
+static void add_cause(Explanation *explanation, const Cause *cause) {
+    if (explanation->cause_count < (int)COUNT_OF(explanation->causes) &&
+        (!explanation->cause_count || explanation->causes[0] != cause->id))
+        explanation->causes[explanation->cause_count++] = cause->id;
+}
+
+static bool describe_mistake(Scope *scope, const Outputs *baseline, const Match *match,
+                             Explanation *explanation) {
+    Changes changes = {scope, &match->mistake, .nodes = &explanation->nodes};
+    if (!find_changes(baseline->setup, &changes))
         return false;
-    for (int i = 0; i < mistake->count; i++)
-        explanation.mistake.variants[i].stored = NULL;
-    for (int i = 0; i < mistake->count; i++)
-        explanation.causes[explanation.cause_count++] = mistake->variants[i].cause->id;
-    if (match->precision && mistake->count == 1)
-        explanation.causes[explanation.cause_count++] = precision_cause(match->precision)->id;
-    explanation.message = match_message(&changes, baseline, match);
-    return add_explanation(scope, &explanation, result);
+    for (int i = 0; i < match->mistake.count; i++) {
+        if (!detach_variant(scope, &explanation->mistake.variants[i]))
+            return false;
+        add_cause(explanation, match->mistake.variants[i].cause);
+    }
+    return (explanation->message = match_message(&changes, baseline, match)) != NULL;
 }
 
-bool explain_precision(Scope *scope, const Outputs *baseline, Precision precision,
-                       CaseResult *result) {
+static bool describe_precision(Scope *scope, const Outputs *baseline, Precision precision,
+                               Explanation *explanation) {
     const Setup *setup = baseline->setup;
-    const Cause *cause = precision_cause(precision);
-    Explanation explanation = {.cause_count = 1, .causes = {cause->id}};
     for (size_t i = 0; i < setup->survey->site_count; i++) {
         int node = setup->survey->sites[i].node;
         if (setup->schedule.nodes[node].wanted &&
-            !node_names_add(scope, &explanation.nodes, setup->graph->nodes[node].name))
+            !node_names_add(scope, &explanation->nodes, setup->graph->nodes[node].name))
             return false;
     }
     Text text = {.scope = scope};
-    text_add(&text, "Within the rounding of %s arithmetic, ", precision_name(precision));
+    text_add(&text, "The errors follow those of rounding the weights to %s, and within that "
+                    "arithmetic's noise ", precision_name(precision));
     add_all_match(&text, baseline);
-    text_add(&text, ", so this is not a wrong convention. %s", cause->usually);
-    explanation.message = text_finish(&text);
-    return add_explanation(scope, &explanation, result);
+    text_add(&text, ". %s", precision_cause(precision)->usually);
+    return (explanation->message = text_finish(&text)) != NULL;
+}
+
+bool explain_match(Scope *scope, const Outputs *baseline, const Match *match, CaseResult *result) {
+    Explanation explanation = {.mistake = match->mistake};
+    if (!(match->mistake.count ? describe_mistake(scope, baseline, match, &explanation)
+                               : describe_precision(scope, baseline, match->precision, &explanation)))
+        return false;
+    if (match->precision)
+        add_cause(&explanation, precision_cause(match->precision));
+    Explanation *added = APPEND(scope, result->explanations, result->explanation_count);
+    if (added)
+        *added = explanation;
+    return added != NULL;
+}
+
+Snippet mistake_title(const Graph *graph, const Mistake *mistake) {
+    Snippet text = {""};
+    for (int i = 0; i < mistake->count; i++) {
+        const Place *place = &mistake->variants[i].place;
+        snippet_add(&text, "%s%s in ", i ? " with " : "", mistake->variants[i].cause->id);
+        if (place->kind == AT_EVERY_NODE)
+            snippet_add(&text, "every %s", place->op ? place->op : "node");
+        else
+            snippet_add(&text, "%.120s", place->kind == AT_NODE ? graph->nodes[place->index].name
+                                                                : graph->values[place->index].name);
+    }
+    return text;
 }

@@ -19,6 +19,7 @@ typedef struct {
     Setup setup;
     Outputs outputs;
     Text message;
+    FailureListener on_failure;
     DisputedPlaces disputes;
     Scope recorded; // what only a pass needs
     Coverage coverage;
@@ -231,6 +232,11 @@ static bool judge_stored(CaseState *state) {
         if (hangs_on_skipped_taps(state, &outputs->items[i]))
             outputs->items[i].comparison = (Comparison){.meaningless = true};
     }
+    Found found = {0};
+    if (!state->test_case->trace && outputs_match(outputs) &&
+        !search_behind_precision(scratch, outputs, &found) && scope_error(scope)->kind != ERROR_LIMIT)
+        return false;
+    result->search_cut_short = found.cut_short;
     if ((state->test_case->trace &&
          !(trace_reconcile(scope, state->test_case, &state->located, outputs) &&
            record_trace(scope, state->test_case, &state->located, result))) ||
@@ -247,7 +253,10 @@ static bool judge_stored(CaseState *state) {
         return conclude_unchecked(state);
     result->verdict = VERDICT_FAIL;
     describe_mismatch(result, &state->message);
-    return diagnose(scope, scratch, outputs, &state->message, result) ||
+    if (state->on_failure.show)
+        state->on_failure.show(state->on_failure.listener, result);
+    return ((found.count || search_causes(scratch, outputs, NULL, &found)) &&
+            describe_found(scope, scratch, &found, &state->message, result)) ||
            (scope_error(scope)->kind == ERROR_LIMIT && abandon_diagnosis(state));
 }
 
@@ -329,13 +338,19 @@ static bool judge(CaseState *state) {
 
 bool judge_case(Scope *scope, const Case *test_case, const JudgeOptions *options,
                 CaseResult *result) {
+    return judge_case_showing(scope, test_case, options, (FailureListener){0}, result);
+}
+
+bool judge_case_showing(Scope *scope, const Case *test_case, const JudgeOptions *options,
+                        FailureListener on_failure, CaseResult *result) {
     Scope scratch = scope_open(scope->context);
     *result = (CaseResult){.path = text_copy(scope, test_case->path),
                            .name = text_copy(scope, test_case->name)};
     CaseState state = {.test_case = test_case,
                        .findings = {scope, &scratch, test_case->graph, options, .result = result},
                        .message = {.scope = scope},
-                       .recorded = scope_open(scope->context)};
+                       .recorded = scope_open(scope->context),
+ .on_failure = on_failure};
     bool ok = result->path && result->name && judge(&state) &&
               (result->message = text_finish(&state.message));
     scope_close(&state.recorded);

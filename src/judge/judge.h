@@ -14,4 +14,8 @@ JudgeOptions judge_defaults(void);
 bool judge_case(Scope *scope, const Case *test_case, const JudgeOptions *options,
                 CaseResult *result);
 
+// The same, but shows a failure before the search for its cause.
+bool judge_case_showing(Scope *scope, const Case *test_case, const JudgeOptions *options,
+                        FailureListener on_failure, CaseResult *result);
+
 #endif

@@ -173,11 +173,18 @@ typedef struct {
     FeatureTally *tallies;
 } RunResult;
 
+// Sees a failure that has only its verdict and outputs so far. The final result follows.
+typedef struct {
+    void (*show)(void *listener, const CaseResult *result);
+    void *listener;
+} FailureListener;
+
 // Called with each result as it becomes final, in report order. Returning false stops the run.
 // `more` says that the next result follows at once, so output need not be flushed yet.
 typedef struct {
     bool (*accept)(void *listener, CaseResult *result, bool more);
     void *listener;
+    FailureListener on_failure; // optional
 } ResultSink;
 
 const char *verdict_name(Verdict verdict);

@@ -103,8 +103,7 @@ static bool write_blind_spots(Scope *scope, Writer *writer, const CaseResult *re
     return true;
 }
 
-static bool write_in_full(Scope *scope, Writer *writer, const CaseResult *result,
-                          const ReportOptions *options) {
+bool text_begin_failure(Scope *scope, Writer *writer, const CaseResult *result) {
     bool settled = case_status(result, false) == STATUS_OK;
     write_heading(writer, result);
     if (settled && result->verdict != VERDICT_PASS)
@@ -113,8 +112,13 @@ static bool write_in_full(Scope *scope, Writer *writer, const CaseResult *result
     if (*coverage.text)
         writer_styled(writer, STYLE_DIM, "  %s", coverage.text);
     writer_end_line(writer);
-    if (!write_outputs(scope, writer, result) ||
-        (!result->trace.divergence_count && !write_explanations(scope, writer, result, options)) ||
+    return write_outputs(scope, writer, result);
+}
+
+static bool write_rest(Scope *scope, Writer *writer, const CaseResult *result,
+                       const ReportOptions *options) {
+    bool settled = case_status(result, false) == STATUS_OK;
+    if ((!result->trace.divergence_count && !write_explanations(scope, writer, result, options)) ||
         (result->trace.summary && !text_of_trace(scope, writer, result, options->layers)))
         return false;
     const char *remark = settled ? "" : phrase_remark(result);
@@ -126,6 +130,17 @@ static bool write_in_full(Scope *scope, Writer *writer, const CaseResult *result
     if (!options->blind_spots && !options->quiet)
         note_blind_spots(writer, result);
     return !options->blind_spots || write_blind_spots(scope, writer, result);
+}
+
+static bool write_in_full(Scope *scope, Writer *writer, const CaseResult *result,
+                          const ReportOptions *options) {
+    return text_begin_failure(scope, writer, result) && write_rest(scope, writer, result, options);
+}
+
+// A file that changed during the search makes an error of the failure.
+bool text_finish_failure(Scope *scope, Writer *writer, const CaseResult *result,
+                         const ReportOptions *options) {
+    return (result->verdict == VERDICT_FAIL ? write_rest : write_in_full)(scope, writer, result, options);
 }
 
 static void write_in_brief(Writer *writer, const CaseResult *result) {

@@ -3,13 +3,9 @@
 #include "judge/output_result.h"
 #include "judge/runtime_wording.h"
 
-#include <math.h>
-
 // Trying every pair of causes is slow. After this many recipes that no single cause explains, only
 // causes that the runtime has shown are paired. A count, unlike a clock, keeps reports repeatable.
 enum { THOROUGH_SEARCHES = 6 };
-// A large model has many probes.
-static const double SECONDS_FOR_A_RECIPE = 5;
 
 static bool record_answer(Scope *scope, const Answer *answer, CaseResult *result) {
     static const char *const FINDINGS[] = {[ANSWER_REFUSED] = "runtime-refused",
@@ -103,7 +99,7 @@ bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, Recip
     Scope scratch = scope_open(scope->context);
     JudgeOptions options = recipe_judging(recipe, tester->judge);
     bool search = how.search || options.search_seconds <= 0;
-    options.search_seconds = how.search ? fmin(options.search_seconds, SECONDS_FOR_A_RECIPE) : 0;
+    options.search_seconds = how.search ? options.search_seconds : 0;
     options.paired = tester->pair_searches < THOROUGH_SEARCHES ? NULL : &tester->shown;
     Requests requests;
     Answer answers[SERIES_REQUESTS];

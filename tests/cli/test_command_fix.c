@@ -164,8 +164,8 @@ static void shared_weights_are_left_alone(void **state) {
     Workshop workshop = with_model(
         *state, MODEL(NODE("Conv", "['x', 'w']", "u", "") NODE("Mul", "['u', 'u']", "v", "")
                           NODE("Conv", "['v', 'w']", "y", "") X(DIM(4)) Y(DIM(2)) WEIGHTS));
-    store(workshop, "5434, 12089", 2);
-    shell(workshop, "convcheck fix case -o new.onnx --cause kernel-flipped", 0);
+    store(workshop, "5434, 12089", 2); // which a flip in either conv gives
+    shell(workshop, "convcheck fix case -o new.onnx --cause kernel-flipped --node u", 0);
     assert_contains(decoded(workshop), "float_data: 1 float_data: 10 name: \"w\"");
     assert_contains(decoded(workshop), "input: \"v\" input: \"w\"");
     assert_passes(workshop);

@@ -112,7 +112,7 @@ static void names_node_and_cause_from_the_final_output(void **state) {
         {NO_OUTPUT_PADDING, "output-padding-ignored: up"},
         {TF32, "precision-tf32: first second up"},
         {TF32 | FLIP_SECOND, "kernel-flipped+precision-tf32: second"},
-        {FLIP_FIRST | NO_BIAS, "unexplained"},
+        {FLIP_FIRST | NO_BIAS, "kernel-flipped+bias-dropped: first second"},
     };
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
         Model model = with_wrong_output(*state, examples[i].mistakes);

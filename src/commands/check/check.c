@@ -6,12 +6,10 @@
 #include "commands/check/omissions.h"
 #include "graph/ops/conv.h"
 
-#include <math.h>
 #include <string.h>
 
 // A model this large keeps every thread busy on its own.
 enum { LARGE_FILE = 1 << 20 };
-static const double HURRIED_SEARCH_SECONDS = 0.5;
 
 typedef struct {
     const CheckTask *task;
@@ -50,6 +48,18 @@ static bool finish_case(Collector *collector, Scope *holder, const Source *sourc
     return ok;
 }
 
+typedef struct {
+    const SourceJob *job;
+    size_t index;
+} Position;
+
+// The data sets after this one come first.
+static bool load_other(Scope *scope, const void *state, size_t index, Case *other) {
+    const Position *position = state;
+    const OpenSource *open = &position->job->open;
+    return source_load_case(scope, open, (position->index + 1 + index) % open->names.count, other);
+}
+
 static bool check_case(const void *state, size_t index, Collector *collector) {
     const SourceJob *job = state;
     const char *name = job->open.names.items[index];
@@ -57,13 +67,14 @@ static bool check_case(const void *state, size_t index, Collector *collector) {
         return true;
     Scope scratch = scope_open(collector->scope->context), holder = scratch;
     JudgeOptions options = job->options.judge;
-    if (collector->hurried)
-        options.search_seconds = fmin(options.search_seconds, HURRIED_SEARCH_SECONDS);
+    OtherDataSets others = {job->open.names.count - 1, load_other, &(Position){job, index}};
+    options.others = job->source->kind == SOURCE_MODEL ? &others : NULL;
+    options.hurried = collector->hurried;
     Case test_case = {.path = job->source->path, .name = name, .graph = job->open.graph};
     bool skipped = test_case.graph && !options.all && !may_have_conv(test_case.graph);
     CaseResult result;
     bool judged = (skipped || source_load_case(&scratch, &job->open, index, &test_case)) &&
-                  judge_case(&holder, &test_case, &options, &result) &&
+                  judge_case_showing(&holder, &test_case, &options, collector->sink.on_failure, &result) &&
                   record_omissions(&holder, &job->options, &test_case,
                                    index ? &(UnusedFiles){0} : &job->open.unused, &result);
     MappedFiles own = {0};

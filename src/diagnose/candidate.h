@@ -1,0 +1,100 @@
+// What the parts of a search share.
+#ifndef CONVCHECK_DIAGNOSE_CANDIDATE_H
+#define CONVCHECK_DIAGNOSE_CANDIDATE_H
+
+#include "diagnose/search.h"
+#include "mistakes/effect.h"
+
+// A candidate that removes some of the error, and so may be one of two mistakes.
+typedef struct {
+    Mistake mistake;
+    double leaves; // the share of the distance
+    bool followed;
+} Lead;
+
+enum { LEADS = 3 };
+
+typedef struct {
+    Scope *scope;
+    Found *found;
+    Focus focus;
+    View whole;
+    double spent;       // work
+    double limit;       // for the current stage
+    double budget;      // for all of them
+    double deadline;    // the user's
+    bool stopped;       // by that deadline, or a limit in a hurried run
+    bool has_rule;      // a single rule matches, so no fit is worth trying
+    bool thin;          // a match rests on few values
+    size_t refused_elsewhere; // matches that another data set has refuted
+    Lead leads[LEADS];  // the nearest first; unused ones have no variants
+} Search;
+
+typedef struct {
+    Shape shape;
+    bool fits;
+} TriedShape;
+
+// A place in a view. It remembers what was tried there, as many variants give the same value.
+typedef struct {
+    Place place;
+    const Tensor *stored; // a conv's own output, if that is expected
+    double suspicion;     // its candidates' best score
+    size_t value_count, shape_count;
+    Fingerprint *values;
+    TriedShape *shapes;
+} Suspect;
+
+// candidate.c
+
+// False once the stage's work or the user's time is spent.
+bool search_goes_on(Search *search);
+
+// Closes the scope of one attempt. A wrong variant may need more than the limits allow, which
+// fails nothing.
+bool end_attempt(Search *search, Scope *scratch, bool ok);
+
+VariantCursor variants_up_to(const Search *search, int rarity);
+bool is_in_focus(const Search *search, const Variant *variant);
+Suspect suspect_at(const View *view, Place place);
+
+// Whether something expected depends on that input of the graph, other than as a conv's parameter.
+bool is_data_input(const Setup *setup, int value);
+
+// What working out a change at a target costs, apart from computing the node.
+double work_of_change(const Target *target, const Variant *variant);
+
+// Tries variants on top of the view's base, and keeps them if they match. With a suspect, they all
+// lie at its place; otherwise it is NULL.
+bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *added);
+
+// Tries a view's base, within narrower arithmetic.
+bool try_precision(Search *search, View *view, Precision precision);
+
+// evidence.c
+
+// Whether the node is a conv or a matrix product between the inputs and the expected outputs.
+bool is_product(const Schedule *schedule, size_t node);
+size_t first_product(const Setup *setup); // or the number of nodes
+
+// Keeps a match whose compared outputs agree, if it meets the standard of evidence. `view` is where
+// it was found, and `fitted` how many values it took from the expected outputs.
+bool weigh_match(Search *search, View *view, const Outputs *outputs, const Match *match,
+                 int64_t fitted);
+
+// Keeps a match that gives the same values as one that has been weighed.
+bool keep_match(Search *search, const Match *match);
+
+// matches.c: keeps the best matches, simplest first, and says what would tell them apart.
+bool rank_matches(Search *search);
+
+// fit.c: fits a scale and an offset to each channel of an input or of an inner conv.
+bool try_fits(Search *search, View *view);
+
+// pairs.c: tries two causes at a time in a lone conv.
+bool try_pairs(Search *search, View *view);
+
+// divergence.c: sets the part of the outputs that is to be searched.
+bool choose_part(Scope *scope, const Outputs *outputs, Found *found);
+
+#endif

@@ -1,0 +1,180 @@
+// The standard of evidence. Outputs that agree are not enough: so many mistakes are tried that some
+// agree by chance, and saturated or dead values agree with all of them.
+#include "diagnose/candidate.h"
+#include "diagnose/rounding.h"
+
+// Bits of agreement. A network offers a thousand times as many candidates as a lone conv, and the
+// values of its outputs hang together.
+enum { BITS_FOR_A_CAUSE = 10, BITS_FOR_A_NETWORK = 20, BITS_FOR_NARROW = 8, MOST_BITS_IN_A_VALUE = 24 };
+
+// With fewer values that tell, the search goes on to look for rivals.
+enum { AMPLE_VALUES = 16 };
+
+// Each data set is held against this many of the others, so that the time is linear in their number.
+enum { MOST_OTHER_DATA_SETS = 15 };
+
+static const double GROSS_DECOY = 1; // each value or weight is off by up to its own size
+
+typedef struct {
+    double bits;   // by which the elements came closer
+    double values; // that came closer and are not saturated
+} Evidence;
+
+static void weigh_elements(const Pair *pair, const Pair *before, const double *allowed, bool squashed,
+                           bool normalised, Evidence *evidence) {
+    double rms = finite_rms(pair->stored, pair->count);
+    for (size_t i = 0; i < pair->count; i++) {
+        double expected = pair->stored[i], was = before ? pair_error(before, i) : rms;
+        double is = fmax(pair_error(pair, i), allowed ? allowed[i] : 0);
+        if (!(was > is) || (normalised && expected > 0.5)) // the others give the largest share
+            continue;
+        bool saturated = squashed && (expected == 0 || fabs(expected) == 1 || !isfinite(expected));
+        evidence->bits += log2f((float)fmin(was / is, saturated ? 2 : 1 << MOST_BITS_IN_A_VALUE));
+        evidence->values += !saturated && expected != 0;
+    }
+}
+
+// Any variant whose windows miss the input gives zeros, so zeros alone point to none.
+static bool is_all_zeros(const Tensor *stored) {
+    return tensor_count(stored) && tensor_at(stored, 0) == 0 && tensor_is_constant(stored);
+}
+
+static bool gather_evidence(Scope *scope, const Search *search, const Outputs *outputs,
+                            Evidence *evidence) {
+    const Outputs *baseline = &search->whole.outputs;
+    for (size_t i = 0; i < outputs->count; i++) {
+        const Output *output = &outputs->items[i], *old = &baseline->items[i];
+        bool comparable = old->state == OUTPUT_COMPARED;
+        Pair pair, before;
+        if (!output_differs(old) || is_all_zeros(output->stored))
+            continue;
+        if (!pair_make(scope, &output->computed.tensor, output->stored, &pair))
+            return false;
+        before = pair;
+        if (comparable && !(before.reference = tensor_values(scope, &old->computed.tensor)))
+            return false;
+        weigh_elements(&pair, comparable ? &before : NULL, output->comparison.allowed,
+                       search->found->products > 1,
+                       graph_made_by(outputs->setup->graph, output->value, "Softmax") != ABSENT,
+                       evidence);
+    }
+    return true;
+}
+
+static bool is_convincing(const Search *search, const Evidence *evidence, const Match *match,
+                          int64_t fitted) {
+    double bits = evidence->bits * (1 - (double)fitted / fmax(evidence->values, 1));
+    return bits >= BITS_FOR_A_CAUSE * match->mistake.count +
+                       (search->found->products > 1 ? BITS_FOR_A_NETWORK : 0) +
+                       (match->precision ? BITS_FOR_NARROW : 0);
+}
+
+size_t first_product(const Setup *setup) {
+    const Schedule *schedule = &setup->schedule;
+    size_t node = 0;
+    while (node < setup->graph->node_count && !is_product(schedule, node))
+        node++;
+    return node;
+}
+
+bool is_product(const Schedule *schedule, size_t node) {
+    const NodeRole *role = &schedule->nodes[node];
+    int output = role->wanted ? schedule->graph->nodes[node].outputs[0] : ABSENT;
+    return has_flag(role->op, OP_MULTIPLIES | OP_CONV) && output != ABSENT &&
+           schedule->values[output].from_data;
+}
+
+// If the outputs stay as near when the blamed node also errs at random, they say nothing of it.
+static bool beats_decoy(Scope *scope, Search *search, View *view, const Match *match, bool *beats) {
+    const Mistake *mistake = &match->mistake;
+    const Place *place = &mistake->variants[mistake->count - 1].place;
+    const Setup *setup = view->setup;
+    Decoy decoy = {place->kind == AT_NODE ? (size_t)place->index : first_product(setup), GROSS_DECOY};
+    *beats = search->found->products < 2 || place->kind == AT_OUTPUT ||
+             (place->kind == AT_NODE && setup->schedule.nodes[decoy.node].for_shapes);
+    if (*beats)
+        return true;
+    size_t first = mistake_first_node(mistake, setup->graph);
+    Outputs outputs;
+    if (!view_replay(scope, view, &(ViewReplay){mistake, first, .hook = decoy_hook(&decoy)}, &outputs))
+        return false;
+    *beats = view_distance(view, &outputs) > match->distance * (1 + 1.0 / 4);
+    return true;
+}
+
+static bool holds_in(Scope *scope, const Search *search, const Case *other, const Match *match,
+                     bool *holds) {
+    const Setup *own = search->whole.setup;
+    Setup setup = {own->graph, own->survey, own->options, other->inputs, other->stored,
+                   .other_readings = own->other_readings};
+    Mistake mistake = match->mistake;
+    for (int i = 0; i < mistake.count; i++) {
+        Variant *variant = &mistake.variants[i];
+        if (variant->stored && !(variant->stored = bindings_find(
+                                     &other->stored, own->graph->nodes[variant->place.index].outputs[0])))
+            return true;
+    }
+    Outputs outputs;
+    if (!setup_prepare(scope, &setup) || !outputs_compute(scope, &setup, NULL, &mistake, &outputs) ||
+        !outputs_compare(scope, &outputs,
+                         match->precision ? match->precision : own->options->precision))
+        return false;
+    *holds = !any_output_differs(&outputs);
+    return true;
+}
+
+// A data set that cannot be read refutes nothing, and reports its own error.
+static bool holds_elsewhere(Search *search, const Match *match, bool *holds) {
+    const OtherDataSets *others = search->whole.setup->options->others;
+    bool ok = true;
+    *holds = true;
+    if (!others || search->found->narrowed || !match->mistake.count)
+        return true;
+    for (size_t i = 0; ok && *holds && i < others->count && i < MOST_OTHER_DATA_SETS; i++) {
+        Scope scratch = scope_open(search->scope->context);
+        Case other;
+        ok = others->load(&scratch, others->state, i, &other)
+                 ? holds_in(&scratch, search, &other, match, holds)
+                 : scope_error(&scratch)->kind == ERROR_INPUT;
+        if (ok && !*holds && search->found->doubt != DOUBT_OTHER_DATA_SET) {
+            search->found->doubt = DOUBT_OTHER_DATA_SET;
+            search->found->rejected = match->mistake;
+            ok = (search->found->data_set = text_copy(search->scope, other.name)) != NULL;
+        }
+        scope_close(&scratch);
+    }
+    return ok;
+}
+
+bool keep_match(Search *search, const Match *match) {
+    Found *found = search->found;
+    const Mistake *mistake = &match->mistake;
+    bool holds = false;
+    if (!holds_elsewhere(search, match, &holds))
+        return false;
+    search->refused_elsewhere += !holds;
+    Match *kept = holds ? APPEND(search->scope, found->matches, found->count) : NULL;
+    if (!kept)
+        return !holds;
+    *kept = *match;
+    search->has_rule |=
+        mistake->count == 1 && !variant_is_fitted(mistake->variants) && !match->precision;
+    return true;
+}
+
+bool weigh_match(Search *search, View *view, const Outputs *outputs, const Match *match,
+                 int64_t fitted) {
+    Scope scratch = scope_open(search->scope->context);
+    Evidence evidence = {0};
+    bool proves = !match->mistake.count; // a precision has shown its signature
+    bool ok = proves || (gather_evidence(&scratch, search, outputs, &evidence) &&
+                         (!is_convincing(search, &evidence, match, fitted) ||
+                          beats_decoy(&scratch, search, view, match, &proves)));
+    scope_close(&scratch);
+    if (ok && !proves && !search->found->doubt && !fitted && match->mistake.count == 1) {
+        search->found->doubt = DOUBT_THIN_DATA;
+        search->found->rejected = match->mistake;
+    }
+    search->thin |= proves && match->mistake.count && evidence.values < AMPLE_VALUES;
+    return ok && (!proves || keep_match(search, match));
+}

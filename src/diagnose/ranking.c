@@ -1,0 +1,161 @@
+#include "diagnose/ranking.h"
+
+#include "diagnose/candidate.h"
+#include "diagnose/least_squares.h"
+#include "diagnose/rounding.h"
+#include "graph/ops/vector.h"
+
+// A random gradient gives one sample of a move's length. Its sums over the channels give many,
+// which are nearly independent; a tensor of few channels is cut into this many runs.
+enum { LEAST_RUNS = 12, PIECE = 512 };
+
+// Taken from the cosine for each factor of e between the lengths. A first-order estimate of a gross
+// mistake is often off by 2.
+static const double LENGTH_PENALTY = 0.05;
+
+// Any gross mistake moves a network's outputs along the same few directions, which say nothing of
+// its place. Decoys show them, and both sweeps leave them out.
+enum { MOST_DECOYS = 8, PRODUCTS_PER_DECOY = 2, ROWS_PER_DECOY = 4 };
+static const double DECOY_SIZE = 1.5;
+
+typedef struct {
+    View *view;
+    float **gradients;
+} Keeper;
+
+static bool keep_gradient(void *state, const Gradient *gradient) {
+    const Keeper *keeper = state;
+    if (!gradient->values)
+        return true;
+    size_t count = (size_t)shape_count(gradient->shape);
+    float *kept = scope_alloc_raw(&keeper->view->scope, count, sizeof *kept);
+    for (size_t i = 0; kept && i < count; i++)
+        kept[i] = (float)gradient->values[i];
+    keeper->gradients[gradient->value] = kept;
+    return kept != NULL;
+}
+
+static double weighted_squares(const View *view) {
+    double sum = 0;
+    for (size_t i = 0; i < view->outputs.count; i++) {
+        const Output *output = &view->outputs.items[i];
+        for (size_t j = 0, count = tensor_count(output->stored); j < count; j++) {
+            double value = tensor_at(&output->computed.tensor, j) * view->weights[i][j];
+            sum += isfinite(value) ? value * value : 0;
+        }
+    }
+    return sum;
+}
+
+static bool sweep_along(Scope *scope, View *view, const double *direction, size_t rows, float **gradients) {
+    Bindings seeds;
+    return view_seed(scope, view, direction, rows, &seeds) &&
+           view_sweep(view, &seeds, keep_gradient, &(Keeper){view, gradients});
+}
+
+// Sketches the moves that gross errors make in some convs and products, from the first to the last.
+static bool sketch_decoys(View *view, size_t products, size_t decoys, size_t rows, double *moves) {
+    const Schedule *schedule = &view->setup->schedule;
+    bool ok = true;
+    for (size_t node = 0, seen = 0, done = 0; ok && done < decoys; node++) {
+        if (!is_product(schedule, node) || seen++ < (2 * done + 1) * products / (2 * decoys))
+            continue;
+        Scope scratch = scope_open(view->scope.context);
+        Decoy decoy = {node, DECOY_SIZE};
+        Outputs outputs;
+        ok = view_replay(&scratch, view, &(ViewReplay){&view->base, node, .hook = decoy_hook(&decoy)}, &outputs);
+        if (ok)
+            view_sketch(view, &outputs, rows, moves + done++ * rows);
+        scope_close(&scratch);
+    }
+    return ok;
+}
+
+static bool sweep_both(Scope *scope, View *view, size_t products, Ranking *ranking) {
+    size_t rows = (size_t)max_i64((int64_t)view_value_count(view), 1);
+    size_t decoys = (size_t)min_i64(min_i64(MOST_DECOYS, (int64_t)products / PRODUCTS_PER_DECOY), (int64_t)rows / ROWS_PER_DECOY);
+    double *vectors = scope_alloc(scope, (decoys + 2) * rows, sizeof *vectors);
+    if (!vectors || !sketch_decoys(view, products, decoys, rows, vectors))
+        return false;
+    double *errors = vectors + decoys * rows, *random = errors + rows;
+    view_sketch(view, NULL, rows, errors);
+    values_fill(random, rows, 1); // the sketch has the random signs
+    ranking->reach = fmax(sqrt(weighted_squares(view) / dot(errors, errors, rows)), 1);
+    for (size_t i = 0; i < decoys; i++)
+        for (size_t j = i + 1; j < decoys + 2; j++)
+            remove_direction(vectors + j * rows, vectors + i * rows, rows);
+    ranking->errors = dot(errors, errors, rows);
+    return sweep_along(scope, view, errors, rows, ranking->along) &&
+           sweep_along(scope, view, random, rows, ranking->random);
+}
+
+bool ranking_make(View *view, size_t products, Ranking *ranking) {
+    size_t values = view->setup->graph->value_count;
+    Scope scratch = scope_open(view->scope.context);
+    *ranking = (Ranking){.along = scope_alloc(&view->scope, values, sizeof(float *)),
+                         scope_alloc(&view->scope, values, sizeof(float *))};
+    bool ok = ranking->along && ranking->random && sweep_both(&scratch, view, products, ranking);
+    scope_close(&scratch);
+    return ok;
+}
+
+bool ranking_covers(const Ranking *ranking, const View *view, int value, const Shape *shape) {
+    if (!ranking->along || value == ABSENT || !ranking->along[value] || !ranking->random[value])
+        return false;
+    const Tensor *own = &view->evaluation.slots[value].tensor;
+    return own->data && shape_equal(&own->shape, shape);
+}
+
+static const double *read_piece(const Tensor *tensor, size_t first, size_t count, double *room) {
+    const double *values = tensor_doubles(tensor);
+    if (values)
+        return values + first;
+    tensor_read(tensor, first, count, room);
+    return room;
+}
+
+// Adds the products of the change with both gradients to `sums`.
+static void add_piece(const double *own, const double *changed, const float *along,
+                      const float *random, size_t count, double sums[2]) {
+    double change[PIECE], first[PIECE], second[PIECE];
+    for (size_t i = 0; i < count; i++) {
+        change[i] = changed[i] - own[i];
+        first[i] = along[i];
+        second[i] = random[i];
+    }
+    sums[0] += dot(change, first, count);
+    sums[1] += dot(change, second, count);
+}
+
+Effect ranking_effect(const Ranking *ranking, const View *view, int value, const Tensor *changed) {
+    const Tensor *own = &view->evaluation.slots[value].tensor;
+    const Shape *shape = &own->shape;
+    size_t count = tensor_count(own);
+    int64_t channel = shape_product(shape, (int)min_i64(shape->rank, 2), shape->rank);
+    size_t run = (size_t)max_i64(min_i64(channel, (int64_t)count / LEAST_RUNS), 1);
+    Effect effect = {0};
+    for (size_t begin = 0; begin < count; begin += run) {
+        size_t end = (size_t)min_i64((int64_t)(begin + run), (int64_t)count);
+        double sums[2] = {0}, before[PIECE], after[PIECE];
+        for (size_t first = begin; first < end; first += PIECE) {
+            size_t length = (size_t)min_i64(PIECE, (int64_t)(end - first));
+            add_piece(read_piece(own, first, length, before), read_piece(changed, first, length, after),
+                      ranking->along[value] + first, ranking->random[value] + first, length, sums);
+        }
+        effect.along += sums[0] / ranking->errors;
+        effect.squares += sums[1] * sums[1] / ranking->errors;
+    }
+    *view->spent += WORK_OF_ELEMENT / 2 * (double)count;
+    return effect;
+}
+
+double effect_direction(Effect effect) {
+    double cosine = effect.along / sqrt(effect.squares);
+    return isfinite(cosine) ? fmin(cosine, 1) : 0;
+}
+
+// No mistake moves the outputs much farther than their own length, whatever its first order says.
+double effect_penalty(const Ranking *ranking, Effect effect) {
+    double length = fmin(fmax(sqrt(effect.squares), effect.along), ranking->reach);
+    return LENGTH_PENALTY * fabs(log(fmax(length, 1e-9)));
+}
