@@ -133,6 +133,15 @@ static void weights_alone_give_warnings(void **state) {
     }
 }
 
+static void a_conv_that_is_vouched_for_may_still_hide_a_small_cause(void **state) {
+    Network network = passing_conv(*state, FLOATS(SHAPE(1, 1, 4), 1, 2, 4, 8),
+                                   FLOATS(SHAPE(1, 1, 3), 1, 5, 2), FLOATS(SHAPE(1), 0x1p-24));
+    JudgeOptions options = judge_defaults();
+    options.blind_spots = true;
+    CaseResult result = network_judge(&network, &options);
+    require(result.coverage.vouched && is_blind(&result, "bias-dropped", "conv"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_symmetric_kernel_or_constant_input_is_noted_by_default),
@@ -141,6 +150,7 @@ int main(void) {
         SCOPED_TEST(the_list_of_a_deep_network_is_complete),
         SCOPED_TEST(a_case_fails_if_it_could_not_detect_what_it_should_catch),
         SCOPED_TEST(weights_alone_give_warnings),
+        SCOPED_TEST(a_conv_that_is_vouched_for_may_still_hide_a_small_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

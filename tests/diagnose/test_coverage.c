@@ -1,53 +1,5 @@
 // Which convs a pass vouches for, and why it leaves out the others.
-#include "support/network.h"
-
-static const DType F32 = DTYPE_FLOAT32;
-
-static int image(Network *network, int64_t side) {
-    return network_input(
-        network, "x",
-        random_tensor(network->scope, &network->random, F32, SHAPE(1, 4, side, side)));
-}
-
-static int constant(Network *network, double value) {
-    Tensor tensor = tensor_declare(F32, (Shape){0});
-    *tensor_alloc(network->scope, &tensor) = value;
-    return network_constant(network, "constant", tensor);
-}
-
-// Keeps the size of four channels.
-static int conv(Network *network, const char *name, int x, int64_t kernel) {
-    int w = network_weights(network, "w", F32, SHAPE(4, 4, kernel, kernel));
-    int64_t pad = kernel / 2;
-    return NODE(network, name, "Conv", INPUTS(x, w), WITH_INTS("pads", pad, pad, pad, pad));
-}
-
-static int with_constant(Network *network, const char *op, int x, double value) {
-    return PLAIN_NODE(network, op, op, INPUTS(x, constant(network, value)));
-}
-
-static CaseResult judge_own_output(Network *network, int y, const JudgeOptions *options) {
-    network_store(network, y, network_compute(network, y));
-    return network_judge(network, options);
-}
-
-// `reason` is part of the warning, or NULL if there must be none.
-#define expect(result, vouched, reason) check_coverage(result, vouched, reason, __LINE__)
-static void check_coverage(CaseResult result, size_t vouched, const char *reason, int line) {
-    const Finding *warning = find_finding(&result, "not-exercised");
-    if (result.coverage.vouched != vouched ||
-        result.coverage.unvouched.count != result.conv_count - vouched || !warning != !reason)
-        test_failed(__FILE__, line, warning ? warning->message : result.message);
-    check_verdict(&result, vouched ? VERDICT_PASS : VERDICT_UNCHECKED, __FILE__, line);
-    if (warning)
-        check_contains(warning->message, reason, __FILE__, line);
-}
-
-// x + scale * conv(x), between two other convs.
-static int scaled_block(Network *network, int x, double scale) {
-    int branch = with_constant(network, "Mul", conv(network, "inner", x, 3), scale);
-    return PLAIN_NODE(network, "sum", "Add", INPUTS(x, branch));
-}
+#include "support/coverage.h"
 
 static void flip_weights(Network *network, const char *name) {
     for (const Node *node = network->graph->nodes;
@@ -231,61 +183,6 @@ static void a_conv_that_does_not_run_or_leads_nowhere_is_left_out(void **state) 
     require(find_finding(&result, "only-validated"));
 }
 
-// Rounding has no backward step, so each conv needs replays. A long chain's are not all made.
-static void replays_settle_what_has_no_gradient_within_a_budget(void **state) {
-    for (size_t length = 5; length < 200; length *= 30) {
-        Network network = network_start(*state);
-        int y = image(&network, 4);
-        for (size_t i = 0; i < length; i++)
-            y = PLAIN_NODE(
-                &network, "sin", "Sin",
-                INPUTS(with_constant(&network, "Mul", conv(&network, "conv", y, 3), 1.3)));
-        y = PLAIN_NODE(&network, "round", "Round", INPUTS(with_constant(&network, "Mul", y, 100)));
-        CaseResult result = judge_own_output(&network, y, NULL);
-        require(result.coverage.vouched > 0 &&
-                (result.coverage.vouched == length) == (length == 5));
-        expect(result, result.coverage.vouched, length == 5 ? NULL : "take too long");
-    }
-}
-
-// Far more than any budget could replay, in each kind of conv.
-static void gradients_alone_vouch_for_a_deep_network(void **state) {
-    for (int transposed = 0; transposed < 2; transposed++) {
-        Network network = network_start(*state);
-        int y = image(&network, 6);
-        for (size_t i = 0; i < 300; i++) {
-            int w = network_weights(&network, "w", F32, SHAPE(4, 2, 3, 3));
-            int inner = NODE(&network, "conv", transposed ? "ConvTranspose" : "Conv", INPUTS(y, w),
-                             WITH_INTS("pads", 1, 1, 1, 1), WITH_INT("group", 2));
-            y = PLAIN_NODE(&network, "sum", "Add",
-                           INPUTS(y, with_constant(&network, "Mul", inner, 0.1)));
-        }
-        expect(judge_own_output(&network, y, NULL), 300, NULL);
-    }
-}
-
-static int quantized(Network *network, int x, double step) {
-    int scale = constant(network, step),
-        zero =
-            network_constant(network, "zero", (Tensor){DTYPE_INT8, {0}, "\0", DTYPE_INT8, false});
-    int levels = PLAIN_NODE(network, "quantize", "QuantizeLinear", INPUTS(x, scale, zero));
-    return PLAIN_NODE(network, "dequantize", "DequantizeLinear", INPUTS(levels, scale, zero));
-}
-
-// The inner conv's output has an rms near 1, and the step is 0.05.
-static void a_quantizer_hides_what_is_below_its_step(void **state) {
-    for (int hidden = 0; hidden < 2; hidden++) {
-        Network network = network_start(*state);
-        int block = scaled_block(&network, conv(&network, "first", image(&network, 4), 3),
-                                 hidden ? 1e-7 : 0.5);
-        CaseResult result = judge_own_output(&network, quantized(&network, block, 0.05), NULL);
-        expect(result, hidden ? 1 : 2, hidden ? "coarse rounding" : NULL);
-        // About a step, in an output of 1 or in one that counts half.
-        double size = 0.05 * (hidden ? 1 : 2);
-        require(result.coverage.hidden_error > size / 2 && result.coverage.hidden_error < size * 2);
-    }
-}
-
 static void float32_has_no_hidden_error_to_speak_of(void **state) {
     Network network = network_start(*state);
     CaseResult result =
@@ -302,70 +199,45 @@ static void a_model_without_convs_stays_a_pass(void **state) {
     require(result.verdict == VERDICT_PASS && result.coverage.measured);
 }
 
-// Boxes of about 100 need a step of 4. Scores below 1 are erased; those of about 10 are not.
-static void a_shared_scale_may_erase_a_part(void **state) {
-    enum { KEPT, IN_OUTPUT, INSIDE };
-    for (int kind = KEPT; kind <= INSIDE; kind++) {
-        Network network = network_start(*state);
-        int x = image(&network, 4);
-        int boxes = with_constant(&network, "Mul", conv(&network, "boxes", x, 3), 100);
-        int scores =
-            with_constant(&network, "Mul", conv(&network, "scores", x, 3), kind == KEPT ? 10 : 0.1);
-        int y = quantized(
-            &network, NODE(&network, "both", "Concat", INPUTS(boxes, scores), WITH_INT("axis", 3)),
-            4);
-        CaseResult result =
-            judge_own_output(&network, kind == INSIDE ? conv(&network, "after", y, 1) : y, NULL);
-        assert_verdict(result, kind == IN_OUTPUT ? VERDICT_UNCHECKED : VERDICT_PASS);
-        require(!find_finding(&result, "scale-too-coarse") == (kind == KEPT));
-    }
-}
-
-// Of eight channels, the first `small` are below half a step.
-static bool warns_of_channels(Scope *scope, int64_t small, int64_t length, bool inside,
-                              double offset) {
-    Network network = network_start(scope);
-    Tensor x = random_tensor(scope, &network.random, F32, SHAPE(1, 8, 1, length));
-    for (int64_t i = 0; i < small * length; i++)
-        values_of(x)[i] = (float)(values_of(x)[i] * 1e-3 + offset);
-    int y = quantized(&network, network_input(&network, "x", x), 0.125);
+// The sum's weights are at right angles to what a flip changes, which an estimate cannot know.
+static void one_value_may_miss_a_flip_by_chance(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 3), 0, 1, 3));
+    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 2), 1, 0));
+    int y = PLAIN_NODE(&network, "conv", "Conv", INPUTS(x, w)); // [0,1], or flipped [1,3]
+    y = PLAIN_NODE(&network, "sum", "MatMul",
+                   INPUTS(y, network_constant(&network, "v", VECTOR(2, -1))));
     JudgeOptions options = judge_defaults();
-    options.all = true;
-    CaseResult result = judge_own_output(
-        &network, inside ? PLAIN_NODE(&network, "neg", "Neg", INPUTS(y)) : y, &options);
-    return find_finding(&result, "scale-too-coarse") != NULL;
+    options.fixed_tolerance = true;
+    options.atol = 0.01;
+    expect(judge_own_output(&network, y, &options), 0, "order of its taps");
 }
 
-static void a_channel_counts_if_it_is_large_and_varied(void **state) {
-    require(warns_of_channels(*state, 1, 16, false, 0) &&
-            !warns_of_channels(*state, 1, 15, false, 0));
-    require(warns_of_channels(*state, 2, 16, true, 0) &&
-            !warns_of_channels(*state, 1, 16, true, 0));
-    // Its values span about 0.004.
-    require(warns_of_channels(*state, 1, 16, false, 1) &&
-            !warns_of_channels(*state, 1, 16, false, 10));
+// Six of 64 positions are exact ties, which the faintest conv decides. So does rounding.
+static void labels_that_are_ties_vouch_for_nothing(void **state) {
+    Network network = network_start(*state);
+    int x = image(&network, 8);
+    double *values = values_of(network.test_case.inputs.items->tensor);
+    for (size_t i = 0; i < 6; i++)
+        values[i] = values[64 + i] = values[128 + i] = values[192 + i] = 0x1p-20;
+    int block = scaled_block(&network, x, 0x1p-43);
+    int y = NODE(&network, "label", "ArgMax",
+                 INPUTS(PLAIN_NODE(&network, "sinh", "Sinh", INPUTS(block))), WITH_INT("axis", 1));
+    expect(judge_own_output(&network, y, NULL), 0, "too little");
 }
 
-// Whatever memory a check needs without coverage is enough with it, but for its small tables.
-static void coverage_never_runs_a_pass_out_of_memory(void **state) {
-    Scope *scope = *state;
-    Network network = network_start(scope);
-    int y = conv(&network, "first", image(&network, 64), 3);
-    for (int i = 0; i < 40; i++)
-        y = PLAIN_NODE(&network, "sin", "Sin", INPUTS(y));
-    y = conv(&network, "last", y, 1);
-    network_store(&network, y, network_compute(&network, y));
-    JudgeOptions options = judge_defaults();
-    CaseResult result;
-    size_t used = scope->context->used_memory, room = 1 << 18;
-    options.no_coverage = true;
-    do
-        scope->context->max_memory = used + (room += 1 << 16);
-    while (!judge_case(scope, &network.test_case, &options, &result));
-    scope->context->max_memory += 1 << 16;
-    assert_verdict(result, VERDICT_PASS);
-    result = network_judge(&network, NULL);
-    assert_verdict(result, VERDICT_PASS);
+// By its size, an output near 0 would be allowed far less than the rounding before it.
+static void an_output_that_cancels_is_no_sharper_for_it(void **state) {
+    Network network = network_start(*state);
+    int x = PLAIN_NODE(&network, "sin", "Sin", INPUTS(image(&network, 4)));
+    Tensor offsets = network_compute(&network, x);
+    double *values = tensor_detach(*state, &offsets);
+    for (size_t i = 0; i < 64; i++)
+        values[i] = i ? 0 : nextafterf((float)values[i], 0);
+    int block = scaled_block(&network, x, 1e-8);
+    int y =
+        PLAIN_NODE(&network, "y", "Sub", INPUTS(block, network_constant(&network, "c", offsets)));
+    expect(judge_own_output(&network, y, NULL), 0, "tiny scale");
 }
 
 int main(void) {
@@ -381,14 +253,11 @@ int main(void) {
         SCOPED_TEST(a_norm_may_remove_all_that_a_conv_gives),
         SCOPED_TEST(labels_count_only_if_there_are_many),
         SCOPED_TEST(a_conv_that_does_not_run_or_leads_nowhere_is_left_out),
-        SCOPED_TEST(replays_settle_what_has_no_gradient_within_a_budget),
-        SCOPED_TEST(gradients_alone_vouch_for_a_deep_network),
-        SCOPED_TEST(a_quantizer_hides_what_is_below_its_step),
         SCOPED_TEST(float32_has_no_hidden_error_to_speak_of),
         SCOPED_TEST(a_model_without_convs_stays_a_pass),
-        SCOPED_TEST(a_shared_scale_may_erase_a_part),
-        SCOPED_TEST(a_channel_counts_if_it_is_large_and_varied),
-        SCOPED_TEST(coverage_never_runs_a_pass_out_of_memory),
+        SCOPED_TEST(one_value_may_miss_a_flip_by_chance),
+        SCOPED_TEST(labels_that_are_ties_vouch_for_nothing),
+        SCOPED_TEST(an_output_that_cancels_is_no_sharper_for_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

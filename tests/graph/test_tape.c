@@ -343,6 +343,21 @@ static void an_if_passes_gradients_to_the_branch_taken(void **state) {
     }
 }
 
+// From -1 to 254 the step is 1. Dequantizing by the quantizer's own scale loses no path.
+static void a_dynamic_scale_counts_as_a_constant(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", VECTOR(-1, 7, 254));
+    int q = PLAIN_NODE(&network, "q", "DynamicQuantizeLinear", INPUTS(x));
+    int outputs[] = {q, graph_add_value(*state, network.graph, "scale"),
+                     graph_add_value(*state, network.graph, "zero")};
+    network.graph->nodes->outputs = outputs;
+    network.graph->nodes->output_count = 3;
+    network.graph->values[outputs[1]].producer = network.graph->values[outputs[2]].producer = 0;
+    int y = PLAIN_NODE(&network, "y", "DequantizeLinear", INPUTS(q, outputs[1], outputs[2]));
+    const Gradient *of = gradients_from(&network, y, VECTOR(2, 3, 4), SIZE_MAX);
+    require(!of[x].partial && of[x].values[1] == 3);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(functions_of_one_element),
@@ -360,6 +375,7 @@ int main(void) {
         SCOPED_TEST(a_full_tape_or_sweep_fails_nothing),
         SCOPED_TEST(a_tape_is_swept_again_and_ends_where_it_is_asked_to),
         SCOPED_TEST(an_if_passes_gradients_to_the_branch_taken),
+        SCOPED_TEST(a_dynamic_scale_counts_as_a_constant),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

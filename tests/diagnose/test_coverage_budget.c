@@ -1,0 +1,108 @@
+// Coverage of models that are too large to replay conv by conv, or for the memory at hand.
+#include "support/coverage.h"
+
+// Rounding has no backward step, so each conv needs replays. A long chain's are not all made.
+static void replays_settle_what_has_no_gradient_within_a_budget(void **state) {
+    for (size_t length = 5; length < 200; length *= 30) {
+        Network network = network_start(*state);
+        int y = image(&network, 4);
+        for (size_t i = 0; i < length; i++)
+            y = PLAIN_NODE(
+                &network, "sin", "Sin",
+                INPUTS(with_constant(&network, "Mul", conv(&network, "conv", y, 3), 1.3)));
+        y = PLAIN_NODE(&network, "round", "Round", INPUTS(with_constant(&network, "Mul", y, 100)));
+        CaseResult result = judge_own_output(&network, y, NULL);
+        require(result.coverage.vouched > 0 &&
+                (result.coverage.vouched == length) == (length == 5));
+        expect(result, result.coverage.vouched, length == 5 ? NULL : "take too long");
+    }
+}
+
+// Far more than any budget could replay, in each kind of conv.
+static void gradients_alone_vouch_for_a_deep_network(void **state) {
+    for (int transposed = 0; transposed < 2; transposed++) {
+        Network network = network_start(*state);
+        int y = image(&network, 6);
+        for (size_t i = 0; i < 300; i++) {
+            int w = network_weights(&network, "w", F32, SHAPE(4, 2, 3, 3));
+            int inner = NODE(&network, "conv", transposed ? "ConvTranspose" : "Conv", INPUTS(y, w),
+                             WITH_INTS("pads", 1, 1, 1, 1), WITH_INT("group", 2));
+            y = PLAIN_NODE(&network, "sum", "Add",
+                           INPUTS(y, with_constant(&network, "Mul", inner, 0.1)));
+        }
+        expect(judge_own_output(&network, y, NULL), 300, NULL);
+    }
+}
+
+// Whatever memory a check needs without coverage is enough with it, but for its small tables.
+static void coverage_never_runs_a_pass_out_of_memory(void **state) {
+    Scope *scope = *state;
+    Network network = network_start(scope);
+    int y = conv(&network, "first", image(&network, 64), 3);
+    for (int i = 0; i < 40; i++)
+        y = PLAIN_NODE(&network, "sin", "Sin", INPUTS(y));
+    y = conv(&network, "last", y, 1);
+    network_store(&network, y, network_compute(&network, y));
+    JudgeOptions options = judge_defaults();
+    CaseResult result;
+    size_t used = scope->context->used_memory, room = 1 << 18;
+    options.no_coverage = true;
+    do
+        scope->context->max_memory = used + (room += 1 << 16);
+    while (!judge_case(scope, &network.test_case, &options, &result));
+    scope->context->max_memory += 1 << 16;
+    assert_verdict(result, VERDICT_PASS);
+    result = network_judge(&network, NULL);
+    assert_verdict(result, VERDICT_PASS);
+}
+
+static CaseResult judge_300_blocks(Scope *scope, double scale, bool pooled) {
+    Network network = network_start(scope);
+    int y = conv(&network, "first", image(&network, 4), 1);
+    for (int i = 0; i < 300; i++)
+        y = scaled_block(&network, y, scale);
+    if (pooled)
+        y = PLAIN_NODE(&network, "mean", "GlobalAveragePool",
+                       INPUTS(PLAIN_NODE(&network, "sin", "Sin", INPUTS(y))));
+    return judge_own_output(&network, y, NULL);
+}
+
+// The rounding of 300 sums allows about 1e-5, and a guess at it from the last layers 1e-4.
+static void faint_convs_are_settled_without_replays(void **state) {
+    expect(judge_300_blocks(*state, 2e-4, false), 301, NULL);
+    expect(judge_300_blocks(*state, 0.05, true), 301, NULL);
+    CaseResult result = judge_300_blocks(*state, 1e-12, false);
+    expect(result, 1, "tiny scale");
+    assert_int_equal(result.finding_count, 1);
+}
+
+// A pool's gradient says nothing, and one replay of this conv is more than a small model may spend.
+static void a_large_model_may_spend_a_few_evaluations(void **state) {
+    for (int alone = 0; alone < 2; alone++) {
+        Network network = network_start(*state);
+        int x = image(&network, 64);
+        int wide =
+            NODE(&network, "tile", "Concat", INPUTS(x, x, x, x, x, x, x, x), WITH_INT("axis", 1));
+        if (!alone)
+            wide =
+                PLAIN_NODE(&network, "sin", "Sin",
+                           INPUTS(PLAIN_NODE(&network, "first", "Conv",
+                                             INPUTS(wide, network_weights(&network, "w", F32,
+                                                                          SHAPE(32, 32, 1, 1))))));
+        int y = PLAIN_NODE(&network, "conv", "Conv",
+                           INPUTS(wide, network_weights(&network, "w", F32, SHAPE(512, 32, 5, 5))));
+        y = PLAIN_NODE(&network, "mean", "GlobalAveragePool", INPUTS(y));
+        expect(judge_own_output(&network, y, NULL), alone ? 1 : 2, NULL);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(replays_settle_what_has_no_gradient_within_a_budget),
+        SCOPED_TEST(gradients_alone_vouch_for_a_deep_network),
+        SCOPED_TEST(coverage_never_runs_a_pass_out_of_memory),
+        SCOPED_TEST(faint_convs_are_settled_without_replays),
+        SCOPED_TEST(a_large_model_may_spend_a_few_evaluations),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
