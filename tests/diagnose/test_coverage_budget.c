@@ -69,7 +69,7 @@ static CaseResult judge_300_blocks(Scope *scope, double scale, bool pooled) {
 
 // The rounding of 300 sums allows about 1e-5, and a guess at it from the last layers 1e-4.
 static void faint_convs_are_settled_without_replays(void **state) {
-    expect(judge_300_blocks(*state, 2e-4, false), 301, NULL);
+    expect(judge_300_blocks(*state, 6e-5, false), 301, NULL);
     expect(judge_300_blocks(*state, 0.05, true), 301, NULL);
     CaseResult result = judge_300_blocks(*state, 1e-12, false);
     expect(result, 1, "tiny scale");
