@@ -42,7 +42,7 @@ bool outputs_noise_is_known(const Outputs *outputs) {
 }
 
 double yardstick_slack(const Outputs *outputs) {
-    return ESTIMATE_MARGIN * (outputs_noise_is_known(outputs) ? 1 : NOISE_GAIN / NOISE_RMS_LIMIT);
+    return outputs_noise_is_known(outputs) ? ESTIMATE_MARGIN : NOISE_GAIN / NOISE_RMS_LIMIT;
 }
 
 // The allowance of a typical element: a geometric mean, to within a factor of 2. An element near

@@ -25,7 +25,7 @@ typedef struct {
 // `thorough` says that the comparisons hold the whole graph's noise.
 bool yardstick_make(Scope *scope, const Outputs *outputs, bool thorough, Yardstick *yardstick);
 
-// About how far the threshold of a yardstick that knows the noise lies above what really fails.
+// At least how far the threshold of a yardstick that knows the noise lies above what really fails.
 double yardstick_slack(const Outputs *outputs);
 
 // Sweeps the tape from the weights, and raises the threshold above the quantizers' noise. For a
