@@ -16,7 +16,7 @@ typedef struct {
     // has a type that we cannot hold.
     Bindings stored;
     const Trace *trace; // optional
-    bool worked; // written out in a case file, to state one fact, however little else it tests
+    bool worked; // from a case file or the suite: it states one fact, however little else it tests
     size_t catch_count;
     const char *const *catches; // ids of causes that the case must be able to detect
     const char *unused;         // optional: a list of what the data set holds besides

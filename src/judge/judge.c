@@ -182,7 +182,7 @@ static bool conclude_match(CaseState *state) {
         return false;
     if (result->verdict != VERDICT_PASS)
         return true;
-    if (eraser && !state->findings.options->no_coverage) {
+    if (eraser && !state->test_case->worked && !state->findings.options->no_coverage) {
         result->verdict = VERDICT_UNCHECKED;
         text_add(&state->message,
                  "The expected values agree with the model, but %.300s has erased a part of them.",
@@ -234,7 +234,8 @@ static bool judge_stored(CaseState *state) {
     }
     Found found = {0};
     if (!state->test_case->trace && outputs_match(outputs) &&
-        !search_behind_precision(scratch, outputs, &found) && scope_error(scope)->kind != ERROR_LIMIT)
+        !search_behind_precision(scratch, outputs, &found) &&
+        scope_error(scope)->kind != ERROR_LIMIT)
         return false;
     result->search_cut_short = found.cut_short;
     if ((state->test_case->trace &&
@@ -350,7 +351,7 @@ bool judge_case_showing(Scope *scope, const Case *test_case, const JudgeOptions 
                        .findings = {scope, &scratch, test_case->graph, options, .result = result},
                        .message = {.scope = scope},
                        .recorded = scope_open(scope->context),
- .on_failure = on_failure};
+                       .on_failure = on_failure};
     bool ok = result->path && result->name && judge(&state) &&
               (result->message = text_finish(&state.message));
     scope_close(&state.recorded);

@@ -21,8 +21,8 @@ static int build_deformable(Builder *builder) {
     const int *inputs = builder->conv_inputs;
     Shape shape = builder->y_shape, w = recipe_problem(recipe).w.shape;
     shape.dim[1] = shape_product(&w, 2, w.rank) * (1 + recipe->offset_groups);
-    int mask = recipe->mask ? build_input(builder, "mask", build_values(builder, shape, 3, 0.5))
-                            : ABSENT;
+    int mask =
+        recipe->mask ? build_input(builder, "mask", build_values(builder, shape, 3, 0.5)) : ABSENT;
     shape.dim[1] *= recipe->rank;
     int offsets = build_input(builder, "offsets", build_values(builder, shape, 8, 0.25));
     return NODE(builder, "DeformConv", builder->conv_attributes, inputs[0], inputs[1], offsets,
@@ -44,10 +44,10 @@ static int build_float_graph(Builder *builder, uint64_t seed) {
     inputs[1] = build_weights(builder, "w", problem.w);
     inputs[2] = recipe->bias ? build_weights(builder, "b", problem.b) : ABSENT;
     inputs[0] = build_lead(builder, builder->x);
-    return build_steps(builder, recipe->form == FORM_DEFORM
-                                    ? build_deformable(builder)
-                                    : build_node(builder, recipe_op(recipe),
-                                                 builder->conv_attributes, inputs, 3));
+    return build_steps(
+        builder, recipe->form == FORM_DEFORM
+                     ? build_deformable(builder)
+                     : build_node(builder, recipe_op(recipe), builder->conv_attributes, inputs, 3));
 }
 
 static bool build_graph(Builder *builder, uint64_t seed) {
@@ -130,10 +130,11 @@ bool recipe_requests(Scope *scope, const Recipe *recipe, uint64_t seed, Requests
     Bindings inputs = builder.inputs;
     requests->count = recipe_request_count(recipe);
     for (size_t i = 0; i < requests->count; i++) {
-        if (i && (!(inputs.items = scope_copy(scope, inputs.items, inputs.count, sizeof(Binding))) ||
-                  !change_inputs(&builder, seed, i, &inputs)))
+        if (i &&
+            (!(inputs.items = scope_copy(scope, inputs.items, inputs.count, sizeof(Binding))) ||
+             !change_inputs(&builder, seed, i, &inputs)))
             return false;
-        requests->items[i] = (Case){"", "", builder.graph, .inputs = inputs};
+        requests->items[i] = (Case){"", "", builder.graph, .inputs = inputs, .worked = true};
     }
     return true;
 }
@@ -178,4 +179,3 @@ bool case_embed_weights(Scope *scope, Case *test_case) {
     test_case->graph = graph;
     return graph->values != NULL;
 }
-

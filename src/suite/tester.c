@@ -23,8 +23,8 @@ static bool record_answer(Scope *scope, const Answer *answer, CaseResult *result
 
 static bool judge_answer(Scope *scope, const Case *test_case, const Answer *answer,
                          const JudgeOptions *options, Observation *seen) {
-    Case answered = {test_case->path, test_case->name, test_case->graph, test_case->inputs,
-                     .stored = answer->outputs};
+    Case answered = {test_case->path,   test_case->name,           test_case->graph,
+                     test_case->inputs, .stored = answer->outputs, .worked = test_case->worked};
     *seen = (Observation){.answer = answer->kind};
     return judge_case(scope, &answered, options, &seen->result) &&
            result_name_runtime(scope, &seen->result) &&
@@ -88,8 +88,9 @@ static bool keep_outputs(Scope *scope, const Answer *answer, Observation *seen) 
     bool ok = true;
     for (size_t i = 0; ok && i < answer->outputs.count; i++) {
         Binding output = answer->outputs.items[i];
-        ok = !output.tensor.data || (tensor_detach(scope, &output.tensor) &&
-                                     bindings_add(scope, &seen->outputs, output.value, &output.tensor));
+        ok = !output.tensor.data ||
+             (tensor_detach(scope, &output.tensor) &&
+              bindings_add(scope, &seen->outputs, output.value, &output.tensor));
     }
     return ok;
 }
@@ -103,9 +104,11 @@ bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, Recip
     options.paired = tester->pair_searches < THOROUGH_SEARCHES ? NULL : &tester->shown;
     Requests requests;
     Answer answers[SERIES_REQUESTS];
-    bool ok = recipe_requests(&scratch, recipe, how.seed, &requests) &&
-              adapter_run_series(&scratch, tester->adapter, requests.items, requests.count, answers);
-    for (size_t i = 0; ok && i < requests.count && (!i || seen->result.verdict == VERDICT_PASS); i++) {
+    bool ok =
+        recipe_requests(&scratch, recipe, how.seed, &requests) &&
+        adapter_run_series(&scratch, tester->adapter, requests.items, requests.count, answers);
+    for (size_t i = 0; ok && i < requests.count && (!i || seen->result.verdict == VERDICT_PASS);
+         i++) {
         ok = judge_answer(scope, &requests.items[i], &answers[i], &options, seen);
         seen->request = i;
     }
