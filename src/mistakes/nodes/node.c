@@ -47,10 +47,18 @@ const Node *next_reader(const Evaluation *at, int value, const Node *after) {
     return NULL;
 }
 
+// The evaluation holds a Constant node's value only from that node to its last reader.
+static const Tensor *tensor_of(const Evaluation *at, int value) {
+    int maker = graph_made_by(at->graph, value, "Constant");
+    const Attribute *given =
+        maker == ABSENT ? NULL : node_attribute(&at->graph->nodes[maker], "value");
+    return given && given->type == ATTRIBUTE_TENSOR ? given->tensor : &at->slots[value].tensor;
+}
+
 int constant_operand(const Evaluation *at, const Node *node, double *constant) {
     for (size_t i = node->input_count; i-- > 0;) {
         int value = node->inputs[i];
-        const Tensor *tensor = value == ABSENT ? NULL : &at->slots[value].tensor;
+        const Tensor *tensor = value == ABSENT ? NULL : tensor_of(at, value);
         if (tensor && tensor->data && tensor_count(tensor) == 1 &&
             !at->schedule->values[value].from_data) {
             *constant = tensor_at(tensor, 0);
