@@ -75,8 +75,10 @@ static bool record(void *state, Moment moment, const Evaluation *at, OpCall *cal
         conv->work_before = at->work;
     if (conv && moment == MOMENT_COMPUTED) {
         conv->ran = true;
-        if (!conv_sample(coverage->scope, &call->conv->problem, sample_count(coverage, call),
-                         at->next, &conv->samples))
+        ConvProblem plain = call->conv->problem; // a DeformConv's taps lie elsewhere
+        if (!conv_spell_out_border(call->scope, &plain) ||
+            !conv_sample(coverage->scope, &plain, sample_count(coverage, call), at->next,
+                         &conv->samples))
             conv->samples = (ConvSamples){.elements = tensor_count(call->out), .can_flip = true};
     }
     return tape.see(tape.state, moment, at, call);

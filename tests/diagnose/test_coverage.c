@@ -240,6 +240,21 @@ static void an_output_that_cancels_is_no_sharper_for_it(void **state) {
     expect(judge_own_output(&network, y, NULL), 0, "tiny scale");
 }
 
+static void a_deformed_conv_counts_what_its_taps_really_read(void **state) {
+    for (int outside = 0; outside < 2; outside++) {
+        Network network = network_start(*state);
+        Tensor offsets = random_tensor(*state, &network.random, F32, SHAPE(1, 18, 4, 4));
+        for (size_t i = 0; outside && i < tensor_count(&offsets); i++)
+            values_of(offsets)[i] = 100;
+        int x = image(&network, 6), w = network_weights(&network, "w", F32, SHAPE(4, 4, 3, 3));
+        int y = PLAIN_NODE(&network, "conv", "DeformConv",
+                           INPUTS(x, w, network_constant(&network, "offsets", offsets),
+                                  network_weights(&network, "b", F32, SHAPE(4))));
+        network.graph->nodes->opset = 22;
+        expect(judge_own_output(&network, y, NULL), !outside, outside ? "are zero" : NULL);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_flip_fails_wherever_its_conv_is_vouched_for),
@@ -258,6 +273,7 @@ int main(void) {
         SCOPED_TEST(one_value_may_miss_a_flip_by_chance),
         SCOPED_TEST(labels_that_are_ties_vouch_for_nothing),
         SCOPED_TEST(an_output_that_cancels_is_no_sharper_for_it),
+        SCOPED_TEST(a_deformed_conv_counts_what_its_taps_really_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
