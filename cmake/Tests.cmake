@@ -26,6 +26,10 @@ target_link_libraries(mock_adapter PRIVATE faulty_kernel)
 target_compile_definitions(test_support PUBLIC MOCK_ADAPTER="${PROJECT_BINARY_DIR}/mock_adapter")
 add_dependencies(test_support mock_adapter)
 
+add_subdirectory(examples/adapter example_adapter EXCLUDE_FROM_ALL)
+target_compile_definitions(test_support PUBLIC EXAMPLE_ADAPTER="$<TARGET_FILE:example_adapter>")
+add_dependencies(test_support example_adapter)
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/test_*.c)
 foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)

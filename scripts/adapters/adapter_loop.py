@@ -11,7 +11,13 @@ Run = Callable[[str, dict[str, Any]], Sequence[Any]]
 # A loaded model, which takes the inputs alone.
 Model = Callable[[dict[str, Any]], Sequence[Any]]
 
-PACKAGES = {"cv2": "opencv-python-headless", "google": "protobuf"}
+PACKAGES = {
+    "ai_edge_litert": "onnx2tf",
+    "cv2": "opencv-python-headless",
+    "google": "protobuf",
+    "iree": "iree-base-compiler iree-base-runtime",
+    "tvm": "apache-tvm",
+}
 
 
 class Refused(Exception):

@@ -1,6 +1,7 @@
 """Runs convcheck's cases through onnxruntime."""
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -28,10 +29,13 @@ def refusing() -> Iterator[None]:
 
 
 def load_runtime() -> Run:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--provider", default=CPU)
+    parser.add_argument("--provider-option", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--optimization", choices=LEVELS, default="all")
     arguments = parser.parse_args()
     provider, available = arguments.provider, onnxruntime.get_available_providers()
@@ -44,10 +48,13 @@ def load_runtime() -> Run:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Otherwise int8 sums saturate on AVX2, by design.
     options.add_session_config_entry("session.x64quantprecision", "1")
+    if provider != CPU:  # or a node that it lacks would pass on the CPU in its name
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    providers = [(provider, dict(pair.split("=", 1) for pair in arguments.provider_option))]
 
     @refusing()
     def load(path: str) -> Model:
-        session = onnxruntime.InferenceSession(path, options, [provider], enable_fallback=0)
+        session = onnxruntime.InferenceSession(path, options, providers, enable_fallback=0)
         if provider not in session.get_providers():  # the CPU would pass in its name
             raise Refused(f"{provider} could not be loaded")
         return refusing()(lambda inputs: session.run(None, inputs))

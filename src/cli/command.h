@@ -15,7 +15,7 @@ typedef enum {
     GROUP_TOLERANCE = 4,  // --rtol, --atol, --precision
     GROUP_JUDGING = 8,    // --search-time, --blind-spots, --ignore
     GROUP_REPORTING = 16, // --report, --baseline, --quiet, --strict, --layers, and every --format
-    GROUP_RUNTIME = 32,   // --runtime, --python, --provider, --optimization, --timeout
+    GROUP_RUNTIME = 32,   // --runtime, --python, --timeout, and those for onnxruntime
 } OptionGroup;
 
 typedef enum {
@@ -31,6 +31,7 @@ typedef enum {
 typedef struct {
     int shipped;
     const char *python, *provider, *optimization;
+    Strings provider_options;
     double timeout;
 } RuntimeChoice;
 

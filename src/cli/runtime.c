@@ -1,22 +1,45 @@
 #include "cli/runtime.h"
 
 #include "cli/installed.h"
+#include "formats/cases/data_file.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 #define FIELD(name) offsetof(Invocation, runtime.name)
 
 enum { DEFAULT_TIMEOUT = 60 };
 
-// In the order of the choices of --runtime.
-enum { ONNXRUNTIME, ONNX_REFERENCE, OPENCV };
+// In the order of the choices of --runtime. The converters share a script.
+enum { ONNXRUNTIME };
 static const struct {
     const char *name, *script;
-} SHIPPED[] = {[ONNXRUNTIME] = {"onnxruntime", "adapters/onnxruntime_adapter.py"},
-               [ONNX_REFERENCE] = {"onnx-reference", "adapters/onnx_reference_adapter.py"},
-               [OPENCV] = {"opencv", "adapters/opencv_adapter.py"}};
+} SHIPPED[] = {
+    {"onnxruntime", "onnxruntime"},
+    {"onnx-reference", "onnx_reference"},
+    {"opencv", "opencv"},
+    {"openvino", "openvino"},
+    {"ncnn", "ncnn"},
+    {"mnn", "mnn"},
+    {"tract", "tract"},
+    {"tinygrad", "tinygrad"},
+    {"tvm", "tvm"},
+    {"iree", "iree"},
+    {"litert", "litert"},
+    {"onnxslim", "converter"},
+    {"onnxsim", "converter"},
+    {"onnxscript", "converter"},
+};
 
 static bool read_level(Scope *scope, const Option *option, const char *text, void *field) {
     int position;
     return read_choice(scope, option, text, &position) && read_text(scope, option, text, field);
+}
+
+static bool read_pair(Scope *scope, const Option *option, const char *text, void *field) {
+    const char *sign = strchr(text, '=');
+    return sign && sign > text ? read_list(scope, option, text, field)
+                               : fail(scope, ERROR_INPUT, "must be KEY=VALUE");
 }
 
 static bool read_timeout(Scope *scope, const Option *option, const char *text, void *field) {
@@ -25,12 +48,17 @@ static bool read_timeout(Scope *scope, const Option *option, const char *text, v
 }
 
 const Option RUNTIME_OPTIONS[] = {
-    {"runtime", "onnxruntime|onnx-reference|opencv", read_choice, FIELD(shipped),
+    {"runtime",
+     "onnxruntime|onnx-reference|opencv|openvino|ncnn|mnn|tract|tinygrad|tvm|iree|litert|onnxslim|"
+     "onnxsim|onnxscript",
+     read_choice, FIELD(shipped),
      .help = "the runtime to test; for any other, end the line with -- and its adapter's command"},
     {"python", "EXE", read_text, FIELD(python),
      .help = "the interpreter that has the runtime (default python3)"},
     {"provider", "NAME", read_text, FIELD(provider),
      .help = "onnxruntime's execution provider (default CPUExecutionProvider)"},
+    {"provider-option", "KEY=VALUE", read_pair, FIELD(provider_options),
+     .help = "an option of that provider, as in use_tf32=0; repeatable"},
     {"optimization", "none|basic|extended|all", read_level, FIELD(optimization),
      .help = "onnxruntime's level of graph optimization (default all)"},
     {"timeout", "SECONDS", read_timeout, FIELD(timeout),
@@ -49,18 +77,35 @@ static bool add_option(Scope *scope, Strings *command, const char *name, const c
     return !value || (word && strings_add(scope, command, word));
 }
 
+static bool add_script(Scope *scope, Strings *scripts, const char *stem) {
+    const char *path = installed_path(scope, snippet_format("adapters/%s.py", stem).text);
+    return path && strings_add(scope, scripts, path);
+}
+
+// This program evaluates what the converter writes. It is named in the environment, not in the
+// command, so that a kept reproducer runs without it.
+static bool add_converter(Scope *scope, Strings *command, const char *name) {
+    const char *self = path_resolve(scope, "/proc/self/exe");
+    return self && add_option(scope, command, "converter", name) &&
+           (setenv("CONVCHECK_PROGRAM", self, true) == 0 ||
+            fail(scope, ERROR_INPUT, "cannot set CONVCHECK_PROGRAM"));
+}
+
 static bool choose_shipped(Scope *scope, const RuntimeChoice *choice, AdapterOptions *options) {
-    const char *script = installed_path(scope, SHIPPED[choice->shipped].script);
-    const char *loop = script ? installed_path(scope, "adapters/adapter_loop.py") : NULL;
-    Strings command = {0};
-    bool ok = loop && strings_add(scope, &options->scripts, script) &&
-              strings_add(scope, &options->scripts, loop) &&
+    const char *name = SHIPPED[choice->shipped].name, *script = SHIPPED[choice->shipped].script;
+    Strings command = {0}, *scripts = &options->scripts;
+    bool ok = add_script(scope, scripts, snippet_format("%s_adapter", script).text) &&
+              add_script(scope, scripts, "adapter_loop") &&
+              add_script(scope, scripts, "translation") &&
               strings_add(scope, &command, choice->python ? choice->python : "python3") &&
-              strings_add(scope, &command, script) &&
+              strings_add(scope, &command, scripts->items[0]) &&
+              (!text_equal(script, "converter") || add_converter(scope, &command, name)) &&
               add_option(scope, &command, "provider", choice->provider) &&
-              add_option(scope, &command, "optimization", choice->optimization) &&
-              APPEND(scope, command.items, command.count);
-    options->name = SHIPPED[choice->shipped].name;
+              add_option(scope, &command, "optimization", choice->optimization);
+    for (size_t i = 0; ok && i < choice->provider_options.count; i++)
+        ok = add_option(scope, &command, "provider-option", choice->provider_options.items[i]);
+    ok = ok && APPEND(scope, command.items, command.count);
+    options->name = name;
     options->command = command.items;
     return ok;
 }
@@ -75,9 +120,11 @@ bool runtime_choose(Scope *scope, const Invocation *invocation, AdapterOptions *
                     RUNTIME_OPTIONS[0].value);
     if (choice->python && !shipped)
         return fail(scope, ERROR_INPUT, "--python goes with --runtime");
-    if ((choice->provider || choice->optimization) && (!shipped || choice->shipped != ONNXRUNTIME))
-        return fail(scope, ERROR_INPUT,
-                    "--provider and --optimization go with --runtime onnxruntime");
+    if ((choice->provider || choice->provider_options.count || choice->optimization) &&
+        (!shipped || choice->shipped != ONNXRUNTIME))
+        return fail(
+            scope, ERROR_INPUT,
+            "--provider, --provider-option and --optimization go with --runtime onnxruntime");
     options->timeout = choice->timeout > 0 ? choice->timeout : DEFAULT_TIMEOUT;
     if (shipped)
         return choose_shipped(scope, choice, options);
