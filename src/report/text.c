@@ -252,7 +252,7 @@ static void write_tallies(Writer *writer, const RunResult *run) {
         if (cells++ % COLUMNS == 0)
             writer_end_line(writer);
         bool last = cells % COLUMNS == 0;
-        writer_add(writer, "%5zu/%-4zu%-*s", bad, bad + tally->counts[VERDICT_PASS], last ? 0 : 40,
+        writer_add(writer, "%5zu/%-5zu%-*s", bad, bad + tally->counts[VERDICT_PASS], last ? 0 : 40,
                    tally->feature);
     }
     if (cells)

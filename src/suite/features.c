@@ -35,6 +35,7 @@ static const struct {
     [FEATURE_Y_ZERO] = {"y_zero", "Y's zero point", 0},
     [FEATURE_CHANNEL_SCALES] = {"channel_scales", "per-channel scales", 0},
     [FEATURE_CHANNEL_ZEROS] = {"channel_zeros", "per-channel zero points", 0},
+    [FEATURE_HIGH_ZEROS] = {"high_zeros", "a high zero point for X", 0},
     [FEATURE_MASK] = {"mask", "a mask", 0},
     [FEATURE_OFFSET_GROUPS] = {"offset_groups", "offset_group > 1", 0},
     [FEATURE_OF_FORM + FORM_INTEGER] = {"convinteger", "ConvInteger", 0},
@@ -66,10 +67,12 @@ static const struct {
     [FEATURE_OF_LEAD + LEAD_OFFSET] = {"offset_before", "after a per-channel Sub", 0},
     [FEATURE_OF_LEAD + LEAD_RELU] = {"relu_before", "after Relu", 0},
     [FEATURE_OF_STEP + STEP_NORM] = {"norm", "then BatchNormalization", 0},
-    [FEATURE_OF_STEP + STEP_DEFAULT_NORM] = {"default_norm", "then BatchNormalization with the default epsilon", 0},
+    [FEATURE_OF_STEP + STEP_DEFAULT_NORM] = {"default_norm",
+                                             "then BatchNormalization with the default epsilon", 0},
     [FEATURE_OF_STEP + STEP_RESIDUAL] = {"residual", "then Add of an input", 0},
     [FEATURE_OF_STEP + STEP_RESIDUAL_FIRST] = {"residual_first", "then Add to an input", 0},
-    [FEATURE_OF_STEP + STEP_BROADCAST_RESIDUAL] = {"broadcast_residual", "then Add of a broadcast input", 0},
+    [FEATURE_OF_STEP +
+        STEP_BROADCAST_RESIDUAL] = {"broadcast_residual", "then Add of a broadcast input", 0},
     [FEATURE_OF_STEP + STEP_SKIP] = {"skip", "then Add of X", 0},
     [FEATURE_OF_STEP + STEP_CHANNEL_ADD] = {"channel_add", "then a per-channel Add", 0},
     [FEATURE_OF_STEP + STEP_ROW_ADD] = {"row_add", "then a per-column Add", 0},
@@ -91,7 +94,8 @@ static const struct {
     [FEATURE_OF_SERIES + SERIES_VALUES] = {"new_values", "run again with new values", 0},
     [FEATURE_OF_SERIES + SERIES_WEIGHTS] = {"new_weights", "run again with new weights", 0},
     [FEATURE_OF_SERIES + SERIES_SIZES] = {"new_sizes", "run again with new sizes", 0},
-    [FEATURE_OF_SERIES + SERIES_SIDES] = {"swapped_sides", "run again with height and width swapped", 0},
+    [FEATURE_OF_SERIES +
+        SERIES_SIDES] = {"swapped_sides", "run again with height and width swapped", 0},
     [FEATURE_OF_SERIES + SERIES_BATCH] = {"new_batch", "run again with another batch", 0},
 };
 
@@ -112,10 +116,9 @@ static Features member(Feature range, unsigned value) {
 }
 
 static Features model_features(const Recipe *recipe) {
-    Features features = member(FEATURE_OF_FORM, recipe->form) |
-                        member(FEATURE_OF_VALUES, recipe->values) |
-                        member(FEATURE_OF_LEAD, recipe->lead) |
-                        member(FEATURE_OF_SERIES, recipe->series);
+    Features features =
+        member(FEATURE_OF_FORM, recipe->form) | member(FEATURE_OF_VALUES, recipe->values) |
+        member(FEATURE_OF_LEAD, recipe->lead) | member(FEATURE_OF_SERIES, recipe->series);
     for (size_t i = 0; i < MAX_STEPS; i++)
         features |= member(FEATURE_OF_STEP, recipe->steps[i]);
     return features | when(recipe->opset && recipe->opset < USUAL_OPSET, FEATURE(OLD_OPSET)) |
@@ -124,7 +127,8 @@ static Features model_features(const Recipe *recipe) {
            when(recipe->x_zero, FEATURE(X_ZERO)) | when(recipe->w_zero, FEATURE(W_ZERO)) |
            when(recipe->y_zero, FEATURE(Y_ZERO)) |
            when(recipe->channel_scales, FEATURE(CHANNEL_SCALES)) |
-           when(recipe->channel_zeros, FEATURE(CHANNEL_ZEROS)) | when(recipe->mask, FEATURE(MASK)) |
+           when(recipe->channel_zeros, FEATURE(CHANNEL_ZEROS)) |
+           when(recipe->high_zeros, FEATURE(HIGH_ZEROS)) | when(recipe->mask, FEATURE(MASK)) |
            when(recipe->offset_groups, FEATURE(OFFSET_GROUPS));
 }
 

@@ -37,6 +37,7 @@ typedef enum {
     FEATURE_Y_ZERO,
     FEATURE_CHANNEL_SCALES,
     FEATURE_CHANNEL_ZEROS,
+    FEATURE_HIGH_ZEROS,
     FEATURE_MASK,
     FEATURE_OFFSET_GROUPS,
     // To each of the next five, add a member of its enum other than the plain one.
@@ -45,7 +46,8 @@ typedef enum {
     FEATURE_OF_LEAD = FEATURE_OF_VALUES + VALUES_COUNT - 1,
     FEATURE_OF_STEP = FEATURE_OF_LEAD + LEAD_COUNT - 1,
     FEATURE_OF_SERIES = FEATURE_OF_STEP + STEP_COUNT - 1,
-    FEATURE_FIRST_CORNER = FEATURE_OF_SERIES + SERIES_COUNT, // then one for each, in the order of WarningId
+    FEATURE_FIRST_CORNER =
+        FEATURE_OF_SERIES + SERIES_COUNT, // then one for each, in the order of WarningId
     FEATURE_COUNT = FEATURE_FIRST_CORNER + CORNER_COUNT,
 } Feature;
 

@@ -10,16 +10,13 @@ static const struct {
     const char *name;
     bool (*add)(Maker *maker);
     bool searched;
-} FAMILIES[] = {{"attributes", add_attribute_cases, true},
-                {"blocks", add_block_cases, false},
-                {"kernels", add_kernel_cases, false},
-                {"values", add_value_cases, false},
-                {"fusions", add_fusion_cases, false},
-                {"quantized", add_quantized_cases, false},
-                {"state", add_state_cases, false},
-                {"opsets", add_opset_cases, false},
-                {"large", add_large_cases, false},
-                {"random", add_random_cases, true}};
+} FAMILIES[] = {
+    {"attributes", add_attribute_cases, true}, {"blocks", add_block_cases, false},
+    {"kernels", add_kernel_cases, false},      {"values", add_value_cases, false},
+    {"fusions", add_fusion_cases, false},      {"quantized", add_quantized_cases, false},
+    {"state", add_state_cases, false},         {"opsets", add_opset_cases, false},
+    {"mixtures", add_mixture_cases, false},    {"large", add_large_cases, false},
+    {"random", add_random_cases, true}};
 
 static bool meets_term(const SuiteCase *made, const char *term) {
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++)
@@ -35,7 +32,8 @@ static bool meets_filter(const SuiteCase *made, const char *filter) {
     for (const char *rest = filter; *rest;) {
         rest += strspn(rest, ", ");
         int negated = *rest == '!', length = (int)strcspn(rest, ", ");
-        if (meets_term(made, snippet_format("%.*s", length - negated, rest + negated).text) == negated)
+        if (meets_term(made, snippet_format("%.*s", length - negated, rest + negated).text) ==
+            negated)
             return false;
         rest += length;
     }
@@ -69,7 +67,8 @@ bool suite_generate(Scope *scope, const SuiteOptions *options, Suite *suite) {
             suite->cases[kept++] = *made;
     }
     suite->count = kept;
-    return chosen || fail(scope, ERROR_INPUT,
-                          "--filter leaves no case: give a family such as blocks, a feature such as "
-                          "depthwise, or a part of a name");
+    return chosen ||
+           fail(scope, ERROR_INPUT,
+                "--filter leaves no case: give a family such as blocks, a feature such as "
+                "depthwise, or a part of a name");
 }

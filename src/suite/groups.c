@@ -17,6 +17,11 @@ typedef struct {
 
 static const Symptom UNEXPLAINED = {.answer = ANSWER_OUTPUTS};
 
+// A fitted cause matches a part of many a bug.
+static bool is_firm(const Symptom *symptom) {
+    return symptom->causes[1] || (symptom->causes[0] && !cause_find(symptom->causes[0])->fitted);
+}
+
 static size_t symptoms_of(const Sorter *sorter, size_t index) {
     const Observation *seen = &sorter->cases->items[index].seen;
     return seen->unsearched ? 0 : sorter->doubted[index] ? 1 : symptom_count(seen);
@@ -38,7 +43,7 @@ static bool shows(const Sorter *sorter, size_t index, const Symptom *symptom) {
 }
 
 // Coincidences give a case several explanations, so the true cause is the one that most cases
-// share. Single causes come first, then pairs, then the rest.
+// share. Rules come first, then fitted causes and the rest, then pairs.
 static bool commonest_symptom(const Sorter *sorter, Symptom *commonest) {
     enum { MOST = 256 };
     struct {
@@ -55,7 +60,7 @@ static bool commonest_symptom(const Sorter *sorter, Symptom *commonest) {
             if (row == MOST)
                 continue;
             if (row == count) {
-                double head_start = symptom.causes[1] ? 1 : symptom.causes[0] ? 2 : 0;
+                double head_start = symptom.causes[1] ? 0 : is_firm(&symptom) ? 2 : 1;
                 tally[count].symptom = symptom;
                 tally[count++].score = head_start * 2 * (double)sorter->cases->count;
             }
@@ -72,13 +77,14 @@ static bool is_simpler(const Tested *a, const Tested *b, const Symptom *symptom)
     if (a->has_recipe != b->has_recipe || !a->has_recipe)
         return a->has_recipe;
     const Tested *both[] = {a, b};
-    int64_t keys[2][4];
+    int64_t keys[2][5];
     for (int i = 0; i < 2; i++) {
         keys[i][0] = feature_count(both[i]->features >> FEATURE_FIRST_CORNER);
         keys[i][1] = feature_count(both[i]->features);
         keys[i][2] =
             symptom && symptom->causes[0] ? (int64_t)symptom_position(&both[i]->seen, symptom) : 0;
-        keys[i][3] = recipe_size(&both[i]->recipe);
+        keys[i][3] = both[i]->recipe.transposed;
+        keys[i][4] = recipe_size(&both[i]->recipe);
     }
     size_t key = 0;
     while (key + 1 < COUNT_OF(keys[0]) && keys[0][key] == keys[1][key])
@@ -130,7 +136,6 @@ static void take_case(Sorter *sorter, const Tested *tested, Group *group) {
 // A small wrong output now and then equals what some misreading gives. The cause is a coincidence
 // if most wrong cases under its trigger lack it, and have no firmer one.
 static bool is_coincidence(const Sorter *sorter, const Symptom *symptom, const Trigger *trigger) {
-    bool fitted = cause_find(symptom->causes[0])->fitted;
     size_t with = 0, without = 0;
     for (size_t i = 0; i < sorter->cases->count; i++) {
         const Tested *tested = &sorter->cases->items[i];
@@ -141,8 +146,7 @@ static bool is_coincidence(const Sorter *sorter, const Symptom *symptom, const T
         if (shows(sorter, i, symptom))
             with++;
         else
-            without += fitted || !likeliest.causes[0] ||
-                       (!likeliest.causes[1] && cause_find(likeliest.causes[0])->fitted);
+            without += !is_firm(symptom) || !is_firm(&likeliest);
     }
     return with < without;
 }
@@ -187,10 +191,12 @@ static bool find_trigger(Sorter *sorter, Group *found, Trigger *trigger) {
     scope_free(others.items);
     found->features = first->features & recipe_features(&shrunk->recipe) &
                       ~(shrunk->needless | FEATURE(MANY_CHANNELS) | FEATURE(LARGE_INPUT));
+    if (shrunk->by_chance) // then only the kind of model counts
+        found->features &= FEATURE(SIGNED_X) | ~(((Features)2 << FEATURE_OF_FORM) - 1);
     found->corner = features_corner(found->features);
     *trigger = trigger_of(found->features, &shrunk->recipe, &found->symptom);
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
-        if (!shrunk->recurs || shrunk->cut_short)
+        if (!shrunk->recurs || shrunk->cut_short || shrunk->by_chance)
             trigger->least.of[measure] = 0;
         else
             trigger->least.of[measure] =
@@ -200,8 +206,24 @@ static bool find_trigger(Sorter *sorter, Group *found, Trigger *trigger) {
     return true;
 }
 
-// Wrong values without a cause of their own go where the trigger says, unless it is that of a cause
-// which seldom strikes under it. Gives the cells of the cases taken.
+static bool lacks_a_firm_cause(const Sorter *sorter, size_t index) {
+    Symptom likeliest = symptom_of(sorter, index, 0);
+    return has_wrong_values(&sorter->cases->items[index].seen) && !is_firm(&likeliest);
+}
+
+// A bug of lone convs also strikes the second conv of a fused case.
+static bool strikes(const Trigger *trigger, const Tested *tested) {
+    if (trigger_matches(trigger, tested))
+        return true;
+    if (!tested->has_recipe || !recipe_has_step(&tested->recipe, STEP_POINTWISE))
+        return false;
+    Recipe second = recipe_second_conv(&tested->recipe);
+    Tested alone = tested_recipe(&second, &tested->seen);
+    return trigger_matches(trigger, &alone);
+}
+
+// Wrong values without a firm cause of their own go where the trigger says, unless it is that of a
+// cause which seldom strikes under it. Gives the cells of the cases taken.
 static unsigned take_cases(Sorter *sorter, const Trigger *trigger, Group *group) {
     enum { SELDOM = 4 };
     Share share = trigger_share(trigger, sorter->cases, &group->symptom);
@@ -210,9 +232,9 @@ static unsigned take_cases(Sorter *sorter, const Trigger *trigger, Group *group)
     unsigned cells = 0;
     for (size_t i = 0; i < sorter->cases->count; i++) {
         const Tested *tested = &sorter->cases->items[i];
-        if (sorter->open[i] && trigger_matches(trigger, tested) &&
+        if (sorter->open[i] && strikes(trigger, tested) &&
             (shows(sorter, i, &group->symptom) ||
-             (takes_nameless && (shows(sorter, i, NULL) || shows(sorter, i, &UNEXPLAINED))))) {
+             (takes_nameless && lacks_a_firm_cause(sorter, i)))) {
             take_case(sorter, tested, group);
             cells |= cell_of(&tested->recipe);
         }

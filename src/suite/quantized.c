@@ -23,7 +23,8 @@ static double middle_of(DType type) {
 
 // Neither of the next two is random, so that a later request's input needs only the recipe.
 static double input_zero(const Recipe *recipe) {
-    return recipe->x_zero ? middle_of(byte_type(recipe->signed_x)) - 27 : 0;
+    return recipe->x_zero ? middle_of(byte_type(recipe->signed_x)) + (recipe->high_zeros ? 53 : -27)
+                          : 0;
 }
 
 static double input_scale(const Recipe *recipe) {
@@ -47,7 +48,8 @@ bool redraw_quantized_input(Builder *builder, Tensor *x) {
     const Recipe *recipe = builder->recipe;
     double *values = tensor_alloc(builder->scope, x), zero = input_zero(recipe);
     for (size_t i = 0, count = tensor_count(x); values && i < count; i++) {
-        values[i] = draw_level(&builder->random, recipe->values, byte_type(recipe->signed_x), zero, 1);
+        values[i] =
+            draw_level(&builder->random, recipe->values, byte_type(recipe->signed_x), zero, 1);
         if (dtype_is_float(x->type))
             values[i] = (float)((values[i] - zero) * input_scale(recipe));
     }
@@ -69,14 +71,16 @@ static void draw_parameters(Builder *builder, Quantized *q) {
     const Recipe *recipe = builder->recipe;
     q->x_zero = input_zero(recipe);
     q->x_scale = input_scale(recipe);
-    q->y_zero = recipe->y_zero ? middle_of(q->x_type) + 14 : 0; // even, so no tie depends on it
+    // Even, so that no tie depends on whether it is added before the rounding.
+    q->y_zero = recipe->y_zero ? middle_of(q->x_type) + (recipe->high_zeros ? -30 : 14) : 0;
     for (int64_t map = 0; map < q->conv.plan.out_channels; map++) {
         int64_t own = map % parameter_count(q);
         int64_t scale = recipe->channel_scales ? own : 0, zero = recipe->channel_zeros ? own : 0;
         Random random = {builder->random.state + (uint64_t)scale};
-        q->w_zero[map] = !recipe->w_zero && !recipe->channel_zeros
-                             ? 0
-                             : middle_of(q->w_type) + 5 - (double)(zero * 7 % 23);
+        q->w_zero[map] =
+            !recipe->w_zero && !recipe->channel_zeros
+                ? 0
+                : middle_of(q->w_type) + (recipe->high_zeros ? 0 : 5) - (double)(zero * 7 % 23);
         q->w_scale[map] = recipe->values == VALUES_TIES
                               ? ldexp(1, -1 - (int)(scale % 3))
                               : (float)(0.005 + 0.01 * random_unit(&random));
@@ -148,7 +152,8 @@ static bool fit_to_sums(Builder *builder, Quantized *q, const Tensor *sums) {
 
 static int per_map(Builder *builder, const char *name, DType type, const double *values,
                    int64_t count, bool each) {
-    return build_constant(builder, name, tensor_wrap(type, each ? SHAPE(count) : (Shape){0}, values));
+    return build_constant(builder, name,
+                          tensor_wrap(type, each ? SHAPE(count) : (Shape){0}, values));
 }
 
 static int build_integer(Builder *builder, const Quantized *q) {
@@ -175,8 +180,8 @@ static int build_scaled(Builder *builder, const Quantized *q) {
     int y_zero = build_scalar(builder, "y_zero", q->x_type, q->y_zero);
     int b = recipe->bias ? build_weights(builder, "b", q->conv.b) : ABSENT;
     if (recipe->form == FORM_QLINEAR)
-        return NODE(builder, "QLinearConv", builder->conv_attributes, builder->x, x_scale, x_zero, w,
-                    w_scale, w_zero, y_scale, y_zero, b);
+        return NODE(builder, "QLinearConv", builder->conv_attributes, builder->x, x_scale, x_zero,
+                    w, w_scale, w_zero, y_scale, y_zero, b);
     int x = NODE(builder, "QuantizeLinear", NO_ATTRIBUTES, builder->x, x_scale, x_zero);
     x = NODE(builder, "DequantizeLinear", NO_ATTRIBUTES, x, x_scale, x_zero);
     w = NODE(builder, "DequantizeLinear",
@@ -184,10 +189,11 @@ static int build_scaled(Builder *builder, const Quantized *q) {
              w_zero);
     if (recipe->bias) {
         int b_scale = per_map(builder, "b_scale", DTYPE_FLOAT32, q->b_scale, maps, each);
-        b = NODE(builder, "DequantizeLinear", each ? build_int(builder, "axis", 0) : NO_ATTRIBUTES, b,
-                 b_scale);
+        b = NODE(builder, "DequantizeLinear", each ? build_int(builder, "axis", 0) : NO_ATTRIBUTES,
+                 b, b_scale);
     }
-    int y = build_steps(builder, NODE(builder, recipe_op(recipe), builder->conv_attributes, x, w, b));
+    int y =
+        build_steps(builder, NODE(builder, recipe_op(recipe), builder->conv_attributes, x, w, b));
     y = NODE(builder, "QuantizeLinear", NO_ATTRIBUTES, y, y_scale, y_zero);
     return NODE(builder, "DequantizeLinear", NO_ATTRIBUTES, y, y_scale, y_zero);
 }

@@ -121,7 +121,8 @@ bool recipe_is_valid(const Recipe *recipe) {
         return false;
     for (size_t i = 0; i < recipe_request_count(recipe); i++) {
         Recipe request = recipe_at_request(recipe, i);
-        if (!request_is_valid(&request) || (i && recipe_corners(&request) != recipe_corners(recipe)))
+        if (!request_is_valid(&request) ||
+            (i && recipe_corners(&request) != recipe_corners(recipe)))
             return false;
     }
     return true;
@@ -180,6 +181,17 @@ bool recipe_has_steps(const Recipe *recipe) {
 
 bool recipe_is_lone(const Recipe *recipe) {
     return !recipe->form && !recipe->lead && !recipe->series && !recipe_has_steps(recipe);
+}
+
+Recipe recipe_second_conv(const Recipe *recipe) {
+    ConvPlan plan = recipe_problem(recipe).plan;
+    Recipe second = recipe_plain(recipe->type, false, recipe->rank);
+    second.batch = plan.batch;
+    second.in_per_group = second.out_per_group = plan.out_channels;
+    second.bias = true;
+    for (int i = 0; i < plan.rank; i++)
+        second.axis[i].in = plan.axis[i].out;
+    return second;
 }
 
 size_t recipe_request_count(const Recipe *recipe) {

@@ -111,6 +111,7 @@ typedef struct {
     Series series;
     // For quantized forms. Y has X's type.
     bool signed_x, signed_w, x_zero, w_zero, y_zero, channel_scales, channel_zeros;
+    bool high_zeros; // X's lies above the middle of its type, and Y's below; W's is the middle
     bool mask, offset_groups; // for DeformConv
 } Recipe;
 
@@ -146,6 +147,9 @@ bool recipe_has_steps(const Recipe *recipe);
 
 // Whether it is one float Conv or ConvTranspose, run once.
 bool recipe_is_lone(const Recipe *recipe);
+
+// The conv of STEP_POINTWISE, alone.
+Recipe recipe_second_conv(const Recipe *recipe);
 
 size_t recipe_request_count(const Recipe *recipe);
 

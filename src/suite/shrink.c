@@ -142,7 +142,7 @@ static void try_plainer_form(Shrinker *shrinker) {
     candidate.values = VALUES_SMALL;
     candidate.signed_x = candidate.signed_w = candidate.x_zero = candidate.w_zero = false;
     candidate.y_zero = candidate.channel_scales = candidate.channel_zeros = false;
-    candidate.mask = candidate.offset_groups = false;
+    candidate.high_zeros = candidate.mask = candidate.offset_groups = false;
     attempt(shrinker, &candidate);
 }
 
@@ -168,14 +168,22 @@ static void try_fewer_nodes(Shrinker *shrinker) {
 // Runtimes seldom take int8 inputs with uint8 weights, so the inputs lose their sign first.
 static void try_plainer_spelling(Shrinker *shrinker) {
     const Recipe *recipe = &shrinker->shrunk->recipe;
-    const bool *flags[] = {&recipe->weights_as_inputs, &recipe->no_kernel_shape,
-                           &recipe->empty_auto_pad,    &recipe->output_shape_with_batch,
-                           &recipe->output_shape,      &recipe->explicit_defaults,
-                           &recipe->bias,              &recipe->signed_x,
-                           &recipe->channel_zeros,     &recipe->channel_scales,
-                           &recipe->x_zero,            &recipe->w_zero,
-                           &recipe->y_zero,            &recipe->mask,
-                           &recipe->offset_groups};
+    const bool *flags[] = {&recipe->weights_as_inputs,
+                           &recipe->no_kernel_shape,
+                           &recipe->empty_auto_pad,
+                           &recipe->output_shape_with_batch,
+                           &recipe->output_shape,
+                           &recipe->explicit_defaults,
+                           &recipe->bias,
+                           &recipe->signed_x,
+                           &recipe->channel_zeros,
+                           &recipe->channel_scales,
+                           &recipe->x_zero,
+                           &recipe->w_zero,
+                           &recipe->y_zero,
+                           &recipe->mask,
+                           &recipe->offset_groups,
+                           &recipe->high_zeros};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         TRY_WITHOUT(shrinker, *flags[i]);
     if (!recipe->signed_x)
@@ -214,13 +222,31 @@ static void try_smaller_axis(Shrinker *shrinker, int index) {
     try_towards(shrinker, &axis->in, 1);
 }
 
+// A fault that needs rare values, such as a sum near a tie, stops shrinking wherever they vanish.
+static bool shows_with_other_values(Shrinker *shrinker, const Recipe *recipe) {
+    enum { OTHER_SEEDS = 6 };
+    uint64_t *seed = &shrinker->shrunk->seed, own = *seed;
+    bool shown = false;
+    while (!shown && ++*seed - own <= OTHER_SEEDS)
+        shown = outcome_of(shrinker, recipe) == SHOWS_IT;
+    *seed = own;
+    return shown;
+}
+
 static void note_edge(Shrinker *shrinker, const int64_t *size, Edge edge) {
     Shrunk *shrunk = shrinker->shrunk;
     Recipe smaller = with_field(shrinker, size, &(int64_t){*size - 1}, sizeof *size);
     edge.size = *size;
-    if (*size >= notable_size(shrinker->symptom) && shrunk->edge_count < MOST_EDGES &&
-        outcome_of(shrinker, &smaller) == PASSES)
-        shrunk->edges[shrunk->edge_count++] = edge;
+    for (size_t i = 0; i < shrunk->edge_count; i++)
+        if (text_equal(shrunk->edges[i].id, edge.id) && shrunk->edges[i].size == edge.size)
+            return;
+    if (*size < notable_size(shrinker->symptom) || shrunk->by_chance ||
+        shrunk->edge_count == MOST_EDGES || outcome_of(shrinker, &smaller) != PASSES)
+        return;
+    shrunk->edges[shrunk->edge_count++] = edge;
+    shrunk->by_chance = shows_with_other_values(shrinker, &smaller);
+    if (shrunk->by_chance)
+        shrunk->edge_count = 0;
 }
 
 #define EDGE(id, before, after) ((Edge){id, before, after, 0})

@@ -19,6 +19,7 @@ typedef struct {
     bool cut_short; // by the deadline
     Observation seen;
     Features needless; // the recipe has them only by being small
+    bool by_chance;    // other values make a smaller recipe fail too, so its sizes say nothing
     size_t edge_count;
     Edge edges[MOST_EDGES];
 } Shrunk;

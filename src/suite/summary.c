@@ -13,8 +13,10 @@ enum { MOST_VALUES_IN_TEXT = 400 };
 static void describe_result(const Group *group, Text *text) {
     const Observation *seen = group->shrunk.recurs ? &group->shrunk.seen : &group->first->seen;
     const CaseResult *result = &seen->result;
-    size_t position = group->symptom.causes[0] ? symptom_position(seen, &group->symptom) : NOT_SHOWN;
-    const char *said = position == NOT_SHOWN ? result->message : result->explanations[position].message;
+    size_t position =
+        group->symptom.causes[0] ? symptom_position(seen, &group->symptom) : NOT_SHOWN;
+    const char *said =
+        position == NOT_SHOWN ? result->message : result->explanations[position].message;
     int length = (int)strlen(said);
     if (seen->unsearched)
         length -= (int)strlen(result->remark) + 1;
@@ -34,6 +36,8 @@ static char *describe(Scope *scope, const Group *group) {
     text_add(&text, " Seen in %s", *first->name ? first->name : first->path);
     if (shrunk->cut_short)
         text_add(&text, "; there was no time to shrink it fully");
+    else if (shrunk->by_chance)
+        text_add(&text, "; it depends on the values, so a smaller case may fail too");
     else if (group->first->has_recipe && !shrunk->recurs)
         text_add(&text,
                  ", but not again with seeded values: it depends on the data, on chance or on "
@@ -82,7 +86,8 @@ static bool add_evidence(Scope *scope, const Shrunk *shrunk, Case *request, Fail
     const Recipe *recipe = &shrunk->recipe;
     const OutputResult *output = differing_output(&shrunk->seen.result);
     const char *note = recipe->weights_as_inputs ? "w and b must be inputs of the graph" : NULL;
-    bool fits = recipe_is_lone(recipe) && !recipe->opset && recipe_size(recipe) <= MOST_VALUES_IN_TEXT;
+    bool fits =
+        recipe_is_lone(recipe) && !recipe->opset && recipe_size(recipe) <= MOST_VALUES_IN_TEXT;
     request->name = out->name;
     out->where = output ? output->where : NULL;
     return (out->model = model_text(scope, request)) &&
@@ -92,7 +97,8 @@ static bool add_evidence(Scope *scope, const Shrunk *shrunk, Case *request, Fail
            (!fits || (out->reproducer = case_file_text(scope, request, note)));
 }
 
-static bool add_reproducer(Scope *scope, const Shrunk *shrunk, const Keep *keep, FailureGroup *out) {
+static bool add_reproducer(Scope *scope, const Shrunk *shrunk, const Keep *keep,
+                           FailureGroup *out) {
     Scope scratch = scope_open(scope->context);
     Requests requests;
     Case *request = &requests.items[shrunk->seen.request];

@@ -104,7 +104,7 @@ static void a_runtimes_failures_read_as_their_groups(void **state) {
                (ReportOptions){.grouped = true});
     assert_null(strstr(text, "old"));
     assert_null(strstr(text, "bias"));
-    assert_contains(text, "by feature:\n   20/22  strides");
+    assert_contains(text, "by feature:\n   20/22   strides");
     assert_contains(text, "FAIL suite  new  kernel-flipped\nand 7 more");
     assert_contains(text, "\nkernel-flipped in 20 cases: Conv\n  Name: its-name\n  Runtime: r\n"
                           "  Why.\n  As a case file:\n    cases:\n    - op: Conv\n");

@@ -9,7 +9,8 @@ static Verdict judge_run(Scope *scope, Kernel *kernel, const Recipe *recipe, Cas
     CaseResult result;
     options.search_seconds = 0;
     for (size_t i = 0; i < request.graph->output_count; i++)
-        assert_ok(scope, bindings_add(scope, &request.stored, request.graph->outputs[i], &(Tensor){0}));
+        assert_ok(scope,
+                  bindings_add(scope, &request.stored, request.graph->outputs[i], &(Tensor){0}));
     assert_ok(scope, kernel_run(scope, kernel, request.graph, &request.inputs, &request.stored));
     assert_ok(scope, judge_case(scope, &request, &options, &result));
     return result.verdict;
@@ -40,27 +41,28 @@ static void hunt(Scope *scope, DType type, const char *filter, int tile, bool *c
             test_failed(__FILE__, __LINE__, suite.cases[i].name);
         for (Bug bug = BUG_NONE + 1; caught && bug < BUG_COUNT; bug++)
             if (!caught[bug] && correct.reached[bug])
-                caught[bug] =
-                    judge_series(&scratch, &(Kernel){.bug = bug}, recipe, &requests) == VERDICT_FAIL;
+                caught[bug] = judge_series(&scratch, &(Kernel){.bug = bug}, recipe, &requests) ==
+                              VERDICT_FAIL;
     }
 }
 
 static void every_bug_is_caught_and_the_correct_kernel_passes(void **state) {
     static const DType OTHERS[] = {DTYPE_FLOAT16, DTYPE_BFLOAT16, DTYPE_FLOAT64};
     bool caught[BUG_COUNT] = {false};
-    hunt(*state, DTYPE_FLOAT32, "!attributes", 0, caught);
+    hunt(*state, DTYPE_FLOAT32, "*", 0, caught);
     for (size_t i = 0; i < COUNT_OF(OTHERS); i++)
         hunt(*state, OTHERS[i], "values", 0, caught);
-    Snippet missed = {""};
+    Text missed = {.scope = *state};
     for (Bug bug = BUG_NONE + 1; bug < BUG_COUNT; bug++)
         if (!caught[bug])
-            snippet_add(&missed, "%s ", bug_name(bug));
-    assert_string_equal(missed.text, "");
+            text_add(&missed, "%s ", bug_name(bug));
+    assert_string_equal(text_finish(&missed), "");
 }
 
 static void correct_winograd_passes(void **state) {
     for (int tile = 2; tile <= 6; tile += 2)
-        hunt(*state, DTYPE_FLOAT32, tile == 6 ? "conv2d*_k3x3_p,!groups,!blocks" : "values,k3x3", tile, NULL);
+        hunt(*state, DTYPE_FLOAT32, tile == 6 ? "conv2d*_k3x3_p,!groups,!blocks" : "values,k3x3",
+             tile, NULL);
 }
 
 int main(void) {

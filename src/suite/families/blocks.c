@@ -1,5 +1,6 @@
 // Sizes on both sides of the blocks that kernels work in, and of the indices that they count with.
 #include "suite/families/maker.h"
+#include "suite/measures.h"
 
 #include <math.h>
 
@@ -7,10 +8,10 @@
 enum { N = -1 };
 
 // Every remainder of a small tile, then each multiple of 2 and 3 that a block may have.
-static const int64_t ALL_SIZES[] = {4,   5,   6,   7,   8,   9,   10,   11,   12,   13,   14,  15,
-                                    16,  17,  19,  23,  24,  25,  31,   32,   33,   47,   48,  49,
-                                    63,  64,  65,  96,  97,  127, 128,  129,  192,  193,  255, 256,
-                                    257, 384, 385, 511, 512, 513, 769,  1023, 1024, 1025, 2049, 4099};
+static const int64_t ALL_SIZES[] = {
+    4,   5,   6,   7,   8,   9,   10,  11,  12,  13,  14,  15,   16,   17,   19,   23,
+    24,  25,  31,  32,  33,  47,  48,  49,  63,  64,  65,  96,   97,   127,  128,  129,
+    192, 193, 255, 256, 257, 384, 385, 511, 512, 513, 769, 1023, 1024, 1025, 2049, 4099};
 static const int64_t SOME_SIZES[] = {7, 8, 9, 16, 18, 31, 33, 64, 67, 130, 256, 263, 517, 1031};
 
 static bool add_sweep(Maker *maker, UsualLayer layer, const int64_t *sizes, size_t count) {
@@ -36,27 +37,29 @@ static bool add_sweeps(Maker *maker) {
         LAYER(1, N, 3, 1, 1, 2, 3), LAYER(1, N, 2, 3, 1, 3, 3), LAYER(1, 3, N, 1, 1, 3, 6),
         LAYER(1, 2, N, 3, 1, 2, 3), LAYER(N, 1, 1, 3, 1, 3, 4), LAYER(1, 2, 2, 3, 1, 3, N),
         LAYER(1, 2, 2, 3, 1, N, 3), LAYER(1, 3, 5, 1, 1, 1, N), LAYER(1, 2, 2, 3, 1, 2, 3)};
-    static const UsualLayer BRIEF[] = {
-        LAYER(N, 2, 2, 3, 1, 2, 3),
-        LAYER(N, 1, 2, 3, 1, 2, 3),
-        LAYER(2, N, 2, 3, 1, 2, 3),
-        LAYER(2, 2, N, 3, 1, 2, 3),
-        LAYER(2, 1, 1, 3, 1, 3, N),
-        LAYER(2, 1, 1, 3, 2, 3, N),
-        LAYER(2, 1, 1, 5, 1, N, 5),
-        LAYER(1, 2, 2, 3, 2, 3, N),
-        LAYER(1, 2, 2, 3, 2, N, 3),
-        LAYER(1, 3, 2, 1, 1, 2, 2),
-        LAYER(2, 1, 1, 3, 1, 2, 3),
-        LAYER(1, 2, 2, 5, 1, 0, N),
-        LAYER(1, N, 2, 3, 1, 0, 5),
-        VOLUME_LAYER(1, 2, 2, 3, 1, N, 2, 2),
-        TRANSPOSED_LAYER(1, N, 2, 3, 2, 2, 3),
-        TRANSPOSED_LAYER(1, 2, N, 3, 2, 2, 3),
-        TRANSPOSED_LAYER(N, 1, 1, 4, 2, 2, 3),
-        TRANSPOSED_LAYER(1, 2, 2, 4, 2, 2, N),
-        TRANSPOSED_LAYER(1, 2, 2, 3, 2, N, 2),
-        TRANSPOSED_LAYER(1, 2, 2, 3, 2, 2, 2)};
+    static const UsualLayer BRIEF[] = {LAYER(N, 2, 2, 3, 1, 2, 3),
+                                       LAYER(N, 1, 2, 3, 1, 2, 3),
+                                       LAYER(2, N, 2, 3, 1, 2, 3),
+                                       LAYER(2, 2, N, 3, 1, 2, 3),
+                                       LAYER(2, 1, 1, 3, 1, 3, N),
+                                       LAYER(2, 1, 1, 3, 2, 3, N),
+                                       LAYER(2, 1, 1, 5, 1, N, 5),
+                                       LAYER(1, 2, 2, 3, 2, 3, N),
+                                       LAYER(1, 2, 2, 3, 2, N, 3),
+                                       LAYER(1, 3, 2, 1, 1, 2, 2),
+                                       LAYER(2, 1, 1, 3, 1, 2, 3),
+                                       LAYER(1, 2, 2, 5, 1, 0, N),
+                                       LAYER(1, N, 2, 3, 1, 0, 5),
+                                       LAYER(1, N, 1, 1, 1, 3, 3),
+                                       LAYER(1, 1, N, 5, 1, 3, 3),
+                                       LAYER(1, 17, 9, 1, 1, 1, 1),
+                                       VOLUME_LAYER(1, 2, 2, 3, 1, N, 2, 2),
+                                       TRANSPOSED_LAYER(1, N, 2, 3, 2, 2, 3),
+                                       TRANSPOSED_LAYER(1, 2, N, 3, 2, 2, 3),
+                                       TRANSPOSED_LAYER(N, 1, 1, 4, 2, 2, 3),
+                                       TRANSPOSED_LAYER(1, 2, 2, 4, 2, 2, N),
+                                       TRANSPOSED_LAYER(1, 2, 2, 3, 2, N, 2),
+                                       TRANSPOSED_LAYER(1, 2, 2, 3, 2, 2, 2)};
     bool ok = true;
     for (size_t i = 0; ok && i < COUNT_OF(THOROUGH); i++)
         ok = add_sweep(maker, THOROUGH[i], ALL_SIZES, COUNT_OF(ALL_SIZES));
@@ -107,9 +110,7 @@ static bool add_mixed_sizes(Maker *maker) {
         layer.transposed = random_bits(&random) % 6 == 0;
         Recipe recipe = layer_recipe(maker, layer);
         recipe.batch = random_bits(&random) % 4 ? 1 : draw_size(&random, 20);
-        ConvPlan plan = recipe_problem(&recipe).plan;
-        Shape y = conv_output_shape(&plan);
-        int64_t work = shape_count(&y) * conv_terms(&plan);
+        int64_t work = recipe_measures(&recipe).of[MEASURE_PRODUCTS];
         if (work < LEAST_WORK || work > MOST_WORK || recipe_size(&recipe) > MOST_VALUES)
             continue;
         ok = add_recipe(maker, recipe);
@@ -132,10 +133,9 @@ bool add_block_cases(Maker *maker) {
         LAYER(1, 1, 1, 3, 1, 66003, 1), LAYER(1, 2, 2, 3, 1, 259, 261),
         LAYER(1, 2, 2, 3, 2, 259, 261), LAYER(1, 2, 2, 1, 1, 259, 261),
         LAYER(5, 1, 1, 3, 1, 130, 131), LAYER(1, 66003, 2, 1, 1, 1, 2),
-        LAYER(1, 1, 66003, 1, 1, 1, 2), LAYER(1, 91, 93, 3, 1, 3, 4),
-        LAYER(7400, 1, 1, 3, 1, 3, 3), VOLUME_LAYER(1, 1, 1, 3, 1, 41, 41, 41),
-        TRANSPOSED_LAYER(1, 1, 1, 3, 2, 259, 261), TRANSPOSED_LAYER(1, 131, 129, 2, 2, 2, 2),
-        TRANSPOSED_LAYER(1, 1, 1, 4, 2, 0, 33003),
+        LAYER(1, 1, 66003, 1, 1, 1, 2), LAYER(1, 91, 93, 3, 1, 3, 4), LAYER(7400, 1, 1, 3, 1, 3, 3),
+        VOLUME_LAYER(1, 1, 1, 3, 1, 41, 41, 41), TRANSPOSED_LAYER(1, 1, 1, 3, 2, 259, 261),
+        TRANSPOSED_LAYER(1, 131, 129, 2, 2, 2, 2), TRANSPOSED_LAYER(1, 1, 1, 4, 2, 0, 33003),
         // Past a block of a matrix product on two or three sides.
         LAYER(1, 261, 259, 1, 1, 3, 3), LAYER(1, 521, 131, 1, 1, 5, 7),
         LAYER(1, 131, 67, 1, 1, 17, 17), LAYER(1, 261, 5, 1, 1, 23, 23),

@@ -3,30 +3,53 @@
 #include "suite/families/maker.h"
 
 // Where there are two alike, one has whole vectors of channels and one has a remainder.
-static const UsualLayer SPECIAL[] = {
-    LAYER(1, 32, 32, 1, 1, 6, 8),          LAYER(1, 35, 19, 1, 1, 5, 7),
-    LAYER(1, 32, 16, 1, 2, 6, 8),          LAYER(32, 1, 1, 3, 1, 8, 16),
-    LAYER(19, 1, 1, 3, 1, 7, 17),          LAYER(16, 1, 1, 3, 2, 10, 32),
-    LAYER(19, 1, 1, 3, 2, 9, 17),          LAYER(16, 1, 1, 5, 1, 8, 16),
-    LAYER(19, 1, 1, 5, 2, 12, 18),         LAYER(16, 1, 1, 7, 1, 8, 10),
-    LAYER(19, 1, 1, 7, 2, 12, 16),         LAYER(17, 1, 2, 3, 1, 6, 8),
-    LAYER(1, 16, 16, 3, 1, 12, 12),        LAYER(1, 9, 11, 3, 1, 13, 17),
-    LAYER(1, 32, 32, 3, 1, 6, 6),          LAYER(1, 8, 8, 5, 1, 8, 8),
-    LAYER(1, 16, 16, 3, 2, 10, 16),        LAYER(1, 3, 16, 3, 2, 10, 32),
-    LAYER(1, 3, 16, 7, 2, 12, 16),         LAYER(1, 3, 16, 4, 4, 12, 16),
-    LAYER(4, 4, 4, 3, 1, 6, 8),            LAYER(1, 16, 16, 3, 1, 0, 32),
-    LAYER(16, 1, 1, 4, 1, 0, 32),          VOLUME_LAYER(1, 8, 8, 3, 1, 3, 3, 4),
-    TRANSPOSED_LAYER(1, 16, 16, 2, 2, 4, 8), TRANSPOSED_LAYER(1, 8, 8, 4, 2, 3, 6),
-    TRANSPOSED_LAYER(1, 9, 11, 3, 2, 3, 5), TRANSPOSED_LAYER(16, 1, 1, 4, 2, 4, 8)};
+static const UsualLayer SPECIAL[] = {LAYER(1, 32, 32, 1, 1, 6, 8),
+                                     LAYER(1, 35, 19, 1, 1, 5, 7),
+                                     LAYER(1, 32, 16, 1, 2, 6, 8),
+                                     LAYER(32, 1, 1, 3, 1, 8, 16),
+                                     LAYER(19, 1, 1, 3, 1, 7, 17),
+                                     LAYER(16, 1, 1, 3, 2, 10, 32),
+                                     LAYER(19, 1, 1, 3, 2, 9, 17),
+                                     LAYER(16, 1, 1, 5, 1, 8, 16),
+                                     LAYER(19, 1, 1, 5, 2, 12, 18),
+                                     LAYER(16, 1, 1, 7, 1, 8, 10),
+                                     LAYER(19, 1, 1, 7, 2, 12, 16),
+                                     LAYER(17, 1, 2, 3, 1, 6, 8),
+                                     LAYER(1, 16, 16, 3, 1, 12, 12),
+                                     LAYER(1, 9, 11, 3, 1, 13, 17),
+                                     LAYER(1, 32, 32, 3, 1, 6, 6),
+                                     LAYER(1, 8, 8, 5, 1, 8, 8),
+                                     LAYER(1, 16, 16, 3, 2, 10, 16),
+                                     LAYER(1, 3, 16, 3, 2, 10, 32),
+                                     LAYER(1, 3, 16, 7, 2, 12, 16),
+                                     LAYER(1, 3, 16, 4, 4, 12, 16),
+                                     LAYER(4, 4, 4, 3, 1, 6, 8),
+                                     LAYER(1, 16, 16, 3, 1, 0, 32),
+                                     LAYER(16, 1, 1, 4, 1, 0, 32),
+                                     VOLUME_LAYER(1, 8, 8, 3, 1, 3, 3, 4),
+                                     TRANSPOSED_LAYER(1, 16, 16, 2, 2, 4, 8),
+                                     TRANSPOSED_LAYER(1, 8, 8, 4, 2, 3, 6),
+                                     TRANSPOSED_LAYER(1, 9, 11, 3, 2, 3, 5),
+                                     TRANSPOSED_LAYER(16, 1, 1, 4, 2, 4, 8)};
 
 // Those that a runtime chooses only for many channels, or for a large image.
-static const UsualLayer COSTLY[] = {
-    LAYER(1, 64, 64, 3, 1, 8, 8),   LAYER(1, 32, 32, 3, 1, 14, 19), LAYER(1, 67, 65, 3, 1, 7, 9),
-    LAYER(1, 131, 16, 3, 1, 8, 13), LAYER(1, 16, 131, 3, 1, 8, 13), LAYER(1, 8, 8, 3, 1, 56, 67),
-    LAYER(1, 16, 16, 3, 1, 33, 35), LAYER(1, 8, 8, 3, 1, 6, 261),   LAYER(1, 261, 8, 3, 1, 6, 7),
-    LAYER(1, 64, 64, 1, 1, 14, 14), LAYER(67, 1, 1, 5, 1, 14, 14),  LAYER(67, 1, 1, 7, 1, 7, 7),
-    LAYER(35, 1, 1, 7, 1, 14, 35),  LAYER(1, 3, 32, 7, 2, 32, 35),  LAYER(1, 3, 24, 16, 16, 32, 48),
-    LAYER(32, 4, 4, 3, 1, 7, 7),    TRANSPOSED_LAYER(1, 16, 16, 3, 1, 12, 13)};
+static const UsualLayer COSTLY[] = {LAYER(1, 64, 64, 3, 1, 8, 8),
+                                    LAYER(1, 32, 32, 3, 1, 14, 19),
+                                    LAYER(1, 67, 65, 3, 1, 7, 9),
+                                    LAYER(1, 131, 16, 3, 1, 8, 13),
+                                    LAYER(1, 16, 131, 3, 1, 8, 13),
+                                    LAYER(1, 8, 8, 3, 1, 56, 67),
+                                    LAYER(1, 16, 16, 3, 1, 33, 35),
+                                    LAYER(1, 8, 8, 3, 1, 6, 261),
+                                    LAYER(1, 261, 8, 3, 1, 6, 7),
+                                    LAYER(1, 64, 64, 1, 1, 14, 14),
+                                    LAYER(67, 1, 1, 5, 1, 14, 14),
+                                    LAYER(67, 1, 1, 7, 1, 7, 7),
+                                    LAYER(35, 1, 1, 7, 1, 14, 35),
+                                    LAYER(1, 3, 32, 7, 2, 32, 35),
+                                    LAYER(1, 3, 24, 16, 16, 32, 48),
+                                    LAYER(32, 4, 4, 3, 1, 7, 7),
+                                    TRANSPOSED_LAYER(1, 16, 16, 3, 1, 12, 13)};
 
 typedef enum {
     RAGGED_ONLY,
@@ -108,7 +131,7 @@ static Recipe with_ragged_edges(Recipe recipe, Random *random) {
 
 // Each variation alone, and some of them three at a time.
 static bool add_variations(Maker *maker, const Recipe *usual) {
-    enum { MIXTURES = 6, MIXED = 3 };
+    enum { MIXTURES = 4, MIXED = 3 };
     bool ok = add_recipe(maker, *usual);
     for (unsigned i = 0; ok && i < VARIATION_COUNT + MIXTURES; i++) {
         Random random = random_for(*usual, i);
@@ -120,9 +143,35 @@ static bool add_variations(Maker *maker, const Recipe *usual) {
     return ok;
 }
 
+// A classifier as a conv, the dilated layers of segmenters and speech models, and a vocoder's.
+static bool add_archetypes(Maker *maker) {
+    static const int64_t RATES[] = {4, 6, 12};
+    Recipe classifier = layer_recipe(maker, (UsualLayer)LAYER(1, 16, 10, 7, 1, 7, 7));
+    vary(&classifier, NO_PADS);
+    bool ok = add_recipe(maker, classifier);
+    vary(&classifier, BATCHED);
+    ok = ok && add_recipe(maker, classifier);
+    for (size_t i = 0; ok && i < COUNT_OF(RATES); i++) {
+        int64_t rate = RATES[i];
+        Recipe dense = layer_recipe(maker, (UsualLayer)LAYER(1, 16, 8, 3, 1, 7, 14));
+        Recipe depthwise = layer_recipe(maker, (UsualLayer)LAYER(16, 1, 1, 3, 1, 7, 14));
+        Recipe causal = layer_recipe(maker, (UsualLayer)LAYER(1, 32, 16, 3, 1, 0, 35));
+        Recipe vocoder =
+            layer_recipe(maker, (UsualLayer)TRANSPOSED_LAYER(1, 32, 16, 2 * rate, rate, 0, 5));
+        for (int j = 0; j < 2; j++)
+            dense.axis[j] = depthwise.axis[j] =
+                (RecipeAxis){dense.axis[j].in, 3, 1, rate, rate, .pad_end = rate};
+        causal.axis[0] = (RecipeAxis){causal.axis[0].in, 3, 1, rate, .pad_begin = 2 * rate};
+        vocoder.axis[0].pad_begin = vocoder.axis[0].pad_end = rate / 2;
+        ok = add_recipe(maker, dense) && add_recipe(maker, depthwise) &&
+             add_recipe(maker, causal) && add_recipe(maker, vocoder);
+    }
+    return ok;
+}
+
 bool add_kernel_cases(Maker *maker) {
     static const Variation CHIEF[] = {NO_PADS, END_PADS, DILATED, BATCHED};
-    bool ok = true;
+    bool ok = add_archetypes(maker);
     for (size_t i = 0; ok && i < COUNT_OF(SPECIAL); i++) {
         Recipe usual = layer_recipe(maker, SPECIAL[i]);
         ok = add_variations(maker, &usual);
@@ -156,11 +205,14 @@ bool add_value_cases(Maker *maker) {
     static const UsualLayer SHORT[] = {LAYER(1, 1, 9, 1, 1, 5, 7), LAYER(1, 2, 5, 2, 1, 5, 7),
                                        TRANSPOSED_LAYER(1, 1, 5, 2, 2, 5, 7),
                                        LAYER(1, 64, 64, 3, 1, 8, 8), LAYER(1, 261, 67, 1, 1, 5, 7)};
-    static const UsualLayer LONG[] = {
-        LAYER(1, 4100, 4, 1, 1, 2, 4),          LAYER(1, 520, 8, 3, 1, 4, 4),
-        LAYER(1, 64, 16, 1, 1, 4, 4),           LAYER(1, 32, 16, 3, 2, 8, 8),
-        LAYER(16, 1, 1, 7, 1, 8, 8),            LAYER(4, 1, 1, 31, 1, 31, 4),
-        TRANSPOSED_LAYER(1, 1030, 4, 1, 1, 2, 4), TRANSPOSED_LAYER(1, 1030, 4, 2, 2, 2, 2)};
+    static const UsualLayer LONG[] = {LAYER(1, 4100, 4, 1, 1, 2, 4),
+                                      LAYER(1, 520, 8, 3, 1, 4, 4),
+                                      LAYER(1, 64, 16, 1, 1, 4, 4),
+                                      LAYER(1, 32, 16, 3, 2, 8, 8),
+                                      LAYER(16, 1, 1, 7, 1, 8, 8),
+                                      LAYER(4, 1, 1, 31, 1, 31, 4),
+                                      TRANSPOSED_LAYER(1, 1030, 4, 1, 1, 2, 4),
+                                      TRANSPOSED_LAYER(1, 1030, 4, 2, 2, 2, 2)};
     static const UsualLayer USUAL[] = {LAYER(1, 3, 5, 3, 2, 7, 9), LAYER(1, 32, 32, 1, 1, 4, 5),
                                        LAYER(16, 1, 1, 3, 1, 5, 9), LAYER(1, 16, 16, 3, 1, 8, 8),
                                        TRANSPOSED_LAYER(1, 4, 5, 3, 2, 4, 5)};

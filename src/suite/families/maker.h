@@ -33,9 +33,12 @@ typedef struct {
 } UsualLayer;
 
 // C wants every field of a positional initializer, or a designator for the last one.
-#define LAYER(g, c, m, k, s, h, w) {g, c, m, k, s, h, w, .transposed = false}
-#define TRANSPOSED_LAYER(g, c, m, k, s, h, w) {g, c, m, k, s, h, w, .transposed = true}
-#define VOLUME_LAYER(g, c, m, k, s, d, h, w) {g, c, m, k, s, h, w, .depth = (d)}
+#define LAYER(g, c, m, k, s, h, w) \
+    { g, c, m, k, s, h, w, .transposed = false }
+#define TRANSPOSED_LAYER(g, c, m, k, s, h, w) \
+    { g, c, m, k, s, h, w, .transposed = true }
+#define VOLUME_LAYER(g, c, m, k, s, d, h, w) \
+    { g, c, m, k, s, h, w, .depth = (d) }
 
 Recipe layer_recipe(const Maker *maker, UsualLayer layer);
 
@@ -50,6 +53,7 @@ bool add_fusion_cases(Maker *maker);
 bool add_quantized_cases(Maker *maker);
 bool add_state_cases(Maker *maker);
 bool add_opset_cases(Maker *maker);
+bool add_mixture_cases(Maker *maker);
 bool add_large_cases(Maker *maker);
 bool add_random_cases(Maker *maker);
 
