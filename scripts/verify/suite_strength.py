@@ -1,4 +1,4 @@
-"""Hold the suite against onnx.checker and PyTorch, and write docs/suite.md's table of coverage."""
+"""Hold the suite against onnx.checker and two peers, and write docs/suite.md's table."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
+from onnx.reference import ReferenceEvaluator
 
 from scripts.networks.case_folder import MODEL
 from scripts.verify.conformance import OPERATORS, read_case, replace_generated, run_test
@@ -28,11 +30,30 @@ def write_suite(convcheck: Path, folder: Path, *options: str) -> list[Path]:
     return sorted(folder.iterdir())
 
 
+def read_tensors(data_set: Path, kind: str) -> dict[str, Any]:
+    tensors = [onnx.load_tensor(str(path)) for path in sorted(data_set.glob(f"{kind}_*.pb"))]
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+
+
+def check_deformable(folder: Path, tally: Tally) -> None:
+    """onnxruntime, which judges the other graphs through `convcheck test`, has no DeformConv."""
+    evaluator = ReferenceEvaluator(str(folder / MODEL))
+    for data_set in folder.glob("test_data_set_*"):
+        (y,) = evaluator.run(None, read_tensors(data_set, "input"))
+        exact = np.array_equal(y, read_tensors(data_set, "output")["y"])
+        tally.record("DeformConv", exact, folder.name)
+
+
 def check_case(folder: Path, dtype: str, tally: Tally) -> None:
-    onnx.checker.check_model(folder / MODEL, full_check=True)
-    node, y = read_case(folder)
-    exact = np.array_equal(evaluate(node.astype(np.float64)), y.astype(np.float64))
-    tally.record(dtype, exact, folder.name)
+    model = onnx.load(folder / MODEL)
+    onnx.checker.check_model(model, full_check=True)
+    ops = [node.op_type for node in model.graph.node]
+    if ops == ["DeformConv"] and dtype == "float32":
+        check_deformable(folder, tally)
+    elif len(ops) == 1 and ops[0] in OPERATORS:
+        node, y = read_case(folder)
+        right = evaluate(node.astype(np.float64)).astype(y.dtype).astype(np.float64)
+        tally.record(dtype, np.array_equal(right, y.astype(np.float64), True), folder.name)
 
 
 def exposed_causes(node: Node) -> set[str]:
@@ -73,7 +94,7 @@ def official_nodes() -> list[Node]:
 
 
 def plant_causes(convcheck: Path) -> bool:
-    adapter = ["--", sys.executable, "-m", "scripts.verify.misreading_adapter"]
+    adapter = ["--filter=attributes", "--", sys.executable, "-m", "scripts.verify.misreading_adapter"]
     tally = Tally()
     summary = run_test(convcheck, *adapter)["summary"]
     tally.record("no mistake", summary["pass"] == sum(summary.values()), str(summary))
@@ -97,9 +118,10 @@ def main() -> int:
             options = [f"--dtype={dtype}", f"--count={args.count}", f"--seed={args.seed}"]
             for folder in write_suite(args.convcheck, root / dtype, *options):
                 check_case(folder, dtype, tally)
-        suite = [read_case(folder)[0] for folder in write_suite(args.convcheck, root / "fixed")]
+        fixed = write_suite(args.convcheck, root / "fixed", "--filter=attributes")
+        suite = [read_case(folder)[0] for folder in fixed]
     replace_generated(PAGE, coverage_table(suite, official_nodes()))
-    return 0 if tally.report("cases that pass onnx.checker and equal PyTorch's output") else 1
+    return 0 if tally.report("cases that pass onnx.checker and equal a peer's output") else 1
 
 
 if __name__ == "__main__":

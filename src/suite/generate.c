@@ -11,12 +11,12 @@ static const struct {
     bool (*add)(Maker *maker);
     bool searched;
 } FAMILIES[] = {
-    {"attributes", add_attribute_cases, true}, {"blocks", add_block_cases, false},
-    {"kernels", add_kernel_cases, false},      {"values", add_value_cases, false},
-    {"fusions", add_fusion_cases, false},      {"quantized", add_quantized_cases, false},
-    {"state", add_state_cases, false},         {"opsets", add_opset_cases, false},
-    {"mixtures", add_mixture_cases, false},    {"large", add_large_cases, false},
-    {"random", add_random_cases, true}};
+    {"attributes", add_attribute_cases, true},   {"blocks", add_block_cases, false},
+    {"kernels", add_kernel_cases, false},        {"values", add_value_cases, false},
+    {"fusions", add_fusion_cases, false},        {"quantized", add_quantized_cases, false},
+    {"state", add_state_cases, false},           {"opsets", add_opset_cases, false},
+    {"deformable", add_deformable_cases, false}, {"mixtures", add_mixture_cases, false},
+    {"large", add_large_cases, false},           {"random", add_random_cases, true}};
 
 static bool meets_term(const SuiteCase *made, const char *term) {
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++)

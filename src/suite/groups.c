@@ -43,7 +43,7 @@ static bool shows(const Sorter *sorter, size_t index, const Symptom *symptom) {
 }
 
 // Coincidences give a case several explanations, so the true cause is the one that most cases
-// share. Rules come first, then fitted causes and the rest, then pairs.
+// share. Pairs come last, when their parts have groups.
 static bool commonest_symptom(const Sorter *sorter, Symptom *commonest) {
     enum { MOST = 256 };
     struct {
@@ -60,7 +60,7 @@ static bool commonest_symptom(const Sorter *sorter, Symptom *commonest) {
             if (row == MOST)
                 continue;
             if (row == count) {
-                double head_start = symptom.causes[1] ? 0 : is_firm(&symptom) ? 2 : 1;
+                double head_start = symptom.causes[1] ? 0 : 1;
                 tally[count].symptom = symptom;
                 tally[count++].score = head_start * 2 * (double)sorter->cases->count;
             }
@@ -133,8 +133,22 @@ static void take_case(Sorter *sorter, const Tested *tested, Group *group) {
     group->case_count++;
 }
 
+// The size of the largest group with a fitted cause that strikes wherever the trigger does.
+static size_t fitted_cases_around(const Groups *groups, const Trigger *trigger) {
+    size_t most = 0;
+    for (size_t index = 0; index < groups->count; index++) {
+        const Group *group = &groups->items[index];
+        for (size_t i = 0; i < group->triggers.count; i++)
+            if (group->symptom.causes[0] && !is_firm(&group->symptom) && group->case_count > most &&
+                trigger_covers(&group->triggers.items[i], trigger))
+                most = group->case_count;
+    }
+    return most;
+}
+
 // A small wrong output now and then equals what some misreading gives. The cause is a coincidence
-// if most wrong cases under its trigger lack it, and have no firmer one.
+// if most wrong cases under its trigger lack it, and have no firmer one, or if a commoner fitted
+// cause surrounds it: shifted pads often equal a rule for pads.
 static bool is_coincidence(const Sorter *sorter, const Symptom *symptom, const Trigger *trigger) {
     size_t with = 0, without = 0;
     for (size_t i = 0; i < sorter->cases->count; i++) {
@@ -148,7 +162,7 @@ static bool is_coincidence(const Sorter *sorter, const Symptom *symptom, const T
         else
             without += !is_firm(symptom) || !is_firm(&likeliest);
     }
-    return with < without;
+    return with < without || with < fitted_cases_around(sorter->groups, trigger);
 }
 
 static bool add_trigger(Scope *scope, Triggers *triggers, const Trigger *trigger) {

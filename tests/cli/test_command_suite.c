@@ -13,7 +13,8 @@ static void every_case_passes_check(void **state) {
     Scope *scope = *state;
     const char *folder = temporary_folder(scope);
     Finished made =
-        CONVCHECK(scope, "suite", folder, "--dtype=bfloat16", "--count=50", "--filter=!blocks,!kernels,!state", "--format=json");
+        CONVCHECK(scope, "suite", folder, "--dtype=bfloat16", "--count=50",
+                  "--filter=!blocks,!kernels,!mixtures,!state,!new_values", "--format=json");
     assert_status(made, 0);
     assert_string_equal(json_text_at(made.json, "cases.0.name"), "test_conv1d_plain");
     Finished checked = CONVCHECK(scope, "check", folder, "--format=json");

@@ -27,16 +27,18 @@ static void a_correct_adapter_passes_everything(void **state) {
 }
 
 static void each_planted_cause_is_named(void **state) {
-    static const char *const QUANTIZED[] = {"zero-point-ignored", "zero-point-padding",
-                                            "per-channel-scale-ignored", "products-saturated"};
+    static const char *const ELSEWHERE[][2] = {{"zero-point-ignored", "quantized,c5_m7"},
+                                               {"zero-point-padding", "quantized,c5_m7"},
+                                               {"per-channel-scale-ignored", "quantized,c5_m7"},
+                                               {"products-saturated", "quantized,c5_m7"},
+                                               {"offsets-swapped", "deformable,c4_m3"}};
     for (size_t i = 0; i < cause_count(); i++) {
-        const char *id = cause_at(i)->id;
-        bool planted = cause_is_of_convs(cause_at(i)) && !text_equal(id, "offsets-swapped");
-        for (size_t j = 0; j < COUNT_OF(QUANTIZED); j++)
-            planted &= !text_equal(id, QUANTIZED[j]);
-        if (!planted)
+        const char *id = cause_at(i)->id, *filter = "attributes";
+        if (!cause_is_of_convs(cause_at(i)))
             continue;
-        Finished run = TEST_ATTRIBUTES(*state, "--", MOCK_ADAPTER, id);
+        for (size_t j = 0; j < COUNT_OF(ELSEWHERE); j++)
+            filter = text_equal(id, ELSEWHERE[j][0]) ? ELSEWHERE[j][1] : filter;
+        Finished run = TEST(*state, "--filter", filter, "--", MOCK_ADAPTER, id);
         assert_status(run, 1);
         assert_string_equal(json_text_at(run.json, "groups.0.cause"), id);
         scope_close(*state);
@@ -61,6 +63,12 @@ static void hundreds_of_failures_read_as_their_bugs(void **state) {
     assert_contains(json_text_at(run.json, "groups.2.reproducer"), "w: {shape: [17, 1, 1],");
     assert_int_equal(json_number_at(run.json, "groups.3.cases"),
                      json_number_at(run.json, "summary.unchecked"));
+}
+
+// For some attributes, the shifted pads are what a rule for pads gives.
+static void coincidences_get_no_group(void **state) {
+    assert_int_equal(
+        count_at(TEST_ATTRIBUTES(*state, "--", MOCK_ADAPTER, "pads-shifted"), "groups"), 1);
 }
 
 // Dropping an axis from the second bug's case would turn it into the first.
@@ -260,6 +268,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_correct_adapter_passes_everything),
         SCOPED_TEST(hundreds_of_failures_read_as_their_bugs),
+        SCOPED_TEST(coincidences_get_no_group),
         SCOPED_TEST(shrinking_keeps_clear_of_another_bug),
         SCOPED_TEST(the_other_reading_of_a_corner_stands_apart),
         SCOPED_TEST(reproducers_reproduce),

@@ -37,6 +37,10 @@ static bool add_sweeps(Maker *maker) {
         LAYER(1, N, 3, 1, 1, 2, 3), LAYER(1, N, 2, 3, 1, 3, 3), LAYER(1, 3, N, 1, 1, 3, 6),
         LAYER(1, 2, N, 3, 1, 2, 3), LAYER(N, 1, 1, 3, 1, 3, 4), LAYER(1, 2, 2, 3, 1, 3, N),
         LAYER(1, 2, 2, 3, 1, N, 3), LAYER(1, 3, 5, 1, 1, 1, N), LAYER(1, 2, 2, 3, 1, 2, 3)};
+    // The images of networks, and planes whose size is a power of two.
+    static const int64_t SIDES[] = {7, 14, 16, 28, 32, 56, 64, 112, 128};
+    static const UsualLayer SQUARE[] = {LAYER(1, 2, 2, 3, 1, N, N), LAYER(1, 3, 2, 1, 1, N, N),
+                                        LAYER(2, 1, 1, 3, 2, N, N)};
     static const UsualLayer BRIEF[] = {LAYER(N, 2, 2, 3, 1, 2, 3),
                                        LAYER(N, 1, 2, 3, 1, 2, 3),
                                        LAYER(2, N, 2, 3, 1, 2, 3),
@@ -61,6 +65,8 @@ static bool add_sweeps(Maker *maker) {
                                        TRANSPOSED_LAYER(1, 2, 2, 3, 2, N, 2),
                                        TRANSPOSED_LAYER(1, 2, 2, 3, 2, 2, 2)};
     bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(SQUARE); i++)
+        ok = add_sweep(maker, SQUARE[i], SIDES, COUNT_OF(SIDES));
     for (size_t i = 0; ok && i < COUNT_OF(THOROUGH); i++)
         ok = add_sweep(maker, THOROUGH[i], ALL_SIZES, COUNT_OF(ALL_SIZES));
     for (size_t i = 0; ok && i < COUNT_OF(BRIEF); i++)

@@ -18,6 +18,8 @@ static const UsualLayer SPECIAL[] = {LAYER(1, 32, 32, 1, 1, 6, 8),
                                      LAYER(1, 16, 16, 3, 1, 12, 12),
                                      LAYER(1, 9, 11, 3, 1, 13, 17),
                                      LAYER(1, 32, 32, 3, 1, 6, 6),
+                                     LAYER(1, 19, 17, 3, 1, 7, 9),
+                                     LAYER(1, 8, 32, 3, 1, 6, 8),
                                      LAYER(1, 8, 8, 5, 1, 8, 8),
                                      LAYER(1, 16, 16, 3, 2, 10, 16),
                                      LAYER(1, 3, 16, 3, 2, 10, 32),
@@ -65,6 +67,7 @@ typedef enum {
     GREATER_STRIDE,
     WIDTH_STRIDE,
     OTHER_STRIDES,
+    FIRST_STRIDE,
     DILATED,
     WIDTH_DILATED,
     OTHERS_DILATED,
@@ -97,7 +100,8 @@ static void vary_axis(Recipe *recipe, int index, Variation variation) {
     bool width = index + 1 == recipe->rank;
     if (variation >= NO_PADS && variation <= SAME_LOWER)
         vary_pads(axis, width, variation);
-    if (variation == GREATER_STRIDE || variation == (width ? WIDTH_STRIDE : OTHER_STRIDES))
+    if (variation == GREATER_STRIDE || variation == (width ? WIDTH_STRIDE : OTHER_STRIDES) ||
+        (variation == FIRST_STRIDE && !index && recipe->rank > 2))
         axis->stride++;
     if (variation == DILATED || variation == (width ? WIDTH_DILATED : OTHERS_DILATED))
         axis->dilation = 2, axis->pad_begin *= 2, axis->pad_end *= 2;
@@ -169,9 +173,23 @@ static bool add_archetypes(Maker *maker) {
     return ok;
 }
 
+// Kernels split a strided, dilated conv into phases, by the factors that the two have in common.
+static bool add_phases(Maker *maker, bool transposed) {
+    bool ok = true;
+    for (int64_t stride = 2; stride <= 4; stride++)
+        for (int64_t dilation = 2; ok && dilation <= 4; dilation++) {
+            int64_t side = transposed ? 3 : 11;
+            Recipe recipe = layer_recipe(
+                maker, (UsualLayer){1, 8, 16, 3, stride, side, side + 2, .transposed = transposed});
+            recipe.axis[0].dilation = recipe.axis[1].dilation = dilation;
+            ok = add_recipe(maker, recipe);
+        }
+    return ok;
+}
+
 bool add_kernel_cases(Maker *maker) {
     static const Variation CHIEF[] = {NO_PADS, END_PADS, DILATED, BATCHED};
-    bool ok = add_archetypes(maker);
+    bool ok = add_archetypes(maker) && add_phases(maker, false) && add_phases(maker, true);
     for (size_t i = 0; ok && i < COUNT_OF(SPECIAL); i++) {
         Recipe usual = layer_recipe(maker, SPECIAL[i]);
         ok = add_variations(maker, &usual);

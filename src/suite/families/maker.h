@@ -53,6 +53,7 @@ bool add_fusion_cases(Maker *maker);
 bool add_quantized_cases(Maker *maker);
 bool add_state_cases(Maker *maker);
 bool add_opset_cases(Maker *maker);
+bool add_deformable_cases(Maker *maker);
 bool add_mixture_cases(Maker *maker);
 bool add_large_cases(Maker *maker);
 bool add_random_cases(Maker *maker);

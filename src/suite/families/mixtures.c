@@ -60,7 +60,8 @@ static RecipeAxis draw_window(Random *random, bool transposed) {
 // The output is a single pixel, or small, or long on one axis.
 static void draw_axes(Random *random, Recipe *recipe) {
     RecipeAxis usual = draw_window(random, recipe->transposed);
-    bool uneven = once_in(random, 6), single = once_in(random, 8), same = once_in(random, 8);
+    bool uneven = once_in(random, recipe->rank > 2 ? 2 : 6), single = once_in(random, 8),
+         same = once_in(random, 8);
     int64_t long_axis = random_between(random, 0, 2 * (int64_t)recipe->rank);
     recipe->auto_pad =
         same ? (AutoPad)ONE_OF(random, AUTO_PAD_SAME_UPPER, AUTO_PAD_SAME_LOWER) : AUTO_PAD_NOTSET;
@@ -102,6 +103,7 @@ static void draw_surroundings(Random *random, Recipe *recipe) {
         recipe->steps[1] = once_in(random, 2) ? STEP_RESIDUAL : STEP_NONE;
         recipe->steps[2] =
             (FusedStep)ONE_OF(random, STEP_RELU, STEP_RELU, STEP_CLIP, STEP_LEAKY_RELU);
+        recipe->values = recipe->steps[2] == STEP_CLIP ? VALUES_FRACTIONS : VALUES_SMALL;
     } else if (kind == 4 && once_in(random, 2)) {
         recipe->weights_as_inputs = once_in(random, 2);
         recipe->series = recipe->weights_as_inputs ? SERIES_WEIGHTS : SERIES_SIZES;
