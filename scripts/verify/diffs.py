@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import shutil
 import subprocess
 import sys
@@ -94,8 +95,9 @@ def verify(convcheck: Path, folder: Path, root: Path, seed: int, tally: Tally) -
         slim(path)
         case = diff(convcheck, folder / MODEL, path)
         found = [divergence["node"] for divergence in case.get("divergences", [])]
-        tally.record("a fault, then onnxslim", found == [node], f"{path.stem}: {node}: {found}")
-        if found == [node]:
+        right = len(found) == 1 and found[0].startswith(node)  # onnxslim renames what it folds
+        tally.record("a fault, then onnxslim", right, f"{path.stem}: {node}: {found}")
+        if right:
             path.unlink()
 
 
@@ -109,7 +111,9 @@ def verify_exporter(convcheck: Path, root: Path, tally: Tally) -> None:
     outputs = [run_onnxruntime(path, {"input": x.numpy()}) for path in (plain, optimised)]
     convs = [node for node in onnx.load(optimised).graph.node if node.op_type == "Conv"]
     biases = [node.input[2] for node in convs]
-    sharing = [{c.name for c in convs if c.input[2] == b} for b in set(biases) if biases.count(b) > 1]
+    sharing = [
+        {c.name for c in convs if c.input[2] == b} for b in set(biases) if biases.count(b) > 1
+    ]
     report = diff(convcheck, plain, optimised)
     found = [divergence["node"] for divergence in report["divergences"]]
     right = len(found) == len(sharing) and all(len(pair & set(found)) == 1 for pair in sharing)
@@ -142,6 +146,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a new folder to leave the misses in")
     options = parser.parse_args()
+    logging.disable(logging.WARNING)
     tally = Tally()
     with workspace(options.keep) as root:
         for folder in options.folders:

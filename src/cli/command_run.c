@@ -10,6 +10,8 @@ static const Option OPTIONS[] = {
      .help = "do not round the outputs to their declared type"},
     {"every-conv", NULL, read_flag, offsetof(RunTask, every_conv),
      .help = "also write each conv's input and output"},
+    {"trace", NULL, read_flag, offsetof(RunTask, trace),
+     .help = "also write every inner tensor, into DIR/trace"},
     {"force", NULL, read_flag, offsetof(RunTask, force),
      .help = "write into a folder that is not empty"},
     {0}};

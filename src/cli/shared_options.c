@@ -13,7 +13,8 @@ static const Option DATA[] = {
     {"input", "[NAME=]FILE", read_list, FIELD(data.inputs),
      .help = "an input (.pb, .npy or .npz) instead of the folder's data; repeatable"},
     {"expect", "[NAME=]FILE", read_list, FIELD(data.expects),
-     .help = "an expected output, or any other tensor of the graph by NAME; repeatable"},
+     .help = "an expected output, or any other tensor of the graph by NAME, or a folder of them; "
+             "repeatable"},
     {"shape", "NAME=SHAPE", read_list, FIELD(data.shapes),
      .help = "fix a dynamic input, as in image=1x3x224x224; repeatable"},
     {0}};

@@ -95,7 +95,11 @@ static bool evaluate_sample(Scope *scratch, Sampler *sampler, Series series, con
     for (size_t i = 0; i < outputs->count; i++)
         if (!bindings_add(scratch, &wanted, outputs->items[i].value, &(Tensor){0}))
             return false;
-    if (!graph_evaluate_some(scratch, outputs->setup->graph, given, options, &wanted))
+    Bindings moved = *given;
+    if (series != SERIES_TAIL && outputs->setup->options->given_rounded &&
+        !noise_move_given(scratch, &sampler->noise, outputs->setup->graph, &moved))
+        return false;
+    if (!graph_evaluate_some(scratch, outputs->setup->graph, &moved, options, &wanted))
         return false;
     *goes_on = false;
     for (size_t i = 0; i < outputs->count; i++) {

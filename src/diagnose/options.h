@@ -17,6 +17,7 @@ typedef struct {
     bool fixed_tolerance; // numpy.allclose's rule with the next two, instead of the derived one
     double rtol, atol;
     Precision precision;   // narrower arithmetic to accept
+    bool given_rounded;    // the other side went on from given inner tensors before rounding them
     bool all;              // judge a model that has no convolution
     bool no_coverage;      // a match is a pass, whatever it vouches for
     bool blind_spots;      // list them all, not only the cheap ones
@@ -25,7 +26,7 @@ typedef struct {
     const Causes *paired;  // optional: the only causes to try two at a time
     bool model_is_right;   // as in a runtime's test, so no inverse variant applies
     const OtherDataSets *others; // optional
-    bool hurried;  // a case that meets a limit will be judged again, so its search may end there
+    bool hurried; // a case that meets a limit will be judged again, so its search may end there
     size_t ignored_count;
     const char *const *ignored; // ids of warnings to leave out
 } JudgeOptions;

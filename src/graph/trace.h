@@ -7,7 +7,7 @@
 typedef struct {
     const char *name;
     Tensor tensor; // its type and shape; data only if the trace has no `load`
-    int value;     // in the trace's `model`, if it has one
+    int value;     // in the trace's `model`, if it has one, or as `placed` says
 } TraceItem;
 
 // For one thread at a time.
@@ -19,8 +19,9 @@ typedef struct {
     // for a few times, mostly in the order of the graph that it is held against.
     bool (*load)(void *state, Scope *scope, size_t index, Tensor *tensor);
     void *state;
-    const Graph *model; // optional: the tensors are this model's values
+    const Graph *model;     // optional: the tensors are this model's values
     const Tensor *surveyed; // and then the type and shape of each of those
+    bool placed; // each item is known to be that value of the graph that it is held against
 } Trace;
 
 static inline bool trace_load(Scope *scope, const Trace *trace, size_t index, Tensor *tensor) {

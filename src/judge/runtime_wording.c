@@ -37,5 +37,10 @@ bool result_name_runtime(Scope *scope, CaseResult *result) {
         ok = reword(scope, &result->explanations[i].message);
     for (size_t i = 0; ok && i < result->finding_count; i++)
         ok = reword(scope, &result->findings[i].message);
+    for (size_t i = 0; ok && i < result->trace.divergence_count; i++) {
+        Divergence *divergence = &result->trace.divergences[i];
+        divergence->output.of_runtime = true;
+        ok = reword(scope, &divergence->message) && reword(scope, &divergence->output.where);
+    }
     return ok;
 }

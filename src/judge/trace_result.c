@@ -16,14 +16,17 @@ static bool reads_an_input(const Graph *graph, const Parting *parting) {
     return false;
 }
 
-static bool is_in_trace(const Located *located, int value) {
-    for (size_t i = 0; i < located->layer_count; i++)
-        if (located->layers[i].value == value)
-            return true;
-    return false;
+// Everything follows from the trace's own first tensor, and nothing from the case's inputs.
+static bool is_of_other_inputs(const Graph *graph, const Located *located) {
+    for (const Matched *layer = located->layers; layer < located->layers + located->layer_count;
+         layer++)
+        if (graph->values[layer->value].producer == ABSENT || layer->error <= layer->allowed)
+            return false;
+    return located->parting_count == 1 && reads_an_input(graph, located->partings);
 }
 
-bool trace_reconcile(Scope *scope, const Case *test_case, Located *located, Outputs *outputs) {
+bool trace_reconcile(Scope *scope, const Case *test_case, const Located *located,
+                     Outputs *outputs) {
     for (size_t i = 0; i < outputs->count; i++) {
         Comparison *comparison = &outputs->items[i].comparison;
         comparison->meaningless &= !located->stored_agree;
@@ -31,19 +34,12 @@ bool trace_reconcile(Scope *scope, const Case *test_case, Located *located, Outp
             *comparison =
                 (Comparison){.worst_allowed = INFINITY, .meaningless = !located->stored_agree};
     }
-    // Outputs that agree with the model do not follow from a trace that has left it.
-    size_t count = located->parting_count;
-    while (count > 1 && !test_case->trace->model && outputs->count && outputs_match(outputs) &&
-           located->partings[count - 1].layer.item == ABSENT &&
-           !is_in_trace(located, located->partings[count - 1].layer.value))
-        count--;
-    bool foreign = count == 1 && located->parting_count > 1 &&
-                   reads_an_input(test_case->graph, located->partings);
-    located->parting_count = count;
-    return !foreign || fail(scope, ERROR_INPUT,
-                            "%s: the trace fits %s, but neither these inputs nor these outputs, so "
-                            "it comes from a run on other inputs",
-                            test_case->trace->origin, test_case->graph->file);
+    return test_case->trace->model || !outputs->count || !outputs_match(outputs) ||
+           !is_of_other_inputs(test_case->graph, located) ||
+           fail(scope, ERROR_INPUT,
+                "%s: the trace fits %s, but neither these inputs nor these outputs, so "
+                "it comes from a run on other inputs",
+                test_case->trace->origin, test_case->graph->file);
 }
 
 static const char *place_name(const Graph *graph, int value) {
@@ -104,6 +100,12 @@ static bool adopt_explanations(Scope *scope, const CaseResult *judged, Divergenc
     return true;
 }
 
+// Its length. The advice after it is for a whole model.
+static int first_sentence(const char *text) {
+    const char *end = strstr(text, ". ");
+    return end ? (int)(end + 1 - text) : (int)strlen(text);
+}
+
 static bool word_divergence(Scope *scope, const Graph *graph, const Parting *parting,
                             const Differences *differences, const CaseResult *judged,
                             Divergence *divergence) {
@@ -114,7 +116,7 @@ static bool word_divergence(Scope *scope, const Graph *graph, const Parting *par
     if (differences->count > DIFFERENCES_SHOWN)
         text_add(&text, " And %zu more.", differences->count - DIFFERENCES_SHOWN);
     if (!text.length && judged->remark && judged->output_count && judged->outputs->judged)
-        text_add(&text, "%s", judged->remark);
+        text_add(&text, "%.*s", first_sentence(judged->remark), judged->remark);
     divergence->node = text_copy(scope, likeliest_node(graph, parting, differences, judged));
     divergence->tensor = text_copy(scope, parting->layer.tensor);
     divergence->error = parting->layer.local_error;

@@ -6,8 +6,8 @@
 #include "judge/result.h"
 
 // For outputs that were compared, unless quantization rounds: lets the stretches vouch for those
-// that the whole graph's noise drowns, and drops partings that the outputs contradict.
-bool trace_reconcile(Scope *scope, const Case *test_case, Located *located, Outputs *outputs);
+// that the whole graph's noise drowns, and refuses a trace of other inputs.
+bool trace_reconcile(Scope *scope, const Case *test_case, const Located *located, Outputs *outputs);
 
 // Fills in the result's trace, with a diagnosis of each divergence.
 bool record_trace(Scope *scope, const Case *test_case, const Located *located, CaseResult *result);

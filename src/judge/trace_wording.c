@@ -62,7 +62,8 @@ void describe_difference(const Difference *difference, Text *text) {
     else if (ours)
         text_add(text, "The %s %s is new.", ours->op, ours->name);
     else
-        text_add(text, "The %s %s is gone.", theirs->op, theirs->name);
+        text_add(text, "The %s %s is gone%s.", theirs->op, theirs->name,
+                 difference->foldable ? ", or folded into another node" : "");
 }
 
 void describe_loss(const Graph *graph, const Matched *layer, Text *text) {

@@ -56,7 +56,7 @@ static double script_tolerance(const Observation *seen) {
 
 // A shipped adapter is copied, and runs in the script's own interpreter. Any other runs as it did.
 static bool write_settings(Scope *scope, const Keep *keep, const char *folder,
-                           const Shrunk *shrunk) {
+                           const Observation *seen) {
     const AdapterOptions *adapter = keep->adapter;
     bool shipped = adapter->scripts.count > 0;
     const char *from = shipped ? "." : path_resolve(scope, ".");
@@ -70,7 +70,7 @@ static bool write_settings(Scope *scope, const Keep *keep, const char *folder,
     }
     json_t *settings = json_pack("{ss? sb so ss sf sf}", "runtime", keep->runtime, "python",
                                  shipped, "command", command, "folder", from, "timeout",
-                                 adapter->timeout, "tolerance", script_tolerance(&shrunk->seen));
+                                 adapter->timeout, "tolerance", script_tolerance(seen));
     char *text = ok ? json_dumps(settings, JSON_INDENT(2)) : NULL;
     ok = text ? write_bytes(scope, folder, "reproduce.json", text, strlen(text))
               : fail(scope, ERROR_INPUT, "--keep needs the adapter's command and folder in UTF-8");
@@ -79,15 +79,34 @@ static bool write_settings(Scope *scope, const Keep *keep, const char *folder,
     return ok;
 }
 
+static bool write_script(Scope *scope, const Keep *keep, const char *folder,
+                         const Observation *seen) {
+    bool ok = copy_into(scope, folder, keep->script) && write_settings(scope, keep, folder, seen);
+    for (size_t i = 0; ok && i < keep->adapter->scripts.count; i++)
+        ok = copy_into(scope, folder, keep->adapter->scripts.items[i]);
+    return ok;
+}
+
+const char *keep_part(Scope *scope, const Keep *keep, const Case *part, const Observation *seen) {
+    Scope scratch = scope_open(scope->context);
+    const char *folder = unused_folder(scope, keep->folder, "part");
+    const char *actual = folder ? path_join(&scratch, folder, ".actual") : NULL;
+    Case answered = *part;
+    answered.stored = seen->outputs;
+    bool ok = actual && cases_write_folder(&scratch, part, 1, folder) &&
+              cases_write_folder(&scratch, &answered, 1, actual) &&
+              write_script(&scratch, keep, folder, seen);
+    scope_close(&scratch);
+    return ok ? folder : NULL;
+}
+
 const char *keep_reproducer(Scope *scope, const Keep *keep, const char *name,
                             const Shrunk *shrunk) {
     Scope scratch = scope_open(scope->context);
     const char *folder = unused_folder(scope, keep->folder, name);
     bool ok = folder && recipe_write_folder(&scratch, &shrunk->recipe, shrunk->seed, folder) &&
-              write_actual(&scratch, folder, shrunk) && copy_into(&scratch, folder, keep->script) &&
-              write_settings(&scratch, keep, folder, shrunk);
-    for (size_t i = 0; ok && i < keep->adapter->scripts.count; i++)
-        ok = copy_into(&scratch, folder, keep->adapter->scripts.items[i]);
+              write_actual(&scratch, folder, shrunk) &&
+              write_script(&scratch, keep, folder, &shrunk->seen);
     scope_close(&scratch);
     return ok ? folder : NULL;
 }

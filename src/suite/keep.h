@@ -14,4 +14,7 @@ typedef struct {
 // Gives the new folder's path.
 const char *keep_reproducer(Scope *scope, const Keep *keep, const char *name, const Shrunk *shrunk);
 
+// The same for a part of a model, with its right outputs and what the runtime made of it.
+const char *keep_part(Scope *scope, const Keep *keep, const Case *part, const Observation *seen);
+
 #endif

@@ -115,8 +115,11 @@ static char *describe_triggers(Scope *scope, const Group *group, const TestedCas
         text_separate(&text, "; or ");
         trigger_describe(&group->triggers.items[i], cases, &text);
     }
-    if (!group->triggers.count)
-        text_add(&text, "the whole of %s", group->first->seen.result.path);
+    const CaseResult *first = &group->first->seen.result;
+    if (!group->triggers.count && first->trace.divergence_count)
+        text_add(&text, "%s in %s", first->trace.divergences->node, first->path);
+    else if (!group->triggers.count)
+        text_add(&text, "the whole of %s", first->path);
     return text_finish(&text);
 }
 
@@ -129,7 +132,9 @@ static bool summarise_group(Scope *scope, const Group *group, const TestedCases 
                           .features = describe_triggers(scope, group, cases),
                           .corner = group->corner,
                           .message = describe(scope, group),
-                          .case_count = group->case_count};
+                          .case_count = group->case_count,
+                          .model = group->first->seen.model,
+                          .kept = group->first->seen.kept};
     run->group_count++;
     return out->name && out->cause && out->features && out->message &&
            (!(group->shrunk.recurs || group->shrunk.cut_short) ||

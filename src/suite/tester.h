@@ -20,9 +20,10 @@ typedef struct {
 typedef struct {
     AnswerKind answer;
     CaseResult result;
-    bool unsearched;  // the values are wrong, and no cause was looked for
-    size_t request;   // of a series: the one that the rest is about
-    Bindings outputs; // the runtime's, if they were asked for
+    bool unsearched;          // the values are wrong, and no cause was looked for
+    size_t request;           // of a series: the one that the rest is about
+    Bindings outputs;         // the runtime's, if they were asked for
+    const char *model, *kept; // optional, as in a FailureGroup: a part of a model that fails alone
 } Observation;
 
 // How to run a recipe.

@@ -222,6 +222,27 @@ static bool add_noise(void *noise, Moment moment, const Evaluation *at, OpCall *
     return moment == MOMENT_READY ? prepare(noise, at, call) : disturb_outputs(noise, at, call);
 }
 
+bool noise_move_given(Scope *scope, const Noise *noise, const Graph *graph, Bindings *given) {
+    if (!(given->items = scope_copy(scope, given->items, given->count, sizeof(Binding))))
+        return false;
+    for (Binding *item = given->items; item < given->items + given->count; item++) {
+        Tensor before = item->tensor;
+        bool is_input = graph->values[item->value].initializer;
+        for (size_t i = 0; i < graph->input_count; i++)
+            is_input |= graph->inputs[i] == item->value;
+        if (is_input || !before.data || !dtype_is_float(before.type))
+            continue;
+        Disturbance disturbance = disturbance_at(noise, &(Evaluation){.next = SIZE_MAX},
+                                                 (size_t)item->value, before.type);
+        disturbance.relative = ONE_ROUNDING * disturbance.roundoff;
+        double *values = tensor_alloc(scope, &item->tensor);
+        if (!values)
+            return false;
+        disturb(scope, &disturbance, &before, values);
+    }
+    return true;
+}
+
 Hook noise_hook(const Noise *noise) {
     return (Hook){add_noise, (void *)noise};
 }

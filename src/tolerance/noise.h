@@ -34,6 +34,9 @@ typedef struct {
 
 bool known_noise_start(Scope *scope, const Graph *graph, KnownNoise *known);
 
+// Replaces the given floats that are not the graph's inputs by copies that one rounding has moved.
+bool noise_move_given(Scope *scope, const Noise *noise, const Graph *graph, Bindings *given);
+
 // The noise must outlast the evaluation.
 Hook noise_hook(const Noise *noise);
 

@@ -117,6 +117,23 @@ static bool rescale_channels(Scope *scope, Job *job) {
     return change_channels(scope, job, 0.25);
 }
 
+// A Conv and the Add after it are fused wrongly, unless the Conv's output is asked for.
+static bool fuse_wrongly(Scope *scope, Job *job) {
+    Graph *graph = &job->graph;
+    for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        if (node_is(node, "Add") && graph_made_by(graph, node->inputs[0], "Conv") != ABSENT &&
+            !bindings_find(&job->outputs, node->inputs[0]))
+            node->op = "Sub";
+    return evaluate_job(scope, job, NULL);
+}
+
+static bool confuse_activations(Scope *scope, Job *job) {
+    for (size_t i = 0; i < job->graph.node_count; i++)
+        if (node_is(&job->graph.nodes[i], "Tanh"))
+            job->graph.nodes[i].op = "Erf";
+    return evaluate_job(scope, job, NULL);
+}
+
 static const Fault FAULTS[] = {
     {"bias-extra", offset_channels},
     {"channels-rescaled", rescale_channels},
@@ -130,6 +147,8 @@ static const Fault FAULTS[] = {
     {"write-nothing", write_nothing},
     {"write-garbage", write_garbage},
     {"spoil-last-value", spoil_last_value},
+    {"fuse-wrongly", fuse_wrongly},
+    {"erf-for-tanh", confuse_activations},
     {"relu", apply_relu},
     {"halve-first-value", halve_first_value},
 };

@@ -234,7 +234,8 @@ static void a_fault_in_fusion_shows_in_the_whole_model(void **state) {
         TEST(*state, network, "--search-time=0", "--", MOCK_ADAPTER, "spoil-last-value", "network");
     assert_status(run, 1);
     assert_int_equal(json_number_at(run.json, "summary.fail"), 1);
-    assert_group(run, 0, "unexplained", text_format(*state, "the whole of %s", network));
+    // The first conv computes its weights, so it is the first part with several nodes.
+    assert_group(run, 0, "unexplained", text_format(*state, "/0/Conv in %s", network));
 }
 
 static void an_invalid_model_never_reaches_the_runtime(void **state) {

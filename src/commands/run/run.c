@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "commands/case_choice.h"
+#include "commands/run/trace.h"
 #include "formats/tensor_file.h"
 #include "graph/evaluate.h"
 #include "graph/survey.h"
@@ -51,14 +52,12 @@ static bool list_targets(Job *job, const Survey *survey) {
     return ok;
 }
 
-// Whether the run read that file: the model, or an --input.
-static bool was_read(const Job *job, const Target *target) {
-    const Strings *inputs = &job->task->data.inputs;
-    bool read = file_same(target->path, job->test_case.graph->file);
+bool run_reads(const RunTask *task, const Graph *graph, const char *path) {
+    const Strings *inputs = &task->data.inputs;
+    bool read = file_same(path, graph->file);
     for (size_t i = 0; i < inputs->count; i++) {
         const char *named = strchr(inputs->items[i], '=');
-        read |= file_same(target->path, inputs->items[i]) ||
-                (named && file_same(target->path, named + 1));
+        read |= file_same(path, inputs->items[i]) || (named && file_same(path, named + 1));
     }
     return read;
 }
@@ -80,7 +79,7 @@ static bool write_targets(Job *job, WrittenTensors *written) {
         // So a data set's outputs can be renewed while its inputs stay untouched.
         in_place[i] =
             target->is_input && holds_already(scope, target->path, &job->wanted.items[i].tensor);
-        if (!in_place[i] && was_read(job, target))
+        if (!in_place[i] && run_reads(job->task, job->test_case.graph, target->path))
             return fail(scope, ERROR_INPUT, "%s: is an input of this run, so it is not replaced",
                         target->path);
     }
@@ -134,5 +133,6 @@ bool task_run(Scope *scope, const RunTask *task, WrittenTensors *written) {
            survey_require_valid(scope, graph, &survey) &&
            survey_require_affordable(scope, graph, &survey) && list_targets(&job, &survey) &&
            graph_evaluate(scope, graph, &test_case->inputs, &job.wanted) &&
-           folder_prepare(scope, task->folder, task->force) && write_targets(&job, written);
+           folder_prepare(scope, task->folder, task->force) && write_targets(&job, written) &&
+           (!task->trace || write_trace(scope, task, test_case, &survey, written));
 }

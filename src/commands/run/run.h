@@ -11,7 +11,7 @@ typedef struct {
     DataOptions data;
     bool random;
     uint64_t seed;
-    bool npy, float64, every_conv, force;
+    bool npy, float64, every_conv, trace, force;
 } RunTask;
 
 typedef struct {
@@ -26,5 +26,8 @@ typedef struct {
 } WrittenTensors;
 
 bool task_run(Scope *scope, const RunTask *task, WrittenTensors *written);
+
+// Whether the run reads that file: the model, or an --input.
+bool run_reads(const RunTask *task, const Graph *graph, const char *path);
 
 #endif

@@ -1,6 +1,7 @@
 #include "commands/test/test.h"
 
 #include "base/file.h"
+#include "commands/test/localise.h"
 #include "graph/evaluate.h"
 #include "suite/summary.h"
 
@@ -105,7 +106,7 @@ static bool probe_conv(TestJob *run, const Graph *graph, const ConvSite *site, s
         return true;
     bool done = scope_progress(run->scope, "probing", (size_t)site->node, graph->node_count) &&
                 tester_run_recipe(run->scope, &run->tester, &recipe,
- (RecipeRun){run->tester.seed, .search = true}, &seen);
+                                  (RecipeRun){run->tester.seed, .search = true}, &seen);
     if (done)
         name_probed_node(&seen.result, node);
     return record(run, node, &recipe, done, &seen);
@@ -142,6 +143,12 @@ static bool load_case(Scope *scratch, const OpenSource *open, size_t index, Case
     return ok && graph_survey(scratch, test_case->graph, &test_case->inputs, survey);
 }
 
+static Keep keep_of(const TestJob *run) {
+    const char *runtime = adapter_runtime(run->tester.adapter);
+    return (Keep){run->task->keep, run->task->script, &run->task->adapter,
+                  *runtime ? runtime : NULL};
+}
+
 static bool test_case(Scope *scratch, TestJob *run, const OpenSource *open, size_t index,
                       size_t from) {
     const char *name = *open->names.items[index] ? open->names.items[index] : "whole model";
@@ -165,8 +172,9 @@ static bool test_case(Scope *scratch, TestJob *run, const OpenSource *open, size
         if (!probe_conv(run, graph, &survey.sites[i], from))
             return false;
     Observation seen;
-    bool done = tester_run_case(run->scope, &run->tester, &test_case,
-                                open->graph ? run->source->file : NULL, &seen);
+    Keep keep = keep_of(run);
+    bool done = run_and_localise(run->scope, &run->tester, &keep, &test_case,
+                                 open->graph ? run->source->file : NULL, &seen);
     return record(run, name, lone ? &recipe : NULL, done, &seen);
 }
 
@@ -219,7 +227,6 @@ bool task_test(Scope *scope, const TestTask *task, RunResult *result) {
     for (; result->cases && result->case_count < run.cases.count; result->case_count++)
         result->cases[result->case_count] = run.cases.items[result->case_count].seen.result;
     Keep keep = {task->keep, task->script, &task->adapter, result->runtime_version};
-    return result->cases &&
-           summarise_groups(scope, &groups, &run.cases, &keep, result) &&
+    return result->cases && summarise_groups(scope, &groups, &run.cases, &keep, result) &&
            summarise_features(scope, &run.cases, result);
 }

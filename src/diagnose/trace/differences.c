@@ -15,6 +15,7 @@ enum { LOOKAHEAD = 8 };
 typedef struct {
     const Cutter *cutter;
     const Schedule *schedule;
+    const bool *constant; // optional: for each value, whether it came out so
     Indices nodes;
 } Part;
 
@@ -26,13 +27,14 @@ static bool is_one_of(const Node *node, const char *const *ops) {
 
 // Leaves out the nodes that conversions add and remove freely.
 static bool list_nodes(Scope *scope, const Indices *all, Part *part) {
-    static const char *const PLUMBING[] = {"Cast",           "Identity",         "Dropout",
-                                           "QuantizeLinear", "DequantizeLinear", NULL};
+    static const char *const PLUMBING[] = {
+        "Cast", "CastLike", "Identity", "Dropout", "QuantizeLinear", "DequantizeLinear", NULL};
     part->nodes = (Indices){0};
     for (size_t i = 0; i < all->count; i++) {
         const Node *node = &part->cutter->graph->nodes[all->items[i]];
         if (node->outputs[0] != ABSENT && part->schedule->values[node->outputs[0]].from_data &&
-            !is_one_of(node, PLUMBING) && !indices_add(scope, &part->nodes, all->items[i]))
+            !is_one_of(node, PLUMBING) && !(part->constant && part->constant[node->outputs[0]]) &&
+            !indices_add(scope, &part->nodes, all->items[i]))
             return false;
     }
     return true;
@@ -186,9 +188,11 @@ static bool compare_parts(Scope *scope, const Part parts[2], Differences *differ
         "BatchNormalization", "Mul", "Add", "Sub", "Div", "Pad", NULL};
     Differences pairs = {0}, lone = {0};
     bool ok = align(scope, parts, &pairs, &lone), folded = false;
-    for (size_t i = 0; i < lone.count; i++)
-        folded |=
+    for (size_t i = 0; i < lone.count; i++) {
+        lone.items[i].foldable =
             is_one_of(lone.items[i].theirs ? lone.items[i].theirs : lone.items[i].ours, FOLDED);
+        folded |= lone.items[i].foldable;
+    }
     for (size_t i = 0; ok && i < pairs.count; i++) {
         Difference pair = pairs.items[i];
         size_t inputs =
@@ -221,12 +225,15 @@ Differences *differences_find(Scope *scope, const Located *located) {
     const Graph *other = trace->model;
     Differences *differences = scope_alloc(scope, located->parting_count, sizeof *differences);
     bool *matched = scope_alloc(scope, other->value_count, sizeof *matched);
+    bool *constant = scope_alloc(scope, other->value_count, sizeof *constant);
     Cutter cutter = {other, trace->surveyed, is_marked, .state = matched};
     Schedule schedule;
     Part parts[] = {{&tracer->cutter, .schedule = &tracer->schedule},
-                    {&cutter, .schedule = &schedule}};
-    bool ok = differences && matched && cutter_prepare(scope, &cutter) &&
+                    {&cutter, &schedule, .constant = constant}};
+    bool ok = differences && matched && constant && cutter_prepare(scope, &cutter) &&
               schedule_make(scope, other, &(Bindings){0}, &(Bindings){0}, false, &schedule);
+    for (size_t i = 0; ok && i < trace->count; i++)
+        constant[trace->items[i].value] = tracer->entries[i].constant;
     for (size_t i = 0; ok && i < located->layer_count; i++)
         matched[trace->items[located->layers[i].item].value] |=
             tracer->entries[located->layers[i].item].original == ABSENT;

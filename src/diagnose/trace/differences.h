@@ -19,6 +19,7 @@ typedef struct {
     DifferenceKind kind;
     const Node *ours, *theirs;                        // DIFFERENCE_NODE: one may be NULL
     const Attribute *our_attribute, *their_attribute; // one may be NULL
+    bool foldable; // DIFFERENCE_NODE: another node's constants may hold it
     ConstantDifference constant;
 } Difference;
 

@@ -94,7 +94,7 @@ void match_clear(Tracer *tracer, int value) {
 bool match_load(Scope *scope, const Tracer *tracer, int value, Tensor *tensor) {
     const Spot *spot = &tracer->spots[value];
     *tensor = tracer->entries[spot->match.entry].tensor;
-    if (!is_stored(tracer, spot->match.entry) &&
+    if (!tensor->data &&
         !(trace_load(scope, tracer->test_case->trace, (size_t)spot->match.entry, tensor) &&
           layout_undo(scope, &spot->declared.shape, spot->match.layout, tensor)))
         return false;
@@ -171,6 +171,13 @@ bool entries_make(Tracer *tracer) {
     tracer->sorted = scope_alloc(tracer->scope, count, sizeof(Entry *));
     if (!tracer->entries || !tracer->sorted || !add_items(tracer))
         return false;
+    if (test_case->trace->placed)
+        tracer->sorted_count = 0;
+    for (size_t i = 0; test_case->trace->placed && i < count; i++) {
+        const TraceItem *item = &test_case->trace->items[i];
+        tracer->entries[i].tensor = item->tensor;
+        match_set(tracer, (Guess){item->value, .entry = (int)i});
+    }
     qsort(tracer->sorted, tracer->sorted_count, sizeof(Entry *), compare_entries);
     drop_repeats(tracer);
     for (size_t i = 0; i < test_case->inputs.count; i++)

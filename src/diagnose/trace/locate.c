@@ -104,6 +104,7 @@ static bool settle(Scope *scope, Tracer *tracer, int value) {
     Tensor theirs = {0};
     return (spot->agreement == AGREEMENT_YES ||
             stretch_judge(scope, tracer, value, NULL, &theirs)) &&
+           (spot->agreement != AGREEMENT_NO || drop_stray(scope, tracer, value)) &&
            (spot->measured || ((theirs.data || match_load(scope, tracer, value, &theirs)) &&
                                measure_so_far(scope, tracer, value, &theirs)));
 }

@@ -89,14 +89,17 @@ static bool try_similar(Sweep *sweep, size_t count, bool last_resort) {
             (last_resort ? cleared : spot->tried) || !is_mutual(sweep, i))
             continue;
         bool named = has_own_name(tracer, &guess);
-        bool likely = !cleared && (last_resort || named || guess.distance < NEARLY_EQUAL);
+        bool complete = tracer->test_case->trace->model != NULL; // so nothing nearer is missing
+        bool likely =
+            (!cleared || complete) && (last_resort || named || guess.distance < NEARLY_EQUAL);
         Evidence evidence = EVIDENCE_NONE;
         spot->tried = true;
         if (!walk_from(tracer, &guess, last_resort ? FIRST_REACH : sweep->end - sweep->first,
                        &evidence))
             return false;
         if (evidence == EVIDENCE_STRONG || (likely && evidence == EVIDENCE_WEAK) ||
-            (last_resort && (named || spot->is_output)))
+            (last_resort && (named || spot->is_output)) ||
+            (complete && named && guess.distance < SIMILAR))
             accept(sweep, guess);
     }
     return true;

@@ -57,7 +57,7 @@ static bool complete(Scope *scope, const Tracer *tracer, int value, Stretch *str
     stretch->test_case = (Case){tracer->test_case->path, tracer->test_case->name, &excerpt->graph,
                                 excerpt->given, .stored = excerpt->ends};
     stretch->options = *tracer->options;
-    stretch->options.all = true;
+    stretch->options.all = stretch->options.given_rounded = true;
     for (size_t i = 0; i < excerpt->values.count; i++)
         stretch->options.precision =
             allow_for_type(tracer, excerpt->values.items[i], stretch->options.precision);
@@ -71,20 +71,19 @@ bool stretch_cut(Scope *scope, const Tracer *tracer, int value, Stretch *stretch
 
 enum { PIECE = 1024 };
 
-WIDE static void square_differences(const double *a, const double *b, double zero, size_t count,
+WIDE static void square_differences(const double *a, const double *b, size_t count,
                                     double *squares) {
-    for (size_t i = 0; i < count; i++) {
-        double difference = a[i] - (b ? b[i] : zero);
-        squares[i] = difference * difference;
-    }
+    for (size_t i = 0; i < count; i++)
+        squares[i] = (a[i] - b[i]) * (a[i] - b[i]);
 }
 
 // Of a - b or, without b, of a - zero. Not finite if a square is not.
 static double quick_rms(const double *a, const double *b, double zero, size_t count) {
-    double sum = 0, squares[PIECE];
+    double sum = 0, squares[PIECE], zeros[PIECE];
+    values_fill(zeros, PIECE, zero);
     for (size_t first = 0; first < count; first += PIECE) {
         size_t length = count - first < PIECE ? count - first : PIECE;
-        square_differences(a + first, b ? b + first : NULL, zero, length, squares);
+        square_differences(a + first, b ? b + first : zeros, length, squares);
         sum += values_sum(squares, length);
     }
     return sqrt(sum / (double)count);

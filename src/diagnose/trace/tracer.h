@@ -8,7 +8,7 @@
 // One tensor of the other side.
 typedef struct {
     const char *name;
-    Tensor tensor; // has data only if it is stored for the case, and so is no item of the trace
+    Tensor tensor; // has data only if its place was known from the start
     Sketch sketch;
     bool constant; // so it fits too many places to prove anything
     int value;     // where it belongs, or ABSENT
@@ -138,6 +138,9 @@ bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *ours, S
 
 // Computes the targets, matching each entry that agrees. `sketches` is optional, and gets them.
 bool walk(Tracer *tracer, const Indices *targets, Scope *sketches);
+
+// For a value that differs: takes back a match before it, if that is the reason.
+bool drop_stray(Scope *scope, Tracer *tracer, int value);
 
 typedef enum {
     EVIDENCE_NONE,

@@ -6,6 +6,12 @@
 // later, as if it lay at a fault.
 static const double CLOSE = 1e-3, CLOSE_IF_COARSE = 0.4;
 
+// A fault may be too small to spoil the next match. That then comes this much nearer.
+static const double BETTER_FIT = 0.25;
+
+// Without a stray, the error after it falls by more than this factor.
+static const double STRAY_GAIN = 4;
+
 // Cutting a part out and starting on it, in multiply-adds.
 static const double WORK_OF_A_NODE = 1e5;
 
@@ -56,6 +62,31 @@ static bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
     return shows != NULL;
 }
 
+// A tensor without a counterpart can be within the tolerance of one, such as a conv's output before
+// a BatchNorm that does next to nothing. It shows as a stray when what follows agrees without it.
+bool drop_stray(Scope *scope, Tracer *tracer, int value) {
+    Spot *spot = &tracer->spots[value];
+    Excerpt excerpt;
+    Tensor theirs;
+    bool ok = excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt);
+    for (size_t i = 0; ok && i < excerpt.given.count && spot->agreement == AGREEMENT_NO; i++) {
+        int before = excerpt.values.items[excerpt.given.items[i].value];
+        Spot was = *spot, earlier = tracer->spots[before];
+        if (!stretch_agrees(tracer, before) || tracer->entries[earlier.match.entry].tensor.data ||
+            !(STRAY_GAIN * earlier.layer.local_error > was.layer.local_error))
+            continue;
+        match_clear(tracer, before);
+        ok = stretch_judge(scope, tracer, value, NULL, &theirs);
+        if (stretch_agrees(tracer, value) &&
+            STRAY_GAIN * spot->layer.local_error < was.layer.local_error)
+            break;
+        match_set(tracer, earlier.match);
+        tracer->spots[before] = earlier;
+        *spot = was;
+    }
+    return ok;
+}
+
 static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess guess,
                         const Tensor *computed, Tensor *output) {
     Tracer *tracer = walk->tracer;
@@ -74,10 +105,14 @@ static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess gu
     if ((!was_matched || is_close(tracer, &guess)) &&
         !stretch_judge(call->scope, tracer, guess.value, computed, &theirs))
         return false;
+    if (theirs.data && spot->agreement == AGREEMENT_NO &&
+        !drop_stray(call->scope, tracer, guess.value))
+        return false;
     if (!was_matched && spot->agreement != AGREEMENT_YES) {
         match_clear(tracer, guess.value);
         return true;
     }
+    spot->match.distance = guess.distance;
     if (!was_matched && sketch->samples[LAYOUT_CHANNELS_LAST])
         tracer->layout = guess.layout;
     if ((spot->agreement == AGREEMENT_YES && !clear_stretch(call->scope, tracer, guess.value)) ||
@@ -110,11 +145,17 @@ static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, 
     const Spot *spot = &tracer->spots[guess.value];
     bool was_matched = is_matched(tracer, guess.value), agrees = false;
     if (spot->reach == REACH_PLAIN && !was_matched && !has_flag(call->op, OP_VIEW) &&
+        spot->declared.type == tracer->spots[walk->guess->value].declared.type &&
         shape_equal(&spot->declared.shape, &tracer->spots[walk->guess->value].declared.shape) &&
         entry_guess(tracer, guess.value, sketch, walk->guess->entry).distance == 0)
         walk->moved_to = guess.value;
     Evidence offered =
         was_matched || spot->reach == REACH_WEIGHTED ? EVIDENCE_STRONG : EVIDENCE_WEAK;
+    if (spot->reach && stretch_agrees(tracer, guess.value)) {
+        if (guess.distance < BETTER_FIT * spot->match.distance)
+            walk->evidence = EVIDENCE_STRONG;
+        return true;
+    }
     if (!spot->reach || offered <= walk->evidence || !is_close(tracer, &guess) ||
         tracer->entries[guess.entry].constant)
         return true;
@@ -135,7 +176,7 @@ static bool see_output(Walk *walk, OpCall *call, size_t position) {
     bool matched = is_matched(tracer, value);
     if (!computed.data || !tensor_count(&computed) || (!matched && (!spot->open || first == end)))
         return true;
-    if (!matched || is_stored(tracer, spot->match.entry))
+    if (!matched || tracer->entries[spot->match.entry].tensor.data)
         spot->declared = tensor_declare(call->out[position].type, computed.shape);
     Scope *scope = walk->sketches ? walk->sketches : call->scope;
     Sketch *sketch = scope_alloc(scope, 1, sizeof *sketch);
@@ -196,10 +237,13 @@ bool walk(Tracer *tracer, const Indices *targets, Scope *sketches) {
     return ok;
 }
 
-// Every pair of tensors around a Relu fits it, but only one pair fits a node's own weights.
-static bool has_weights(const Tracer *tracer, const Node *node) {
+// Every pair of tensors around a Relu fits it, but only one pair fits a node's own weights, or
+// an operand that has its match already.
+static bool has_weights(const Tracer *tracer, const Node *node, int start) {
     for (size_t i = 0; i < node->input_count; i++) {
         int value = node->inputs[i];
+        if (value != ABSENT && value != start && is_matched(tracer, value))
+            return true;
         if (value != ABSENT && !tracer->spots[value].from_data &&
             dtype_is_float(tracer->spots[value].declared.type) &&
             shape_count(&tracer->spots[value].declared.shape) > 1)
@@ -224,11 +268,11 @@ static bool find_reached(Scope *scope, Tracer *tracer, int start, size_t nodes, 
         }
         for (size_t i = 0; reach && i < node->output_count; i++) {
             int value = node->outputs[i];
-            if (value == ABSENT || stretch_agrees(tracer, value) || !tracer->spots[value].from_data)
+            if (value == ABSENT || !tracer->spots[value].from_data)
                 continue;
             if (!indices_add(scope, reached, value))
                 return false;
-            tracer->spots[value].reach = has_weights(tracer, node) ? REACH_WEIGHTED : reach;
+            tracer->spots[value].reach = has_weights(tracer, node, start) ? REACH_WEIGHTED : reach;
         }
     }
     return true;
@@ -241,7 +285,7 @@ bool walk_from(Tracer *tracer, Guess *guess, size_t nodes, Evidence *evidence) {
     match_set(tracer, *guess);
     bool ok = find_reached(&scratch, tracer, guess->value, nodes, &reached);
     for (size_t i = 0; ok && i < reached.count; i++)
-        ok = !is_target(tracer, reached.items[i]) ||
+        ok = !(is_target(tracer, reached.items[i]) || is_matched(tracer, reached.items[i])) ||
              indices_add(&scratch, &targets, reached.items[i]);
     ok = ok && (!targets.count || run(&trial, &targets));
     match_clear(tracer, guess->value);

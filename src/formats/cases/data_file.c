@@ -51,3 +51,8 @@ bool path_exists(const char *path) {
     struct stat status;
     return lstat(path, &status) == 0;
 }
+
+bool path_is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}

@@ -22,4 +22,6 @@ char *path_resolve(Scope *scope, const char *path);
 // Whether there is an entry of that name, be it a broken link.
 bool path_exists(const char *path);
 
+bool path_is_folder(const char *path);
+
 #endif

@@ -73,6 +73,26 @@ static const char *name_end(const char *option) {
     return strchr(option, '=');
 }
 
+static bool offer_folder(Scope *scope, const Graph *graph, Side side, const Folder *folder,
+                         Offers *offers);
+
+// A data set's folder, or else one of files that are named after the graph's tensors.
+static bool offer_given_folder(Scope *scope, const Graph *graph, Side side, const char *path,
+                               Offers *offers) {
+    Folder folder;
+    if (!folder_list(scope, path, &folder))
+        return false;
+    if (folder.counts[side == SIDE_INPUTS ? ENTRY_INPUTS : ENTRY_OUTPUTS])
+        return offer_folder(scope, graph, side, &folder, offers);
+    const Trace *files = trace_open(scope, path);
+    bool ok = files != NULL;
+    for (size_t i = 0; ok && i < files->count; i++) {
+        Offer offer = {OFFER_MIXED, path, .name = files->items[i].name};
+        ok = trace_load(scope, files, i, &offer.tensor) && add_offer(scope, offers, offer);
+    }
+    return ok;
+}
+
 static bool offer_options(Scope *scope, const Graph *graph, Side side, const Strings *options,
                           Offers *offers) {
     bool ok = true;
@@ -80,7 +100,8 @@ static bool offer_options(Scope *scope, const Graph *graph, Side side, const Str
         const char *option = options->items[i], *end = name_end(option);
         const char *name = end ? text_format(scope, "%.*s", (int)(end - option), option) : NULL;
         ok = end ? name && offer_named(scope, name, end + 1, offers)
-                 : offer_file(scope, graph, side, option, offers);
+                 : (path_is_folder(option) ? offer_given_folder : offer_file)(scope, graph, side,
+                                                                              option, offers);
     }
     return ok;
 }

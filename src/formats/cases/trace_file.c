@@ -104,10 +104,10 @@ const Trace *trace_open(Scope *scope, const char *path) {
         ok = add_found(scope, files, tree, found);
     if (tree)
         fts_close(tree);
-    ok = ok && (files->count || fail(scope, ERROR_INPUT,
-                                     "%s: the trace holds no tensor; it is an .npz file, or a "
-                                     "folder of .npy or .pb files",
-                                     path));
+    ok = ok &&
+         (files->count ||
+          fail(scope, ERROR_INPUT,
+               "%s: holds no tensor; give an .npz file, or a folder of .npy or .pb files", path));
     return ok ? &files->trace : NULL;
 }
 

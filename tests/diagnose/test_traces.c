@@ -1,0 +1,325 @@
+// Traces are made by a second graph with a planted fault, so the right place is known.
+#include "commands/diff/diff.h"
+#include "support/network.h"
+
+enum { BLOCKS = 6 };
+
+typedef enum {
+    FAULT_NONE,
+    FAULT_NUDGED,
+    FAULT_OTHER_WEIGHTS,
+    FAULT_NO_BIAS,
+    FAULT_PADS,
+    FAULT_NO_RELU
+} Fault;
+
+// conv0, then blocks of reluN, convN and addN, which adds the conv's output to the block's input.
+static Network residual_network(Scope *scope, const Fault faults[BLOCKS]) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x",
+                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5)));
+    for (int i = 0; i < BLOCKS; i++) {
+        Fault fault = faults ? faults[i] : FAULT_NONE;
+        int w =
+            network_weights(&net, text_format(scope, "w%d", i), DTYPE_FLOAT32, SHAPE(4, 4, 3, 3));
+        int b = network_weights(&net, text_format(scope, "b%d", i), DTYPE_FLOAT32, SHAPE(4));
+        double *weights = values_of(net.graph->values[w].declared);
+        Random random = {(uint64_t)i};
+        for (size_t j = 0; j < 144 && (fault == FAULT_NUDGED || fault == FAULT_OTHER_WEIGHTS); j++)
+            weights[j] = fault == FAULT_NUDGED ? weights[j] * (1 + 1e-3 * random_normal(&random))
+                                               : random_normal(&random) / 6;
+        int active = i && fault != FAULT_NO_RELU
+                         ? PLAIN_NODE(&net, text_format(scope, "relu%d", i), "Relu", INPUTS(x))
+                         : x;
+        int64_t before = fault == FAULT_PADS ? 0 : 1;
+        int y = NODE(&net, text_format(scope, "conv%d", i), "Conv",
+                     fault == FAULT_NO_BIAS ? INPUTS(active, w) : INPUTS(active, w, b),
+                     WITH_INTS("pads", before, before, 2 - before, 2 - before));
+        x = i ? PLAIN_NODE(&net, text_format(scope, "add%d", i), "Add", INPUTS(x, y)) : y;
+    }
+    network_output(&net, x);
+    return net;
+}
+
+static void add_item(Scope *scope, Trace *trace, Tensor tensor) {
+    TraceItem *item = APPEND(scope, trace->items, trace->count);
+    require(item);
+    *item = (TraceItem){text_format(scope, "blob%zu", trace->count), tensor, ABSENT};
+}
+
+// The outputs of the other network's nodes of that operator, or of all, last first.
+static Trace *trace_against(Network *model, Network *other, const char *op) {
+    Trace *trace = scope_alloc(model->scope, 1, sizeof *trace);
+    trace->origin = "dump";
+    for (size_t i = other->graph->node_count; i-- > 0;)
+        if (!op || node_is(&other->graph->nodes[i], op))
+            add_item(model->scope, trace,
+                     network_compute(other, other->graph->nodes[i].outputs[0]));
+    network_store(model, model->graph->outputs[0],
+                  network_compute(other, other->graph->outputs[0]));
+    model->test_case.trace = trace;
+    return trace;
+}
+
+// "conv1 | relu3 conv3 add3"
+static void assert_stretches(Scope *scope, const CaseResult *result, const char *expected) {
+    Text text = {.scope = scope};
+    for (size_t i = 0; i < result->trace.divergence_count; i++)
+        for (size_t j = 0; j < result->trace.divergences[i].nodes.count; j++)
+            text_add(&text, "%s%s",
+                     j   ? " "
+                     : i ? " | "
+                         : "",
+                     result->trace.divergences[i].nodes.items[j]);
+    assert_string_equal(text_finish(&text), expected);
+    assert_verdict(*result, *expected ? VERDICT_FAIL : VERDICT_PASS);
+}
+
+static CaseResult judge_quickly(Network *network) {
+    JudgeOptions options = judge_defaults();
+    options.search_seconds = 0;
+    return network_judge(network, &options);
+}
+
+static void every_fault_is_found_in_its_own_stretch(void **state) {
+    static const struct {
+        Fault faults[BLOCKS];
+        const char *op, *stretches;
+    } ROWS[] = {
+        {{0}, NULL, ""},
+        {{0}, "Conv", ""},
+        {{[2] = FAULT_NUDGED}, NULL, "conv2"},
+        {{[0] = FAULT_OTHER_WEIGHTS}, NULL, "conv0"},
+        {{[5] = FAULT_OTHER_WEIGHTS}, NULL, "conv5"},
+        {{[1] = FAULT_OTHER_WEIGHTS, [2] = FAULT_NUDGED, [4] = FAULT_PADS},
+         NULL,
+         "conv1 | conv2 | conv4"},
+        {{[3] = FAULT_OTHER_WEIGHTS}, "Add", "relu3 conv3 add3"},
+        {{[3] = FAULT_NUDGED}, "Conv", "relu3 conv3"},
+        {{[3] = FAULT_NO_RELU}, NULL, "relu3 conv3"},
+    };
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        Network model = residual_network(*state, NULL),
+                other = residual_network(*state, ROWS[i].faults);
+        trace_against(&model, &other, ROWS[i].op);
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, ROWS[i].stretches);
+    }
+}
+
+static void each_divergence_has_its_own_cause_and_errors(void **state) {
+    Network model = residual_network(*state, NULL);
+    Network other =
+        residual_network(*state, (Fault[BLOCKS]){[1] = FAULT_NUDGED, [4] = FAULT_NO_BIAS});
+    trace_against(&model, &other, NULL);
+    CaseResult result = network_judge(&model, NULL);
+    const Divergence *found = result.trace.divergences;
+    assert_stretches(*state, &result, "conv1 | conv4");
+    require(!found[0].explanation_count && found[1].explanation_count);
+    assert_string_equal(result.explanations[found[1].first_explanation].causes[0], "bias-dropped");
+    require(result.trace.layer_count == 16 && result.trace.tensor_count == 16);
+    // The weights were moved by 1e-3, and so is the conv's output; add1 only hands that on.
+    const LayerResult *conv = &result.trace.layers[2], *add = conv + 1;
+    assert_string_equal(conv->node, "conv1");
+    require(conv->local_error > 2e-4 && conv->local_error < 2e-3 && conv->divergence == 0);
+    require(add->local_error < 1e-7 && add->error > 1e-4 && add->divergence == ABSENT);
+}
+
+static void layouts_and_narrow_types_are_seen_through(void **state) {
+    for (int variant = 0; variant < 8; variant++) {
+        Fault faults[BLOCKS] = {[3] = variant & 4 ? FAULT_OTHER_WEIGHTS : FAULT_NONE};
+        Network model = residual_network(*state, NULL), other = residual_network(*state, faults);
+        Trace *trace = trace_against(&model, &other, NULL);
+        for (size_t i = 0; i < trace->count; i++) {
+            Tensor *tensor = &trace->items[i].tensor;
+            assert_ok(*state, tensor_transpose(*state, tensor, (int[]){0, 2, 3, 1}, tensor));
+            tensor->shape = variant & 1 ? SHAPE(120) : SHAPE(6, 5, 4);
+            tensor->type = variant & 2 ? DTYPE_FLOAT16 : DTYPE_FLOAT32;
+            for (size_t j = 0; j < 120; j++)
+                values_of(*tensor)[j] = dtype_round(tensor->type, values_of(*tensor)[j]);
+        }
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, variant & 4 ? "conv3" : "");
+        require(result.trace.layer_count == 16);
+    }
+}
+
+// Each conv's output is there only as it was before a BatchNorm that scales it a little.
+static void strays_repeats_and_constants_invent_nothing(void **state) {
+    static const double SCALES[] = {1 + 5e-6, 1.001, 1.3};
+    for (size_t turn = 0; turn < COUNT_OF(SCALES); turn++) {
+        Network model = residual_network(*state, NULL), other = residual_network(*state, NULL);
+        Trace *trace = trace_against(&model, &other, NULL);
+        for (size_t i = 0; i < 16; i++) {
+            Tensor tensor = trace->items[i].tensor;
+            for (size_t j = 0; node_is(&other.graph->nodes[15 - i], "Conv") && j < 120; j++)
+                values_of(tensor)[j] *= SCALES[turn];
+            add_item(*state, trace, tensor);
+            double *zeros = scope_alloc(*state, 120, sizeof *zeros);
+            add_item(*state, trace, tensor_wrap(DTYPE_FLOAT32, tensor.shape, zeros));
+        }
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, "");
+    }
+}
+
+static void a_trace_of_something_else_is_an_error(void **state) {
+    Network model = residual_network(*state, NULL), other = residual_network(*state, NULL);
+    Trace *trace = trace_against(&model, &other, NULL);
+    JudgeOptions options = judge_defaults();
+    CaseResult result;
+    values_of(other.test_case.inputs.items->tensor)[7] += 5;
+    for (size_t i = 0; i < trace->count; i++)
+        trace->items[i].tensor = network_compute(&other, other.graph->nodes[i].outputs[0]);
+    assert_fails(*state, judge_case(*state, &model.test_case, &options, &result), ERROR_INPUT,
+                 "other inputs");
+    for (size_t i = 0; i < trace->count; i++)
+        trace->items[i].tensor =
+            random_tensor(*state, &other.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5));
+    assert_fails(*state, judge_case(*state, &model.test_case, &options, &result), ERROR_INPUT,
+                 "right sizes");
+    for (size_t i = 0; i < trace->count; i++)
+        trace->items[i].tensor.shape = SHAPE(7);
+    assert_fails(*state, judge_case(*state, &model.test_case, &options, &result), ERROR_INPUT,
+                 "another model");
+}
+
+static void a_trace_alone_passes_only_if_nothing_is_left_over(void **state) {
+    Network model = residual_network(*state, NULL), other = residual_network(*state, NULL);
+    Trace *trace = trace_against(&model, &other, NULL);
+    model.test_case.stored.count = 0;
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "");
+    require(result.coverage.vouched == BLOCKS);
+    trace->items[0].tensor = random_tensor(*state, &other.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5));
+    result = judge_quickly(&model);
+    assert_verdict(result, VERDICT_UNCHECKED);
+}
+
+// A branch that is scaled by 1e-9 leaves no mark on the output.
+static Network faint_network(Scope *scope, double factor) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x",
+                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5)));
+    int y = x, w[3];
+    for (int i = 0; i < 3; i++) {
+        w[i] =
+            network_weights(&net, text_format(scope, "w%d", i), DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
+        y = PLAIN_NODE(&net, text_format(scope, "conv%d", i), "Conv", INPUTS(y, w[i]));
+        x = i ? x : y;
+    }
+    values_of(net.graph->values[w[1]].declared)[5] *= factor;
+    int tiny = network_constant(&net, "tiny",
+                                tensor_wrap(DTYPE_FLOAT32, SHAPE(1),
+                                            scope_copy(scope, &(double){1e-9}, 1, sizeof(double))));
+    network_output(&net, PLAIN_NODE(&net, "add", "Add",
+                                    INPUTS(x, PLAIN_NODE(&net, "mul", "Mul", INPUTS(y, tiny)))));
+    return net;
+}
+
+static void a_trace_vouches_for_what_the_outputs_cannot(void **state) {
+    Network model = faint_network(*state, 1), same = faint_network(*state, 1),
+            other = faint_network(*state, 2);
+    trace_against(&model, &same, "Conv");
+    require(judge_quickly(&model).coverage.vouched == 3);
+    model.test_case.trace = NULL;
+    require(judge_quickly(&model).coverage.vouched == 1);
+    model.test_case.stored = (Bindings){0};
+    trace_against(&model, &other, "Conv");
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv1");
+}
+
+static CaseResult diff(Network *first, Network *second) {
+    JudgeOptions options = judge_defaults();
+    CaseResult result;
+    options.search_seconds = 0;
+    assert_ok(first->scope,
+              diff_models(first->scope, &first->test_case, second->graph, 0, &options, &result));
+    return result;
+}
+
+static void diff_says_what_changed(void **state) {
+    Network first = residual_network(*state, NULL);
+    Network second = residual_network(
+        *state, (Fault[BLOCKS]){0, FAULT_PADS, FAULT_NUDGED, FAULT_NO_RELU, FAULT_NO_BIAS});
+    CaseResult result = diff(&first, &second);
+    assert_stretches(*state, &result, "conv1 | conv2 | conv3 | conv4");
+    const Divergence *found = result.trace.divergences;
+    assert_string_equal(found[0].message,
+                        "The attribute pads of conv1 is [0,0,2,2]; expected [1,1,1,1].");
+    assert_contains(found[1].message, "The constant w2 of conv2 differs in 14");
+    assert_string_equal(found[2].message, "The Relu relu3 is gone.");
+    assert_contains(found[3].message, "conv4 lacks a constant input [4]");
+    result = diff(&first, &first);
+    assert_stretches(*state, &result, "");
+}
+
+static int scalar(Network *net, DType type, double value) {
+    double *held = scope_copy(net->scope, &value, 1, sizeof value);
+    return network_constant(net, text_format(net->scope, "c%zu", net->graph->value_count),
+                            tensor_wrap(type, (Shape){0}, held));
+}
+
+// Three convs. The middle one's output has an rms of about 2. It is multiplied by `gain`
+// and divided by it again and, unless `step` is 0, rounded to 8 bits.
+static Network narrow_network(Scope *scope, DType type, double gain, double step) {
+    Network net = network_start(scope);
+    Tensor input = random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 8, 8, 8));
+    input.type = type;
+    int x = network_input(&net, "x", input);
+    for (int i = 0; i < 3; i++) {
+        int w = network_weights(&net, text_format(scope, "w%d", i), type, SHAPE(8, 8, 1, 1));
+        x = PLAIN_NODE(&net, text_format(scope, "conv%d", i), "Conv", INPUTS(x, w));
+        if (i == 1 && gain != 1) {
+            x = PLAIN_NODE(&net, "mul", "Mul", INPUTS(x, scalar(&net, type, gain)));
+            x = PLAIN_NODE(&net, "div", "Div", INPUTS(x, scalar(&net, type, gain)));
+        }
+        if (i == 1 && step) {
+            int scale = scalar(&net, type, step), zero = scalar(&net, DTYPE_INT8, 0);
+            x = PLAIN_NODE(&net, "q", "QuantizeLinear", INPUTS(x, scale, zero));
+            x = PLAIN_NODE(&net, "dq", "DequantizeLinear", INPUTS(x, scale, zero));
+        }
+    }
+    network_output(&net, x);
+    return net;
+}
+
+static void diff_tells_rounding_from_loss(void **state) {
+    static const struct {
+        DType type;
+        double gain, step;
+        const char *stretches, *said;
+    } ROWS[] = {
+        {DTYPE_FLOAT16, 1024, 0, "", "is off by 0.000"},
+        {DTYPE_FLOAT16, 24576, 0, "mul", "This Mul overflows"},    // 65504 is 1.3 rms
+        {DTYPE_FLOAT32, 1, 1.0 / 16, "", "Most is lost in conv1"}, // the levels reach 4 rms
+        {DTYPE_FLOAT32, 1, 1.0 / 21, "",
+         "Most is lost in conv1"}, // 3 rms: a few values are clipped
+        {DTYPE_FLOAT32, 1, 1.0 / 80, "conv1 q", "range is clipped"},
+        {DTYPE_FLOAT32, 1, 1, "", "Most is lost in conv1"},
+        {DTYPE_FLOAT32, 1, 40, "conv1 q", "erases the tensor"},
+    };
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        Network first = narrow_network(*state, DTYPE_FLOAT32, ROWS[i].gain, 0);
+        Network second = narrow_network(*state, ROWS[i].type, ROWS[i].gain, ROWS[i].step);
+        CaseResult result = diff(&first, &second);
+        assert_stretches(*state, &result, ROWS[i].stretches);
+        assert_contains(*ROWS[i].stretches ? result.message : result.trace.summary, ROWS[i].said);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(every_fault_is_found_in_its_own_stretch),
+        SCOPED_TEST(each_divergence_has_its_own_cause_and_errors),
+        SCOPED_TEST(layouts_and_narrow_types_are_seen_through),
+        SCOPED_TEST(strays_repeats_and_constants_invent_nothing),
+        SCOPED_TEST(a_trace_of_something_else_is_an_error),
+        SCOPED_TEST(a_trace_alone_passes_only_if_nothing_is_left_over),
+        SCOPED_TEST(a_trace_vouches_for_what_the_outputs_cannot),
+        SCOPED_TEST(diff_says_what_changed),
+        SCOPED_TEST(diff_tells_rounding_from_loss),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
