@@ -1,7 +1,7 @@
 """Holds the models that `convcheck fix` writes against onnx.checker and onnxruntime.
 
 Random nodes on a corner must run correctly once they are explicit, and at another input size too
-if theirs is dynamic. A node with a planted cause must give the stored output after --cause.
+if theirs is dynamic. A node with a planted cause must give the expected output after --cause.
 """
 
 from __future__ import annotations
@@ -44,6 +44,7 @@ class Trial:
     y: Array
     cause: str | None = None
     other: Node | None = None  # the same at another size, which the model then leaves open
+    all_nodes: bool = False
 
 
 def find_node(rng: np.random.Generator, wanted: Callable[[Node], Any]) -> Node:
@@ -67,6 +68,11 @@ def dynamic(rng: np.random.Generator, index: int) -> Trial:
     return replace(trial, other=resized(rng, trial.node))
 
 
+def every_node(rng: np.random.Generator, _: int) -> Trial:
+    node = random_node(rng)
+    return Trial(node.op, node, evaluate(node.astype(np.float64)), all_nodes=True)
+
+
 def caused(rng: np.random.Generator, index: int) -> Trial:
     cause = nth_cause(index)
     right, wrong = plant(rng, cause)
@@ -77,6 +83,7 @@ EXPERIMENTS = {
     "SAME with strides and dilations": same,
     "any corner": corner,
     "any corner, at a dynamic size": dynamic,
+    "any node, with --all-nodes": every_node,
     "a planted cause": caused,
 }
 
@@ -123,7 +130,7 @@ def objection(model: Path) -> str | None:
 def attempt(convcheck: Path, folder: Path, trial: Trial) -> tuple[str, str | None]:
     """What fix did with the node, and what is wrong with that, if anything."""
     fixed = folder / "fixed" / MODEL
-    options = ["--cause", trial.cause] if trial.cause else []
+    options = ["--cause", trial.cause] if trial.cause else ["--all-nodes"] * trial.all_nodes
     command = [str(convcheck), "fix", str(folder), "-o", str(fixed), "--format", "json", *options]
     report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
     if "error" in report:
@@ -135,9 +142,12 @@ def attempt(convcheck: Path, folder: Path, trial: Trial) -> tuple[str, str | Non
         strided_same = trial.node.same and not trial.node.transposed and any(trial.node.strides > 1)
         excused = bool(trial.other) and (strided_same or "output_shape" in attributes)
         return "left", None if excused else report["nodes"][0]["message"]
+    names = {a.name for node in onnx.load(fixed).graph.node for a in node.attribute}
+    if trial.all_nodes and ("pads" not in names or names & {"output_shape"}):
+        return "rewritten", f"the attributes are {sorted(names)}"
     # ONNX's shape inference also rejects some valid output_shapes that fix has no reason to touch.
     if (complaint := objection(fixed)) and (
-        corners(trial.node) or complaint != objection(folder / MODEL)
+        corners(trial.node) or trial.all_nodes or complaint != objection(folder / MODEL)
     ):
         return "rewritten", complaint
     wrong = mistake(fixed, trial.node.x, trial.y)

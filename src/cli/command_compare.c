@@ -49,6 +49,7 @@ static bool run_compare(Scope *scope, Invocation *invocation) {
     task->choice.path = invocation->operands.items[0];
     task->choice.case_name = invocation->case_name;
     task->choice.data = invocation->data;
+    task->judge = invocation->judge;
     if (option_given(invocation, "to"))
         return print_module(scope, invocation, settings);
     Compared compared;
@@ -72,7 +73,7 @@ const Command COMMAND_COMPARE = {
                 "convcheck compare model.onnx --node /up2/ConvTranspose --to tensorflow\n",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = GROUP_DATA | GROUP_CASE,
+    .groups = GROUP_DATA | GROUP_CASE | GROUP_TOLERANCE,
     .options = OPTIONS,
     .settings_size = sizeof(CompareSettings),
     .run = run_compare,

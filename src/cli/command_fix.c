@@ -4,8 +4,9 @@
 static const Option OPTIONS[] = {
     {"output", "FILE", read_text, offsetof(FixTask, output), "the new model", .letter = 'o'},
     {"cause", "CAUSE", read_words, offsetof(FixTask, causes),
-     .help = "apply this diagnosed reading instead; two may be joined by a comma"},
-    {"node", "NAME", read_text, offsetof(FixTask, choice.node), .help = "change only this conv"},
+     .help = "apply this diagnosed cause instead; two may be joined by a comma"},
+    {"node", "NAME", read_text, offsetof(FixTask, choice.node), .help = "change only this node"},
+    {"all-nodes", NULL, read_flag, offsetof(FixTask, all_nodes), .help = "make every conv's pads explicit, not only those on a corner"},
     {0}};
 
 static bool run_fix(Scope *scope, Invocation *invocation) {
@@ -28,14 +29,12 @@ static bool run_fix(Scope *scope, Invocation *invocation) {
 const Command COMMAND_FIX = {
     .name = "fix",
     .usage = "MODEL -o NEW",
-    .summary = "rewrite hazardous or wrong convs into a new model",
+    .summary = "rewrite hazardous or wrong nodes into a new model",
     .description =
         "Writes a new model in which each conv that has a corner warning says the same in explicit "
-        "attributes, which runtimes agree on. With --cause, it applies a diagnosed reading "
-        "instead, "
-        "so that the model matches its expected outputs. The result is checked before it is "
-        "written, "
-        "and the original stays untouched.",
+        "attributes, which runtimes agree on. With --cause, it applies a cause that the data "
+        "establishes instead, so that the model matches its expected outputs. The result is checked "
+        "on every data set before it is written, and the original stays untouched.",
     .examples = "convcheck fix model.onnx -o explicit.onnx\n"
                 "convcheck fix model.onnx --shape image=1x3x224x224 -o explicit.onnx\n"
                 "convcheck fix models/unet --cause kernel-flipped -o repaired.onnx\n",

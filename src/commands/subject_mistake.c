@@ -1,7 +1,6 @@
 #include "commands/subject_mistake.h"
 
 #include "base/spelling.h"
-#include "diagnose/outputs.h"
 #include "mistakes/effect.h"
 
 #include <math.h>
@@ -17,11 +16,19 @@ const Cause *cause_require(Scope *scope, const char *id) {
     return cause;
 }
 
-static bool has_cause(const Mistake *mistake, const Cause *cause) {
-    for (int i = 0; i < mistake->count; i++)
-        if (mistake->variants[i].cause == cause)
-            return true;
-    return false;
+const Cause *conv_cause_require(Scope *scope, const char *id) {
+    const Cause *cause = cause_require(scope, id);
+    if (!cause || cause_is_of_convs(cause))
+        return cause;
+    error_set(scope, ERROR_INPUT,
+              "%s lies in %s, and this command shows the inside of a conv; `convcheck check` tells "
+              "where it applies, and `convcheck help %s` has an example",
+              id,
+              cause->rules[AT_INPUT]    ? "a model's input"
+              : cause->rules[AT_OUTPUT] ? "a model's outputs"
+                                        : "another kind of node",
+              id);
+    return NULL;
 }
 
 bool mistake_of_ids(Scope *scope, const Strings *ids, Mistake *mistake) {
@@ -30,7 +37,7 @@ bool mistake_of_ids(Scope *scope, const Strings *ids, Mistake *mistake) {
         const Cause *cause = cause_require(scope, ids->items[i]);
         if (!cause)
             return false;
-        if (has_cause(mistake, cause))
+        if (mistake_has_cause(mistake, cause))
             continue;
         if (mistake->count == MAX_VARIANTS)
             return fail(scope, ERROR_INPUT, "at most %d causes can be combined", MAX_VARIANTS);
@@ -41,8 +48,12 @@ bool mistake_of_ids(Scope *scope, const Strings *ids, Mistake *mistake) {
 
 Snippet mistake_ids_text(const Mistake *mistake) {
     Snippet text = {""};
-    for (int i = 0; i < mistake->count; i++)
-        snippet_add(&text, "%s%s", i ? "," : "", mistake->variants[i].cause->id);
+    Mistake listed = {0};
+    for (int i = 0; i < mistake->count; i++) {
+        if (!mistake_has_cause(&listed, mistake->variants[i].cause))
+            snippet_add(&text, "%s%s", i ? "," : "", mistake->variants[i].cause->id);
+        listed = mistake_with(listed, mistake->variants[i]);
+    }
     return text;
 }
 
@@ -56,10 +67,11 @@ char *mistake_text(Scope *scope, const Mistake *mistake, const MistakenConv *con
 typedef enum { EFFECT_NONE, EFFECT_IDLE, EFFECT_CHANGES } Effect;
 
 static bool choose_variant(Context *context, const Subject *subject, Variant *step, Effect *effect) {
-    enum { MOST_TRIED = 64 };
-    int variants = cause_variants(step->cause, &subject->problem);
+    Target target = target_of_conv(&subject->problem);
+    VariantCursor cursor = {RAREST - 1, step->cause, .forward = true};
     *effect = EFFECT_NONE;
-    for (int variant = 0; variant < variants && variant < MOST_TRIED; variant++) {
+    while (next_variant(&target, &cursor)) {
+        int variant = cursor.variant.number;
         Scope scratch = scope_open(context);
         Mistake mistake = mistake_of(step->cause, variant);
         MistakenConv conv;
@@ -79,7 +91,7 @@ static bool choose_variant(Context *context, const Subject *subject, Variant *st
     return true;
 }
 
-// Loads the subject as the replay says, and picks its variants. `effect` is that of the worst.
+// Loads the subject as the mistake says, and picks its variants. `effect` is that of the worst.
 static bool choose_variants(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
                             MistakenSubject *mistaken, Effect *worst) {
     Mistake *mistake = &mistaken->mistake;
@@ -111,88 +123,6 @@ static bool guess_mistake(Scope *scope, const SurveyedCase *surveyed, const Conv
     return choose_variants(scope, surveyed, site, mistaken, &effect);
 }
 
-static bool explains(const Explanation *explanation, const Mistake *causes, const char *node) {
-    const Mistake *found = &explanation->mistake;
-    bool fits = found->count == causes->count, named = !node;
-    for (int i = 0; fits && i < found->count; i++)
-        fits = has_cause(causes, found->variants[i].cause);
-    for (size_t i = 0; node && i < explanation->nodes.count; i++)
-        named |= text_equal(explanation->nodes.items[i], node);
-    return fits && named && explanation->nodes.count;
-}
-
-// In a network, trying the named conv's likeliest variant is far quicker than a search.
-static bool try_guess(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
-                      const Mistake *causes, Diagnosed *diagnosed) {
-    const Case *test_case = &surveyed->test_case;
-    Scope scratch = scope_open(scope->context);
-    Setup setup = {test_case->graph, &surveyed->survey, options, test_case->inputs,
-                   .stored = test_case->stored};
-    MistakenSubject guess;
-    Outputs outputs;
-    bool ran = guess_mistake(&scratch, surveyed, diagnosed->site, causes, &guess) &&
-               setup_prepare(&scratch, &setup) &&
-               outputs_compute(&scratch, &setup, NULL, &guess.mistake, &outputs) &&
-               outputs_compare(&scratch, &outputs, options->precision);
-    diagnosed->found = ran && outputs_match(&outputs);
-    if (diagnosed->found)
-        diagnosed->mistake = guess.mistake;
-    scope_close(&scratch);
-    return ran || scope_error(scope)->kind != ERROR_CANCELLED; // the search will tell
-}
-
-// The stored outputs may be narrow as well as wrong.
-static Precision precision_of(const Explanation *explanation, Precision usual) {
-    const char *last = explanation->causes[explanation->cause_count - 1];
-    for (Precision precision = PRECISION_TF32; precision <= PRECISION_BFLOAT16; precision++)
-        if (text_equal(precision_cause(precision)->id, last))
-            return precision;
-    return usual;
-}
-
-static bool search(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
-                   const Mistake *causes, bool named, Diagnosed *diagnosed) {
-    const char *node = named ? surveyed->test_case.graph->nodes[diagnosed->site->node].name : NULL;
-    const CaseResult *result = &diagnosed->result;
-    if (!judge_case(scope, &surveyed->test_case, options, &diagnosed->result))
-        return false;
-    for (size_t i = 0; i < result->explanation_count; i++) {
-        const Explanation *explanation = &result->explanations[i];
-        if (!explains(explanation, causes, node))
-            continue;
-        diagnosed->found = true;
-        diagnosed->mistake = explanation->mistake;
-        diagnosed->precision = precision_of(explanation, options->precision);
-        if (explanation->mistake.variants[0].place.kind != AT_NODE)
-            return named || subject_find_site(scope, surveyed, explanation->nodes.items[0],
-                                              &diagnosed->site);
-        diagnosed->site =
-            survey_site(&surveyed->survey, explanation->mistake.variants[0].place.index);
-        break;
-    }
-    return true;
-}
-
-bool subject_diagnose(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
-                      const Mistake *causes, const char *node, Diagnosed *diagnosed) {
-    JudgeOptions unsearching = *options;
-    unsearching.search_seconds = 0;
-    *diagnosed = (Diagnosed){.precision = options->precision};
-    if (!subject_find_site(scope, surveyed, node, &diagnosed->site))
-        return false;
-    if (!surveyed->test_case.stored.count)
-        return true;
-    if (node && surveyed->survey.site_count > 1) {
-        if (!judge_case(scope, &surveyed->test_case, &unsearching, &diagnosed->result))
-            return false;
-        if (diagnosed->result.verdict != VERDICT_FAIL)
-            return true;
-        if (!try_guess(scope, surveyed, options, causes, diagnosed))
-            return false;
-    }
-    return diagnosed->found || search(scope, surveyed, options, causes, node != NULL, diagnosed);
-}
-
 static bool refuse_mistake(Scope *scope, const Graph *graph, const MistakenSubject *mistaken) {
     const Mistake *mistake = &mistaken->mistake;
     const Cause *cause = mistake->variants[0].cause;
@@ -214,11 +144,11 @@ static bool refuse_mistake(Scope *scope, const Graph *graph, const MistakenSubje
 bool subject_with_mistake(Scope *scope, const SurveyedCase *surveyed, const Diagnosed *diagnosed,
                           const Mistake *causes, MistakenSubject *mistaken) {
     Mistake *mistake = &mistaken->mistake;
-    if (diagnosed->found)
-        *mistake = diagnosed->mistake;
-    if (!(diagnosed->found ? subject_of_site(scope, surveyed, diagnosed->site,
-                                             mistake_counts_outer_pad(mistake), &mistaken->subject)
-                           : guess_mistake(scope, surveyed, diagnosed->site, causes, mistaken)))
+    const ConvSite *site = diagnosed->site;
+    *mistake = mistake_in_conv(&diagnosed->mistake, (size_t)site->node, &site->problem);
+    if (!(mistake->count ? subject_of_site(scope, surveyed, site, mistake_counts_outer_pad(mistake),
+                                           &mistaken->subject)
+                         : guess_mistake(scope, surveyed, site, causes, mistaken)))
         return false;
     for (int i = 0; i < mistake->count; i++)
         if (mistake->variants[i].place.kind == AT_NODE)

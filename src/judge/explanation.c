@@ -7,6 +7,7 @@ typedef struct {
     Snippet said;
     const char *origin, *place, *outer_pad;
     size_t places;
+    bool in_conv;
 } Words;
 
 typedef struct {
@@ -61,11 +62,16 @@ static bool note_changes(Scope *scratch, Changes *changes, const Evaluation *at,
         return !changed;
     for (int i = 0; change.possible && i < mistake->count; i++) {
         Words *words = &changes->words[i];
-        if (!*change.said[i].text && (words->places || !variant_reaches(&mistake->variants[i], &target)))
+        if (!*change.said[i].text &&
+            (words->places || !variant_reaches(&mistake->variants[i], &target)))
             continue;
         size_t count = target_names(&target, &mistake->variants[i], names);
+        // An input goes by the name of a conv that can have the same mistake.
+        bool in_conv = place.kind == AT_INPUT
+                           ? names[0] != at->graph->values[place.index].name
+                           : target.conv_count && cause_is_of_convs(mistake->variants[i].cause);
         if (!words->places++)
-            *words = (Words){change.said[i], change.origin[i], names[0], outer_pad, 1};
+            *words = (Words){change.said[i], change.origin[i], names[0], outer_pad, 1, in_conv};
         for (size_t j = 0; j < count; j++)
             if (!add_name(changes, names[j], mistake->count > 1))
                 return false;
@@ -158,8 +164,10 @@ static bool detach_variant(Scope *scope, Variant *variant) {
     Fit *fit = &variant->fit;
     variant->stored = NULL;
     return (!variant->place.op || (variant->place.op = text_copy(scope, variant->place.op))) &&
-           (!fit->scale || (fit->scale = scope_copy(scope, fit->scale, fit->channels, sizeof(double)))) &&
-           (!fit->offset || (fit->offset = scope_copy(scope, fit->offset, fit->channels, sizeof(double))));
+           (!fit->scale ||
+            (fit->scale = scope_copy(scope, fit->scale, fit->channels, sizeof(double)))) &&
+           (!fit->offset ||
+            (fit->offset = scope_copy(scope, fit->offset, fit->channels, sizeof(double))));
 }
 
 static void add_cause(Explanation *explanation, const Cause *cause) {
@@ -173,7 +181,10 @@ static bool describe_mistake(Scope *scope, const Outputs *baseline, const Match 
     Changes changes = {scope, &match->mistake, .nodes = &explanation->nodes};
     if (!find_changes(baseline->setup, &changes))
         return false;
+    explanation->in_conv = true;
     for (int i = 0; i < match->mistake.count; i++) {
+        explanation->in_conv &=
+            changes.words[i].in_conv && changes.words[i].place == changes.words[0].place;
         if (!detach_variant(scope, &explanation->mistake.variants[i]))
             return false;
         add_cause(explanation, match->mistake.variants[i].cause);
@@ -191,8 +202,10 @@ static bool describe_precision(Scope *scope, const Outputs *baseline, Precision 
             return false;
     }
     Text text = {.scope = scope};
-    text_add(&text, "The errors follow those of rounding the weights to %s, and within that "
-                    "arithmetic's noise ", precision_name(precision));
+    text_add(&text,
+             "The errors follow those of rounding the weights to %s, and within that "
+             "arithmetic's noise ",
+             precision_name(precision));
     add_all_match(&text, baseline);
     text_add(&text, ". %s", precision_cause(precision)->usually);
     return (explanation->message = text_finish(&text)) != NULL;
@@ -200,8 +213,9 @@ static bool describe_precision(Scope *scope, const Outputs *baseline, Precision 
 
 bool explain_match(Scope *scope, const Outputs *baseline, const Match *match, CaseResult *result) {
     Explanation explanation = {.mistake = match->mistake};
-    if (!(match->mistake.count ? describe_mistake(scope, baseline, match, &explanation)
-                               : describe_precision(scope, baseline, match->precision, &explanation)))
+    if (!(match->mistake.count
+              ? describe_mistake(scope, baseline, match, &explanation)
+              : describe_precision(scope, baseline, match->precision, &explanation)))
         return false;
     if (match->precision)
         add_cause(&explanation, precision_cause(match->precision));
@@ -219,8 +233,9 @@ Snippet mistake_title(const Graph *graph, const Mistake *mistake) {
         if (place->kind == AT_EVERY_NODE)
             snippet_add(&text, "every %s", place->op ? place->op : "node");
         else
-            snippet_add(&text, "%.120s", place->kind == AT_NODE ? graph->nodes[place->index].name
-                                                                : graph->values[place->index].name);
+            snippet_add(&text, "%.120s",
+                        place->kind == AT_NODE ? graph->nodes[place->index].name
+                                               : graph->values[place->index].name);
     }
     return text;
 }

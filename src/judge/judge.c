@@ -1,6 +1,6 @@
 #include "judge/judge.h"
 
-#include "diagnose/readings.h"
+#include "diagnose/baseline.h"
 #include "judge/coverage_findings.h"
 #include "judge/diagnosis.h"
 #include "judge/findings.h"
@@ -16,11 +16,9 @@ typedef struct {
     const Case *test_case;
     Findings findings;
     Survey survey;
-    Setup setup;
-    Outputs outputs;
+    Baseline baseline;
     Text message;
     FailureListener on_failure;
-    DisputedPlaces disputes;
     Scope recorded; // what only a pass needs
     Coverage coverage;
     BlindPlaces blind_places;
@@ -32,10 +30,8 @@ static bool observe(void *argument, Moment moment, const Evaluation *at, OpCall 
     CaseState *state = argument;
     Findings *findings = &state->findings;
     if (!inspect_range(findings, moment, at, call) || !inspect_mode(findings, moment, at, call) ||
-        (moment == MOMENT_READY && !inspect_scale(findings, &state->setup.stored, at, call)))
+        (moment == MOMENT_READY && !inspect_scale(findings, &state->baseline.setup.stored, at, call)))
         return false;
-    if (moment == MOMENT_COMPUTED)
-        return disputes_note(findings->scratch, at, call, &state->disputes);
     if (!call->conv || (moment != MOMENT_INFERRED && moment != MOMENT_INVALID))
         return true;
     return inspect_weights(findings, call) &&
@@ -43,51 +39,19 @@ static bool observe(void *argument, Moment moment, const Evaluation *at, OpCall 
             blind_spots_note(&state->recorded, at, call, &state->blind_places));
 }
 
-// Stored tensors that stood in for unsupported nodes count as inputs from here on.
-static bool adopt_stand_ins(Scope *scratch, CaseState *state) {
-    Setup *setup = &state->setup;
-    Bindings given = {0};
-    for (size_t i = 0; i < state->outputs.count; i++) {
-        const Output *output = &state->outputs.items[i];
-        if (output->computed.resumed &&
-            !bindings_add(scratch, &given, output->value, output->stored))
-            return false;
-    }
-    if (!given.count)
-        return true;
-    for (size_t i = 0; i < setup->given.count; i++)
-        if (!bindings_add(scratch, &given, setup->given.items[i].value,
-                          &setup->given.items[i].tensor))
-            return false;
-    setup->given = given;
-    return setup_prepare(scratch, setup);
-}
-
 // Also without stored outputs, or with invalid nodes, to see the weights.
 static bool evaluate(CaseState *state) {
-    const Case *test_case = state->test_case;
     Scope *scratch = state->findings.scratch;
-    bool invalid = state->survey.violation_count > 0;
-    Setup *setup = &state->setup;
-    *setup = (Setup){test_case->graph, &state->survey, state->findings.options, test_case->inputs,
-                     .stored = invalid ? (Bindings){0} : test_case->stored};
-    EvaluationOptions options = {.resume = &setup->stored,
-                                 .activity = "evaluating",
-                                 .past_invalid = invalid,
-                                 .hooks = {{observe, state}}};
-    Evaluation evaluation = {0};
+    const Setup *setup = &state->baseline.setup;
+    if (!baseline_prepare(scratch, state->test_case, &state->survey, state->findings.options,
+                          &state->baseline))
+        return false;
     bool covers = setup->stored.count && state->survey.site_count && !setup->options->no_coverage &&
                   !state->located.covers_all && !state->located.parting_count &&
                   !state->located.quantization_rounds;
-    if (covers)
-        options.hooks[1] = coverage_hook(&state->coverage);
-    bool ok =
-        setup_prepare_with_weights(scratch, setup) &&
-        (!covers || coverage_start(&state->recorded, setup, &state->coverage)) &&
-        evaluation_start(&evaluation, scratch->context, &setup->schedule, &setup->given, options) &&
-        outputs_collect(scratch, setup, &evaluation, &state->outputs);
-    evaluation_close(&evaluation);
-    return ok && adopt_stand_ins(scratch, state);
+    return (!covers || coverage_start(&state->recorded, setup, &state->coverage)) &&
+           baseline_evaluate(scratch, (Hook){observe, state},
+                             covers ? coverage_hook(&state->coverage) : (Hook){0}, &state->baseline);
 }
 
 // Such weights over padding may give NaN in some places and not in others.
@@ -126,7 +90,7 @@ static bool conclude_unchecked(CaseState *state) {
     for (size_t i = 0; i < result->output_count; i++) {
         agreeing += result->outputs[i].judged;
         if (!result->outputs[i].judged && agreeing == i)
-            describe_unjudged(state, &state->outputs.items[i]);
+            describe_unjudged(state, &state->baseline.outputs.items[i]);
     }
     if (agreeing)
         text_add(&state->message, " %zu other expected tensor%s with the model.", agreeing,
@@ -145,7 +109,7 @@ static bool enforce_catches(CaseState *state) {
     for (size_t i = 0; i < test_case->catch_count; i++) {
         const Cause *cause = cause_find(test_case->catches[i]);
         bool caught = false;
-        if (cause && !outputs_catch(scope->context, &state->outputs, cause, &caught))
+        if (cause && !outputs_catch(scope->context, &state->baseline.outputs, cause, &caught))
             return false;
         if (caught)
             continue;
@@ -162,8 +126,8 @@ static bool enforce_catches(CaseState *state) {
 static bool measure_coverage(CaseState *state) {
     Coverage *coverage = &state->coverage;
     state->findings.result->coverage.measured = !state->findings.options->no_coverage;
-    if ((coverage->setup && !coverage_measure(coverage, &state->outputs)) ||
-        !trace_raise_coverage(&state->recorded, &state->located, &state->setup, coverage))
+    if ((coverage->setup && !coverage_measure(coverage, &state->baseline.outputs)) ||
+        !trace_raise_coverage(&state->recorded, &state->located, &state->baseline.setup, coverage))
         return false;
     return !coverage->setup ||
            (report_coverage(&state->findings, coverage, state->test_case->worked) &&
@@ -222,11 +186,8 @@ static bool abandon_diagnosis(CaseState *state) {
 static bool judge_stored(CaseState *state) {
     Scope *scope = state->findings.scope, *scratch = state->findings.scratch;
     CaseResult *result = state->findings.result;
-    Outputs *outputs = &state->outputs;
-    if (!state->located.quantization_rounds &&
-        (!outputs_compare(scratch, outputs, state->findings.options->precision) ||
-         (any_output_differs(outputs) &&
-          !readings_choose(scratch, &state->disputes, &state->setup, outputs))))
+    Outputs *outputs = &state->baseline.outputs;
+    if (!state->located.quantization_rounds && !baseline_compare(scratch, &state->baseline))
         return false;
     for (size_t i = 0; i < outputs->count; i++) {
         if (hangs_on_skipped_taps(state, &outputs->items[i]))

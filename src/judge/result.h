@@ -56,6 +56,7 @@ typedef struct {
     const char *causes[2]; // a convention and maybe another, or a precision
     NodeNames nodes;
     const char *message; // what differs in the node's own numbers, and what usually causes it
+    bool in_conv;        // all of it lies inside the first node, or likewise in others
     Mistake mistake;     // gives it again; no steps if it is only a precision, and `stored` is NULL
 } Explanation;
 
@@ -148,10 +149,10 @@ typedef struct {
     const char *message;
     size_t case_count;
     // The next four are optional, and describe the reproducer.
-    const char *threshold; // "Fails at 513 channels, passes at 512."
-    const char *where;     // "only in the last column"
-    const char *model;     // lines: its inputs, constants and nodes
-    const char *values;    // lines: the right values beside the runtime's
+    const char *threshold;  // "Fails at 513 channels, passes at 512."
+    const char *where;      // "only in the last column"
+    const char *model;      // lines: its inputs, constants and nodes
+    const char *values;     // lines: the right values beside the runtime's
     const char *reproducer; // optional: a case file's text
     const char *kept;       // optional: the reproducer's case folder
 } FailureGroup;
@@ -166,8 +167,8 @@ typedef struct {
     size_t case_count, group_count, tally_count;
     CaseResult *cases;
     LeftOut left_out;
-    bool may_be_empty;   // judging nothing is then no fault
-    const char *runtime; // `test` only, as are the next three
+    bool may_be_empty;           // judging nothing is then no fault
+    const char *runtime;         // `test` only, as are the next three
     const char *runtime_version; // optional: its name and version, as its adapter gives them
     FailureGroup *groups;
     FeatureTally *tallies;

@@ -97,6 +97,13 @@ Mistake mistake_in_conv(const Mistake *mistake, size_t node, const ConvProblem *
     return part;
 }
 
+bool mistake_has_cause(const Mistake *mistake, const Cause *cause) {
+    for (int i = 0; i < mistake->count; i++)
+        if (mistake->variants[i].cause == cause)
+            return true;
+    return false;
+}
+
 bool mistake_counts_outer_pad(const Mistake *mistake) {
     for (int i = 0; i < mistake->count; i++)
         if (mistake->variants[i].with_outer_pad)

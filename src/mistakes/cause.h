@@ -41,7 +41,6 @@ typedef struct {
     bool fitted;       // takes values from the expected output, so ranks last
     bool needs_stored; // has no variant without a fit, or the node's own stored output
     bool fits_scale;   // that fit has a scale, besides the offset
-    bool scout;    // its first variant is tried in every node, to find which one to examine first
     bool of_pools; // it only moves the windows, as it may a pool's
     // How many variants to try; 0 if the cause does not apply to this node.
     int (*variants)(const ConvProblem *problem);
@@ -140,6 +139,7 @@ static inline Mistake mistake_of(const Cause *cause, int variant) {
 // The variants that reach that conv. `mistake` may be NULL.
 Mistake mistake_in_conv(const Mistake *mistake, size_t node, const ConvProblem *problem);
 
+bool mistake_has_cause(const Mistake *mistake, const Cause *cause);
 bool mistake_counts_outer_pad(const Mistake *mistake);
 
 // What a mistake makes of a conv.

@@ -86,7 +86,9 @@ static bool change_node(Edit *edit, const Mistake *mistake, Change *change) {
              (call.out[0].data || operator_compute(&call));
     change->possible = ok;
     change->tensor = call.out[0];
-    return ok || is_refusal(edit->scope);
+    if (ok)
+        return (change->call = scope_copy(edit->scope, &call, 1, sizeof call)) != NULL;
+    return is_refusal(edit->scope);
 }
 
 static bool change_output(Edit *edit, const Mistake *mistake, Change *change) {

@@ -3,7 +3,7 @@
 #include "graph/evaluate.h"
 #include "graph/ops/conv.h"
 #include "mistakes/effect.h"
-#include "mistakes/rule.h"
+#include "mistakes/nodes/node.h"
 
 // The Pad's input is the interior of its output, so nothing else has to be kept alive.
 static bool fold_outer_pad(Scope *scope, const OuterPad *pad, ConvProblem *problem) {
@@ -23,18 +23,16 @@ static bool fold_outer_pad(Scope *scope, const OuterPad *pad, ConvProblem *probl
     return true;
 }
 
-// A DequantizeLinear's scale or zero point, if it is one value or one per output channel.
-static Tensor parameter_of(const Evaluation *evaluation, int node, size_t position,
-                           const ConvPlan *per_channel_of) {
+// A DequantizeLinear's scale or zero point, if it is one value or one for each of `maps` along that
+// axis.
+static Tensor parameter_of(const Evaluation *evaluation, int node, size_t position, int axis,
+                           int64_t maps) {
     const Node *dequantize = node == ABSENT ? NULL : &evaluation->graph->nodes[node];
     int value = dequantize ? node_input(dequantize, position) : ABSENT;
     if (value == ABSENT || !evaluation->slots[value].tensor.data)
         return (Tensor){0};
     const Tensor *tensor = &evaluation->slots[value].tensor;
-    const Attribute *axis = node_attribute(dequantize, "axis");
-    int64_t along = axis && axis->type == ATTRIBUTE_INT && axis->count ? axis->ints[0] : 1;
-    bool per_channel = per_channel_of && along == per_channel_of->transposed &&
-                       shape_equal(&tensor->shape, &SHAPE(per_channel_of->out_channels));
+    bool per_channel = node_int(dequantize, "axis", 1) == axis && shape_equal(&tensor->shape, &SHAPE(maps));
     return per_channel || tensor_count(tensor) == 1 ? *tensor : (Tensor){0};
 }
 
@@ -44,21 +42,14 @@ static DType integer_type(const Evaluation *evaluation, int dequantize) {
     return value == ABSENT ? DTYPE_UNKNOWN : evaluation->slots[value].tensor.type;
 }
 
-static void note_quantization(const Evaluation *evaluation, const OpCall *call,
-                              ConvProblem *problem) {
-    int of_x = graph_made_by(evaluation->graph, call->node->inputs[0], "DequantizeLinear");
-    int of_w = graph_made_by(evaluation->graph, call->node->inputs[conv_inputs(call->op).w],
-                             "DequantizeLinear");
-    if (problem->quantization.present) {
-        problem->quantization.x_type = problem->x.type;
-        problem->quantization.w_type = problem->w.type;
-        problem->quantization.x_scale = conv_is_bare(call->op) ? 1 : tensor_at(call->in[1], 0);
-    }
+void note_dequantizers(const Evaluation *evaluation, int x, int w, int axis, ConvProblem *problem) {
+    int of_x = graph_made_by(evaluation->graph, x, "DequantizeLinear");
+    int of_w = graph_made_by(evaluation->graph, w, "DequantizeLinear");
     if (of_x == ABSENT && of_w == ABSENT)
         return;
-    Tensor scale = parameter_of(evaluation, of_x, 1, NULL);
-    Tensor zero = parameter_of(evaluation, of_x, 2, NULL);
-    Tensor w_scale = parameter_of(evaluation, of_w, 1, &problem->plan);
+    int64_t maps = problem->plan.out_channels;
+    Tensor scale = parameter_of(evaluation, of_x, 1, 0, 1), zero = parameter_of(evaluation, of_x, 2, 0, 1);
+    Tensor w_scale = parameter_of(evaluation, of_w, 1, axis, maps);
     problem->quantization = (ConvQuantization){
         .present = true,
         .x_type = integer_type(evaluation, of_x),
@@ -66,7 +57,18 @@ static void note_quantization(const Evaluation *evaluation, const OpCall *call,
         .x_scale = scale.data ? tensor_at(&scale, 0) : 0,
         .x_offset = scale.data && zero.data ? tensor_at(&scale, 0) * tensor_at(&zero, 0) : 0,
         .w_scale = w_scale,
-        .w_zero = parameter_of(evaluation, of_w, 2, &problem->plan)};
+        .w_zero = parameter_of(evaluation, of_w, 2, axis, maps)};
+}
+
+static void note_quantization(const Evaluation *evaluation, const OpCall *call,
+                              ConvProblem *problem) {
+    const int *inputs = call->node->inputs;
+    if (problem->quantization.present) {
+        problem->quantization.x_type = problem->x.type;
+        problem->quantization.w_type = problem->w.type;
+        problem->quantization.x_scale = conv_is_bare(call->op) ? 1 : tensor_at(call->in[1], 0);
+    }
+    note_dequantizers(evaluation, inputs[0], inputs[conv_inputs(call->op).w], problem->plan.transposed, problem);
 }
 
 bool problems_of_call(const Evaluation *evaluation, OpCall *call, bool with_outer_pad,

@@ -39,7 +39,7 @@ typedef struct {
 
 extern const CauseFamily POOL_CAUSES, RESIZE_CAUSES, ORDER_CAUSES, NORM_CAUSES, GELU_CAUSES,
     SKIPPED_CAUSES, INPUT_CAUSES, OUTPUT_CAUSES;
-extern const Rule POOL_BORDER_RULE, REVERSED_INPUT_RULE, INPUT_LAYOUT_RULE, OUTPUT_ACTIVATION_RULE;
+extern const Rule POOL_BORDER_RULE, SATURATED_PRODUCT_RULE, REVERSED_INPUT_RULE, INPUT_LAYOUT_RULE, OUTPUT_ACTIVATION_RULE;
 
 // The variant's position among those of its direction.
 static inline int variant_index(const Variant *variant) {

@@ -88,8 +88,7 @@ char *phrase_explain_command(Scope *scope, const CaseResult *result, const Expla
             snippet_add(&causes, "%s%s", causes.text[0] ? "," : "", cause->id);
     }
     Text command = {.scope = scope};
-    if (!causes.text[0] || !explanation->nodes.count || !result->file ||
-        result->trace.divergence_count)
+    if (!explanation->in_conv || !result->file || result->trace.divergence_count)
         return text_finish(&command);
     add_argument(&command, result->path[0] == '-' ? "convcheck explain ./" : "convcheck explain ",
                  result->path);

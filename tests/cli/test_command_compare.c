@@ -89,11 +89,47 @@ static void a_name_stays_in_its_comment(void **state) {
                     "begin0, end0 = same_pads(x.shape[2], 2, 3)\n");
 }
 
+// In float16, 2048 + 1 is 2048, so the conv's input is 0 where the exact one is 1. That
+// is far off for a conv of exact operands, and honest here.
+static void an_inner_conv_gets_the_tolerance_of_check(void **state) {
+    const char *folder = temporary_folder(*state);
+    write_onnx(*state, folder, "model.onnx", "ModelProto",
+               MODEL("node {op_type: 'Add' input: ['x', 'c'] output: 'u'} "
+                     "node {op_type: 'Sub' input: ['u', 'c'] output: 'v'} "
+                     "node {op_type: 'Conv' input: ['v', 'w'] output: 'y'} "
+                     "initializer {name: 'c' data_type: 10 int32_data: 26624} "
+                     "initializer {name: 'w' data_type: 10 dims: [1, 1, 1] int32_data: 15360} "
+                     "input " DECLARED("x", 10, DIM(1) DIM(1) DIM(3)) //
+                     "output " DECLARED("y", 10, DIM(1) DIM(1) DIM(3))));
+    // x = [1, 512, 1024] and y = [0, 512, 1024].
+    write_npy(*state, folder, "test_data_set_0/input_0.npy", "<f2", "(1, 1, 3)",
+              (uint16_t[]){0x3c00, 0x6000, 0x6400}, 6);
+    write_npy(*state, folder, "test_data_set_0/output_0.npy", "<f2", "(1, 1, 3)",
+              (uint16_t[]){0, 0x6000, 0x6400}, 6);
+    assert_status(CONVCHECK(*state, "check", folder), 0);
+    assert_contains(CONVCHECK(*state, "compare", folder).output, "expected output matches");
+    assert_contains(CONVCHECK(*state, "explain", folder, "--at", "0,0,0").output, "agrees");
+    assert_contains(CONVCHECK(*state, "compare", folder, "--atol", "0.5").output,
+                    "expected output differs");
+}
+
+static void a_cause_of_another_node_is_turned_away(void **state) {
+    const char *path = cases(*state);
+    assert_contains(
+        CONVCHECK(*state, "compare", path, "--case", "flipped", "--with", "softmax-axis").errors,
+        "softmax-axis lies in another kind of node");
+    assert_contains(
+        CONVCHECK(*state, "explain", path, "--case", "flipped", "--as", "input-rescaled").errors,
+        "input-rescaled lies in a model's input");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(readings_stand_side_by_side),
         SCOPED_TEST(readings_that_the_data_cannot_tell_apart_are_named),
         SCOPED_TEST(each_framework_gets_its_own_spelling),
+        SCOPED_TEST(an_inner_conv_gets_the_tolerance_of_check),
+        SCOPED_TEST(a_cause_of_another_node_is_turned_away),
         SCOPED_TEST(a_name_stays_in_its_comment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

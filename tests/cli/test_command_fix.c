@@ -34,13 +34,20 @@ static Workshop with_model(Scope *scope, const char *text) {
     return workshop;
 }
 
+// Each tensor is given from its last size on.
+static void store_set(Workshop workshop, int set, const char *x, const char *y) {
+    const char *tensors[][2] = {{"input", x}, {"output", y}};
+    for (size_t i = 0; i < COUNT_OF(tensors); i++)
+        write_onnx(workshop.scope, workshop.folder,
+                   snippet_format("case/test_data_set_%d/%s_0.pb", set, tensors[i][0]).text,
+                   "TensorProto",
+                   snippet_format("data_type: 1 dims: [1, 1] %s", tensors[i][1]).text);
+}
+
 // x = [1,2,3,4], and the expected y.
 static void store(Workshop workshop, const char *values, int count) {
-    write_onnx(workshop.scope, workshop.folder, "case/test_data_set_0/input_0.pb", "TensorProto",
-               "data_type: 1 dims: [1, 1, 4] float_data: [1, 2, 3, 4]");
-    write_onnx(workshop.scope, workshop.folder, "case/test_data_set_0/output_0.pb", "TensorProto",
-               text_format(workshop.scope, "data_type: 1 dims: [1, 1, %d] float_data: [%s]", count,
-                           values));
+    store_set(workshop, 0, "dims: 4 float_data: [1, 2, 3, 4]",
+              snippet_format("dims: %d float_data: [%s]", count, values).text);
 }
 
 static Finished shell(Workshop workshop, const char *script, int status) {
@@ -158,14 +165,19 @@ static void a_function_whose_calls_differ_is_left(void **state) {
     assert_contains(decoded(workshop), "SAME_UPPER");
 }
 
-// The first conv, flipped, gives [12,23,34]; the second makes 144 + 5290 and 529 + 11560 of its
-// squares.
+// The first conv, flipped, gives [12,23,34,40,2,21,15]; the second makes 144 + 5290, 529 + 11560
+// and so on of its squares.
 static void shared_weights_are_left_alone(void **state) {
     Workshop workshop = with_model(
         *state, MODEL(NODE("Conv", "['x', 'w']", "u", "") NODE("Mul", "['u', 'u']", "v", "")
-                          NODE("Conv", "['v', 'w']", "y", "") X(DIM(4)) Y(DIM(2)) WEIGHTS));
+                          NODE("Conv", "['v', 'w']", "y", "") X(OPEN) Y("dim {}") WEIGHTS));
     store(workshop, "5434, 12089", 2); // which a flip in either conv gives
-    shell(workshop, "convcheck fix case -o new.onnx --cause kernel-flipped --node u", 0);
+    assert_contains(
+        shell(workshop, "convcheck fix case -o new.onnx --cause kernel-flipped", 2).errors,
+        "the data does not establish kernel-flipped");
+    store_set(workshop, 0, "dims: 8 float_data: [1, 2, 3, 4, 0, 2, 1, 5]",
+              "dims: 6 float_data: [5434, 12089, 17156, 1640, 4414, 2691]");
+    shell(workshop, "convcheck fix case -o new.onnx --cause kernel-flipped", 0);
     assert_contains(decoded(workshop), "float_data: 1 float_data: 10 name: \"w\"");
     assert_contains(decoded(workshop), "input: \"v\" input: \"w\"");
     assert_passes(workshop);
@@ -246,6 +258,62 @@ static void each_cause_is_applied_or_refused(void **state) {
     }
 }
 
+// The conv gives [21,32,43,54,65,76,-73], whose last value only ceil_mode pools. Of [21,32], both
+// ways give [32].
+#define POOLED(attributes)                                                                 \
+    NODE("Conv", "['x', 'w']", "u", "")                                                    \
+    NODE("MaxPool", "'u'", "y", INTS("kernel_shape", "2") INTS("strides", "2") attributes) \
+    X(OPEN) Y("dim {dim_param: 'm'} ") WEIGHTS
+
+static void an_attribute_is_repaired_for_every_data_set(void **state) {
+    static const char FIX[] = "convcheck fix case -o new.onnx --cause pool-ceil-mode";
+    static const char LONG[] = "dims: 8 float_data: [1, 2, 3, 4, 5, 6, 7, -8]";
+    Workshop workshop = with_model(*state, MODEL(POOLED("")));
+    store_set(workshop, 0, "dims: 3 float_data: [1, 2, 3]", "dims: 1 float_data: 32");
+    store_set(workshop, 1, LONG, "dims: 4 float_data: [32, 54, 76, -73]");
+    assert_contains(shell(workshop, FIX, 0).output, "expected outputs of 2 data sets");
+    assert_contains(decoded(workshop), "name: \"ceil_mode\" i: 1");
+    store_set(workshop, 2, LONG, "dims: 3 float_data: [32, 54, 76]");
+    assert_contains(shell(workshop, FIX, 2).errors, "every data set");
+    workshop = with_model(*state, "ir_version: 4 opset_import {version: 9} graph {" POOLED("") "}");
+    store_set(workshop, 0, LONG, "dims: 4 float_data: [32, 54, 76, -73]");
+    assert_contains(shell(workshop, FIX, 2).errors, "opset 9 has no ceil_mode");
+}
+
+// The conv gives [21,32,43], and 5 / [21,32,43] is expected.
+static void operands_are_exchanged(void **state) {
+    Workshop workshop = with_model(*state, MODEL(NODE("Conv", "['x', 'w']", "u", "")
+                                                     NODE("Div", "['u', 'b']", "y", "") X(DIM(4))
+                                                         Y(DIM(3)) WEIGHTS BIAS));
+    store(workshop, "0.238095238, 0.15625, 0.11627907", 3);
+    shell(workshop, "convcheck fix case -o new.onnx --cause operands-swapped", 0);
+    assert_contains(decoded(workshop), "input: \"b\" input: \"u\"");
+    assert_passes(workshop);
+}
+
+static void an_old_pad_gets_floats(void **state) {
+    Workshop workshop =
+        with_model(*state, "ir_version: 5 opset_import {version: 10} graph {" NODE(
+                               "ConvInteger", "['x', 'w']", "y", INTS("pads", "[1, 0]")) //
+                   "input " DECLARED("x", 2, DIM(1) DIM(1) DIM(4)) "output " DECLARED(
+                       "y", 6, DIM(1) DIM(1) DIM(4)) //
+                   "initializer {name: 'w' data_type: 2 dims: [1, 1, 2] int32_data: [1, 10]}}");
+    shell(workshop, "convcheck fix case -o new.onnx --cause pad-mode", 0);
+    assert_contains(decoded(workshop), "op_type: \"Cast\" attribute { name: \"to\" i: 1");
+    assert_contains(decoded(workshop), "op_type: \"Cast\" attribute { name: \"to\" i: 2");
+}
+
+static void all_nodes_get_their_pads(void **state) {
+    Workshop workshop =
+        with_model(*state, MODEL(NODE("Conv", "['x', 'w']", "y", SAME) X(OPEN) Y(OPEN) WEIGHTS));
+    store(workshop, "21, 32, 43, 4", 4);
+    assert_contains(shell(workshop, "convcheck fix case -o new.onnx", 0).output, "No conv needed");
+    shell(workshop, "convcheck fix case -o new.onnx --all-nodes", 0);
+    assert_contains(decoded(workshop), "name: \"pads\" ints: 0 ints: 1");
+    require(!strstr(decoded(workshop), "auto_pad"));
+    assert_passes(workshop);
+}
+
 static Workshop with_external_weights(Scope *scope) {
     Workshop workshop = with_model(
         scope, MODEL(NODE("Conv", "['x', 'w', 'b']", "y", "") X(DIM(4)) Y(DIM(3)) //
@@ -278,7 +346,9 @@ static void a_refusal_leaves_everything_as_it_was(void **state) {
         {"-o case/w.onnx", "w.onnx.data: is an input"},
         {"-o case/test_data_set_0/output_0.pb", "is an input"},
         {"-o case", "not a regular file"},
-        {"-o case/new.onnx --cause bias-dropped", "would still not match"},
+        {"-o case/new.onnx --cause bias-dropped", "but kernel-flipped does"},
+        {"-o case/new.onnx --cause input-rescaled", "how the model's input is prepared"},
+        {"-o case/new.onnx --cause kernel-flipped --all-nodes", "two jobs"},
         {"-o case/new.onnx --cause precision-tf32", "cannot express"},
     };
     Workshop workshop = with_external_weights(*state);
@@ -302,6 +372,10 @@ int main(void) {
         SCOPED_TEST(weights_that_are_an_input_stay_one),
         SCOPED_TEST(a_pad_before_the_conv_gives_way),
         SCOPED_TEST(each_cause_is_applied_or_refused),
+        SCOPED_TEST(an_attribute_is_repaired_for_every_data_set),
+        SCOPED_TEST(operands_are_exchanged),
+        SCOPED_TEST(an_old_pad_gets_floats),
+        SCOPED_TEST(all_nodes_get_their_pads),
         SCOPED_TEST(external_data_goes_to_one_new_file),
         SCOPED_TEST(a_refusal_leaves_everything_as_it_was),
     };

@@ -257,10 +257,12 @@ static Network spelled_out(Scope *scope, const char *op, double argument, double
     Tensor factor =
         tensor_wrap(DTYPE_FLOAT32, SHAPE(1), scope_copy(scope, &slope, 1, sizeof slope));
     static const double ONE_MORE = 1;
-    int one = network_constant(&network, "one", tensor_wrap(DTYPE_FLOAT32, SHAPE(1), &ONE_MORE));
     x = PLAIN_NODE(&network, "scaled", "Mul",
                    INPUTS(x, network_constant(&network, "slope", factor)));
     x = PLAIN_NODE(&network, "heart", op, INPUTS(x));
+    // As exporters write it, the constant comes after the function.
+    int one = network_constant(&network, "stored", tensor_wrap(DTYPE_FLOAT32, SHAPE(1), &ONE_MORE));
+    one = PLAIN_NODE(&network, "one", "Abs", INPUTS(one));
     network_output(&network, PLAIN_NODE(&network, "y", "Add", INPUTS(x, one)));
     return network;
 }
@@ -356,6 +358,10 @@ static void pairs_of_products_saturate(void **state) {
                        {TYPED(DTYPE_UINT8, SHAPE(1, 1, 2), 255, 255),
                         TYPED(DTYPE_INT8, SHAPE(1, 1, 2), 127, 127), SCALAR(DTYPE_UINT8, 10)}),
                    "products-saturated", ROW(32767 - 2540), "along the taps");
+    // The second column's weights cancel, so only the first saturates.
+    assert_variant(ONE(*state, "MatMulInteger", {TYPED(DTYPE_UINT8, SHAPE(1, 2), 255, 255),
+                        TYPED(DTYPE_INT8, SHAPE(2, 2), -127, 127, -127, -126)}),
+                   "products-saturated", FLOATS(SHAPE(1, 2), -32768, 255), "saturated at 16 bits");
     w.type = DTYPE_UINT8;
     assert_int_equal(hunt_for(ONE(*state, "ConvInteger", {x, w}), "products-saturated", x).possible,
                      0);

@@ -39,7 +39,7 @@ static CaseResult failure(Scope *scope, const char *path, const char *name, cons
                            .reference = picture,
                            .difference = picture};
     Explanation explanation = {
-        1, {"kernel-flipped"}, nodes, .message = "Reversed, all values match."};
+        1, {"kernel-flipped"}, nodes, .message = "Reversed, all values match.", .in_conv = true};
     Finding finding = {"zero-weights", LEVEL_WARNING, node, "they are zero"};
     BlindSpot spot = {"bias-dropped", nodes};
     ConvSummary conv = {node, "Conv", "group=2", .kernel = noise(scope, 3)};

@@ -2,14 +2,11 @@
 
 #include "commands/subject_mistake.h"
 #include "mistakes/effect.h"
-#include "tolerance/products.h"
-
-// Past these, a fitted cause's variants only try ever larger shifts.
-enum { MOST_VARIANTS = 32 };
 
 typedef struct {
     Scope *scope;
     Compared *compared;
+    Baseline baseline; // if the subject has an expected output
     Tensor right;
     double negligible; // a difference that the order of the sums can make
     size_t fingerprint_count;
@@ -45,13 +42,23 @@ static void take_preview(const Comparer *comparer, const Tensor *y, Preview *pre
             }
 }
 
-// `comparison` is left alone unless the shapes agree.
-static bool hold_against_stored(Scope *scratch, const Subject *subject, const ConvProblem *problem,
-                                bool reworked, const Tensor *y, Comparison *comparison) {
+// An output whose errors are half the expected values' size is not worth a replay.
+static bool matches_expected(Scope *scratch, const Comparer *comparer, const Mistake *mistake,
+                             const Tensor *y, bool *matches) {
+    const Subject *subject = &comparer->compared->subject;
+    Comparison comparison;
     Pair pair;
-    return !subject->stored || !shape_equal(&subject->stored->shape, &y->shape) ||
-           (pair_make(scratch, y, subject->stored, &pair) &&
-            compare_conv(scratch, problem, reworked, &pair, comparison));
+    *matches = false;
+    if (!subject->stored || !shape_equal(&subject->stored->shape, &y->shape))
+        return true;
+    if (!pair_make(scratch, y, subject->stored, &pair))
+        return false;
+    if (mistake->count && 2 * pair_residual(&pair) > finite_rms(pair.stored, pair.count))
+        return true;
+    if (!subject_compare(scratch, &comparer->baseline, subject, mistake, matches, &comparison))
+        return false;
+    *matches = *matches && !comparison.mismatched;
+    return true;
 }
 
 static void measure(const Comparer *comparer, const Tensor *y, VariantOutput *alternative) {
@@ -79,14 +86,16 @@ static bool try_variant(Comparer *comparer, Scope *scratch, Variant step, bool *
     Compared *compared = comparer->compared;
     const Subject *subject = &compared->subject;
     step.stored = subject->stored;
+    step.place = node_place((size_t)subject->site->node);
     Mistake mistake = {.count = 1, .variants = {step}};
     VariantOutput found = {.cause = step.cause};
-    Comparison comparison = {.mismatched = 1};
     MistakenConv conv;
     if (!mistake_prepare(scratch, &mistake, &subject->problem, &conv))
         return false;
-    *applies |= conv.possible;
-    if (!conv.possible || conv_is_unchanged(&conv, &subject->problem))
+    // An inverse variant is a guess, and only worth showing if it is right.
+    bool guess = variant_is_inverse(&step);
+    *applies |= conv.possible && !guess;
+    if (!conv.possible || (guess && !shape_equal(&conv.y.shape, &subject->stored->shape)) || conv_is_unchanged(&conv, &subject->problem))
         return true;
     if (!mistake_finish(scratch, &mistake, &conv))
         return false;
@@ -94,9 +103,10 @@ static bool try_variant(Comparer *comparer, Scope *scratch, Variant step, bool *
     measure(comparer, &conv.y, &found);
     if (!found.differing || is_repeat(comparer, step.cause, &print))
         return true;
-    if (!hold_against_stored(scratch, subject, &conv.problem, conv.reworked, &conv.y, &comparison))
+    if (!matches_expected(scratch, comparer, &mistake, &conv.y, &found.matches_stored))
         return false;
-    found.matches_stored = !comparison.mismatched;
+    if (guess && !found.matches_stored)
+        return true;
     found.said = mistake_text(comparer->scope, &mistake, &conv);
     take_preview(comparer, &conv.y, &found.preview);
     if (!found.said || !APPEND(comparer->scope, compared->alternatives, compared->count) ||
@@ -124,10 +134,12 @@ static bool try_cause(Comparer *comparer, const Cause *cause, bool asked_for) {
     Compared *compared = comparer->compared;
     size_t first = compared->count;
     bool applies = false, ok = true;
-    int variants = (int)min_i64(cause_variants(cause, &compared->subject.problem), MOST_VARIANTS);
-    for (int variant = 0; ok && variant < variants; variant++) {
+    Target target = target_of_conv(&compared->subject.problem);
+    // Of pads-shifted, only the shifts by one.
+    VariantCursor cursor = {cause->fitted ? 2 : RAREST - 1, cause, .forward = !compared->subject.stored};
+    while (ok && next_variant(&target, &cursor)) {
         Scope scratch = scope_open(comparer->scope->context);
-        ok = try_variant(comparer, &scratch, (Variant){cause, .number = variant}, &applies);
+        ok = try_variant(comparer, &scratch, cursor.variant, &applies);
         scope_close(&scratch);
     }
     put_match_first(comparer, first);
@@ -150,18 +162,16 @@ static void find_twins(const Comparer *comparer) {
     }
 }
 
-static bool compute_right(Comparer *comparer) {
+static bool compute_right(Comparer *comparer, const JudgeOptions *options) {
     Compared *compared = comparer->compared;
     const Subject *subject = &compared->subject;
     const Tensor *right = &comparer->right;
-    Comparison comparison = {.mismatched = 1};
     if (!subject_require_affordable(comparer->scope, subject) ||
         !conv_solve(comparer->scope, &subject->problem, &comparer->right) ||
-        !hold_against_stored(comparer->scope, subject, &subject->problem, false, right,
-                             &comparison))
+        (subject->stored && !subject_baseline(comparer->scope, &compared->surveyed, options, &comparer->baseline)) ||
+        !matches_expected(comparer->scope, comparer, &(Mistake){0}, right, &compared->right_matches_stored))
         return false;
     comparer->negligible = 1e-11 * finite_rms(tensor_doubles(right), tensor_count(right));
-    compared->right_matches_stored = !comparison.mismatched;
     take_preview(comparer, right, &compared->right);
     if (subject->stored) {
         // Stored values are rounded, so only a visible difference is marked.
@@ -184,19 +194,19 @@ bool task_compare(Scope *scope, const CompareTask *task, Compared *compared) {
     const ConvSite *site = NULL;
     *compared = (Compared){0};
     for (size_t i = 0; i < task->causes.count; i++)
-        if (!cause_require(scope, task->causes.items[i]))
+        if (!conv_cause_require(scope, task->causes.items[i]))
             return false;
     if (!subject_open_case(scope, &task->choice, &compared->surveyed) ||
         !subject_find_site(scope, &compared->surveyed, task->choice.node, &site) ||
         !subject_of_site(scope, &compared->surveyed, site, false, &compared->subject) ||
-        !compute_right(&comparer))
+        !compute_right(&comparer, &task->judge))
         return false;
     for (size_t i = 0; i < cause_count(); i++) {
         const Cause *cause = cause_at(i);
         bool asked_for = is_listed(&task->causes, cause);
         bool is_convention = !cause->fitted && cause->stage != STAGE_ARITHMETIC;
         if ((task->causes.count ? asked_for : is_convention) &&
-            !(scope_progress(scope, "trying each reading", i, cause_count()) &&
+            !(scope_progress(scope, "trying each cause", i, cause_count()) &&
               try_cause(&comparer, cause, asked_for)))
             return false;
     }

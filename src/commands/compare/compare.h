@@ -2,12 +2,12 @@
 #ifndef CONVCHECK_COMMANDS_COMPARE_COMPARE_H
 #define CONVCHECK_COMMANDS_COMPARE_COMPARE_H
 
-#include "commands/subject.h"
-#include "mistakes/cause.h"
+#include "commands/subject_expected.h"
 
 typedef struct {
     SubjectChoice choice;
     Strings causes; // none: every convention
+    JudgeOptions judge;
 } CompareTask;
 
 enum { PREVIEW_PLANES = 4, PREVIEW_ROWS = 8, PREVIEW_COLUMNS = 10 };

@@ -1,24 +1,18 @@
 #include "commands/explain/explain.h"
 
-#include "tolerance/products.h"
-
-// A reading's whole output, held against the stored one where the shapes allow.
+// The conv's whole output, held against the expected one where the shapes allow.
 typedef struct {
     MistakenConv conv;
     bool compared;
     Comparison comparison;
 } Computed;
 
-static bool compute_output(Scope *scope, const Subject *subject, const Mistake *mistake,
+static bool compute_output(Scope *scope, const Explained *explained, const Mistake *mistake,
                            Computed *output) {
-    const Tensor *y = &output->conv.y;
-    Pair pair;
-    if (!mistake_evaluate(scope, mistake, &subject->problem, &output->conv))
-        return false;
-    output->compared = subject->stored && shape_equal(&subject->stored->shape, &y->shape);
-    return !output->compared || (pair_make(scope, y, subject->stored, &pair) &&
-                                 compare_conv(scope, &output->conv.problem, output->conv.reworked,
-                                              &pair, &output->comparison));
+    const Subject *subject = &explained->subject;
+    return mistake_evaluate(scope, mistake, &subject->problem, &output->conv) &&
+           (!subject->stored || subject_compare(scope, &explained->baseline, subject, mistake,
+                                                &output->compared, &output->comparison));
 }
 
 static bool holds_index(const Shape *shape, const Index *at) {
@@ -50,7 +44,7 @@ static void pick_element(const Computed *right, const Computed *wrong, Explained
     *at = (Index){.count = y->shape.rank};
     bool mismatch = right->compared && right->comparison.mismatched;
     if (!mismatch && explained->mistake.count && find_difference(y, &wrong->conv.y, at)) {
-        explained->why_here = "the first element that this reading changes";
+        explained->why_here = "the first element that this cause changes";
     } else if (right->compared) {
         shape_index(&y->shape, (int64_t)right->comparison.worst, at->values);
         explained->why_here =
@@ -145,24 +139,33 @@ static bool derive(Scope *scope, const Explained *explained, const Mistake *mist
 
 static bool choose_subject(Scope *scope, const ExplainTask *task, Explained *explained) {
     const SurveyedCase *surveyed = &explained->surveyed;
+    Baseline *baseline = &explained->baseline;
     const ConvSite *site = NULL;
     Mistake causes;
     Diagnosed diagnosed;
     MistakenSubject mistaken;
+    for (size_t i = 0; i < task->causes.count; i++)
+        if (!conv_cause_require(scope, task->causes.items[i]))
+            return false;
     if (!mistake_of_ids(scope, &task->causes, &causes) ||
         !subject_open_case(scope, &task->choice, &explained->surveyed))
         return false;
     if (!causes.count)
         return subject_find_site(scope, surveyed, task->choice.node, &site) &&
-               subject_of_site(scope, surveyed, site, false, &explained->subject);
-    if (!subject_diagnose(scope, surveyed, &task->judge, &causes, task->choice.node, &diagnosed) ||
+               subject_of_site(scope, surveyed, site, false, &explained->subject) &&
+               (!explained->subject.stored || subject_baseline(scope, surveyed, &task->judge, baseline));
+    bool expected = surveyed->test_case.stored.count > 0;
+    if ((expected && !subject_baseline(scope, surveyed, &task->judge, baseline)) ||
+        !subject_find_site(scope, surveyed, task->choice.node, &site) ||
+        !subject_diagnose(scope, surveyed, expected ? baseline : NULL, &causes, task->choice.node, false, &diagnosed) ||
         !subject_with_mistake(scope, surveyed, &diagnosed, &causes, &mistaken))
         return false;
     explained->subject = mistaken.subject;
     explained->with_outer_pad =
         mistake_counts_outer_pad(&mistaken.mistake) && diagnosed.site->outer_pad.node != ABSENT;
     explained->mistake = mistaken.mistake;
-    explained->diagnosed = diagnosed.found;
+    explained->diagnosed = diagnosed.found && diagnosed.mistake.count == mistaken.mistake.count &&
+ diagnosed.mistake.variants[0].place.kind != AT_INPUT;
     explained->said = mistake_text(scope, &explained->mistake, &mistaken.conv);
     return explained->said != NULL;
 }
@@ -190,8 +193,8 @@ bool task_explain(Scope *scope, const ExplainTask *task, Explained *explained) {
     bool needs_output = subject->stored || mistake->count;
     if (!require_element(scope, explained, &shape) ||
         (needs_output && !(subject_require_affordable(scope, subject) &&
-                           compute_output(scope, subject, &(Mistake){0}, &right))) ||
-        (mistake->count && !compute_output(scope, subject, mistake, &wrong)))
+                           compute_output(scope, explained, &(Mistake){0}, &right))) ||
+        (mistake->count && !compute_output(scope, explained, mistake, &wrong)))
         return false;
     if (!task->at.count)
         pick_element(&right, &wrong, explained);

@@ -37,11 +37,12 @@ typedef struct {
     bool has_value;
     double value;  // sum + bias, unless the reading reworks Y afterwards
     bool reworked; // it does so
-    bool agrees;   // with the stored value, within the tolerance of one conv
+    bool agrees;   // with the expected value, within `check`'s tolerance
 } Derivation;
 
 typedef struct {
     SurveyedCase surveyed;
+    Baseline baseline; // if anything that is shown has an expected value
     Subject subject;
     bool with_outer_pad;
     Index at;

@@ -1,4 +1,4 @@
-// The `fix` command: writes a model whose hazardous or wrong convs are rewritten.
+// The `fix` command: writes a model whose hazardous or wrong nodes are rewritten.
 #ifndef CONVCHECK_COMMANDS_FIX_FIX_H
 #define CONVCHECK_COMMANDS_FIX_FIX_H
 
@@ -10,12 +10,13 @@ typedef struct {
     SubjectChoice choice;
     const char *output;
     Strings causes; // none: make the nodes that stand on a corner explicit
+    bool all_nodes; // or every conv
     JudgeOptions judge;
 } FixTask;
 
-// A conv that had to change.
+// A node that had to change.
 typedef struct {
-    const ConvSite *site;
+    int index;
     const char *node;
     Strings reasons;     // ids of warnings or causes
     bool rewritten;      // or else left as it was

@@ -37,6 +37,11 @@ static bool add_list(Linker linker, Link *link, int since, const char *name, con
     return kept != NULL;
 }
 
+static bool link_cast(Linker linker, int64_t type) {
+    Link *link = add_link(linker, "Cast");
+    return link && add_attribute(linker.scope, link, "to", ATTRIBUTE_INT, &type, 1);
+}
+
 bool link_pad(Linker linker, int rank, const Margins *margins, Border border, double value,
               DType type) {
     static const char *const MODES[] = {[BORDER_CONSTANT] = "constant",
@@ -47,6 +52,9 @@ bool link_pad(Linker linker, int rank, const Margins *margins, Border border, do
         return fail(linker.scope, ERROR_UNSUPPORTED,
                     "a wrapped border needs the Pad of opset %d, and the model has opset %d",
                     PAD_WRAPS, linker.opset);
+    if (linker.opset < PAD_TAKES_INPUTS && !dtype_is_float(type)) // such a Pad takes only floats
+        return link_cast(linker, DTYPE_FLOAT32) &&
+               link_pad(linker, rank, margins, border, value, DTYPE_FLOAT32) && link_cast(linker, type);
     int64_t pads[2 * MAX_RANK] = {0};
     for (int i = 0; i < rank; i++) {
         pads[i + 2] = margins->begin[i];

@@ -16,7 +16,7 @@ static bool forget_downstream(Scope *scratch, const Repair *repair, Graph *graph
     if (!rewritten || !graph->values)
         return false;
     for (size_t i = 0; i < repair->change_count; i++)
-        rewritten[repair->changes[i].site->node] = repair->changes[i].rewritten;
+        rewritten[repair->changes[i].index] = repair->changes[i].rewritten;
     for (size_t index = 0; index < graph->node_count; index++) {
         const Node *node = &graph->nodes[index];
         bool reached = rewritten[index];

@@ -5,12 +5,15 @@
 #include "mistakes/replay.h"
 #include "tolerance/comparison.h"
 
+#include <string.h>
+
 typedef struct {
     Scope *scope;
     const Repair *repair;
     const Graph *old;
     Graph fixed;
     Text checked;
+    size_t left_out; // comparisons that could not be made
 } Verifier;
 
 // Subgraphs may repeat a name, but the order of values stays. ABSENT if the edit removed it.
@@ -67,7 +70,7 @@ static bool are_alike(const Tensor *before, const Tensor *after) {
 static bool verify_node(Scope *scratch, const Verifier *verifier, const NodeChange *change,
                         size_t *count) {
     const SurveyedCase *basis = repair_basis(verifier->repair);
-    const ConvSite *site = survey_site(&basis->survey, change->site->node);
+    const ConvSite *site = survey_site(&basis->survey, change->index);
     Subject subject;
     Bindings given, before = {0}, given_again, after;
     if (!subject_operands(scratch, basis, site, &subject, &given) ||
@@ -105,41 +108,37 @@ static bool verify_nodes(Verifier *verifier) {
     return ok;
 }
 
-static bool judge_new(Verifier *verifier, const Bindings *inputs, const Bindings *expected,
-                      CaseResult *result) {
+static bool judge_new(Scope *scope, const Verifier *verifier, const Bindings *inputs,
+                      const Bindings *expected, CaseResult *result) {
     JudgeOptions options = verifier->repair->judge;
     Case rebound = {.path = "", .name = "", .graph = &verifier->fixed};
     options.all = options.no_coverage = true;
     options.search_seconds = 0;
-    return rebind(verifier->scope, verifier, inputs, &rebound.inputs) &&
-           rebind(verifier->scope, verifier, expected, &rebound.stored) &&
-           judge_case(verifier->scope, &rebound, &options, result);
+    return rebind(scope, verifier, inputs, &rebound.inputs) &&
+           rebind(scope, verifier, expected, &rebound.stored) &&
+           judge_case(scope, &rebound, &options, result);
 }
 
-static bool verify_against_stored(Verifier *verifier) {
-    const Case *test_case = &verifier->repair->stored.test_case;
+static bool verify_against_expected(Scope *scope, const Verifier *verifier, const Case *test_case) {
+    const Repair *repair = verifier->repair;
     CaseResult result;
-    if (!judge_new(verifier, &test_case->inputs, &test_case->stored, &result))
+    if (!judge_new(scope, verifier, &test_case->inputs, &test_case->stored, &result))
         return false;
-    text_add(&verifier->checked, "The new model matches the stored outputs%s%s.",
-             *test_case->name ? " of " : "", test_case->name);
     if (result.verdict == VERDICT_FAIL)
-        return fail(verifier->scope, ERROR_INPUT,
-                    "with %s in %.300s%s, it would still not match the stored outputs; `convcheck "
-                    "check` names the causes that do",
-                    mistake_ids_text(&verifier->repair->mistake).text,
-                    verifier->repair->change_count ? verifier->repair->changes[0].node : "no node",
-                    verifier->repair->change_count > 1 ? " and others" : " alone");
-    return result.verdict == VERDICT_PASS ||
-           fail(verifier->scope, ERROR_INPUT, "%s", result.message);
+        return fail(scope, ERROR_INPUT,
+                    "with %s in %.300s%s, it would not match the expected outputs%s%s",
+                    mistake_ids_text(&repair->mistake).text,
+                    repair->change_count ? repair->changes[0].node : "no node",
+                    repair->change_count > 1 ? " and others" : " alone",
+                    *test_case->name ? " of " : "", test_case->name);
+    return result.verdict == VERDICT_PASS || fail(scope, ERROR_INPUT, "%s", result.message);
 }
 
-// The stored inputs, unless they are missing or --shape asks for other sizes.
-static bool has_fitting_inputs(const Repair *repair) {
-    const Bindings *stored = &repair->stored.test_case.inputs;
-    const Graph *graph = repair->stored.test_case.graph;
+// Whether the case has all inputs, in the sizes that --shape asks for.
+static bool has_fitting_inputs(const Repair *repair, const Case *test_case) {
+    const Graph *graph = test_case->graph;
     for (size_t i = 0; i < graph->input_count; i++) {
-        const Tensor *given = bindings_find(stored, graph->inputs[i]);
+        const Tensor *given = bindings_find(&test_case->inputs, graph->inputs[i]);
         const Tensor *shaped = bindings_find(&repair->shaped.test_case.inputs, graph->inputs[i]);
         if (!given || !given->data || (shaped && !shape_equal(&shaped->shape, &given->shape)))
             return false;
@@ -147,42 +146,71 @@ static bool has_fitting_inputs(const Repair *repair) {
     return true;
 }
 
-static bool evaluate_old(Verifier *verifier, bool stored, Bindings *inputs, Bindings *outputs) {
-    const Repair *repair = verifier->repair;
-    const SurveyedCase *from = stored ? &repair->stored : &repair->shaped;
-    const Graph *graph = from->test_case.graph;
-    Scope *scope = verifier->scope;
-    *inputs = from->test_case.inputs;
-    bool ok = survey_require_affordable(scope, graph, &from->survey) &&
-              (stored || graph_random_inputs(scope, graph, 1, inputs));
+// Seeds the inputs that have no data.
+static bool evaluate_old(Scope *scope, const Verifier *verifier, Bindings *inputs, Bindings *outputs) {
+    const Graph *graph = verifier->old;
+    Survey survey;
+    bool ok = graph_survey(scope, graph, inputs, &survey) &&
+              survey_require_affordable(scope, graph, &survey) &&
+              graph_random_inputs(scope, graph, 1, inputs);
     for (size_t i = 0; ok && i < graph->output_count; i++)
         ok = bindings_find(outputs, graph->outputs[i]) ||
              bindings_add(scope, outputs, graph->outputs[i], &(Tensor){0});
-    return ok && evaluate(scope, graph, inputs, &repair->mistake, outputs) &&
+    return ok && evaluate(scope, graph, inputs, &verifier->repair->mistake, outputs) &&
            (outputs->count ||
             fail(scope, ERROR_UNSUPPORTED, "none of its outputs can be computed"));
 }
 
-static bool verify_against_old(Verifier *verifier) {
-    bool stored = has_fitting_inputs(verifier->repair);
+// `passed` counts the comparisons that were made. The first that cannot be made is reported.
+static bool verify_against_old(Scope *scope, Verifier *verifier, Bindings inputs, size_t *passed) {
     bool mistaken = verifier->repair->mistake.count > 0;
-    Bindings inputs = {0}, outputs = {0};
+    Bindings outputs = {0};
     CaseResult result;
-    if (!evaluate_old(verifier, stored, &inputs, &outputs)) {
-        text_add(&verifier->checked, "The model as a whole was not evaluated: %s.",
-                 scope_error(verifier->scope)->message);
-        return !mistaken && is_excused(verifier->scope);
+    if (!evaluate_old(scope, verifier, &inputs, &outputs)) {
+        if (!verifier->left_out++)
+            text_add(&verifier->checked, "The model as a whole was not evaluated: %s. ",
+                     scope_error(scope)->message);
+        return !mistaken && is_excused(scope);
     }
-    if (!judge_new(verifier, &inputs, &outputs, &result))
+    if (!judge_new(scope, verifier, &inputs, &outputs, &result))
         return false;
-    if (result.verdict == VERDICT_PASS)
-        text_add(&verifier->checked, "On %s inputs, the new model gives %s.",
-                 stored ? "the stored" : "seeded",
-                 mistaken ? "what the old one does under that reading" : "the same outputs");
-    else
-        text_add(&verifier->checked, "The model as a whole could not be compared.");
+    *passed += result.verdict == VERDICT_PASS;
+    if (result.verdict != VERDICT_PASS && !verifier->left_out++)
+        text_add(&verifier->checked, "The model as a whole could not be compared. ");
     return result.verdict == VERDICT_PASS || (result.verdict == VERDICT_UNCHECKED && !mistaken) ||
-           fail(verifier->scope, ERROR_INPUT, "%s", result.message);
+           fail(scope, ERROR_INPUT, "%s", result.message);
+}
+
+static bool verify_data_sets(Verifier *verifier) {
+    const Repair *repair = verifier->repair;
+    const Strings *names = &repair->source.names;
+    const char *same = repair->mistake.count ? "what the old one does under that cause" : "the same outputs";
+    size_t matched = 0, alike = 0, seeded = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < names->count; i++) {
+        Scope scratch = scope_open(verifier->scope->context);
+        Case test_case;
+        ok = source_load_case(&scratch, &repair->source, i, &test_case);
+        if (ok && repair->mistake.count && test_case.stored.count)
+            matched += ok = verify_against_expected(&scratch, verifier, &test_case);
+        else if (ok && has_fitting_inputs(repair, &test_case))
+            ok = verify_against_old(&scratch, verifier, test_case.inputs, &alike);
+        scope_close(&scratch);
+    }
+    if (ok && !matched && !alike && !verifier->left_out)
+        ok = verify_against_old(verifier->scope, verifier, repair->shaped.test_case.inputs, &seeded);
+    if (matched && names->count == 1)
+        text_add(&verifier->checked, "The new model matches the expected outputs%s%s. ",
+                 *names->items[0] ? " of " : "", names->items[0]);
+    else if (matched)
+        text_add(&verifier->checked, "The new model matches the expected outputs of %zu data set%s. ",
+                 matched, plural((int64_t)matched));
+    if (alike)
+        text_add(&verifier->checked, "On the inputs of %zu data set%s, the new model gives %s. ", alike,
+                 plural((int64_t)alike), same);
+    if (seeded)
+        text_add(&verifier->checked, "On seeded inputs, the new model gives %s. ", same);
+    return ok;
 }
 
 bool repair_verify(Scope *scope, const Repair *repair, const char *path, const char **checked) {
@@ -193,10 +221,12 @@ bool repair_verify(Scope *scope, const Repair *repair, const char *path, const c
     if (!onnx_read_model(scope, path, &verifier.fixed))
         return false;
     verifier.fixed.file = "";
-    return graph_survey(scope, &verifier.fixed, &(Bindings){0}, &survey) &&
+    char *text = graph_survey(scope, &verifier.fixed, &(Bindings){0}, &survey) &&
            survey_require_valid(scope, &verifier.fixed, &survey) &&
-           (mistaken || verify_nodes(&verifier)) &&
-           (mistaken && test_case->stored.count ? verify_against_stored(&verifier)
-                                                : verify_against_old(&verifier)) &&
-           (*checked = text_finish(&verifier.checked));
+           (mistaken || verify_nodes(&verifier)) && verify_data_sets(&verifier)
+           ? text_finish(&verifier.checked) : NULL;
+    if (text && *text)
+        text[strlen(text) - 1] = '\0'; // the space after the last sentence
+    *checked = text;
+    return text != NULL;
 }

@@ -21,8 +21,8 @@ bool rewriter_start(Scope *scope, const Case *test_case, Rewriter *rewriter) {
                          &rewriter->schedule);
 }
 
-Rewrite rewrite_start(Rewriter *rewriter, const ConvSite *site) {
-    const Node *node = &rewriter->graph->nodes[site->node];
+Rewrite rewrite_start(Rewriter *rewriter, int index, const ConvSite *site) {
+    const Node *node = &rewriter->graph->nodes[index];
     return (Rewrite){rewriter,
                      site,
                      node,

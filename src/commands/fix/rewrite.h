@@ -18,7 +18,7 @@ typedef struct {
 // One node's edit in the making.
 typedef struct {
     Rewriter *rewriter;
-    const ConvSite *site;
+    const ConvSite *site; // NULL unless it is a conv
     const Node *node;
     NodeEdit edit;
     Text said; // all that `edit` does, so two edits that say the same are the same
@@ -27,7 +27,7 @@ typedef struct {
 enum { EDIT_X, EDIT_W, EDIT_OFFSETS, EDIT_B }; // of NodeEdit.inputs
 
 bool rewriter_start(Scope *scope, const Case *test_case, Rewriter *rewriter);
-Rewrite rewrite_start(Rewriter *rewriter, const ConvSite *site);
+Rewrite rewrite_start(Rewriter *rewriter, int node, const ConvSite *site);
 
 // How many nodes of the graph this one message of the file stands for: one for each call of its
 // function.
@@ -49,5 +49,8 @@ bool rewrite_operands(Rewrite *rewrite, const MistakenSubject *mistaken);
 
 // Moves the output's channels as the reading does. Comes last.
 bool rewrite_output(Rewrite *rewrite, const MistakenSubject *mistaken);
+
+// Turns a node that is no conv from one call into the other, whose attributes must last.
+bool rewrite_node(Rewrite *rewrite, const OpCall *before, const OpCall *after);
 
 #endif

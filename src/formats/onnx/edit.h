@@ -4,7 +4,7 @@
 
 #include "formats/cases/source.h"
 
-enum { LINK_OPERANDS = 3, EDITED_ATTRIBUTES = 8, EDITED_INPUTS = 4 };
+enum { LINK_OPERANDS = 3, EDITED_ATTRIBUTES = 12, EDITED_INPUTS = 4 };
 
 // A new node of ONNX's own domain, whose first input is what came before it in its chain.
 typedef struct {
@@ -36,6 +36,8 @@ typedef struct {
     const char *dropped[EDITED_ATTRIBUTES];  // attributes to remove
     Attribute attributes[EDITED_ATTRIBUTES]; // and those to add
     InputEdit inputs[EDITED_INPUTS];
+    const size_t *order; // optional: for each input, its old position
+    size_t outputs_dropped; // from the end
     Chain after; // its last link's output takes the name of the node's
     // The origin of the node that makes the first input, which is then read from that node's own
     // first input; or ABSENT. It must stand in the same graph.

@@ -129,6 +129,12 @@ static bool edit_attributes(Editor *editor, const NodeEdit *edit, NodeProto *pro
 bool edit_node(Editor *editor, const NodeEdit *edit, NodeProto *proto, NewBody *body) {
     char *result = proto->output[0];
     Builder builder = {editor, body, *or_empty(proto->name) ? proto->name : result, NULL};
+    char **old = scope_copy(editor->scope, proto->input, proto->n_input, sizeof *old);
+    if (!old)
+        return false;
+    for (size_t i = 0; edit->order && i < proto->n_input; i++)
+        proto->input[i] = old[edit->order[i]];
+    proto->n_output -= edit->outputs_dropped;
     for (size_t i = 0; i < EDITED_INPUTS; i++)
         if (!edit_input(&builder, &edit->inputs[i], proto))
             return false;

@@ -123,7 +123,6 @@ static bool bias_by_batch(ConvEdit *m) {
 static const Cause ROWS[] = {
     {.id = "bias-dropped",
      .stage = STAGE_WEIGHTS,
-     .scout = true,
      .variants = dropped_variants,
      .apply = drop_bias,
      .summary = "there is no bias",

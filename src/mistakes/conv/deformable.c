@@ -20,7 +20,6 @@ static bool swap_offsets(ConvEdit *m) {
 static const Cause ROWS[] = {
     {.id = "offsets-swapped",
      .stage = STAGE_INPUT,
-     .scout = true,
      .variants = swap_variants,
      .apply = swap_offsets,
      .summary = "DeformConv's offsets are read as (x, y)",

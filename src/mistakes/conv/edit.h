@@ -77,6 +77,10 @@ double parameter_for(const Tensor *parameter, int64_t map, double absent);
 // Applies the pads and says so: "pads=[0,0,1,1] (`how`; the model has [1,1,1,1])".
 bool use_pads(ConvEdit *edit, const Pads *pads, bool keep_size, const char *how);
 
+// In saturation.c. The second adds to the conv's output what saturating its products changes.
+int saturated_variants(const ConvProblem *problem);
+bool add_saturation(Scope *scope, const ConvProblem *problem, bool along_channels, double *y);
+
 extern const CauseFamily KERNEL_CAUSES, DEFORMABLE_CAUSES, CHANNEL_CAUSES, STEP_CAUSES, SAME_CAUSES,
     TRANSPOSED_CAUSES, PADDING_CAUSES, BIAS_CAUSES, QUANTIZED_CAUSES, SATURATION_CAUSES,
     FITTED_CAUSES, PRECISION_CAUSES;

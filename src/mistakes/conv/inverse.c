@@ -210,7 +210,7 @@ static bool restore_lopsidedness(ConvEdit *m) {
     for (int i = 0; i < plan->rank; i++) {
         int64_t rest = conv_span(&plan->axis[i]) - 1 - lost[i];
         if (m->variant / 2 == TO_NOTHING)
-            lost[i] = 0;
+            lost[i] = rest ? lost[i] : 0;
         else if (rest >= 0 && (rest == lost[i] + 1 || rest == lost[i] - 1))
             lost[i] = rest;
         as_tensorflow &= plan->axis[i].stride > 1 && pads.begin[i] == same.begin[i];

@@ -94,7 +94,6 @@ static bool weights_channels_last(ConvEdit *m) {
 static const Cause ROWS[] = {
     {.id = "kernel-flipped",
      .stage = STAGE_WEIGHTS,
-     .scout = true,
      .variants = flip_variants,
      .apply = flip_kernel,
      .extra_rarity = later_variants_are_rarer,
@@ -115,7 +114,6 @@ static const Cause ROWS[] = {
     {.id = "weights-in-out-swapped",
      .stage = STAGE_WEIGHTS,
      .rarity = 1,
-     .scout = true,
      .variants = swap_variants,
      .apply = swap_in_and_out,
      .extra_rarity = later_variants_are_rarer,

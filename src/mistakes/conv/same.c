@@ -31,6 +31,8 @@ static bool move_odd_element(ConvEdit *m) {
         pads.begin[i] = total > 0 ? pads.end[i] : floor_div(total, 2);
         pads.end[i] = total - pads.begin[i];
     }
+    if (!m->problem->plan.transposed)
+        *m->origin = "It belongs at the end for SAME_UPPER, and at the beginning for SAME_LOWER.";
     return use_pads(m, &pads, false, "the odd element on the other side");
 }
 

@@ -16,7 +16,7 @@ static int64_t taps_of(const ConvProblem *problem) {
     return shape_product(&problem->w.shape, 2, problem->w.shape.rank);
 }
 
-static int saturated_variants(const ConvProblem *problem) {
+int saturated_variants(const ConvProblem *problem) {
     const ConvQuantization *quantization = &problem->quantization;
     if (problem->plan.transposed || quantization->w_type != DTYPE_INT8 ||
         dtype_size(quantization->x_type) != 1 || !(quantization->x_scale > 0))
@@ -95,9 +95,22 @@ static void saturate_pair(const Products *products, int64_t map, const int64_t t
         }
 }
 
+bool add_saturation(Scope *scope, const ConvProblem *problem, bool along_channels, double *y) {
+    Products products;
+    if (!products_start(scope, problem, &products))
+        return false;
+    for (int64_t map = 0; map < problem->plan.out_channels; map++)
+        for (int64_t pair = 0; pair < products.channels * products.taps / 2; pair++) {
+            int64_t terms[] = {2 * pair, 2 * pair + 1};
+            for (int i = 0; along_channels && i < 2; i++)
+                terms[i] = terms[i] % products.channels * products.taps + terms[i] / products.channels;
+            saturate_pair(&products, map, terms, y);
+        }
+    return true;
+}
+
 static bool saturate(ConvEdit *m) {
     const ConvProblem *problem = m->problem;
-    Products products;
     say(m, "each pair of 8-bit products, along the %s, saturated at 16 bits",
         m->variant == ALONG_CHANNELS ? "channels" : "taps");
     // onnxruntime's depthwise kernels widen before they multiply.
@@ -108,17 +121,7 @@ static bool saturate(ConvEdit *m) {
     if (!m->conv->y.data || !tensor_count(&m->conv->y))
         return true;
     double *y = tensor_detach(m->scope, &m->conv->y);
-    if (!y || !products_start(m->scope, problem, &products))
-        return false;
-    for (int64_t map = 0; map < problem->plan.out_channels; map++)
-        for (int64_t pair = 0; pair < products.channels * products.taps / 2; pair++) {
-            int64_t terms[] = {2 * pair, 2 * pair + 1};
-            for (int i = 0; m->variant == ALONG_CHANNELS && i < 2; i++)
-                terms[i] =
-                    terms[i] % products.channels * products.taps + terms[i] / products.channels;
-            saturate_pair(&products, map, terms, y);
-        }
-    return true;
+    return y && add_saturation(m->scope, problem, m->variant == ALONG_CHANNELS, y);
 }
 
 static const Cause ROWS[] = {
@@ -126,6 +129,7 @@ static const Cause ROWS[] = {
      .stage = STAGE_OUTPUT,
      .variants = saturated_variants,
      .finish = saturate,
+ .rules[AT_NODE] = &SATURATED_PRODUCT_RULE,
      .summary = "the sum of each two 8-bit products saturates at 16 bits",
      .usually = "Kernels for x86 without VNNI do this with signed weights; quantize with "
                 "reduce_range, or with unsigned weights.",

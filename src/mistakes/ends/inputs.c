@@ -31,7 +31,7 @@ static const Encoding ENCODINGS[] = {
     [CAFFE_RGB] = {"0 to 255 less Caffe's mean for RGB", 1, {123.68, 116.779, 103.939}, ALIKE(1), false},
     [CAFFE_BGR] = {"0 to 255 less Caffe's mean for BGR", 1, CAFFE_MEAN, ALIKE(1), false},
     {"Caffe's form, BGR from 0 to 255 less its mean", 1, CAFFE_MEAN, ALIKE(1), true},
-    {"division by 256", 256, ALIKE(0), ALIKE(1), false},
+    {"pixels divided by 256", 256, ALIKE(0), ALIKE(1), false},
     {"(x - 128) / 128", 1, ALIKE(128), ALIKE(128), false},
     {"(x - 127.5) / 128", 1, ALIKE(127.5), ALIKE(128), false},
     {"the range -0.5 to 0.5", 255, ALIKE(0.5), ALIKE(1), false},
@@ -231,11 +231,15 @@ static size_t name_reader(const Target *target, int variant, const char *names[2
     return 1;
 }
 
+static size_t name_if_plain(const Target *target, int variant, const char *names[2]) {
+    return variant == PLAINLY ? name_reader(target, variant, names) : 1;
+}
+
 const Rule REVERSED_INPUT_RULE = {.variants = reversed_variants,
                                   .extra_rarity = reversed_rarity,
                                   .apply = reverse_input,
                                   .finish = reverse_outputs,
-                                  .names = name_reader};
+                                  .names = name_if_plain};
 
 static int layout_variants(const Target *target) {
     return target->tensor->shape.rank > 2 && channel_count(target->tensor) > 1 ? 2 : 0;

@@ -12,10 +12,11 @@ static bool is_near(double value, double wanted) {
     return fabs(value - wanted) <= FLOAT16_STEP * wanted;
 }
 
-static bool has_constant(const Evaluation *at, const Node *node, const char *op, double wanted) {
-    double constant = 0;
-    return node && node_is(node, op) && constant_operand(at, node, &constant) != ABSENT &&
-           is_near(constant, wanted);
+// Whether the node's output goes on to have a constant added. That may not be computed yet.
+static bool gets_constant_added(const Evaluation *at, const Node *node) {
+    const Node *sum = next_reader(at, node->outputs[0], NULL);
+    int other = sum && node_is(sum, "Add") ? node_input(sum, sum->inputs[0] == node->outputs[0]) : ABSENT;
+    return other != ABSENT && !at->schedule->values[other].from_data;
 }
 
 // Whether the node is the Erf, Tanh or Sigmoid at the heart of a GELU that is spelled out.
@@ -30,15 +31,16 @@ static Formula formula_of(const Target *target) {
     if (!computes_data(target))
         return FORMULAS;
     if (node_is(node, "Erf") || node_is(node, "Tanh")) {
-        if (!has_constant(at, next_reader(at, node->outputs[0], NULL), "Add", 1))
+        if (!gets_constant_added(at, node))
             return FORMULAS;
         return node_is(node, "Erf") ? BY_ERF : BY_TANH;
     }
     if (node_is(node, "Sigmoid")) {
         int product = graph_made_by(at->graph, node->inputs[0], "Mul");
-        return product != ABSENT && has_constant(at, &at->graph->nodes[product], "Mul", SIGMOID_SLOPE)
-                   ? BY_SIGMOID
-                   : FORMULAS;
+        double slope = 0;
+        if (product != ABSENT)
+            constant_operand(at, &at->graph->nodes[product], &slope);
+        return is_near(slope, SIGMOID_SLOPE) ? BY_SIGMOID : FORMULAS;
     }
     if (text_equal(node->op, "QuickGelu"))
         return is_near(node_real(node, "alpha", SIGMOID_SLOPE), SIGMOID_SLOPE) ? BY_SIGMOID : FORMULAS;
