@@ -15,6 +15,8 @@ from scripts.networks.case_folder import Array, Tensors, run_onnxruntime
 
 Fault = Callable[[Array, np.random.Generator], Array]
 
+WEIGHT_INPUT = {"Conv": 1, "ConvTranspose": 1, "ConvInteger": 1, "QLinearConv": 3}
+
 
 def nudged(w: Array, rng: np.random.Generator) -> Array:
     return w * (1 + 2e-3 * rng.standard_normal(w.shape))
@@ -38,10 +40,19 @@ def scrambled(w: Array, rng: np.random.Generator) -> Array:
 FAULTS: dict[str, Fault] = {f.__name__: f for f in (nudged, partly_lost, one_wrong, scrambled)}
 
 
+def weight_reader(model: onnx.ModelProto, conv: onnx.NodeProto) -> tuple[onnx.NodeProto, int]:
+    """The node that reads the conv's stored weights, and their position among its inputs."""
+    position = WEIGHT_INPUT[conv.op_type]
+    for node in model.graph.node:
+        if node.op_type == "DequantizeLinear" and conv.input[position] in node.output:
+            return node, 0
+    return conv, position
+
+
 def convs_with_own_weights(model: onnx.ModelProto) -> list[onnx.NodeProto]:
     constants = {tensor.name for tensor in model.graph.initializer}
-    convs = (node for node in model.graph.node if node.op_type in ("Conv", "ConvTranspose"))
-    return [node for node in convs if node.input[1] in constants]
+    readers = ((n, *weight_reader(model, n)) for n in model.graph.node if n.op_type in WEIGHT_INPUT)
+    return [conv for conv, reader, position in readers if reader.input[position] in constants]
 
 
 def with_faults(
@@ -52,11 +63,15 @@ def with_faults(
     changed.CopyFrom(model)
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
     for name, fault in faults:
-        node = next(node for node in changed.graph.node if node.name == name)
-        w = numpy_helper.to_array(constants[node.input[1]])
-        node.input[1] = f"{name}_weights"
-        wrong = FAULTS[fault](w, rng).astype(w.dtype)
-        changed.graph.initializer.append(numpy_helper.from_array(wrong, node.input[1]))
+        conv = next(node for node in changed.graph.node if node.name == name)
+        node, position = weight_reader(changed, conv)
+        w = numpy_helper.to_array(constants[node.input[position]])
+        node.input[position] = f"{name}_weights"
+        wrong = FAULTS[fault](w.astype(np.float64), rng)
+        if w.dtype.kind != "f":
+            wrong = np.clip(wrong.round(), np.iinfo(w.dtype).min, np.iinfo(w.dtype).max)
+        tensor = numpy_helper.from_array(wrong.astype(w.dtype), node.input[position])
+        changed.graph.initializer.append(tensor)
     return changed
 
 

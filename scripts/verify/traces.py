@@ -24,6 +24,7 @@ Run = Callable[[Faults], tuple[list[Array], list[Array]]]  # gives the dump and 
 
 ZOO = {**make_zoo.CASES, **make_wider_zoo.CASES}
 NEAR = 8  # nodes
+NARROW_TYPES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
 SHARES = (1.0, 0.7, 0.5)
 
 
@@ -106,7 +107,7 @@ def verify(
         "PyTorch": pytorch_run(folder, model, rng, channels_last=False),
         "PyTorch, channels-last": pytorch_run(folder, model, rng, channels_last=True),
     }
-    narrow = any(t.data_type == onnx.TensorProto.FLOAT16 for t in model.graph.initializer)
+    narrow = any(t.data_type in NARROW_TYPES for t in model.graph.initializer)
     kinds = [kind for kind in dumps.FAULTS if not (narrow and kind == "nudged")]  # below rounding
     for source, run in runs.items():
         for trial, wanted in enumerate((0, 1, 3) * count):

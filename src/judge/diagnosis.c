@@ -38,8 +38,9 @@ static bool describe_difference(Scope *scratch, const Outputs *part, Text *text)
 static void describe_ruled_out(const Found *found, Text *text) {
     const Graph *graph = found->part.setup->graph;
     if (found->doubt == DOUBT_THIN_DATA)
-        text_add(text, " These values are too few, or too saturated, to establish a cause: %s gives "
-                       "them, and other mistakes would too.",
+        text_add(text,
+                 " These values are too few, or too saturated, to establish a cause: %s gives "
+                 "them, and other mistakes would too.",
                  mistake_title(graph, &found->rejected).text);
     else if (found->doubt == DOUBT_OTHER_DATA_SET)
         text_add(text, " This data set alone fits %s, but %s does not.",
@@ -78,11 +79,12 @@ static void describe_next_step(const Found *found, const CaseResult *result, Tex
         text_add(text, " Next: compute the expected outputs in float32 on a CPU; rounding would go "
                        "away, and a fault would stay.");
     else if (first && first->history.quantized)
-        text_add(text, " Next: if onnxruntime made them on AVX2, set session.x64quantprecision to 1; "
-                       "its default int8 kernels saturate.");
+        text_add(text,
+                 " Next: if onnxruntime made them on AVX2, set session.x64quantprecision to 1; "
+                 "its default int8 kernels saturate.");
     else if (found->products > 1)
-        text_add(text, " Next: store tensors from inside the graph, and pass each with --expect "
-                       "NAME=FILE to find the first node that differs.");
+        text_add(text, " Next: dump tensors from inside the other side's run, and give them with "
+                       "--trace to find where the two part.");
     else
         text_add(text, " Next: make sure that both sides had the same input and weights.");
 }
@@ -105,7 +107,8 @@ static bool write_remark(Scope *scratch, const Found *found, const CaseResult *r
     if (!found->count)
         describe_ruled_out(found, text);
     else if (found->doubt == DOUBT_THESE_VALUES)
-        text_add(text, "This data cannot tell these causes apart; an input of random values would.");
+        text_add(text,
+                 "This data cannot tell these causes apart; an input of random values would.");
     else if (found->doubt == DOUBT_THESE_SHAPES)
         text_add(text, "These causes give the same outputs for inputs of this shape; only other "
                        "sizes or weights could tell them apart.");

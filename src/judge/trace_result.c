@@ -47,6 +47,10 @@ static const char *place_name(const Graph *graph, int value) {
     return producer == ABSENT ? graph->values[value].name : graph->nodes[producer].name;
 }
 
+static bool multiplies(const Graph *graph, int node) {
+    return has_flag(operator_find(&graph->nodes[node]), OP_MULTIPLIES);
+}
+
 static const char *likeliest_node(const Graph *graph, const Parting *parting,
                                   const Differences *differences, const CaseResult *judged) {
     if (parting->layer.loss.kind == LOSS_OVERFLOW)
@@ -61,8 +65,12 @@ static const char *likeliest_node(const Graph *graph, const Parting *parting,
     for (size_t i = 0; i < differences->count; i++)
         if (differences->items[i].ours)
             return differences->items[i].ours->name;
-    for (size_t i = 0; !parting->layer.loss.kind && i < parting->nodes.count; i++)
-        if (has_flag(operator_find(&graph->nodes[parting->nodes.items[i]]), OP_MULTIPLIES))
+    // Of several convs, the middle one is nearest to whichever it is.
+    size_t products = 0;
+    for (size_t i = 0; i < parting->nodes.count; i++)
+        products += multiplies(graph, parting->nodes.items[i]);
+    for (size_t i = 0, seen = 0; !parting->layer.loss.kind && i < parting->nodes.count; i++)
+        if (multiplies(graph, parting->nodes.items[i]) && seen++ == products / 2)
             return graph->nodes[parting->nodes.items[i]].name;
     return place_name(graph, parting->layer.value);
 }

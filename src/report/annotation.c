@@ -27,14 +27,15 @@ static bool add_divergences(Scope *scope, Annotation annotation, Annotations *an
     for (size_t i = 0; ok && i < result->trace.divergence_count; i++) {
         Divergence *divergence = &result->trace.divergences[i];
         const char *title = phrase_divergence(scope, divergence);
+        const char *stretch = phrase_stretch(scope, divergence);
         annotation.rule = divergence->explanation_count
                               ? result->explanations[divergence->first_explanation].causes[0]
                               : "divergence";
         annotation.nodes = (NodeNames){1, &divergence->node};
-        if (i && title)
+        if (i && title && stretch)
             annotation.message =
-                text_format(scope, "The two sides also part at %s. %s", title, divergence->message);
-        ok = title && add(scope, annotations, annotation);
+                text_format(scope, "The two sides also part at %s. %s", title, stretch);
+        ok = title && stretch && add(scope, annotations, annotation);
     }
     return ok;
 }

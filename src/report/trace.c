@@ -7,14 +7,16 @@
 enum { DIVERGENCES_SHOWN = 10, NODES_SHOWN = 8, ALTERNATIVES_SHOWN = 3 };
 
 char *phrase_divergence(Scope *scope, const Divergence *divergence) {
+    if (!isfinite(divergence->error))
+        return text_copy(scope, divergence->node);
+    return text_format(scope, "%s, off by %.2g of the tensor's size", divergence->node, divergence->error);
+}
+
+char *phrase_stretch(Scope *scope, const Divergence *divergence) {
     const char *nodes = phrase_nodes(scope, &divergence->nodes, NODES_SHOWN);
-    Text text = {.scope = scope, .failed = !nodes};
-    text_add(&text, "%s", divergence->node);
-    if (nodes && divergence->nodes.count > 1)
-        text_add(&text, " (the stretch is %s)", nodes);
-    if (isfinite(divergence->error))
-        text_add(&text, ", off by %.2g of the tensor's size", divergence->error);
-    return text_finish(&text);
+    if (!nodes || divergence->nodes.count < 2)
+        return nodes ? text_copy(scope, divergence->message) : NULL;
+    return text_format(scope, "%s%sThe fault lies among %s.", divergence->message, *divergence->message ? " " : "", nodes);
 }
 
 static void write_indented(Writer *writer, int indent, const char *text) {
@@ -27,15 +29,16 @@ static bool write_divergence(Scope *scope, Writer *writer, const CaseResult *res
     const char *title = phrase_divergence(scope, divergence);
     const char *mismatch =
         result_differs(&divergence->output) ? phrase_mismatch(scope, &divergence->output) : "";
-    if (!title || !mismatch)
+    const char *stretch = phrase_stretch(scope, divergence);
+    if (!title || !mismatch || !stretch)
         return false;
     writer_add(writer, "  diverges at ");
     writer_styled(writer, STYLE_BOLD, "%s", title);
     writer_end_line(writer);
     if (*mismatch)
         writer_line(writer, "    %s: %s", divergence->tensor, mismatch);
-    if (*divergence->message)
-        write_indented(writer, 4, divergence->message);
+    if (*stretch)
+        write_indented(writer, 4, stretch);
     for (size_t i = 0; i < divergence->explanation_count && i < ALTERNATIVES_SHOWN; i++) {
         const Explanation *explanation = &result->explanations[divergence->first_explanation + i];
         const char *cause = phrase_explanation(scope, explanation);

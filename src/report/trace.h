@@ -6,8 +6,11 @@
 #include "report/json_value.h"
 #include "report/writer.h"
 
-// "/b2/Conv, in the stretch /b1/Relu, /b2/Conv: off by 0.31 at blob17". NULL if memory ran out.
+// "/b2/Conv, off by 0.31 of the tensor's size". NULL if memory ran out, as for the next.
 char *phrase_divergence(Scope *scope, const Divergence *divergence);
+
+// Its message, and its nodes if there are several; may be "".
+char *phrase_stretch(Scope *scope, const Divergence *divergence);
 
 // A few lines for each divergence, the summary and, if asked, the table of layers.
 bool text_of_trace(Scope *scope, Writer *writer, const CaseResult *result, bool layers);

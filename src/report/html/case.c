@@ -79,12 +79,13 @@ static bool add_trace(Scope *scope, Markup *html, const CaseResult *result,
     for (; i < trace->divergence_count && has_room(html); i++) {
         const Divergence *divergence = &trace->divergences[i];
         const char *title = phrase_divergence(scope, divergence);
-        if (!title)
+        const char *stretch = phrase_stretch(scope, divergence);
+        if (!title || !stretch)
             return false;
         markup_add(
             html,
             "<section class=divergence id=\"d%zu-%zu\"><h4>%zu. Diverges at %s</h4><p>%s</p>\n", id,
-            i, i + 1, title, divergence->message);
+            i, i + 1, title, stretch);
         if (!add_explanations(scope, html, result, divergence->first_explanation,
                               divergence->explanation_count, options) ||
             (divergence->output.mismatched && !add_output(scope, html, &divergence->output)))
