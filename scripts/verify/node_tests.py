@@ -12,7 +12,12 @@ from scripts.verify.harness import argument_parser, check, summarise
 
 FEWEST_PASSES = 900
 # These store decimals rounded to fewer digits than their type holds, so they rightly fail.
-ROUNDED_OUTPUTS = {"test_averagepool_2d_ceil_last_window_starts_on_pad", "test_gridsample_bicubic"}
+ROUNDED_OUTPUTS = {
+    "test_averagepool_2d_ceil_last_window_starts_on_pad",
+    "test_gridsample_bicubic",
+    "test_roialign_aligned_false",
+    "test_roialign_aligned_true",
+}
 
 
 def main() -> int:

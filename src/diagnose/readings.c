@@ -5,6 +5,9 @@
 // Each try is an evaluation. A runtime reads all nodes alike, so few are left to try one by one.
 enum { MOST_SINGLE_PLACES = 16 };
 
+// Far more than an output of the right shape is off by, relative to its size.
+static const double OF_ANOTHER_SHAPE = 1e3;
+
 bool disputes_note(Scope *scope, const Evaluation *at, const OpCall *call, DisputedPlaces *places) {
     for (unsigned left = call->disputes; left; left &= left - 1) {
         DisputedPlace *place = APPEND(scope, places->items, places->count);
@@ -28,8 +31,10 @@ static bool distance_of(Scope *scope, const Outputs *outputs, double *distance) 
     for (size_t i = 0; i < outputs->count; i++) {
         const Output *output = &outputs->items[i];
         Pair pair;
-        if (output->state != OUTPUT_COMPARED)
+        if (output->state != OUTPUT_COMPARED) {
+            *distance += output->stored->data ? OF_ANOTHER_SHAPE : 0;
             continue;
+        }
         if (!pair_make(scope, &output->computed.tensor, output->stored, &pair))
             return false;
         double size = finite_rms(pair.stored, pair.count);

@@ -10,6 +10,7 @@ typedef struct {
     bool owned;           // by this evaluation
     const char *obstacle; // why there is no data, if something unsupported is the reason
     bool resumed;         // a stored tensor stands in for it
+    bool random;          // nothing but random numbers is that reason
 } Slot;
 
 typedef struct Evaluation Evaluation;
@@ -25,14 +26,17 @@ typedef enum {
     MOMENT_FINISHED, // after the last node: change the graph's outputs, which are the call's
 } Moment;
 
-// The one way into an evaluation. Failing with ERROR_INVALID or ERROR_UNSUPPORTED counts as the
-// operator's own failure.
+// The one way into an evaluation. It sees a node in a loop once in each round. Failing with
+// ERROR_INVALID or ERROR_UNSUPPORTED counts as the operator's own failure.
 typedef struct {
     bool (*see)(void *state, Moment moment, const Evaluation *at, OpCall *call);
     void *state;
 } Hook;
 
 enum { MAX_HOOKS = 4 };
+
+// What one term or element of an ordinary operator costs, in the fast path's multiply-adds.
+static const double WORK_OF_PLAIN_TERM = 50;
 
 typedef struct {
     bool only_small;        // compute only the small values that shapes depend on
@@ -48,9 +52,11 @@ struct Evaluation {
     const Graph *graph;
     const Schedule *schedule;
     EvaluationOptions options;
-    Slot *slots;   // one for each value
-    size_t next;   // the node that the next step handles
-    bool finished; // the hooks have seen MOMENT_FINISHED
+    Slot *slots;    // one for each value
+    size_t next;    // the node that the next step handles
+    bool finished;  // the hooks have seen MOMENT_FINISHED
+    size_t reached; // the first node that no step has handled; past `next` when a loop repeats
+    size_t repeats; // how many steps loops have gone back in all
     double work;
     double spare_work; // the part of it that no wanted value needs
 };
@@ -73,6 +79,10 @@ void evaluation_release(Evaluation *evaluation, int value);
 static inline bool is_last_use(const Evaluation *evaluation, int value) {
     const ValueRole *role = &evaluation->schedule->values[value];
     return !role->kept && role->last_use == evaluation->next;
+}
+
+static inline bool is_later_round(const Evaluation *evaluation) {
+    return evaluation->next < evaluation->reached;
 }
 
 // 1 or 0 as a condition holds or not, or UNKNOWN.

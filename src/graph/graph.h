@@ -30,6 +30,20 @@ typedef struct {
     const Tensor *tensor;
 } Attribute;
 
+// For the nodes that flattening adds.
+#define OWN_DOMAIN "convcheck"
+
+// A Loop or Scan becomes two nodes, with its body's nodes between them.
+// - The first reads its arguments, and then the outer values that the body reads. It gives the
+//   number of rounds begun, which is the body's condition, and then the body's inputs.
+// - The second reads the first's outputs, the body's results, and then the first's inputs, which
+//   so live through all rounds. It gives the loop's outputs.
+typedef struct {
+    bool scans;
+    size_t argument_count, formal_count, result_count;
+    size_t carried; // from round to round
+} Loop;
+
 // An If lists its condition, then the results of its then-branch, then those of its else-branch,
 // as inputs; the nodes of both branches come before it.
 typedef struct {
@@ -42,12 +56,14 @@ typedef struct {
     size_t input_count, output_count, attribute_count;
     const int *inputs, *outputs; // indices into Graph.values, or ABSENT
     const Attribute *attributes;
+    const Loop *loop; // in both nodes of one
+    bool repeats;     // it lies in the body of one
 } Node;
 
 // The nodes of a subgraph.
 typedef struct {
     int parent;    // or ABSENT
-    int condition; // a value; ABSENT for a body that we never run, such as a Loop's
+    int condition; // a value; ABSENT for a body that we never run, such as a SequenceMap's
     bool when;     // the branch runs when the condition is this
 } Branch;
 
@@ -98,6 +114,20 @@ bool node_is(const Node *node, const char *op);
 
 // The node that makes the value, if it is that operator; else ABSENT.
 int graph_made_by(const Graph *graph, int value, const char *op);
+
+static inline bool is_loop_start(const Node *node) {
+    return node->loop && *node->domain;
+}
+
+// Among the arguments and the body's inputs, a Loop has its count and its condition first.
+static inline size_t loop_first_carried(const Loop *loop) {
+    return loop->scans ? 0 : 2;
+}
+
+// For a loop's second node. A Loop's first result is its condition.
+static inline int loop_result(const Node *end, size_t position) {
+    return end->inputs[1 + end->loop->formal_count + position];
+}
 
 // The tensor bound to a value, or NULL.
 const Tensor *bindings_find(const Bindings *bindings, int value);

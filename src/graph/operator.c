@@ -84,3 +84,8 @@ Tensor *operator_own_inputs(OpCall *call) {
     call->in = in;
     return copies;
 }
+
+bool fail_past_work_limit(Scope *scope) {
+    return fail(scope, ERROR_LIMIT, "needs more than the limit of %.3g multiply-adds (--max-work)",
+                scope->context->max_work);
+}

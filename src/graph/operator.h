@@ -16,6 +16,13 @@ typedef enum {
     DISPUTE_NEAREST_TIE = 1 << 3,
     DISPUTE_PRODUCT_WRAPS = 1 << 4,
     DISPUTE_SKIPPED_TAPS = 1 << 5,
+    DISPUTE_POOL_CROPS = 1 << 6,
+    DISPUTE_CLIP_INFINITY = 1 << 7,
+    DISPUTE_QUANTIZE_PRECISION = 1 << 8,
+    DISPUTE_SLICE_END = 1 << 9,
+    DISPUTE_CAP_BEFORE_MASK = 1 << 10,
+    DISPUTE_UNPOOL_INDICES = 1 << 11,
+    DISPUTE_QUANTIZE_TRUNCATES = 1 << 12,
 } Dispute;
 
 // One application of an operator. Errors need not name the node: the evaluator adds that.
@@ -52,6 +59,10 @@ typedef enum {
     OP_SHAPE_ONLY = 1 << 7,   // computes from known input shapes, without their data
     OP_MULTIPLIES = 1 << 8,   // its terms run on the fast path, so they cost little
     OP_CONV = 1 << 9,
+    OP_COMPOSED = 1 << 10,  // of other operators: see ops/composition.h
+    OP_SELECTS = 1 << 11,   // its operands' values decide which rows it gives, and maybe how many
+    OP_SEQUENCES = 1 << 12, // takes or gives a sequence, of which nothing is known without data
+    OP_RANDOM = 1 << 13,    // has no compute
 } OpFlag;
 
 #define INPUT(position) (1U << (position))
@@ -68,9 +79,9 @@ struct Operator {
 
     // Validates the node and sets each output's type and shape. Every input's rank is known, but
     // any size may be UNKNOWN and any data NULL: say as much as can be said. With all sizes and
-    // `shape_inputs` known, every output size must be. It may give an output data that outlives
-    // the evaluation, such as an attribute's tensor. Fails with ERROR_INVALID or, for what ONNX
-    // allows and we do not implement, ERROR_UNSUPPORTED.
+    // `shape_inputs` known, every output size must be; OP_SELECTS and OP_SEQUENCES may need all
+    // data. It may give an output data that outlives the evaluation, such as an attribute's tensor.
+    // Fails with ERROR_INVALID or, for what ONNX allows and we do not implement, ERROR_UNSUPPORTED.
     bool (*infer)(OpCall *call);
 
     // Fills `y`, after infer, with all data present. Floats stay unrounded float64; the evaluator
@@ -115,6 +126,9 @@ bool operator_start_call(Scope *scope, const Operator *op, const Node *node,
 // Computes a call whose infer has passed and whose inputs have data; not a view. The outputs' data
 // is allocated in the call's scope, or is `spare`.
 bool operator_compute(OpCall *call);
+
+// Records that the context's work limit is passed, and gives false.
+bool fail_past_work_limit(Scope *scope);
 
 // Points the call at copies of its input tensors, which the caller may then change, and gives them.
 Tensor *operator_own_inputs(OpCall *call);

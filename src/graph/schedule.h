@@ -5,7 +5,7 @@
 #include "graph/operator.h"
 
 typedef struct {
-    const Operator *op; // NULL if unsupported, and for If
+    const Operator *op; // NULL if unsupported, and for If and loops
     bool needed;        // to be computed, not only inferred
     bool for_shapes;    // some shape depends on its values
     bool wanted;        // a wanted value depends on its values

@@ -1,68 +1,12 @@
 // Deciding what becomes of one node: its shapes, its obstacles, and who owns its outputs.
-#include "graph/evaluation.h"
+#include "graph/integers.h"
+#include "graph/slots.h"
 
 #include <math.h>
-
-// What one term or element of an ordinary operator costs, in the fast path's multiply-adds.
-static const double WORK_OF_PLAIN_TERM = 50;
 
 // Shapes in a survey, and weights that are only inspected, are left unknown rather than waited for.
 enum { MOST_IN_A_SURVEY = 1 << 16, MOST_UNWANTED = 1 << 24 };
 static const double MOST_SPARE_WORK = 2e10;
-
-static const Node *current_node(const Evaluation *evaluation) {
-    return &evaluation->graph->nodes[evaluation->next];
-}
-
-// The slot of an output, or NULL if the node leaves it out or the caller has given it.
-static Slot *output_slot(Evaluation *evaluation, size_t position) {
-    int value = current_node(evaluation)->outputs[position];
-    bool ours = value != ABSENT && !evaluation->schedule->values[value].given;
-    return ours ? &evaluation->slots[value] : NULL;
-}
-
-// Where inference left something open, the file's declaration fills it in.
-static void complete(Tensor *tensor, const Tensor *declared) {
-    tensor->type = tensor->type ? tensor->type : declared->type;
-    if (tensor->shape.rank == UNKNOWN)
-        tensor->shape = declared->shape;
-    else if (shape_compatible(&tensor->shape, &declared->shape))
-        for (int axis = 0; axis < declared->shape.rank; axis++)
-            tensor->shape.dim[axis] = max_i64(tensor->shape.dim[axis], declared->shape.dim[axis]);
-}
-
-static bool settle(Evaluation *evaluation, size_t position, Slot *slot) {
-    int value = current_node(evaluation)->outputs[position];
-    const Bindings *resume = evaluation->options.resume;
-    if (slot->tensor.data) {
-        slot->obstacle = NULL;
-        return true;
-    }
-    const Tensor *stand_in = resume && slot->obstacle ? bindings_find(resume, value) : NULL;
-    if (stand_in && stand_in->data)
-        *slot = (Slot){.tensor = *stand_in, .obstacle = slot->obstacle, .resumed = true};
-    else
-        complete(&slot->tensor, &evaluation->graph->values[value].declared);
-    return shape_check(&evaluation->scope, &slot->tensor.shape);
-}
-
-// The outputs get what the file declares for them, and no data.
-static bool leave_unknown(Evaluation *evaluation, const char *obstacle) {
-    for (size_t i = 0; i < current_node(evaluation)->output_count; i++) {
-        Slot *slot = output_slot(evaluation, i);
-        if (!slot)
-            continue;
-        *slot = (Slot){tensor_declare(DTYPE_UNKNOWN, shape_unknown(UNKNOWN)), .obstacle = obstacle};
-        if (!settle(evaluation, i, slot))
-            return false;
-    }
-    return true;
-}
-
-static const char *obstacle_here(Evaluation *evaluation) {
-    return text_format(&evaluation->scope, "%.300s: %s", current_node(evaluation)->name,
-                       scope_error(&evaluation->scope)->message);
-}
 
 static bool show_hooks(const Evaluation *evaluation, Moment moment, OpCall *call) {
     for (size_t i = 0; i < MAX_HOOKS; i++) {
@@ -71,16 +15,6 @@ static bool show_hooks(const Evaluation *evaluation, Moment moment, OpCall *call
             return false;
     }
     return true;
-}
-
-static const char *obstacle_upstream(const Evaluation *evaluation) {
-    const Node *node = current_node(evaluation);
-    for (size_t i = 0; i < node->input_count; i++) {
-        const Slot *input = node->inputs[i] == ABSENT ? NULL : &evaluation->slots[node->inputs[i]];
-        if (input && input->obstacle && !input->resumed)
-            return input->obstacle;
-    }
-    return NULL;
 }
 
 // What is unsupported only holds up the values that depend on it, and an invalid node counts only
@@ -96,22 +30,6 @@ static bool recover(Evaluation *evaluation, OpCall *call) {
          !(evaluation->options.past_invalid && show_hooks(evaluation, MOMENT_INVALID, call))))
         return false;
     return leave_unknown(evaluation, obstacle);
-}
-
-// Makes `to` hold the data of `value`: by taking it at its last use, else by sharing or copying.
-static bool pass_on(Evaluation *evaluation, int value, bool may_take, Slot *to) {
-    Slot *from = &evaluation->slots[value];
-    Tensor tensor = from->tensor;
-    tensor.type = to->tensor.type;
-    tensor.shape = to->tensor.shape;
-    to->tensor = tensor;
-    to->owned = from->owned;
-    if (from->owned && may_take && is_last_use(evaluation, value)) {
-        from->owned = false;
-        from->tensor.data = NULL;
-        return true;
-    }
-    return !from->owned || tensor_detach(&evaluation->scope, &to->tensor);
 }
 
 static Shape common_shape(const Shape *a, const Shape *b) {
@@ -155,6 +73,11 @@ static bool check_call(const OpCall *call) {
         if (!op_input(call, (size_t)i))
             return fail(call->scope, ERROR_INVALID, "input %d is absent, but %s needs its first %d",
                         i, node->op, call->op->required);
+    for (size_t i = 0; i < call->input_count; i++)
+        if (call->in[i] && call->in[i]->type == DTYPE_SEQUENCE &&
+            !has_flag(call->op, OP_SEQUENCES) && !node_is(node, "Identity"))
+            return fail(call->scope, ERROR_INVALID, "input %zu is a sequence, but %s takes tensors",
+                        i, node->op);
     if (!has_flag(call->op, OP_CONV) &&
         node->output_count > (size_t)max_i64(call->op->max_outputs, 1))
         return fail(call->scope, ERROR_UNSUPPORTED, "%s with %zu outputs is not supported",
@@ -176,7 +99,7 @@ static bool check_outputs(const OpCall *call) {
         DType type = call->out[i].type;
         if (!shape_check(call->scope, &call->out[i].shape))
             return false;
-        if (type && !dtype_size(type))
+        if (type && !dtype_size(type) && type != DTYPE_SEQUENCE && !call->out[i].data)
             return fail(call->scope, ERROR_UNSUPPORTED, "the type %s is not supported",
                         dtype_name(type));
     }
@@ -199,7 +122,7 @@ static double work_of(const OpCall *call) {
 static bool can_compute(const Evaluation *evaluation, const OpCall *call) {
     const NodeRole *role = &evaluation->schedule->nodes[evaluation->next];
     bool needed = evaluation->options.only_small ? role->for_shapes : role->needed;
-    if (!needed || !call->output_count || call->out[0].data)
+    if (!needed || !call->output_count || call->out[0].data || has_flag(call->op, OP_RANDOM))
         return false;
     for (size_t i = 0; i < call->input_count; i++)
         if (call->in[i] && !call->in[i]->data &&
@@ -224,45 +147,84 @@ static bool is_worth_computing(Evaluation *evaluation, const OpCall *call) {
 }
 
 // Integer arithmetic wraps, and arithmetic on shapes rounds as a runtime's would.
-static void round_exact_outputs(const Evaluation *evaluation, const OpCall *call) {
+static bool round_exact_outputs(const Evaluation *evaluation, OpCall *call, bool from_inexact) {
     for (size_t position = 0; position < call->output_count; position++) {
         const Tensor *out = &call->out[position];
         int value = call->node->outputs[position];
-        if (value == ABSENT || has_flag(call->op, OP_EXACT | OP_QUANTIZES) ||
-            (dtype_is_float(out->type) && !evaluation->schedule->values[value].steady))
+        if (value == ABSENT || has_flag(call->op, OP_EXACT | OP_QUANTIZES))
             continue;
-        for (size_t i = 0, count = tensor_count(out); i < count; i++)
+        bool is_float = dtype_is_float(out->type);
+        if (!is_float && !wrap_integers(call, position, from_inexact))
+            return false;
+        size_t count =
+            is_float && evaluation->schedule->values[value].steady ? tensor_count(out) : 0;
+        for (size_t i = 0; i < count; i++)
             call->y[position][i] = dtype_round(out->type, call->y[position][i]);
     }
+    return true;
 }
 
 static bool compute(Evaluation *evaluation, OpCall *call) {
     const Context *context = evaluation->scope.context;
     if (evaluation->work > context->max_work && !evaluation->options.only_small)
-        return fail(call->scope, ERROR_LIMIT,
-                    "needs more than the limit of %.3g multiply-adds (--max-work)",
-                    context->max_work);
+        return fail_past_work_limit(call->scope);
     int first = node_input(current_node(evaluation), 0);
     if (first != ABSENT && evaluation->slots[first].owned && is_last_use(evaluation, first))
         call->spare = (double *)evaluation->slots[first].tensor.data;
     if (!show_hooks(evaluation, MOMENT_READY, call))
         return false;
     if (!call->out[0].data && call->op->compute) {
-        if (!operator_compute(call))
+        bool from_inexact = reads_inexact_integer(call);
+        if (!operator_compute(call) || !round_exact_outputs(evaluation, call, from_inexact))
             return false;
-        round_exact_outputs(evaluation, call);
     }
     return show_hooks(evaluation, MOMENT_COMPUTED, call);
 }
 
+// Whether random numbers, and nothing else, hold the node up.
+static bool waits_for_random(const Evaluation *evaluation, const OpCall *call) {
+    bool random = has_flag(call->op, OP_RANDOM);
+    for (size_t i = 0; i < call->input_count && !has_flag(call->op, OP_RANDOM); i++) {
+        const Slot *input =
+            call->in[i] && !call->in[i]->data ? &evaluation->slots[call->node->inputs[i]] : NULL;
+        if (input && !input->random)
+            return false;
+        random |= input != NULL;
+    }
+    return random;
+}
+
+// A voice whose noise is scaled to zero is deterministic.
+static bool silence_random_factor(const Evaluation *evaluation, OpCall *call) {
+    if (!node_is(call->node, "Mul") || call->input_count != 2 ||
+        !waits_for_random(evaluation, call))
+        return true;
+    size_t random = call->in[0]->data != NULL;
+    const Tensor *other = call->in[!random];
+    if (!other->data || !shape_known(&call->in[random]->shape) || !tensor_count(other) ||
+        tensor_at(other, 0) != 0 || !tensor_is_constant(other))
+        return true;
+    Tensor *factors = operator_own_inputs(call);
+    double *zeros =
+        factors ? scope_alloc(call->scope, tensor_count(&factors[random]), sizeof *zeros) : NULL;
+    if (zeros)
+        factors[random] = tensor_wrap(factors[random].type, factors[random].shape, zeros);
+    return zeros != NULL;
+}
+
 static bool keep_outputs(Evaluation *evaluation, const OpCall *call, bool computed) {
     const char *obstacle = obstacle_upstream(evaluation);
+    bool random = !computed && waits_for_random(evaluation, call);
+    if (has_flag(call->op, OP_RANDOM) &&
+        !(obstacle = text_format(&evaluation->scope, "%.300s: %s draws random numbers",
+                                 call->node->name, call->node->op)))
+        return false;
     int first = node_input(current_node(evaluation), 0);
     for (size_t i = 0; i < call->output_count; i++) {
         Slot *slot = output_slot(evaluation, i);
         if (!slot)
             continue;
-        *slot = (Slot){call->out[i], .obstacle = obstacle};
+        *slot = (Slot){call->out[i], .obstacle = obstacle, .random = random};
         if (computed) {
             const void *data = slot->tensor.data;
             if (!data || (first != ABSENT && data == evaluation->slots[first].tensor.data)) {
@@ -283,6 +245,8 @@ static bool step(Evaluation *evaluation, Scope *scratch) {
     const Node *node = current_node(evaluation);
     if (is_flat_if(node))
         return step_if(evaluation, node);
+    if (node->loop)
+        return step_loop(evaluation, scratch);
     OpCall call;
     if (!evaluation_call(evaluation, scratch, evaluation->next, &call))
         return false;
@@ -290,8 +254,9 @@ static bool step(Evaluation *evaluation, Scope *scratch) {
         return recover(evaluation, &call);
     if (!can_infer(&call))
         return leave_unknown(evaluation, obstacle_upstream(evaluation));
-    if (!show_hooks(evaluation, MOMENT_READ, &call) || !call.op->infer(&call) ||
-        !check_outputs(&call) || !show_hooks(evaluation, MOMENT_INFERRED, &call))
+    if (!silence_random_factor(evaluation, &call) || !show_hooks(evaluation, MOMENT_READ, &call) ||
+        !call.op->infer(&call) || !check_outputs(&call) ||
+        !show_hooks(evaluation, MOMENT_INFERRED, &call))
         return recover(evaluation, &call);
     bool skipped = evaluation_skips(evaluation, node);
     bool computed =
@@ -306,7 +271,8 @@ static bool step(Evaluation *evaluation, Scope *scratch) {
 bool evaluation_advance(Evaluation *evaluation, size_t end) {
     const char *activity = evaluation->options.activity;
     for (; evaluation->next < end; evaluation->next++) {
-        const Node *node = &evaluation->graph->nodes[evaluation->next];
+        size_t index = evaluation->next;
+        const Node *node = &evaluation->graph->nodes[index];
         if (activity && !scope_progress(&evaluation->scope, activity, evaluation->next, end))
             return false;
         Scope scratch = scope_open(evaluation->scope.context);
@@ -314,6 +280,9 @@ bool evaluation_advance(Evaluation *evaluation, size_t end) {
         scope_close(&scratch);
         if (!ok)
             return fail_at_node(&evaluation->scope, evaluation->graph, node);
+        if (evaluation->next != index) // a loop has gone back
+            continue;
+        evaluation->reached += index == evaluation->reached;
         for (size_t i = 0; i < node->input_count; i++)
             evaluation_release(evaluation, node->inputs[i]);
         for (size_t i = 0; i < node->output_count; i++)

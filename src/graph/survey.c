@@ -59,6 +59,8 @@ static bool note_site(const Surveyor *surveyor, const Evaluation *evaluation, Op
 }
 
 static bool see_node(void *surveyor, Moment moment, const Evaluation *at, OpCall *call) {
+    if (is_later_round(at))
+        return true;
     if (moment == MOMENT_INVALID)
         return note_violation(surveyor, at);
     return moment != MOMENT_INFERRED || !call->conv || note_site(surveyor, at, call);

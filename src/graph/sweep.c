@@ -225,6 +225,15 @@ static bool sweep_if(Sweep *sweep, const Node *node, const Flow *outputs) {
     return true;
 }
 
+// A loop has no step.
+static bool sweep_loop(Sweep *sweep, const Node *node, const Flow *outputs) {
+    for (size_t i = 0; i < node->input_count; i++)
+        if (is_active(sweep, node->inputs[i]))
+            arrive(sweep, node->inputs[i], &sweep->tape->values[node->inputs[i]].tensor.shape, NULL,
+                   true);
+    return show_outputs(sweep, node, outputs);
+}
+
 static bool sweep_node(Sweep *sweep, Scope *scratch, size_t index, Flow *outputs) {
     const Node *node = &sweep->graph->nodes[index];
     bool reached = false;
@@ -233,6 +242,8 @@ static bool sweep_node(Sweep *sweep, Scope *scratch, size_t index, Flow *outputs
         outputs[i] = flows ? depart(sweep, scratch, node->outputs[i]) : (Flow){0};
         reached |= flows;
     }
+    if (reached && node->loop)
+        return sweep_loop(sweep, node, outputs);
     if (reached && is_flat_if(node))
         return sweep_if(sweep, node, outputs);
     return !reached || sweep->tape->nodes[index].state == NODE_NOT_RUN ||

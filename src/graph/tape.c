@@ -169,7 +169,9 @@ static bool record(void *state, Moment moment, const Evaluation *at, OpCall *cal
     Tape *tape = state;
     const Node *node = &at->graph->nodes[at->next];
     tape->repeated = at->options.repeated;
-    if (moment == MOMENT_READY)
+    if (moment == MOMENT_READY && node->repeats) // a tape has room for one round
+        tape->nodes[at->next].state = NODE_WITHOUT_STEP;
+    else if (moment == MOMENT_READY)
         record_inputs(tape, at, node, call);
     else if (moment == MOMENT_COMPUTED)
         record_outputs(tape, at, node, call);

@@ -50,7 +50,9 @@ static const TypeFacts *facts(DType type) {
 }
 
 const char *dtype_name(DType type) {
-    return type == DTYPE_NOT_A_TENSOR ? "sequence, map or optional" : facts(type)->name;
+    return type == DTYPE_SEQUENCE       ? "sequence"
+           : type == DTYPE_NOT_A_TENSOR ? "sequence, map or optional"
+                                        : facts(type)->name;
 }
 
 DType dtype_from_name(const char *name) {

@@ -7,7 +7,8 @@
 
 // Any other ONNX number may occur too; such a type has a name but no size.
 typedef enum {
-    DTYPE_NOT_A_TENSOR = -1, // a sequence, map, optional or sparse tensor
+    DTYPE_SEQUENCE = -2,     // one that an evaluation has made
+    DTYPE_NOT_A_TENSOR = -1, // as a file declares it: a sequence, map, optional or sparse tensor
     DTYPE_UNKNOWN = 0,
     DTYPE_FLOAT32 = 1,
     DTYPE_UINT8 = 2,

@@ -89,6 +89,19 @@ bool tensor_transpose(Scope *scope, const Tensor *in, const int *order, Tensor *
     return y != NULL;
 }
 
+bool tensor_slice(Scope *scope, const Tensor *in, int axis, int64_t start, int64_t length,
+                  Tensor *out) {
+    int64_t outer = shape_product(&in->shape, 0, axis),
+            inner = shape_product(&in->shape, axis + 1, in->shape.rank);
+    *out = tensor_declare(in->type, in->shape);
+    out->shape.dim[axis] = length;
+    double *values = tensor_alloc(scope, out);
+    for (int64_t block = 0; values && length * inner > 0 && block < outer; block++)
+        tensor_read(in, (size_t)((block * in->shape.dim[axis] + start) * inner),
+                    (size_t)(length * inner), values + block * length * inner);
+    return values != NULL;
+}
+
 int64_t border_source(Border border, int64_t position, int64_t size) {
     if (position >= 0 && position < size)
         return position;

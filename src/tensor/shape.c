@@ -106,3 +106,17 @@ Snippet shape_text(const Shape *shape) {
     snippet_add(&snippet, "]");
     return snippet;
 }
+
+Shape shape_with(Shape shape, int axis, int64_t size) {
+    for (int i = shape.rank++; i > axis; i--)
+        shape.dim[i] = shape.dim[i - 1];
+    shape.dim[axis] = size;
+    return shape;
+}
+
+Shape shape_without(Shape shape, int axis) {
+    for (int i = axis + 1; i < shape.rank; i++)
+        shape.dim[i - 1] = shape.dim[i];
+    shape.rank--;
+    return shape;
+}

@@ -32,6 +32,10 @@ bool shape_check(Scope *scope, const Shape *shape);
 int64_t shape_product(const Shape *shape, int first, int end);
 int64_t shape_count(const Shape *shape);
 
+// With one axis more, for which there must be room, or one less.
+Shape shape_with(Shape shape, int axis, int64_t size);
+Shape shape_without(Shape shape, int axis);
+
 // Row-major.
 void shape_strides(const Shape *shape, int64_t *strides);
 int64_t shape_offset(const Shape *shape, const int64_t *index);

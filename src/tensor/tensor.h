@@ -42,6 +42,10 @@ double *tensor_detach(Scope *scope, Tensor *tensor);
 // Axis i of the result is axis order[i] of `in`. Works without data; `out` may be `in`.
 bool tensor_transpose(Scope *scope, const Tensor *in, const int *order, Tensor *out);
 
+// A copy of `length` positions along one axis, from `start` on.
+bool tensor_slice(Scope *scope, const Tensor *in, int axis, int64_t start, int64_t length,
+                  Tensor *out);
+
 // What lies beyond the ends of an axis.
 typedef enum { BORDER_CONSTANT, BORDER_REFLECT, BORDER_EDGE, BORDER_WRAP } Border;
 

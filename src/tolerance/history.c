@@ -23,9 +23,10 @@ static void add_node(const Evaluation *evaluation, size_t index, size_t position
     unsigned flags = evaluation->schedule->nodes[index].op->flags;
     DType type = slots[node->outputs[position]].tensor.type;
     int first = node_input(node, 0);
-    bool quantizes = flags & OP_QUANTIZES && !dtype_is_float(type);
+    bool quantizes = flags & OP_QUANTIZES && (!dtype_is_float(type) || flags & OP_COMPOSED);
     bool from_float = first != ABSENT && dtype_is_float(slots[first].tensor.type);
-    bool decides = flags & OP_DISCRETE || (from_float && !dtype_is_float(type));
+    bool decides = flags & OP_DISCRETE || (from_float && !dtype_is_float(type) &&
+                                           !(flags & OP_SEQUENCES) && type != DTYPE_SEQUENCE);
     history->discrete |=
         decides && (history->roundoff > 0 || history->quantized) && !(flags & OP_QUANTIZES);
     history->quantized += quantizes;

@@ -31,7 +31,7 @@ bool known_noise_start(Scope *scope, const Graph *graph, KnownNoise *known) {
 
 static Disturbance disturbance_at(const Noise *noise, const Evaluation *at, size_t slot,
                                   DType type) {
-    uint64_t place[] = {at->next, slot};
+    uint64_t place[] = {at->next + at->repeats * MAX_NODES, slot};
     return (Disturbance){.seed = hash_bytes(noise->sample, place, sizeof place),
                          .gain = noise->gain,
                          .alike = noise->sample % 2 == 0,
@@ -169,7 +169,9 @@ static bool prepare(const Noise *noise, const Evaluation *at, OpCall *call) {
 static bool state_noise(const Noise *noise, const Evaluation *at, OpCall *call,
                         Disturbance *disturbance) {
     const OperatorNoise *row = operator_noise(call->op);
-    KnownNoise *known = has_flag(call->op, OP_MULTIPLIES) ? noise->known : NULL;
+    bool same_each_time = has_flag(call->op, OP_MULTIPLIES) && !has_flag(call->op, OP_COMPOSED) &&
+                          !call->node->repeats;
+    KnownNoise *known = same_each_time ? noise->known : NULL;
     Tensor *kept = known ? &known->of_node[at->next] : NULL;
     if (kept && kept->data && shape_equal(&kept->shape, &call->out->shape)) {
         disturbance->noise = kept->data;
@@ -195,12 +197,8 @@ static bool disturb_outputs(const Noise *noise, const Evaluation *at, OpCall *ca
         const Tensor *output = &call->out[i];
         if (!dtype_is_float(output->type) || !output->data || !tensor_count(output))
             continue;
-        double working = working_roundoff(output->type);
         Disturbance disturbance = disturbance_at(noise, at, 2 * i + 1, output->type);
-        disturbance.relative =
-            ONE_ROUNDING * disturbance.roundoff + output_roundings(call) * working;
-        disturbance.absolute =
-            has_flag(call->op, OP_APPROXIMATED) ? FORMULA_ROUNDINGS * working : 0;
+        state_by_flags(call, output->type, &disturbance);
         if (i == 0 && !state_noise(noise, at, call, &disturbance))
             return false;
         disturb(call->scope, &disturbance, output, (double *)output->data);

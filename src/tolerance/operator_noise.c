@@ -1,7 +1,9 @@
 #include "tolerance/operator_noise.h"
 
 #include "base/pool.h"
+#include "graph/ops/composition.h"
 #include "graph/ops/conv.h"
+#include "graph/ops/fourier.h"
 #include "graph/ops/lines.h"
 #include "graph/ops/normalize.h"
 #include "graph/ops/vector.h"
@@ -204,6 +206,39 @@ static bool state_row_norm(OpCall *call, Disturbance *disturbance) {
     return true;
 }
 
+// Each pass of an FFT spreads the whole line's rounding over every bin. For a length that is no
+// power of two, onnxruntime also rounds an angle that grows with the length.
+static bool state_fourier(OpCall *call, Disturbance *disturbance) {
+    double *noise = new_noise(call, disturbance);
+    int64_t length = 1;
+    if (!noise || !fourier_line_sizes(call, noise, &length))
+        return false;
+    double roundings = FORMULA_ROUNDINGS * sqrt(1 + log2((double)length)) +
+                       (length & (length - 1) ? CHIRP_ROUNDINGS * (double)length : 0);
+    for (size_t i = 0, count = tensor_count(call->out); i < count; i++)
+        noise[i] *= roundings * working_roundoff(call->out->type);
+    return true;
+}
+
+static bool disturb_step(void *state, OpCall *step) {
+    Disturbance *whole = state, own = *whole;
+    const OperatorNoise *row = operator_noise(step->op);
+    if (has_flag(step->op, OP_EXACT) || !dtype_is_float(step->out->type) ||
+        !tensor_count(step->out))
+        return true;
+    own.seed = whole->seed = hash_bytes(0, &whole->seed, sizeof whole->seed);
+    state_by_flags(step, step->out->type, &own);
+    if (row->state && !row->state(step, &own))
+        return false;
+    disturb(step->scope, &own, step->out, step->y[0]);
+    return true;
+}
+
+// It is computed again, with each step erring by what its own operator states.
+static bool state_composed(OpCall *call, Disturbance *disturbance) {
+    return compute_composed_visiting(call, disturb_step, disturbance);
+}
+
 static const OperatorNoise ROWS[] = {
     {"Conv", .state = state_conv},
     {"Add", .rounds_once = true},
@@ -239,6 +274,7 @@ static const OperatorNoise ROWS[] = {
     {"LogSoftmax", .state = state_shares},
     {"LpNormalization", .state = state_shares},
     {"CumSum", .state = state_running_sum},
+    {"DFT", .state = state_fourier},
     {"Range", .state = state_range},
     {"InstanceNormalization", .state = state_row_norm},
     {"GroupNormalization", .state = state_row_norm},
@@ -247,7 +283,9 @@ static const OperatorNoise ROWS[] = {
 };
 
 const OperatorNoise *operator_noise(const Operator *op) {
-    static const OperatorNoise BY_FLAGS = {0};
+    static const OperatorNoise BY_FLAGS = {0}, BY_STEPS = {.state = state_composed};
+    if (has_flag(op, OP_COMPOSED))
+        return &BY_STEPS;
     for (size_t i = 0; i < COUNT_OF(ROWS); i++)
         if (text_equal(ROWS[i].op, op->name))
             return &ROWS[i];
@@ -269,9 +307,15 @@ double operand_roundings(const OpCall *call, size_t position) {
     return addend ? roundings_by_flags(call) : 0;
 }
 
-double output_roundings(const OpCall *call) {
+static double output_roundings(const OpCall *call) {
     const OperatorNoise *row = operator_noise(call->op);
     if (row->rounds_once || has_flag(call->op, OP_MULTIPLIES))
         return 0;
     return row->state ? FORMULA_ROUNDINGS : roundings_by_flags(call);
+}
+
+void state_by_flags(const OpCall *call, DType type, Disturbance *disturbance) {
+    double working = working_roundoff(type);
+    disturbance->relative = ONE_ROUNDING * disturbance->roundoff + output_roundings(call) * working;
+    disturbance->absolute = has_flag(call->op, OP_APPROXIMATED) ? FORMULA_ROUNDINGS * working : 0;
 }

@@ -16,8 +16,10 @@ typedef struct {
 // Never NULL.
 const OperatorNoise *operator_noise(const Operator *op);
 
-// In unit roundoffs of the working type: what the flags alone say of its operands, and its outputs.
+// In unit roundoffs of the working type: what the flags alone say of its operands.
 double operand_roundings(const OpCall *call, size_t position);
-double output_roundings(const OpCall *call);
+
+// Sets the relative and the absolute noise of an output of that type.
+void state_by_flags(const OpCall *call, DType type, Disturbance *disturbance);
 
 #endif

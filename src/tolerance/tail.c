@@ -20,13 +20,14 @@ static void find_depths(const Schedule *schedule, int *of_value, int *of_reader)
         int depth = node_depth(node, of_value);
         if (!role->wanted || depth == INT_MAX || has_flag(role->op, OP_SHAPE_ONLY))
             continue;
+        // A tail cannot start inside a loop, whose values change from round to round.
+        bool counts = has_flag(role->op, OP_MULTIPLIES) && !node->repeats;
         for (size_t i = 0; i < node->input_count; i++) {
             int value = node->inputs[i];
             if (value == ABSENT)
                 continue;
             of_reader[value] = (int)min_i64(of_reader[value], depth);
-            of_value[value] =
-                (int)min_i64(of_value[value], depth + has_flag(role->op, OP_MULTIPLIES));
+            of_value[value] = (int)min_i64(of_value[value], depth + counts);
         }
     }
 }

@@ -23,8 +23,9 @@ static void every_onnx_conv_case_passes(void **state) {
 // Tests of ONNX 1.12 whose own data is wrong, and which must be told so.
 static bool is_rightly_refused(const char *path, const char *verdict) {
     static const char *const FAULTY[][2] = {
-        {"node/test_*window*_expanded", "fail"},    // computed with pi = 3.1415
+        {"node/test_*window*", "fail"},             // computed with pi = 3.1415
         {"node/test_gridsample_bicubic", "fail"},   // stores four decimals
+        {"node/test_roialign_aligned_*", "fail"},   // likewise
         {"node/test_castlike_*BFLOAT16*", "error"}, // an input is not of its declared shape
     };
     for (size_t i = 0; i < COUNT_OF(FAULTY); i++)

@@ -134,12 +134,12 @@ static void branches_come_before_their_if(void **state) {
     require(graph.values[graph.nodes[1].outputs[0]].inlined);
 }
 
-static void a_loop_body_is_a_branch_that_never_runs(void **state) {
+static void another_body_is_a_branch_that_never_runs(void **state) {
     Graph graph = read_model(
         *state,
-        MODEL(X Y "node {op_type: 'Loop' output: 'y' attribute {name: 'body' g {input " DECLARED(
+        MODEL(X Y "node {op_type: 'Map' output: 'y' attribute {name: 'body' g {input " DECLARED(
             "i", 1, DIM(5)) NODE("Conv", "['i', 'x']", "'o'") "}}}"));
-    assert_string_equal(listing(*state, &graph), "o=Conv(i,x)@0; y=Loop()");
+    assert_string_equal(listing(*state, &graph), "o=Conv(i,x)@0; y=Map()");
     require(graph.branches[0].condition == ABSENT);
     require(graph.values[graph.nodes[0].inputs[0]].declared.shape.dim[0] == 5);
 }
@@ -313,7 +313,7 @@ int main(void) {
         SCOPED_TEST(broken_graphs),
         SCOPED_TEST(every_truncation_is_refused),
         SCOPED_TEST(branches_come_before_their_if),
-        SCOPED_TEST(a_loop_body_is_a_branch_that_never_runs),
+        SCOPED_TEST(another_body_is_a_branch_that_never_runs),
         SCOPED_TEST(functions_are_inlined_with_their_arguments),
         SCOPED_TEST(an_uncalled_function_keeps_what_its_caller_cannot_change),
         SCOPED_TEST(inlining_is_bounded),

@@ -1,33 +1,7 @@
 // From nested bodies, whose values go by name, to one flat graph.
-#include "formats/onnx/model.h"
+#include "formats/onnx/flattener.h"
 
 #include <string.h>
-
-typedef struct {
-    Scope *scope;
-    Arena *arena;
-    const Model *model;
-    Graph *graph;
-} Flattener;
-
-// One expansion of a function.
-typedef struct {
-    const Function *function;
-    const char *prefix; // of the names inside
-    size_t argument_count;
-    const Attribute *arguments;
-    bool hypothetical; // nobody calls it, so its arguments are unknown rather than absent
-} Call;
-
-// The names that one body can see.
-typedef struct Frame {
-    Scope scratch;
-    const struct Frame *outer; // of a subgraph
-    const Call *call;          // NULL outside functions
-    int branch;
-    NameMap values;  // a function's absent input is LEFT_OUT
-    NameMap results; // a function's output names, and the caller's values that they become
-} Frame;
 
 enum { LEFT_OUT = -2 };
 
@@ -154,18 +128,19 @@ static int add_branch(Flattener *flat, Branch branch) {
     return (int)flat->graph->branch_count - 1;
 }
 
-// `results`, unless NULL, receives the values of the subgraph's outputs.
-static bool add_subgraph(Flattener *flat, const Frame *outer, const Body *body, Branch branch,
-                         int *results) {
+bool add_subgraph(Flattener *flat, const Frame *outer, const Body *body, Branch branch,
+                  int *formals, int *results) {
     Frame frame = open_frame(flat, outer, outer->call, add_branch(flat, branch));
     bool ok = frame.branch != ABSENT && add_sources(flat, &frame, body) &&
               add_nodes(flat, &frame, body) &&
               (!results || resolve_results(flat, &frame, body, results));
+    for (size_t i = 0; ok && formals && i < body->inputs.count; i++)
+        formals[i] = name_map_get(&frame.values, body->inputs.items[i].name);
     scope_close(&frame.scratch);
     return ok;
 }
 
-static const Body *find_subgraph(const BodyNode *source, const char *name) {
+const Body *find_subgraph(const BodyNode *source, const char *name) {
     for (size_t i = 0; i < source->attributes.count; i++) {
         const BodyAttribute *attribute = &source->attributes.items[i];
         if (attribute->body_count == 1 && text_equal(attribute->value.name, name))
@@ -187,7 +162,7 @@ static bool add_if_branches(Flattener *flat, const Frame *frame, const BodyNode 
                         "its %s must be a graph with no inputs and %zu output%s", NAMES[i],
                         node->output_count, plural((int64_t)node->output_count));
         Branch branch = {.parent = frame->branch, .condition = inputs[0], .when = i == 0};
-        if (!add_subgraph(flat, frame, body, branch, inputs + node->input_count))
+        if (!add_subgraph(flat, frame, body, branch, NULL, inputs + node->input_count))
             return false;
         node->input_count += node->output_count;
     }
@@ -198,7 +173,8 @@ static bool add_unrun_subgraphs(Flattener *flat, const Frame *frame, const BodyN
     Branch branch = {.parent = frame->branch, .condition = ABSENT};
     for (size_t i = 0; i < source->attributes.count; i++)
         for (size_t j = 0; j < source->attributes.items[i].body_count; j++)
-            if (!add_subgraph(flat, frame, &source->attributes.items[i].bodies[j], branch, NULL))
+            if (!add_subgraph(flat, frame, &source->attributes.items[i].bodies[j], branch, NULL,
+                              NULL))
                 return false;
     return true;
 }
@@ -318,9 +294,11 @@ static bool add_node(Flattener *flat, const Frame *frame, const BodyNode *source
         return false;
     if (is_inlined_call(flat->model, source))
         return add_call(flat, &flat->model->functions[source->function], &node);
+    if (is_runnable_loop(&node))
+        return add_loop(flat, frame, source, &node);
     return (is_if ? add_if_branches(flat, frame, source, inputs, &node)
                   : add_unrun_subgraphs(flat, frame, source)) &&
-           graph_add_node(flat->scope, flat->graph, &node);
+           add_in_layout(flat, &node);
 }
 
 // All outputs are defined first, so the nodes may come in any order.
@@ -342,7 +320,8 @@ static bool add_nodes(Flattener *flat, Frame *frame, const Body *body) {
 
 static bool add_uncalled(Flattener *flat, const Function *function) {
     Call call = {.function = function, .prefix = function->name, .hypothetical = true};
-    Frame frame = open_frame(flat, NULL, &call, add_branch(flat, (Branch){ABSENT, ABSENT, false}));
+    Frame frame =
+        open_frame(flat, NULL, &call, add_branch(flat, (Branch){ABSENT, .condition = ABSENT}));
     bool ok = frame.branch != ABSENT && add_sources(flat, &frame, &function->body) &&
               add_nodes(flat, &frame, &function->body);
     scope_close(&frame.scratch);

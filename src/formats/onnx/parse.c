@@ -78,10 +78,13 @@ static bool parse_strings(Parser *parser, const Span *spans, size_t count, Attri
     return strings != NULL;
 }
 
+// A sparse tensor becomes a dense one.
 static bool parse_tensor(Parser *parser, Span span, Attribute *value) {
+    bool sparse = value->type != ATTRIBUTE_TENSOR;
     NamedTensor *named = allocate(parser, 1, sizeof *named);
-    if (!named || !onnx_read_tensor(parser->file, span, named))
+    if (!named || !(sparse ? onnx_read_sparse_tensor : onnx_read_tensor)(parser->file, span, named))
         return false;
+    value->type = ATTRIBUTE_TENSOR;
     value->count = 1;
     value->tensor = &named->tensor;
     return true;
@@ -121,6 +124,7 @@ static bool parse_attribute(Parser *parser, Span span, BodyAttribute *out) {
     case ATTRIBUTE_STRING: return parse_strings(parser, &proto->s, 1, value);
     case ATTRIBUTE_STRINGS: return parse_strings(parser, proto->strings, proto->n_strings, value);
     case ATTRIBUTE_TENSOR: return parse_tensor(parser, proto->t, value);
+    case ATTRIBUTE_SPARSE_TENSOR: return parse_tensor(parser, proto->sparse_tensor, value);
     case ATTRIBUTE_GRAPH: return parse_subgraphs(parser, &proto->g, 1, out);
     case ATTRIBUTE_GRAPHS: return parse_subgraphs(parser, proto->graphs, proto->n_graphs, out);
     default: return true;

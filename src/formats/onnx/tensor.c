@@ -1,6 +1,7 @@
 #include "formats/onnx/tensor.h"
 
 #include "formats/packed.h"
+#include "tensor/tiny_types.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -73,6 +74,12 @@ static bool read_data(ProtoFile *file, const TensorProto *proto, Tensor *tensor)
     return true;
 }
 
+static bool read_tiny_type(ProtoFile *file, const TensorProto *proto, Tensor *tensor) {
+    int64_t bits = shape_count(&tensor->shape) * tiny_type_bits(tensor->type);
+    Tensor bytes = tensor_declare(DTYPE_UINT8, SHAPE(ceil_div(bits, 8)));
+    return read_data(file, proto, &bytes) && tiny_type_widen(file->scope, bytes.data, tensor);
+}
+
 static bool read_contents(ProtoFile *file, const TensorProto *proto, Tensor *tensor) {
     Shape shape;
     if (proto->data_type <= DTYPE_UNKNOWN)
@@ -81,6 +88,8 @@ static bool read_contents(ProtoFile *file, const TensorProto *proto, Tensor *ten
     if (!read_shape(file->scope, proto->dims, proto->n_dims, &shape))
         return false;
     *tensor = tensor_declare((DType)proto->data_type, shape);
+    if (tiny_type_bits(tensor->type))
+        return read_tiny_type(file, proto, tensor);
     return !dtype_size(tensor->type) || read_data(file, proto, tensor);
 }
 
@@ -113,7 +122,7 @@ static bool densify(Scope *scope, const Tensor *values, const Tensor *indices, T
                            !shape_equal(&indices->shape, &SHAPE(count, dense->shape.rank))))
         return fail(scope, ERROR_INPUT, "indices of shape %s do not go with %" PRId64 " values",
                     shape_text(&indices->shape).text, count);
-    size_t size = dtype_size(dense->type);
+    size_t size = dtype_size(values->storage);
     char *data = scope_alloc(scope, tensor_count(dense), size);
     if (!data)
         return false;
@@ -125,7 +134,7 @@ static bool densify(Scope *scope, const Tensor *values, const Tensor *indices, T
         memcpy(data + (size_t)offset * size, (const char *)values->data + i * size, size);
     }
     dense->data = data;
-    dense->storage = dense->type;
+    dense->storage = values->storage;
     return true;
 }
 

@@ -111,6 +111,22 @@ bool list_check_length(OpCall *call, const IntList *list, const char *name, int6
     return true;
 }
 
+bool list_read_bounded(OpCall *call, const IntList *list, const char *name, int length,
+                       int64_t lowest, int64_t *values) {
+    if (list->count > 0 && !list_check_length(call, list, name, length)) {
+        return false;
+    }
+    for (int i = 0; i < list->count; i++) {
+        values[i] = list->values[i];
+        if (values[i] < lowest || values[i] > INT32_MAX) {
+            return fail(call->scope, values[i] < lowest ? ERROR_INVALID : ERROR_LIMIT,
+                        "%s[%d] is %" PRId64 ", but must be from %" PRId64 " to %d", name, i,
+                        values[i], lowest, INT32_MAX);
+        }
+    }
+    return true;
+}
+
 bool axis_resolve(OpCall *call, int64_t *axis, int rank) {
     if (*axis < -rank || *axis >= rank) {
         return fail(call->scope, ERROR_INVALID, "axis %" PRId64 " does not exist at rank %d", *axis,
@@ -137,15 +153,20 @@ bool axes_resolve(OpCall *call, const IntList *list, int rank, int *axes) {
 }
 
 bool axes_mask(OpCall *call, const IntList *list, int rank, unsigned *mask) {
-    int axes[MAX_RANK];
-    if (!axes_resolve(call, list, rank, axes)) {
-        return false;
-    }
     *mask = 0;
     for (int64_t i = 0; i < list->count; i++) {
-        *mask |= 1U << axes[i];
+        int64_t axis = list->values[i];
+        if (!axis_resolve(call, &axis, rank)) {
+            return false;
+        }
+        *mask |= 1U << axis;
     }
     return true;
+}
+
+bool output_check_settled(OpCall *call, int64_t size, int64_t inferred) {
+    return size == inferred ||
+           fail(call->scope, ERROR_UNSUPPORTED, "its operands changed after its size was settled");
 }
 
 bool output_rank(OpCall *call, int64_t rank) {

@@ -42,13 +42,17 @@ bool list_from_input(OpCall *call, size_t position, IntList *list);
 // Fails if the list is given with another length.
 bool list_check_length(OpCall *call, const IntList *list, const char *name, int64_t length);
 
+// Copies an empty list, or one of that length whose values run from `lowest` to INT32_MAX.
+bool list_read_bounded(OpCall *call, const IntList *list, const char *name, int length,
+                       int64_t lowest, int64_t *values);
+
 // Makes a negative axis count from the end.
 bool axis_resolve(OpCall *call, int64_t *axis, int rank);
 
 // Resolves a list of distinct axes into at most `rank` entries.
 bool axes_resolve(OpCall *call, const IntList *list, int rank, int *axes);
 
-// The same as a bit for each axis.
+// A bit for each listed axis. One may be listed twice, as runtimes allow.
 bool axes_mask(OpCall *call, const IntList *list, int rank, unsigned *mask);
 
 // Gives the output `rank` unknown sizes, if a shape can have that many.
@@ -56,6 +60,9 @@ bool output_rank(OpCall *call, int64_t rank);
 
 // Gives the output the listed sizes.
 bool output_from_list(OpCall *call, const IntList *sizes);
+
+// For a size that infer took from the operands' values, which a hook may since have changed.
+bool output_check_settled(OpCall *call, int64_t size, int64_t inferred);
 
 // These accept an absent input.
 bool input_check_rank(OpCall *call, size_t position, int lowest, int highest);

@@ -323,7 +323,7 @@ const Operator AXIS_OPERATORS[] = {
      .backward = &BACKWARD_LP_NORMALIZATION},
     {LINE("CumSum", OP_ACCUMULATES, read_cumulative, cumulative_sum), .required = 2,
      .shape_inputs = INPUT(1), .backward = &BACKWARD_CUMULATIVE},
-    {"TopK", .required = 1, .max_outputs = 2, .flags = OP_EXACT | OP_DISCRETE,
+    {"TopK", .required = 1, .max_outputs = 2, .flags = OP_EXACT | OP_DISCRETE | OP_SELECTS,
      .shape_inputs = INPUT(1), .infer = infer_top_k, .compute = compute_top_k,
      .detail = &(const LineOperator){read_top_k, top_positions}, .backward = &BACKWARD_SELECTED},
     {0},

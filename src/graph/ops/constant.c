@@ -16,12 +16,15 @@ static bool check_tensor_attribute(OpCall *call, const Attribute *value) {
     if (!value->tensor) {
         return fail(call->scope, ERROR_INVALID, "attribute %s holds no tensor", value->name);
     }
-    return check_type(call, value->tensor->type);
+    return value->tensor->data || (check_type(call, value->tensor->type) &&
+                                   fail(call->scope, ERROR_UNSUPPORTED,
+                                        "attribute %s is too large to be made dense", value->name));
 }
 
 static bool infer_constant(OpCall *call) {
     const Attribute *value = NULL;
     if (!READ_OPTIONS(call, {"value", .attribute = &value, .type = ATTRIBUTE_TENSOR},
+                      {"sparse_value", .attribute = &value, .type = ATTRIBUTE_TENSOR},
                       {"value_float", .attribute = &value, .type = ATTRIBUTE_FLOAT},
                       {"value_floats", .attribute = &value, .type = ATTRIBUTE_FLOATS},
                       {"value_int", .attribute = &value, .type = ATTRIBUTE_INT},
@@ -166,7 +169,26 @@ static void cast_run(const void *settings, const Run *in, double *y, size_t coun
     }
 }
 
+// Processors wrap such a value, saturate it, or give the lowest integer.
+static bool check_cast_is_defined(OpCall *call) {
+    DType from = call->in[0]->type, to = call->out->type;
+    bool truncates = dtype_is_float(from) && !dtype_is_float(to) && to != DTYPE_BOOL;
+    double lowest = dtype_lowest(to), end = dtype_highest(to) + 1;
+    for (size_t i = 0, count = truncates ? tensor_count(call->out) : 0; i < count; i++) {
+        double whole = trunc(as_stored(from, call->x[0][i]));
+        if (!(whole >= lowest && whole < end)) {
+            return fail(call->scope, ERROR_UNSUPPORTED,
+                        "ONNX does not say what a cast of %g to %s gives", call->x[0][i],
+                        dtype_name(to));
+        }
+    }
+    return true;
+}
+
 static bool compute_cast(OpCall *call) {
+    if (!check_cast_is_defined(call)) {
+        return false;
+    }
     Walk walk = walk_over(&call->out->shape);
     walk_add(&walk, call->x[0], &call->out->shape);
     walk_apply(call->scope, &walk, cast_run, call, call->y[0]);

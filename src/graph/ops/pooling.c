@@ -15,29 +15,16 @@ typedef struct {
     int64_t p;
 } Pooling;
 
-static bool read_axis_list(OpCall *call, const IntList *list, const char *name, int length,
-                           int64_t lowest, int64_t *values) {
-    if (list->count > 0 && !list_check_length(call, list, name, length)) {
-        return false;
-    }
-    for (int i = 0; i < list->count; i++) {
-        values[i] = list->values[i];
-        if (values[i] < lowest || values[i] > INT32_MAX) {
-            return fail(call->scope, values[i] < lowest ? ERROR_INVALID : ERROR_LIMIT,
-                        "%s[%d] is %" PRId64 ", but must be from %" PRId64 " to %d", name, i,
-                        values[i], lowest, INT32_MAX);
-        }
-    }
-    return true;
-}
-
-static void size_axis(ConvAxis *axis, AutoPad auto_pad, bool ceil_mode) {
+// A negative SAME total pads nothing, as in a Conv, or else crops both ends.
+static void size_axis(OpCall *call, ConvAxis *axis, AutoPad auto_pad, bool ceil_mode) {
     if (axis->in == UNKNOWN) {
         axis->out = UNKNOWN;
     } else if (auto_pad == AUTO_PAD_SAME_UPPER || auto_pad == AUTO_PAD_SAME_LOWER) {
         axis->out = ceil_div(axis->in, axis->stride);
-        int64_t total = max_i64((axis->out - 1) * axis->stride + conv_span(axis) - axis->in, 0);
+        int64_t total = (axis->out - 1) * axis->stride + conv_span(axis) - axis->in;
         axis->pad_begin = (total + (auto_pad == AUTO_PAD_SAME_LOWER)) / 2;
+        if (total < 0 && !(axis->pad_begin && takes_other_reading(call, DISPUTE_POOL_CROPS)))
+            axis->pad_begin = total = 0;
         axis->pad_end = total - axis->pad_begin;
     } else {
         int64_t room = axis->in + axis->pad_begin + axis->pad_end - conv_span(axis);
@@ -59,10 +46,10 @@ static bool plan_pooling(OpCall *call, const PoolingLists *lists, Pooling *pooli
     int64_t kernel[MAX_SPATIAL] = {0};
     int64_t pads[2 * MAX_SPATIAL] = {0};
     if (!list_check_length(call, &lists->kernel, "kernel_shape", rank) ||
-        !read_axis_list(call, &lists->kernel, "kernel_shape", rank, 1, kernel) ||
-        !read_axis_list(call, &lists->strides, "strides", rank, 1, spec.strides) ||
-        !read_axis_list(call, &lists->dilations, "dilations", rank, 1, spec.dilations) ||
-        !read_axis_list(call, &lists->pads, "pads", 2 * rank, 0, pads)) {
+        !list_read_bounded(call, &lists->kernel, "kernel_shape", rank, 1, kernel) ||
+        !list_read_bounded(call, &lists->strides, "strides", rank, 1, spec.strides) ||
+        !list_read_bounded(call, &lists->dilations, "dilations", rank, 1, spec.dilations) ||
+        !list_read_bounded(call, &lists->pads, "pads", 2 * rank, 0, pads)) {
         return false;
     }
     AutoPad auto_pad = lists->auto_pad > AUTO_PAD_SAME_LOWER ? AUTO_PAD_NOTSET : lists->auto_pad;
@@ -74,7 +61,7 @@ static bool plan_pooling(OpCall *call, const PoolingLists *lists, Pooling *pooli
             axis->pad_begin = pads[i];
             axis->pad_end = pads[rank + i];
         }
-        size_axis(axis, auto_pad, pooling->ceil_mode);
+        size_axis(call, axis, auto_pad, pooling->ceil_mode);
         if (axis->in == 0 || axis->out == 0) {
             return fail(call->scope, ERROR_UNSUPPORTED,
                         "a window of %" PRId64 " does not fit axis %d, of size %" PRId64,

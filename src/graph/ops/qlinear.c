@@ -28,7 +28,8 @@ static bool is_gemm(const Inner *inner) {
     return text_equal(inner->node.op, "Gemm");
 }
 
-// QGemm's alpha scales its bias too. A channels_last of 1 is left for the operator to refuse.
+// QGemm's alpha scales its bias too. QLinearSoftmax's axis is -1 by default, which every opset
+// reads alike.
 static bool translate_node(OpCall *call, const char *op, Node *node) {
     Attribute *kept = scope_alloc(call->scope, 2 * call->node->attribute_count, sizeof *kept);
     *node = *call->node;
@@ -41,8 +42,8 @@ static bool translate_node(OpCall *call, const char *op, Node *node) {
         Attribute attribute = call->node->attributes[i];
         bool integer = attribute.type == ATTRIBUTE_INT;
         if (integer && text_equal(attribute.name, "opset")) {
-            node->opset = attribute.ints[0] < 13 ? 11 : 13;
-        } else if (!integer || !text_equal(attribute.name, "channels_last") || attribute.ints[0]) {
+            node->opset = attribute.ints[0] < 13 && node_attribute(call->node, "axis") ? 11 : 13;
+        } else {
             kept[node->attribute_count++] = attribute;
         }
         if (text_equal(op, "Gemm") && text_equal(attribute.name, "alpha")) {
@@ -104,11 +105,14 @@ static bool infer_inner(OpCall *call, Inner *inner) {
     if (!translate_node(call, wrapped->op, &inner->node)) {
         return false;
     }
-    inner->call = (OpCall){.scope = call->scope,
-                           .op = operator_find(&inner->node),
-                           .node = &inner->node,
-                           .output_count = 1,
-                           .out = &inner->out};
+    inner->call =
+        (OpCall){.scope = call->scope,
+                 .op = operator_find(&inner->node),
+                 .node = &inner->node,
+                 .output_count = 1,
+                 .out = &inner->out,
+                 // onnxruntime defines the quantized pool, so its readings are the only ones.
+                 .other_readings = DISPUTE_POOL_OVERHANG | DISPUTE_POOL_CROPS};
     inner->result.scale = op_input(call, wrapped->result);
     inner->result.zero = op_input(call, wrapped->result + 1);
     inner->result.axis = -2;

@@ -123,6 +123,7 @@ typedef struct {
     double lowest, highest;
     DType precision;
     double slip; // in levels
+    bool truncates;
 } Target;
 
 // Saturating first keeps the value small enough to round by adding.
@@ -131,13 +132,13 @@ static inline double quantize_one(Target target, double x, double scale, double 
         as_stored(target.precision, as_stored(target.precision, x) / scale) + target.slip;
     steps = steps < target.lowest - zero ? target.lowest - zero : steps;
     steps = steps > target.highest - zero ? target.highest - zero : steps;
-    return round_small(steps) + zero;
+    return (target.truncates ? trunc(steps) : round_small(steps)) + zero;
 }
 
 WIDE static void quantize_run(const void *settings, const Run *in, double *y, size_t count) {
     Target target = *(const Target *)settings;
     const double *x = in[0].at;
-    if (in[1].step || in[2].step || target.precision != DTYPE_FLOAT32) {
+    if (in[1].step || in[2].step || target.precision != DTYPE_FLOAT32 || target.truncates) {
         for (int64_t i = 0; i < (int64_t)count; i++) {
             y[i] = quantize_one(target, x[i], in[1].at[i * in[1].step], in[2].at[i * in[2].step]);
         }
@@ -145,8 +146,8 @@ WIDE static void quantize_run(const void *settings, const Run *in, double *y, si
     }
     double scale = *in[1].at;
     double zero = *in[2].at;
-    Target usual = {target.lowest, target.highest, DTYPE_FLOAT32,
-                    target.slip}; // constants vectorise
+    Target usual = {target.lowest, target.highest, DTYPE_FLOAT32, target.slip,
+                    false}; // constants vectorise
     for (size_t i = 0; i < count; i++) {
         y[i] = quantize_one(usual, x[i], scale, zero);
     }
@@ -156,7 +157,7 @@ bool quantize(OpCall *call, const Quantization *quantization, const double *x) {
     Target target = {dtype_lowest(call->out->type), dtype_highest(call->out->type),
                      dtype_is_float(quantization->precision) ? quantization->precision
                                                              : DTYPE_FLOAT32,
-                     level_slip(call)};
+                     level_slip(call), quantization->truncates};
     if (quantization->wraps) {
         target.lowest = INT32_MIN;
         target.highest = INT32_MAX;
@@ -214,8 +215,17 @@ static bool infer_quantize(OpCall *call) {
 
 static bool compute_quantize(OpCall *call) {
     Quantization quantization;
-    return read_linear(call, &quantization, &call->out->type) &&
-           quantize(call, &quantization, call->x[0]);
+    if (!read_linear(call, &quantization, &call->out->type)) {
+        return false;
+    }
+    // Runtimes divide 16-bit floats in float32, and onnxruntime then truncates a float16's level.
+    quantization.truncates =
+        call->in[0]->type == DTYPE_FLOAT16 && takes_other_reading(call, DISPUTE_QUANTIZE_TRUNCATES);
+    if (dtype_roundoff(quantization.precision) > dtype_roundoff(DTYPE_FLOAT32) &&
+        takes_other_reading(call, DISPUTE_QUANTIZE_PRECISION)) {
+        quantization.precision = DTYPE_FLOAT32;
+    }
+    return quantize(call, &quantization, call->x[0]);
 }
 
 static bool infer_dequantize(OpCall *call) {

@@ -10,6 +10,7 @@ typedef struct {
     const Tensor *scale, *zero; // NULL means 1 and 0
     int64_t axis, block_size;
     bool wraps;      // when quantizing, instead of saturating
+    bool truncates;  // when quantizing, instead of rounding
     DType precision; // of the division when quantizing
 } Quantization;
 

@@ -143,7 +143,9 @@ static bool infer_unsqueeze(OpCall *call) {
     if (axes.pending) {
         return true;
     }
-    if (!axes_mask(call, &axes, out->rank, &mask)) {
+    int distinct[MAX_RANK];
+    if (!axes_resolve(call, &axes, out->rank, distinct) ||
+        !axes_mask(call, &axes, out->rank, &mask)) {
         return false;
     }
     for (int axis = 0, next = 0; axis < out->rank; axis++) {

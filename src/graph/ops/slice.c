@@ -77,7 +77,13 @@ static bool read_slice(OpCall *call, Slice *slice) {
         if (step == 0) {
             return fail(call->scope, ERROR_INVALID, "steps[%" PRId64 "] must not be 0", i);
         }
-        slice_axis(slice, axes[i], lists.starts.values[i], lists.ends.values[i], step);
+        // onnxruntime takes the largest integer to mean "to the end", in either direction.
+        int64_t end = lists.ends.values[i];
+        if (step < 0 && (end == INT32_MAX || end == INT64_MAX) &&
+            !takes_other_reading(call, DISPUTE_SLICE_END)) {
+            end = INT64_MIN;
+        }
+        slice_axis(slice, axes[i], lists.starts.values[i], end, step);
     }
     return true;
 }

@@ -93,7 +93,7 @@ KERNEL(apply_reciprocal, 1 / x)
 KERNEL(apply_relu, x < 0 ? 0 : x)
 KERNEL(apply_round, rint(x))
 KERNEL(apply_selu, exponential_unit(x, a) * b)
-KERNEL(apply_shrink, fabs(x) > a ? x - copysign(1, x) * b : 0)
+KERNEL(apply_shrink, x<-a ? x + b : x> a ? x - b : 0)
 KERNEL(apply_sigmoid, vector_sigmoid(x))
 KERNEL(apply_sign, fabs(x) > 0 ? copysign(1, x) : x)
 KERNEL(apply_sin, sin(x))
@@ -183,6 +183,21 @@ static bool read_whole_job(OpCall *call, UnaryJob *job) {
     return ok;
 }
 
+// An absent bound is the type's largest number; to numpy and PyTorch it is none.
+static void bound_infinities(OpCall *call) {
+    static const char *const NAMES[] = {"min", "max"};
+    for (size_t side = 0; side < 2 && dtype_is_float(call->out->type); side++) {
+        bool absent = !op_input(call, 1 + side) && !node_attribute(call->node, NAMES[side]);
+        double bound = (side ? dtype_highest : dtype_lowest)(call->out->type);
+        for (size_t i = 0, count = absent ? tensor_count(call->out) : 0; i < count; i++) {
+            if (call->y[0][i] == copysign(INFINITY, bound) &&
+                !takes_other_reading(call, DISPUTE_CLIP_INFINITY)) {
+                call->y[0][i] = bound;
+            }
+        }
+    }
+}
+
 static bool compute_unary(OpCall *call) {
     UnaryJob job;
     if (!read_whole_job(call, &job)) {
@@ -193,6 +208,9 @@ static bool compute_unary(OpCall *call) {
     job.x = call->x[0] == job.y ? NULL : &x;
     job.rounded_to = call->op->flags & OP_DISCRETE ? x.type : DTYPE_UNKNOWN;
     parallel_ranges(call->scope, tensor_count(&x), GRAIN, apply_range, &job);
+    if (node_is(call->node, "Clip")) {
+        bound_infinities(call);
+    }
     return true;
 }
 

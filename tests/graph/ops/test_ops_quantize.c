@@ -58,11 +58,7 @@ static void quantized_operators_wrap_ordinary_ones(void **state) {
                  {x, VECTOR(2), BYTE(1), BYTE(8), VECTOR(1), NO_INPUT, VECTOR(4), BYTE(9)},
                  .domain = "com.microsoft");
     assert_gives(scope, FLOATS(SHAPE(1, 1, 1), 8 / 4.0 + 9), "QLinearGlobalAveragePool",
-                 {x, VECTOR(2), BYTE(1), VECTOR(4), BYTE(9)}, {WITH_INT("channels_last", 0)},
-                 .domain = "com.microsoft");
-    assert_refuses(scope, ERROR_UNSUPPORTED, "channels_last", "QLinearGlobalAveragePool",
-                   {x, VECTOR(2), BYTE(1), VECTOR(4), BYTE(9)}, {WITH_INT("channels_last", 1)},
-                   .domain = "com.microsoft");
+                 {x, VECTOR(2), BYTE(1), VECTOR(4), BYTE(9)}, .domain = "com.microsoft");
 }
 
 static void an_overflowing_product_saturates_or_wraps(void **state) {

@@ -1,0 +1,14 @@
+// Types of 8 bits or fewer that only hold weights. They are widened as they are read, so such a
+// tensor may have data, though its type has no size.
+#ifndef CONVCHECK_TENSOR_TINY_TYPES_H
+#define CONVCHECK_TENSOR_TINY_TYPES_H
+
+#include "tensor/tensor.h"
+
+// 0 for any other type.
+int tiny_type_bits(DType type);
+
+// Gives the tensor its data from packed bytes, whose low bits come first.
+bool tiny_type_widen(Scope *scope, const uint8_t *packed, Tensor *tensor);
+
+#endif
