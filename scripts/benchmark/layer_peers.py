@@ -5,6 +5,7 @@ Usage: python -m scripts.benchmark.layer_peers CONVCHECK CASE_FOLDER
 
 from __future__ import annotations
 
+import logging
 import os
 import subprocess
 import sys
@@ -56,6 +57,7 @@ def measure(commands: Sequence[Command], log: Path) -> tuple[float, float, float
 
 def main() -> None:
     convcheck, folder = Path(sys.argv[1]), Path(sys.argv[2])
+    logging.disable(logging.WARNING)
     inputs = read_tensors(folder, "input")
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)

@@ -230,6 +230,27 @@ static void a_trace_vouches_for_what_the_outputs_cannot(void **state) {
     assert_stretches(*state, &result, "conv1");
 }
 
+// With equal sizes, the tensor before a Transpose is the one after it in another layout.
+static Network transposing_network(Scope *scope, double factor) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x",
+                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 5, 5, 5)));
+    int w = network_weights(&net, "w", DTYPE_FLOAT32, SHAPE(5, 5, 1, 1));
+    values_of(net.graph->values[w].declared)[3] *= factor;
+    x = PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, w));
+    x = NODE(&net, "transpose", "Transpose", INPUTS(x), WITH_INTS("perm", 0, 2, 3, 1));
+    w = network_weights(&net, "v", DTYPE_FLOAT32, SHAPE(5, 5));
+    network_output(&net, PLAIN_NODE(&net, "product", "MatMul", INPUTS(x, w)));
+    return net;
+}
+
+static void a_transpose_is_not_taken_for_a_layout(void **state) {
+    Network model = transposing_network(*state, 1), other = transposing_network(*state, 2);
+    trace_against(&model, &other, "Conv");
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv");
+}
+
 static CaseResult diff(Network *first, Network *second) {
     JudgeOptions options = judge_defaults();
     CaseResult result;
@@ -318,6 +339,7 @@ int main(void) {
         SCOPED_TEST(a_trace_of_something_else_is_an_error),
         SCOPED_TEST(a_trace_alone_passes_only_if_nothing_is_left_over),
         SCOPED_TEST(a_trace_vouches_for_what_the_outputs_cannot),
+        SCOPED_TEST(a_transpose_is_not_taken_for_a_layout),
         SCOPED_TEST(diff_says_what_changed),
         SCOPED_TEST(diff_tells_rounding_from_loss),
     };

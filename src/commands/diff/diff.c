@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "commands/case_choice.h"
 #include "commands/diff/ends.h"
+#include "commands/diff/order.h"
 #include "diagnose/trace/model_trace.h"
 #include "formats/onnx/onnx.h"
 #include "graph/evaluate.h"
@@ -26,7 +27,8 @@ static bool store_outputs(Scope *scope, const Case *first, const int *paired, Ca
     ok = ok && graph_evaluate(scope, graph, &first->inputs, &outputs);
     for (size_t i = 0; ok && i < graph->output_count; i++)
         ok = bindings_find(&second->stored, paired[i]) ||
-             bindings_add(scope, &second->stored, paired[i], bindings_find(&outputs, graph->outputs[i]));
+             bindings_add(scope, &second->stored, paired[i],
+                          bindings_find(&outputs, graph->outputs[i]));
     return ok;
 }
 
@@ -54,7 +56,8 @@ bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t 
     bool seeded = false;
     any_model.all = true;
     // Surveyed once before inputs are made up, which could take long, and once with their shapes.
-    bool ok = survey_first(&scratch, &expected, &survey) &&
+    bool ok = (judged.graph = graph_with_late_weights(&scratch, second)) &&
+              survey_first(&scratch, &expected, &survey) &&
               share_inputs(&scratch, seed, &expected, &judged, &seeded) &&
               (paired = pair_outputs(&scratch, first->graph, second)) &&
               survey_first(&scratch, &expected, &survey) &&
@@ -73,8 +76,8 @@ static bool diff_files(Scope *scope, const DiffTask *task, CaseResult *result) {
     Graph second;
     MappedFiles files = {0};
     data.inputs_only = true;
-    bool ok = (task->random ? case_choose_without_folder : case_choose)(
-                  &scratch, task->first, task->case_name, &data, &first) &&
+    bool ok = (task->random ? case_choose_without_folder
+                            : case_choose)(&scratch, task->first, task->case_name, &data, &first) &&
               onnx_read_model(&scratch, task->second, &second) &&
               diff_models(scope, &first, &second, task->seed, &task->judge, result);
     ok &= files_list_mapped(&scratch, &files) && files_unchanged(&scratch, &files);

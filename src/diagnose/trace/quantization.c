@@ -76,9 +76,12 @@ typedef struct {
 } Dither;
 
 static void shake(Dither *dither, double *values, size_t count) {
-    uint64_t seed = random_bits(&dither->random);
-    for (size_t i = 0; i < count; i++)
-        values[i] += LEVEL_NOISE * scattered_sign(seed + i);
+    enum { BITS = 64 };
+    for (size_t first = 0; first < count; first += BITS) {
+        uint64_t signs = random_bits(&dither->random);
+        for (size_t i = 0; i < BITS && first + i < count; i++)
+            values[first + i] += LEVEL_NOISE * (2 * (double)(int)(signs >> i & 1) - 1);
+    }
 }
 
 static bool add_dither(void *state, Moment moment, const Evaluation *at, OpCall *call) {

@@ -147,7 +147,8 @@ static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, 
     if (spot->reach == REACH_PLAIN && !was_matched && !has_flag(call->op, OP_VIEW) &&
         spot->declared.type == tracer->spots[walk->guess->value].declared.type &&
         shape_equal(&spot->declared.shape, &tracer->spots[walk->guess->value].declared.shape) &&
-        entry_guess(tracer, guess.value, sketch, walk->guess->entry).distance == 0)
+        sketch_distance(sketch, walk->guess->layout, &tracer->entries[walk->guess->entry].sketch) ==
+            0)
         walk->moved_to = guess.value;
     Evidence offered =
         was_matched || spot->reach == REACH_WEIGHTED ? EVIDENCE_STRONG : EVIDENCE_WEAK;
