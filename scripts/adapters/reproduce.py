@@ -22,11 +22,12 @@ def read(path: Path) -> Any:
     return onnx.numpy_helper.to_array(onnx.load_tensor(str(path))).astype(np.float64)
 
 
-def agrees(expected: Any, actual: Any, tolerance: float) -> bool:
+def agrees(expected: Any, actual: Any, tolerance: float, relative: float) -> bool:
     if actual.shape != expected.shape:
         print(f"  the shape is {actual.shape}, but should be {expected.shape}")
         return False
-    wrong = np.argwhere(~np.isclose(actual, expected, rtol=0, atol=tolerance, equal_nan=True))
+    near = np.isclose(actual, expected, rtol=0, atol=tolerance, equal_nan=True)
+    wrong = np.argwhere(~(near | np.isclose(actual, expected, rtol=relative, atol=0)))
     print(f"  {len(wrong)} of {expected.size} values are off by more than {tolerance:.3g}")
     for index in wrong[:SHOWN]:
         place = tuple(index)
@@ -74,7 +75,9 @@ def main() -> int:
                 return 1
             for i, path in enumerate(request["outputs"]):
                 expected = read(data_set / f"output_{i}.pb")
-                right &= agrees(expected, read(Path(path)), settings["tolerance"])
+                right &= agrees(
+                    expected, read(Path(path)), settings["tolerance"], settings["relative"]
+                )
     return 0 if right else 1
 
 

@@ -94,7 +94,13 @@ def official_nodes() -> list[Node]:
 
 
 def plant_causes(convcheck: Path) -> bool:
-    adapter = ["--filter=attributes", "--", sys.executable, "-m", "scripts.verify.misreading_adapter"]
+    adapter = [
+        "--filter=attributes",
+        "--",
+        sys.executable,
+        "-m",
+        "scripts.verify.misreading_adapter",
+    ]
     tally = Tally()
     summary = run_test(convcheck, *adapter)["summary"]
     tally.record("no mistake", summary["pass"] == sum(summary.values()), str(summary))

@@ -54,6 +54,12 @@ static double script_tolerance(const Observation *seen) {
     return isfinite(error) ? fmax(output->worst.allowed, error / 2) : LOOSE;
 }
 
+// It also allows each value a few roundings in its type, which is less than any allowance here.
+static double script_relative(const Observation *seen) {
+    enum { ROUNDINGS = 4 };
+    return seen->outputs.count ? ROUNDINGS * dtype_roundoff(seen->outputs.items[0].tensor.type) : 0;
+}
+
 // A shipped adapter is copied, and runs in the script's own interpreter. Any other runs as it did.
 static bool write_settings(Scope *scope, const Keep *keep, const char *folder,
                            const Observation *seen) {
@@ -68,9 +74,10 @@ static bool write_settings(Scope *scope, const Keep *keep, const char *folder,
         const char *word = shipped && i == 1 ? path_name(adapter->command[i]) : adapter->command[i];
         ok = json_array_append_new(command, json_string(word)) == 0;
     }
-    json_t *settings = json_pack("{ss? sb so ss sf sf}", "runtime", keep->runtime, "python",
-                                 shipped, "command", command, "folder", from, "timeout",
-                                 adapter->timeout, "tolerance", script_tolerance(seen));
+    json_t *settings =
+        json_pack("{ss? sb so ss sf sf sf}", "runtime", keep->runtime, "python", shipped, "command",
+                  command, "folder", from, "timeout", adapter->timeout, "tolerance",
+                  script_tolerance(seen), "relative", script_relative(seen));
     char *text = ok ? json_dumps(settings, JSON_INDENT(2)) : NULL;
     ok = text ? write_bytes(scope, folder, "reproduce.json", text, strlen(text))
               : fail(scope, ERROR_INPUT, "--keep needs the adapter's command and folder in UTF-8");

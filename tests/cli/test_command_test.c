@@ -183,6 +183,17 @@ static void stateful_and_quantized_bugs_are_kept(void **state) {
     }
 }
 
+// Which failures get a search for their cause differs between a whole run and a shard.
+static void a_baseline_holds_for_failures_that_were_not_searched(void **state) {
+    Scope *scope = *state;
+    Finished known = TEST(scope, "--filter=state", "--", MOCK_ADAPTER, "kernel-flipped");
+    const char *path = write_text(scope, temporary_folder(scope), "known.json", known.output);
+    assert_int_equal(count_at(known, "groups"), 1);
+    assert_status(TEST(scope, "--filter=state", "--shard=1/2", "--baseline", path, "--",
+                       MOCK_ADAPTER, "kernel-flipped"),
+                  0);
+}
+
 static void shards_share_out_what_a_filter_takes(void **state) {
     Finished all = TEST(*state, "--filter=opsets", "--filter=state,new_batch", "--", MOCK_ADAPTER);
     size_t shared = 0;
@@ -278,6 +289,7 @@ int main(void) {
         SCOPED_TEST(a_limit_is_found_to_the_number),
         SCOPED_TEST(the_text_of_a_bug_stands_alone),
         SCOPED_TEST(stateful_and_quantized_bugs_are_kept),
+        SCOPED_TEST(a_baseline_holds_for_failures_that_were_not_searched),
         SCOPED_TEST(shards_share_out_what_a_filter_takes),
         SCOPED_TEST(a_model_is_probed_and_then_run_whole),
         SCOPED_TEST(a_fault_in_fusion_shows_in_the_whole_model),

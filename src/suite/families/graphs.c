@@ -61,6 +61,10 @@ static Recipe with_steps(Recipe recipe, const FusedStep *steps) {
     for (FusedStep step = STEP_RELU6; step <= STEP_SILU; step++)
         if (recipe_has_step(&recipe, step))
             recipe.values = VALUES_FRACTIONS;
+    // Folding these rounds 16-bit weights, which the tolerance allows only if they have many bits.
+    bool rounds = steps[0] == STEP_DEFAULT_NORM || (steps[0] == STEP_NORM && steps[1] == STEP_NORM);
+    if (rounds && dtype_roundoff(recipe.type) > dtype_roundoff(DTYPE_FLOAT32))
+        recipe.values = VALUES_WIDE_WEIGHTS;
     return recipe;
 }
 

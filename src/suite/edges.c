@@ -1,0 +1,68 @@
+// What the neighbours of a shrunk recipe tell about its bug.
+#include "suite/shrinker.h"
+
+// A fault that needs rare values, such as a sum near a tie, stops shrinking wherever they vanish.
+static bool shows_with_other_values(Shrinker *shrinker, const Recipe *recipe) {
+    enum { OTHER_SEEDS = 6 };
+    uint64_t *seed = &shrinker->shrunk->seed, own = *seed;
+    bool shown = false;
+    while (!shown && ++*seed - own <= OTHER_SEEDS)
+        shown = shrinker_outcome(shrinker, recipe) == SHOWS_IT;
+    *seed = own;
+    return shown;
+}
+
+static void note_edge(Shrinker *shrinker, const int64_t *size, Edge edge) {
+    Shrunk *shrunk = shrinker->shrunk;
+    Recipe smaller = shrinker_with_field(shrinker, size, &(int64_t){*size - 1}, sizeof *size);
+    edge.size = *size;
+    for (size_t i = 0; i < shrunk->edge_count; i++)
+        if (text_equal(shrunk->edges[i].id, edge.id) && shrunk->edges[i].size == edge.size)
+            return;
+    if (*size < notable_size(shrinker->symptom) || shrunk->by_chance ||
+        shrunk->edge_count == MOST_EDGES || shrinker_outcome(shrinker, &smaller) != PASSES)
+        return;
+    shrunk->edges[shrunk->edge_count++] = edge;
+    shrunk->by_chance = shows_with_other_values(shrinker, &smaller);
+    if (shrunk->by_chance)
+        shrunk->edge_count = 0;
+}
+
+#define EDGE(id, before, after) ((Edge){id, before, after, 0})
+
+void find_edges(Shrinker *shrinker) {
+    const Edge sides[] = {EDGE("width", "a width of ", ""), EDGE("height", "a height of ", ""),
+                          EDGE("depth", "a depth of ", "")};
+    const Recipe *recipe = &shrinker->shrunk->recipe;
+    bool grouped = recipe->groups > 1;
+    note_edge(shrinker, &recipe->batch, EDGE("batch", "a batch of ", ""));
+    note_edge(shrinker, &recipe->groups, EDGE("groups", "", " groups"));
+    note_edge(shrinker, &recipe->in_per_group,
+              EDGE("channels", "", grouped ? " channels in a group" : " channels"));
+    note_edge(shrinker, &recipe->out_per_group,
+              EDGE("maps", "", grouped ? " maps in a group" : " maps"));
+    for (size_t i = 0; i < COUNT_OF(sides) && (int)i < recipe->rank; i++)
+        note_edge(shrinker, &recipe->axis[recipe->rank - 1 - (int)i].in, sides[i]);
+    for (const RecipeAxis *axis = recipe->axis; axis < recipe->axis + recipe->rank; axis++) {
+        note_edge(shrinker, &axis->kernel, EDGE("kernel", "a kernel of ", ""));
+        note_edge(shrinker, &axis->stride, EDGE("stride", "a stride of ", ""));
+        note_edge(shrinker, &axis->dilation, EDGE("dilation", "a dilation of ", ""));
+        note_edge(shrinker, &axis->pad_begin, EDGE("pad", "a pad of ", ""));
+        note_edge(shrinker, &axis->pad_end, EDGE("pad", "a pad of ", ""));
+    }
+}
+
+// Shrinking makes any conv pointwise, and any grouped one depthwise. Only growing it again shows
+// whether that matters.
+void find_needless_features(Shrinker *shrinker) {
+    Shrunk *shrunk = shrinker->shrunk;
+    Features features = recipe_features(&shrunk->recipe);
+    Recipe longer = shrunk->recipe, deeper = shrunk->recipe;
+    longer.axis[longer.rank - 1].kernel++;
+    longer.axis[longer.rank - 1].in += !longer.transposed;
+    deeper.in_per_group++;
+    if (features & FEATURE(POINTWISE) && shrinker_outcome(shrinker, &longer) == SHOWS_IT)
+        shrunk->needless |= FEATURE(POINTWISE);
+    if (features & FEATURE(DEPTHWISE) && shrinker_outcome(shrinker, &deeper) == SHOWS_IT)
+        shrunk->needless |= FEATURE(DEPTHWISE) | FEATURE(MULTIPLIER);
+}
