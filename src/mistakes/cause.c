@@ -47,7 +47,8 @@ bool causes_has(const Causes *causes, const Cause *cause) {
 bool causes_add(Scope *scope, Causes *causes, const Cause *cause) {
     if (causes_has(causes, cause))
         return true;
-    const Cause **added = APPEND(scope, causes->items, causes->count);
+    const Cause **added =
+        scope_append(scope, &causes->items, &causes->count, sizeof(const Cause *));
     if (added)
         *added = cause;
     return added != NULL;

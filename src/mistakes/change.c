@@ -113,7 +113,7 @@ bool target_change(Scope *scope, const Target *target, const Mistake *mistake, b
     Edit edit = {.scope = scope, .target = target, .with_data = with_data};
     *change =
         (Change){.value = target->call ? target->call->node->outputs[0] : target->place.index};
-    if (target->conv_count &&
+    if (target->call && target->conv_count &&
         mistake_in_conv(mistake, (size_t)target->place.index, target->convs).count)
         return change_conv(scope, target, mistake, with_data, change);
     if (target->call)

@@ -15,7 +15,8 @@ static bool is_near(double value, double wanted) {
 // Whether the node's output goes on to have a constant added. That may not be computed yet.
 static bool gets_constant_added(const Evaluation *at, const Node *node) {
     const Node *sum = next_reader(at, node->outputs[0], NULL);
-    int other = sum && node_is(sum, "Add") ? node_input(sum, sum->inputs[0] == node->outputs[0]) : ABSENT;
+    int other =
+        sum && node_is(sum, "Add") ? node_input(sum, sum->inputs[0] == node->outputs[0]) : ABSENT;
     return other != ABSENT && !at->schedule->values[other].from_data;
 }
 
@@ -43,7 +44,8 @@ static Formula formula_of(const Target *target) {
         return is_near(slope, SIGMOID_SLOPE) ? BY_SIGMOID : FORMULAS;
     }
     if (text_equal(node->op, "QuickGelu"))
-        return is_near(node_real(node, "alpha", SIGMOID_SLOPE), SIGMOID_SLOPE) ? BY_SIGMOID : FORMULAS;
+        return is_near(node_real(node, "alpha", SIGMOID_SLOPE), SIGMOID_SLOPE) ? BY_SIGMOID
+                                                                               : FORMULAS;
     if (text_equal(node->op, "Gelu") || text_equal(node->op, "BiasGelu"))
         return text_equal(node_string(node, "approximate", ""), "tanh") ? BY_TANH : BY_ERF;
     return text_equal(node->op, "FastGelu") ? BY_TANH : FORMULAS;
@@ -74,7 +76,8 @@ static void swap_run(const void *settings, const Run *in, double *y, size_t coun
     const Swap *swap = settings;
     for (size_t i = 0; i < count; i++) {
         double x = in[0].at[(int64_t)i * in[0].step] + in[1].at[(int64_t)i * in[1].step];
-        double share = integral(swap->after, swap->spelled_out ? argument_to_x(swap->before, x) : x);
+        double share =
+            integral(swap->after, swap->spelled_out ? argument_to_x(swap->before, x) : x);
         y[i] = !swap->spelled_out ? x * share : swap->before == BY_SIGMOID ? share : 2 * share - 1;
     }
 }
@@ -86,7 +89,7 @@ static int gelu_variants(const Target *target) {
 static bool choose_formula(Edit *edit) {
     static const char *const NAMES[] = {"erf", "the tanh approximation", "x * sigmoid(1.702 x)"};
     Formula before = formula_of(edit->target), after = (Formula)edit->variant->number;
-    if (before == after)
+    if (before == after || before >= FORMULAS)
         return decline(edit);
     tell(edit, "GELU computed by %s (the model has %s)", NAMES[after], NAMES[before]);
     return !node_is(edit->call->node, "Gelu") || after == BY_SIGMOID ||
@@ -118,9 +121,8 @@ static bool compute_formula(Edit *edit) {
 
 static const Cause ROWS[] = {
     {.id = "gelu-approximation",
-     .rules[AT_NODE] = &(const Rule){.variants = gelu_variants,
-                                     .apply = choose_formula,
-                                     .finish = compute_formula},
+     .rules[AT_NODE] = &(
+         const Rule){.variants = gelu_variants, .apply = choose_formula, .finish = compute_formula},
      .summary = "GELU is computed by another of erf, tanh and sigmoid, also where the graph spells "
                 "it out",
      .usually = "PyTorch and ONNX default to erf and JAX to tanh, and optimisers put in the faster "
