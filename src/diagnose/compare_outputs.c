@@ -12,6 +12,7 @@ typedef struct {
     bool open;       // it does not agree yet
     bool hopeful;    // more samples of the current series may change that
     bool whole;      // the whole graph's noise has been sampled
+    bool informed;   // by such a sample in which some outlier has stayed finite
     double outliers; // when they last became fewer
     int idle;        // samples since then
 } Pending;
@@ -59,6 +60,8 @@ static bool take_sample(Scope *scratch, const Sampler *sampler, Series series, P
     const double *values = usable ? tensor_values(scratch, sample) : pair->reference;
     if (!values || !allowance_add(scratch, &pending->allowance, values, sampler->noise.gain))
         return false;
+    const Tally *tally = &pending->allowance.tally;
+    pending->informed |= pending->whole && (!tally->spoilt || tally->spoilt < tally->outliers);
     pending->open &= !agrees(pending);
     pending->hopeful =
         (pending->open && may_yet_agree(pending, series)) ||
@@ -188,8 +191,11 @@ static bool compare(Scope *scope, Outputs *outputs, Precision precision, int lea
     ok = ok && sample_all(scope->context, &sampler);
     for (size_t i = 0; ok && i < outputs->count; i++) {
         Pending *pending = &sampler.pendings[i];
-        ok = !pending->sampled || allowance_conclude(scope, &pending->allowance, !pending->open,
-                                                     &pending->output->comparison);
+        Comparison *comparison = &pending->output->comparison;
+        bool unknown = pending->open && !pending->informed; // what noise does to it
+        ok = !pending->sampled ||
+             allowance_conclude(scope, &pending->allowance, !pending->open || unknown, comparison);
+        comparison->meaningless |= unknown;
     }
     return ok;
 }

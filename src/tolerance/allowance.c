@@ -39,7 +39,7 @@ static void read_errors(const Pair *pair, size_t first, size_t count, double *er
 }
 
 // Where noise decides whether a value is finite, the sample vouches only for its own outcome.
-static void read_moves(const Job *job, size_t first, size_t count, double *moves) {
+static void read_moves(const Job *job, size_t first, size_t count, double *moves, Tally *tally) {
     const Pair *pair = &job->allowance->pair;
     if (subtract(job->sample + first, pair->reference + first, moves, count))
         return;
@@ -48,6 +48,8 @@ static void read_moves(const Job *job, size_t first, size_t count, double *moves
         if (isfinite(moves[i - first]))
             continue;
         moves[i - first] = 0;
+        tally->spoilt += isfinite(pair->reference[i]) && isfinite(stored) &&
+                         pair_error(pair, i) > job->allowance->allowed[i];
         if (pair_error(pair, i) != 0 &&
             (isfinite(sample) ? isfinite(stored) : distance(sample, stored) == 0))
             job->allowance->allowed[i] = job->allowance->noise[i] = INFINITY;
@@ -121,7 +123,7 @@ static void update_range(void *argument, size_t begin, size_t end) {
         size_t count = (size_t)min_i64(PIECE, (int64_t)(end - first));
         double errors[PIECE], moves[PIECE], parts[PARTS][PIECE];
         if (job->sample) {
-            read_moves(job, first, count, moves);
+            read_moves(job, first, count, moves, tally);
             widen_piece(job, first, count, moves, parts[0]);
             count_positive(parts[0], count, &tally->new_moves, &tally->largest_new_move);
         } else {
@@ -154,7 +156,8 @@ static bool update(Scope *scope, Job job) {
                       all.noisy + part->noisy,
                       all.errors + part->errors,
                       all.moves + part->moves,
-                      all.products + part->products};
+                      all.products + part->products,
+                      all.spoilt + part->spoilt};
     job.allowance->tally = all;
     scope_free(job.tallies);
     return true;

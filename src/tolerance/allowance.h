@@ -12,6 +12,7 @@ typedef struct {
     double new_moves, largest_new_move; // the same of that sample, against the ones before it
     double noisy;                       // elements that have an error or a noise; over those:
     double errors, moves, products;     // the sums of squares, and of both together
+    double spoilt;                      // outliers that only the sample has as NaN or infinite
 } Tally;
 
 // Samples only ever widen it, so what it accepts early it would accept in the end.

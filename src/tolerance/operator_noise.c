@@ -164,8 +164,8 @@ typedef struct {
     bool one_pass;
 } NormJob;
 
-// Any runtime may subtract the squared mean from the mean square. Some do so with a plain running
-// sum over a layer's row.
+// onnxruntime takes a layer's variance as the mean square less the squared mean, which may even
+// come out below zero.
 static void disturb_rows(void *argument, size_t begin, size_t end) {
     const NormJob *job = argument;
     const RowNorm *norm = &job->norm;
@@ -178,10 +178,10 @@ static void disturb_rows(void *argument, size_t begin, size_t end) {
         double mean = sum.total / length, of_mean = sum.noise / length;
         double variance = values_spread(x, norm->length, mean) / length;
         Terms squares = {x, norm->length, TERM_SQUARE, job->one_pass ? 0 : mean};
-        double of_variance =
-            sum_error(squares, job->roundoff).noise / length +
-            (job->one_pass ? 2 * fabs(mean) * of_mean : job->roundoff * mean * mean);
+        double of_variance = sum_error(squares, job->roundoff).noise / length +
+                             (job->one_pass ? 2 * fabs(mean) * of_mean : of_mean * of_mean);
         double moved = variance + of_variance * shared_direction(job->disturbance, 2 * row);
+        moved = job->one_pass ? moved : fmax(moved, 0);
         double shift = of_mean * shared_direction(job->disturbance, 2 * row + 1);
         double factor = 1 / sqrt(moved + norm->epsilon);
         for (size_t i = 0; i < norm->length; i++) {

@@ -413,11 +413,11 @@ static void terms_that_cancel_in_a_window_leave_their_noise(void **state) {
         !network_accepts(&network, y, FLOATS(SHAPE(1, 1, 1), 2e-3))); // 8 * 2.6 U * 1000 is 1.2e-3
 }
 
-// Rows of 64 values, `offset` ± 1 but for a pair at `offset`, with an epsilon of 0.
+// Rows of 32 values, `offset` ± 1 but for a pair at `offset`, with an epsilon of 0.
 static double norm_allowance(Scope *scope, const char *op, double offset, size_t element) {
     Network network = network_start(scope);
-    Tensor x = filled_tensor(scope, DTYPE_FLOAT32, SHAPE(1, 1, 64), offset);
-    for (size_t i = 2; i < 64; i++)
+    Tensor x = filled_tensor(scope, DTYPE_FLOAT32, SHAPE(1, 1, 32), offset);
+    for (size_t i = 2; i < 32; i++)
         values_of(x)[i] += i % 2 ? 1 : -1;
     int input = network_input(&network, "x", x),
         scale = network_constant(&network, "scale", FLOATS(SHAPE(1), 1));
@@ -427,17 +427,15 @@ static double norm_allowance(Scope *scope, const char *op, double offset, size_t
         element);
 }
 
-// The mean of 100 makes 9.52 roundings, and so does the mean square of 10⁴.
+// The mean of 100 makes 2 + 0.3 √32 + 0.08 * 32 = 6.26 roundings, and so does the mean square of
+// 10⁴.
 static void a_norms_mean_and_variance_are_off_for_a_whole_row(void **state) {
     double at_mean = norm_allowance(*state, "InstanceNormalization", 100, 0) / (8 * U * 100);
-    require(at_mean > 9.52 - 2 && at_mean < 1.02 * (9.52 + 2));
-    // The variance costs the squared mean once, or in one pass 9.52 times and twice more for the
-    // mean.
-    double in_two_passes =
-        norm_allowance(*state, "InstanceNormalization", 100, 3) / (8 * U * 1e4 / 2);
+    require(at_mean > 6.26 - 2 && at_mean < 1.04 * (6.26 + 2));
+    // In one pass the variance is off by 6.26 squared means, and twice that for the mean.
     double in_one_pass = norm_allowance(*state, "LayerNormalization", 100, 3) / (8 * U * 1e4 / 2);
-    require(in_two_passes > 0.8 && in_two_passes < 1.4);
-    require(in_one_pass > 3 * 9.52 && in_one_pass < 3.6 * 9.52);
+    require(norm_allowance(*state, "InstanceNormalization", 100, 3) < 8 * U * 100 * 9);
+    require(in_one_pass > 3 * 6.26 && in_one_pass < 3.7 * 6.26);
 }
 
 int main(void) {

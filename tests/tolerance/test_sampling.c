@@ -139,6 +139,23 @@ static void sampling_goes_on_while_outliers_dwindle(void **state) {
     require(!compared.comparison.mismatched && compared.whole_samples > 12);
 }
 
+// Noise takes some of the roots below zero in every sample, and the sum passes the NaN on.
+static void samples_that_are_all_spoilt_judge_nothing(void **state) {
+    Network network = network_start(*state);
+    Tensor small = filled_tensor(*state, DTYPE_FLOAT32, SHAPE(COUNT), 0);
+    for (size_t i = 0; i < COUNT; i++)
+        values_of(small)[i] = (double)i + 0.001;
+    int shift = network_constant(&network, "offset", FLOATS(SHAPE(1), 4096));
+    int away =
+        PLAIN_NODE(&network, "away", "Add", INPUTS(network_input(&network, "x", small), shift));
+    int whole = PLAIN_NODE(&network, "whole", "Round", INPUTS(away));
+    int roots = PLAIN_NODE(&network, "roots", "Sqrt",
+                           INPUTS(PLAIN_NODE(&network, "rest", "Sub", INPUTS(away, whole))));
+    Compared compared =
+        with_errors(&network, PLAIN_NODE(&network, "sum", "ReduceSum", INPUTS(roots)), 1, 0.1);
+    require(!compared.comparison.mismatched && compared.comparison.meaningless);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(the_last_layers_settle_an_error_that_they_cover),
@@ -150,6 +167,7 @@ int main(void) {
         SCOPED_TEST(two_samples_try_both_sides_of_a_tie),
         SCOPED_TEST(a_gross_fault_behind_a_jump_takes_eight_samples),
         SCOPED_TEST(sampling_goes_on_while_outliers_dwindle),
+        SCOPED_TEST(samples_that_are_all_spoilt_judge_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
