@@ -14,6 +14,8 @@ static const double SHARP = 1e-3;    // no other values can be as near by chance
 static const double WORTH_COMPARING = 8;
 static const double EVALUATIONS_TO_AGREE = 2, EVALUATIONS_TO_DIFFER = 6;
 
+enum { MOST_MISSES = 10 };
+
 // How long the search goes on for a better match: in evaluations, and at least.
 static const double DOUBT_EVALUATIONS = 12, LEAST_DOUBT = 3e10, AFTER_SHARP_MATCH = 1e9;
 
@@ -21,6 +23,12 @@ bool search_goes_on(Search *search) {
     search->stopped |= clock_seconds() > search->deadline;
     search->found->cut_short |= search->stopped;
     return !search->stopped && search->spent < search->limit;
+}
+
+bool search_progress(Search *search) {
+    enum { STEPS = 100 };
+    return scope_progress(search->scope, "looking for the cause",
+                          (size_t)(STEPS * fmin(search->spent / search->budget, 1)), STEPS);
 }
 
 bool end_attempt(Search *search, Scope *scratch, bool ok) {
@@ -46,7 +54,7 @@ bool is_in_focus(const Search *search, const Variant *variant) {
 
 Suspect suspect_at(const View *view, Place place) {
     const Setup *setup = view->setup;
-    Suspect suspect = {.place = place, .suspicion = -INFINITY};
+    Suspect suspect = {.place = place};
     const Operator *op = place.kind == AT_NODE ? setup->schedule.nodes[place.index].op : NULL;
     bool is_window = setup->survey == NULL;
     if (has_flag(op, OP_CONV) && conv_is_bare(op) && !is_window)
@@ -155,12 +163,17 @@ static bool replay_candidate(Scope *scope, Candidate *candidate) {
     return true;
 }
 
-// A variant that makes the graph far costlier is left out, as the budget could not bear it.
+// A variant that makes the graph far costlier, such as one that ignores strides, is left out if it
+// would take this share of the budget. It gets more where only another shape can be right.
 static bool shapes_fit(Scope *scope, const Candidate *candidate, bool *fit) {
+    static const double USUAL_SHARE = 1.0 / 25, SHARE_TO_RESHAPE = 1.0 / 4;
+    View *view = candidate->view;
     ViewReplay replay = {&candidate->match.mistake, candidate->first_node, .only_shapes = true};
     Outputs outputs;
-    bool ok = view_replay(scope, candidate->view, &replay, &outputs);
-    *fit = ok && outputs_shapes_fit(&outputs) && replay.work < candidate->search->budget / 4;
+    double share = view_is_comparable(view) ? USUAL_SHARE : SHARE_TO_RESHAPE;
+    bool ok = view_replay(scope, view, &replay, &outputs);
+    *fit = ok && outputs_shapes_fit(&outputs) &&
+           replay.work < fmax(share * candidate->search->budget, 2 * view->work);
     return ok;
 }
 
@@ -320,9 +333,12 @@ static bool try_at_place(Scope *scope, Candidate *candidate, Suspect *suspect) {
         return true;
     size_t earlier = search->found->count + search->refused_elsewhere;
     candidate->fitted = change.fitted;
-    return replay_candidate(scope, candidate) &&
-           (!single || search->found->count + search->refused_elsewhere == earlier ||
-            try_twins(candidate, &change.tensor));
+    if (!replay_candidate(scope, candidate))
+        return false;
+    suspect->misses += suspect->misses < MOST_MISSES && suspect->place.kind == AT_NODE &&
+                       !(candidate->match.distance < PROMISING * candidate->view->distance);
+    return !single || search->found->count + search->refused_elsewhere == earlier ||
+           try_twins(candidate, &change.tensor);
 }
 
 static bool try_anywhere(Scope *scope, Candidate *candidate) {
@@ -338,8 +354,7 @@ bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *
     for (int i = 0; i < added->count; i++)
         candidate.match.mistake = mistake_with(candidate.match.mistake, added->variants[i]);
     Scope scratch = scope_open(search->scope->context);
-    return scope_progress(search->scope, "looking for the cause", (size_t)(search->spent / 1e6),
-                          (size_t)(fmax(search->budget, search->spent) / 1e6)) &&
+    return search_progress(search) &&
            end_attempt(search, &scratch,
                        suspect ? try_at_place(&scratch, &candidate, suspect)
                                : try_anywhere(&scratch, &candidate));

@@ -19,15 +19,15 @@ typedef struct {
     Found *found;
     Focus focus;
     View whole;
-    double spent;       // work
-    double limit;       // for the current stage
-    double budget;      // for all of them
-    double deadline;    // the user's
-    bool stopped;       // by that deadline, or a limit in a hurried run
-    bool has_rule;      // a single rule matches, so no fit is worth trying
-    bool thin;          // a match rests on few values
+    double spent;             // work
+    double limit;             // for the current stage
+    double budget;            // for all of them
+    double deadline;          // the user's
+    bool stopped;             // by that deadline, or a limit in a hurried run
+    bool has_rule;            // a single rule matches, so no fit is worth trying
+    bool thin;                // a match rests on few values
     size_t refused_elsewhere; // matches that another data set has refuted
-    Lead leads[LEADS];  // the nearest first; unused ones have no variants
+    Lead leads[LEADS];        // the nearest first; unused ones have no variants
 } Search;
 
 typedef struct {
@@ -39,7 +39,8 @@ typedef struct {
 typedef struct {
     Place place;
     const Tensor *stored; // a conv's own output, if that is expected
-    double suspicion;     // its candidates' best score
+    double suspicion;     // how well its variants' effects line up with the errors, at best
+    int misses;           // replays that came no nearer; only the first few count
     size_t value_count, shape_count;
     Fingerprint *values;
     TriedShape *shapes;
@@ -49,6 +50,9 @@ typedef struct {
 
 // False once the stage's work or the user's time is spent.
 bool search_goes_on(Search *search);
+
+// False once the run is cancelled.
+bool search_progress(Search *search);
 
 // Closes the scope of one attempt. A wrong variant may need more than the limits allow, which
 // fails nothing.
@@ -89,7 +93,7 @@ bool keep_match(Search *search, const Match *match);
 bool rank_matches(Search *search);
 
 // fit.c: fits a scale and an offset to each channel of an input or of an inner conv.
-bool try_fits(Search *search, View *view);
+bool try_fits(Search *search, View *view, bool suspects_input);
 
 // pairs.c: tries two causes at a time in a lone conv.
 bool try_pairs(Search *search, View *view);

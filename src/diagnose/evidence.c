@@ -5,14 +5,21 @@
 
 // Bits of agreement. A network offers a thousand times as many candidates as a lone conv, and the
 // values of its outputs hang together.
-enum { BITS_FOR_A_CAUSE = 10, BITS_FOR_A_NETWORK = 20, BITS_FOR_NARROW = 8, MOST_BITS_IN_A_VALUE = 24 };
+enum {
+    BITS_FOR_A_CAUSE = 10,
+    BITS_FOR_A_NETWORK = 20,
+    BITS_FOR_NARROW = 8,
+    MOST_BITS_IN_A_VALUE = 24
+};
 
 // With fewer values that tell, the search goes on to look for rivals.
 enum { AMPLE_VALUES = 16 };
 
-// Each data set is held against this many of the others, so that the time is linear in their number.
+// Each data set is held against this many of the others, so that the time is linear in their
+// number.
 enum { MOST_OTHER_DATA_SETS = 15 };
 
+static const double FARTHER = 1.25, WORK_OF_A_LARGE_MODEL = 1e9;
 static const double GROSS_DECOY = 1; // each value or weight is off by up to its own size
 
 typedef struct {
@@ -20,15 +27,18 @@ typedef struct {
     double values; // that came closer and are not saturated
 } Evidence;
 
-static void weigh_elements(const Pair *pair, const Pair *before, const double *allowed, bool squashed,
-                           bool normalised, Evidence *evidence) {
+static void weigh_elements(const Pair *pair, const Pair *before, const double *allowed,
+                           bool in_network, bool normalised, Evidence *evidence) {
     double rms = finite_rms(pair->stored, pair->count);
     for (size_t i = 0; i < pair->count; i++) {
         double expected = pair->stored[i], was = before ? pair_error(before, i) : rms;
         double is = fmax(pair_error(pair, i), allowed ? allowed[i] : 0);
         if (!(was > is) || (normalised && expected > 0.5)) // the others give the largest share
             continue;
-        bool saturated = squashed && (expected == 0 || fabs(expected) == 1 || !isfinite(expected));
+        if (in_network && i > 0 && expected == pair->stored[i - 1]) // as in a flat region
+            continue;
+        bool saturated =
+            in_network && (expected == 0 || fabs(expected) == 1 || !isfinite(expected));
         evidence->bits += log2f((float)fmin(was / is, saturated ? 2 : 1 << MOST_BITS_IN_A_VALUE));
         evidence->values += !saturated && expected != 0;
     }
@@ -89,33 +99,43 @@ static bool beats_decoy(Scope *scope, Search *search, View *view, const Match *m
     const Mistake *mistake = &match->mistake;
     const Place *place = &mistake->variants[mistake->count - 1].place;
     const Setup *setup = view->setup;
-    Decoy decoy = {place->kind == AT_NODE ? (size_t)place->index : first_product(setup), GROSS_DECOY};
+    Decoy decoy = {place->kind == AT_NODE ? (size_t)place->index : first_product(setup),
+                   GROSS_DECOY};
     *beats = search->found->products < 2 || place->kind == AT_OUTPUT ||
              (place->kind == AT_NODE && setup->schedule.nodes[decoy.node].for_shapes);
     if (*beats)
         return true;
-    size_t first = mistake_first_node(mistake, setup->graph);
-    Outputs outputs;
-    if (!view_replay(scope, view, &(ViewReplay){mistake, first, .hook = decoy_hook(&decoy)}, &outputs))
-        return false;
-    *beats = view_distance(view, &outputs) > match->distance * (1 + 1.0 / 4);
+    ViewReplay replay = {mistake, mistake_first_node(mistake, setup->graph),
+                         .hook = decoy_hook(&decoy)};
+    // A few weights may all err in the one direction that revives a unit, so the other is tried
+    // too.
+    for (int side = 0; side < (view->work < WORK_OF_A_LARGE_MODEL ? 2 : 1) && (!side || *beats);
+         side++) {
+        Outputs outputs;
+        if (!view_replay(scope, view, &replay, &outputs))
+            return false;
+        *beats = view_distance(view, &outputs) > FARTHER * match->distance;
+        decoy.size = -decoy.size;
+    }
     return true;
 }
 
 static bool holds_in(Scope *scope, const Search *search, const Case *other, const Match *match,
                      bool *holds) {
     const Setup *own = search->whole.setup;
-    Setup setup = {own->graph, own->survey, own->options, other->inputs, other->stored,
-                   .other_readings = own->other_readings};
+    Setup setup = {own->graph,    own->survey,   own->options,
+                   other->inputs, other->stored, .other_readings = own->other_readings};
     Mistake mistake = match->mistake;
     for (int i = 0; i < mistake.count; i++) {
         Variant *variant = &mistake.variants[i];
-        if (variant->stored && !(variant->stored = bindings_find(
-                                     &other->stored, own->graph->nodes[variant->place.index].outputs[0])))
+        if (variant->stored &&
+            !(variant->stored = bindings_find(&other->stored,
+                                              own->graph->nodes[variant->place.index].outputs[0])))
             return true;
     }
     Outputs outputs;
-    if (!setup_prepare(scope, &setup) || !outputs_compute(scope, &setup, NULL, &mistake, &outputs) ||
+    if (!setup_prepare(scope, &setup) ||
+        !outputs_compute(scope, &setup, NULL, &mistake, &outputs) ||
         !outputs_compare(scope, &outputs,
                          match->precision ? match->precision : own->options->precision))
         return false;

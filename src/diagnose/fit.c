@@ -15,7 +15,7 @@ static const double PROMISING = 0.8;     // the share of the errors that the fir
 static const double AS_GOOD = 2;         // a fit of fewer unknowns goes first within this factor
 static const double LINEAR_LIMIT = 1e-3; // below this share, the first order tells nothing apart
 static const double DIFFERENCE_STEP = 1e-5, SMALL_DECOY = 1e-3;
-static const double PROGRESS = 0.7;   // what a step, or a new Jacobian, must leave at most
+static const double PROGRESS = 0.7;    // what a step, or a new Jacobian, must leave at most
 static const double DECOY_MARGIN = 10; // a decoy must leave this many times what the fit does
 
 // The unknowns are each channel's offset, then each one's scale less 1.
@@ -66,11 +66,14 @@ static bool list_place(Fitter *fitter, Place place) {
 static bool list_fittings(Fitter *fitter) {
     const Setup *setup = fitter->view->setup;
     const Graph *graph = setup->graph;
-    bool ok = (fitter->first_of_value = scope_alloc(fitter->scope, graph->value_count, sizeof(size_t)));
+    bool ok =
+        (fitter->first_of_value = scope_alloc(fitter->scope, graph->value_count, sizeof(size_t)));
     for (size_t i = 0; ok && i < graph->input_count; i++)
-        ok = !is_data_input(setup, graph->inputs[i]) || list_place(fitter, (Place){AT_INPUT, .index = graph->inputs[i]});
+        ok = !is_data_input(setup, graph->inputs[i]) ||
+             list_place(fitter, (Place){AT_INPUT, .index = graph->inputs[i]});
     for (size_t node = 0; ok && node < graph->node_count; node++)
-        if (is_product(&setup->schedule, node) && has_flag(setup->schedule.nodes[node].op, OP_CONV) &&
+        if (is_product(&setup->schedule, node) &&
+            has_flag(setup->schedule.nodes[node].op, OP_CONV) &&
             !suspect_at(fitter->view, node_place(node)).stored)
             ok = list_place(fitter, node_place(node));
     return ok;
@@ -124,7 +127,8 @@ static bool solve(const Fitter *fitter, const Fitting *fitting, const double *wa
     enum { WORK_OF_SLOW_TERM = 40 };
     size_t rows = fitting->rows, unknowns = fitting->unknowns;
     fitter->search->spent += WORK_OF_SLOW_TERM * (double)(rows * unknowns * unknowns);
-    if (!least_squares(fitter->scope->context, fitting->jacobian, rows, unknowns, wanted, step, left))
+    if (!least_squares(fitter->scope->context, fitting->jacobian, rows, unknowns, wanted, step,
+                       left))
         return false;
     *left *= sqrt((double)rows / (double)(rows - unknowns)); // so much goes by chance
     return true;
@@ -139,7 +143,8 @@ static bool add_row(void *state, const Gradient *gradient) {
         return true;
     size_t count = (size_t)shape_count(gradient->shape);
     size_t run = (size_t)shape_product(gradient->shape, 2, gradient->shape->rank);
-    for (size_t i = first - 1; i < fitter->count && fitter->fittings[i].value == gradient->value; i++) {
+    for (size_t i = first - 1; i < fitter->count && fitter->fittings[i].value == gradient->value;
+         i++) {
         const Fitting *fitting = &fitter->fittings[i];
         size_t channels = fitting->shape.channels;
         for (size_t at = 0; fitting->jacobian && at < count; at += run) {
@@ -244,7 +249,8 @@ static bool iterate(const Fitter *fitter, Fitting *fitting, Iteration *it) {
 // Then they absorb random errors in the conv's weights too.
 static bool fit_decoy(const Fitter *fitter, Fitting *fitting, Iteration *it, double *left) {
     const Place *place = &fitting->variant.place;
-    Decoy decoy = {place->kind == AT_NODE ? (size_t)place->index : first_product(fitter->view->setup),
+    Decoy decoy = {place->kind == AT_NODE ? (size_t)place->index
+                                          : first_product(fitter->view->setup),
                    SMALL_DECOY};
     return replay_fit(fitter, fitting, it->unknowns, decoy_hook(&decoy), it->wanted, NULL) &&
            solve(fitter, fitting, it->wanted, it->step, left);
@@ -324,11 +330,14 @@ static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
     if (!errors || (any && sweeps && !sweep_rows(fitter, rows)))
         return false;
     view_sketch(fitter->view, NULL, rows, errors);
-    for (Fitting *fitting = fitter->fittings; fitting < fitter->fittings + fitter->count; fitting++) {
+    for (Fitting *fitting = fitter->fittings; fitting < fitter->fittings + fitter->count;
+         fitting++) {
         if (fitting->jacobian && !solve(fitter, fitting, errors, step, &fitting->left))
             return false;
     }
-    for (int tried = 0; tried < MOST_TRIED && !fitter->search->found->count && search_goes_on(fitter->search); tried++) {
+    for (int tried = 0;
+         tried < MOST_TRIED && !fitter->search->found->count && search_goes_on(fitter->search);
+         tried++) {
         Fitting *fitting = next_fitting(fitter);
         if (fitting && !try_fitting(fitter, fitting))
             return false;
@@ -347,14 +356,18 @@ static size_t rows_needed(const Fitter *fitter, size_t most) {
     return rows;
 }
 
-static bool try_passes(Fitter *fitter) {
+static bool try_passes(Fitter *fitter, bool suspects_input) {
+    enum { EVALUATIONS_TO_SPARE = 100 };
     static const double SWEEPING_SHARE = 0.7; // the rest is for iterating
     Search *search = fitter->search;
     size_t values = (size_t)min_i64((int64_t)view_value_count(fitter->view), MOST_ROWS), done = 0;
-    if (!try_pass(fitter, AT_INPUT, 0, (size_t)min_i64((int64_t)values, 4 * FIRST_ROWS)))
+    bool spare = search->limit - search->spent > EVALUATIONS_TO_SPARE * fitter->view->work;
+    if ((suspects_input || spare) &&
+        !try_pass(fitter, AT_INPUT, 0, (size_t)min_i64((int64_t)values, 4 * FIRST_ROWS)))
         return false;
     for (size_t most = FIRST_ROWS; most <= MOST_ROWS && !search->found->count; most *= 4) {
-        double affordable = SWEEPING_SHARE * (search->limit - search->spent) / view_sweep_work(fitter->view);
+        double affordable =
+            SWEEPING_SHARE * (search->limit - search->spent) / view_sweep_work(fitter->view);
         size_t room = (size_t)fmax(fmin((double)values, affordable), 0);
         size_t rows = rows_needed(fitter, (size_t)min_i64((int64_t)room, (int64_t)most));
         if (rows <= done)
@@ -367,7 +380,7 @@ static bool try_passes(Fitter *fitter) {
     return true;
 }
 
-bool try_fits(Search *search, View *view) {
+bool try_fits(Search *search, View *view, bool suspects_input) {
     for (size_t i = 0; i < view->outputs.count; i++) {
         const Output *output = &view->outputs.items[i];
         if (output->state != OUTPUT_COMPARED || output->history.quantized)
@@ -376,5 +389,6 @@ bool try_fits(Search *search, View *view) {
     Scope scratch = scope_open(search->scope->context);
     Fitter fitter = {&scratch, search, .view = view};
     return end_attempt(search, &scratch,
-                       list_fittings(&fitter) && (!fitter.count || try_passes(&fitter)));
+                       list_fittings(&fitter) &&
+                           (!fitter.count || try_passes(&fitter, suspects_input)));
 }

@@ -14,7 +14,8 @@ enum { CLEARING_DECOYS = 4, MEASURING_DECOYS = 4, LEAST_ROWS_TO_CLEAR = 24 };
 static const double LARGEST_ERROR = 0.25; // of the outputs: beyond any rounding
 static const double LEAST_COSINE = 0.35;  // the weights make at least an eighth of the variance
 static const double LEAST_SIGMAS = 4;     // by which that cosine must be beyond chance
-static const double SLOPE_RANGE = 2;      // the errors hold the weights' errors once, within this
+static const double SIGMAS_IF_SHRUNK = 1;
+static const double SLOPE_RANGE = 2.5;    // the errors hold the weights' errors once, within this
 static const double SIZE_RANGE = 4;       // and are at most this many times as large
 static const double TRUNCATION_GAIN = 16; // its errors all have one sign, so they add up
 static const double REPRODUCED = 1e-2;    // the share of the errors that an exact replay leaves
@@ -76,11 +77,21 @@ static bool follows(const double *errors, const double *move, size_t rows) {
            slope <= SLOPE_RANGE;
 }
 
+// Truncation shrinks every value, by an amount that chance would hardly meet.
+static bool shrinks_alike(const Errors *errors, Rounding rounding, const double *move) {
+    static const double LEAST_AGREEMENT = 0.95, CLOSENESS = 0.15;
+    size_t rows = errors->rows;
+    return rounding.form >= TRUNCATE_FACTORS && rows >= LEAST_ROWS_TO_CLEAR &&
+           cosine(errors->errors, move, rows) >= LEAST_AGREEMENT &&
+           fabs(dot(errors->errors, move, rows) / dot(move, move, rows) - 1) <= CLOSENESS;
+}
+
 static bool is_beyond_chance(const Errors *errors, Rounding rounding, double *move, bool *beyond) {
     enum { DECOYS = CLEARING_DECOYS + MEASURING_DECOYS, VECTORS = DECOYS + 2 };
     size_t rows = errors->rows, cleared = rows < LEAST_ROWS_TO_CLEAR ? 0 : CLEARING_DECOYS;
     double *vectors[VECTORS] = {[DECOYS] = move,
                                 scope_copy(errors->scope, errors->errors, rows, sizeof(double))};
+    bool shrinks = shrinks_alike(errors, rounding, move);
     for (size_t i = 0; i < DECOYS; i++) {
         rounding.decoy = i + 1;
         if (!vectors[DECOYS + 1] || !(vectors[i] = move_of(errors, rounding)))
@@ -95,8 +106,9 @@ static bool is_beyond_chance(const Errors *errors, Rounding rounding, double *mo
             squares += pow(cosine(vectors[i], vectors[j], rows), 2);
     // Chance gives a cosine whose atanh is about normal.
     double chance = atanh(sqrt(fmax(squares / pairs, 1 / (double)(rows - cleared))));
-    *beyond = follows(vectors[DECOYS + 1], move, rows) &&
-              cosine(vectors[DECOYS + 1], move, rows) > tanh(LEAST_SIGMAS * chance);
+    double sigmas = atanh(fmin(cosine(vectors[DECOYS + 1], move, rows), 1)) / chance;
+    *beyond = shrinks ? sigmas > SIGMAS_IF_SHRUNK
+                      : sigmas > LEAST_SIGMAS && follows(vectors[DECOYS + 1], move, rows);
     return true;
 }
 
@@ -111,7 +123,7 @@ static bool is_reproduced(const Errors *errors, const double *move) {
 static bool bears_signature(const Errors *errors, int bits, double size, bool *bears) {
     for (RoundingForm form = 0; !*bears && form < ROUNDING_FORMS; form++) {
         Rounding rounding = {bits, .form = form};
-        if (size > SIZE_RANGE * SIZE_RANGE && isfinite(size) && form != ROUND_TRUNCATED)
+        if (size > 2 * SIZE_RANGE && isfinite(size) && form < TRUNCATE_FACTORS)
             continue;
         double *move = move_of(errors, rounding);
         if (!move)
@@ -155,7 +167,8 @@ static bool find_signature(Scope *scope, View *view, Signature *signature) {
     if (!sketch_errors(scope, view, &errors) ||
         !(move = move_of(&errors, (Rounding){.bits = bits_of(WIDTHS[first])})))
         return false;
-    double size = sqrt(dot(errors.errors, errors.errors, errors.rows) / dot(move, move, errors.rows));
+    double size =
+        sqrt(dot(errors.errors, errors.errors, errors.rows) / dot(move, move, errors.rows));
     for (size_t i = first; !bears && i < COUNT_OF(WIDTHS); i++) {
         Precision precision = WIDTHS[i];
         if (precision == PRECISION_TF32 && is_stored_as(&view->outputs, DTYPE_FLOAT16))

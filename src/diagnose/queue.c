@@ -1,58 +1,34 @@
 #include "diagnose/queue.h"
 
-#include <stdlib.h>
+// Scores and suspicions are about cosines.
+static const double STANDING_OUT = 0.7;    // such a score is replayed at once
+static const double RARITY_PENALTY = 0.02; // of a variant, times the square of its rarity
+static const double FIT_PENALTY = 0.1;     // there are many of them, and they are much alike
+static const double MISS_PENALTY = 0.02;   // for each replay at the same place that came no nearer
 
-// Scores are cosines, less penalties. These stand in where the first order says little or nothing.
-static const double COMMON_SCORE = 0.3;   // an input, or every node, however far from linear
-static const double UNKNOWN_SCORE = 0.25;  // another shape, or no gradient
-static const double RARITY_PENALTY = 0.03; // for each step
-static const double STANDING_OUT = 0.7;  // is replayed at once
-
-static const double REPLAY_SHARE = 0.5; // of the work of scoring
-
-// Past these, a variant's number means different things in different nodes.
-enum { SHARED_VARIANTS = 32 };
-
-struct Entry {
-    Variant variant;
-    Suspect *suspect; // NULL for every node
-    double score;
-    size_t number; // breaks ties
-    Effect effect;
-};
-
-struct Shared {
-    Variant variant;
-    size_t nodes;
-    const char *first_op;
-    bool mixed;   // the nodes have different operators
-    bool unknown; // the effect of one of them is
-    bool queued;
-    Effect effect;
-};
+// The work of replays, for each of scoring: while common variants are left to score, and then.
+static const double EARLY_REPLAYS = 0.6, LATE_REPLAYS = 3;
 
 static bool goes_before(const Entry *a, const Entry *b) {
     return a->score != b->score ? a->score > b->score : a->number < b->number;
 }
 
-static bool push(Queue *queue, Entry entry) {
-    if (queue->waiting == queue->entry_count &&
-        !APPEND(&queue->view->scope, queue->entries, queue->entry_count))
+static bool push(Scope *scope, Heap *heap, Entry entry) {
+    if (heap->count == heap->room && !APPEND(scope, heap->entries, heap->room))
         return false;
-    size_t at = queue->waiting++;
-    entry.number = queue->scored++;
-    entry.score -= RARITY_PENALTY * queue->rarity;
-    for (; at > 0 && goes_before(&entry, &queue->entries[(at - 1) / 2]); at = (at - 1) / 2)
-        queue->entries[at] = queue->entries[(at - 1) / 2];
-    queue->entries[at] = entry;
+    size_t at = heap->count++;
+    entry.number = heap->pushed++;
+    for (; at > 0 && goes_before(&entry, &heap->entries[(at - 1) / 2]); at = (at - 1) / 2)
+        heap->entries[at] = heap->entries[(at - 1) / 2];
+    heap->entries[at] = entry;
     return true;
 }
 
-static Entry pop(Queue *queue) {
-    Entry *entries = queue->entries, first = entries[0], last = entries[--queue->waiting];
+static Entry pop(Heap *heap) {
+    Entry *entries = heap->entries, first = entries[0], last = entries[--heap->count];
     size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < queue->waiting; at = child) {
-        child += child + 1 < queue->waiting && goes_before(&entries[child + 1], &entries[child]);
+    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+        child += child + 1 < heap->count && goes_before(&entries[child + 1], &entries[child]);
         if (!goes_before(&entries[child], &last))
             break;
         entries[at] = entries[child];
@@ -61,169 +37,51 @@ static Entry pop(Queue *queue) {
     return first;
 }
 
-static bool same_op(const char *a, const char *b) {
-    return a && b ? text_equal(a, b) : a == b;
+bool queue_variant(Queue *queue, Entry entry) {
+    entry.score -= RARITY_PENALTY * entry.rarity * entry.rarity +
+                   (variant_is_fitted(&entry.variant) && entry.rarity ? FIT_PENALTY : 0);
+    return !is_in_focus(queue->search, &entry.variant) ||
+           push(&queue->view->scope, &queue->to_replay, entry);
 }
 
-// `effect` is NULL if it is unknown. `op` is the node's, and `only` that too or NULL.
-static bool share(Queue *queue, Variant variant, const char *op, const char *only,
-                  const Effect *effect) {
-    Shared *shared = NULL;
-    for (size_t i = 0; !shared && i < queue->shared_count; i++) {
-        const Variant *known = &queue->shared[i].variant;
-        if (known->cause == variant.cause && known->number == variant.number &&
-            known->with_outer_pad == variant.with_outer_pad && same_op(known->place.op, only))
-            shared = &queue->shared[i];
-    }
-    if (!shared) {
-        if (!(shared = APPEND(&queue->view->scope, queue->shared, queue->shared_count)))
-            return false;
-        variant.place = (Place){AT_EVERY_NODE, .op = only};
-        variant.stored = NULL;
-        *shared = (Shared){variant, .first_op = op};
-    }
-    shared->nodes++;
-    shared->mixed |= !text_equal(shared->first_op, op);
-    shared->unknown |= !effect;
-    shared->effect.along += effect ? effect->along : 0;
-    shared->effect.squares += effect ? effect->squares : 0;
-    return true;
-}
-
-static double common_score(const Queue *queue, Effect effect) {
-    return fmax(effect_direction(effect), COMMON_SCORE) - effect_penalty(&queue->ranking, effect);
-}
-
-// Counting Pads is worth a try even if only one conv has one.
-static bool queue_shared(Queue *queue) {
-    for (size_t i = 0; i < queue->shared_count; i++) {
-        Shared *shared = &queue->shared[i];
-        bool several = shared->nodes > 1 ||
-                       (shared->variant.with_outer_pad && queue->search->found->products > 1);
-        if (shared->queued || !(shared->variant.place.op ? several : shared->mixed))
-            continue;
-        shared->queued = true;
-        double score = shared->unknown ? COMMON_SCORE : common_score(queue, shared->effect);
-        if (!push(queue, (Entry){shared->variant, .score = score, .effect = shared->effect}))
-            return false;
-    }
-    return true;
-}
-
-static bool score_variant(Scope *scope, Queue *queue, Suspect *suspect, const Variant *variant) {
-    View *view = queue->view;
-    const Target *target = view_target(view, suspect->place);
-    Mistake mistake = mistake_with(view->base, *variant);
-    Change change;
-    queue->search->spent += WORK_OF_NODE;
-    if (!target || !target_change(scope, target, &mistake, false, &change))
-        return false;
-    Entry entry = {*variant, suspect, .score = suspect->place.kind == AT_NODE ? UNKNOWN_SCORE : COMMON_SCORE};
-    bool known = change.possible && suspect->place.kind != AT_OUTPUT &&
-                 ranking_covers(&queue->ranking, view, change.value, &change.tensor.shape);
-    if (known) {
-        queue->search->spent += work_of_change(target, variant);
-        if (!target_change(scope, target, &mistake, true, &change))
-            return false;
-        known = change.possible && change.tensor.data;
-    }
-    if (!change.possible)
-        return true;
-    if (known) {
-        Binding onward = {change.value, change.tensor};
-        if (!carry_onward(scope, &queue->ranking, view, &onward))
-            return false;
-        entry.effect = ranking_effect(&queue->ranking, view, onward.value, &onward.tensor);
-        entry.score = effect_direction(entry.effect) - effect_penalty(&queue->ranking, entry.effect);
-        suspect->suspicion = fmax(suspect->suspicion, entry.score);
-        if (suspect->place.kind == AT_NODE)
-            queue->search->spent += view->node_work[suspect->place.index];
-        else
-            entry.score = common_score(queue, entry.effect);
-    } else if (suspect->place.kind == AT_OUTPUT) {
-        entry.score = 1; // its replay computes no node
-    }
-    bool shares = suspect->place.kind == AT_NODE && !variant->cause->needs_stored &&
-                  (variant->number < SHARED_VARIANTS || variant_is_inverse(variant)) && queue->rarity < RAREST;
-    const char *op = shares ? target_operator(target) : NULL;
-    const Effect *effect = known ? &entry.effect : NULL;
-    return (!shares || (share(queue, *variant, op, op, effect) &&
-                        share(queue, *variant, op, NULL, effect))) &&
-           (!is_in_focus(queue->search, variant) || push(queue, entry));
-}
-
-static bool is_wanted(const Queue *queue, const Variant *variant) {
-    const Mistake *base = &queue->view->base;
-    for (int i = 0; i < base->count; i++)
-        if (base->variants[i].cause == variant->cause &&
-            variant_reaches(&base->variants[i], &queue->view->target))
-            return false;
-    Variant anywhere = *variant;
-    anywhere.place.kind = variant->place.kind == AT_NODE ? AT_EVERY_NODE : variant->place.kind;
-    return is_in_focus(queue->search, &anywhere) && (variant->stored || !variant->cause->needs_stored);
-}
-
-static bool score_suspect(Queue *queue, Suspect *suspect) {
-    Search *search = queue->search;
-    for (VariantCursor cursor = variants_up_to(search, queue->rarity);;) {
-        Scope scratch = scope_open(search->scope->context);
-        const Target *target = view_target(queue->view, suspect->place);
-        if (!target)
-            return end_attempt(search, &scratch, false);
-        // Only the rarest variants are so many that one place may pass the limit by much.
-        if (!next_variant(target, &cursor) || (queue->rarity == RAREST && !search_goes_on(search)))
-            return scope_progress(search->scope, "looking for the cause",
-                                  (size_t)(search->spent / 1e6),
-                                  (size_t)(fmax(search->budget, search->spent) / 1e6));
-        Variant variant = cursor.variant;
-        variant.stored = suspect->stored;
-        if (cursor.rarity == queue->rarity && is_wanted(queue, &variant) &&
-            !end_attempt(search, &scratch, score_variant(&scratch, queue, suspect, &variant)))
-            return false;
-    }
-}
-
-// Different mistakes in one place move the outputs in similar ways.
-static int compare_suspicion(const void *a, const void *b) {
-    const Suspect *first = *(Suspect *const *)a, *second = *(Suspect *const *)b;
-    bool first_ends = first->place.kind != AT_NODE, second_ends = second->place.kind != AT_NODE;
-    if (first_ends != second_ends)
-        return first_ends ? -1 : 1;
-    if (first->suspicion != second->suspicion)
-        return first->suspicion < second->suspicion ? 1 : -1;
-    return first < second ? -1 : 1;
+// Different mistakes in one place move the outputs in similar ways, so the commonest variants of
+// every suspect show where to look for the rarer ones.
+static bool queue_suspect(Queue *queue, Suspect *suspect, int rarity) {
+    double score = suspect->suspicion - 2 * rarity;
+    return rarity > RAREST ||
+           push(&queue->view->scope, &queue->to_score, (Entry){.suspect = suspect, rarity, score});
 }
 
 static bool score_next(Queue *queue) {
-    if (queue->next < queue->suspect_count && !score_suspect(queue, queue->order[queue->next++]))
-        return false;
-    if (queue->next < queue->suspect_count)
-        return true;
-    bool ok = queue_shared(queue);
-    qsort(queue->order, queue->suspect_count, sizeof(Suspect *), compare_suspicion);
-    queue->next = 0;
-    queue->rarity++;
-    return ok;
+    Entry entry = pop(&queue->to_score);
+    queue->rarity = entry.rarity;
+    return score_suspect(queue, entry.suspect, entry.rarity) &&
+           queue_suspect(queue, entry.suspect, entry.rarity + 1) &&
+           (--queue->unscored[entry.rarity] || score_shared(queue, entry.rarity));
 }
 
+// Effects at one place err alike, so a miss lowers the scores of the others there.
 static bool replay_next(Queue *queue) {
-    Entry entry = pop(queue);
+    Entry entry = pop(&queue->to_replay);
+    Suspect *suspect = entry.suspect;
+    if (suspect && queue->ranking.along && entry.misses < suspect->misses) {
+        entry.score -= MISS_PENALTY * (suspect->misses - entry.misses);
+        entry.misses = suspect->misses;
+        return push(&queue->view->scope, &queue->to_replay, entry);
+    }
     return !is_in_focus(queue->search, &entry.variant) ||
-           try_candidate(queue->search, queue->view, entry.suspect, &(Mistake){1, {entry.variant}});
+           try_candidate(queue->search, queue->view, suspect, &(Mistake){1, {entry.variant}});
 }
 
 // Without a ranking, scoring tells nothing, so each rarity is replayed before the next is listed.
 static bool is_turn_to_replay(const Queue *queue) {
-    if (!queue->waiting || queue->rarity > RAREST)
-        return queue->waiting;
+    if (!queue->to_replay.count || !queue->to_score.count)
+        return queue->to_replay.count;
     if (!queue->ranking.along)
-        return queue->next == 0;
-    return queue->entries[0].score >= STANDING_OUT ||
-           (queue->rarity > 0 && queue->replaying < REPLAY_SHARE * queue->scoring);
-}
-
-bool queue_is_empty(const Queue *queue) {
-    return !queue->waiting && queue->rarity > RAREST;
+        return queue->to_score.entries[0].rarity > queue->rarity;
+    double share = queue->unscored[0] ? 0 : queue->unscored[1] ? EARLY_REPLAYS : LATE_REPLAYS;
+    return queue->to_replay.entries[0].score >= STANDING_OUT ||
+           queue->replaying < share * queue->scoring;
 }
 
 bool queue_run(Queue *queue) {
@@ -258,10 +116,11 @@ static bool list_suspects(Queue *queue) {
     for (size_t node = 0; ok && node < graph->node_count; node++)
         if (setup->schedule.nodes[node].wanted)
             ok = add_suspect(queue, node_place(node));
-    queue->order = ok ? scope_alloc(&queue->view->scope, queue->suspect_count, sizeof(Suspect *)) : NULL;
-    for (size_t i = 0; queue->order && i < queue->suspect_count; i++)
-        queue->order[i] = &queue->suspects[i];
-    return queue->order != NULL;
+    for (size_t i = 0; ok && i < queue->suspect_count; i++)
+        ok = queue_suspect(queue, &queue->suspects[i], 0);
+    for (int rarity = 0; rarity <= RAREST; rarity++)
+        queue->unscored[rarity] = queue->suspect_count;
+    return ok;
 }
 
 bool queue_open(Search *search, View *view, Queue *queue) {
@@ -276,8 +135,6 @@ bool queue_open(Search *search, View *view, Queue *queue) {
         search->stopped |= view->setup->options->hurried;
         return true;
     }
-    bool comparable = true;
-    for (size_t i = 0; i < view->outputs.count; i++)
-        comparable &= view->outputs.items[i].state == OUTPUT_COMPARED;
-    return view_keep(view) && (!comparable || ranking_make(view, search->found->products, &queue->ranking));
+    return view_keep(view) && (!view_is_comparable(view) ||
+                               ranking_make(view, search->found->products, &queue->ranking));
 }

@@ -5,17 +5,19 @@
 #include "diagnose/rounding.h"
 #include "graph/ops/vector.h"
 
+#include <float.h>
+
 // A random gradient gives one sample of a move's length. Its sums over the channels give many,
 // which are nearly independent; a tensor of few channels is cut into this many runs.
 enum { LEAST_RUNS = 12, PIECE = 512 };
 
-// Taken from the cosine for each factor of e between the lengths. A first-order estimate of a gross
-// mistake is often off by 2.
-static const double LENGTH_PENALTY = 0.05;
+// The first order overrates a gross mistake, often by several times, and seldom underrates it by
+// half. Beyond those lengths, each factor of e takes this much from the cosine.
+static const double SHORTEST = 0.5, LONGEST = 3, LENGTH_PENALTY = 0.15;
 
 // Any gross mistake moves a network's outputs along the same few directions, which say nothing of
 // its place. Decoys show them, and both sweeps leave them out.
-enum { MOST_DECOYS = 8, PRODUCTS_PER_DECOY = 2, ROWS_PER_DECOY = 4 };
+enum { MOST_DECOYS = 10, PRODUCTS_PER_DECOY = 2, ROWS_PER_DECOY = 4 };
 static const double DECOY_SIZE = 1.5;
 
 typedef struct {
@@ -47,7 +49,8 @@ static double weighted_squares(const View *view) {
     return sum;
 }
 
-static bool sweep_along(Scope *scope, View *view, const double *direction, size_t rows, float **gradients) {
+static bool sweep_along(Scope *scope, View *view, const double *direction, size_t rows,
+                        float **gradients) {
     Bindings seeds;
     return view_seed(scope, view, direction, rows, &seeds) &&
            view_sweep(view, &seeds, keep_gradient, &(Keeper){view, gradients});
@@ -63,7 +66,8 @@ static bool sketch_decoys(View *view, size_t products, size_t decoys, size_t row
         Scope scratch = scope_open(view->scope.context);
         Decoy decoy = {node, DECOY_SIZE};
         Outputs outputs;
-        ok = view_replay(&scratch, view, &(ViewReplay){&view->base, node, .hook = decoy_hook(&decoy)}, &outputs);
+        ok = view_replay(&scratch, view,
+                         &(ViewReplay){&view->base, node, .hook = decoy_hook(&decoy)}, &outputs);
         if (ok)
             view_sketch(view, &outputs, rows, moves + done++ * rows);
         scope_close(&scratch);
@@ -73,7 +77,8 @@ static bool sketch_decoys(View *view, size_t products, size_t decoys, size_t row
 
 static bool sweep_both(Scope *scope, View *view, size_t products, Ranking *ranking) {
     size_t rows = (size_t)max_i64((int64_t)view_value_count(view), 1);
-    size_t decoys = (size_t)min_i64(min_i64(MOST_DECOYS, (int64_t)products / PRODUCTS_PER_DECOY), (int64_t)rows / ROWS_PER_DECOY);
+    size_t decoys = (size_t)min_i64(min_i64(MOST_DECOYS, (int64_t)products / PRODUCTS_PER_DECOY),
+                                    (int64_t)rows / ROWS_PER_DECOY);
     double *vectors = scope_alloc(scope, (decoys + 2) * rows, sizeof *vectors);
     if (!vectors || !sketch_decoys(view, products, decoys, rows, vectors))
         return false;
@@ -139,8 +144,9 @@ Effect ranking_effect(const Ranking *ranking, const View *view, int value, const
         double sums[2] = {0}, before[PIECE], after[PIECE];
         for (size_t first = begin; first < end; first += PIECE) {
             size_t length = (size_t)min_i64(PIECE, (int64_t)(end - first));
-            add_piece(read_piece(own, first, length, before), read_piece(changed, first, length, after),
-                      ranking->along[value] + first, ranking->random[value] + first, length, sums);
+            add_piece(read_piece(own, first, length, before),
+                      read_piece(changed, first, length, after), ranking->along[value] + first,
+                      ranking->random[value] + first, length, sums);
         }
         effect.along += sums[0] / ranking->errors;
         effect.squares += sums[1] * sums[1] / ranking->errors;
@@ -149,13 +155,18 @@ Effect ranking_effect(const Ranking *ranking, const View *view, int value, const
     return effect;
 }
 
+// A move is at least as long as its part along the errors.
+static double length_of(Effect effect) {
+    return fmax(sqrt(effect.squares), fabs(effect.along));
+}
+
 double effect_direction(Effect effect) {
-    double cosine = effect.along / sqrt(effect.squares);
-    return isfinite(cosine) ? fmin(cosine, 1) : 0;
+    double cosine = effect.along / length_of(effect);
+    return isfinite(cosine) ? cosine : 0;
 }
 
 // No mistake moves the outputs much farther than their own length, whatever its first order says.
 double effect_penalty(const Ranking *ranking, Effect effect) {
-    double length = fmin(fmax(sqrt(effect.squares), effect.along), ranking->reach);
-    return LENGTH_PENALTY * fabs(log(fmax(length, 1e-9)));
+    double length = fmax(fmin(length_of(effect), 2 * ranking->reach), FLT_EPSILON);
+    return LENGTH_PENALTY * log(fmax(fmax(length / LONGEST, SHORTEST / length), 1));
 }

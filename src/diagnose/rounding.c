@@ -20,7 +20,7 @@ static void round_range(void *state, size_t begin, size_t end) {
     const Job *job = state;
     int dropped = DOUBLE_BITS - job->rounding->bits;
     uint64_t low = ((uint64_t)1 << dropped) - 1;
-    uint64_t half = job->rounding->form == ROUND_TRUNCATED ? 0 : low / 2;
+    uint64_t half = job->rounding->form >= TRUNCATE_FACTORS ? 0 : low / 2;
     Random random = {job->seed + begin};
     if (job->from->data != job->to)
         tensor_read(job->from, begin, end - begin, job->to + begin);
@@ -81,7 +81,7 @@ static bool is_rounded(const Rounding *rounding, const Evaluation *at, const OpC
     const ValueRole *role = &at->schedule->values[call->node->inputs[position]];
     bool alike = role->given || !role->from_data;
     if (has_flag(call->op, OP_MULTIPLIES) && position < 2)
-        return alike || rounding->form >= ROUND_OPERANDS;
+        return alike || (rounding->form >= ROUND_OPERANDS && rounding->form != TRUNCATE_FACTORS);
     return alike && (rounding->form == ROUND_CONSTANTS || rounding->form == ROUND_EVERYTHING);
 }
 
@@ -95,9 +95,11 @@ static bool round_operands(const Rounding *rounding, const Evaluation *at, OpCal
             continue;
         if (!problem && !own && !(own = operator_own_inputs(call)))
             return false;
-        Tensor *operand = problem ? (Tensor *[]){&problem->x, &problem->w, &problem->b}[i] : &own[i];
+        Tensor *operand =
+            problem ? (Tensor *[]){&problem->x, &problem->w, &problem->b}[i] : &own[i];
         Tensor from = *operand;
-        bool folds = rounding->form == ROUND_FOLDED && problem && i == 1 && !problem->plan.transposed;
+        bool folds =
+            rounding->form == ROUND_FOLDED && problem && i == 1 && !problem->plan.transposed;
         double *values = (folds ? tensor_detach : tensor_alloc)(call->scope, operand);
         if (!values)
             return false;

@@ -5,14 +5,15 @@
 
 #include "graph/evaluation.h"
 
-// All but the last round only inputs and constants, which every runtime rounds alike.
+// Every runtime rounds inputs and constants alike. Computed values soon go their own way.
 typedef enum {
-    ROUND_FACTORS,    // of convs and matrix products
-    ROUND_CONSTANTS,  // of every node
-    ROUND_FOLDED,     // factors, with the BatchNormalization after a conv folded into its weights
-    ROUND_TRUNCATED,  // factors, towards zero
+    ROUND_FACTORS,    // the inputs and constants among the factors of convs and matrix products
+    ROUND_CONSTANTS,  // those of every node
+    ROUND_FOLDED,     // as the first, with the BatchNormalization after a conv folded into it
     ROUND_OPERANDS,   // computed factors too
     ROUND_EVERYTHING, // and every constant and result
+    TRUNCATE_FACTORS, // towards zero
+    TRUNCATE_OPERANDS,
     ROUNDING_FORMS,
 } RoundingForm;
 

@@ -2,14 +2,17 @@
 #include "diagnose/queue.h"
 
 // The budget, in evaluations of the model, and at least.
-static const double BUDGET_EVALUATIONS = 90, LEAST_BUDGET = 5e11;
+static const double BUDGET_EVALUATIONS = 130, LEAST_BUDGET = 5e11;
 
 // Shares of what is left when the stage begins.
-static const double WINDOW_SHARE = 0.5, FIRST_SHARE = 0.3, FIT_SHARE = 0.6, LEAD_SHARE = 0.4,
-                    SECOND_SHARE = 0.7, RIVAL_SHARE = 0.1;
+static const double WINDOW_SHARE = 0.5, FIRST_SHARE = 0.25, FIT_SHARE = 0.8, LEAD_SHARE = 0.4,
+                    SECOND_SHARE = 0.5, RIVAL_SHARE = 0.1;
 
-// What a lead leaves of the distance: to be followed early, and to be worth telling of.
-static const double STRONG_LEAD = 0.6, NEAR_LEAD = 0.1;
+// What a lead leaves of the distance: to have work set aside, to be followed early, and to be worth
+// telling of.
+static const double FAIR_LEAD = 0.75, STRONG_LEAD = 0.3, NEAR_LEAD = 0.1;
+
+static const double SUSPICIOUS = 0.35; // an input that is worth a fit even in a large model
 
 static double budget_of(const View *view) {
     return fmax(BUDGET_EVALUATIONS * view->work, LEAST_BUDGET);
@@ -30,7 +33,8 @@ static bool try_narrow(Search *search, View *view) {
     const JudgeOptions *options = view->setup->options;
     Signature signature;
     size_t earlier = search->found->count;
-    if (search->focus.exact || (view->base.count ? options->fixed_tolerance : !!search->focus.causes))
+    if (search->focus.exact ||
+        (view->base.count ? options->fixed_tolerance : !!search->focus.causes))
         return true;
     if (!precision_signature(view, &signature))
         return false;
@@ -52,8 +56,9 @@ static bool follow(Search *search, const View *view, Lead *lead) {
     Queue queue;
     lead->followed = true;
     bool ok = view_derive(view, view->setup, view->weights, &lead->mistake, &second) &&
-              (lead->leaves > STRONG_LEAD / 2 || try_narrow(search, &second));
-    bool is_lone = search->found->products == 1 && suspect_at(view, lead->mistake.variants[0].place).stored;
+              (lead->leaves > STRONG_LEAD || try_narrow(search, &second));
+    bool is_lone =
+        search->found->products == 1 && suspect_at(view, lead->mistake.variants[0].place).stored;
     if (ok && !search->found->count && !is_lone)
         ok = queue_open(search, &second, &queue) && queue_run(&queue);
     view_close(&second);
@@ -64,7 +69,10 @@ static bool follow_leads(Search *search, const View *view, double end, bool earl
     for (size_t i = 0; i < (early ? 1 : LEADS); i++) {
         Lead *lead = &search->leads[i];
         if (lead->mistake.count && !lead->followed && (!early || lead->leaves < STRONG_LEAD) &&
-            is_open(search, end, early ? LEAD_SHARE : i + 1 < LEADS ? SECOND_SHARE : 1) &&
+            is_open(search, end,
+                    early           ? LEAD_SHARE
+                    : i + 1 < LEADS ? SECOND_SHARE
+                                    : 1) &&
             !follow(search, view, lead))
             return false;
     }
@@ -76,31 +84,39 @@ static bool needs_rivals(const Search *search) {
     return found->count && !search->has_rule && found->matches[0].mistake.count;
 }
 
+// The single mistakes, in three stages. Between them come the explanations that are cheap where
+// they apply, and the fits and pairs, which only count if no likely rule does.
+static bool try_singles_and_fits(Search *search, Queue *queue, double end) {
+    View *view = queue->view;
+    if (!queue_run(queue))
+        return false;
+    if (search->found->count)
+        return true;
+    if ((is_open(search, end, 1) && !try_narrow(search, view)) ||
+        !follow_leads(search, view, end, true) ||
+        (is_open(search, end, SECOND_SHARE) && !queue_run(queue)) ||
+        (is_open(search, end, FIT_SHARE) &&
+         !try_fits(search, view, queue->input_suspicion > SUSPICIOUS)))
+        return false;
+    const Lead *lead = &search->leads[0];
+    bool has_lead = lead->mistake.count && !lead->followed && lead->leaves < FAIR_LEAD;
+    bool goes_on = is_open(search, end, has_lead ? LEAD_SHARE : 1) ||
+                   (needs_rivals(search) && begin_stage(search, end, RIVAL_SHARE));
+    return !goes_on || queue_run(queue);
+}
+
 static bool explore(Search *search, View *view, double end) {
+    Found *found = search->found;
     Queue queue;
     for (size_t i = 0; i < LEADS; i++)
         search->leads[i] = (Lead){0};
     if (!begin_stage(search, end, FIRST_SHARE))
         return true;
-    if (!queue_open(search, view, &queue) || !queue_run(&queue))
+    if (!queue_open(search, view, &queue) || !try_singles_and_fits(search, &queue, end))
         return false;
-    bool at_once = search->found->count > 0;
-    if ((is_open(search, end, 1) && !try_narrow(search, view)) ||
-        (is_open(search, end, FIT_SHARE) && !try_fits(search, view)))
-        return false;
-    if (search->found->products > 1 && !follow_leads(search, view, end, true))
-        return false;
-    bool has_lead = search->leads[0].mistake.count && !search->leads[0].followed;
-    if (is_open(search, end, has_lead ? SECOND_SHARE : 1)) {
-        if (!queue_run(&queue))
-            return false;
-    } else if (!at_once && needs_rivals(search) && begin_stage(search, end, RIVAL_SHARE) &&
-               !queue_run(&queue)) {
-        return false;
-    }
-    search->found->exhausted = view == &search->whole && queue_is_empty(&queue);
-    if ((!search->found->count || needs_rivals(search)) &&
-        begin_stage(search, end, search->found->count ? RIVAL_SHARE : SECOND_SHARE) &&
+    found->exhausted = view == &search->whole && queue_is_empty(&queue);
+    if ((!found->count || needs_rivals(search)) &&
+        begin_stage(search, end, found->count ? RIVAL_SHARE : SECOND_SHARE) &&
         !try_pairs(search, view))
         return false;
     return follow_leads(search, view, end, false);
@@ -111,7 +127,7 @@ static bool search_views(Search *search) {
     const Schedule *schedule = &whole->setup->schedule;
     for (size_t node = 0; node < schedule->graph->node_count; node++)
         search->found->products += is_product(schedule, node);
-    search->budget = budget_of(whole);
+    search->budget = search->focus.budget > 0 ? search->focus.budget : budget_of(whole);
     window = (View){0};
     // A lone conv's elements are probed one by one, which costs less still.
     bool ok = search->found->products < 2 || view_of_window(whole, &window);

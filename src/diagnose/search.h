@@ -16,6 +16,7 @@ typedef struct {
     const Causes *causes; // optional: only these
     int node;             // only mistakes that reach this node; or ABSENT
     bool exact;           // no narrower arithmetic
+    double budget;        // in multiply-adds, instead of the usual one; or 0
 } Focus;
 
 // Why mistakes that reproduce the outputs are not named, or are named together.
@@ -28,8 +29,8 @@ typedef enum {
 } Doubt;
 
 typedef struct {
-    Outputs part;  // what was searched: the outputs, or the first inner tensor to diverge
-    bool narrowed; // inner tensors are stored, so `part` shows where the two sides first differ
+    Outputs part;    // what was searched: the outputs, or the first inner tensor to diverge
+    bool narrowed;   // inner tensors are stored, so `part` shows where the two sides first differ
     size_t products; // the convs and matrix products that it depends on
     size_t count;
     Match *matches; // the simplest first

@@ -76,6 +76,9 @@ void view_sketch(const View *view, const Outputs *outputs, size_t rows, double *
 // The gradient at the outputs of a weighted sum of a sketch's rows.
 bool view_seed(Scope *scope, const View *view, const double *of_row, size_t rows, Bindings *seeds);
 
+// Whether every output has its expected shape.
+bool view_is_comparable(const View *view);
+
 // How many expected values have a weight.
 size_t view_value_count(const View *view);
 

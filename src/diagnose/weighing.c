@@ -86,6 +86,13 @@ static double squared_errors(const Output *output, const double *weights) {
     return sum;
 }
 
+bool view_is_comparable(const View *view) {
+    for (size_t i = 0; i < view->outputs.count; i++)
+        if (view->outputs.items[i].state != OUTPUT_COMPARED)
+            return false;
+    return true;
+}
+
 size_t view_value_count(const View *view) {
     size_t count = 0;
     for (size_t i = 0; i < view->setup->stored.count; i++)

@@ -1,5 +1,5 @@
 // Mistakes are planted by building a second, wrong network, never through the table of causes.
-#include "support/network.h"
+#include "support/chain.h"
 
 enum {
     FLIP_FIRST = 1,
@@ -25,14 +25,8 @@ static void round_to_tf32(Tensor tensor) {
 static int add_kernel(Network *network, const char *name, Shape shape, bool flipped, bool tf32) {
     int w = network_weights(network, name, DTYPE_FLOAT32, shape);
     Tensor tensor = network->graph->values[w].declared;
-    size_t taps = (size_t)shape_product(&shape, 2, shape.rank);
-    for (size_t i = 0; flipped && i < tensor_count(&tensor); i++) {
-        double *kernel = values_of(tensor) + i - i % taps, moved = kernel[i % taps];
-        if (i % taps < taps / 2) {
-            kernel[i % taps] = kernel[taps - 1 - i % taps];
-            kernel[taps - 1 - i % taps] = moved;
-        }
-    }
+    if (flipped)
+        flip_kernels(tensor);
     if (tf32)
         round_to_tf32(tensor);
     return w;
@@ -75,26 +69,6 @@ static Model with_wrong_output(Scope *scope, unsigned mistakes) {
     Model right = build(scope, 0), wrong = build(scope, mistakes);
     network_store(&right.network, right.output, network_compute(&wrong.network, wrong.output));
     return right;
-}
-
-// "cause+cause: node node"
-static Snippet first_explanation(const CaseResult *result) {
-    assert_verdict(*result, VERDICT_FAIL);
-    if (!result->explanation_count)
-        return (Snippet){"unexplained"};
-    const Explanation *explanation = &result->explanations[0];
-    Snippet text = snippet_format("%s", explanation->causes[0]);
-    snippet_add(&text, "%s%s:", explanation->cause_count > 1 ? "+" : "",
-                explanation->cause_count > 1 ? explanation->causes[1] : "");
-    for (size_t i = 0; i < explanation->nodes.count; i++)
-        snippet_add(&text, " %s", explanation->nodes.items[i]);
-    return text;
-}
-
-static void assert_explained(Network *network, const char *expected) {
-    CaseResult result = network_judge(network, NULL);
-    Snippet found = first_explanation(&result);
-    assert_string_equal(found.text, expected);
 }
 
 static void names_node_and_cause_from_the_final_output(void **state) {

@@ -1,0 +1,221 @@
+// What the data must show before a cause is named.
+#include "support/chain.h"
+
+#include <string.h>
+
+static const ChainShape DENSE = {.layers = 3, .channels = 4, .side = 10};
+
+static void weights_that_differ_by_any_amount_get_no_cause(void **state) {
+    for (int size = 0; size < 9; size++) {
+        Chain right = chain_build(*state, DENSE), wrong = chain_build(*state, DENSE);
+        perturb(wrong.w[size % 3], 1e-4 * pow(3, size), (uint64_t)size);
+        chain_expect(&right, &wrong);
+        CaseResult result = network_judge(&right.network, NULL);
+        require(text_equal(first_explanation(&result).text, "unexplained"));
+        assert_contains(result.remark, "Ruled out: every listed cause");
+        assert_contains(result.remark, "Next: ");
+        require(!strstr(result.remark, "--precision"));
+    }
+}
+
+// A float32 value agrees in at most 24 bits, and a network's cause needs 30.
+static void one_value_is_too_few_and_four_are_enough(void **state) {
+    ChainShape shape = {.layers = 2, .channels = 6, .side = 5, .classes = 1};
+    Chain one = chain_with_flip(*state, shape, 1);
+    CaseResult result = network_judge(&one.network, NULL);
+    require(!result.explanation_count);
+    assert_contains(result.remark, "too few");
+    assert_contains(result.remark, "larger input of random values");
+    shape.classes = 4;
+    Chain four = chain_with_flip(*state, shape, 1);
+    assert_explained(&four.network, "kernel-flipped: c1");
+}
+
+// The first conv gives x, or x - 100 if its bias of -100 counts twice. Behind the Relu, the last
+// conv then gives its own bias, as it would after any mistake that leaves nothing positive.
+static void a_mistake_is_not_named_for_values_that_any_other_would_give(void **state) {
+    for (int dead = 0; dead <= 1; dead++) {
+        Network networks[2];
+        int y = ABSENT;
+        for (int twice = 0; twice <= 1; twice++) {
+            Network *network = &networks[twice];
+            *network = network_start(*state);
+            double bias = dead ? -100 : -0.5;
+            int x = network_input(
+                network, "x",
+                random_tensor(*state, &network->random, DTYPE_FLOAT32, SHAPE(1, 1, 40)));
+            int lifted =
+                PLAIN_NODE(network, "lift", "Add",
+                           INPUTS(x, network_constant(network, "c", FLOATS(SHAPE(1), -bias))));
+            int w = network_constant(network, "w", FLOATS(SHAPE(1, 1, 1), 1));
+            int b = network_constant(network, "b", FLOATS(SHAPE(1), bias * (1 + twice)));
+            int u = PLAIN_NODE(network, "first", "Conv", INPUTS(lifted, w, b));
+            u = PLAIN_NODE(network, "relu", "Relu", INPUTS(u));
+            y = PLAIN_NODE(network, "last", "Conv",
+                           INPUTS(u, network_weights(network, "v", DTYPE_FLOAT32, SHAPE(5, 1, 3)),
+                                  network_weights(network, "d", DTYPE_FLOAT32, SHAPE(5))));
+            network_output(network, y);
+        }
+        network_store(networks, y, network_compute(&networks[1], y));
+        CaseResult result = network_judge(networks, NULL);
+        assert_verdict(result, VERDICT_FAIL);
+        assert_contains(result.message, dead ? "unexplained" : "Cause: ");
+    }
+}
+
+static bool load_other(Scope *scope, const void *state, size_t index, Case *other) {
+    (void)scope, (void)index;
+    *other = ((const Chain *)state)->network.test_case;
+    other->name = "the_second";
+    return true;
+}
+
+static void a_cause_must_hold_for_the_other_data_sets(void **state) {
+    ChainShape shape = DENSE;
+    shape.input_seed = 7;
+    Chain first = chain_with_flip(*state, DENSE, 1);
+    for (int layer = 1; layer <= 2; layer++) {
+        Chain second = chain_with_flip(*state, shape, layer);
+        JudgeOptions options = judge_defaults();
+        options.others = &(OtherDataSets){1, load_other, &second};
+        CaseResult result = network_judge(&first.network, &options);
+        assert_contains(result.message, layer == 1
+                                            ? "Cause: kernel-flipped in c1"
+                                            : "fits kernel-flipped in c1, but the_second does not");
+        require(result.explanation_count == (layer == 1));
+    }
+}
+
+static void causes_that_the_data_cannot_tell_apart_are_listed_with_what_would(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 2, 2), 3, 5, 7, 9));
+    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 2, 2), 1, 10, 100, 1));
+    int y = NODE(&network, "conv", "Conv", INPUTS(x, w), WITH_INTS("pads", 1, 1, 0, 0));
+    // With equal ends on its diagonal, the kernel is the same flipped as transposed: [1,100;10,1].
+    network_store(&network, y, FLOATS(SHAPE(1, 1, 2, 2), 3, 30 + 5, 300 + 7, 3 + 500 + 70 + 9));
+    CaseResult result = network_judge(&network, NULL);
+    require(result.explanation_count == 2);
+    assert_string_equal(result.explanations[0].causes[0], "kernel-flipped");
+    assert_string_equal(result.explanations[1].causes[0], "kernel-transposed");
+    assert_contains(result.remark, "only other sizes or weights could tell them apart");
+}
+
+static void an_inner_offset_or_scale_is_fitted(void **state) {
+    for (int scaled = 0; scaled <= 1; scaled++) {
+        Chain right = chain_build(*state, DENSE), wrong = chain_build(*state, DENSE);
+        size_t run = tensor_count(&wrong.w[1]) / 4;
+        for (size_t i = 0; scaled && i < 4 * run; i++)
+            values_of(wrong.w[1])[i] *= (double[]){1.25, 0.75, 1.5, 1.125}[i / run];
+        for (size_t i = 0; i < 4; i++)
+            values_of(wrong.b[1])[i] += (double[]){0.25, -0.125, 0.5, 0.0625}[i];
+        chain_expect(&right, &wrong);
+        CaseResult result = network_judge(&right.network, NULL);
+        assert_contains(first_explanation(&result).text,
+                        scaled ? "channels-rescaled: c1" : "bias-extra: c1");
+        const Fit *fit = &result.explanations[0].mistake.variants[0].fit;
+        assert_float_equal(scaled ? fit->scale[2] : fit->offset[2], scaled ? 1.5 : 0.5, 1e-4);
+    }
+}
+
+static void an_input_is_fitted_to_constants_that_no_table_has(void **state) {
+    Chain right = chain_build(*state, DENSE), wrong = chain_build(*state, DENSE);
+    Tensor x = wrong.network.test_case.inputs.items[0].tensor;
+    for (size_t i = 0; i < tensor_count(&x); i++)
+        values_of(x)[i] = values_of(x)[i] * (double[]){1.7, 0.6, 1.3}[i / 100] + 0.3;
+    chain_expect(&right, &wrong);
+    assert_explained(&right.network, "input-rescaled: x");
+}
+
+// Forty outputs hang on four pooled channels, so four offsets in the last conv absorb any fault.
+// With two images they no longer do, and a real offset is told from other weights.
+static void a_fit_that_would_absorb_any_fault_is_not_named(void **state) {
+    for (int trial = 0; trial < 4; trial++) {
+        ChainShape shape = {
+            .layers = 2, .channels = 4, .side = 3, .batch = 1 + trial / 2 * 3, .classes = 40};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        perturb(trial % 2 ? wrong.b[1] : wrong.w[0], 0.5, 1);
+        chain_expect(&right, &wrong);
+        assert_explained(&right.network, trial == 3 ? "bias-extra: c1" : "unexplained");
+    }
+}
+
+static void cut_weights(Chain *chain, int layers, int bits, bool truncate) {
+    for (int layer = 0; layer < layers; layer++)
+        for (size_t i = 0; i < tensor_count(&chain->w[layer]); i++) {
+            int exponent = 0;
+            double *w = &values_of(chain->w[layer])[i];
+            double digits = ldexp(frexp(*w, &exponent), bits);
+            *w = ldexp(truncate ? trunc(digits) : nearbyint(digits), exponent - bits);
+        }
+}
+
+static void a_precision_is_named_on_its_signature_and_not_on_its_size(void **state) {
+    const ChainShape deep = {.layers = 8, .channels = 8, .side = 6};
+    for (int trial = 0; trial < 6; trial++) {
+        int bits = trial % 2 ? 8 : 11, form = trial / 2;
+        Chain right = chain_build(*state, deep), wrong = chain_build(*state, deep);
+        if (form < 2)
+            cut_weights(&wrong, deep.layers, bits, form);
+        for (int layer = 0; form == 2 && layer < deep.layers; layer++)
+            perturb(wrong.w[layer], ldexp(0.5, -bits), (uint64_t)layer);
+        chain_expect(&right, &wrong);
+        JudgeOptions options = judge_defaults();
+        CaseResult result = network_judge(&right.network, &options);
+        assert_verdict(result, VERDICT_FAIL);
+        assert_contains(result.message, form == 2    ? "rounding, but lacks its signature"
+                                        : bits == 11 ? "Cause: precision-tf32"
+                                                     : "Cause: precision-bfloat16");
+    }
+}
+
+// A bias of 0.0005 is lost in bfloat16's noise, but not in float32's.
+static void a_precision_excuses_no_listed_cause(void **state) {
+    JudgeOptions options = judge_defaults();
+    options.precision = PRECISION_BFLOAT16;
+    for (int listed = 0; listed <= 1; listed++) {
+        Chain right = chain_build(*state, DENSE), wrong = chain_build(*state, DENSE);
+        for (size_t i = 0; i < 4; i++) {
+            values_of(right.b[1])[i] = 0.0005 * (double)(i + 1);
+            values_of(wrong.b[1])[i] = listed ? 0 : values_of(right.b[1])[i];
+        }
+        perturb(wrong.w[0], listed ? 0 : 1e-3, 1);
+        chain_expect(&right, &wrong);
+        CaseResult result = network_judge(&right.network, &options);
+        if (listed)
+            assert_contains(first_explanation(&result).text, "bias-dropped: c1");
+        else
+            assert_verdict(result, VERDICT_PASS);
+    }
+}
+
+static void rounding_in_early_tensors_does_not_hide_a_later_fault(void **state) {
+    const ChainShape shape = {.layers = 6, .channels = 4, .side = 8};
+    for (int faulty = 0; faulty <= 1; faulty++) {
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        cut_weights(&wrong, shape.layers, 11, false);
+        if (faulty)
+            flip_kernels(wrong.w[4]);
+        for (int i = 0; i < shape.layers; i++)
+            network_store(&right.network, right.convs[i],
+                          network_compute(&wrong.network, wrong.convs[i]));
+        assert_explained(&right.network,
+                         faulty ? "kernel-flipped+precision-tf32: c4" : "precision-tf32: c0");
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(weights_that_differ_by_any_amount_get_no_cause),
+        SCOPED_TEST(one_value_is_too_few_and_four_are_enough),
+        SCOPED_TEST(a_mistake_is_not_named_for_values_that_any_other_would_give),
+        SCOPED_TEST(a_cause_must_hold_for_the_other_data_sets),
+        SCOPED_TEST(causes_that_the_data_cannot_tell_apart_are_listed_with_what_would),
+        SCOPED_TEST(an_inner_offset_or_scale_is_fitted),
+        SCOPED_TEST(an_input_is_fitted_to_constants_that_no_table_has),
+        SCOPED_TEST(a_fit_that_would_absorb_any_fault_is_not_named),
+        SCOPED_TEST(a_precision_is_named_on_its_signature_and_not_on_its_size),
+        SCOPED_TEST(a_precision_excuses_no_listed_cause),
+        SCOPED_TEST(rounding_in_early_tensors_does_not_hide_a_later_fault),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
