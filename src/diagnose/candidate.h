@@ -93,7 +93,7 @@ bool keep_match(Search *search, const Match *match);
 bool rank_matches(Search *search);
 
 // fit.c: fits a scale and an offset to each channel of an input or of an inner conv.
-bool try_fits(Search *search, View *view, bool suspects_input);
+bool try_fits(Search *search, View *view);
 
 // pairs.c: tries two causes at a time in a lone conv.
 bool try_pairs(Search *search, View *view);

@@ -14,7 +14,7 @@ static const double ROWS_PER_UNKNOWN = 1.25;
 static const double PROMISING = 0.8;     // the share of the errors that the first order leaves
 static const double AS_GOOD = 2;         // a fit of fewer unknowns goes first within this factor
 static const double LINEAR_LIMIT = 1e-3; // below this share, the first order tells nothing apart
-static const double DIFFERENCE_STEP = 1e-5, SMALL_DECOY = 1e-3;
+static const double SMALL_DECOY = 1e-3;
 static const double PROGRESS = 0.7;    // what a step, or a new Jacobian, must leave at most
 static const double DECOY_MARGIN = 10; // a decoy must leave this many times what the fit does
 
@@ -106,18 +106,23 @@ static bool replay_fit(const Fitter *fitter, const Fitting *fitting, const doubl
     return ok;
 }
 
-// The Jacobian by differences, where the outputs have made `move`.
+// The Jacobian by differences, where the outputs have made `move` and are that far off. An input is
+// so far from linear that a step of about the size that is left serves better than a tangent.
 static bool differentiate(const Fitter *fitter, Fitting *fitting, double *unknowns,
-                          const double *move) {
+                          const double *move, double distance) {
+    static const double LEAST_STEP = 1e-5, STEP_PER_NOISE = 1e-4, LARGEST_STEP = 0.25;
+    double step = fitting->variant.place.kind == AT_INPUT
+                      ? fmin(fmax(STEP_PER_NOISE * distance, LEAST_STEP), LARGEST_STEP)
+                      : LEAST_STEP;
     for (size_t i = 0; i < fitting->unknowns && search_goes_on(fitter->search); i++) {
         double *column = fitting->jacobian + i * fitting->rows, before = unknowns[i];
-        unknowns[i] += DIFFERENCE_STEP;
+        unknowns[i] += step;
         bool ok = replay_fit(fitter, fitting, unknowns, (Hook){0}, column, NULL);
         unknowns[i] = before;
         if (!ok)
             return false;
         for (size_t row = 0; row < fitting->rows; row++)
-            column[row] = (column[row] - move[row]) / DIFFERENCE_STEP;
+            column[row] = (column[row] - move[row]) / step;
     }
     return true;
 }
@@ -239,7 +244,7 @@ static bool iterate(const Fitter *fitter, Fitting *fitting, Iteration *it) {
             return true;
         at_jacobian = it->distance;
         slow = 0;
-        if (!differentiate(fitter, fitting, it->unknowns, it->move))
+        if (!differentiate(fitter, fitting, it->unknowns, it->move, it->distance))
             return false;
     }
     return true;
@@ -324,7 +329,8 @@ static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
             continue;
         any = true;
         fitting->jacobian = scope_alloc(fitter->scope, rows * fitting->unknowns, sizeof(double));
-        if (!fitting->jacobian || (!sweeps && !differentiate(fitter, fitting, step, zeros)))
+        if (!fitting->jacobian ||
+            (!sweeps && !differentiate(fitter, fitting, step, zeros, fitter->view->distance)))
             return false;
     }
     if (!errors || (any && sweeps && !sweep_rows(fitter, rows)))
@@ -356,14 +362,11 @@ static size_t rows_needed(const Fitter *fitter, size_t most) {
     return rows;
 }
 
-static bool try_passes(Fitter *fitter, bool suspects_input) {
-    enum { EVALUATIONS_TO_SPARE = 100 };
+static bool try_passes(Fitter *fitter) {
     static const double SWEEPING_SHARE = 0.7; // the rest is for iterating
     Search *search = fitter->search;
     size_t values = (size_t)min_i64((int64_t)view_value_count(fitter->view), MOST_ROWS), done = 0;
-    bool spare = search->limit - search->spent > EVALUATIONS_TO_SPARE * fitter->view->work;
-    if ((suspects_input || spare) &&
-        !try_pass(fitter, AT_INPUT, 0, (size_t)min_i64((int64_t)values, 4 * FIRST_ROWS)))
+    if (!try_pass(fitter, AT_INPUT, 0, (size_t)min_i64((int64_t)values, 4 * FIRST_ROWS)))
         return false;
     for (size_t most = FIRST_ROWS; most <= MOST_ROWS && !search->found->count; most *= 4) {
         double affordable =
@@ -380,7 +383,7 @@ static bool try_passes(Fitter *fitter, bool suspects_input) {
     return true;
 }
 
-bool try_fits(Search *search, View *view, bool suspects_input) {
+bool try_fits(Search *search, View *view) {
     for (size_t i = 0; i < view->outputs.count; i++) {
         const Output *output = &view->outputs.items[i];
         if (output->state != OUTPUT_COMPARED || output->history.quantized)
@@ -389,6 +392,5 @@ bool try_fits(Search *search, View *view, bool suspects_input) {
     Scope scratch = scope_open(search->scope->context);
     Fitter fitter = {&scratch, search, .view = view};
     return end_attempt(search, &scratch,
-                       list_fittings(&fitter) &&
-                           (!fitter.count || try_passes(&fitter, suspects_input)));
+                       list_fittings(&fitter) && (!fitter.count || try_passes(&fitter)));
 }

@@ -13,7 +13,9 @@ enum { CLEARING_DECOYS = 4, MEASURING_DECOYS = 4, LEAST_ROWS_TO_CLEAR = 24 };
 
 static const double LARGEST_ERROR = 0.25; // of the outputs: beyond any rounding
 static const double LEAST_COSINE = 0.35;  // the weights make at least an eighth of the variance
-static const double LEAST_SIGMAS = 4;     // by which that cosine must be beyond chance
+static const double LEAST_LIKENESS = 0.1;
+static const double LEAST_TRUNCATED = 0.65; // any loss of signal is somewhat like truncation
+static const double LEAST_SIGMAS = 4;       // by which that cosine must be beyond chance
 static const double SIGMAS_IF_SHRUNK = 1;
 static const double SLOPE_RANGE = 2.5;    // the errors hold the weights' errors once, within this
 static const double SIZE_RANGE = 4;       // and are at most this many times as large
@@ -112,28 +114,52 @@ static bool is_beyond_chance(const Errors *errors, Rounding rounding, double *mo
     return true;
 }
 
-static bool is_reproduced(const Errors *errors, const double *move) {
+// The share of the errors that the move leaves.
+static double left_by(const Errors *errors, const double *move) {
     double left = 0;
     for (size_t i = 0; i < errors->rows; i++)
         left += pow(errors->errors[i] - move[i], 2);
-    return left < REPRODUCED * REPRODUCED * dot(errors->errors, errors->errors, errors->rows);
+    return sqrt(left / dot(errors->errors, errors->errors, errors->rows));
 }
 
-// `size` is that of the errors, in those of the first form.
-static bool bears_signature(const Errors *errors, int bits, double size, bool *bears) {
-    for (RoundingForm form = 0; !*bears && form < ROUNDING_FORMS; form++) {
+// Each form but the first of its kind only adds to that one, which must show some likeness.
+static bool is_worth_replaying(const Errors *errors, RoundingForm form, double size,
+                               double likeness) {
+    const Graph *graph = errors->view->setup->graph;
+    if (form < TRUNCATE_FACTORS && size > 2 * SIZE_RANGE && isfinite(size))
+        return false;
+    for (size_t node = 0; form == ROUND_FOLDED && node < graph->node_count; node++)
+        if (node_is(&graph->nodes[node], "BatchNormalization"))
+            return true;
+    if (form == ROUND_FACTORS || form == TRUNCATE_FACTORS)
+        return true;
+    return form != ROUND_FOLDED &&
+           (isinf(size) ||
+            likeness >= (form < TRUNCATE_FACTORS ? LEAST_LIKENESS : LEAST_TRUNCATED));
+}
+
+// `size` is that of the errors, in those of the first form. Only the nearest form meets the decoys.
+static bool bears_signature(const Errors *errors, int bits, double size, double *first_move,
+                            bool *bears) {
+    Rounding best = {0};
+    double *best_move = NULL, least = INFINITY, likeness = 0;
+    for (RoundingForm form = 0; form < ROUNDING_FORMS; form++) {
         Rounding rounding = {bits, .form = form};
-        if (size > 2 * SIZE_RANGE && isfinite(size) && form < TRUNCATE_FACTORS)
+        if (!is_worth_replaying(errors, form, size, likeness))
             continue;
-        double *move = move_of(errors, rounding);
+        double *move = form == ROUND_FACTORS && first_move ? first_move : move_of(errors, rounding);
         if (!move)
             return false;
-        *bears = errors->rows > 1 && is_reproduced(errors, move);
-        if (!*bears && follows(errors->errors, move, errors->rows) &&
-            !is_beyond_chance(errors, rounding, move, bears))
-            return false;
+        double agreement = cosine(errors->errors, move, errors->rows), left = left_by(errors, move);
+        likeness = form == ROUND_FACTORS || form == TRUNCATE_FACTORS ? agreement : likeness;
+        if ((*bears = errors->rows > 1 && left < REPRODUCED))
+            return true;
+        if (left < least && follows(errors->errors, move, errors->rows) &&
+            (form < TRUNCATE_FACTORS || agreement >= LEAST_TRUNCATED)) {
+            best = rounding, best_move = move, least = left;
+        }
     }
-    return true;
+    return !best_move || is_beyond_chance(errors, best, best_move, bears);
 }
 
 // Whether the outputs have their shapes, and errors small enough for any rounding.
@@ -176,7 +202,7 @@ static bool find_signature(Scope *scope, View *view, Signature *signature) {
         if (size >= 1 / SLOPE_RANGE && size <= SIZE_RANGE && !signature->sized_as)
             signature->sized_as = precision;
         if (size >= 1 / SIZE_RANGE && (size <= SIZE_RANGE * TRUNCATION_GAIN || isinf(size)) &&
-            !bears_signature(&errors, bits_of(precision), size, &bears))
+            !bears_signature(&errors, bits_of(precision), size, i == first ? move : NULL, &bears))
             return false;
         signature->signed_by = bears ? precision : PRECISION_DECLARED;
         size /= 1 << (HALF_BITS - BFLOAT16_BITS);

@@ -47,7 +47,8 @@ bool queue_variant(Queue *queue, Entry entry) {
 // Different mistakes in one place move the outputs in similar ways, so the commonest variants of
 // every suspect show where to look for the rarer ones.
 static bool queue_suspect(Queue *queue, Suspect *suspect, int rarity) {
-    double score = suspect->suspicion - 2 * rarity;
+    bool cheap = suspect->place.kind != AT_NODE && queue->ranking.along && rarity < RAREST;
+    double score = cheap ? 2 : rarity ? suspect->suspicion - 2 * rarity : 1;
     return rarity > RAREST ||
            push(&queue->view->scope, &queue->to_score, (Entry){.suspect = suspect, rarity, score});
 }

@@ -35,7 +35,6 @@ typedef struct {
     size_t unscored[RAREST + 1]; // suspects
     int rarity;                  // that was scored last
     double scoring, replaying;   // work
-    double input_suspicion;
 } Queue;
 
 // It lives as long as the view.

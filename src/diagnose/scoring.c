@@ -4,9 +4,12 @@
 #include "graph/ops/vector.h"
 
 // Scores are cosines, less penalties. These stand in where the first order says little or nothing.
-static const double USUAL_SCORE = 0.5;   // an input's commonest variants, which need no ranking
+static const double USUAL_SCORE = 0.65;  // an input's commonest variants, which need no ranking
 static const double COMMON_SCORE = 0.35; // its others, and those of every node
 static const double UNKNOWN_SCORE = 0.2; // another shape, or no gradient
+
+// Pixels are farthest from the outputs, so the first order overrates their changes most.
+static const double INPUT_OVERRATED = 3, RARER_INPUT = 0.1;
 
 // Past these, a forward variant's number means different things in different nodes.
 enum { SHARED_VARIANTS = 32 };
@@ -126,8 +129,6 @@ static bool find_effect(Scope *scope, Queue *queue, Suspect *suspect, Binding ch
         return false;
     *effect = ranking_effect(&queue->ranking, queue->view, changed.value, &changed.tensor);
     suspect->suspicion = fmax(suspect->suspicion, fabs(effect_direction(*effect)));
-    if (suspect->place.kind == AT_INPUT)
-        queue->input_suspicion = fmax(queue->input_suspicion, suspect->suspicion);
     return true;
 }
 
@@ -135,9 +136,17 @@ static double score_of(const Queue *queue, const Entry *entry, const Effect *eff
     switch (entry->variant.place.kind) {
     case AT_OUTPUT: return 1; // its replay computes no node
     case AT_INPUT:
-        if (!entry->rarity && entry->variant.cause != cause_find("input-rescaled"))
-            return USUAL_SCORE;
-        return common_score(queue, entry->rarity, effect);
+        if (!effect)
+            return common_score(queue, entry->rarity, NULL);
+        Effect damped = {effect->along / INPUT_OVERRATED,
+                         effect->squares / pow(INPUT_OVERRATED, 2)};
+        double least = !entry->rarity && entry->variant.cause != cause_find("input-rescaled")
+                           ? USUAL_SCORE
+                       : entry->rarity < 2 ? COMMON_SCORE - RARER_INPUT * entry->rarity
+                                           : 0;
+        return fmax(effect_direction(*effect), least) -
+               fmin(effect_penalty(&queue->ranking, *effect),
+                    effect_penalty(&queue->ranking, damped));
     default:
         return effect ? effect_direction(*effect) - effect_penalty(&queue->ranking, *effect)
                       : UNKNOWN_SCORE;

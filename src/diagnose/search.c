@@ -12,8 +12,6 @@ static const double WINDOW_SHARE = 0.5, FIRST_SHARE = 0.25, FIT_SHARE = 0.8, LEA
 // telling of.
 static const double FAIR_LEAD = 0.75, STRONG_LEAD = 0.3, NEAR_LEAD = 0.1;
 
-static const double SUSPICIOUS = 0.35; // an input that is worth a fit even in a large model
-
 static double budget_of(const View *view) {
     return fmax(BUDGET_EVALUATIONS * view->work, LEAST_BUDGET);
 }
@@ -95,8 +93,7 @@ static bool try_singles_and_fits(Search *search, Queue *queue, double end) {
     if ((is_open(search, end, 1) && !try_narrow(search, view)) ||
         !follow_leads(search, view, end, true) ||
         (is_open(search, end, SECOND_SHARE) && !queue_run(queue)) ||
-        (is_open(search, end, FIT_SHARE) &&
-         !try_fits(search, view, queue->input_suspicion > SUSPICIOUS)))
+        (is_open(search, end, FIT_SHARE) && !try_fits(search, view)))
         return false;
     const Lead *lead = &search->leads[0];
     bool has_lead = lead->mistake.count && !lead->followed && lead->leaves < FAIR_LEAD;
