@@ -45,6 +45,7 @@ static bool run_check(Scope *scope, Invocation *invocation) {
     if (!reporting)
         return false;
     task.sink = reporting_sink(reporting);
+    task.awaited = reporting_awaited(reporting);
     signals_outlast_lost_pages();
     RunResult run = {0};
     bool completed = task_check(scope, &task, &run);

@@ -11,7 +11,7 @@ struct Reporting {
     Invocation *invocation;
     ReportOptions options;
     const Baseline *baseline;
-    bool begun; // the text has shown the beginning of the next case
+    bool begun;           // the text has shown the beginning of the next case
     Context sink_context; // the sink may be called from any thread
 };
 
@@ -101,7 +101,8 @@ static bool accept_result(void *listener, CaseResult *result, bool more) {
     Scope scope = scope_open(&reporting->sink_context);
     bool ok = !reporting->baseline || baseline_mark(&scope, reporting->baseline, result);
     if (ok && reporting->invocation->format == FORMAT_TEXT)
-        ok = (reporting->begun ? text_finish_failure : text_report_case)(&scope, console_output(console), result, &reporting->options) &&
+        ok = (reporting->begun ? text_finish_failure : text_report_case)(
+                 &scope, console_output(console), result, &reporting->options) &&
              (more || console_flush(&scope, console));
     reporting->begun = false;
     scope_close(&scope);
@@ -122,6 +123,10 @@ ResultSink reporting_sink(Reporting *reporting) {
     // Whether a baseline knows a failure depends on its cause.
     bool at_once = reporting->invocation->format == FORMAT_TEXT && !reporting->baseline;
     return (ResultSink){accept_result, reporting, {at_once ? show_failure : NULL, reporting}};
+}
+
+CaseNames reporting_awaited(const Reporting *reporting) {
+    return reporting->baseline ? baseline_compared(reporting->baseline) : (CaseNames){0};
 }
 
 static bool write_report_file(Scope *scope, const char *path, const RunResult *run,

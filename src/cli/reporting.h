@@ -13,6 +13,9 @@ Reporting *reporting_start(Scope *scope, Invocation *invocation, bool grouped);
 // Marks known cases, and prints text as it comes. Every result must pass through it, in place.
 ResultSink reporting_sink(Reporting *reporting);
 
+// The cases that have expected outputs in the baseline.
+CaseNames reporting_awaited(const Reporting *reporting);
+
 // Takes what the task returned. Writes every report and sets the invocation's status.
 bool reporting_finish(Scope *scope, Reporting *reporting, bool completed, const RunResult *run);
 

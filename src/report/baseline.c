@@ -14,23 +14,15 @@ static const double ORDER_OF_MAGNITUDE = 10;
 struct Baseline {
     json_t *cases;    // by case_key
     json_t *compared; // by plain_path, then by name: the cases that had stored outputs
+    CaseNames names;  // of the same
 };
 
 static const char *text_member(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
 
-// Of the first `length` bytes. "./models/" and "models" are one path.
-static char *plain_path(Scope *scope, const char *path, size_t length) {
-    for (; length >= 2 && strncmp(path, "./", 2) == 0; length -= 2)
-        path += 2;
-    length -= length && path[length - 1] == '/';
-    return text_format(scope, "%.*s", length == 1 && *path == '.' ? 0 : (int)length, path);
-}
-
 static char *path_of(Scope *scope, const json_t *entry) {
-    const char *path = text_member(entry, "path");
-    return plain_path(scope, path, strlen(path));
+    return path_plain(scope, text_member(entry, "path"));
 }
 
 static char *case_key(Scope *scope, const char *path, const json_t *entry) {
@@ -56,7 +48,13 @@ static json_t *load_report(Scope *scope, const char *path) {
     return report && json_keep(scope, report) ? report : NULL;
 }
 
-static bool note_compared(Baseline *baseline, const char *path, json_t *entry) {
+static bool note_compared(Scope *scope, Baseline *baseline, const char *path, json_t *entry) {
+    if (json_object_get(json_object_get(baseline->compared, path), text_member(entry, "name")))
+        return true;
+    CaseName *added = APPEND(scope, baseline->names.items, baseline->names.count);
+    if (!added)
+        return false;
+    *added = (CaseName){path, text_member(entry, "name")};
     return (json_object_get(baseline->compared, path) ||
             json_object_set_new(baseline->compared, path, json_object()) == 0) &&
            json_object_set(json_object_get(baseline->compared, path), text_member(entry, "name"),
@@ -76,9 +74,8 @@ static bool index_cases(Scope *scope, const json_t *report, Baseline *baseline) 
             return fail(scope, ERROR_INPUT, "cases[%zu] lacks its path, name or verdict", i);
         const char *path = path_of(scope, entry), *key = case_key(scope, path, entry);
         if (!key || json_object_set(baseline->cases, key, entry) != 0 ||
-            (size_of(entry, "outputs") && !note_compared(baseline, path, entry)))
+            (size_of(entry, "outputs") && !note_compared(scope, baseline, path, entry)))
             return fail(scope, ERROR_LIMIT, "out of memory");
-        scope_free(path);
         scope_free(key);
     }
     return true;
@@ -95,6 +92,10 @@ Baseline *baseline_read(Scope *scope, const char *path) {
         return baseline;
     error_locate(scope, "%s", path);
     return NULL;
+}
+
+CaseNames baseline_compared(const Baseline *baseline) {
+    return baseline->names;
 }
 
 // Whether an object in the list agrees with `item` on both members.
@@ -204,27 +205,47 @@ static bool no_new_finding(const json_t *before, const json_t *now) {
     return true;
 }
 
-// For a valid case that the baseline does not have as such. Without its data, a case folder goes by
-// its model's path, and a model's case has no name.
+// For a case without outputs that the baseline does not have as such. Without its data, a case
+// folder goes by its model's path, and a model's case has no name.
 static bool notice_lost_data(Scope *scope, const Baseline *baseline, const char *path,
                              const char *name, CaseResult *result) {
     const char *slash = strrchr(path, '/');
-    const char *folder = plain_path(scope, path, slash ? (size_t)(slash - path) : 0);
+    const char *folder = text_format(scope, "%.*s", slash ? (int)(slash - path) : 0, path);
     if (!folder)
         return false;
     const json_t *here = json_object_get(baseline->compared, path);
     if (!here && !*name)
         here = json_object_get(baseline->compared, folder);
     if (*name ? json_object_get(here, name) != NULL : json_object_size(here) > 0) {
-        result->verdict = VERDICT_UNCHECKED;
         result->message =
-            "The baseline has expected outputs for this case, and now there are none.";
+            result->verdict == VERDICT_SKIPPED
+                ? "The baseline has expected outputs for this case, and now the model has no "
+                  "convolution."
+                : "The baseline has expected outputs for this case, and now there are none.";
+        result->verdict = VERDICT_UNCHECKED;
     }
     return true;
 }
 
+// Outputs are counted, since an exporter may rename them.
+static bool notice_lost_outputs(Scope *scope, const Baseline *baseline, CaseResult *result) {
+    const char *path = path_plain(scope, result->path);
+    if (!path)
+        return false;
+    const json_t *before = json_object_get(json_object_get(baseline->compared, path), result->name);
+    if (result->output_count < size_of(before, "outputs")) {
+        result->verdict = VERDICT_UNCHECKED;
+        result->message = "The expected outputs agree, but the baseline has more of them.";
+    }
+    scope_free(path);
+    return true;
+}
+
 bool baseline_mark(Scope *scope, const Baseline *baseline, CaseResult *result) {
-    if (!case_needs_attention(result) && result->verdict != VERDICT_VALID)
+    bool compares_nothing = result->verdict == VERDICT_VALID || result->verdict == VERDICT_SKIPPED;
+    if (result->verdict == VERDICT_PASS && !notice_lost_outputs(scope, baseline, result))
+        return false;
+    if (!case_needs_attention(result) && !compares_nothing)
         return true;
     Scope scratch = scope_open(scope->context);
     json_t *now = json_of_case(result);
@@ -235,7 +256,7 @@ bool baseline_mark(Scope *scope, const Baseline *baseline, CaseResult *result) {
                     no_new_finding(before, now) &&
                     (result->verdict != VERDICT_ERROR ||
                      same_words(text_member(before, "message"), text_member(now, "message")));
-    bool ok = key && (before || result->verdict != VERDICT_VALID ||
+    bool ok = key && (before || !compares_nothing ||
                       notice_lost_data(&scratch, baseline, path, text_member(now, "name"), result));
     scope_close(&scratch);
     return ok;

@@ -140,7 +140,8 @@ static bool write_in_full(Scope *scope, Writer *writer, const CaseResult *result
 // A file that changed during the search makes an error of the failure.
 bool text_finish_failure(Scope *scope, Writer *writer, const CaseResult *result,
                          const ReportOptions *options) {
-    return (result->verdict == VERDICT_FAIL ? write_rest : write_in_full)(scope, writer, result, options);
+    return (result->verdict == VERDICT_FAIL ? write_rest : write_in_full)(scope, writer, result,
+                                                                          options);
 }
 
 static void write_in_brief(Writer *writer, const CaseResult *result) {
@@ -265,7 +266,8 @@ void text_report_end(Writer *writer, const RunResult *run, const ReportOptions *
                                    [STATUS_ERROR] = STYLE_BAD,
                                    [STATUS_UNCHECKED] = STYLE_WARN};
     Status status = run_status(run, options->strict);
-    if (options->quiet && status == STATUS_OK && !run->left_out.broken_links)
+    if (options->quiet && status == STATUS_OK && !run->left_out.broken_links &&
+        !run->left_out.stray_tensors)
         return;
     for (size_t i = 0; i < run->group_count; i++)
         write_group(writer, run, &run->groups[i]);

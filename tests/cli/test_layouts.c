@@ -114,6 +114,9 @@ static void files_that_plainly_fit_are_the_data(void **state) {
         {"data/{x.npy=X,y.npy=GOOD} test/{x.npy=X2,y.npy=GOOD2}", .verdicts = "pass pass"},
         {"inputs/{0.npy=X,1.npy=X2} outputs/{0.npy=GOOD,1.npy=GOOD2}", .verdicts = "pass pass"},
         {"{cat_in.npy=X,dog_in.npy=X2,cat_out.npy=GOOD,dog_out.npy=GOOD}", .verdicts = "pass fail"},
+        {"test_data_set_0/{input.npy=X,output.npy=GOOD}", .verdicts = "pass"},
+        {"test_data_set_0/{x.npy=X,y.npy=BAD}", "fail", .arguments = "test_data_set_0"},
+        {"test_data_set_0/{input_0.npy=X,expected.npz=BADZ}", .verdicts = "fail"},
         {"golden/test_data_set_0/{input_0.pb=XPB,output_0.npy=BAD}", .verdicts = "fail"},
         {"x.npy=X {y,expected}.npy=GOOD ref/{x.npy=X2,y.npy=GOOD2}", .verdicts = "pass pass pass"},
         {"test_{in.npy=X,out.npy=GOOD} dummy_{in.npy=X2,out.npy=GOOD2}", .verdicts = "pass pass"},
@@ -157,6 +160,9 @@ static void other_files_are_named(void **state) {
         {"a.npy=X b.npy=X2 expected.npy=GOOD", .verdicts = "unchecked+."},
         {"input.npy=X output.npy=GOOD conv1_output.npy=BAD", .verdicts = "pass+"},
         {"test_data_set_0/{input_0.npy=X,output_0.npy=GOOD,b.npy=BAD}", "pass.", .said = "b.npy"},
+        {"test_data_set_0/{x.npy=X,y.npy=GOOD,gpu/y.npy=BAD}", "pass.", .said = "gpu/"},
+        {"test_data_set_0/{x.npy=X,y.npy=GOOD,output_mean.npy=BAD}", "pass.", .said = "_mean.npy"},
+        {"test_data_set_0/{x.npy=X,y.npy=GOOD,expected.npy=BAD}", .verdicts = "error"},
         {"m.onnx=TWO x.npy=X out_{a.npy=NEG,b.npy=GOOD}", .verdicts = "unchecked+."},
         {"m.onnx=RELU output.npy=BAD", .verdicts = "skipped"},
         {"out/conv_0_{input.npy=X,output.npy=BAD}", .verdicts = "valid"},
@@ -276,6 +282,45 @@ static void a_baseline_notices_lost_data(void **state) {
     }
 }
 
+static void quiet_still_counts_data_that_has_lost_its_model(void **state) {
+    assert_contains(run_in(*state, make_pieces(*state), "a/m.onnx=NET {a,b}/{x.npy=X,y.npy=GOOD}",
+                           "convcheck . -q")
+                        .output,
+                    "2 tensor files with no model near");
+}
+
+static void a_baseline_notices_lost_cases(void **state) {
+    static const char FILES[] = "a/m.onnx=NET a/test_data_set_{0,1}/{x.npy=X,y.npy=GOOD} "
+                                "b/two.onnx=TWO b/{x.npy=X,scores.npy=GOOD,boxes.npy=NEG}";
+    static const char *const ROWS[][3] = {
+        {"true", "./a/ b", "pass pass pass"},
+        {"rm -r a/test_data_set_1", ".", "pass pass unchecked"},
+        {"rm -r a/test_data_set_?", ".", "unchecked pass"},
+        {"rm -r a", ".", "pass unchecked unchecked"},
+        {"rm b/two.onnx", ".", "pass pass unchecked"},
+        {"rm b/scores.npy", ".", "pass pass unchecked"},
+        {"cp $PIECES/RELU a/m.onnx", ".", "unchecked unchecked pass"},
+        {"echo >a/m.onnx", ".", "error pass"},
+        {"rm -r a", "b", "pass"},
+        {"rm -r a", ". --exclude a", "pass"},
+        {"true", ". --exclude m.onnx", "pass"},
+        {"true", ". --exclude b", "pass pass"},
+        {"true", "a/m.onnx", "pass pass"}};
+    static const char SCRIPT[] = "convcheck . --format json >k.json; PIECES='%s'; %s\n"
+                                 "convcheck %s --baseline k.json --format json";
+    const char *pieces = make_pieces(*state);
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        const char *script = text_format(*state, SCRIPT, pieces, ROWS[i][0], ROWS[i][1]);
+        assert_string_equal(verdicts(*state, run_in(*state, pieces, FILES, script)), ROWS[i][2]);
+    }
+    assert_string_equal(run_in(*state, pieces, FILES,
+                               "convcheck ./a ./b --format json >k.json; rm -r a/*_1 b/*\n"
+                               "for i in 1 2 3; do convcheck a b --baseline k.json --shard $i/3; "
+                               "done | grep -c 'it is gone'")
+                            .output,
+                        "2\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(files_that_plainly_fit_are_the_data),
@@ -288,6 +333,8 @@ int main(void) {
         SCOPED_TEST(the_summary_counts_what_is_left_out),
         SCOPED_TEST(the_hook_refuses_only_what_is_wrong),
         SCOPED_TEST(a_baseline_notices_lost_data),
+        SCOPED_TEST(a_baseline_notices_lost_cases),
+        SCOPED_TEST(quiet_still_counts_data_that_has_lost_its_model),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

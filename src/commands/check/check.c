@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "commands/check/batch.h"
+#include "commands/check/lost.h"
 #include "commands/check/omissions.h"
 #include "graph/ops/conv.h"
 
@@ -73,10 +74,11 @@ static bool check_case(const void *state, size_t index, Collector *collector) {
     Case test_case = {.path = job->source->path, .name = name, .graph = job->open.graph};
     bool skipped = test_case.graph && !options.all && !may_have_conv(test_case.graph);
     CaseResult result;
-    bool judged = (skipped || source_load_case(&scratch, &job->open, index, &test_case)) &&
-                  judge_case_showing(&holder, &test_case, &options, collector->sink.on_failure, &result) &&
-                  record_omissions(&holder, &job->options, &test_case,
-                                   index ? &(UnusedFiles){0} : &job->open.unused, &result);
+    bool judged =
+        (skipped || source_load_case(&scratch, &job->open, index, &test_case)) &&
+        judge_case_showing(&holder, &test_case, &options, collector->sink.on_failure, &result) &&
+        record_omissions(&holder, &job->options, &test_case,
+                         index ? &(UnusedFiles){0} : &job->open.unused, &result);
     MappedFiles own = {0};
     judged &= files_unchanged(&scratch, &job->files) && files_list_mapped(&scratch, &own) &&
               files_unchanged(&scratch, &own);
@@ -131,5 +133,6 @@ bool task_check(Scope *scope, const CheckTask *task, RunResult *run) {
     run->left_out = tree.sources.left_out;
     Collector collector = {scope, run, .sink = task->sink};
     return batch_run(&(Batch){tree.sources.count, check_source, is_large_source, &tree},
-                     &collector);
+                     &collector) &&
+           collect_lost_cases(task, &tree.sources, &collector);
 }

@@ -21,7 +21,8 @@ typedef struct {
     bool (*adjust)(Scope *scope, const void *settings, const Source *source, CaseOptions *options);
     const void *settings;
     Shard shard;
-    ResultSink sink;        // optional
+    CaseNames awaited; // with plain paths; one that the run does not meet is unchecked
+    ResultSink sink;   // optional
 } CheckTask;
 
 // A bad case becomes a result. Fails only if cancelled, stopped by the sink or out of memory;

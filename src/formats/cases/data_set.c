@@ -4,6 +4,7 @@
 #include "formats/cases/name_list.h"
 #include "formats/cases/nearby.h"
 #include "formats/cases/trace_file.h"
+#include "formats/cases/words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -112,8 +113,30 @@ static bool same_position(const Entry *a, const Entry *b) {
     return !first || !second || strtoull(first + 1, NULL, 10) == strtoull(second + 1, NULL, 10);
 }
 
+// In a data set that numbers no file of a side, the only one whose name says that side, or NULL.
+static const Entry *unnumbered_file(const Folder *folder, Side side) {
+    if (folder->counts[ENTRY_MODEL] ||
+        folder->counts[side == SIDE_INPUTS ? ENTRY_INPUTS : ENTRY_OUTPUTS])
+        return NULL;
+    const Entry *found = NULL;
+    for (const Entry *entry = folder->entries; entry < folder->entries + folder->count; entry++) {
+        Role role = {0};
+        role_read(&role, words_of_path(entry->name).text);
+        if (!entry_holds_tensors(entry) || !role.sure || role.doubtful || role.side != side ||
+            is_a_convs_tensor(entry->name))
+            continue;
+        if (found)
+            return NULL;
+        found = entry;
+    }
+    return found;
+}
+
 static bool offer_folder(Scope *scope, const Graph *graph, Side side, const Folder *folder,
                          Offers *offers) {
+    const Entry *only = unnumbered_file(folder, side);
+    if (only)
+        return offer_file(scope, graph, side, only->path, offers);
     const Entry *previous = NULL;
     for (size_t i = 0; i < folder->count; i++) {
         const Entry *entry = &folder->entries[i];
@@ -153,11 +176,19 @@ static bool offer_pieces(Scope *scope, const Graph *graph, Side side, const Data
 
 // Those beside a model are looked at with the other files near it.
 static void list_other_files(const Folder *folder, const char *trace, NameList *unused) {
+    const Entry *input = unnumbered_file(folder, SIDE_INPUTS);
+    const Entry *output = unnumbered_file(folder, SIDE_OUTPUTS);
     for (size_t i = 0; !folder->counts[ENTRY_MODEL] && i < folder->count; i++) {
         const Entry *entry = &folder->entries[i];
-        if ((entry->kind == ENTRY_ARCHIVE || entry->kind == ENTRY_TENSOR) &&
-            !is_a_convs_tensor(entry->name) && !is_a_traces_file(entry->path, entry->name, trace))
-            name_list_add(unused, entry->name);
+        bool is_folder = entry->kind == ENTRY_FOLDER || entry->kind == ENTRY_DATA_SET;
+        bool is_other = entry->kind == ENTRY_ARCHIVE || entry->kind == ENTRY_TENSOR ||
+                        (entry->kind == ENTRY_MISNAMED && output);
+        if (!(is_folder || is_other) || entry == input || entry == output)
+            continue;
+        Snippet name = snippet_format("%s%s", entry->name, is_folder ? "/" : "");
+        if (!is_a_convs_tensor(entry->name) && !is_a_traces_file(entry->path, entry->name, trace) &&
+            !text_equal(name.text, "trace/"))
+            name_list_add(unused, name.text);
     }
 }
 

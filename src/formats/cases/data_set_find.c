@@ -95,7 +95,8 @@ static bool add_archives(Scope *scope, const Loose *loose, const Folder *folder,
 
 // input_0.npy alone is no data set if it has found its outputs under another name.
 static bool has_own_tensors(const Loose *loose, const Folder *folder) {
-    if (folder->counts[ENTRY_INPUTS] && folder->counts[ENTRY_OUTPUTS])
+    if (!folder->counts[ENTRY_MODEL] || // the user has named a data set
+        (folder->counts[ENTRY_INPUTS] && folder->counts[ENTRY_OUTPUTS]))
         return true;
     for (size_t i = 0; i < folder->count; i++) {
         const Entry *entry = &folder->entries[i];

@@ -42,6 +42,10 @@ static EntryKind file_kind(const char *name) {
     return ENTRY_KIND_COUNT;
 }
 
+bool is_data_set_name(const char *name) {
+    return starts_with(name, "test_data_set_");
+}
+
 // A broken link keeps the kind that its name suggests, so that reading it reports the cause.
 static EntryKind entry_kind(DIR *folder, const struct dirent *entry) {
     bool is_folder = entry->d_type == DT_DIR, broken = false;
@@ -50,7 +54,7 @@ static EntryKind entry_kind(DIR *folder, const struct dirent *entry) {
         broken = fstatat(dirfd(folder), entry->d_name, &status, 0) != 0;
         is_folder = !broken && S_ISDIR(status.st_mode);
     }
-    if ((is_folder || broken) && starts_with(entry->d_name, "test_data_set_"))
+    if ((is_folder || broken) && is_data_set_name(entry->d_name))
         return ENTRY_DATA_SET;
     EntryKind kind = is_folder ? ENTRY_FOLDER : file_kind(entry->d_name);
     return broken && kind == ENTRY_KIND_COUNT ? ENTRY_BROKEN_LINK : kind;

@@ -43,6 +43,8 @@ bool folder_list(Scope *scope, const char *path, Folder *folder);
 // The first entry of that kind, with that name unless it is NULL; NULL if there is none.
 const Entry *folder_find(const Folder *folder, EntryKind kind, const char *name);
 
+bool is_data_set_name(const char *name);
+
 // Whether the folder itself is a data set.
 static inline bool folder_has_tensors(const Folder *folder) {
     return folder->counts[ENTRY_INPUTS] || folder->counts[ENTRY_OUTPUTS];

@@ -29,3 +29,17 @@ bool path_is_excluded(const Strings *patterns, const char *path) {
             return true;
     return false;
 }
+
+bool path_is_within_excluded(const Strings *patterns, const char *path) {
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));)
+        if (path_is_excluded(patterns, snippet_format("%.*s", (int)(slash - path), path).text))
+            return true;
+    return path_is_excluded(patterns, path);
+}
+
+char *path_plain(Scope *scope, const char *path) {
+    path = without_dot_slash(path);
+    size_t length = strlen(path);
+    length -= length > 1 && path[length - 1] == '/';
+    return text_format(scope, "%.*s", text_equal(path, ".") ? 0 : (int)length, path);
+}

@@ -10,6 +10,16 @@ typedef struct {
     const char **items;
 } Strings;
 
+// What tells a case from the others of a run.
+typedef struct {
+    const char *path, *name;
+} CaseName;
+
+typedef struct {
+    size_t count;
+    CaseName *items;
+} CaseNames;
+
 // What the command line says about a model's data.
 typedef struct {
     Strings inputs;    // [NAME=]FILE
@@ -49,6 +59,12 @@ bool path_matches(const char *pattern, const char *path);
 
 // Whether any of the patterns does. Accepts NULL.
 bool path_is_excluded(const Strings *patterns, const char *path);
+
+// The same for the path, or for any folder on the way to it.
+bool path_is_within_excluded(const Strings *patterns, const char *path);
+
+// "./models/" and "models" are one path, and "." is "".
+char *path_plain(Scope *scope, const char *path);
 
 // Appends what `path` holds, in sorted order, leaving out paths that match a shell pattern in
 // `excluded` (may be NULL). A bad path becomes a SOURCE_BROKEN; only lack of memory fails.

@@ -258,8 +258,9 @@ static bool add_named_folder(Search *search, const char *path) {
         return add_error(search, path);
     bool holds_more = folder.counts[ENTRY_MODEL] || folder.counts[ENTRY_CASE_FILE] ||
                       folder.counts[ENTRY_FOLDER] || folder.counts[ENTRY_DATA_SET];
-    return folder_has_tensors(&folder) && !holds_more ? add_data_set(search, path)
-                                                      : search_folder(search, path);
+    bool by_name = is_data_set_name(path_name(path)) && !folder.counts[ENTRY_MODEL];
+    return by_name || (folder_has_tensors(&folder) && !holds_more) ? add_data_set(search, path)
+                                                                   : search_folder(search, path);
 }
 
 static const Surroundings *surroundings_of(Search *search, const char *file) {
@@ -274,16 +275,9 @@ static const Surroundings *surroundings_of(Search *search, const char *file) {
     return around;
 }
 
-// As a search from the working directory would find, so that a hook agrees with it.
-static bool lies_in_excluded_folder(const Search *search, const char *path) {
-    for (const char *slash = path; *path != '/' && (slash = strchr(slash + 1, '/'));)
-        if (is_excluded(search, snippet_format("%.*s", (int)(slash - path), path).text))
-            return true;
-    return false;
-}
-
 static bool add_named_file(Search *search, const char *path) {
-    search->within_excluded = lies_in_excluded_folder(search, path);
+    // As a search from the working directory would find, so that a hook agrees with it.
+    search->within_excluded = *path != '/' && path_is_within_excluded(search->excluded, path);
     if (has_extension(path, ".yaml") || has_extension(path, ".yml"))
         return add_case_file(search, path);
     if (has_extension(path, ".pb") || has_extension(path, ".npy") || has_extension(path, ".npz"))
