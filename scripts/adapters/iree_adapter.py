@@ -43,12 +43,14 @@ def load_runtime() -> Runtime:
     def translate(model: Any) -> Model:
         module = runtime.VmModule.copy_buffer(config.vm_instance, compile_model(model))
         main = runtime.load_vm_module(module, config)["main"]
+        elements = [y.type.tensor_type.elem_type for y in model.graph.output]
+        types = [onnx.helper.tensor_dtype_to_np_dtype(element) for element in elements]
 
         def run(inputs: dict[str, Any]) -> list[Any]:
             outputs = main(*inputs.values())
-            return [
-                y.to_host().copy() for y in (outputs if len(model.graph.output) > 1 else [outputs])
-            ]
+            arrays = [y.to_host().copy() for y in (outputs if len(types) > 1 else [outputs])]
+            # IREE's integers have no sign.
+            return [y.view(t) if t.kind == "u" else y for y, t in zip(arrays, types, strict=True)]
 
         return run
 

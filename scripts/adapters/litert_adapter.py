@@ -4,7 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 from adapter_loop import Model, Refused, Runtime, serve
-from translation import for_each_size, refusing, require_types, scratch
+from translation import for_each_size, output_names, refusing, require_types, scratch
 
 TYPES = ["float32", "int8", "uint8", "int32", "int64", "bool"]
 
@@ -14,11 +14,19 @@ def channels_first(y: Any, shape: tuple[int, ...]) -> Any:
     if y.ndim != len(shape) or y.ndim < 3:
         return y
     moved = y.transpose(0, -1, *range(1, y.ndim - 1))
-    fitting = [v for v in (y, moved) if v.shape == shape]
-    fitting = fitting or [v for v in (y, moved) if v.shape[1] == shape[1]]
-    if len(fitting) == 2 and y.shape == moved.shape and shape[1] > 1:
+    if y.shape == moved.shape and y.shape[1] > 1:
         raise Refused("the adapter cannot tell the layout of an output whose sizes are all equal")
-    return fitting[0] if fitting else y
+    return min(y, moved, key=lambda v: sum(abs(a - b) for a, b in zip(v.shape, shape, strict=True)))
+
+
+def in_order(details: list[Any], names: list[str]) -> list[Any]:
+    """onnx2tf keeps plain names, but not always their order."""
+    by_name = {detail["name"]: detail for detail in details}
+    if len(details) == len(names) == 1:
+        return details
+    if by_name.keys() != set(names):
+        raise Refused("the adapter cannot match the names that onnx2tf gave to the model's")
+    return [by_name[name] for name in names]
 
 
 def load_runtime() -> Runtime:
@@ -47,10 +55,14 @@ def load_runtime() -> Runtime:
             interpreter.allocate_tensors()
 
         def run(inputs: dict[str, Any]) -> list[Any]:
-            for detail, array in zip(interpreter.get_input_details(), inputs.values(), strict=True):
-                interpreter.set_tensor(detail["index"], array)
+            sources = in_order(interpreter.get_input_details(), list(inputs))
+            sinks = in_order(interpreter.get_output_details(), output_names(model))
+            for source, array in zip(sources, inputs.values(), strict=True):
+                if source["dtype"] != array.dtype or tuple(source["shape"]) != array.shape:
+                    raise Refused("onnx2tf changed an input's type or layout")
+                interpreter.set_tensor(source["index"], array)
             interpreter.invoke()
-            outputs = [interpreter.get_tensor(d["index"]) for d in interpreter.get_output_details()]
+            outputs = [interpreter.get_tensor(sink["index"]) for sink in sinks]
             return [channels_first(y, shape) for y, shape in zip(outputs, shapes, strict=True)]
 
         return run

@@ -1,6 +1,6 @@
 """Runs convcheck's cases through onnx.reference."""
 
-from adapter_loop import Model, Run, Runtime, serve
+from adapter_loop import Model, Refused, Run, Runtime, serve
 
 
 def load_runtime() -> Run:
@@ -8,7 +8,11 @@ def load_runtime() -> Run:
     from onnx.reference import ReferenceEvaluator
 
     def load(path: str) -> Model:
-        evaluator = ReferenceEvaluator(onnx.load(path))
+        model = onnx.load(path)
+        try:
+            evaluator = ReferenceEvaluator(model)
+        except RuntimeError as error:  # it lacks an operator, or that version of it
+            raise Refused(str(error)) from error
         return lambda inputs: evaluator.run(None, inputs)
 
     return Runtime("onnx.reference", onnx.__version__, load)
