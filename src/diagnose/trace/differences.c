@@ -233,7 +233,8 @@ Differences *differences_find(Scope *scope, const Located *located) {
     bool ok = differences && matched && constant && cutter_prepare(scope, &cutter) &&
               schedule_make(scope, other, &(Bindings){0}, &(Bindings){0}, false, &schedule);
     for (size_t i = 0; ok && i < trace->count; i++)
-        constant[trace->items[i].value] = tracer->entries[i].constant;
+        constant[trace->items[i].value] =
+            tracer->entries[i].constant && tracer->entries[i].sketch.count > 1;
     for (size_t i = 0; ok && i < located->layer_count; i++)
         matched[trace->items[located->layers[i].item].value] |=
             tracer->entries[located->layers[i].item].original == ABSENT;

@@ -55,7 +55,8 @@ Guess entries_nearest(const Tracer *tracer, int value, const Sketch *sketch) {
         size_t position = turn % 2 ? start - 1 - turn / 2 : start + turn / 2; // may wrap
         const Entry *entry = position < tracer->sorted_count ? tracer->sorted[position] : NULL;
         if (!entry || entry->sketch.count != sketch->count || entry->value != ABSENT ||
-            entry->constant || magnitude_distance(sketch, &entry->sketch) >= best.distance)
+            (entry->constant && !tracer->spots[value].is_output) ||
+            magnitude_distance(sketch, &entry->sketch) >= best.distance)
             continue;
         Guess guess = entry_guess(tracer, value, sketch, (int)(entry - tracer->entries));
         best = guess.distance < best.distance ? guess : best;
@@ -115,7 +116,7 @@ static bool add_entry(Tracer *tracer, const char *name, const Tensor *tensor) {
     *entry = (Entry){name, *tensor, .value = ABSENT, .original = ABSENT};
     if (!tensor->data || !tensor_count(tensor))
         return true;
-    entry->constant = tensor_count(tensor) > 1 && tensor_is_constant(tensor);
+    entry->constant = tensor_is_constant(tensor);
     return sketch_make(tracer->scope, tensor, 1, 1, 0, &entry->sketch);
 }
 

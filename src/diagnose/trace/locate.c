@@ -123,10 +123,10 @@ static bool add_parting(Scope *scratch, Tracer *tracer, int value, bool *suspect
         int index = excerpt.nodes.items[i];
         const Node *node = &tracer->graph->nodes[index];
         bool from_data = node->outputs[0] == ABSENT || tracer->spots[node->outputs[0]].from_data;
+        repeats |= suspect[index];
         if (i + 1 < excerpt.nodes.count &&
             ((tracer->cleared[index] && !spot->layer.loss.kind) || !from_data))
             continue;
-        repeats |= suspect[index];
         if (!indices_add(tracer->scope, &parting.nodes, index))
             return false;
     }
@@ -178,7 +178,7 @@ static bool list_layers(Tracer *tracer, Located *located) {
     for (size_t i = 0; i < count; i++) {
         const Entry *entry = &tracer->entries[i];
         int value = (entry->original == ABSENT ? entry : &tracer->entries[entry->original])->value;
-        located->constant_count += entry->constant;
+        located->constant_count += entry->constant && entry->sketch.count > 1;
         if (value == ABSENT)
             continue;
         Matched *layer = &located->layers[located->layer_count++];

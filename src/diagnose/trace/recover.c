@@ -132,6 +132,12 @@ static int compare_guesses(const void *first, const void *second) {
     return a->value != b->value ? a->value - b->value : a->entry - b->entry;
 }
 
+// A single value fits anywhere, and levels fit the input of the quantizer that made them.
+static bool may_be(const Entry *entry, const Spot *spot) {
+    return entry->value == ABSENT && entry->sketch.count > 1 &&
+           (dtype_is_float(entry->tensor.type) || !dtype_is_float(spot->declared.type));
+}
+
 static bool try_blindly(Scope *scope, Sweep *sweep, size_t count) {
     Tracer *tracer = sweep->tracer;
     Guess *guesses = NULL;
@@ -143,7 +149,7 @@ static bool try_blindly(Scope *scope, Sweep *sweep, size_t count) {
             continue;
         entries_of_count(tracer, tracer->spots[value].sketch->count, &first, &end);
         for (; first < end; first++) {
-            if (tracer->sorted[first]->value != ABSENT)
+            if (!may_be(tracer->sorted[first], &tracer->spots[value]))
                 continue;
             Guess *guess = APPEND(scope, guesses, guess_count);
             if (!guess)

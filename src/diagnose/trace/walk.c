@@ -44,6 +44,7 @@ static bool picks(const Node *node) {
     return false;
 }
 
+// Nor does a single value, such as a zero point, show much of what it was made from.
 static bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
     Excerpt excerpt;
     if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt))
@@ -56,7 +57,9 @@ static bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
             continue;
         tracer->cleared[excerpt.nodes.items[index]] = true;
         for (size_t i = 0; i < node->input_count && !picks(node); i++)
-            if (node->inputs[i] != ABSENT && graph->values[node->inputs[i]].producer != ABSENT)
+            if (node->inputs[i] != ABSENT && graph->values[node->inputs[i]].producer != ABSENT &&
+                shape_count(&tracer->spots[excerpt.values.items[node->inputs[i]]].declared.shape) !=
+                    1)
                 shows[graph->values[node->inputs[i]].producer] = true;
     }
     return shows != NULL;
@@ -158,7 +161,7 @@ static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, 
         return true;
     }
     if (!spot->reach || offered <= walk->evidence || !is_close(tracer, &guess) ||
-        tracer->entries[guess.entry].constant)
+        (tracer->entries[guess.entry].constant && (!was_matched || sketch->count > 1)))
         return true;
     if (!try_value(call->scope, tracer, guess, computed, &agrees))
         return false;
