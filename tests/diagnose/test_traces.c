@@ -251,6 +251,29 @@ static void a_transpose_is_not_taken_for_a_layout(void **state) {
     assert_stretches(*state, &result, "conv");
 }
 
+// The least value is 0 whatever the first conv does, as a dynamic quantizer's zero point is.
+static Network dynamic_network(Scope *scope, double factor) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x",
+                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5)));
+    int w = network_weights(&net, "w", DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
+    values_of(net.graph->values[w].declared)[3] *= factor;
+    x = PLAIN_NODE(&net, "relu", "Relu", INPUTS(PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, w))));
+    int least = PLAIN_NODE(&net, "least", "ReduceMin", INPUTS(x));
+    w = network_weights(&net, "v", DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
+    int shifted =
+        PLAIN_NODE(&net, "sub", "Sub", INPUTS(PLAIN_NODE(&net, "tanh", "Tanh", INPUTS(x)), least));
+    network_output(&net, PLAIN_NODE(&net, "last", "Conv", INPUTS(shifted, w)));
+    return net;
+}
+
+static void a_single_value_clears_nothing(void **state) {
+    Network model = dynamic_network(*state, 1), other = dynamic_network(*state, 2);
+    trace_against(&model, &other, "Tanh");
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv relu tanh");
+}
+
 static CaseResult diff(Network *first, Network *second) {
     JudgeOptions options = judge_defaults();
     CaseResult result;
@@ -340,6 +363,7 @@ int main(void) {
         SCOPED_TEST(a_trace_alone_passes_only_if_nothing_is_left_over),
         SCOPED_TEST(a_trace_vouches_for_what_the_outputs_cannot),
         SCOPED_TEST(a_transpose_is_not_taken_for_a_layout),
+        SCOPED_TEST(a_single_value_clears_nothing),
         SCOPED_TEST(diff_says_what_changed),
         SCOPED_TEST(diff_tells_rounding_from_loss),
     };

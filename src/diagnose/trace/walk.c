@@ -56,11 +56,13 @@ static bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
         if (index + 1 < graph->node_count && (!shows[index] || picks(node)))
             continue;
         tracer->cleared[excerpt.nodes.items[index]] = true;
-        for (size_t i = 0; i < node->input_count && !picks(node); i++)
-            if (node->inputs[i] != ABSENT && graph->values[node->inputs[i]].producer != ABSENT &&
-                shape_count(&tracer->spots[excerpt.values.items[node->inputs[i]]].declared.shape) !=
-                    1)
-                shows[graph->values[node->inputs[i]].producer] = true;
+        for (size_t i = 0; i < node->input_count && !picks(node); i++) {
+            int own = node->inputs[i], input = own == ABSENT ? ABSENT : excerpt.values.items[own];
+            if (own != ABSENT && graph->values[own].producer != ABSENT &&
+                !is_matched(tracer, input) &&
+                shape_count(&tracer->spots[input].declared.shape) != 1)
+                shows[graph->values[own].producer] = true;
+        }
     }
     return shows != NULL;
 }
