@@ -262,7 +262,7 @@ static Network dynamic_network(Scope *scope, double factor) {
     int least = PLAIN_NODE(&net, "least", "ReduceMin", INPUTS(x));
     w = network_weights(&net, "v", DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
     int shifted =
-        PLAIN_NODE(&net, "sub", "Sub", INPUTS(PLAIN_NODE(&net, "tanh", "Tanh", INPUTS(x)), least));
+        PLAIN_NODE(&net, "sub", "Sub", INPUTS(least, PLAIN_NODE(&net, "tanh", "Tanh", INPUTS(x))));
     network_output(&net, PLAIN_NODE(&net, "last", "Conv", INPUTS(shifted, w)));
     return net;
 }
