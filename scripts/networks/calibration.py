@@ -23,6 +23,8 @@ def scale_to_unit_output(layer: nn.Module, args: tuple[Tensor, ...]) -> None:
     """Pre-forward hook: scales the weight so that the output has rms 1 before the bias."""
     x = args[0]
     rms = (layer.forward(x) - layer.forward(torch.zeros_like(x))).square().mean().sqrt()
+    if not rms > 0:  # a layer that starts at zero, or sees only zeros
+        return
     if parametrize.is_parametrized(layer):
         layer.parametrizations.weight.original0.div_(rms)
     else:
