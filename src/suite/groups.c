@@ -81,12 +81,8 @@ static bool find_trigger(Sorter *sorter, Group *found, Trigger *trigger) {
         found->features &= FEATURE(SIGNED_X) | ~(((Features)2 << FEATURE_OF_FORM) - 1);
     found->corner = features_corner(found->features);
     *trigger = trigger_of(found->features, &shrunk->recipe, &found->symptom);
-    for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
-        if (!shrunk->recurs || shrunk->cut_short || shrunk->by_chance)
-            trigger->least.of[measure] = 0;
-        else
-            trigger->least.of[measure] =
-                min_i64(trigger->least.of[measure], first->measures.of[measure]);
+    if (!shrunk->recurs || shrunk->cut_short || shrunk->by_chance)
+        trigger->least = (Measures){{0}};
     trigger->cells |= cell_of(&first->recipe);
     *trigger = trigger_widen(*trigger, &shrunk->recipe, sorter->cases, &found->symptom);
     return true;

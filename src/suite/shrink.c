@@ -131,6 +131,23 @@ static void try_smaller_axis(Shrinker *shrinker, int index) {
     try_towards(shrinker, &axis->in, 1);
 }
 
+// A limit on a sum's length, or on the pixels, is met exactly only once one number carries it.
+static void try_gathering(Shrinker *shrinker, int index) {
+    const Recipe *recipe = &shrinker->shrunk->recipe;
+    const RecipeAxis *axis = &recipe->axis[index];
+    Recipe candidate = *recipe;
+    candidate.in_per_group *= axis->kernel;
+    candidate.axis[index].kernel = 1;
+    if (axis->kernel > 1 && recipe->in_per_group > 1)
+        shrinker_attempt(shrinker, &candidate);
+    int last = recipe->rank - 1;
+    candidate = *recipe;
+    candidate.axis[last].in *= axis->in;
+    candidate.axis[index].in = axis->kernel;
+    if (index < last && axis->in > axis->kernel && recipe->axis[last].in > 1)
+        shrinker_attempt(shrinker, &candidate);
+}
+
 bool shrink_recipe(Scope *scope, Tester *tester, const Recipe *start, const Symptom *symptom,
                    const Triggers *other_bugs, double deadline, Shrunk *shrunk) {
     Shrinker shrinker = {scope, tester, symptom, other_bugs, NOT_SHOWN, deadline, .shrunk = shrunk};
@@ -151,6 +168,8 @@ bool shrink_recipe(Scope *scope, Tester *tester, const Recipe *start, const Symp
         try_plainer_spelling(&shrinker);
         for (int i = 0; i < recipe->rank; i++)
             try_smaller_axis(&shrinker, i);
+        for (int i = 0; !shrinker.changed && i < recipe->rank; i++)
+            try_gathering(&shrinker, i);
     }
     if (symptom_is_unexplained(symptom))
         confirm_in_new_process(&shrinker);

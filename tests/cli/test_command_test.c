@@ -144,6 +144,13 @@ static void a_limit_is_found_to_the_number(void **state) {
     }
 }
 
+// The simplest case that fails has a 3x3 kernel, and 385 is no multiple of 3.
+static void a_limit_on_the_sum_is_one_bug(void **state) {
+    Finished run = TEST_KERNEL(*state, "sum_block_overwrites", "--filter=blocks,n1_c*_m[23]_g1_");
+    assert_int_equal(count_at(run, "groups"), 1);
+    assert_contains(json_text_at(run.json, "groups.0.features"), "sums of 385 products or more");
+}
+
 static void the_text_of_a_bug_stands_alone(void **state) {
     Finished run = CONVCHECK(*state, "test", "--filter=blocks,c2_m2_g1_k3x3", "--", MOCK_ADAPTER,
                              "kernel", "column_64_loses_halo");
@@ -287,6 +294,7 @@ int main(void) {
         SCOPED_TEST(a_failure_that_does_not_recur_has_no_reproducer),
         SCOPED_TEST(a_baseline_leaves_only_what_is_new),
         SCOPED_TEST(a_limit_is_found_to_the_number),
+        SCOPED_TEST(a_limit_on_the_sum_is_one_bug),
         SCOPED_TEST(the_text_of_a_bug_stands_alone),
         SCOPED_TEST(stateful_and_quantized_bugs_are_kept),
         SCOPED_TEST(a_baseline_holds_for_failures_that_were_not_searched),
