@@ -9,14 +9,16 @@ enum { DIVERGENCES_SHOWN = 10, NODES_SHOWN = 8, ALTERNATIVES_SHOWN = 3 };
 char *phrase_divergence(Scope *scope, const Divergence *divergence) {
     if (!isfinite(divergence->error))
         return text_copy(scope, divergence->node);
-    return text_format(scope, "%s, off by %.2g of the tensor's size", divergence->node, divergence->error);
+    return text_format(scope, "%s, off by %.2g of the tensor's size", divergence->node,
+                       divergence->error);
 }
 
 char *phrase_stretch(Scope *scope, const Divergence *divergence) {
     const char *nodes = phrase_nodes(scope, &divergence->nodes, NODES_SHOWN);
     if (!nodes || divergence->nodes.count < 2)
         return nodes ? text_copy(scope, divergence->message) : NULL;
-    return text_format(scope, "%s%sThe fault lies among %s.", divergence->message, *divergence->message ? " " : "", nodes);
+    return text_format(scope, "%s%sThe fault lies among %s.", divergence->message,
+                       *divergence->message ? " " : "", nodes);
 }
 
 static void write_indented(Writer *writer, int indent, const char *text) {
@@ -55,7 +57,8 @@ static bool write_divergence(Scope *scope, Writer *writer, const CaseResult *res
 
 static void write_layers(Writer *writer, const TraceResult *trace) {
     writer_line(writer, "  %9s %9s %9s  node (tensor)", "local", "allowed", "so far");
-    for (const LayerResult *layer = trace->layers; layer < trace->layers + trace->layer_count; layer++) {
+    for (const LayerResult *layer = trace->layers; layer < trace->layers + trace->layer_count;
+         layer++) {
         writer_add(writer, "  %9.2e %9.2e %9.2e  %s (%s)", layer->local_error, layer->allowed,
                    layer->error, layer->node, layer->tensor);
         if (layer->divergence != ABSENT)
@@ -81,7 +84,8 @@ bool text_of_trace(Scope *scope, Writer *writer, const CaseResult *result, bool 
 static json_t *json_of_divergence(const Divergence *divergence) {
     json_t *explanations = json_array();
     for (size_t i = 0; i < divergence->explanation_count; i++)
-        explanations = json_push(explanations, json_integer((json_int_t)(divergence->first_explanation + i)));
+        explanations = json_push(
+            explanations, json_integer((json_int_t)divergence->first_explanation + (json_int_t)i));
     return json_pack("{so so so so so so}", "node", json_of_text(divergence->node), "nodes",
                      json_of_texts(divergence->nodes.items, divergence->nodes.count), "tensor",
                      json_of_text(divergence->tensor), "error", json_of_number(divergence->error),
@@ -91,7 +95,8 @@ static json_t *json_of_divergence(const Divergence *divergence) {
 static json_t *json_of_layer(const LayerResult *layer) {
     return json_pack("{so so so so so}", "node", json_of_text(layer->node), "tensor",
                      json_of_text(layer->tensor), "local_error", json_of_number(layer->local_error),
-                     "error", json_of_number(layer->error), "allowed", json_of_number(layer->allowed));
+                     "error", json_of_number(layer->error), "allowed",
+                     json_of_number(layer->allowed));
 }
 
 json_t *json_with_trace(json_t *object, const TraceResult *trace) {
@@ -102,6 +107,7 @@ json_t *json_with_trace(json_t *object, const TraceResult *trace) {
         layers = json_push(layers, json_of_layer(&trace->layers[i]));
     object = json_put(object, "trace",
                       json_pack("{sI sI so}", "tensors", (json_int_t)trace->tensor_count, "matched",
-                                (json_int_t)trace->layer_count, "message", json_of_text(trace->summary)));
+                                (json_int_t)trace->layer_count, "message",
+                                json_of_text(trace->summary)));
     return json_put(json_put(object, "divergences", divergences), "layers", layers);
 }

@@ -82,7 +82,7 @@ static bool round_outputs(void *state, Moment moment, const Evaluation *at, OpCa
 
 static bool restart_plain(Tracer *tracer) {
     EvaluationOptions options = {.past_invalid = true,
-                                 .hooks = {{tracer->narrowed ? round_outputs : NULL}}};
+                                 .hooks = {{.see = tracer->narrowed ? round_outputs : NULL}}};
     evaluation_close(&tracer->plain);
     return evaluation_start(&tracer->plain, tracer->scope->context, &tracer->schedule,
                             &tracer->test_case->inputs, options);

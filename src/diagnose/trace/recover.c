@@ -250,5 +250,6 @@ static bool sweep_graph(Tracer *tracer, bool narrowing) {
 }
 
 bool recover(Tracer *tracer) {
-    return sweep_graph(tracer, false) && sweep_graph(tracer, true);
+    return sweep_graph(tracer, false) && clear_anew(tracer) && sweep_graph(tracer, true) &&
+           clear_anew(tracer);
 }

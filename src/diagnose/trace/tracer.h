@@ -117,6 +117,13 @@ bool relative_error(Scope *scope, const Spot *spot, const Tensor *ours, const Te
 // Sets the error so far of a matched value, if the plain evaluation has not passed it.
 bool measure_so_far(Scope *scope, Tracer *tracer, int value, const Tensor *theirs);
 
+// clearing.c
+
+bool clear_stretch(Scope *scope, Tracer *tracer, int value);
+
+// From the stretches as they now are: a match at a slight fault cuts one that had agreed across it.
+bool clear_anew(Tracer *tracer);
+
 // trace_coverage.c
 
 // Notes what an agreeing stretch vouches for. Without a coverage, its allowance decides.

@@ -8,6 +8,7 @@ static const double CLOSE = 1e-3, CLOSE_IF_COARSE = 0.4;
 
 // A fault may be too small to spoil the next match. That then comes this much nearer.
 static const double BETTER_FIT = 0.25;
+static const double SLIGHT = 0.05; // the distance of such a fault
 
 // Without a stray, the error after it falls by more than this factor.
 static const double STRAY_GAIN = 4;
@@ -32,39 +33,6 @@ static bool is_close(const Tracer *tracer, const Guess *guess) {
         return false;
     bool narrow = dtype_size(tracer->entries[guess->entry].tensor.type) < sizeof(float);
     return guess->distance < (tracer->coarse || narrow ? CLOSE_IF_COARSE : CLOSE);
-}
-
-// What lies before a node that picks a part of its input may be wrong in the other parts.
-static bool picks(const Node *node) {
-    static const char *const OPS[] = {"Slice",          "Split", "Gather", "GatherND",
-                                      "GatherElements", "TopK",  "ArgMax", "ArgMin"};
-    for (size_t i = 0; i < COUNT_OF(OPS); i++)
-        if (node_is(node, OPS[i]))
-            return true;
-    return false;
-}
-
-// Nor does a single value, such as a zero point, show much of what it was made from.
-static bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
-    Excerpt excerpt;
-    if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt))
-        return false;
-    const Graph *graph = &excerpt.graph;
-    bool *shows = scope_alloc(scope, graph->node_count, sizeof *shows);
-    for (size_t index = graph->node_count; shows && index-- > 0;) {
-        const Node *node = &graph->nodes[index];
-        if (index + 1 < graph->node_count && (!shows[index] || picks(node)))
-            continue;
-        tracer->cleared[excerpt.nodes.items[index]] = true;
-        for (size_t i = 0; i < node->input_count && !picks(node); i++) {
-            int own = node->inputs[i], input = own == ABSENT ? ABSENT : excerpt.values.items[own];
-            if (own != ABSENT && graph->values[own].producer != ABSENT &&
-                !is_matched(tracer, input) &&
-                shape_count(&tracer->spots[input].declared.shape) != 1)
-                shows[graph->values[own].producer] = true;
-        }
-    }
-    return shows != NULL;
 }
 
 // A tensor without a counterpart can be within the tolerance of one, such as a conv's output before
@@ -130,7 +98,7 @@ static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess gu
 
 // Whether the value would agree, which is then forgotten.
 static bool try_value(Scope *scope, Tracer *tracer, Guess guess, const Tensor *computed,
-                      bool *agrees) {
+                      bool *agrees, double *error) {
     Spot *spot = &tracer->spots[guess.value], before = *spot;
     Tensor theirs;
     match_set(tracer, guess);
@@ -138,6 +106,7 @@ static bool try_value(Scope *scope, Tracer *tracer, Guess guess, const Tensor *c
     bool ok = stretch_judge(scope, tracer, guess.value, computed, &theirs);
     tracer->in_trial = false;
     *agrees = spot->agreement == AGREEMENT_YES;
+    *error = spot->layer.local_error;
     if (before.match.entry == ABSENT)
         match_clear(tracer, guess.value);
     *spot = before;
@@ -157,15 +126,21 @@ static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, 
         walk->moved_to = guess.value;
     Evidence offered =
         was_matched || spot->reach == REACH_WEIGHTED ? EVIDENCE_STRONG : EVIDENCE_WEAK;
+    double error = 0;
     if (spot->reach && stretch_agrees(tracer, guess.value)) {
-        if (guess.distance < BETTER_FIT * spot->match.distance)
+        // A sketch misses a fault in few elements, so a close guess is worth the whole tensor.
+        if (walk->guess->distance < SLIGHT && spot->layer.local_error > 0 &&
+            !try_value(call->scope, tracer, guess, computed, &agrees, &error))
+            return false;
+        if (guess.distance < BETTER_FIT * spot->match.distance ||
+            (agrees && error < BETTER_FIT * spot->layer.local_error))
             walk->evidence = EVIDENCE_STRONG;
         return true;
     }
     if (!spot->reach || offered <= walk->evidence || !is_close(tracer, &guess) ||
         (tracer->entries[guess.entry].constant && (!was_matched || sketch->count > 1)))
         return true;
-    if (!try_value(call->scope, tracer, guess, computed, &agrees))
+    if (!try_value(call->scope, tracer, guess, computed, &agrees, &error))
         return false;
     walk->evidence = agrees ? offered : walk->evidence;
     return true;

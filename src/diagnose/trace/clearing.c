@@ -1,0 +1,48 @@
+// The nodes that a stretch shows to be right when it agrees.
+#include "diagnose/trace/tracer.h"
+
+#include <string.h>
+
+// What lies before a node that picks a part of its input may be wrong in the other parts.
+static bool picks(const Node *node) {
+    static const char *const OPS[] = {"Slice",          "Split", "Gather", "GatherND",
+                                      "GatherElements", "TopK",  "ArgMax", "ArgMin"};
+    for (size_t i = 0; i < COUNT_OF(OPS); i++)
+        if (node_is(node, OPS[i]))
+            return true;
+    return false;
+}
+
+// Nor does a single value, such as a zero point, show much of what it was made from.
+bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
+    Excerpt excerpt;
+    if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt))
+        return false;
+    const Graph *graph = &excerpt.graph;
+    bool *shows = scope_alloc(scope, graph->node_count, sizeof *shows);
+    for (size_t index = graph->node_count; shows && index-- > 0;) {
+        const Node *node = &graph->nodes[index];
+        if (index + 1 < graph->node_count && (!shows[index] || picks(node)))
+            continue;
+        tracer->cleared[excerpt.nodes.items[index]] = true;
+        for (size_t i = 0; i < node->input_count && !picks(node); i++) {
+            int own = node->inputs[i], input = own == ABSENT ? ABSENT : excerpt.values.items[own];
+            if (own != ABSENT && graph->values[own].producer != ABSENT &&
+                !is_matched(tracer, input) &&
+                shape_count(&tracer->spots[input].declared.shape) != 1)
+                shows[graph->values[own].producer] = true;
+        }
+    }
+    return shows != NULL;
+}
+
+bool clear_anew(Tracer *tracer) {
+    bool ok = true;
+    memset(tracer->cleared, 0, tracer->graph->node_count * sizeof *tracer->cleared);
+    for (int value = 0; ok && value < (int)tracer->graph->value_count; value++) {
+        Scope scratch = scope_open(tracer->scope->context);
+        ok = !stretch_agrees(tracer, value) || clear_stretch(&scratch, tracer, value);
+        scope_close(&scratch);
+    }
+    return ok;
+}
