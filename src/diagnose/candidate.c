@@ -19,69 +19,6 @@ enum { MOST_MISSES = 10 };
 // How long the search goes on for a better match: in evaluations, and at least.
 static const double DOUBT_EVALUATIONS = 12, LEAST_DOUBT = 3e10, AFTER_SHARP_MATCH = 1e9;
 
-bool search_goes_on(Search *search) {
-    search->stopped |= clock_seconds() > search->deadline;
-    search->found->cut_short |= search->stopped;
-    return !search->stopped && search->spent < search->limit;
-}
-
-bool search_progress(Search *search) {
-    enum { STEPS = 100 };
-    return scope_progress(search->scope, "looking for the cause",
-                          (size_t)(STEPS * fmin(search->spent / search->budget, 1)), STEPS);
-}
-
-bool end_attempt(Search *search, Scope *scratch, bool ok) {
-    scope_close(scratch);
-    bool past_limit = !ok && scope_error(search->scope)->kind == ERROR_LIMIT;
-    search->found->cut_short |= past_limit;
-    search->stopped |= past_limit && search->whole.setup->options->hurried;
-    return ok || past_limit;
-}
-
-VariantCursor variants_up_to(const Search *search, int rarity) {
-    return (VariantCursor){rarity, .forward = search->whole.setup->options->model_is_right};
-}
-
-bool is_in_focus(const Search *search, const Variant *variant) {
-    const Focus *focus = &search->focus;
-    const Place *place = &variant->place;
-    return (!focus->causes || causes_has(focus->causes, variant->cause)) &&
-           (focus->node == ABSENT || place->kind == AT_EVERY_NODE ||
-            (place->kind == AT_NODE && place->index == focus->node)) &&
-           !(search->has_rule && variant_is_fitted(variant));
-}
-
-Suspect suspect_at(const View *view, Place place) {
-    const Setup *setup = view->setup;
-    Suspect suspect = {.place = place};
-    const Operator *op = place.kind == AT_NODE ? setup->schedule.nodes[place.index].op : NULL;
-    bool is_window = setup->survey == NULL;
-    if (has_flag(op, OP_CONV) && conv_is_bare(op) && !is_window)
-        suspect.stored = bindings_find(&setup->stored, setup->graph->nodes[place.index].outputs[0]);
-    return suspect;
-}
-
-bool is_data_input(const Setup *setup, int value) {
-    for (size_t i = 0; i < setup->graph->node_count; i++) {
-        const NodeRole *role = &setup->schedule.nodes[i];
-        const Node *node = &setup->graph->nodes[i];
-        size_t operands = has_flag(role->op, OP_CONV) ? 1 : node->input_count;
-        for (size_t j = 0; role->wanted && j < operands; j++)
-            if (node_input(node, j) == value)
-                return true;
-    }
-    return false;
-}
-
-double work_of_change(const Target *target, const Variant *variant) {
-    const ConvProblem *conv = target_conv(target, false);
-    const Tensor *copied = !conv                                    ? target->tensor
-                           : variant->cause->stage == STAGE_WEIGHTS ? &conv->w
-                                                                    : &conv->x;
-    return WORK_OF_NODE + (copied ? WORK_OF_ELEMENT * (double)tensor_count(copied) : 0);
-}
-
 static void doubt_for(Search *search, double work) {
     search->limit = fmin(search->limit, search->spent + work);
 }

@@ -46,7 +46,7 @@ typedef struct {
     TriedShape *shapes;
 } Suspect;
 
-// candidate.c
+// stopping.c
 
 // False once the stage's work or the user's time is spent.
 bool search_goes_on(Search *search);
@@ -58,6 +58,12 @@ bool search_progress(Search *search);
 // fails nothing.
 bool end_attempt(Search *search, Scope *scratch, bool ok);
 
+// suspect.c
+
+// Whether the node is a conv or a matrix product between the inputs and the expected outputs.
+bool is_product(const Schedule *schedule, size_t node);
+size_t first_product(const Setup *setup); // or the number of nodes
+
 VariantCursor variants_up_to(const Search *search, int rarity);
 bool is_in_focus(const Search *search, const Variant *variant);
 Suspect suspect_at(const View *view, Place place);
@@ -68,6 +74,8 @@ bool is_data_input(const Setup *setup, int value);
 // What working out a change at a target costs, apart from computing the node.
 double work_of_change(const Target *target, const Variant *variant);
 
+// candidate.c
+
 // Tries variants on top of the view's base, and keeps them if they match. With a suspect, they all
 // lie at its place; otherwise it is NULL.
 bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *added);
@@ -76,10 +84,6 @@ bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *
 bool try_precision(Search *search, View *view, Precision precision);
 
 // evidence.c
-
-// Whether the node is a conv or a matrix product between the inputs and the expected outputs.
-bool is_product(const Schedule *schedule, size_t node);
-size_t first_product(const Setup *setup); // or the number of nodes
 
 // Keeps a match whose compared outputs agree, if it meets the standard of evidence. `view` is where
 // it was found, and `fitted` how many values it took from the expected outputs.

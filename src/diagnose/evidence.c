@@ -79,21 +79,6 @@ static bool is_convincing(const Search *search, const Evidence *evidence, const 
                        (match->precision ? BITS_FOR_NARROW : 0);
 }
 
-size_t first_product(const Setup *setup) {
-    const Schedule *schedule = &setup->schedule;
-    size_t node = 0;
-    while (node < setup->graph->node_count && !is_product(schedule, node))
-        node++;
-    return node;
-}
-
-bool is_product(const Schedule *schedule, size_t node) {
-    const NodeRole *role = &schedule->nodes[node];
-    int output = role->wanted ? schedule->graph->nodes[node].outputs[0] : ABSENT;
-    return has_flag(role->op, OP_MULTIPLIES | OP_CONV) && output != ABSENT &&
-           schedule->values[output].from_data;
-}
-
 // If the outputs stay as near when the blamed node also errs at random, they say nothing of it.
 static bool beats_decoy(Scope *scope, Search *search, View *view, const Match *match, bool *beats) {
     const Mistake *mistake = &match->mistake;

@@ -1,42 +1,16 @@
 // Fitting an offset, or a scale and an offset, to each channel of an input or of an inner conv, by
 // Gauss-Newton on a sketch of the outputs. Each backward sweep gives one row of every conv's
 // Jacobian at once, which shows the few convs that are worth iterating on.
-#include "diagnose/candidate.h"
+#include "diagnose/fitting.h"
 #include "diagnose/least_squares.h"
-#include "diagnose/rounding.h"
 #include "graph/ops/vector.h"
 
-#include <string.h>
-
-enum { FIRST_ROWS = 64, MOST_ROWS = 1024, SPARE_ROWS = 8, MOST_TRIED = 4, MOST_STEPS = 60 };
+enum { FIRST_ROWS = 64, MOST_ROWS = 1024, SPARE_ROWS = 8, MOST_TRIED = 4 };
 enum { MOST_INPUT_UNKNOWNS = 16 }; // an input's Jacobian takes a replay for each
 static const double ROWS_PER_UNKNOWN = 1.25;
 static const double PROMISING = 0.8;     // the share of the errors that the first order leaves
 static const double AS_GOOD = 2;         // a fit of fewer unknowns goes first within this factor
 static const double LINEAR_LIMIT = 1e-3; // below this share, the first order tells nothing apart
-static const double SMALL_DECOY = 1e-3;
-static const double PROGRESS = 0.7;    // what a step, or a new Jacobian, must leave at most
-static const double DECOY_MARGIN = 10; // a decoy must leave this many times what the fit does
-
-// The unknowns are each channel's offset, then each one's scale less 1.
-typedef struct {
-    Variant variant;
-    FitShape shape;
-    int value;
-    size_t unknowns, rows;
-    double *jacobian; // column by column; NULL if the rows are too few
-    double left;      // of the errors, to first order
-    bool tried;
-} Fitting;
-
-typedef struct {
-    Scope *scope;
-    Search *search;
-    View *view;
-    size_t count, row;
-    Fitting *fittings;
-    size_t *first_of_value; // counts from 1; the fittings of one value lie together
-} Fitter;
 
 static size_t rows_for(size_t unknowns) {
     return (size_t)(ROWS_PER_UNKNOWN * (double)unknowns) + SPARE_ROWS;
@@ -79,66 +53,6 @@ static bool list_fittings(Fitter *fitter) {
     return ok;
 }
 
-static Mistake fitted_mistake(const Fitting *fitting, const double *unknowns, double *scales) {
-    Variant variant = fitting->variant;
-    size_t channels = fitting->shape.channels;
-    for (size_t i = 0; fitting->shape.with_scale && i < channels; i++)
-        scales[i] = 1 + unknowns[channels + i];
-    variant.fit = (Fit){channels, fitting->shape.with_scale ? scales : NULL, unknowns};
-    return (Mistake){1, {variant}};
-}
-
-// The outputs' move under those unknowns, and their distance.
-static bool replay_fit(const Fitter *fitter, const Fitting *fitting, const double *unknowns,
-                       Hook hook, double *move, double *distance) {
-    View *view = fitter->view;
-    Scope scratch = scope_open(fitter->scope->context);
-    double *scales = scope_alloc(&scratch, fitting->shape.channels, sizeof *scales);
-    Mistake mistake = scales ? fitted_mistake(fitting, unknowns, scales) : (Mistake){0};
-    ViewReplay replay = {&mistake, mistake_first_node(&mistake, view->setup->graph), .hook = hook};
-    Outputs outputs;
-    bool ok = scales && view_replay(&scratch, view, &replay, &outputs);
-    if (ok)
-        view_sketch(view, &outputs, fitting->rows, move);
-    if (ok && distance)
-        *distance = view_distance(view, &outputs);
-    scope_close(&scratch);
-    return ok;
-}
-
-// The Jacobian by differences, where the outputs have made `move` and are that far off. An input is
-// so far from linear that a step of about the size that is left serves better than a tangent.
-static bool differentiate(const Fitter *fitter, Fitting *fitting, double *unknowns,
-                          const double *move, double distance) {
-    static const double LEAST_STEP = 1e-5, STEP_PER_NOISE = 1e-4, LARGEST_STEP = 0.25;
-    double step = fitting->variant.place.kind == AT_INPUT
-                      ? fmin(fmax(STEP_PER_NOISE * distance, LEAST_STEP), LARGEST_STEP)
-                      : LEAST_STEP;
-    for (size_t i = 0; i < fitting->unknowns && search_goes_on(fitter->search); i++) {
-        double *column = fitting->jacobian + i * fitting->rows, before = unknowns[i];
-        unknowns[i] += step;
-        bool ok = replay_fit(fitter, fitting, unknowns, (Hook){0}, column, NULL);
-        unknowns[i] = before;
-        if (!ok)
-            return false;
-        for (size_t row = 0; row < fitting->rows; row++)
-            column[row] = (column[row] - move[row]) / step;
-    }
-    return true;
-}
-
-static bool solve(const Fitter *fitter, const Fitting *fitting, const double *wanted, double *step,
-                  double *left) {
-    enum { WORK_OF_SLOW_TERM = 40 };
-    size_t rows = fitting->rows, unknowns = fitting->unknowns;
-    fitter->search->spent += WORK_OF_SLOW_TERM * (double)(rows * unknowns * unknowns);
-    if (!least_squares(fitter->scope->context, fitting->jacobian, rows, unknowns, wanted, step,
-                       left))
-        return false;
-    *left *= sqrt((double)rows / (double)(rows - unknowns)); // so much goes by chance
-    return true;
-}
-
 static bool add_row(void *state, const Gradient *gradient) {
     const Fitter *fitter = state;
     const double *slopes = gradient->at_sum, *y = NULL;
@@ -179,126 +93,6 @@ static bool sweep_rows(Fitter *fitter, size_t rows) {
     return true;
 }
 
-// The vectors of one iteration.
-typedef struct {
-    double *errors, *move, *next_move, *wanted; // rows
-    double *unknowns, *next, *step;
-    double distance;
-} Iteration;
-
-// Broyden's update: the Jacobian learns what the step did.
-static void learn_step(Fitting *fitting, Iteration *it) {
-    size_t rows = fitting->rows;
-    double norm = 0;
-    for (size_t row = 0; row < rows; row++)
-        it->wanted[row] = it->next_move[row] - it->move[row];
-    for (size_t i = 0; i < fitting->unknowns; i++) {
-        const double *column = fitting->jacobian + i * rows;
-        norm += it->step[i] * it->step[i] * dot(column, column, rows);
-        for (size_t row = 0; row < rows; row++)
-            it->wanted[row] -= column[row] * it->step[i];
-    }
-    for (size_t i = 0; norm > 0 && i < fitting->unknowns; i++) {
-        double *column = fitting->jacobian + i * rows;
-        double share = it->step[i] * dot(column, column, rows) / norm;
-        for (size_t row = 0; row < rows; row++)
-            column[row] += it->wanted[row] * share;
-    }
-}
-
-// Shortens the step until it brings the outputs nearer.
-static bool take_step(const Fitter *fitter, Fitting *fitting, Iteration *it) {
-    enum { TRIES = 3, SHORTENING = 3 };
-    double left = 0, distance = INFINITY;
-    for (size_t row = 0; row < fitting->rows; row++)
-        it->wanted[row] = it->errors[row] - it->move[row];
-    if (!solve(fitter, fitting, it->wanted, it->step, &left))
-        return false;
-    for (int tries = 0; tries < TRIES && !(distance < it->distance); tries++) {
-        for (size_t i = 0; i < fitting->unknowns; i++) {
-            it->step[i] /= tries ? SHORTENING : 1;
-            it->next[i] = it->unknowns[i] + it->step[i];
-        }
-        if (!replay_fit(fitter, fitting, it->next, (Hook){0}, it->next_move, &distance))
-            return false;
-    }
-    if (!(distance < it->distance))
-        return true;
-    learn_step(fitting, it);
-    memcpy(it->unknowns, it->next, fitting->unknowns * sizeof(double));
-    memcpy(it->move, it->next_move, fitting->rows * sizeof(double));
-    it->distance = distance;
-    return true;
-}
-
-static bool iterate(const Fitter *fitter, Fitting *fitting, Iteration *it) {
-    double at_jacobian = it->distance;
-    for (int steps = 0, slow = 0; steps < MOST_STEPS && search_goes_on(fitter->search); steps++) {
-        double before = it->distance;
-        if (!take_step(fitter, fitting, it))
-            return false;
-        slow = it->distance <= PROGRESS * before ? 0 : slow + 1 + (it->distance == before);
-        if (slow < 2)
-            continue;
-        if (it->distance <= 1 || it->distance > PROGRESS * at_jacobian)
-            return true;
-        at_jacobian = it->distance;
-        slow = 0;
-        if (!differentiate(fitter, fitting, it->unknowns, it->move, it->distance))
-            return false;
-    }
-    return true;
-}
-
-// So many unknowns may absorb any fault nearby, as those of a last conv do before a global pool.
-// Then they absorb random errors in the conv's weights too.
-static bool fit_decoy(const Fitter *fitter, Fitting *fitting, Iteration *it, double *left) {
-    const Place *place = &fitting->variant.place;
-    Decoy decoy = {place->kind == AT_NODE ? (size_t)place->index
-                                          : first_product(fitter->view->setup),
-                   SMALL_DECOY};
-    return replay_fit(fitter, fitting, it->unknowns, decoy_hook(&decoy), it->wanted, NULL) &&
-           solve(fitter, fitting, it->wanted, it->step, left);
-}
-
-// A rule beats a fit, and its values lie too far from the fitted ones for a fingerprint to tell.
-static bool try_rules(const Fitter *fitter, Suspect *suspect) {
-    for (VariantCursor cursor = variants_up_to(fitter->search, RAREST - 1);;) {
-        const Target *target = view_target(fitter->view, suspect->place);
-        if (!target || !next_variant(target, &cursor))
-            return target != NULL;
-        const Cause *cause = cursor.variant.cause;
-        if (!cause->fitted && (!target->conv_count || cause->stage == STAGE_WEIGHTS) &&
-            !fitter->search->has_rule && is_in_focus(fitter->search, &cursor.variant) &&
-            !try_candidate(fitter->search, fitter->view, suspect, &(Mistake){1, {cursor.variant}}))
-            return false;
-    }
-}
-
-static bool try_fitting(const Fitter *fitter, Fitting *fitting) {
-    Search *search = fitter->search;
-    size_t rows = fitting->rows, count = fitting->unknowns;
-    double *room = scope_alloc(fitter->scope, 4 * rows + 2 * count, sizeof *room);
-    // A match keeps its fit.
-    double *kept = scope_alloc(search->scope, count + fitting->shape.channels, sizeof *kept);
-    if (!room || !kept)
-        return false;
-    Iteration it = {room, room + rows,     room + 2 * rows,         room + 3 * rows,
-                    kept, room + 4 * rows, room + 4 * rows + count, fitter->view->distance};
-    double decoy_left = 0;
-    fitting->tried = true;
-    view_sketch(fitter->view, NULL, rows, it.errors);
-    if (!fit_decoy(fitter, fitting, &it, &decoy_left) ||
-        (decoy_left > DECOY_MARGIN * SMALL_DECOY && !iterate(fitter, fitting, &it)))
-        return false;
-    if (!(DECOY_MARGIN * it.distance < decoy_left * fitter->view->distance))
-        return true;
-    Mistake mistake = fitted_mistake(fitting, kept, kept + count);
-    Suspect suspect = suspect_at(fitter->view, fitting->variant.place);
-    return try_candidate(search, fitter->view, &suspect, &mistake) &&
-           (!search->found->count || try_rules(fitter, &suspect));
-}
-
 static Fitting *next_fitting(const Fitter *fitter) {
     double best = INFINITY;
     Fitting *next = NULL, *end = fitter->fittings + fitter->count;
@@ -330,7 +124,7 @@ static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
         any = true;
         fitting->jacobian = scope_alloc(fitter->scope, rows * fitting->unknowns, sizeof(double));
         if (!fitting->jacobian ||
-            (!sweeps && !differentiate(fitter, fitting, step, zeros, fitter->view->distance)))
+            (!sweeps && !fit_differentiate(fitter, fitting, step, zeros, fitter->view->distance)))
             return false;
     }
     if (!errors || (any && sweeps && !sweep_rows(fitter, rows)))
@@ -338,7 +132,7 @@ static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
     view_sketch(fitter->view, NULL, rows, errors);
     for (Fitting *fitting = fitter->fittings; fitting < fitter->fittings + fitter->count;
          fitting++) {
-        if (fitting->jacobian && !solve(fitter, fitting, errors, step, &fitting->left))
+        if (fitting->jacobian && !fit_solve(fitter, fitting, errors, step, &fitting->left))
             return false;
     }
     for (int tried = 0;

@@ -104,8 +104,10 @@ static bool is_beyond_chance(const Errors *errors, Rounding rounding, double *mo
             remove_direction(vectors[j], vectors[i], rows);
     double squares = 0, pairs = 0;
     for (size_t i = cleared; i < DECOYS; i++)
-        for (size_t j = i + 1; j < VECTORS; j++, pairs++)
+        for (size_t j = i + 1; j < VECTORS; j++) {
             squares += pow(cosine(vectors[i], vectors[j], rows), 2);
+            pairs++;
+        }
     // Chance gives a cosine whose atanh is about normal.
     double chance = atanh(sqrt(fmax(squares / pairs, 1 / (double)(rows - cleared))));
     double sigmas = atanh(fmin(cosine(vectors[DECOYS + 1], move, rows), 1)) / chance;
