@@ -74,6 +74,24 @@ static bool confirm(Scope *scope, Candidate *candidate, const Outputs *replayed)
            weigh_match(search, candidate->view, &outputs, match, candidate->fitted);
 }
 
+static double usual_doubt(const View *view) {
+    return fmax(DOUBT_EVALUATIONS * view->work, LEAST_DOUBT);
+}
+
+// Only a rule's twins can rival a sharp match in a lone conv, and they need no search.
+static void doubt_match(const Candidate *candidate, double leaves) {
+    Search *search = candidate->search;
+    const Mistake *mistake = &candidate->match.mistake;
+    bool sharp = leaves <= SHARP && !candidate->fitted &&
+                 !variant_is_inverse(&mistake->variants[mistake->count - 1]);
+    bool lone = mistake->count == 1 && mistake->variants->stored && search->found->products == 1;
+    if (sharp && (lone || !search->thin))
+        doubt_for(search,
+                  lone || candidate->view->work > AFTER_SHARP_MATCH ? 0 : AFTER_SHARP_MATCH);
+    else if (!search->thin)
+        doubt_for(search, usual_doubt(candidate->view));
+}
+
 static bool replay_candidate(Scope *scope, Candidate *candidate) {
     Search *search = candidate->search;
     View *view = candidate->view;
@@ -91,12 +109,10 @@ static bool replay_candidate(Scope *scope, Candidate *candidate) {
     if (!candidate->agrees && outputs_shapes_fit(&outputs))
         note_lead(search, &match->mistake,
                   outputs_shapes_fit(&view->outputs) ? leaves : fmin(leaves, LEADING) * PROMISING);
-    bool kept = search->found->count > earlier;
-    if (kept && !search->thin && leaves <= SHARP && !candidate->fitted &&
-        !variant_is_inverse(&match->mistake.variants[match->mistake.count - 1]))
-        doubt_for(search, view->work < AFTER_SHARP_MATCH ? AFTER_SHARP_MATCH : 0);
-    else if (kept ? !search->thin : !candidate->agrees && leaves < PROMISING * PROMISING / 2)
-        doubt_for(search, fmax(DOUBT_EVALUATIONS * view->work, LEAST_DOUBT));
+    if (search->found->count > earlier)
+        doubt_match(candidate, leaves);
+    else if (!candidate->agrees && leaves < STRONG_LEAD)
+        doubt_for(search, usual_doubt(view));
     return true;
 }
 

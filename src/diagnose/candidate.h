@@ -14,6 +14,9 @@ typedef struct {
 
 enum { LEADS = 3 };
 
+// A lead that leaves less than this is followed soon.
+static const double STRONG_LEAD = 0.25;
+
 typedef struct {
     Scope *scope;
     Found *found;
@@ -69,6 +72,7 @@ bool is_in_focus(const Search *search, const Variant *variant);
 Suspect suspect_at(const View *view, Place place);
 
 // Whether something expected depends on that input of the graph, other than as a conv's parameter.
+// A runtime under test gets the very inputs that the model does, so it has none.
 bool is_data_input(const Setup *setup, int value);
 
 // What working out a change at a target costs, apart from computing the node.

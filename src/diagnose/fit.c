@@ -135,12 +135,16 @@ static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
         if (fitting->jacobian && !fit_solve(fitter, fitting, errors, step, &fitting->left))
             return false;
     }
-    for (int tried = 0;
-         tried < MOST_TRIED && !fitter->search->found->count && search_goes_on(fitter->search);
-         tried++) {
+    // Scales in two places may do the same, as in the factors of a product.
+    double matched = INFINITY;
+    for (int tried = 0; tried < MOST_TRIED && search_goes_on(fitter->search); tried++) {
         Fitting *fitting = next_fitting(fitter);
-        if (fitting && !try_fitting(fitter, fitting))
+        if (!fitting || fitter->search->has_rule ||
+            fitting->left > AS_GOOD * matched + LINEAR_LIMIT)
+            break;
+        if (!try_fitting(fitter, fitting))
             return false;
+        matched = fitter->search->found->count ? fmin(matched, fitting->left) : matched;
     }
     return true;
 }

@@ -152,18 +152,40 @@ static bool fit_decoy(const Fitter *fitter, Fitting *fitting, Iteration *it, dou
            fit_solve(fitter, fitting, it->wanted, it->step, left);
 }
 
-// A rule beats a fit, and its values lie too far from the fitted ones for a fingerprint to tell.
-static bool try_rules(const Fitter *fitter, Suspect *suspect) {
-    for (VariantCursor cursor = variants_up_to(fitter->search, RAREST - 1);;) {
-        const Target *target = view_target(fitter->view, suspect->place);
-        if (!target || !next_variant(target, &cursor))
+static bool try_if_near(const Fitter *fitter, Suspect *suspect, const Variant *variant,
+                        const Tensor *fitted, double limit) {
+    Scope scratch = scope_open(fitter->scope->context);
+    const Target *target = view_target(fitter->view, suspect->place);
+    Mistake mistake = {1, {*variant}};
+    Change change;
+    bool ok = target && target_change(&scratch, target, &mistake, true, &change);
+    bool near = ok && change.possible && squares_between(&change.tensor, fitted) <= limit;
+    scope_close(&scratch);
+    return ok && (!near || try_candidate(fitter->search, fitter->view, suspect, &mistake));
+}
+
+// A rule beats a fit, so those that change the value much as it does are tried.
+static bool try_rules(const Fitter *fitter, Suspect *suspect, const Mistake *fit) {
+    static const double NEAR = 0.5; // of the fit's own change
+    const Target *target = view_target(fitter->view, suspect->place);
+    Change fitted;
+    if (!target || !target_change(fitter->scope, target, fit, true, &fitted))
+        return false;
+    Tensor own = target->tensor ? *target->tensor : (Tensor){0};
+    if (target->conv_count && !conv_solve(fitter->scope, target->convs, &own))
+        return false;
+    double limit = NEAR * NEAR * squares_between(&own, &fitted.tensor);
+    for (VariantCursor cursor = variants_up_to(fitter->search, RAREST - 1);
+         !fitter->search->has_rule;) {
+        if (!(target = view_target(fitter->view, suspect->place)) || !next_variant(target, &cursor))
             return target != NULL;
         const Cause *cause = cursor.variant.cause;
         if (!cause->fitted && (!target->conv_count || cause->stage == STAGE_WEIGHTS) &&
-            !fitter->search->has_rule && is_in_focus(fitter->search, &cursor.variant) &&
-            !try_candidate(fitter->search, fitter->view, suspect, &(Mistake){1, {cursor.variant}}))
+            is_in_focus(fitter->search, &cursor.variant) &&
+            !try_if_near(fitter, suspect, &cursor.variant, &fitted.tensor, limit))
             return false;
     }
+    return true;
 }
 
 bool try_fitting(const Fitter *fitter, Fitting *fitting) {
@@ -187,5 +209,5 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     Mistake mistake = fitted_mistake(fitting, kept, kept + count);
     Suspect suspect = suspect_at(fitter->view, fitting->variant.place);
     return try_candidate(search, fitter->view, &suspect, &mistake) &&
-           (!search->found->count || try_rules(fitter, &suspect));
+           (!search->found->count || try_rules(fitter, &suspect, &mistake));
 }

@@ -4,6 +4,8 @@
 
 // The share of a column that must be new. Gradients are only as exact as float32.
 static const double INDEPENDENT = 1e-5;
+// A column this much shorter than the longest is only rounding, as an offset before a norm gives.
+static const double NEGLIGIBLE = 1e-7;
 
 double dot(const double *a, const double *b, size_t count) {
     enum { LANES = 8 };
@@ -24,8 +26,20 @@ double cosine(const double *a, const double *b, size_t count) {
     return lengths > 0 ? dot(a, b, count) / lengths : 0;
 }
 
+double squares_between(const Tensor *a, const Tensor *b) {
+    if (!shape_equal(&a->shape, &b->shape))
+        return INFINITY;
+    double sum = 0;
+    for (size_t i = 0, count = a->data && b->data ? tensor_count(a) : 0; i < count; i++) {
+        double difference = tensor_at(a, i) - tensor_at(b, i);
+        sum += difference * difference;
+    }
+    return sum;
+}
+
 // Gives how many times the direction was taken away.
-static double subtract_along(double *vector, const double *direction, double squares, size_t count) {
+static double subtract_along(double *vector, const double *direction, double squares,
+                             size_t count) {
     double times = squares > 0 ? dot(vector, direction, count) / squares : 0;
     for (size_t i = 0; i < count; i++)
         vector[i] -= times * direction[i];
@@ -44,10 +58,14 @@ bool least_squares(Context *context, const double *a, size_t rows, size_t column
     double *r = scope_alloc(&scratch, columns * columns, sizeof *r);
     double *rest = scope_copy(&scratch, b, rows, sizeof *rest);
     bool ok = q && r && rest;
+    double longest = 0;
+    for (size_t i = 0; i < columns; i++)
+        longest = fmax(longest, dot(a + i * rows, a + i * rows, rows));
     for (size_t i = 0; ok && i < columns; i++) {
         const double *column = q + i * rows;
         double squares = dot(column, column, rows);
-        if (!(squares > INDEPENDENT * INDEPENDENT * dot(a + i * rows, a + i * rows, rows)))
+        if (!(squares > INDEPENDENT * INDEPENDENT * dot(a + i * rows, a + i * rows, rows)) ||
+            squares < NEGLIGIBLE * NEGLIGIBLE * longest)
             squares = 0;
         for (size_t j = i + 1; squares > 0 && j < columns; j++)
             r[i * columns + j] = subtract_along(q + j * rows, column, squares, rows);

@@ -2,12 +2,15 @@
 #ifndef CONVCHECK_DIAGNOSE_LEAST_SQUARES_H
 #define CONVCHECK_DIAGNOSE_LEAST_SQUARES_H
 
-#include "base/scope.h"
+#include "tensor/tensor.h"
 
 double dot(const double *a, const double *b, size_t count);
 
 // 0 if either is zero.
 double cosine(const double *a, const double *b, size_t count);
+
+// The sum of the squared differences; infinite for other shapes, and 0 without data.
+double squares_between(const Tensor *a, const Tensor *b);
 
 // Makes `vector` orthogonal to `direction`.
 void remove_direction(double *vector, const double *direction, size_t count);

@@ -1,7 +1,9 @@
 // Choosing among the mistakes that match.
 #include "base/random.h"
 #include "diagnose/candidate.h"
+#include "diagnose/least_squares.h"
 
+#include <float.h>
 #include <string.h>
 
 // A guess is an inverse variant.
@@ -98,30 +100,28 @@ static void keep_simplest(Found *found) {
                                 [TWO_RULES] = single             ? 0
                                               : of_kind[ONE_FIT] ? PAIRS_BEFORE_A_FIT
                                                                  : MOST_LISTED,
-                                [ONE_FIT] = !single,
+                                [ONE_FIT] = single ? 0 : MOST_LISTED,
                                 [RULE_AND_FIT] =
                                     of_kind[RULE_AND_FIT] == found->count ? MOST_LISTED : 0};
     for (size_t i = 0; i < found->count; i++) {
         Match match = found->matches[i];
         bool repeated = false;
         for (size_t j = 0; j < kept; j++)
-            repeated |= says_the_same(&found->matches[j], &match);
+            repeated |=
+                says_the_same(&found->matches[j], &match) ||
+                (kind_of(&match) == ONE_FIT && kind_of(&found->matches[j]) == ONE_FIT &&
+                 match.mistake.variants->cause != found->matches[j].mistake.variants->cause);
         if (!repeated && kept_of[kind_of(&match)]++ < room[kind_of(&match)])
             found->matches[kept++] = match;
     }
     found->count = kept;
 }
 
-static bool outputs_agree(const Outputs *a, const Outputs *b) {
-    for (size_t i = 0; i < a->count; i++) {
-        const Tensor *first = &a->items[i].computed.tensor, *second = &b->items[i].computed.tensor;
-        if (!tensor_doubles(first) || !tensor_doubles(second))
-            continue;
-        Fingerprint one = fingerprint_of(first), other = fingerprint_of(second);
-        if (!fingerprints_agree(&one, &other))
-            return false;
-    }
-    return true;
+static double squares_apart(const Outputs *a, const Outputs *b) {
+    double sum = 0;
+    for (size_t i = 0; i < a->count; i++)
+        sum += squares_between(&a->items[i].computed.tensor, &b->items[i].computed.tensor);
+    return sum;
 }
 
 // Whether random values in the float inputs would tell the first match from another.
@@ -141,13 +141,17 @@ static bool differ_on_random_values(Scope *scope, const Search *search, bool *di
             values[j] = random_normal(&random);
     }
     Outputs first, other;
-    if (!setup.given.items ||
+    if (!setup.given.items || !outputs_compute(scope, &setup, NULL, NULL, &other) ||
         !outputs_compute(scope, &setup, NULL, &found->matches[0].mistake, &first))
         return false;
+    static const double APART =
+        1e-2; // of the mistake's own effect, which no fit's rounding reaches
+    double effect = squares_apart(&first, &other),
+           least = isinf(effect) ? 0 : APART * APART * effect;
     for (size_t i = 1; !*differ && i < found->count; i++) {
         if (!outputs_compute(scope, &setup, NULL, &found->matches[i].mistake, &other))
             return false;
-        *differ = !outputs_agree(&first, &other);
+        *differ = squares_apart(&first, &other) > least + FLT_EPSILON * FLT_EPSILON;
     }
     return true;
 }

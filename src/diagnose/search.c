@@ -8,9 +8,9 @@ static const double BUDGET_EVALUATIONS = 130, LEAST_BUDGET = 5e11;
 static const double WINDOW_SHARE = 0.5, FIRST_SHARE = 0.25, FIT_SHARE = 0.8, LEAD_SHARE = 0.4,
                     SECOND_SHARE = 0.5, RIVAL_SHARE = 0.1;
 
-// What a lead leaves of the distance: to have work set aside, to be followed early, and to be worth
+// What a lead leaves of the distance: to have work set aside, and to be worth
 // telling of.
-static const double FAIR_LEAD = 0.75, STRONG_LEAD = 0.3, NEAR_LEAD = 0.1;
+static const double FAIR_LEAD = 0.75, NEAR_LEAD = 0.1;
 
 static double budget_of(const View *view) {
     return fmax(BUDGET_EVALUATIONS * view->work, LEAST_BUDGET);

@@ -41,7 +41,7 @@ Suspect suspect_at(const View *view, Place place) {
 }
 
 bool is_data_input(const Setup *setup, int value) {
-    for (size_t i = 0; i < setup->graph->node_count; i++) {
+    for (size_t i = 0; !setup->options->model_is_right && i < setup->graph->node_count; i++) {
         const NodeRole *role = &setup->schedule.nodes[i];
         const Node *node = &setup->graph->nodes[i];
         size_t operands = has_flag(role->op, OP_CONV) ? 1 : node->input_count;
