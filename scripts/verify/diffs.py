@@ -18,6 +18,7 @@ import onnxruntime as ort
 import onnxsim
 import onnxslim
 from onnx import numpy_helper
+from onnxconverter_common import float16
 
 from scripts.networks import conversions, dumps, make_zoo
 from scripts.networks.case_folder import MODEL, read_tensors, relative_error, run_onnxruntime
@@ -121,8 +122,12 @@ def verify_exporter(convcheck: Path, root: Path, tally: Tally) -> None:
     tally.record("PyTorch's optimize", right, f"{found}, but the biases are shared in {sharing}")
 
 
+def clamp_at_10000(path: Path) -> None:
+    onnx.save(float16.convert_float_to_float16(onnx.load(path)), path)
+
+
 def verify_clamp(convcheck: Path, folder: Path, root: Path, tally: Tally) -> None:
-    """onnxconverter-common clamps constants at 1e4, which a BatchNorm's variance can exceed."""
+    """Converters to float16 clamp constants at a limit that a BatchNorm's variance can exceed."""
     model = onnx.load(folder / MODEL)
     norm = next((node for node in model.graph.node if node.op_type == "BatchNormalization"), None)
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
@@ -133,11 +138,12 @@ def verify_clamp(convcheck: Path, folder: Path, root: Path, tally: Tally) -> Non
     constants[norm.input[4]].CopyFrom(numpy_helper.from_array(variance, norm.input[4]))
     first, second = root / "variance.onnx", root / "clamped.onnx"
     onnx.save(model, first)
-    shutil.copy(first, second)
-    conversions.mix_precision(second)
-    case = diff(convcheck, first, second)
-    found = [(d["node"], "clamped at 10000" in d["message"]) for d in case.get("divergences", [])]
-    tally.record("a clamped variance", found == [(norm.name, True)], case["message"])
+    for convert in (clamp_at_10000, conversions.mix_precision):
+        shutil.copy(first, second)
+        convert(second)
+        case = diff(convcheck, first, second)
+        found = [(d["node"], "clamped at" in d["message"]) for d in case.get("divergences", [])]
+        tally.record("a clamped variance", found == [(norm.name, True)], case["message"])
 
 
 def main() -> int:

@@ -353,6 +353,25 @@ static void diff_tells_rounding_from_loss(void **state) {
     }
 }
 
+static Network clamping_network(Scope *scope, DType type, double constant) {
+    Network net = network_start(scope);
+    Tensor input = random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5));
+    input.type = type;
+    int x = network_input(&net, "x", input);
+    x = PLAIN_NODE(&net, "conv", "Conv",
+                   INPUTS(x, network_weights(&net, "w", type, SHAPE(4, 4, 1, 1))));
+    network_output(&net, PLAIN_NODE(&net, "div", "Div", INPUTS(x, scalar(&net, type, constant))));
+    return net;
+}
+
+static void diff_finds_a_constant_clamped_at_the_end_of_the_range(void **state) {
+    Network first = clamping_network(*state, DTYPE_FLOAT32, 1e6);
+    Network second = clamping_network(*state, DTYPE_FLOAT16, 65504);
+    CaseResult result = diff(&first, &second);
+    assert_stretches(*state, &result, "div");
+    assert_contains(result.message, "clamped at 65504");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(every_fault_is_found_in_its_own_stretch),
@@ -364,6 +383,7 @@ int main(void) {
         SCOPED_TEST(a_trace_vouches_for_what_the_outputs_cannot),
         SCOPED_TEST(a_transpose_is_not_taken_for_a_layout),
         SCOPED_TEST(a_single_value_clears_nothing),
+        SCOPED_TEST(diff_finds_a_constant_clamped_at_the_end_of_the_range),
         SCOPED_TEST(diff_says_what_changed),
         SCOPED_TEST(diff_tells_rounding_from_loss),
     };

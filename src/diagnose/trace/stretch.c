@@ -46,10 +46,32 @@ static void narrow_types(const Tracer *tracer, Excerpt *excerpt) {
     }
 }
 
+// Noise takes a constant at the very end of float16's range to infinity, which would excuse a
+// converter that clamped it there. So it is moved in by more than its noise.
+static bool keep_clamps_finite(Scope *scope, Graph *graph) {
+    static const double INSIDE = 65280;
+    enum { LARGEST_VECTOR = 1 << 16 };
+    for (size_t value = 0; value < graph->value_count; value++) {
+        Tensor *tensor = &graph->values[value].declared;
+        if (!tensor->data || tensor->type != DTYPE_FLOAT16 || tensor->shape.rank > 1 ||
+            tensor_count(tensor) > LARGEST_VECTOR)
+            continue;
+        double *values = tensor_detach(scope, tensor);
+        if (!values)
+            return false;
+        for (size_t i = 0, count = tensor_count(tensor); i < count; i++)
+            if (fabs(values[i]) == dtype_highest(DTYPE_FLOAT16))
+                values[i] = copysign(INSIDE, values[i]);
+    }
+    return true;
+}
+
 static bool complete(Scope *scope, const Tracer *tracer, int value, Stretch *stretch) {
     Excerpt *excerpt = &stretch->excerpt;
     Binding *end = excerpt->ends.items;
     if (!excerpt_load(scope, tracer, excerpt) || !match_load(scope, tracer, value, &end->tensor))
+        return false;
+    if (tracer->narrowed && !keep_clamps_finite(scope, &excerpt->graph))
         return false;
     narrow_types(tracer, excerpt);
     excerpt->graph.outputs = &end->value;
