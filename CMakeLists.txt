@@ -26,20 +26,32 @@ if(CONVCHECK_SANITIZE)
   add_link_options(${sanitizers})
 endif()
 
+# pip installs no system package, so say which are missing.
+if(SKBUILD)
+  execute_process(COMMAND bash -c "source scripts/setup.sh && list_missing \"\${BUILD_NEEDS[@]}\""
+                  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE missing)
+  if(missing)
+    string(REPLACE "\n" " " missing "${missing}")
+    message(FATAL_ERROR "convcheck needs these Debian packages, or your system's equivalents:\n"
+                        "  apt-get install ${missing}")
+  endif()
+endif()
+
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET libprotobuf-c libcyaml yaml-0.1 jansson libzip)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli/[^/]*|convcheck)\\.c$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|api)/[^/]*\\.c$")
 add_library(convcheck_core STATIC ${library_sources})
 target_include_directories(convcheck_core PUBLIC src)
 target_link_libraries(convcheck_core PUBLIC PkgConfig::DEPENDENCIES Threads::Threads m)
 include(cmake/Proto.cmake)
 include(cmake/Kernels.cmake)
 include(cmake/Fuzz.cmake)
-
+set_source_files_properties(src/commands/option.c # its readers share a signature
+                            PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
 
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(convcheck ${program_sources})
@@ -58,12 +70,10 @@ foreach(folder scripts/adapters testcases)
        SYMBOLIC)
 endforeach()
 
-add_library(convcheck_shared SHARED src/convcheck.c)
-target_link_libraries(convcheck_shared PRIVATE convcheck_core)
-target_link_options(convcheck_shared PRIVATE
-                    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
-set_target_properties(convcheck_shared PROPERTIES OUTPUT_NAME convcheck EXPORT_NAME convcheck
-                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-
-include(cmake/Install.cmake)
-include(cmake/Tests.cmake)
+include(cmake/Library.cmake)
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+else()
+  include(cmake/Install.cmake)
+  include(cmake/Tests.cmake)
+endif()

@@ -20,7 +20,8 @@ if(NOT CMAKE_CROSSCOMPILING)
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endif()
 
-install(TARGETS convcheck_shared EXPORT convcheck INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS convcheck_shared convcheck_static EXPORT convcheck
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES src/convcheck.h TYPE INCLUDE)
 install(EXPORT convcheck NAMESPACE convcheck:: FILE convcheckConfig.cmake
         DESTINATION ${cmake_package})
@@ -28,6 +29,7 @@ write_basic_package_version_file(convcheckConfigVersion.cmake COMPATIBILITY Same
 install(FILES ${PROJECT_BINARY_DIR}/convcheckConfigVersion.cmake DESTINATION ${cmake_package})
 
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(JOIN static_needs " -l" private_libraries)
 configure_file(cmake/convcheck.pc.in convcheck.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/convcheck.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

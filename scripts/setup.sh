@@ -24,11 +24,16 @@ is_present() {
     esac >/dev/null 2>&1
 }
 
-install_missing() {
-    local need missing=() as_root=()
+list_missing() {
+    local need
     for need in "$@"; do
-        is_present "${need#*=}" || missing+=("${need%%=*}")
+        is_present "${need#*=}" || echo "${need%%=*}"
     done
+}
+
+install_missing() {
+    local missing as_root=()
+    mapfile -t missing < <(list_missing "$@")
     ((${#missing[@]})) || return 0
 
     if ! is_present apt-get; then

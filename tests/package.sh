@@ -37,9 +37,14 @@ with-cmake/test_my_conv
 read -ra flags < <(PKG_CONFIG_PATH=${library%/*}/pkgconfig pkg-config --cflags --libs convcheck)
 cc -Wall -Wextra -Werror "$examples/library/test_my_conv.c" "${flags[@]}" -o with-pkg-config
 LD_LIBRARY_PATH=${library%/*} ./with-pkg-config
+
+archive=${library%.so}.a
+[[ $(nm --extern-only --defined-only "$archive" | grep ' ' | grep -vc ' convcheck_') == 0 ]]
+read -ra flags < <(PKG_CONFIG_PATH=${library%/*}/pkgconfig pkg-config --static --cflags --libs convcheck)
+cc "$examples/library/test_my_conv.c" "${flags[@]/#-lconvcheck/$archive}" -o with-archive
+(./with-archive flip || true) | grep kernel-flipped
 c++ -fsyntax-only -x c++ "$prefix/include/convcheck.h"
 
 cp -r "$prefix/share/convcheck/testcases/networks" models
 cmake -S "$examples/ci" -B with-ctest -DMODELS="$work/models" >/dev/null
 (cd with-ctest && ctest --output-on-failure)
-pytest --quiet -p no:cacheprovider "$examples/ci/test_models.py"

@@ -1,5 +1,7 @@
 // The public API, through the shared library.
 #include "convcheck.h"
+#include "formats/onnx/onnx.h"
+#include "graph/case.h"
 #include "support/testing.h"
 
 static const float X[] = {1, 2, 3, 4, 5, 6, 7, 8, 9}, W[] = {1, 2, 3, 4}, B[] = {2};
@@ -78,12 +80,162 @@ static void a_path_is_checked(void **state) {
     assert_contains(convcheck_result_text(result), "no such folder");
 }
 
+#define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define ONE(...) ((convcheck_arrays){1, .items = &(convcheck_array){__VA_ARGS__}})
+#define SQUARE(side, ...)                                           \
+    {                                                               \
+        CONVCHECK_FLOAT32, 4, {1, 1, side, side}, (const float[]) { \
+            __VA_ARGS__                                             \
+        }                                                           \
+    }
+
+// CONV without its bias, and with the weights inside.
+static convcheck_model model_with(Scope *scope, const double *weights) {
+    Tensor x = tensor_declare(DTYPE_FLOAT32, SHAPE(1, 1, 3, 3));
+    Tensor w = tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 2, 2), weights);
+    Case node;
+    FileBytes bytes = {0};
+    assert_ok(scope, case_of_node(scope, "Conv", NULL, 0, &x, &w, NULL, NULL, &node));
+    Graph graph = *node.graph;
+    graph.values[graph.inputs[--graph.input_count]] = (Value){"w", w, true, .producer = ABSENT};
+    assert_ok(scope, onnx_pack_model(scope, &graph, &bytes));
+    return (convcheck_model){"mine", bytes.data, .size = bytes.size};
+}
+
+static const double WEIGHTS[] = {1, 2, 3, 4}, FLIPPED_WEIGHTS[] = {4, 3, 2, 1};
+
+static void a_model_and_tensors_come_from_memory(void **state) {
+    // X's transpose, as bytes, read through strides.
+    const int8_t transposed[] = {1, 4, 7, 2, 5, 8, 3, 6, 9};
+    convcheck_request request = {.model = model_with(*state, WEIGHTS),
+                                 .inputs = ONE({CONVCHECK_INT8, 4, {1, 1, 3, 3}, transposed}, "x",
+                                               (const int64_t[]){0, 0, 1, 3})};
+    const convcheck_tensor *y = convcheck_result_output(kept(*state, convcheck_run(&request)));
+    const double expected[] = {37, 47, 67, 77};
+    require(y);
+    assert_memory_equal(y->data, expected, sizeof expected);
+
+    const convcheck_result *result = kept(*state, convcheck_check(&request));
+    assert_string_equal(convcheck_result_verdict(result), "valid");
+    assert_false(convcheck_result_passed(result));
+
+    request.outputs = ONE(.tensor = SQUARE(2, 37, 47, 68, 77));
+    result = kept(*state, convcheck_check(&request));
+    const convcheck_mismatch *mismatch = convcheck_result_mismatch(result);
+    require(mismatch && mismatch->count == 4 && mismatch->mismatched == 1 && mismatch->rank == 4);
+    assert_true(mismatch->index[2] == 1 && mismatch->index[3] == 0);
+    assert_true(mismatch->given == 68 && mismatch->reference == 67);
+    assert_null(convcheck_result_html(result));
+
+    request.options = OPTIONS("atol=1.5", "html");
+    result = kept(*state, convcheck_check(&request));
+    assert_true(convcheck_result_passed(result));
+    assert_null(convcheck_result_mismatch(result));
+    assert_contains(convcheck_result_html(result), "1 pass");
+}
+
+static void assert_error(Scope *scope, convcheck_result *result, const char *part) {
+    assert_int_equal(convcheck_result_status(kept(scope, result)), CONVCHECK_ERROR);
+    assert_contains(convcheck_result_error(result), part);
+    assert_null(convcheck_result_verdict(result));
+}
+
+static void bad_requests_are_named(void **state) {
+    static const char *const BAD[][2] = {
+        {"rtoll=1", "no option 'rtoll'"}, {"count=3", "no option 'count'"},
+        {"rtol", "needs a value"},        {"strict=no", "takes no value"},
+        {"threads=0", "from 1 to"},       {"ignore=nothing", "no warning"},
+        {"max-memory=1", "of memory"}};
+    for (size_t i = 0; i < COUNT_OF(BAD); i++) {
+        convcheck_request request = {.model.conv = &CONV, .options = OPTIONS(BAD[i][0])};
+        assert_error(*state, convcheck_check(&request), BAD[i][1]);
+    }
+    assert_error(*state, convcheck_check(NULL), "request is NULL");
+    assert_error(*state, convcheck_check(&(convcheck_request){0}), "neither a path nor bytes");
+    assert_error(*state, convcheck_run(&(convcheck_request){.inputs.count = 1}), "items is NULL");
+    assert_error(*state, convcheck_test(&(convcheck_request){0}, NULL), "runtime is NULL");
+}
+
+static void diff_names_the_node(void **state) {
+    convcheck_request request = {model_with(*state, WEIGHTS), .inputs = ONE(.tensor = CONV.x)};
+    convcheck_model flipped = model_with(*state, FLIPPED_WEIGHTS);
+    assert_true(convcheck_result_passed(kept(*state, convcheck_diff(&request, &request.model))));
+    const convcheck_result *result = kept(*state, convcheck_diff(&request, &flipped));
+    assert_string_equal(convcheck_result_cause(result), "kernel-flipped");
+    assert_string_equal(convcheck_result_node(result), "y");
+}
+
+static void origins_name_the_conv_among_folded_modules(void **state) {
+    // The framework computed half of the flipped conv, and then doubled it.
+    const convcheck_array trace[] = {{CONV.x, .name = "input"},
+                                     {SQUARE(2, 11.5F, 16.5F, 26.5F, 31.5F), .name = "half"},
+                                     {SQUARE(2, 23, 33, 53, 63), .name = "whole"}};
+    const convcheck_origin origins[] = {{"net", false, -1}, {"conv", true, 0}, {"norm", false, 1}};
+    convcheck_request request = {model_with(*state, WEIGHTS),
+                                 ONE(.tensor = CONV.x),
+                                 ONE(.tensor = trace[2].tensor),
+                                 {3, .items = trace},
+                                 .origins = origins};
+    const convcheck_result *result = kept(*state, convcheck_check(&request));
+    assert_contains(convcheck_result_module(result), "conv");
+    assert_contains(convcheck_result_json(result), "\"modules\": [\"conv\", \"norm\"]");
+}
+
+static void cancel_at_once(void *user, const char *activity, size_t done, size_t total) {
+    (void)activity, (void)done, (void)total;
+    convcheck_cancel(user);
+}
+
+static void progress_can_cancel(void **state) {
+    convcheck_switch cancel = {0};
+    convcheck_request request = {.model.path = SOURCE_DIR "/testcases",
+                                 .cancel = &cancel,
+                                 .progress = cancel_at_once,
+                                 .user = &cancel};
+    assert_error(*state, convcheck_check(&request), "interrupted");
+}
+
+// Answers with the reference's outputs, as often as `user` says. Never is a refusal.
+static void repeating_runtime(void *user, const void *model, size_t size,
+                              const convcheck_arrays *inputs, convcheck_reply *reply) {
+    int times = *(const int *)user;
+    convcheck_result *result =
+        convcheck_run(&(convcheck_request){{.bytes = model, .size = size}, .inputs = *inputs});
+    for (int i = 0; i < times; i++)
+        convcheck_reply_output(reply, convcheck_result_outputs(result)->items);
+    if (!times)
+        convcheck_reply_refuse(reply, "not today");
+    convcheck_result_free(result);
+}
+
+static void a_function_is_a_runtime(void **state) {
+    static const char *const VERDICTS[] = {"unchecked", "pass", "fail"};
+    static const char *const SAID[] = {"not today", "agree", "2 instead of 1"};
+    for (int times = 0; times < 3; times++) {
+        convcheck_request suite = {.options = OPTIONS("filter=attributes", "shard=1/100"),
+                                   .user = &times};
+        convcheck_request model = {model_with(*state, WEIGHTS), .user = &times};
+        for (int i = 0; i < 2; i++) {
+            const convcheck_result *result =
+                kept(*state, convcheck_test(i ? &model : &suite, repeating_runtime));
+            assert_contains(convcheck_result_verdict(result), VERDICTS[times]);
+            assert_contains(convcheck_result_json(result), SAID[times]);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(the_reference_takes_attributes),
         SCOPED_TEST(a_wrong_output_is_diagnosed),
         SCOPED_TEST(bad_arguments_are_named),
         SCOPED_TEST(a_path_is_checked),
+        SCOPED_TEST(a_model_and_tensors_come_from_memory),
+        SCOPED_TEST(bad_requests_are_named),
+        SCOPED_TEST(diff_names_the_node),
+        SCOPED_TEST(origins_name_the_conv_among_folded_modules),
+        SCOPED_TEST(progress_can_cancel),
+        SCOPED_TEST(a_function_is_a_runtime),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

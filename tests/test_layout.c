@@ -5,7 +5,7 @@
 
 static const char *const ORDER[] = {"base/",     "tensor/",   "conv/",     "graph/", "tolerance/",
                                     "mistakes/", "formats/",  "diagnose/", "judge/", "suite/",
-                                    "report/",   "commands/", "cli/"};
+                                    "report/",   "commands/", "api/",      "cli/"};
 
 // Files that lie directly in src/ come after all folders.
 static size_t position_of(const char *path) {

@@ -1,20 +1,18 @@
-"""One pytest test for each case under models/."""
+"""One pytest test for each case folder under models/. Needs the convcheck package."""
 
-import json
-import subprocess
+from pathlib import Path
 
 import pytest
 
-COMMAND = ["convcheck", "check", "models", "--require-outputs", "--format", "json"]
-RUN = subprocess.run(COMMAND, capture_output=True, text=True)
-CASES = json.loads(RUN.stdout).get("cases", [])
+import convcheck
+
+FOLDERS = sorted({model.parent for model in Path("models").rglob("*.onnx")})
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['path']} {case['name']}")
-def test_case(case: dict[str, object]) -> None:
-    assert case["verdict"] in ("pass", "skipped"), json.dumps(case, indent=2)
+@pytest.mark.parametrize("folder", FOLDERS, ids=str)
+def test_model(folder: Path) -> None:
+    convcheck.check(folder, all=True).assert_passed()
 
 
-def test_whole_run() -> None:
-    """Fails also if there was nothing to check."""
-    assert RUN.returncode == 0, RUN.stderr
+def test_there_are_models() -> None:
+    assert FOLDERS

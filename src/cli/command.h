@@ -3,7 +3,7 @@
 #define CONVCHECK_CLI_COMMAND_H
 
 #include "cli/console.h"
-#include "cli/option.h"
+#include "commands/option.h"
 #include "judge/judge.h"
 #include "report/report.h"
 #include "report/status.h"

@@ -8,12 +8,6 @@ typedef struct {
     bool force;
 } SuiteSettings;
 
-bool read_dtype(Scope *scope, const Option *option, const char *text, void *field) {
-    int position;
-    *(DType *)field = dtype_from_name(text);
-    return read_choice(scope, option, text, &position);
-}
-
 static const Option OPTIONS[] = {SUITE_OPTION_ROWS,
                                  {"force", NULL, read_flag, offsetof(SuiteSettings, force),
                                   .help = "write into a folder that is not empty"},
@@ -30,9 +24,10 @@ static json_t *json_of_suite(const char *folder, const Suite *suite) {
             if (has_feature(present, feature))
                 *list = json_push(*list, json_string(feature_id(feature)));
         }
-        cases = json_push(cases, json_pack("{ss ss ss si so so}", "name", suite->cases[i].name, "family", suite->cases[i].family, "op",
-                                           recipe_op(recipe), "rank",
-                                           recipe->rank, "features", features, "corners", corners));
+        cases = json_push(cases,
+                          json_pack("{ss ss ss si so so}", "name", suite->cases[i].name, "family",
+                                    suite->cases[i].family, "op", recipe_op(recipe), "rank",
+                                    recipe->rank, "features", features, "corners", corners));
     }
     return json_pack("{si so so}", "schema", JSON_SCHEMA_VERSION, "path", json_of_text(folder),
                      "cases", cases);

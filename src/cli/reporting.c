@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "report/baseline.h"
+#include "report/report_file.h"
 #include "report/text.h"
 
 #include <string.h>
-#include <strings.h>
 
 struct Reporting {
     Invocation *invocation;
@@ -19,28 +19,11 @@ static ReportFormat *const WRITERS[] = {
     [FORMAT_TEXT] = report_text,   [FORMAT_JSON] = report_json,     [FORMAT_JUNIT] = report_junit,
     [FORMAT_SARIF] = report_sarif, [FORMAT_GITHUB] = report_github, [FORMAT_HTML] = report_html};
 
-static bool format_of_file(const char *path, Format *format) {
-    static const struct {
-        const char *ending;
-        Format format;
-    } ENDINGS[] = {{".sarif.json", FORMAT_SARIF}, {".sarif", FORMAT_SARIF}, {".json", FORMAT_JSON},
-                   {".xml", FORMAT_JUNIT},        {".html", FORMAT_HTML},   {".htm", FORMAT_HTML},
-                   {".txt", FORMAT_TEXT}};
-    size_t length = strlen(path);
-    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++) {
-        size_t ending = strlen(ENDINGS[i].ending);
-        *format = ENDINGS[i].format;
-        if (length >= ending && strcasecmp(path + length - ending, ENDINGS[i].ending) == 0)
-            return true;
-    }
-    return false;
-}
-
 bool reporting_needs_pictures(const Invocation *invocation) {
-    Format format = invocation->format;
-    for (size_t i = 0; format != FORMAT_HTML && i < invocation->reports.count; i++)
-        format_of_file(invocation->reports.items[i], &format);
-    return format == FORMAT_HTML;
+    bool needs = invocation->format == FORMAT_HTML;
+    for (size_t i = 0; i < invocation->reports.count; i++)
+        needs |= report_format_of(invocation->reports.items[i]) == report_html;
+    return needs;
 }
 
 // The words are paths, or NAME=PATH.
@@ -61,21 +44,9 @@ bool invocation_reads(const Invocation *invocation, const char *path) {
            (invocation->config && file_same(invocation->config, path));
 }
 
-static bool refuse_input(Scope *scope, const char *path) {
-    return fail(scope, ERROR_INPUT, "--report %s would replace a file that this run reads", path);
-}
-
 static bool check_report_path(Scope *scope, const Invocation *invocation, const char *path) {
-    if (invocation_reads(invocation, path))
-        return refuse_input(scope, path);
-    Format format;
-    if (!format_of_file(path, &format))
-        return fail(scope, ERROR_INPUT,
-                    "--report %s: the name must end in .json, .xml, .sarif, .html or .txt", path);
-    Scope trial = scope_open(scope->context);
-    bool writable = file_create(&trial, path) != NULL;
-    scope_close(&trial);
-    return writable;
+    return invocation_reads(invocation, path) ? report_file_refuse(scope, path)
+                                              : report_file_check(scope, path);
 }
 
 Reporting *reporting_start(Scope *scope, Invocation *invocation, bool grouped) {
@@ -129,18 +100,6 @@ CaseNames reporting_awaited(const Reporting *reporting) {
     return reporting->baseline ? baseline_compared(reporting->baseline) : (CaseNames){0};
 }
 
-static bool write_report_file(Scope *scope, const char *path, const RunResult *run,
-                              const ReportOptions *options) {
-    // A model that was found in a folder may be a link to it.
-    for (size_t i = 0; i < run->case_count; i++)
-        if (run->cases[i].file && file_same(path, run->cases[i].file))
-            return refuse_input(scope, path);
-    Format format;
-    format_of_file(path, &format);
-    NewFile *file = file_create(scope, path);
-    return file && WRITERS[format](scope, file->stream, run, options) && file_commit(scope, file);
-}
-
 bool reporting_finish(Scope *scope, Reporting *reporting, bool completed, const RunResult *run) {
     if (reporting->sink_context.error.kind != ERROR_NONE && !completed)
         scope->context->error = reporting->sink_context.error;
@@ -150,7 +109,7 @@ bool reporting_finish(Scope *scope, Reporting *reporting, bool completed, const 
     invocation->status = run_status(run, invocation->strict);
     bool ok = true;
     for (size_t i = 0; i < invocation->reports.count; i++)
-        ok &= write_report_file(scope, invocation->reports.items[i], run, &reporting->options);
+        ok &= report_file_write(scope, invocation->reports.items[i], run, &reporting->options);
     Writer *output = console_output(invocation->console);
     invocation->console->json_printed = true;
     if (invocation->format != FORMAT_TEXT)

@@ -7,8 +7,6 @@
 
 #define FIELD(name) offsetof(Invocation, name)
 
-const char PRECISION_NAMES[] = "declared|tf32|float16|bfloat16";
-
 static const Option DATA[] = {
     {"input", "[NAME=]FILE", read_list, FIELD(data.inputs),
      .help = "an input (.pb, .npy or .npz) instead of the folder's data; repeatable"},

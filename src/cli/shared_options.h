@@ -12,9 +12,6 @@ typedef struct {
     Option items[MAX_OPTIONS];
 } OptionList;
 
-// In the order of Precision.
-extern const char PRECISION_NAMES[];
-
 OptionList command_options(const Command *command);
 
 #endif

@@ -92,6 +92,8 @@ typedef struct {
     const char *message; // what is known besides its explanations; may be ""
     OutputResult output; // the tensor, given the trace's tensors before it
     size_t first_explanation, explanation_count; // among the case's
+    const char *module;                          // optional: the likeliest of `modules`
+    NodeNames modules; // of the framework that gave the trace, where it says what made each tensor
 } Divergence;
 
 typedef struct {

@@ -7,18 +7,30 @@
 enum { DIVERGENCES_SHOWN = 10, NODES_SHOWN = 8, ALTERNATIVES_SHOWN = 3 };
 
 char *phrase_divergence(Scope *scope, const Divergence *divergence) {
-    if (!isfinite(divergence->error))
-        return text_copy(scope, divergence->node);
-    return text_format(scope, "%s, off by %.2g of the tensor's size", divergence->node,
-                       divergence->error);
+    Text text = {.scope = scope};
+    text_add(&text, "%s", divergence->node);
+    if (divergence->module)
+        text_add(&text, " in the module %s", divergence->module);
+    if (isfinite(divergence->error))
+        text_add(&text, ", off by %.2g of the tensor's size", divergence->error);
+    return text_finish(&text);
+}
+
+static void add_list(Text *text, const char *opening, const NodeNames *names) {
+    if (names->count < 2)
+        return;
+    const char *list = phrase_nodes(text->scope, names, NODES_SHOWN);
+    text->failed |= !list;
+    text_separate(text, " ");
+    text_add(text, "%s %s.", opening, list ? list : "");
 }
 
 char *phrase_stretch(Scope *scope, const Divergence *divergence) {
-    const char *nodes = phrase_nodes(scope, &divergence->nodes, NODES_SHOWN);
-    if (!nodes || divergence->nodes.count < 2)
-        return nodes ? text_copy(scope, divergence->message) : NULL;
-    return text_format(scope, "%s%sThe fault lies among %s.", divergence->message,
-                       *divergence->message ? " " : "", nodes);
+    Text text = {.scope = scope};
+    text_add(&text, "%s", divergence->message);
+    add_list(&text, "The fault lies among", &divergence->nodes);
+    add_list(&text, "The model has no tensor between the modules", &divergence->modules);
+    return text_finish(&text);
 }
 
 static void write_indented(Writer *writer, int indent, const char *text) {
@@ -86,10 +98,15 @@ static json_t *json_of_divergence(const Divergence *divergence) {
     for (size_t i = 0; i < divergence->explanation_count; i++)
         explanations = json_push(
             explanations, json_integer((json_int_t)divergence->first_explanation + (json_int_t)i));
-    return json_pack("{so so so so so so}", "node", json_of_text(divergence->node), "nodes",
-                     json_of_texts(divergence->nodes.items, divergence->nodes.count), "tensor",
-                     json_of_text(divergence->tensor), "error", json_of_number(divergence->error),
-                     "message", json_of_text(divergence->message), "explanations", explanations);
+    json_t *object =
+        json_pack("{so so so so so so}", "node", json_of_text(divergence->node), "nodes",
+                  json_of_texts(divergence->nodes.items, divergence->nodes.count), "tensor",
+                  json_of_text(divergence->tensor), "error", json_of_number(divergence->error),
+                  "message", json_of_text(divergence->message), "explanations", explanations);
+    if (!divergence->module)
+        return object;
+    return json_put(json_put(object, "module", json_of_text(divergence->module)), "modules",
+                    json_of_texts(divergence->modules.items, divergence->modules.count));
 }
 
 static json_t *json_of_layer(const LayerResult *layer) {

@@ -64,6 +64,8 @@ static bool launch(Scope *scope, Adapter *adapter) {
 }
 
 Adapter *adapter_start(Scope *scope, const AdapterOptions *options) {
+    if (options->function)
+        return scope_copy(scope, &(Adapter){.options = *options}, 1, sizeof(Adapter));
     Adapter *adapter = scope_alloc(scope, 1, sizeof *adapter);
     size_t words = 1;
     while (options->command[words - 1])
@@ -240,8 +242,18 @@ static bool conclude(Scope *scope, Adapter *adapter, const Graph *graph, const R
     return true;
 }
 
+static bool call_function(Scope *scope, const AdapterOptions *options, const Case *cases,
+                          size_t count, const char *model_file, Answer *answers) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < count && (!i || answers[i - 1].kind == ANSWER_OUTPUTS); i++)
+        ok = options->function(scope, options->state, &cases[i], model_file, &answers[i]);
+    return ok;
+}
+
 static bool run_requests(Scope *scope, Adapter *adapter, const Case *cases, size_t count,
                          const char *model_file, Answer *answers) {
+    if (adapter->options.function)
+        return call_function(scope, &adapter->options, cases, count, model_file, answers);
     Scope scratch = scope_open(scope->context);
     const Graph *graph = cases->graph;
     Request request = {.prefix =

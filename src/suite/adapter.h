@@ -5,15 +5,6 @@
 
 #include "formats/cases/source.h"
 
-typedef struct {
-    const char *name;           // for messages
-    const char *const *command; // ends with NULL
-    double timeout;             // seconds for one case
-    // For a shipped adapter: the script that follows the interpreter in the command, and then the
-    // files that it imports.
-    Strings scripts;
-} AdapterOptions;
-
 typedef enum {
     ANSWER_OUTPUTS,
     ANSWER_REFUSED, // the runtime says that it does not support the model
@@ -28,6 +19,21 @@ typedef struct {
     const char *message; // what happened, unless there are outputs
     Bindings outputs;    // one for each of the graph's, in order; their shapes may be wrong
 } Answer;
+
+// A runtime in this process; otherwise as adapter_run.
+typedef bool AdapterFunction(Scope *scope, const void *state, const Case *test_case,
+                             const char *model_file, Answer *answer);
+
+typedef struct {
+    const char *name;           // for messages
+    const char *const *command; // ends with NULL
+    double timeout;             // seconds for one case
+    // For a shipped adapter: the script that follows the interpreter in the command, and then the
+    // files that it imports.
+    Strings scripts;
+    AdapterFunction *function; // optional: stands in for the command, and has no timeout
+    const void *state;
+} AdapterOptions;
 
 // For one thread at a time.
 typedef struct Adapter Adapter;

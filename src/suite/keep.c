@@ -88,6 +88,8 @@ static bool write_settings(Scope *scope, const Keep *keep, const char *folder,
 
 static bool write_script(Scope *scope, const Keep *keep, const char *folder,
                          const Observation *seen) {
+    if (keep->adapter->function) // no script can start it
+        return true;
     bool ok = copy_into(scope, folder, keep->script) && write_settings(scope, keep, folder, seen);
     for (size_t i = 0; ok && i < keep->adapter->scripts.count; i++)
         ok = copy_into(scope, folder, keep->adapter->scripts.items[i]);

@@ -5,7 +5,6 @@
 #include "commands/run/trace.h"
 #include "formats/tensor_file.h"
 #include "graph/evaluate.h"
-#include "graph/survey.h"
 
 #include <string.h>
 
@@ -112,6 +111,19 @@ static bool require_inputs(Scope *scope, const Case *test_case) {
     return true;
 }
 
+bool run_prepare(Scope *scope, const uint64_t *seed, Case *test_case, Survey *survey) {
+    const Graph *graph = test_case->graph;
+    // Once before inputs are made up, which could take long, and once with their real shapes.
+    if (seed && !(graph_survey(scope, graph, &test_case->inputs, survey) &&
+                  survey_require_affordable(scope, graph, survey) &&
+                  graph_random_inputs(scope, graph, *seed, &test_case->inputs)))
+        return false;
+    return require_inputs(scope, test_case) &&
+           graph_survey(scope, graph, &test_case->inputs, survey) &&
+           survey_require_valid(scope, graph, survey) &&
+           survey_require_affordable(scope, graph, survey);
+}
+
 bool task_run(Scope *scope, const RunTask *task, WrittenTensors *written) {
     Job job = {.scope = scope, .task = task};
     Case *test_case = &job.test_case;
@@ -122,17 +134,9 @@ bool task_run(Scope *scope, const RunTask *task, WrittenTensors *written) {
     if (!(task->random ? case_choose_without_folder
                        : case_choose)(scope, task->path, task->case_name, &data, test_case))
         return false;
-    const Graph *graph = test_case->graph;
-    // Once before inputs are made up, which could take long, and once with their real shapes.
-    if (task->random && !(graph_survey(scope, graph, &test_case->inputs, &survey) &&
-                          survey_require_affordable(scope, graph, &survey) &&
-                          graph_random_inputs(scope, graph, task->seed, &test_case->inputs)))
-        return false;
-    return require_inputs(scope, test_case) &&
-           graph_survey(scope, graph, &test_case->inputs, &survey) &&
-           survey_require_valid(scope, graph, &survey) &&
-           survey_require_affordable(scope, graph, &survey) && list_targets(&job, &survey) &&
-           graph_evaluate(scope, graph, &test_case->inputs, &job.wanted) &&
+    return run_prepare(scope, task->random ? &task->seed : NULL, test_case, &survey) &&
+           list_targets(&job, &survey) &&
+           graph_evaluate(scope, test_case->graph, &test_case->inputs, &job.wanted) &&
            folder_prepare(scope, task->folder, task->force) && write_targets(&job, written) &&
            (!task->trace || write_trace(scope, task, test_case, &survey, written));
 }

@@ -3,6 +3,7 @@
 #define CONVCHECK_COMMANDS_RUN_RUN_H
 
 #include "formats/cases/source.h"
+#include "graph/survey.h"
 
 typedef struct {
     const char *path;
@@ -24,6 +25,9 @@ typedef struct {
     size_t count;
     WrittenTensor *items;
 } WrittenTensors;
+
+// Fails unless the case can be evaluated. With a seed, makes up the inputs that it lacks.
+bool run_prepare(Scope *scope, const uint64_t *seed, Case *test_case, Survey *survey);
 
 bool task_run(Scope *scope, const RunTask *task, WrittenTensors *written);
 

@@ -13,6 +13,8 @@ typedef struct {
     const Source *source; // in hand; NULL for the suite
 } TestJob;
 
+static const char WHOLE_MODEL[] = "whole model";
+
 // The suite stands on corners on purpose, so they are worth a warning only where they matter.
 static void soften_warnings(CaseResult *result) {
     for (size_t i = 0; result->verdict == VERDICT_PASS && i < result->finding_count; i++)
@@ -134,28 +136,20 @@ static bool judge_nodes(TestJob *run, const Case *test_case, const char *name) {
     return record(run, name, NULL, done, &seen);
 }
 
-static bool load_case(Scope *scratch, const OpenSource *open, size_t index, Case *test_case,
-                      Survey *survey) {
-    bool ok = source_load_case(scratch, open, index, test_case) &&
-              (open->graph || case_embed_weights(scratch, test_case));
-    test_case->stored = (Bindings){0};
-    test_case->catch_count = 0;
-    return ok && graph_survey(scratch, test_case->graph, &test_case->inputs, survey);
-}
-
 static Keep keep_of(const TestJob *run) {
     const char *runtime = adapter_runtime(run->tester.adapter);
     return (Keep){run->task->keep, run->task->script, &run->task->adapter,
                   *runtime ? runtime : NULL};
 }
 
-static bool test_case(Scope *scratch, TestJob *run, const OpenSource *open, size_t index,
-                      size_t from) {
-    const char *name = *open->names.items[index] ? open->names.items[index] : "whole model";
-    Case test_case;
+// `model_file` is as for adapter_run.
+static bool test_loaded(Scope *scratch, TestJob *run, Case test_case, const char *model_file,
+                        const char *name, size_t from) {
     Survey survey;
     bool had_data;
-    if (!load_case(scratch, open, index, &test_case, &survey))
+    test_case.stored = (Bindings){0};
+    test_case.catch_count = 0;
+    if (!graph_survey(scratch, test_case.graph, &test_case.inputs, &survey))
         return record_error(run, name);
     if (survey.violation_count || !survey.site_count)
         return judge_nodes(run, &test_case, name);
@@ -173,9 +167,27 @@ static bool test_case(Scope *scratch, TestJob *run, const OpenSource *open, size
             return false;
     Observation seen;
     Keep keep = keep_of(run);
-    bool done = run_and_localise(run->scope, &run->tester, &keep, &test_case,
-                                 open->graph ? run->source->file : NULL, &seen);
+    bool done = run_and_localise(run->scope, &run->tester, &keep, &test_case, model_file, &seen);
     return record(run, name, lone ? &recipe : NULL, done, &seen);
+}
+
+static bool test_case(Scope *scratch, TestJob *run, const OpenSource *open, size_t index,
+                      size_t from) {
+    const char *name = *open->names.items[index] ? open->names.items[index] : WHOLE_MODEL;
+    Case loaded;
+    if (!source_load_case(scratch, open, index, &loaded) ||
+        (!open->graph && !case_embed_weights(scratch, &loaded)))
+        return record_error(run, name);
+    return test_loaded(scratch, run, loaded, open->graph ? run->source->file : NULL, name, from);
+}
+
+static bool test_given(TestJob *run) {
+    const Case *given = run->task->given;
+    Source source = {.path = given->path};
+    run->source = &source;
+    bool ok = test_loaded(run->scope, run, *given, given->graph->file, WHOLE_MODEL, 0);
+    run->source = NULL;
+    return ok;
 }
 
 static bool test_source(Scope *scope, TestJob *run) {
@@ -218,7 +230,9 @@ bool task_test(Scope *scope, const TestTask *task, RunResult *result) {
     *result = (RunResult){.runtime = task->adapter.name};
     bool ok = (!task->keep || folder_prepare(scope, task->keep, true)) &&
               (run.tester.adapter = adapter_start(&adapter_life, &task->adapter)) &&
-              (task->paths.count ? test_paths(&run) : test_suite(&run)) &&
+              (task->paths.count ? test_paths(&run)
+               : task->given     ? test_given(&run)
+                                 : test_suite(&run)) &&
               group_failures(scope, &run.tester, &run.cases, &groups);
     if (ok && *adapter_runtime(run.tester.adapter))
         ok = (result->runtime_version = text_copy(scope, adapter_runtime(run.tester.adapter)));

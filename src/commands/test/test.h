@@ -9,13 +9,14 @@
 
 typedef struct {
     AdapterOptions adapter;
-    Strings paths;      // none: the suite
+    Strings paths;      // none: the next, or else the suite
+    const Case *given;  // optional
     Strings shapes;     // NAME=1x3x224x224
     SuiteOptions suite; // its seed and shard serve the paths too
     JudgeOptions judge;
-    const char *keep; // optional: the folder for reproducers
+    const char *keep;   // optional: the folder for reproducers
     const char *script; // with `keep`: the path of reproduce.py
-    ResultSink sink;  // optional
+    ResultSink sink;    // optional
 } TestTask;
 
 // A bad case becomes a result. Fails if the adapter cannot start, or as task_check does.

@@ -6,11 +6,11 @@
 
 enum { ROLE_INPUT = 1, ROLE_RESULT = 2 }; // data may be given for it; a runtime may have stored it
 
-bool model_index_read(Scope *scope, const char *path, IndexedModel *model) {
+bool model_index_read(Scope *scope, const char *path, const FileBytes *bytes, IndexedModel *model) {
     const Graph *graph = &model->graph;
     DefaultInputs defaults;
     *model = (IndexedModel){0};
-    if (!onnx_read_model_with_defaults(scope, path, &model->graph, &defaults))
+    if (!onnx_read_model_with_defaults(scope, path, bytes, &model->graph, &defaults))
         return false;
     model->roles = scope_alloc(scope, graph->value_count, 1);
     if (!model->roles)

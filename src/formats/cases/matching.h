@@ -13,7 +13,8 @@ typedef struct {
     unsigned char *roles; // of each value
 } IndexedModel;
 
-bool model_index_read(Scope *scope, const char *path, IndexedModel *model);
+// `bytes` is as for onnx_read_model_with_defaults.
+bool model_index_read(Scope *scope, const char *path, const FileBytes *bytes, IndexedModel *model);
 
 typedef enum { SIDE_INPUTS, SIDE_OUTPUTS } Side;
 

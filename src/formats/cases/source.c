@@ -12,7 +12,7 @@ struct SourceContents {
 };
 
 static bool open_model(Scope *scope, struct SourceContents *contents, OpenSource *open) {
-    if (!model_index_read(scope, open->source->file, &contents->model) ||
+    if (!model_index_read(scope, open->source->file, NULL, &contents->model) ||
         !data_sets_find(scope, open->source, &contents->model, &contents->options, &contents->sets))
         return false;
     if (contents->options.trace && contents->sets.count > 1)

@@ -76,6 +76,11 @@ bool onnx_external_bytes(ProtoFile *file, const TensorProto *proto, size_t size,
     uint64_t offset = 0, length = size;
     if (!*location)
         return fail(scope, ERROR_INPUT, "its data is external, but it names no file");
+    if (file->in_memory)
+        return fail(scope, ERROR_INPUT,
+                    "its data is in the file '%s', which a model in memory has no folder for; give "
+                    "the model's path",
+                    location);
     if (!read_number(scope, proto, "offset", &offset) ||
         !read_number(scope, proto, "length", &length))
         return false;

@@ -205,12 +205,21 @@ static bool within_format(Scope *scope, const char *path, size_t size) {
                 path, bytes_text((double)size).text);
 }
 
+bool proto_open_bytes(Scope *scope, const char *name, const FileBytes *bytes, ProtoFile *file) {
+    *file = (ProtoFile){scope,
+                        name,
+                        .in_memory = true,
+                        .bytes = *bytes,
+                        .whole = {bytes->size, (uint8_t *)bytes->data},
+                        .arena = {.scope = scope}};
+    return within_format(scope, name, bytes->size);
+}
+
 bool proto_open(Scope *scope, const char *path, ProtoFile *file) {
-    *file = (ProtoFile){.scope = scope, .path = path, .arena = {.scope = scope}};
-    if (!data_file_read(scope, path, &file->bytes))
-        return false;
-    file->whole = (Span){file->bytes.size, (uint8_t *)file->bytes.data};
-    return within_format(scope, path, file->bytes.size);
+    FileBytes bytes;
+    bool ok = data_file_read(scope, path, &bytes) && proto_open_bytes(scope, path, &bytes, file);
+    file->in_memory = false;
+    return ok;
 }
 
 bool proto_pack(Scope *scope, const ProtobufCMessage *message, Span *span) {

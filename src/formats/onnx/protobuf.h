@@ -23,6 +23,7 @@ typedef Subset__ValueInfoProto ValueInfoProto;
 typedef struct {
     Scope *scope;
     const char *path;
+    bool in_memory; // the path is only a name
     FileBytes bytes;
     Span whole;
     Arena arena;
@@ -34,6 +35,7 @@ typedef struct {
 
 // Errors name the path; those of the functions below do not.
 bool proto_open(Scope *scope, const char *path, ProtoFile *file);
+bool proto_open_bytes(Scope *scope, const char *name, const FileBytes *bytes, ProtoFile *file);
 
 // The message's own `bytes` fields point into `span`, and so may its packed floats and doubles,
 // which are then unaligned. Unknown fields are kept. An absent string is NULL.

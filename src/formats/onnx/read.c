@@ -1,12 +1,13 @@
 #include "formats/onnx/model.h"
 
-bool onnx_read_model_with_defaults(Scope *scope, const char *path, Graph *graph,
-                                   DefaultInputs *defaults) {
+bool onnx_read_model_with_defaults(Scope *scope, const char *path, const FileBytes *bytes,
+                                   Graph *graph, DefaultInputs *defaults) {
     ProtoFile file;
     Model model;
     *graph = (Graph){.file = text_copy(scope, path)};
     *defaults = (DefaultInputs){0};
-    if (!graph->file || !proto_open(scope, path, &file))
+    if (!graph->file ||
+        !(bytes ? proto_open_bytes(scope, path, bytes, &file) : proto_open(scope, path, &file)))
         return false;
     return (onnx_parse(&file, &model) && onnx_flatten(&file.arena, &model, graph, defaults) &&
             sort_nodes(scope, graph)) ||
@@ -15,5 +16,14 @@ bool onnx_read_model_with_defaults(Scope *scope, const char *path, Graph *graph,
 
 bool onnx_read_model(Scope *scope, const char *path, Graph *graph) {
     DefaultInputs defaults;
-    return onnx_read_model_with_defaults(scope, path, graph, &defaults);
+    return onnx_read_model_with_defaults(scope, path, NULL, graph, &defaults);
+}
+
+bool onnx_whole_bytes(Scope *scope, const Graph *graph, FileBytes *bytes) {
+    ProtoFile file;
+    Model model;
+    if (!proto_open(scope, graph->file, &file) || !onnx_parse(&file, &model))
+        return false;
+    *bytes = file.bytes;
+    return !file.external_count || onnx_pack_model(scope, graph, bytes);
 }

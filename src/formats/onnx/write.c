@@ -178,22 +178,33 @@ static bool import_opset(Scope *scope, ModelProto *proto, const char *domain, in
     return true;
 }
 
-static bool write_in(Scope *scratch, const char *path, const Graph *graph) {
-    ModelProto proto = SUBSET__MODEL_PROTO__INIT;
-    bool ok = import_opset(scratch, &proto, "", 1);
+static bool model_message(Scope *scratch, const Graph *graph, ModelProto *proto) {
+    subset__model_proto__init(proto);
+    bool ok = import_opset(scratch, proto, "", 1);
     for (size_t i = 0; ok && i < graph->node_count; i++)
-        ok = import_opset(scratch, &proto, graph->nodes[i].domain, graph->nodes[i].opset);
-    if (!ok || !pack_graph(scratch, graph, &proto.graph))
+        ok = import_opset(scratch, proto, graph->nodes[i].domain, graph->nodes[i].opset);
+    if (!ok || !pack_graph(scratch, graph, &proto->graph))
         return false;
-    proto.has_graph = proto.has_ir_version = true;
-    proto.ir_version = ir_version_for((int)proto.opset_import[0]->version);
-    proto.producer_name = "convcheck";
-    return proto_write(scratch, path, &proto.base);
+    proto->has_graph = proto->has_ir_version = true;
+    proto->ir_version = ir_version_for((int)proto->opset_import[0]->version);
+    proto->producer_name = "convcheck";
+    return true;
 }
 
 bool onnx_write_model(Scope *scope, const char *path, const Graph *graph) {
     Scope scratch = scope_open(scope->context);
-    bool ok = write_in(&scratch, path, graph);
+    ModelProto proto;
+    bool ok = model_message(&scratch, graph, &proto) && proto_write(&scratch, path, &proto.base);
     scope_close(&scratch);
+    return ok;
+}
+
+bool onnx_pack_model(Scope *scope, const Graph *graph, FileBytes *bytes) {
+    Scope scratch = scope_open(scope->context);
+    ModelProto proto;
+    Span span = {0};
+    bool ok = model_message(&scratch, graph, &proto) && proto_pack(scope, &proto.base, &span);
+    scope_close(&scratch);
+    *bytes = (FileBytes){.data = span.data, .size = span.len};
     return ok;
 }

@@ -1,7 +1,7 @@
 // One row of a table of options. The same rows drive parsing, --help, the manual page and shell
-// completion.
-#ifndef CONVCHECK_CLI_OPTION_H
-#define CONVCHECK_CLI_OPTION_H
+// completion, and the library reads its options with the same readers.
+#ifndef CONVCHECK_COMMANDS_OPTION_H
+#define CONVCHECK_COMMANDS_OPTION_H
 
 #include "formats/cases/source.h"
 
@@ -31,6 +31,10 @@ OptionReader read_seed;    // uint64_t
 OptionReader read_number;  // double, finite and not negative
 OptionReader read_bytes;   // size_t: "512M", "1.5GiB"
 OptionReader read_shard;   // Shard: "2/8"
+OptionReader read_dtype;   // DType: one of those in `value`
+
+#define PRECISION_NAMES "declared|tf32|float16|bfloat16"
+#define DTYPE_NAMES "float32|float16|bfloat16|float64"
 
 bool strings_add(Scope *scope, Strings *words, const char *word);
 

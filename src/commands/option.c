@@ -1,9 +1,9 @@
-#include "cli/option.h"
+#include "commands/option.h"
 
 #include "base/shard.h"
 
-#include <limits.h>
 #include "base/text.h"
+#include <limits.h>
 
 #include <ctype.h>
 #include <errno.h>
@@ -121,4 +121,10 @@ bool read_shard(Scope *scope, const Option *option, const char *text, void *fiel
         return fail(scope, ERROR_INPUT, "must be I/N with I from 1 to N, such as 2/8");
     *(Shard *)field = (Shard){(int)index, (int)count};
     return true;
+}
+
+bool read_dtype(Scope *scope, const Option *option, const char *text, void *field) {
+    int position;
+    *(DType *)field = dtype_from_name(text);
+    return read_choice(scope, option, text, &position);
 }

@@ -1,0 +1,161 @@
+"""check_module."""
+
+import copy
+import io
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+import torch
+from torch import nn
+
+import convcheck
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+class Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(4, 4, 3, padding=1)
+        self.conv2 = nn.Conv2d(4, 4, 3, padding=1, bias=False)
+        self.norm = nn.BatchNorm2d(4)
+        self.relu = nn.ReLU(inplace=True)
+        self.norm.running_var.uniform_(0.5, 2)
+        self.scale = 1.0
+
+    def forward(self, x: Any) -> Any:
+        y = self.norm(self.conv2(self.relu(self.conv1(x))))
+        y += x * self.scale
+        return self.relu(y)
+
+
+class Net(nn.Module):
+    """Keyword arguments, nested outputs, operations in place, and a module that runs twice."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks = nn.Sequential(Block(), Block())
+        self.twice = nn.Conv2d(4, 4, 3, padding=1)
+        self.gelu = nn.GELU()
+        self.pool = nn.AvgPool2d(3, 2, 1)
+        self.head = nn.ConvTranspose2d(4, 2, 3, 2)
+
+    def forward(self, x: Any, gain: Any = None, offset: Any = None, twice: bool = False) -> Any:
+        y = self.twice(self.blocks(x.mul_(gain) + offset))
+        y = self.twice(self.gelu(y)) if twice else y
+        return {"image": self.head(self.pool(y)), "more": [y.mean((2, 3)), None]}
+
+
+def arguments() -> tuple[Any, dict[str, Any]]:
+    torch.manual_seed(1)
+    x, gain, offset = torch.randn(3, 1, 4, 9, 9)
+    return x, {"twice": True, "offset": offset, "gain": gain}
+
+
+@pytest.fixture
+def net() -> Any:
+    torch.manual_seed(0)
+    return Net().eval()
+
+
+@pytest.fixture(scope="module")
+def program() -> Any:
+    torch.manual_seed(0)
+    net = Net().eval()
+    x, kwargs = arguments()
+    return torch.onnx.export(net, (x,), kwargs=kwargs, verbose=False)
+
+
+def test_a_module_is_exported_and_passes(net: Any) -> None:
+    x, kwargs = arguments()
+    result = convcheck.check_module(net, (x,), kwargs=kwargs)
+    result.assert_passed()
+    assert result.json["cases"][0]["coverage"] == {"convs": 7, "vouched": 7}
+    assert torch.equal(x, arguments()[0])
+
+
+def flip(conv: Any) -> None:
+    conv.weight.data = conv.weight.data.flip(2, 3)
+
+
+PLANTED: list[tuple[Callable[[Any], object], str, str | None]] = [
+    (lambda net: flip(net.blocks[1].conv2), "blocks.1.conv2", "kernel-flipped"),
+    (lambda net: flip(net.head), "head", "kernel-flipped"),
+    (lambda net: flip(net.twice), "twice", "kernel-flipped"),
+    (lambda net: net.blocks[0].conv1.bias.data.zero_(), "blocks.0.conv1", None),
+    (lambda net: setattr(net.pool, "count_include_pad", False), "pool", "pool-counts-padding"),
+    (lambda net: setattr(net.gelu, "approximate", "tanh"), "gelu", "gelu-approximation"),
+    (lambda net: setattr(net.blocks[1], "scale", 0.9), "blocks.1", None),
+]
+
+
+@pytest.mark.parametrize(("plant", "module", "cause"), PLANTED)
+def test_the_submodule_is_named(
+    net: Any, program: Any, plant: Any, module: str, cause: str | None
+) -> None:
+    plant(net)
+    x, kwargs = arguments()
+    result = convcheck.check_module(net, x, kwargs=kwargs, model=program)
+    assert (result.verdict, result.module) == ("fail", module), str(result)
+    assert cause in (None, result.cause)
+    assert result.node in {node.name for node in program.model.graph}
+    assert f"in the module {module}" in str(result)
+    assert module in result._repr_html_()
+
+
+def test_the_older_exporter_serves_too() -> None:
+    net, x = nn.Sequential(Block(), Block()).eval(), arguments()[0]
+    assert convcheck.check_module(net, x, export={"dynamo": False})
+    file = io.BytesIO()
+    torch.onnx.export(net, (x,), file, dynamo=False)
+    flip(net[1].conv2)
+    result = convcheck.check_module(net, x, model=file.getvalue())
+    assert (result.node, result.module) == ("/1/conv2/Conv", "1.conv2")
+
+
+def test_hooks_vouch_for_what_the_output_hides() -> None:
+    net = nn.Sequential(nn.Conv2d(4, 4, 3), nn.ReLU(), nn.Conv2d(4, 4, 3)).eval()
+    net[0].bias.data.fill_(-100)
+    x = arguments()[0]
+    program = torch.onnx.export(net, (x,), verbose=False).model_proto  # with its own weights
+    assert convcheck.check(program, x, net(x)).verdict == "unchecked"
+    flip(net[0])
+    assert convcheck.check_module(net, x, model=program).module == "0"
+
+
+class Counting(Block):
+    def __init__(self) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout()
+        self.calls: list[int] = []
+        self.register_buffer("total", torch.zeros(()))
+
+    def forward(self, x: Any) -> Any:
+        self.calls.append(1)
+        self.total: Any = self.total + 1
+        self.scale += 1
+        return self.dropout(super().forward(x))
+
+
+def test_a_module_in_training_is_called_so_and_left_as_it_was() -> None:
+    x = arguments()[0]
+    program = torch.onnx.export(Block().eval(), (x,), verbose=False)
+    net = Counting()
+    hook = net.conv1.register_forward_hook(lambda *_: None)
+    state, random = copy.deepcopy(net.state_dict()), torch.get_rng_state()
+    result = convcheck.check_module(net, x, model=program, search_time=0)
+    assert "Counting is in training mode" in str(result)
+    assert "training-mode" in [finding["id"] for finding in result.json["cases"][0]["findings"]]
+    assert all(torch.equal(tensor, state[name]) for name, tensor in net.state_dict().items())
+    assert (net.calls, net.scale, net.training) == ([], 1.0, True)
+    assert torch.equal(random, torch.get_rng_state())
+    hook.remove()
+    assert not any(part._forward_hooks or part._forward_pre_hooks for part in net.modules())
+
+
+def test_bad_input_is_an_error(net: Any, program: Any) -> None:
+    with pytest.raises(convcheck.Error, match="not function"):
+        convcheck.check_module(flip, ())
+    with pytest.raises(convcheck.Error, match="fails on these arguments"):
+        convcheck.check_module(net, torch.ones(2), model=program)

@@ -1,0 +1,75 @@
+#include "api/origins.h"
+
+#include "base/name_map.h"
+#include "graph/operator.h"
+
+typedef struct {
+    const Case *test_case;
+    const convcheck_origin *origins;
+    NameMap items;
+    bool *matched; // of each item
+} Origins;
+
+// A stored output goes by the model's name for it, though the trace has it too.
+static int item_called(const Origins *known, const char *name) {
+    const Case *test_case = known->test_case;
+    for (size_t i = 0; i < test_case->stored.count; i++) {
+        const Binding *stored = &test_case->stored.items[i];
+        if (!stored->tensor.data || !text_equal(test_case->graph->values[stored->value].name, name))
+            continue;
+        for (size_t item = 0; item < test_case->trace->count; item++)
+            if (tensor_equal(&test_case->trace->items[item].tensor, &stored->tensor))
+                return (int)item;
+    }
+    return name_map_get(&known->items, name);
+}
+
+static bool node_multiplies(const Graph *graph, const char *name) {
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (text_equal(graph->nodes[i].name, name))
+            return has_flag(operator_find(&graph->nodes[i]), OP_MULTIPLIES);
+    return false;
+}
+
+// An exporter folds modules into one node, and their inner tensors then match nothing. So the
+// fault lies between the tensor that differs and the last one before it that has a place.
+static bool name_modules(Scope *scope, const Origins *known, Divergence *divergence) {
+    bool multiplies = node_multiplies(known->test_case->graph, divergence->node);
+    NodeNames *modules = &divergence->modules;
+    for (int64_t item = item_called(known, divergence->tensor); item >= 0;) {
+        const convcheck_origin *origin = &known->origins[item];
+        if (origin->module &&
+            (!modules->count || !text_equal(modules->items[modules->count - 1], origin->module))) {
+            if (!node_names_add(scope, modules, origin->module))
+                return false;
+            if (!divergence->module || (multiplies && origin->multiplies))
+                divergence->module = modules->items[modules->count - 1];
+            multiplies &= !origin->multiplies;
+        }
+        bool folded = origin->reads >= 0 && origin->reads < item && !known->matched[origin->reads];
+        item = folded ? origin->reads : ABSENT;
+    }
+    for (size_t i = 0; i < modules->count / 2; i++) {
+        const char *later = modules->items[i];
+        modules->items[i] = modules->items[modules->count - 1 - i];
+        modules->items[modules->count - 1 - i] = later;
+    }
+    return true;
+}
+
+bool origins_name_modules(Scope *scope, const Case *test_case, const convcheck_origin *origins,
+                          TraceResult *result) {
+    const Trace *trace = test_case->trace;
+    Origins known = {test_case, origins, .matched = scope_alloc(scope, trace->count, sizeof(bool))};
+    bool ok = known.matched != NULL;
+    for (size_t i = 0; ok && i < trace->count; i++)
+        ok = name_map_put(scope, &known.items, trace->items[i].name, (int)i);
+    for (size_t i = 0; ok && i < result->layer_count; i++) {
+        int item = item_called(&known, result->layers[i].tensor);
+        if (item != ABSENT)
+            known.matched[item] = true;
+    }
+    for (size_t i = 0; ok && i < result->divergence_count; i++)
+        ok = name_modules(scope, &known, &result->divergences[i]);
+    return ok;
+}

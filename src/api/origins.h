@@ -1,0 +1,13 @@
+// Which of a framework's modules a divergence lies in.
+#ifndef CONVCHECK_API_ORIGINS_H
+#define CONVCHECK_API_ORIGINS_H
+
+#include "convcheck.h"
+#include "graph/case.h"
+#include "judge/result.h"
+
+// Fills in the modules of each divergence. There is an origin for each item of the case's trace.
+bool origins_name_modules(Scope *scope, const Case *test_case, const convcheck_origin *origins,
+                          TraceResult *result);
+
+#endif
