@@ -75,6 +75,9 @@ static void describe_next_step(const Found *found, const CaseResult *result, Tex
         text_add(text, " Next: make sure that one implementation produced all the data sets.");
     else if (warning)
         text_add(text, " Next: see the warning %s on %s.", warning->id, warning->node);
+    else if (found->part.setup->options->model_is_right)
+        text_add(text, " Next: save the case with --keep, and show a wrong element's terms with "
+                       "`convcheck explain`.");
     else if (found->sized_as)
         text_add(text, " Next: compute the expected outputs in float32 on a CPU; rounding would go "
                        "away, and a fault would stay.");

@@ -86,6 +86,26 @@ static void a_cause_must_hold_for_the_other_data_sets(void **state) {
     }
 }
 
+typedef struct {
+    const Chain *alike, *unlike;
+    size_t position; // of the one that is unlike
+} Siblings;
+
+static bool load_sibling(Scope *scope, const void *state, size_t index, Case *other) {
+    const Siblings *siblings = state;
+    return load_other(scope, index == siblings->position ? siblings->unlike : siblings->alike,
+                      index, other);
+}
+
+static void fifteen_other_data_sets_are_heard(void **state) {
+    Chain first = chain_with_flip(*state, DENSE, 1), unlike = chain_with_flip(*state, DENSE, 2);
+    for (size_t position = 14; position <= 15; position++) {
+        JudgeOptions options = judge_defaults();
+        options.others = &(OtherDataSets){20, load_sibling, &(Siblings){&first, &unlike, position}};
+        require(network_judge(&first.network, &options).explanation_count == (position == 15));
+    }
+}
+
 static void causes_that_the_data_cannot_tell_apart_are_listed_with_what_would(void **state) {
     Network network = network_start(*state);
     int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 2, 2), 3, 5, 7, 9));
@@ -209,6 +229,7 @@ int main(void) {
         SCOPED_TEST(one_value_is_too_few_and_four_are_enough),
         SCOPED_TEST(a_mistake_is_not_named_for_values_that_any_other_would_give),
         SCOPED_TEST(a_cause_must_hold_for_the_other_data_sets),
+        SCOPED_TEST(fifteen_other_data_sets_are_heard),
         SCOPED_TEST(causes_that_the_data_cannot_tell_apart_are_listed_with_what_would),
         SCOPED_TEST(an_inner_offset_or_scale_is_fitted),
         SCOPED_TEST(an_input_is_fitted_to_constants_that_no_table_has),

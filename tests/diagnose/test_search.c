@@ -1,6 +1,7 @@
 // How the search spends its work: ranking, windows, its budget and its focus.
 #include "base/pool.h"
 #include "diagnose/least_squares.h"
+#include "diagnose/ranking.h"
 #include "diagnose/search.h"
 #include "support/chain.h"
 
@@ -165,6 +166,53 @@ static void least_squares_fits_a_line_and_passes_over_a_repeated_column(void **s
     assert_float_equal(left, sqrt(6.0 / 9 / 30), 1e-6);
 }
 
+// The second column is the first plus `own` in a row of its own, all times `length`.
+static void least_squares_uses_a_column_only_if_it_is_new_and_more_than_rounding(void **state) {
+    const struct {
+        double own, length;
+        bool used;
+    } examples[] = {{1e-4, 1, true}, {1e-6, 1, false}, {1, 1e-6, true}, {1, 1e-8, false}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        double length = examples[i].length, x[2], left = 0;
+        const double a[] = {1, 0, length, examples[i].own * length}, b[] = {0, 1};
+        assert_ok(*state, least_squares(((Scope *)*state)->context, a, 2, 2, b, x, &left));
+        assert_float_equal(left, !examples[i].used, 1e-6);
+    }
+}
+
+// The move of the true change is the errors themselves, as far as the graph is linear.
+static void a_small_change_has_its_effect_to_first_order(void **state) {
+    const ChainShape shape = {.layers = 4, .channels = 16, .side = 12};
+    Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+    perturb(wrong.w[1], 1e-3, 1);
+    chain_expect(&right, &wrong);
+    Outputs outputs = compare_chain(*state, &right);
+    Tensor changed = network_compute(&wrong.network, wrong.convs[1]);
+    double spent = 0;
+    View view;
+    Ranking ranking = {0};
+    assert_ok(*state, view_of_outputs(((Scope *)*state)->context, &outputs, &spent, &view) &&
+                          view_keep(&view) && ranking_make(&view, 4, &ranking));
+    Effect effect = ranking_effect(&ranking, &view, right.convs[1], &changed);
+    view_close(&view);
+    assert_float_equal(effect.along, 1, 0.02);
+    require(effect.squares > 0.25 && effect.squares < 4); // from one random gradient
+}
+
+static void only_lengths_beyond_a_half_and_three_cost_a_candidate_anything(void **state) {
+    (void)state;
+    const Ranking ranking = {.reach = 10};
+    require(effect_penalty(&ranking, (Effect){0, 0.51 * 0.51}) == 0);
+    require(effect_penalty(&ranking, (Effect){0, 0.49 * 0.49}) > 0);
+    require(effect_penalty(&ranking, (Effect){0, 2.9 * 2.9}) == 0);
+    require(effect_penalty(&ranking, (Effect){0, 3.1 * 3.1}) > 0);
+    // Nothing moves the outputs by more than twice their own length, which is 20 here.
+    require(effect_penalty(&ranking, (Effect){0, 19 * 19}) <
+            effect_penalty(&ranking, (Effect){0, 21 * 21}));
+    require(effect_penalty(&ranking, (Effect){0, 21 * 21}) ==
+            effect_penalty(&ranking, (Effect){0, 1e9}));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(ranking_spares_most_replays),
@@ -175,6 +223,9 @@ int main(void) {
         SCOPED_TEST(without_the_memory_to_rank_the_search_goes_on_and_says_so),
         SCOPED_TEST(a_failure_is_shown_before_its_cause),
         SCOPED_TEST(least_squares_fits_a_line_and_passes_over_a_repeated_column),
+        SCOPED_TEST(least_squares_uses_a_column_only_if_it_is_new_and_more_than_rounding),
+        SCOPED_TEST(a_small_change_has_its_effect_to_first_order),
+        SCOPED_TEST(only_lengths_beyond_a_half_and_three_cost_a_candidate_anything),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
