@@ -194,7 +194,9 @@ static bool list_layers(Tracer *tracer, Located *located) {
 
 static bool is_unconfirmed(const Tracer *tracer, int value) {
     return !is_matched(tracer, value) && !tracer->cleared[tracer->graph->values[value].producer] &&
-           shape_known(&tracer->spots[value].declared.shape) && is_target(tracer, value);
+           (shape_count(&tracer->spots[value].declared.shape) > 1 ||
+            tracer->spots[value].is_output) &&
+           is_target(tracer, value);
 }
 
 static bool fail_unmatched(Tracer *tracer) {
