@@ -1,5 +1,6 @@
 // Sampling a graph's noise until it is clear whether it covers the stored outputs' errors.
 #include "diagnose/outputs.h"
+#include "diagnose/selection.h"
 #include "graph/evaluate.h"
 #include "tolerance/allowance.h"
 #include "tolerance/constants.h"
@@ -102,7 +103,8 @@ static bool evaluate_sample(Scope *scratch, Sampler *sampler, Series series, con
     if (series != SERIES_TAIL && outputs->setup->options->given_rounded &&
         !noise_move_given(scratch, &sampler->noise, outputs->setup->graph, &moved))
         return false;
-    if (!graph_evaluate_some(scratch, outputs->setup->graph, &moved, options, &wanted))
+    if (!graph_evaluate_some(scratch, outputs->setup->graph, &moved, options, &wanted) ||
+        !selection_align(scratch, outputs, &wanted))
         return false;
     *goes_on = false;
     for (size_t i = 0; i < outputs->count; i++) {
@@ -177,7 +179,8 @@ static bool begin_output(Scope *scope, const JudgeOptions *options, Precision pr
     return pending->sampled;
 }
 
-static bool compare(Scope *scope, Outputs *outputs, Precision precision, int least_samples) {
+static bool compare_elements(Scope *scope, Outputs *outputs, Precision precision,
+                             int least_samples) {
     Sampler sampler = {outputs,
                        scope_alloc(scope, outputs->count, sizeof(Pending)),
                        {.precision = precision},
@@ -198,6 +201,21 @@ static bool compare(Scope *scope, Outputs *outputs, Precision precision, int lea
         comparison->meaningless |= unknown;
     }
     return ok;
+}
+
+static bool compare(Scope *scope, Outputs *outputs, Precision precision, int least_samples) {
+    bool in_order = !is_arranged(outputs);
+    if (in_order && !compare_elements(scope, outputs, precision, least_samples))
+        return false;
+    if (!has_selection(outputs) || (in_order && !any_output_differs(outputs)))
+        return true;
+    if (!selection_justify(scope, outputs, precision) ||
+        ((!in_order || is_arranged(outputs)) &&
+         !compare_elements(scope, outputs, precision, least_samples)))
+        return false;
+    for (Output *output = outputs->items; output < outputs->items + outputs->count; output++)
+        output->comparison.meaningless |= output->mostly_tied && !output->comparison.mismatched;
+    return true;
 }
 
 bool outputs_compare(Scope *scope, Outputs *outputs, Precision precision) {

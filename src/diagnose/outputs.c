@@ -1,5 +1,7 @@
 #include "diagnose/outputs.h"
 
+#include "diagnose/selection.h"
+
 static bool prepare(Scope *scope, Setup *setup, bool conv_weights) {
     return schedule_make(scope, setup->graph, &setup->given, &setup->stored, conv_weights,
                          &setup->schedule) &&
@@ -40,6 +42,7 @@ bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, O
         Output *output = &outputs->items[i];
         *output = (Output){.value = stored->value,
                            .stored = &stored->tensor,
+                           .given = &stored->tensor,
                            .computed = evaluation->slots[stored->value],
                            .history = histories[stored->value]};
         Slot *computed = &output->computed;
@@ -55,7 +58,8 @@ bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, O
                                 : OUTPUT_OTHER_SHAPE;
     }
     scope_free(histories);
-    return take_tails(scope, setup, evaluation, &outputs->tails);
+    return selection_arrange(scope, outputs) &&
+           take_tails(scope, setup, evaluation, &outputs->tails);
 }
 
 static bool take_other_reading(void *state, Moment moment, const Evaluation *at, OpCall *call) {

@@ -33,11 +33,14 @@ typedef enum {
 
 typedef struct {
     int value;
-    const Tensor *stored;
+    const Tensor *stored; // `given`, or its rows as selection.h arranges them
+    const Tensor *given;
     Slot computed;
     History history;
     OutputState state;
     Comparison comparison; // OUTPUT_COMPARED, after outputs_compare
+    size_t tied_rows;      // that near ties have replaced, so that they were not compared
+    bool mostly_tied;
 } Output;
 
 typedef struct {

@@ -23,6 +23,7 @@ typedef enum {
     DISPUTE_CAP_BEFORE_MASK = 1 << 10,
     DISPUTE_UNPOOL_INDICES = 1 << 11,
     DISPUTE_QUANTIZE_TRUNCATES = 1 << 12,
+    DISPUTE_CAST_SATURATES = 1 << 13,
 } Dispute;
 
 // One application of an operator. Errors need not name the node: the evaluator adds that.

@@ -4,6 +4,7 @@
 #include "judge/coverage_findings.h"
 #include "judge/diagnosis.h"
 #include "judge/findings.h"
+#include "judge/obstacles.h"
 #include "judge/output_result.h"
 #include "judge/pictures.h"
 #include "judge/trace_result.h"
@@ -30,11 +31,12 @@ static bool observe(void *argument, Moment moment, const Evaluation *at, OpCall 
     CaseState *state = argument;
     Findings *findings = &state->findings;
     if (!inspect_range(findings, moment, at, call) || !inspect_mode(findings, moment, at, call) ||
-        (moment == MOMENT_READY && !inspect_scale(findings, &state->baseline.setup.stored, at, call)))
+        (moment == MOMENT_READY &&
+         !inspect_scale(findings, &state->baseline.setup.stored, at, call)))
         return false;
     if (!call->conv || (moment != MOMENT_INFERRED && moment != MOMENT_INVALID))
         return true;
-    return inspect_weights(findings, call) &&
+    return (is_later_round(at) || inspect_weights(findings, call)) &&
            (moment == MOMENT_INVALID ||
             blind_spots_note(&state->recorded, at, call, &state->blind_places));
 }
@@ -51,7 +53,8 @@ static bool evaluate(CaseState *state) {
                   !state->located.quantization_rounds;
     return (!covers || coverage_start(&state->recorded, setup, &state->coverage)) &&
            baseline_evaluate(scratch, (Hook){observe, state},
-                             covers ? coverage_hook(&state->coverage) : (Hook){0}, &state->baseline);
+                             covers ? coverage_hook(&state->coverage) : (Hook){0},
+                             &state->baseline);
 }
 
 // Such weights over padding may give NaN in some places and not in others.
@@ -77,6 +80,8 @@ static void describe_unjudged(CaseState *state, const Output *output) {
                  dtype_name(output->stored->type));
     else if (output->state == OUTPUT_UNJUDGED)
         text_add(message, "%s cannot be computed from the given inputs.", name);
+    else if (output->mostly_tied)
+        text_add(message, "near ties decide most rows of %s, so a pass would mean nothing.", name);
     else if (state->findings.non_finite_weights)
         text_add(message, "%s depends on non-finite weights, so it cannot be judged.", name);
     else
@@ -86,20 +91,19 @@ static void describe_unjudged(CaseState *state, const Output *output) {
 
 static bool conclude_unchecked(CaseState *state) {
     CaseResult *result = state->findings.result;
+    bool *judged = scope_alloc(state->findings.scratch, result->output_count, sizeof *judged);
     size_t agreeing = 0;
-    for (size_t i = 0; i < result->output_count; i++) {
-        agreeing += result->outputs[i].judged;
+    for (size_t i = 0; judged && i < result->output_count; i++) {
+        agreeing += judged[i] = result->outputs[i].judged;
         if (!result->outputs[i].judged && agreeing == i)
             describe_unjudged(state, &state->baseline.outputs.items[i]);
     }
     if (agreeing)
         text_add(&state->message, " %zu other expected tensor%s with the model.", agreeing,
                  agreeing == 1 ? " agrees" : "s agree");
-    if (result->conv_count)
-        text_add(&state->message, " The conv node%s valid.",
-                 result->conv_count == 1 ? " is" : "s are");
     result->verdict = VERDICT_UNCHECKED;
-    return true;
+    return judged && describe_obstacles(state->findings.scratch, &state->baseline.outputs, judged,
+                                        &state->message);
 }
 
 static bool enforce_catches(CaseState *state) {
@@ -162,10 +166,16 @@ static bool conclude_match(CaseState *state) {
         conclude_from_trace(state->test_case->graph, &state->located, &state->message, result);
         return true;
     }
-    for (size_t i = 0; i < result->output_count; i++)
+    size_t tied = 0;
+    for (size_t i = 0; i < result->output_count; i++) {
         values += result->outputs[i].count;
+        tied = (size_t)max_i64((int64_t)tied, (int64_t)state->baseline.outputs.items[i].tied_rows);
+    }
     text_add(&state->message, "%lld expected value%s with the model.", (long long)values,
              values == 1 ? " agrees" : "s agree");
+    if (tied)
+        text_add(&state->message, " That leaves out %zu row%s which near ties decide.", tied,
+                 plural((int64_t)tied));
     return true;
 }
 

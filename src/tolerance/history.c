@@ -10,9 +10,18 @@ static History inherited(const Node *node, const History *histories) {
         const History *input = &histories[node->inputs[i]];
         all.roundoff = fmax(all.roundoff, input->roundoff);
         all.discrete |= input->discrete;
+        all.rows = input->selection > all.selection ? input->rows : all.rows;
+        all.selection = input->selection > all.selection ? input->selection : all.selection;
         all.quantized = (int)max_i64(all.quantized, input->quantized);
     }
     return all;
+}
+
+static int64_t selected_rows(const Node *node, const Shape *in, const Shape *out) {
+    int axis = node_is(node, "NonZero");
+    while (in->rank == out->rank && axis + 1 < out->rank && in->dim[axis] == out->dim[axis])
+        axis++;
+    return out->dim[axis];
 }
 
 static void add_node(const Evaluation *evaluation, size_t index, size_t position,
@@ -30,6 +39,11 @@ static void add_node(const Evaluation *evaluation, size_t index, size_t position
     history->discrete |=
         decides && (history->roundoff > 0 || history->quantized) && !(flags & OP_QUANTIZES);
     history->quantized += quantizes;
+    if (flags & OP_SELECTS && history->discrete) {
+        history->selection = index + 1;
+        history->rows = selected_rows(node, &slots[first].tensor.shape,
+                                      &slots[node->outputs[position]].tensor.shape);
+    }
     if (!(flags & OP_EXACT) && !role->steady)
         history->roundoff = fmax(history->roundoff, dtype_roundoff(type));
 }

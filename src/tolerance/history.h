@@ -5,9 +5,11 @@
 #include "graph/evaluation.h"
 
 typedef struct {
-    double roundoff; // the largest of any step that rounds floats; 0 if there is none
-    bool discrete;   // a decision that a tiny change can flip
-    int quantized;   // how many quantizers lie in a row on the way, at most
+    double roundoff;  // the largest of any step that rounds floats; 0 if there is none
+    bool discrete;    // a decision that a tiny change can flip
+    int quantized;    // how many quantizers lie in a row on the way, at most
+    size_t selection; // 1 more than the last node on the way that selects rows; or 0
+    int64_t rows;     // how many that gave
 } History;
 
 // One for each value of a finished evaluation.

@@ -163,31 +163,32 @@ static void cast_run(const void *settings, const Run *in, double *y, size_t coun
     const OpCall *call = settings;
     DType from = call->in[0]->type;
     DType to = call->out->type;
-    bool truncates = !dtype_is_float(to);
+    bool truncates = to == DTYPE_BOOL;
     for (size_t i = 0; i < count; i++) {
         y[i] = as_stored(to, truncates ? as_stored(from, in->at[i]) : in->at[i]);
     }
 }
 
-// Processors wrap such a value, saturate it, or give the lowest integer.
-static bool check_cast_is_defined(OpCall *call) {
-    DType from = call->in[0]->type, to = call->out->type;
-    bool truncates = dtype_is_float(from) && !dtype_is_float(to) && to != DTYPE_BOOL;
-    double lowest = dtype_lowest(to), end = dtype_highest(to) + 1;
-    for (size_t i = 0, count = truncates ? tensor_count(call->out) : 0; i < count; i++) {
-        double whole = trunc(as_stored(from, call->x[0][i]));
-        if (!(whole >= lowest && whole < end)) {
-            return fail(call->scope, ERROR_UNSUPPORTED,
-                        "ONNX does not say what a cast of %g to %s gives", call->x[0][i],
-                        dtype_name(to));
-        }
+// ONNX leaves a float that the integer type cannot hold undefined. x86 goes through 32 or 64 bits,
+// where it gives the lowest integer, and then wraps; ARM and GPUs saturate.
+static double cast_undefined(OpCall *call, double whole) {
+    DType to = call->out->type;
+    DType wide = dtype_highest(to) > INT32_MAX ? DTYPE_INT64 : DTYPE_INT32;
+    if (takes_other_reading(call, DISPUTE_CAST_SATURATES)) {
+        return isnan(whole) ? 0 : fmax(fmin(whole, dtype_highest(to)), dtype_lowest(to));
     }
-    return true;
+    return dtype_round(to, fabs(whole) < -dtype_lowest(wide) ? whole : dtype_lowest(wide));
 }
 
 static bool compute_cast(OpCall *call) {
-    if (!check_cast_is_defined(call)) {
-        return false;
+    DType from = call->in[0]->type, to = call->out->type;
+    if (dtype_is_float(from) && !dtype_is_float(to) && to != DTYPE_BOOL) {
+        double lowest = dtype_lowest(to), end = dtype_highest(to) + 1;
+        for (size_t i = 0, count = tensor_count(call->out); i < count; i++) {
+            double whole = trunc(as_stored(from, call->x[0][i])) + 0.0; // no integer is -0
+            call->y[0][i] = whole >= lowest && whole < end ? whole : cast_undefined(call, whole);
+        }
+        return true;
     }
     Walk walk = walk_over(&call->out->shape);
     walk_add(&walk, call->x[0], &call->out->shape);
