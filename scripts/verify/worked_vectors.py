@@ -38,7 +38,9 @@ def read_node(case: dict[str, Any]) -> Node:
 def readings(case: dict[str, Any], cause: str | None) -> list[Array]:
     """The case's right output, or its outputs with each variant of a cause."""
     if case["op"] == "DeformConv":
-        tensors = {key: read_tensor(case[key]) for key in ("x", "w", "offset", "b", "mask") if key in case}
+        tensors = {
+            key: read_tensor(case[key]) for key in ("x", "w", "offset", "b", "mask") if key in case
+        }
         node = Deformable(**tensors, attributes=case.get("attributes", {}))
         return [(node.mistaken(cause) if cause else node).output()]
     if cause is None:

@@ -196,6 +196,7 @@ static bool settle(Scope *scratch, const Replay *replay, Outputs *wrong, Detecti
         Detection seen = values ? hold_against(replay->yardstick, i, values) : DETECTION_CAUGHT;
         *detection = seen == DETECTION_MISSED ? *detection : seen;
         trial.items[i].stored = stored;
+        trial.items[i].unarranged = NULL;
     }
     if (!trial.items)
         return false;

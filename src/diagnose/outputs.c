@@ -42,7 +42,6 @@ bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, O
         Output *output = &outputs->items[i];
         *output = (Output){.value = stored->value,
                            .stored = &stored->tensor,
-                           .given = &stored->tensor,
                            .computed = evaluation->slots[stored->value],
                            .history = histories[stored->value]};
         Slot *computed = &output->computed;

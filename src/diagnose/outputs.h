@@ -33,8 +33,8 @@ typedef enum {
 
 typedef struct {
     int value;
-    const Tensor *stored; // `given`, or its rows as selection.h arranges them
-    const Tensor *given;
+    const Tensor *stored;
+    const Tensor *unarranged; // what was stored, if selection.h has arranged its rows
     Slot computed;
     History history;
     OutputState state;

@@ -19,10 +19,14 @@ typedef struct {
     double roundoff;
 } Group;
 
+static const Tensor *as_given(const Output *output) {
+    return output->unarranged ? output->unarranged : output->stored;
+}
+
 // The axis on which the two sides differ, else that of the selection's size, else the first long
 // one.
 static int row_axis(const Output *output) {
-    const Shape *ours = &output->computed.tensor.shape, *theirs = &output->given->shape;
+    const Shape *ours = &output->computed.tensor.shape, *theirs = &as_given(output)->shape;
     if (!output->history.selection || output->state == OUTPUT_UNJUDGED ||
         ours->rank != theirs->rank)
         return ABSENT;
@@ -89,7 +93,7 @@ static bool pair_side(Scope *scope, const Outputs *outputs, const Group *group,
     for (size_t i = 0; side->fits && i < group->ours.count; i++) {
         size_t member = group->members[i];
         const Tensor *theirs =
-            sample ? &sample->items[member].tensor : outputs->items[member].given;
+            sample ? &sample->items[member].tensor : as_given(&outputs->items[member]);
         Shape shape = group->ours.tensors[i]->shape;
         side->rows.tensors[i] = theirs;
         side->rows.length = i ? side->rows.length : (size_t)theirs->shape.dim[group->ours.axes[0]];
@@ -150,6 +154,7 @@ static bool arrange_stored(Scope *scope, Outputs *outputs, const Group *group, c
         if (!arranged || !rows_arrange(scope, &group->ours, &stored->rows, stored->pairing.partners,
                                        i, arranged))
             return false;
+        output->unarranged = as_given(output);
         output->stored = arranged;
         output->state = OUTPUT_COMPARED;
     }
@@ -190,7 +195,7 @@ bool has_selection(const Outputs *outputs) {
 
 bool is_arranged(const Outputs *outputs) {
     for (size_t i = 0; i < outputs->count; i++)
-        if (outputs->items[i].stored != outputs->items[i].given)
+        if (outputs->items[i].unarranged)
             return true;
     return false;
 }
@@ -306,7 +311,8 @@ static bool justify_group(Scope *scope, Scope *scratch, Outputs *outputs, Precis
     size_t most = (size_t)max_i64((int64_t)height, (int64_t)height_of(&stored.rows));
     for (size_t i = 0; i < group->ours.count; i++) {
         Output *output = &outputs->items[group->members[i]];
-        output->stored = output->given;
+        output->stored = as_given(output);
+        output->unarranged = NULL;
         output->state =
             stored.rows.length == group->ours.length ? OUTPUT_COMPARED : OUTPUT_OTHER_SHAPE;
         output->tied_rows = account.unaccounted ? 0 : most - account.alike;

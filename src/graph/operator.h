@@ -24,6 +24,8 @@ typedef enum {
     DISPUTE_UNPOOL_INDICES = 1 << 11,
     DISPUTE_QUANTIZE_TRUNCATES = 1 << 12,
     DISPUTE_CAST_SATURATES = 1 << 13,
+    DISPUTE_RESIZE_SAME_AXIS = 1 << 14,
+    DISPUTE_RESIZE_TO_ONE = 1 << 15,
 } Dispute;
 
 // One application of an operator. Errors need not name the node: the evaluator adds that.
@@ -43,6 +45,7 @@ typedef struct {
     // Resize's positions, and a quantizer's levels before they are rounded. Above 0, it also makes
     // a selection take the last of equal values, not the first.
     double slip;
+    uint64_t slip_seed;      // for an operator whose slips go in many directions
     unsigned other_readings; // a bit for each Dispute in which to take the less common reading
     unsigned disputes;       // compute: a bit for each Dispute that this call stands on
     ConvCall *conv;          // OP_CONV only

@@ -290,6 +290,10 @@ static bool judge(CaseState *state) {
     Survey *survey = &state->survey;
     if (!graph_survey(state->findings.scratch, graph, &test_case->inputs, survey))
         return false;
+    if (test_case->trace && !survey->violation_count &&
+        !trace_supply_draws(state->findings.scratch, options, &state->test_case, survey))
+        return false;
+    test_case = state->test_case;
     if (!has_known_conv(graph, survey) &&
         (!options->all || (survey->foreign_conv != ABSENT && !test_case->stored.count)))
         return conclude_without_convs(state);

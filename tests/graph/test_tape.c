@@ -219,6 +219,22 @@ static void products(void **state) {
           .domain = "com.microsoft");
 }
 
+static void composed_and_spreading_operators(void **state) {
+    CHECK("Attention", {X(1, 4, 3, 5), X(1, 2, 6, 5), X(1, 2, 6, 2)},
+          WITH(WITH_INT("is_causal", 1), WITH_FLOAT("softcap", 2)));
+    CHECK("RotaryEmbedding", {IMAGE, FIXED(2, 5, 2), FIXED(2, 5, 2)},
+          WITH(WITH_INT("rotary_embedding_dim", 4)));
+    CHECK("Einsum", {X(2, 3, 4), IMAGE}, WITH(WITH_STRING("equation", "bqc,bchw->bqh")));
+    CHECK("SkipLayerNormalization", {X(2, 6), X(2, 6), FIXED(6)}, .domain = "com.microsoft");
+    CHECK("DFT", {X(2, 4, 2)}, WITH(WITH_INT("inverse", 1), WITH_INT("onesided", 1)));
+    CHECK("STFT", {X(2, 12, 1), SCALAR(DTYPE_INT64, 3), FIXED(5)});
+    CHECK("RoiAlign", {IMAGE, FLOATS(SHAPE(1, 4), 0.3, 1, 5, 4.2), INDICES(1)},
+          WITH(WITH_INT("output_width", 2)));
+    CHECK("Col2Im", {X(2, 4, 3), INDICES(4), INDICES(2)});
+    CHECK("AffineGrid", {X(2, 2, 3), INDICES(2, 1, 3, 4)});
+    CHECK("Compress", {IMAGE, LIST(DTYPE_BOOL, 0, 1, 1)}, WITH(WITH_INT("axis", 1)));
+}
+
 static void convs(void **state) {
     CHECK("Conv", {IMAGE, FIXED(6, 2, 3, 2), FIXED(6)},
           WITH(WITH_INT("group", 2), WITH_INTS("strides", 2, 3), WITH_INTS("pads", 1, 0, 0, 2)));
@@ -367,6 +383,7 @@ int main(void) {
         SCOPED_TEST(reductions_and_lines),
         SCOPED_TEST(norms),
         SCOPED_TEST(products),
+        SCOPED_TEST(composed_and_spreading_operators),
         SCOPED_TEST(convs),
         SCOPED_TEST(paths_that_part_and_meet),
         SCOPED_TEST(quantizers_pass_gradients_where_they_do_not_saturate),

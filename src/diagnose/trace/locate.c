@@ -36,8 +36,11 @@ static bool make_spots(Tracer *tracer) {
                                       .layer = {(int)value, producer, .error = NAN}};
         tracer->coarse |= from_data && is_half(type);
     }
-    for (size_t i = 0; i < test_case->inputs.count; i++)
-        tracer->spots[test_case->inputs.items[i].value].input = &test_case->inputs.items[i].tensor;
+    for (size_t i = 0; i < test_case->inputs.count; i++) {
+        Spot *spot = &tracer->spots[test_case->inputs.items[i].value];
+        spot->input = &test_case->inputs.items[i].tensor;
+        spot->open = false; // a random node's draw counts as an input
+    }
     for (size_t i = 0; i < graph->output_count; i++)
         tracer->spots[graph->outputs[i]].is_output = true;
     const Graph *other = test_case->trace->model;
@@ -215,13 +218,19 @@ static bool fail_unmatched(Tracer *tracer) {
                        "from another model, or from inputs of another size");
 }
 
+static bool match_plainly(Tracer *tracer) {
+    const Case *test_case = tracer->test_case;
+    Indices targets = {0};
+    return schedule_all(tracer->scope, test_case, &tracer->schedule) && make_spots(tracer) &&
+           cutter_prepare(tracer->scope, &tracer->cutter) && entries_make(tracer) &&
+           list_values(tracer, is_target, &targets) && restart_plain(tracer) &&
+           walk(tracer, &targets, NULL);
+}
+
 static bool locate(Tracer *tracer, Located *located) {
     const Case *test_case = tracer->test_case;
-    Indices targets = {0}, unconfirmed = {0};
-    if (!schedule_all(tracer->scope, test_case, &tracer->schedule) || !make_spots(tracer) ||
-        !cutter_prepare(tracer->scope, &tracer->cutter) || !entries_make(tracer) ||
-        !list_values(tracer, is_target, &targets) || !restart_plain(tracer) ||
-        !walk(tracer, &targets, NULL) || !restart_plain(tracer) || !recover(tracer) ||
+    Indices unconfirmed = {0};
+    if (!match_plainly(tracer) || !restart_plain(tracer) || !recover(tracer) ||
         !restart_plain(tracer) || !find_partings(tracer, located) ||
         !list_layers(tracer, located) || !list_values(tracer, is_unconfirmed, &unconfirmed))
         return false;
@@ -250,18 +259,56 @@ static bool require_inputs(Scope *scope, const Case *test_case) {
     return true;
 }
 
-bool trace_locate(Scope *scope, const Case *test_case, const Survey *survey,
-                  const JudgeOptions *options, Located *located) {
-    Tracer *tracer = scope_alloc(scope, 1, sizeof *tracer);
-    *located = (Located){.tracer = tracer, .search_seconds = options->search_seconds};
-    if (!tracer || !require_inputs(scope, test_case))
-        return false;
+static void start_tracer(Scope *scope, const Case *test_case, const Survey *survey,
+                         const JudgeOptions *options, Tracer *tracer) {
     *tracer = (Tracer){scope,
                        test_case,
                        test_case->graph,
                        survey,
                        options,
                        .cutter = {test_case->graph, survey->tensors, has_tensor, .state = tracer}};
+}
+
+static bool has_open_draw(const Case *test_case) {
+    for (size_t index = 0; index < test_case->graph->node_count; index++)
+        if (open_draw(test_case, index) != ABSENT)
+            return true;
+    return false;
+}
+
+// One draw may decide the next one's shape, so this goes on while it finds some.
+bool trace_supply_draws(Scope *scope, const JudgeOptions *options, const Case **test_case,
+                        Survey *survey) {
+    while (!(*test_case)->trace->model && has_open_draw(*test_case)) {
+        Case *supplied = scope_copy(scope, *test_case, 1, sizeof(Case));
+        const Bindings *before = &(*test_case)->inputs;
+        Scope scratch = scope_open(scope->context);
+        Bindings inputs = {0};
+        Tracer tracer;
+        start_tracer(&scratch, *test_case, survey, options, &tracer);
+        bool ok = supplied && require_inputs(scope, *test_case);
+        for (size_t i = 0; ok && i < before->count; i++)
+            ok = bindings_add(scope, &inputs, before->items[i].value, &before->items[i].tensor);
+        ok = ok && match_plainly(&tracer) && draws_find(scope, &tracer, &inputs);
+        evaluation_close(&tracer.plain);
+        scope_close(&scratch);
+        if (!ok || inputs.count == before->count)
+            return ok;
+        supplied->inputs = inputs;
+        *test_case = supplied;
+        if (!graph_survey(scope, supplied->graph, &inputs, survey))
+            return false;
+    }
+    return true;
+}
+
+bool trace_locate(Scope *scope, const Case *test_case, const Survey *survey,
+                  const JudgeOptions *options, Located *located) {
+    Tracer *tracer = scope_alloc(scope, 1, sizeof *tracer);
+    *located = (Located){.tracer = tracer, .search_seconds = options->search_seconds};
+    if (!tracer || !require_inputs(scope, test_case))
+        return false;
+    start_tracer(scope, test_case, survey, options, tracer);
     bool ok = locate(tracer, located);
     evaluation_close(&tracer->plain);
     return ok;

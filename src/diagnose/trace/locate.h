@@ -72,4 +72,9 @@ typedef struct {
 
 bool stretch_cut(Scope *scope, const Tracer *tracer, int value, Stretch *stretch);
 
+// Makes what the trace holds of the random nodes' values further inputs of the case, which it
+// replaces by a copy and surveys again.
+bool trace_supply_draws(Scope *scope, const JudgeOptions *options, const Case **test_case,
+                        Survey *survey);
+
 #endif

@@ -158,6 +158,14 @@ typedef enum {
 // What speaks for a guess within so many nodes. Moves it on past nodes that do not change it.
 bool walk_from(Tracer *tracer, Guess *guess, size_t nodes, Evidence *evidence);
 
+// draws.c
+
+// The value that the node draws at random, unless it is no such node or the case gives that value.
+int open_draw(const Case *test_case, size_t index);
+
+// Adds those that the trace holds, with their data in `scope`.
+bool draws_find(Scope *scope, Tracer *tracer, Bindings *draws);
+
 // recover.c
 
 // Finds places for the entries that lie at a fault or behind one.

@@ -87,12 +87,19 @@ static Window weighted_window(const Interpolation *how, const ResizeAxis *axis, 
     return (Window){first, count, .weights = weights};
 }
 
+// PyTorch has the scale as it was typed, such as 2.3, of which the file holds the nearest float32.
+static double as_typed(double scale) {
+    static const double DECIMALS = 1e4;
+    double typed = rint(scale * DECIMALS) / DECIMALS;
+    return (float)typed == scale ? typed : scale;
+}
+
 // At a boundary, float32 rounding decides which element is nearest. onnxruntime divides by the
 // scale; the other reading is exact or, for PyTorch's own transform, multiplies by the inverse.
 static Window nearest_window(OpCall *call, const Interpolation *how, const ResizeAxis *axis,
                              double x, double rough) {
     double other = how->transform == TRANSFORM_ASYMMETRIC
-                       ? (float)(x * (float)(1 / axis->scale))
+                       ? (float)(x * (float)(1 / as_typed(axis->scale)))
                        : source_position(how->transform, axis, x, DTYPE_FLOAT64);
     int64_t readings[] = {
         clamp_position(round_position(how->rounding, rough, axis->scale), axis->in),
@@ -121,6 +128,8 @@ const Window *interpolation_windows(OpCall *call, const Interpolation *how,
         return NULL;
     }
     double slip = position_slip(call, how->transform, axis);
+    // Each axis and sample has its own signs, or two axes' slips would always cancel in one place.
+    uint64_t pattern = call->slip_seed = hash_bytes(0, &call->slip_seed, sizeof call->slip_seed);
     for (int64_t i = 0; i < axis->out; i++) {
         double rough = (float)source_position(how->transform, axis, (double)i, DTYPE_FLOAT32);
         bool inside = rough >= 0 && rough <= (double)(axis->in - 1);
@@ -131,7 +140,7 @@ const Window *interpolation_windows(OpCall *call, const Interpolation *how,
             windows[i] = nearest_window(call, how, axis, (double)i, rough);
         } else {
             double exact = source_position(how->transform, axis, (double)i, DTYPE_FLOAT64);
-            exact += slip * (fabs(exact) + 1) * scattered_sign((uint64_t)i);
+            exact += slip * (fabs(exact) + 1) * scattered_sign(pattern + (uint64_t)i);
             exact = fmax(fmin(exact, 2.0 * MAX_ELEMENTS), -2.0 * MAX_ELEMENTS);
             windows[i] = weighted_window(how, axis, exact, (int64_t)taps, weights + i * taps);
         }

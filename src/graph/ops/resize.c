@@ -238,11 +238,29 @@ static void choose_reading(OpCall *call, Resize *resize) {
     }
 }
 
+// PyTorch copies each axis whose size stays, and takes an axis of length 1 from its centre, which
+// the transform named after it does not.
+static void choose_pytorch_reading(OpCall *call, Resize *resize) {
+    bool same_size = shape_equal(&call->in[0]->shape, &call->out->shape);
+    for (int i = 0; i < call->out->shape.rank; i++) {
+        ResizeAxis *axis = &resize->axis[i];
+        if (!same_size && axis->in == axis->out && axis->scale != 1 &&
+            takes_other_reading(call, DISPUTE_RESIZE_SAME_AXIS)) {
+            axis->scale = 1;
+        }
+        if (resize->how.transform == TRANSFORM_PYTORCH_HALF_PIXEL && axis->out == 1 &&
+            axis->in > 1 && takes_other_reading(call, DISPUTE_RESIZE_TO_ONE)) {
+            resize->how.transform = TRANSFORM_HALF_PIXEL;
+        }
+    }
+}
+
 static bool plan_resize(OpCall *call, Resize *resize, Resampling *resampling) {
     if (!read_resize(call, resize)) {
         return false;
     }
     choose_reading(call, resize);
+    choose_pytorch_reading(call, resize);
     *resampling = (Resampling){call->in[0]->shape, call->out->shape,
                                .combine = resize->how.filter == FILTER_NEAREST ? COMBINE_FIRST
                                                                                : COMBINE_WEIGHTED};

@@ -1,0 +1,66 @@
+// Near ties in a selection may reorder or replace rows; nothing else may.
+#include "support/network.h"
+
+enum { BOXES = 8 };
+
+// Boxes 1 and 2 tie, and so do 5 and 6, of which only one fits. Box 4's score is on the threshold
+// if that is asked for. Each kept box gives a row: its number and its score.
+static CaseResult judge_rows(Scope *scope, double threshold, const int *kept, int64_t count) {
+    static const double SCORES[BOXES] = {9, 8, 8, 7, 6, 5, 5, 1};
+    Network network = network_start(scope);
+    Tensor boxes = counting_tensor(scope, SHAPE(1, BOXES, 4)),
+           numbers = counting_tensor(scope, SHAPE(1, 1, BOXES));
+    Tensor stored = counting_tensor(scope, SHAPE(count, 2));
+    int x = network_input(&network, "x", tensor_wrap(DTYPE_FLOAT32, numbers.shape, SCORES));
+    int scores =
+        PLAIN_NODE(&network, "scores", "Conv",
+                   INPUTS(x, network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 0.3F))));
+    int picks =
+        PLAIN_NODE(&network, "picks", "NonMaxSuppression",
+                   INPUTS(network_constant(&network, "boxes", boxes), scores,
+                          network_constant(&network, "most", INDICES(6)),
+                          network_constant(&network, "overlap", VECTOR(0.5)),
+                          network_constant(&network, "least", VECTOR((float)(threshold * 0.3F)))));
+    int last = network_constant(&network, "last", INDICES(-1));
+    int table =
+        NODE(&network, "table", "Concat",
+             INPUTS(PLAIN_NODE(&network, "a", "Unsqueeze",
+                               INPUTS(network_constant(&network, "numbers", numbers), last)),
+                    PLAIN_NODE(&network, "b", "Unsqueeze", INPUTS(scores, last))),
+             WITH_INT("axis", -1));
+    for (int64_t row = 0; row < count; row++) {
+        values_of(stored)[2 * row] = kept[row];
+        values_of(stored)[2 * row + 1] = (float)(SCORES[kept[row]] * 0.3F);
+    }
+    network_store(&network, PLAIN_NODE(&network, "rows", "GatherND", INPUTS(table, picks)), stored);
+    return network_judge(&network, NULL);
+}
+
+#define EXPECT(verdict, threshold, ...)                                          \
+    do {                                                                         \
+        const int kept[] = {__VA_ARGS__};                                        \
+        CaseResult result = judge_rows(*state, threshold, kept, COUNT_OF(kept)); \
+        assert_verdict(result, verdict);                                         \
+    } while (0)
+
+static void ties_may_reorder_replace_or_add_rows(void **state) {
+    EXPECT(VERDICT_PASS, 0, 0, 1, 2, 3, 4, 5);
+    EXPECT(VERDICT_PASS, 0, 0, 2, 1, 3, 4, 6);
+    EXPECT(VERDICT_PASS, 6, 0, 1, 2, 3);
+    EXPECT(VERDICT_PASS, 6, 0, 2, 1, 3, 4);
+}
+
+static void rows_that_do_not_tie_may_not(void **state) {
+    EXPECT(VERDICT_FAIL, 0, 1, 0, 2, 3, 4, 5);
+    EXPECT(VERDICT_FAIL, 0, 0, 1, 2, 7, 4, 5);
+    EXPECT(VERDICT_FAIL, 0, 0, 1, 2, 4, 5);
+    EXPECT(VERDICT_FAIL, 6.5, 0, 1, 2, 3, 4);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(ties_may_reorder_replace_or_add_rows),
+        SCOPED_TEST(rows_that_do_not_tie_may_not),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
