@@ -48,7 +48,7 @@ class Deformable:
         reach = max(strides) * max(height, width) + max(dilations) * max(self.w.shape[2:])
         x = F.pad(x, (left, reach, top, reach))
         spans = (np.array(self.w.shape[2:]) - 1) * dilations + 1
-        rows, columns = (np.array(self.x.shape[2:]) + (top, left) + reach - spans) // strides + 1
+        rows, columns = (np.add(self.x.shape[2:], (top, left)) + reach - spans) // strides + 1
         more = (0, columns - width, 0, rows - height)
         mask = None if mask is None else F.pad(mask, more)
         y = deform_conv2d(x, F.pad(offset, more), w, b, strides, 0, dilations, mask)
