@@ -55,7 +55,7 @@ static bool compute_node(Scope *scope, View *view, size_t index, Changed *change
 
 bool carry_onward(Scope *scope, const Ranking *ranking, View *view, Binding *change) {
     const Schedule *schedule = &view->setup->schedule;
-    size_t first = (size_t)(schedule->graph->values[change->value].producer + 1);
+    size_t first = (size_t)((int64_t)schedule->graph->values[change->value].producer + 1);
     Changed changed = {1, {*change}};
     for (size_t index = first; index < schedule->graph->node_count && index < first + MOST_NODES_AHEAD; index++) {
         const NodeRole *role = &schedule->nodes[index];

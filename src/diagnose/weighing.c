@@ -38,7 +38,7 @@ static double *weigh_output(Scope *scope, const Output *output) {
     double size = typical_size(weights, count), relative = 0;
     const double *own = noise ? tensor_doubles(&output->computed.tensor) : NULL;
     double own_size = own ? typical_size(own, count) : 0;
-    if (own_size > 0)
+    if (noise && own_size > 0)
         relative = fmin(typical_size(noise, count) / own_size, 1);
     if (output->history.quantized || !dtype_is_float(expected.type))
         relative = fmax(relative, USUAL_STEP);
