@@ -36,8 +36,10 @@ static bool try_narrow(Search *search, View *view) {
         return true;
     if (!precision_signature(view, &signature))
         return false;
-    if (!view->base.count)
+    if (!view->base.count) {
         search->found->sized_as = signature.sized_as;
+        search->found->signed_by = signature.signed_by;
+    }
     if (!signature.signed_by || signature.signed_by == options->precision)
         return true;
     if (!try_precision(search, view, signature.signed_by))

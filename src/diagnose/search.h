@@ -40,9 +40,10 @@ typedef struct {
     Mistake nearest;       // without a match: one that removes most of the error, if any does
     double nearest_leaves; // the share that remains
     Precision sized_as;    // without a match: arithmetic whose errors are about as large
-    size_t refuted;        // candidates that a replay has ruled out
-    bool exhausted;        // no single rule is left untried
-    bool cut_short;        // by --search-time or a limit, so another run may find more
+    Precision signed_by; // without a match: the errors bear its signature, but exceed its tolerance
+    size_t refuted;      // candidates that a replay has ruled out
+    bool exhausted;      // no single rule is left untried
+    bool cut_short;      // by --search-time or a limit, so another run may find more
 } Found;
 
 // For compared outputs of which some differ. `focus` may be NULL. What is found lives in `scope`,

@@ -53,7 +53,12 @@ static void describe_ruled_out(const Found *found, Text *text) {
     if (found->nearest.count && !found->doubt)
         text_add(text, " Nearest is %s, which leaves %.2g%% of the error.",
                  mistake_title(graph, &found->nearest).text, 100 * found->nearest_leaves);
-    if (found->sized_as)
+    if (found->signed_by)
+        text_add(text,
+                 " The errors follow those of cutting the weights to %s, but are more than that "
+                 "arithmetic is allowed.",
+                 precision_name(found->signed_by));
+    else if (found->sized_as)
         text_add(text, " The error is as large as %s's rounding, but lacks its signature.",
                  precision_name(found->sized_as));
 }
@@ -78,7 +83,7 @@ static void describe_next_step(const Found *found, const CaseResult *result, Tex
     else if (found->part.setup->options->model_is_right)
         text_add(text, " Next: save the case with --keep, and show a wrong element's terms with "
                        "`convcheck explain`.");
-    else if (found->sized_as)
+    else if (found->sized_as || found->signed_by)
         text_add(text, " Next: compute the expected outputs in float32 on a CPU; rounding would go "
                        "away, and a fault would stay.");
     else if (first && first->history.quantized)
