@@ -77,8 +77,8 @@ static bool keep_value(Tape *tape, const Evaluation *at, int value, bool read) {
     if (kept->tensor.data)
         return true;
     kept->tensor = slot->tensor;
-    if (!slot->owned)
-        return true;
+    if (!slot->owned) // a random factor of zero is multiplied without any data
+        return !read || slot->tensor.data;
     kept->tensor.data = NULL;
     return !read || kept->derivation || keep_copy(&tape->scope, &slot->tensor, &kept->tensor);
 }

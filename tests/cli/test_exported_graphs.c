@@ -137,6 +137,11 @@ static void random_numbers_come_from_a_trace_or_are_silenced(void **state) {
     Scope *scope = *state;
     judge(scope, NOISY("0"), ROW("21, 32, 3"), "pass");
     judge(scope, NOISY("2"), ROW("21, 32, 3"), "unchecked");
+    judge(scope,
+          X W SCALAR("zero", 1, "float_data: 0") NODE("RandomNormalLike", "'x'", "'r'", "")
+              CONV("x", "a") NODE("Mul", "'a', 'zero'", "'b'", "")
+                  NODE("Mul", "'r', 'b'", "'e'", "") NODE("Add", "'a', 'e'", "'y'", ""),
+          ROW("21, 32, 3"), "pass");
     // The draw is [1, -2, 0.5], so z is [3, -2, 4].
     static const char *const OUTPUTS[] = {ROW("-17, 38, 4"), ROW("28, -16, 40")};
     for (int flipped = 0; flipped < 2; flipped++) {
