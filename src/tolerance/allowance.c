@@ -188,24 +188,6 @@ bool allowance_add(Scope *scope, Allowance *allowance, const double *sample, dou
                                .gain = allowance->history.quantized ? 1 : gain});
 }
 
-// One quantizer's tie shifts the next one's input, so there is no end to the elements that can
-// jump. The stored output may bring as many new jumps as one more sample would.
-bool elements_agree(const Allowance *allowance, bool whole) {
-    const Tally *tally = &allowance->tally;
-    return !tally->outliers ||
-           (whole && allowance->history.quantized > 1 && allowance->samples > 1 &&
-            tally->outliers <= UNSAMPLED_RATIO * tally->new_moves &&
-            tally->outliers <= UNSAMPLED_SHARE * (double)allowance->pair.count &&
-            tally->largest_outlier <= JUMP_MARGIN * tally->largest_new_move);
-}
-
-// Errors that follow the latest sample have one cause, and count as one element does.
-bool rms_agrees(const Allowance *allowance) {
-    const Tally *tally = &allowance->tally;
-    double along = tally->moves > 0 ? tally->products * tally->products / tally->moves : 0;
-    return !(tally->errors - along > NOISE_RMS_LIMIT * NOISE_RMS_LIMIT * tally->noisy);
-}
-
 // The rms distance of the finite values from their mean. A constant has only its size to show.
 static double variation_of(const double *values, size_t count) {
     double unit = fmax(values_largest_finite(values, count), DBL_MIN), per_unit = 1 / unit;
@@ -219,6 +201,45 @@ static double variation_of(const double *values, size_t count) {
     }
     return squares > 0 ? unit * sqrt(fmax(squares / finite - sum * sum / (finite * finite), 0))
                        : unit;
+}
+
+// Whether the outliers are few, and within what some other element may be off by.
+static bool outliers_are_ordinary(const Allowance *allowance) {
+    const Tally *tally = &allowance->tally;
+    size_t count = allowance->pair.count;
+    return tally->outliers && tally->outliers <= UNSAMPLED_SHARE * (double)count &&
+           tally->largest_outlier <= values_largest_finite(allowance->allowed, count);
+}
+
+// A tie may have more sides than the samples have tried. An element that may already be off by as
+// much as the output varies hangs on one, and may jump as far as any other does.
+static bool outliers_hang_on_ties(const Allowance *allowance) {
+    const Pair *pair = &allowance->pair;
+    if (!allowance->history.discrete || !outliers_are_ordinary(allowance))
+        return false;
+    double variation = variation_of(pair->reference, pair->count);
+    for (size_t i = 0; i < pair->count; i++)
+        if (pair_error(pair, i) > allowance->allowed[i] && allowance->allowed[i] < variation)
+            return false;
+    return true;
+}
+
+// One quantizer's tie shifts the next one's input, so there is no end to the elements that can
+// jump. The stored output may bring as many new jumps as one more sample would.
+bool elements_agree(const Allowance *allowance, bool whole) {
+    const Tally *tally = &allowance->tally;
+    return !tally->outliers || (whole && outliers_hang_on_ties(allowance)) ||
+           (whole && allowance->history.quantized > 1 && allowance->samples > 1 &&
+            tally->outliers <= UNSAMPLED_RATIO * tally->new_moves &&
+            tally->outliers <= UNSAMPLED_SHARE * (double)allowance->pair.count &&
+            tally->largest_outlier <= JUMP_MARGIN * tally->largest_new_move);
+}
+
+// Errors that follow the latest sample have one cause, and count as one element does.
+bool rms_agrees(const Allowance *allowance) {
+    const Tally *tally = &allowance->tally;
+    double along = tally->moves > 0 ? tally->products * tally->products / tally->moves : 0;
+    return !(tally->errors - along > NOISE_RMS_LIMIT * NOISE_RMS_LIMIT * tally->noisy);
 }
 
 // Whether most elements may be off by as much as the output varies, and some are off by a good part
@@ -236,6 +257,9 @@ bool allowance_conclude(Scope *scope, Allowance *allowance, bool agreed, Compari
     const Pair *pair = &allowance->pair;
     double *allowed = allowance->allowed;
     scope_free(allowance->spread);
+    // Where ties decide most of an output, the samples cannot have met every outcome.
+    agreed = agreed || (allowance->history.discrete && outliers_are_ordinary(allowance) &&
+                        is_meaningless(allowance));
     for (size_t i = 0; agreed && allowance->tally.outliers && i < pair->count; i++)
         allowed[i] = fmax(allowed[i], pair_error(pair, i)); // jumps that no sample has made
     for (size_t i = 0; !agreed && !allowance->tally.outliers && i < pair->count; i++)

@@ -42,7 +42,8 @@ bool elements_agree(const Allowance *allowance, bool whole);
 // Whether the errors are no larger on the whole than noise is.
 bool rms_agrees(const Allowance *allowance);
 
-// Hands the arrays over to the comparison, which mismatches unless the output has `agreed`.
+// Hands the arrays over to the comparison, which mismatches unless the output has `agreed`, or
+// ties make it meaningless but for a few elements.
 bool allowance_conclude(Scope *scope, Allowance *allowance, bool agreed, Comparison *comparison);
 
 #endif

@@ -57,6 +57,13 @@ WIDE static void apply_range(const Disturbance *how, double *values, size_t coun
     }
 }
 
+static void saturate(const Disturbance *how, const double *before, double *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        for (size_t side = 0; side < 2; side++)
+            if (fabs(before[i] - how->limits[side]) <= how->gain * how->absolute)
+                values[i] = how->limits[side];
+}
+
 static void disturb_range(void *argument, size_t begin, size_t end) {
     enum { PIECE = 1024 };
     static const double NONE[PIECE];
@@ -65,9 +72,14 @@ static void disturb_range(void *argument, size_t begin, size_t end) {
         size_t count = (size_t)min_i64(PIECE, (int64_t)(end - first));
         if (job->from->data != job->to)
             tensor_read(job->from, first, count, job->to + first);
+        double before[PIECE];
+        if (job->how->limits)
+            memcpy(before, job->to + first, count * sizeof *before);
         move_values(job->how, first, job->how->noise ? job->how->noise + first : NONE,
                     job->to + first, count);
         apply_range(job->how, job->to + first, count);
+        if (job->how->limits)
+            saturate(job->how, before, job->to + first, count);
     }
 }
 

@@ -10,11 +10,12 @@ typedef struct {
     // Equal values mostly round alike, so that their errors add up where an image is flat. They do
     // in every other sample, in which values also leave the type's range as they would.
     bool alike;
-    DType type;          // whose range holds the values
-    double roundoff;     // and the unit roundoff to which they are cut
-    double relative;     // the noise, as a share of each value that rounding can have touched
-    double absolute;     // more noise, for every value
-    const double *noise; // optional: more noise, for each value
+    DType type;           // whose range holds the values
+    double roundoff;      // and the unit roundoff to which they are cut
+    double relative;      // the noise, as a share of each value that rounding can have touched
+    double absolute;      // more noise, for every value
+    const double *noise;  // optional: more noise, for each value
+    const double *limits; // optional: two that a value reaches exactly, if its noise goes as far
 } Disturbance;
 
 // `to` may be the tensor's own data.

@@ -199,6 +199,8 @@ static bool disturb_outputs(const Noise *noise, const Evaluation *at, OpCall *ca
             continue;
         Disturbance disturbance = disturbance_at(noise, at, 2 * i + 1, output->type);
         state_by_flags(call, output->type, &disturbance);
+        // Approximations end in a plateau, on which values tie. Every fourth sample has it.
+        disturbance.limits = noise->sample % 4 == 2 ? operator_noise(call->op)->limits : NULL;
         if (i == 0 && !state_noise(noise, at, call, &disturbance))
             return false;
         disturb(call->scope, &disturbance, output, (double *)output->data);
@@ -215,6 +217,9 @@ static double slip_at(const Noise *noise, size_t node) {
 static bool add_noise(void *noise, Moment moment, const Evaluation *at, OpCall *call) {
     if (moment == MOMENT_READY && !at->schedule->nodes[at->next].for_shapes)
         call->slip = slip_at(noise, at->next);
+    // Only a sample overflows, so no reading was chosen for that; half of those that do try each.
+    if (moment == MOMENT_READY && ((const Noise *)noise)->sample % 4 == 0)
+        call->other_readings ^= DISPUTE_CLIP_INFINITY;
     if ((moment != MOMENT_READY && moment != MOMENT_COMPUTED) || !is_noisy(at, call))
         return true;
     return moment == MOMENT_READY ? prepare(noise, at, call) : disturb_outputs(noise, at, call);

@@ -11,6 +11,7 @@ typedef struct {
     // Optional, for a computed call whose inputs are intact: adds the noise of its first output to
     // the disturbance, or moves that output itself by the errors that its elements share.
     bool (*state)(OpCall *call, Disturbance *disturbance);
+    const double *limits; // optional: the two that the function tends to
 } OperatorNoise;
 
 // Never NULL.

@@ -98,6 +98,29 @@ static void only_a_chain_of_quantizers_has_jumps_that_no_sample_made(void **stat
     }
 }
 
+// The reference varies by 1. A sample moves the first 100 elements a little, and the last by 2.
+static void a_tie_may_have_sides_that_no_sample_tried(void **state) {
+    const struct {
+        size_t wrong;
+        double moved, error; // twice a move is allowed
+        bool discrete, agrees;
+    } examples[] = {{40, 0.51, 3.9, true, true},  {40, 0.49, 3.9, true, false},
+                    {41, 0.51, 3.9, true, false}, // a sixteenth of 640 is 40
+                    {40, 0.51, 4.1, true, false}, {1, 0.51, NAN, true, false},
+                    {1, 1.1, 1.5, false, false}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        Bench bench = {.scope = *state};
+        for (size_t j = 0; j < COUNT; j++)
+            bench.stored[j] = bench.reference[j] = j % 2 ? 99 : 101;
+        store(&bench, 0, examples[i].wrong, examples[i].error);
+        start(&bench, (History){.discrete = examples[i].discrete});
+        add(&bench, 0, 100, examples[i].moved);
+        add(&bench, COUNT - 1, COUNT, 2);
+        require(!elements_agree(&bench.allowance, false));
+        require(elements_agree(&bench.allowance, true) == examples[i].agrees);
+    }
+}
+
 // The reference varies by 1.
 static void a_drowned_output_counts_only_if_it_agrees_closely(void **state) {
     const struct {
@@ -122,6 +145,31 @@ static void a_drowned_output_counts_only_if_it_agrees_closely(void **state) {
     }
 }
 
+// The reference varies by 1, most elements may be off by 2, and the others by nothing.
+static void a_few_outliers_do_not_make_a_drowned_output_fail(void **state) {
+    const struct {
+        size_t noisy, wrong;
+        double error;
+        bool meaningless, smooth;
+    } examples[] = {{500, 40, 1.9, false, true},
+                    {500, 40, 1.9, true, false},
+                    {500, 41, 1.9, false, false},
+                    {500, 40, 2.1, false, false},
+                    {300, 40, 1.9, false, false}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        Bench bench = {.scope = *state};
+        Comparison comparison;
+        for (size_t j = 0; j < COUNT; j++)
+            bench.stored[j] = bench.reference[j] = j % 2 ? 99 : 101;
+        store(&bench, COUNT - examples[i].wrong, COUNT, examples[i].error);
+        start(&bench, (History){.discrete = !examples[i].smooth});
+        add(&bench, 0, examples[i].noisy, examples[i].smooth ? 2 : 1);
+        assert_ok(*state, allowance_conclude(*state, &bench.allowance, false, &comparison));
+        require(comparison.meaningless == examples[i].meaningless);
+        assert_int_equal(comparison.mismatched, comparison.meaningless ? 0 : examples[i].wrong);
+    }
+}
+
 // One element that a single sample flipped, in 16 samples, is 32 noises off.
 static void a_rare_jump_counts_as_no_more_than_any_element_may(void **state) {
     Bench bench = {.scope = *state};
@@ -140,7 +188,9 @@ int main(void) {
         SCOPED_TEST(the_rms_may_be_two_noises_among_the_noisy_elements),
         SCOPED_TEST(errors_that_follow_one_sample_count_once),
         SCOPED_TEST(only_a_chain_of_quantizers_has_jumps_that_no_sample_made),
+        SCOPED_TEST(a_tie_may_have_sides_that_no_sample_tried),
         SCOPED_TEST(a_drowned_output_counts_only_if_it_agrees_closely),
+        SCOPED_TEST(a_few_outliers_do_not_make_a_drowned_output_fail),
         SCOPED_TEST(a_rare_jump_counts_as_no_more_than_any_element_may),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -243,6 +243,57 @@ static void a_value_below_its_type_may_be_zero(void **state) {
                 (i < 3));
 }
 
+// 300² is beyond float16, which ends at 65504, whose root is 255.94.
+static void a_clip_without_a_bound_may_keep_an_overflow(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", filled_tensor(*state, DTYPE_FLOAT16, SHAPE(1), 300));
+    int y = PLAIN_NODE(&network, "square", "Mul", INPUTS(x, x));
+    y = PLAIN_NODE(&network, "root", "Sqrt",
+                   INPUTS(PLAIN_NODE(&network, "clip", "Clip", INPUTS(y))));
+    const double stored[] = {300, INFINITY, 256, 200};
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        require(network_accepts(&network, y, tensor_wrap(DTYPE_FLOAT16, SHAPE(1), &stored[i])) ==
+                (i < 3));
+}
+
+// Sigmoid may be off by 8 · 2 · 2^-24 = 9.5e-7, which lies between its values at -14 and -13.
+static void a_sigmoid_may_reach_its_limits(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(4), -14, -13, 13, 14));
+    int y = PLAIN_NODE(&network, "sigmoid", "Sigmoid", INPUTS(x));
+    int one = network_constant(&network, "one", FLOATS(SHAPE(1), 1));
+    int logarithm = PLAIN_NODE(&network, "log", "Log", INPUTS(y));
+    int is_one = PLAIN_NODE(&network, "equal", "Equal", INPUTS(y, one));
+    for (size_t i = 0; i < 2; i++) {
+        Tensor logs = network_reference(&network, logarithm);
+        double ones[4] = {0};
+        values_of(logs)[i] = -INFINITY;
+        ones[3 - i] = 1;
+        require(network_accepts(&network, logarithm, logs) == (i == 0));
+        require(network_accepts(&network, is_one, tensor_wrap(DTYPE_BOOL, SHAPE(4), ones)) ==
+                (i == 0));
+    }
+}
+
+static void a_quantizer_gives_nan_the_lowest_level(void **state) {
+    Network network = network_start(*state);
+    int y = quantize_to(&network, network_input(&network, "x", FLOATS(SHAPE(2), NAN, 6)), 2);
+    const double *levels = values_of(network_reference(&network, y));
+    require(levels[0] == -128 && levels[1] == 3);
+    for (int all = 0; all <= 1; all++) {
+        network = network_start(*state);
+        int x = network_input(&network, "x", FLOATS(SHAPE(2), NAN, all ? NAN : 510));
+        int scale = graph_add_value(*state, network.graph, "scale");
+        y = PLAIN_NODE(&network, "levels", "DynamicQuantizeLinear", INPUTS(x));
+        Node *node = &network.graph->nodes[network.graph->node_count - 1];
+        node->outputs = (const int[]){y, scale};
+        node->output_count = 2;
+        network.graph->values[scale].producer = network.graph->values[y].producer;
+        double found = *values_of(network_reference(&network, scale));
+        require(all ? isnan(found) : found == 510 / 255.0);
+    }
+}
+
 // The last window of each pool overhangs by one, which is counted or not.
 static void each_disputed_node_takes_its_own_reading(void **state) {
     Network network = network_start(*state);
@@ -371,6 +422,9 @@ int main(void) {
         SCOPED_TEST(a_mask_or_an_offset_hides_nothing),
         SCOPED_TEST(a_value_beyond_its_type_may_be_infinite_or_not),
         SCOPED_TEST(a_cast_may_be_dropped),
+        SCOPED_TEST(a_clip_without_a_bound_may_keep_an_overflow),
+        SCOPED_TEST(a_sigmoid_may_reach_its_limits),
+        SCOPED_TEST(a_quantizer_gives_nan_the_lowest_level),
         SCOPED_TEST(a_value_below_its_type_may_be_zero),
         SCOPED_TEST(each_disputed_node_takes_its_own_reading),
         SCOPED_TEST(a_fixed_tolerance_replaces_the_derived_one),

@@ -126,11 +126,11 @@ typedef struct {
     bool truncates;
 } Target;
 
-// Saturating first keeps the value small enough to round by adding.
+// Saturating first keeps the value small enough to round by adding. NaN takes the lowest level.
 static inline double quantize_one(Target target, double x, double scale, double zero) {
     double steps =
         as_stored(target.precision, as_stored(target.precision, x) / scale) + target.slip;
-    steps = steps < target.lowest - zero ? target.lowest - zero : steps;
+    steps = steps >= target.lowest - zero ? steps : target.lowest - zero;
     steps = steps > target.highest - zero ? target.highest - zero : steps;
     return (target.truncates ? trunc(steps) : round_small(steps)) + zero;
 }
@@ -250,11 +250,13 @@ static bool compute_dynamic(OpCall *call) {
     size_t count = tensor_count(call->in[0]);
     double lowest = 0;
     double highest = 0;
+    bool only_nan = count > 0;
     for (size_t i = 0; i < count; i++) {
+        only_nan &= isnan(call->x[0][i]) != 0;
         lowest = call->x[0][i] < lowest ? call->x[0][i] : lowest;
         highest = call->x[0][i] > highest ? call->x[0][i] : highest;
     }
-    float range = (float)highest - (float)lowest;
+    float range = only_nan ? NAN : (float)highest - (float)lowest;
     *call->y[1] = range == 0 ? 1 : range / UINT8_MAX;
     *call->y[2] = rint(fmin((float)(-(float)lowest / *call->y[1]), UINT8_MAX));
     Tensor scale = tensor_wrap(DTYPE_FLOAT32, (Shape){0}, call->y[1]);
