@@ -100,8 +100,8 @@ WIDE static void weigh_piece(const Allowance *allowance, size_t first, size_t co
         double error = usable ? errors[i] * per_noise : 0, move = moves[i] * per_noise;
         error = error > NOISE_GAIN ? NOISE_GAIN : error < -NOISE_GAIN ? -NOISE_GAIN : error;
         parts[OUTLIERS][i] = size > limit ? size : 0;
-        parts[GROSS][i] = (size > GROSS_ERROR * limit) & (size <= DBL_MAX) & (moved > 0) ? 1 : 0;
-        parts[NOISY][i] = usable & ((size > 0) | (moved > 0)) ? 1 : 0;
+        parts[GROSS][i] = ((size > GROSS_ERROR * limit) & (size <= DBL_MAX) & (moved > 0)) ? 1 : 0;
+        parts[NOISY][i] = (usable & ((size > 0) | (moved > 0))) ? 1 : 0;
         parts[ERRORS][i] = error * error;
         parts[MOVES][i] = move * move;
         parts[PRODUCTS][i] = error * move;
