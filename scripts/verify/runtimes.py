@@ -1,106 +1,110 @@
-"""Write docs/runtimes.md: what three runtimes get wrong or refuse, each finding confirmed."""
+"""Write docs/runtimes.md: the suite's results on each runtime, and each bug, confirmed."""
 
 from __future__ import annotations
 
 import json
-import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import onnx
-
-from scripts.networks.case_folder import DATA_SET, MODEL, Array
-from scripts.verify.conformance import read_case, replace_generated, run_test
-from scripts.verify.harness import argument_parser, workspace
-from scripts.verify.node import Node, evaluate
+from scripts.verify.conformance import replace_generated, run_test
+from scripts.verify.harness import argument_parser
+from scripts.verify.runtime_bugs import Bug, Confirmation, confirm, read_bugs
 
 PAGE = Path("docs/runtimes.md")
-# By --runtime's name: the module that has its version, and its adapter.
+WITHOUT_SIZES = "--filter=!blocks,!kernels"
+GRAPHS = ["--filter=fusions", "--filter=opsets"]
+# By --runtime's name: the share of the suite that it gets, since some take a second a case.
 RUNTIMES = {
-    "onnxruntime": ("onnxruntime", "onnxruntime_adapter.py"),
-    "onnx-reference": ("onnx", "onnx_reference_adapter.py"),
-    "opencv": ("cv2", "opencv_adapter.py"),
+    "onnxruntime": [],
+    "onnx-reference": [WITHOUT_SIZES, "--shard=1/4"],
+    "opencv": [],
+    "openvino": ["--shard=1/4"],
+    "tract": [],
+    "mnn": [],
+    "ncnn": ["--shard=1/32"],
+    "litert": [WITHOUT_SIZES, "--shard=1/48"],
+    "tinygrad": [WITHOUT_SIZES, "--shard=1/48"],
+    "tvm": [WITHOUT_SIZES, "--shard=1/12"],
+    "iree": [WITHOUT_SIZES, "--shard=1/48"],
+    "onnxslim": GRAPHS,
+    "onnxsim": GRAPHS,
+    "onnxscript": GRAPHS,
 }
-HEADS = ["runtime", "finding", "cases", "triggered by", "reproducer", "right", "the runtime gives"]
-LONGEST_MESSAGE = 90
+# Each column, and the words of a case's name that put it there. The first that fits takes it.
+COLUMNS = {
+    "corners": {"corner"},
+    "sizes": {"blocks", "kernels"},
+    "values": {"values"},
+    "fusions": {"fusions"},
+    "quantized": {"quantized"},
+    "state": {"state"},
+    "opsets": {"opsets"},
+    "mixtures": {"mixtures"},
+    "DeformConv": {"deformable"},
+    "Conv": {"conv1d", "conv2d", "conv3d"},
+    "ConvTranspose": {"convtranspose1d", "convtranspose2d", "convtranspose3d"},
+}
+HEADS = ["Conv", "ConvTranspose", *list(COLUMNS)[:-2]]
 
 
-def version(python: str, module: str) -> str:
-    code = f"import {module}; print({module}.__version__)"
-    return subprocess.check_output([python, "-c", code], text=True).strip()
+def table(heads: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [heads, ["---"] * len(heads), *rows])
 
 
-def run_alone(python: str, adapter: str, folder: Path) -> Array | str:
-    """The runtime's output in a new process, without convcheck; or else what it says."""
-    output = folder / "answer.pb"
-    inputs = [str(path) for path in sorted((folder / DATA_SET).glob("input_*.pb"))]
-    request = {"model": str(folder / MODEL), "inputs": inputs, "outputs": [str(output)]}
-    command = [python, f"scripts/adapters/{adapter}"]
-    run = subprocess.run(command, input=json.dumps(request), text=True, capture_output=True)
-    if not run.stdout:
-        return f"exit status {run.returncode}"
-    answer = json.loads(run.stdout)
-    if answer["status"] != "ok":
-        return " ".join(answer["message"].split())
-    return onnx.numpy_helper.to_array(onnx.load_tensor(output))
+def matrix_cell(verdicts: Counter[str]) -> str:
+    parts = [f"**{verdicts['fail']}**"] if verdicts["fail"] else []
+    parts += [f"({verdicts['unchecked']})"] if verdicts["unchecked"] else []
+    return " ".join(parts) or ("ok" if verdicts else "")
 
 
-def tensor_text(values: Array) -> str:
-    numbers = ",".join(f"{value + 0:g}" for value in values.flat)
-    return f"{'x'.join(map(str, values.shape))} [{numbers}]"
+def matrix_row(name: str, report: dict[str, Any]) -> list[str]:
+    verdicts = {column: Counter[str]() for column in COLUMNS}
+    for case in report["cases"]:
+        words = set(case["name"].split("_"))
+        column = next(column for column, marks in COLUMNS.items() if marks & words)
+        verdicts[column][case["verdict"]] += 1
+    cells = [matrix_cell(verdicts[column]) for column in HEADS]
+    return [f"{name} {report['runtime_version']}", str(len(report["cases"])), *cells]
 
 
-def node_text(node: Node) -> str:
-    attributes = [
-        f"{name}={json.dumps(value, separators=(',', ':'))}"
-        for name, value in node.attributes.items()
-        if name != "kernel_shape"
-    ]
-    operands = {"x": node.x, "w": node.w, "b": node.b}
-    lines = [" ".join([node.op, *attributes])]
-    lines += [f"{name} {tensor_text(v)}" for name, v in operands.items() if v is not None]
-    return "<br>".join(f"`{line}`" for line in lines)
-
-
-def confirmed_cells(group: dict[str, Any], python: str, adapter: str) -> list[str]:
-    """Ends the script unless PyTorch sides with the reference, and the runtime is off by 1/2."""
-    node, right = read_case(Path(group["kept"]))
-    given = run_alone(python, adapter, Path(group["kept"]))
-    if not np.array_equal(evaluate(node.astype(np.float64)), right):
-        sys.exit(f"PyTorch disagrees with {group}")
-    if isinstance(given, str):
-        said = given if len(given) <= LONGEST_MESSAGE else given[:LONGEST_MESSAGE] + "..."
-    elif given.shape == right.shape and np.allclose(given, right, rtol=0, atol=0.5):
-        sys.exit(f"not confirmed: {group}")
-    else:
-        said = tensor_text(given)
-    corner = f" on [`{group['corner']}`](causes.md#{group['corner']})" if group["corner"] else ""
-    finding = [f"`{group['cause']}`{corner}", str(group["cases"]), group["features"]]
-    return [*finding, node_text(node), f"`{tensor_text(right)}`", f"`{said.replace('|', '/')}`"]
+def bug_row(bug: Bug, found: Confirmation) -> list[str]:
+    lines = [f"`{node.strip()}`" for node in bug.nodes.split(";")]
+    lines += ["; ".join(f"{name}: {text}" for name, text in bug.tensors.items())]
+    lines += [f"opset {bug.opset}"] if bug.opset != Bug.opset else []
+    lines += [f"inputs: {', '.join(bug.inputs)}"] if bug.inputs[1:] else []
+    lines += [f"outputs: {', '.join(bug.outputs)}"] if bug.outputs[1:] else []
+    corners = "".join(f" ([corner](causes.md#{corner}))" for corner in sorted(found.corners))
+    return [bug.runtime, bug.says + corners, "<br>".join(lines), found.right, found.given]
 
 
 def main() -> int:
     parser = argument_parser(__doc__)
-    parser.add_argument("--opencv-python", default=sys.executable, help="one that has OpenCV")
+    parser.add_argument("reports", type=Path, help="a folder; a runtime with a report is not rerun")
+    parser.add_argument("--python", default=sys.executable, help="one that has the runtimes")
     args = parser.parse_args()
-    totals, rows = [], [HEADS, ["---"] * len(HEADS)]
-    for name, (module, adapter) in RUNTIMES.items():
-        python = args.opencv_python if name == "opencv" else sys.executable
-        with workspace(None) as kept:
-            report = run_test(args.convcheck, "--runtime", name, "--python", python, "--keep", kept)
-            groups = report["groups"]
-            rows += [[name, *confirmed_cells(g, python, adapter)] for g in groups if g["kept"]]
-        fleeting = [f"`{group['cause']}`" for group in groups if not group["kept"]]
-        counts = report["summary"]
-        totals.append(
-            f"- {name} {version(python, module)} passes {counts['pass']} cases, "
-            f"fails {counts['fail']} and refuses {counts['unchecked']}."
-            + (f" Seen once, and not repeatable: {', '.join(fleeting)}.\n" if fleeting else "\n")
-        )
-    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    replace_generated(PAGE, "".join(totals) + "\n" + table)
+    args.reports.mkdir(exist_ok=True)
+    matrix = []
+    for name, share in RUNTIMES.items():
+        path = args.reports / f"{name}.json"
+        if not path.exists():
+            report = run_test(args.convcheck, "--runtime", name, "--python", args.python, *share)
+            path.write_text(json.dumps(report))
+        matrix.append(matrix_row(name, json.loads(path.read_text())))
+    rows, ruled = [], 0
+    for bug in read_bugs():
+        found = confirm(bug, args.python)
+        if not found:
+            sys.exit(f"not confirmed: {bug.runtime}: {bug.says}")
+        rows.append(bug_row(bug, found))
+        ruled += bool(found.corners)
+    replace_generated(
+        PAGE,
+        table(["runtime", "cases", *HEADS], matrix)
+        + f"\n## The bugs\n\n{len(rows) - ruled} lie off the corners, and {ruled} on one.\n\n"
+        + table(["runtime", "bug", "case", "right", "it gives"], rows),
+    )
     return 0
 
 
