@@ -59,14 +59,14 @@ def matrix_cell(verdicts: Counter[str]) -> str:
     return " ".join(parts) or ("ok" if verdicts else "")
 
 
-def matrix_row(name: str, report: dict[str, Any]) -> list[str]:
+def matrix_row(report: dict[str, Any]) -> list[str]:
     verdicts = {column: Counter[str]() for column in COLUMNS}
     for case in report["cases"]:
         words = set(case["name"].split("_"))
         column = next(column for column, marks in COLUMNS.items() if marks & words)
         verdicts[column][case["verdict"]] += 1
     cells = [matrix_cell(verdicts[column]) for column in HEADS]
-    return [f"{name} {report['runtime_version']}", str(len(report["cases"])), *cells]
+    return [report["runtime_version"], str(len(report["cases"])), *cells]
 
 
 def bug_row(bug: Bug, found: Confirmation) -> list[str]:
@@ -91,7 +91,7 @@ def main() -> int:
         if not path.exists():
             report = run_test(args.convcheck, "--runtime", name, "--python", args.python, *share)
             path.write_text(json.dumps(report))
-        matrix.append(matrix_row(name, json.loads(path.read_text())))
+        matrix.append(matrix_row(json.loads(path.read_text())))
     rows, ruled = [], 0
     for bug in read_bugs():
         found = confirm(bug, args.python)
