@@ -132,6 +132,16 @@ static bool find_effect(Scope *scope, Queue *queue, Suspect *suspect, Binding ch
     return true;
 }
 
+// A kernel's orientation is a common mistake with few candidates, and often so gross that its first
+// order points anywhere. Unless its length rules it out, it counts at least as an unknown does.
+static double node_score(const Queue *queue, const Variant *variant, Effect effect) {
+    double penalty = effect_penalty(&queue->ranking, effect),
+           score = effect_direction(effect) - penalty;
+    bool orientation = variant->number == 0 && (variant->cause == cause_find("kernel-flipped") ||
+                                                variant->cause == cause_find("kernel-transposed"));
+    return orientation && penalty < UNKNOWN_SCORE ? fmax(score, UNKNOWN_SCORE) : score;
+}
+
 static double score_of(const Queue *queue, const Entry *entry, const Effect *effect) {
     switch (entry->variant.place.kind) {
     case AT_OUTPUT: return 1; // its replay computes no node
@@ -147,9 +157,7 @@ static double score_of(const Queue *queue, const Entry *entry, const Effect *eff
         return fmax(effect_direction(*effect), least) -
                fmin(effect_penalty(&queue->ranking, *effect),
                     effect_penalty(&queue->ranking, damped));
-    default:
-        return effect ? effect_direction(*effect) - effect_penalty(&queue->ranking, *effect)
-                      : UNKNOWN_SCORE;
+    default: return effect ? node_score(queue, &entry->variant, *effect) : UNKNOWN_SCORE;
     }
 }
 
