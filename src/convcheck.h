@@ -115,7 +115,9 @@ typedef struct {
     convcheck_model model;
     convcheck_arrays inputs, outputs, trace;
     const convcheck_origin *origins; /* one for each of the trace's tensors */
-    const char *const *options;      /* the command's, as "rtol=1e-3" or "strict"; ends with NULL */
+    const char *const
+        *modules; /* the framework's, to place a node by its weights; ends with NULL */
+    const char *const *options; /* the command's, as "rtol=1e-3" or "strict"; ends with NULL */
     convcheck_switch *cancel;
     /* Called on the calling thread. */
     void (*progress)(void *user, const char *activity, size_t done, size_t total);
@@ -173,7 +175,7 @@ const char *convcheck_result_cause(const convcheck_result *result);
 /* The node of that cause, else that of the first divergence, or NULL. */
 const char *convcheck_result_node(const convcheck_result *result);
 
-/* The module in which that node lies, if the trace has origins; else NULL. */
+/* The module of that node, or else of the first invalid one, if the request tells; or NULL. */
 const char *convcheck_result_module(const convcheck_result *result);
 
 typedef struct {

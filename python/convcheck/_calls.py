@@ -16,10 +16,10 @@ from ._result import Result
 RuntimeFunction = Callable[[bytes, dict[str, NDArray[Any]]], Sequence[Any]]
 
 
-def prepare(model: Model, options: Mapping[str, Any], origins: Any = None, **lent: Arrays) -> Call:
+def prepare(model: Model, options: Mapping[str, Any], **lent: Any) -> Call:
     options = dict(options)
     progress = options.pop("progress", None)
-    request = Request(model, origins=origins, options=lend_options(options), **lent)
+    request = Request(model, options=lend_options(options), **lent)
     request.lent = lent
     call = Call(request)
     if progress is not None:

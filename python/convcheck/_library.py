@@ -45,6 +45,7 @@ class Request(ctypes.Structure):
         ("outputs", Arrays),
         ("trace", Arrays),
         ("origins", POINTER(Origin)),
+        ("modules", POINTER(c_char_p)),
         ("options", POINTER(c_char_p)),
         ("cancel", POINTER(c_ubyte)),
         ("progress", Progress),

@@ -7,7 +7,7 @@ from typing import Any
 from ._arrays import Named, lend_all
 from ._calls import prepare
 from ._library import Error, Origin, encode, library
-from ._request import lend_model
+from ._request import lend_model, lend_words
 from ._result import Result
 
 
@@ -45,7 +45,8 @@ def check_module(
         prepared = prepare(
             lent,
             options | more,
-            (Origin * len(origins))(*origins),
+            origins=(Origin * len(origins))(*origins),
+            modules=lend_words([name for name, _ in module.named_modules()]),
             inputs=inputs,
             outputs=lend_all("outputs", outputs, loose_names=True),
             trace=lend_all("trace", [(item.name, item.tensor) for item in trace]),

@@ -53,11 +53,12 @@ def _words(name: str, value: Any) -> Iterator[str]:
         yield f"{name}={os.fsdecode(value) if isinstance(value, os.PathLike) else value}"
 
 
+def lend_words(words: list[str]) -> Any:
+    return (ctypes.c_char_p * (len(words) + 1))(*map(encode, words))
+
+
 def lend_options(options: Mapping[str, Any]) -> Any:
     """True is a flag, a list repeats an option, and None or False leaves it out."""
-    words = [
-        encode(word)
-        for name, value in options.items()
-        for word in _words(name.replace("_", "-"), value)
-    ]
-    return (ctypes.c_char_p * (len(words) + 1))(*words)
+    return lend_words(
+        [word for name, value in options.items() for word in _words(name.replace("_", "-"), value)]
+    )

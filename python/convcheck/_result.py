@@ -21,7 +21,7 @@ class Result:
     node: str | None
     """The first explanation's, else the first divergence's."""
     module: str | None
-    """After check_module: the submodule in which that node lies."""
+    """After check_module: the submodule of that node, or else of the first invalid one."""
 
     def __init__(self, handle: Handle) -> None:
         self.verdict = handle.text("verdict") or ""

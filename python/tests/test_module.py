@@ -114,14 +114,35 @@ def test_the_older_exporter_serves_too() -> None:
     assert (result.node, result.module) == ("/1/conv2/Conv", "1.conv2")
 
 
-def test_hooks_vouch_for_what_the_output_hides() -> None:
-    net = nn.Sequential(nn.Conv2d(4, 4, 3), nn.ReLU(), nn.Conv2d(4, 4, 3)).eval()
-    net[0].bias.data.fill_(-100)
+class Faint(nn.Module):
+    """A branch that is lost in the rounding of the sum."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(nn.Conv2d(4, 4, 3, padding=1), nn.ReLU(), nn.Conv2d(4, 4, 1))
+
+    def forward(self, x: Any) -> Any:
+        return x + 1e-12 * self.branch(x)
+
+
+def test_hooks_see_what_the_output_hides() -> None:
     x = arguments()[0]
-    program = torch.onnx.export(net, (x,), verbose=False).model_proto  # with its own weights
-    assert convcheck.check(program, x, net(x)).verdict == "unchecked"
-    flip(net[0])
-    assert convcheck.check_module(net, x, model=program).module == "0"
+    net = Faint().eval()
+    model = torch.onnx.export(net, (x,), verbose=False, optimize=False).model_proto
+    assert convcheck.check(model, x, net(x)).verdict == "unchecked"
+    assert convcheck.check_module(net, x, model=model)
+    flip(net.branch[0])
+    assert convcheck.check_module(net, x, model=model).module == "branch.0"
+
+
+def test_an_invalid_node_is_placed_by_its_weights(net: Any, program: Any) -> None:
+    model = program.model_proto
+    (conv,) = (node for node in model.graph.node if "blocks.1.conv1.weight" in node.input)
+    conv.input[2] = "head.bias"
+    x, kwargs = arguments()
+    result = convcheck.check_module(net, x, kwargs=kwargs, model=model)
+    assert (result.verdict, result.module) == ("invalid", "blocks.1.conv1")
+    assert "(in the module blocks.1.conv1)" in str(result)
 
 
 class Counting(Block):

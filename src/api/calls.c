@@ -29,6 +29,7 @@ typedef struct {
     convcheck_runtime *runtime;
     Settings settings;
     const Baseline *baseline; // optional
+    const char *module;       // optional: the one at fault, by the names of its weights
 } Call;
 
 static const char *const ONE_THREAD[] = {"threads=1", NULL};
@@ -43,25 +44,27 @@ static bool warn_of_training(Scope *scope, const Settings *settings, CaseResult 
                             settings->training));
 }
 
-static bool check_case(Scope *scope, const Call *call, const Case *test_case, CaseResult *result) {
+static bool check_case(Scope *scope, Call *call, const Case *test_case, CaseResult *result) {
     const convcheck_request *request = call->request;
     const CaseOptions *options = &call->settings.check;
     return judge_case(scope, test_case, &options->judge, result) &&
            record_omissions(scope, options, test_case, &(UnusedFiles){0}, result) &&
            warn_of_training(scope, &call->settings, result) &&
            (!request->model.conv || result_name_runtime(scope, result)) &&
+           (!request->modules || weights_name_modules(scope, test_case->graph, request->modules,
+                                                      result, &call->module)) &&
            (!request->origins || !request->trace.count ||
             origins_name_modules(scope, test_case, request->origins, &result->trace));
 }
 
-static bool diff_case(Scope *scope, const Call *call, const Case *first, CaseResult *result) {
+static bool diff_case(Scope *scope, Call *call, const Case *first, CaseResult *result) {
     const Graph *second = model_load(scope, call->other);
     return second && diff_models(scope, first, second, call->settings.suite.seed,
                                  &call->settings.check.judge, result);
 }
 
 // An invalid or unsupported model has a verdict. Bad input has none.
-static bool judge_one(Scope *scope, const Call *call, RunResult *run) {
+static bool judge_one(Scope *scope, Call *call, RunResult *run) {
     CaseResult *result = scope_alloc(scope, 1, sizeof *result);
     Case test_case;
     *run = (RunResult){.case_count = 1, .cases = result};
@@ -78,7 +81,7 @@ static bool judge_one(Scope *scope, const Call *call, RunResult *run) {
     return true;
 }
 
-static bool check(Scope *scope, const Call *call, RunResult *run) {
+static bool check(Scope *scope, Call *call, RunResult *run) {
     const Settings *settings = &call->settings;
     const char *path = call->request->model.path;
     if (!request_is_path(call->request) || call->request->trace.count || settings->case_name)
@@ -92,7 +95,7 @@ static bool check(Scope *scope, const Call *call, RunResult *run) {
     return ok;
 }
 
-static bool test(Scope *scope, const Call *call, RunResult *run) {
+static bool test(Scope *scope, Call *call, RunResult *run) {
     const convcheck_request *request = call->request;
     const Settings *settings = &call->settings;
     const char *path = request->model.path;
@@ -156,7 +159,9 @@ static bool judge(Scope *scope, Call *call, convcheck_result *result) {
         ok = baseline_mark(scope, call->baseline, &run.cases[i]);
     for (size_t i = 0; ok && i < settings->reports.count; i++)
         ok = write_report(scope, call, settings->reports.items[i], &run);
-    return ok && result_keep_run(result, &run, settings);
+    return ok && result_keep_run(result, &run, settings) &&
+           (result->module || !call->module ||
+            (result->module = text_copy(&result->scope, call->module)));
 }
 
 static bool work(Scope *scope, Call *call, convcheck_result *result) {

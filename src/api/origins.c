@@ -3,6 +3,8 @@
 #include "base/name_map.h"
 #include "graph/operator.h"
 
+#include <string.h>
+
 typedef struct {
     const Case *test_case;
     const convcheck_origin *origins;
@@ -24,17 +26,18 @@ static int item_called(const Origins *known, const char *name) {
     return name_map_get(&known->items, name);
 }
 
-static bool node_multiplies(const Graph *graph, const char *name) {
+static const Node *node_called(const Graph *graph, const char *name) {
     for (size_t i = 0; i < graph->node_count; i++)
         if (text_equal(graph->nodes[i].name, name))
-            return has_flag(operator_find(&graph->nodes[i]), OP_MULTIPLIES);
-    return false;
+            return &graph->nodes[i];
+    return NULL;
 }
 
 // An exporter folds modules into one node, and their inner tensors then match nothing. So the
 // fault lies between the tensor that differs and the last one before it that has a place.
 static bool name_modules(Scope *scope, const Origins *known, Divergence *divergence) {
-    bool multiplies = node_multiplies(known->test_case->graph, divergence->node);
+    const Node *node = node_called(known->test_case->graph, divergence->node);
+    bool multiplies = node && has_flag(operator_find(node), OP_MULTIPLIES);
     NodeNames *modules = &divergence->modules;
     for (int64_t item = item_called(known, divergence->tensor); item >= 0;) {
         const convcheck_origin *origin = &known->origins[item];
@@ -72,4 +75,37 @@ bool origins_name_modules(Scope *scope, const Case *test_case, const convcheck_o
     for (size_t i = 0; ok && i < result->divergence_count; i++)
         ok = name_modules(scope, &known, &result->divergences[i]);
     return ok;
+}
+
+static const char *module_of_weights(const Graph *graph, const char *const *modules,
+                                     const char *node_name) {
+    const Node *node = node_called(graph, node_name);
+    for (size_t i = 0; node && i < node->input_count; i++) {
+        const Value *value = node->inputs[i] == ABSENT ? NULL : &graph->values[node->inputs[i]];
+        const char *dot = value && value->initializer ? strrchr(value->name, '.') : NULL;
+        for (const char *const *module = modules; dot && *module; module++)
+            if (strlen(*module) == (size_t)(dot - value->name) &&
+                strncmp(*module, value->name, strlen(*module)) == 0)
+                return *module;
+    }
+    return NULL;
+}
+
+bool weights_name_modules(Scope *scope, const Graph *graph, const char *const *modules,
+                          CaseResult *result, const char **first) {
+    *first = result->explanation_count && result->explanations->nodes.count
+                 ? module_of_weights(graph, modules, *result->explanations->nodes.items)
+                 : NULL;
+    for (size_t i = 0; i < result->finding_count; i++) {
+        Finding *finding = &result->findings[i];
+        const char *module = module_of_weights(graph, modules, finding->node);
+        if (!module)
+            continue;
+        if (!*first && finding->level == LEVEL_ERROR)
+            *first = module;
+        if (!(finding->message =
+                  text_format(scope, "%s (in the module %s)", finding->message, module)))
+            return false;
+    }
+    return true;
 }
