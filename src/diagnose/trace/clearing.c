@@ -13,6 +13,13 @@ static bool picks(const Node *node) {
     return false;
 }
 
+// A stretch would agree whatever this conv gave, so it says nothing of it or what lies before it.
+static bool is_hidden_conv(const Tracer *tracer, int node) {
+    const ConvSite *site = survey_site(tracer->survey, node);
+    Cover cover = site ? tracer->convs[site - tracer->survey->sites].cover : COVERED;
+    return cover == UNCOVERED_DEAD || cover == UNCOVERED_FAINT;
+}
+
 // Nor does a single value, such as a zero point, show much of what it was made from.
 bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
     Excerpt excerpt;
@@ -22,7 +29,8 @@ bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
     bool *shows = scope_alloc(scope, graph->node_count, sizeof *shows);
     for (size_t index = graph->node_count; shows && index-- > 0;) {
         const Node *node = &graph->nodes[index];
-        if (index + 1 < graph->node_count && (!shows[index] || picks(node)))
+        if (index + 1 < graph->node_count &&
+            (!shows[index] || picks(node) || is_hidden_conv(tracer, excerpt.nodes.items[index])))
             continue;
         tracer->cleared[excerpt.nodes.items[index]] = true;
         for (size_t i = 0; i < node->input_count && !picks(node); i++) {
