@@ -26,6 +26,7 @@ typedef enum {
     DISPUTE_CAST_SATURATES = 1 << 13,
     DISPUTE_RESIZE_SAME_AXIS = 1 << 14,
     DISPUTE_RESIZE_TO_ONE = 1 << 15,
+    DISPUTE_LONE_QUERY = 1 << 16,
 } Dispute;
 
 // One application of an operator. Errors need not name the node: the evaluator adds that.

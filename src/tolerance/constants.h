@@ -12,7 +12,7 @@ static const double WINOGRAD_TILE = 64;    // the transforms of F(6×6, 3×3)
 static const double WINOGRAD_SUM = 3;      // times √n: the sums between them, which they magnify
 enum { WINOGRAD_REACH = 7 };               // its tiles are 8 wide
 static const double FOLDED_BIAS = 16;      // a bias before folding is at most this many usual sums
-static const double CHIRP_ROUNDINGS = 1;   // times n: the angles of Bluestein's FFT, in float32
+static const double CHIRP_ROUNDINGS = 2;   // times n: the angles of Bluestein's FFT, in float32
 static const double NARROWED_OPERAND = 1;  // cut to a narrower type, maybe by truncation
 
 // What an output may be off by.

@@ -215,8 +215,10 @@ static double slip_at(const Noise *noise, size_t node) {
 }
 
 static bool add_noise(void *noise, Moment moment, const Evaluation *at, OpCall *call) {
-    if (moment == MOMENT_READY && !at->schedule->nodes[at->next].for_shapes)
+    if (moment == MOMENT_READY && !at->schedule->nodes[at->next].for_shapes) {
         call->slip = slip_at(noise, at->next);
+        call->slip_seed = ((const Noise *)noise)->sample / 2;
+    }
     // Only a sample overflows, so no reading was chosen for that; half of those that do try each.
     if (moment == MOMENT_READY && ((const Noise *)noise)->sample % 4 == 0)
         call->other_readings ^= DISPUTE_CLIP_INFINITY;

@@ -216,7 +216,7 @@ static bool state_fourier(OpCall *call, Disturbance *disturbance) {
     double roundings = FORMULA_ROUNDINGS * sqrt(1 + log2((double)length)) +
                        (length & (length - 1) ? CHIRP_ROUNDINGS * (double)length : 0);
     for (size_t i = 0, count = tensor_count(call->out); i < count; i++)
-        noise[i] *= roundings * working_roundoff(call->out->type);
+        noise[i] = (noise[i] + fabs(call->y[0][i])) * roundings * working_roundoff(call->out->type);
     return true;
 }
 

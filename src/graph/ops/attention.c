@@ -86,14 +86,17 @@ static Part given_bias(Composition *c, DType type, int64_t keys) {
 static Part position_bias(Composition *c, const Attention *attention, Shape scores) {
     const Tensor *counts = op_input(c->call, KEY_COUNTS), *past = op_input(c->call, PAST_KEY);
     Part bias = 0;
-    if (!counts && !attention->causal)
+    // onnxruntime takes a lone query to be the last one, which sees every key.
+    bool causal = attention->causal &&
+                  !(scores.dim[2] == 1 && takes_other_reading(c->call, DISPUTE_LONE_QUERY));
+    if (!counts && !causal)
         return 0;
     Shape shape = SHAPE(counts ? scores.dim[0] : 1, 1, scores.dim[2], scores.dim[3]);
     double *values = part_table(c, c->call->in[0]->type, shape, &bias);
     for (int64_t row = 0; values && row < shape.dim[0] * shape.dim[2]; row++) {
         int64_t seen =
             counts ? to_int64(tensor_at(counts, (size_t)(row / shape.dim[2]))) : INT64_MAX;
-        if (attention->causal)
+        if (causal)
             seen = min_i64(seen, (past ? past->shape.dim[2] : 0) + row % shape.dim[2] + 1);
         for (int64_t key = 0; key < shape.dim[3]; key++)
             *values++ = key < seen ? 0 : -INFINITY;

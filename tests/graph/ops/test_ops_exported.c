@@ -132,6 +132,9 @@ static void each_reading_in_use_is_known(void **state) {
              {VECTOR(-INFINITY, INFINITY), VECTOR(0)});
     READINGS(VECTOR(INT32_MIN, INT32_MIN), VECTOR(INT32_MAX, 0), "Cast", {VECTOR(1e10, NAN)},
              {WITH_INT("to", DTYPE_INT32)});
+    Shape one = SHAPE(1, 1, 1, 1), two = SHAPE(1, 1, 2, 1);
+    READINGS(FLOATS(one, 4), FLOATS(one, 6), "Attention",
+             {FLOATS(one, 0), FLOATS(two, 1, 2), FLOATS(two, 4, 8)}, {WITH_INT("is_causal", 1)});
     // Two windows of 2 in steps of 4 leave a total padding of -2.
     READINGS(FLOATS(SHAPE(1, 1, 2), 1, 5), FLOATS(SHAPE(1, 1, 2), 2, 6), "MaxPool",
              {counting_tensor(*state, SHAPE(1, 1, 8))},
