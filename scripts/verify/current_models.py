@@ -40,6 +40,9 @@ def flip_kernel(model: onnx.ModelProto, place: float) -> str:
     stored = {tensor.name: tensor for graph in graphs(model.graph) for tensor in graph.initializer}
     stored |= {n.output[0]: n.attribute[0].t for n in nodes if n.op_type == "Constant"}
     sources = {node.output[0]: node.input[0] for node in nodes if node.input}
+    for loop in (node for node in nodes if node.op_type == "Loop"):
+        formals = (formal.name for formal in loop.attribute[0].g.input)
+        sources |= dict(zip(formals, loop.input, strict=True))
 
     def origin(name: str) -> str:  # weights may be normalised or copied on the way
         return origin(sources[name]) if name in sources else name

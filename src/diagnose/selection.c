@@ -101,8 +101,13 @@ static bool pair_side(Scope *scope, const Outputs *outputs, const Group *group,
         side->fits = theirs->data && shape_equal(&shape, &theirs->shape) &&
                      side->rows.blocks * side->rows.length <= 2 * (size_t)MOST_SELECTED_ROWS;
     }
-    return !side->fits || rows_pair(scope, &group->ours, &side->rows, NOISE_GAIN * group->roundoff,
-                                    &side->pairing);
+    Pairing pairing = {0};
+    if (side->fits &&
+        !rows_pair(scope, &group->ours, &side->rows, NOISE_GAIN * group->roundoff, &pairing))
+        return false;
+    side->pairing = pairing;
+    side->fits = pairing.partners && pairing.distances;
+    return true;
 }
 
 static size_t height_of(const Rows *rows) {

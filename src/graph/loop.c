@@ -298,12 +298,13 @@ static bool end_round(const Rounds *rounds) {
 static bool step_either(Evaluation *at, Scope *scratch) {
     const Node *node = current_node(at);
     const Loop *loop = node->loop;
-    int first = is_loop_start(node) ? (int)at->next : at->graph->values[node->inputs[0]].producer;
+    bool starts = *node->domain;
+    int first = starts ? (int)at->next : at->graph->values[node->inputs[0]].producer;
     int goes_on = UNKNOWN;
     if (first == ABSENT)
         return leave_unknown(at, NULL);
     Rounds rounds = {at, scratch, &at->graph->nodes[first], .loop = loop};
-    if (node == rounds.start)
+    if (starts)
         return (evaluation_skips(at, node) ||
                 decide(&rounds, loop->scans || !argument(&rounds, 1) ? ABSENT : node->inputs[1],
                        &goes_on)) &&

@@ -243,14 +243,17 @@ bool rms_agrees(const Allowance *allowance) {
 }
 
 // Whether most elements may be off by as much as the output varies, and some are off by a good part
-// of that.
+// of that; or enough of them, such as the loud part of a sound, to leave the two unrelated.
 static bool is_meaningless(const Allowance *allowance) {
     const Pair *pair = &allowance->pair;
     double variation = variation_of(pair->reference, pair->count);
     size_t drowned = 0;
     for (size_t i = 0; i < pair->count; i++)
         drowned += NOISE_GAIN * allowance->noise[i] >= variation;
-    return 2 * drowned > pair->count && pair_residual(pair) > CLOSE_AGREEMENT * variation;
+    bool drowns_most = 2 * drowned > pair->count;
+    return (drowns_most ||
+            (dtype_is_float(pair->type) && drowned > UNSAMPLED_SHARE * (double)pair->count)) &&
+           pair_residual(pair) > (drowns_most ? CLOSE_AGREEMENT : 1) * variation;
 }
 
 bool allowance_conclude(Scope *scope, Allowance *allowance, bool agreed, Comparison *comparison) {

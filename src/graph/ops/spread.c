@@ -67,7 +67,7 @@ static bool infer_columns(OpCall *call) {
 
 // Adds each element of the columns to its place in the image, or, as the adjoint, reads it there.
 static bool fold_columns(OpCall *call, bool adjoint, const double *from, double *to) {
-    ConvPlan plan;
+    ConvPlan plan = {0};
     if (!read_columns(call, &plan))
         return false;
     int64_t sizes[2 * MAX_SPATIAL] = {0}, at[2 * MAX_SPATIAL] = {0}, plane = 0;
