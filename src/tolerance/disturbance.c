@@ -24,7 +24,8 @@ typedef struct {
 WIDE static void move_values(const Disturbance *how, size_t first, const double *noise,
                              double *values, size_t count) {
     int digits = -ilogb(how->roundoff), unused = DBL_MANT_DIG - digits;
-    uint64_t late_digits = (UINT64_C(1) << (DBL_MANT_DIG - digits / 2)) - 1;
+    uint64_t late_digits =
+        how->rescaled ? UINT64_MAX : (UINT64_C(1) << (DBL_MANT_DIG - digits / 2)) - 1;
     uint32_t seed = (uint32_t)how->seed, by_value = how->alike ? UINT32_MAX : 0;
     double gain = how->gain, relative = how->relative, absolute = how->absolute;
     for (size_t i = 0; i < count; i++) {
@@ -49,7 +50,7 @@ WIDE static void apply_range(const Disturbance *how, double *values, size_t coun
     double least = least_magnitude(how->type);
     double grid_below = how->type == DTYPE_FLOAT16 ? least / dtype_roundoff(how->type) / 2 : least;
     double step = (how->alike ? -least : least) * fmax(how->gain / 2, 1);
-    double highest = how->alike ? dtype_highest(how->type) : INFINITY;
+    double highest = how->alike && !how->within_range ? dtype_highest(how->type) : INFINITY;
     for (size_t i = 0; i < count; i++) {
         double size = fabs(values[i]), moved = size + step > 0 ? size + step : 0;
         size = size < grid_below && size > 0 ? moved : size;

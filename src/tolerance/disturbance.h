@@ -16,6 +16,8 @@ typedef struct {
     double absolute;      // more noise, for every value
     const double *noise;  // optional: more noise, for each value
     const double *limits; // optional: two that a value reaches exactly, if its noise goes as far
+    bool within_range;    // the values are known to fit their type
+    bool rescaled;        // they may have been multiplied and rounded, so that none is exact
 } Disturbance;
 
 // `to` may be the tensor's own data.

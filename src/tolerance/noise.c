@@ -60,6 +60,15 @@ static double operand_rounding(const Noise *noise, const Evaluation *at, const O
     return given || refolded ? ONE_ROUNDING * held : 0;
 }
 
+// Whether an optimiser may fold what follows a product into its weights.
+static bool is_scaled_next(const Evaluation *at, const OpCall *call) {
+    int output = call->node->outputs[0];
+    if (!has_flag(call->op, OP_MULTIPLIES) || output == ABSENT)
+        return false;
+    const Node *next = &at->graph->nodes[at->schedule->values[output].last_use];
+    return node_is(next, "BatchNormalization") || node_is(next, "Mul") || node_is(next, "Div");
+}
+
 static bool disturb_operand(const Noise *noise, const Evaluation *at, OpCall *call, size_t position,
                             Tensor *operand) {
     if (!operand->data || !dtype_is_float(operand->type) ||
@@ -70,6 +79,8 @@ static bool disturb_operand(const Noise *noise, const Evaluation *at, OpCall *ca
                            working_roundoff(operand->type) * operand_roundings(call, position);
     if (is_narrowed_factor(noise, call, position, operand->type))
         disturbance.roundoff = dtype_roundoff(precision_type(noise->precision));
+    disturbance.within_range = disturbance.type == operand->type;
+    disturbance.rescaled = position > 0 && is_scaled_next(at, call);
     if (disturbance.relative == 0)
         return true;
     Tensor before = *operand;

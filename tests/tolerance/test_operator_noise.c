@@ -438,6 +438,32 @@ static void a_norms_mean_and_variance_are_off_for_a_whole_row(void **state) {
     require(in_one_pass > 3 * 6.26 && in_one_pass < 3.7 * 6.26);
 }
 
+static void the_largest_constant_stays_finite(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", filled_tensor(*state, DTYPE_FLOAT16, SHAPE(1), 1024));
+    int largest = network_constant(&network, "largest",
+                                   filled_tensor(*state, DTYPE_FLOAT16, SHAPE(1), 65504));
+    int y = PLAIN_NODE(&network, "y", "Div", INPUTS(x, largest));
+    require(allowance_of(&network, y, 0) < 8 * 2 * 0.6 * 0x1p-11 / 63);
+}
+
+// The terms cancel, so only the weights' own rounding can show.
+static void short_weights_are_rounded_once_a_scale_is_folded_into_them(void **state) {
+    const char *ops[] = {"Mul", "Add"};
+    for (size_t i = 0; i < COUNT_OF(ops); i++) {
+        Network network = network_start(*state);
+        Tensor x = tensor_wrap(DTYPE_FLOAT16, SHAPE(1, 1, 2), (const double[]){3, 1});
+        Tensor w = tensor_wrap(DTYPE_FLOAT16, SHAPE(1, 1, 2), (const double[]){1, -3});
+        int conv = lone_conv(&network, "Conv", x, w, NULL);
+        int other = network_constant(&network, "other",
+                                     filled_tensor(*state, DTYPE_FLOAT16, SHAPE(1), i ? 0 : 0.7));
+        int y = PLAIN_NODE(&network, "after", ops[i], INPUTS(conv, other));
+        // 0.7 is 0.7002 in float16, and three times that rounds to 2.1016, not 2.1006.
+        Tensor folded = filled_tensor(*state, DTYPE_FLOAT16, SHAPE(1, 1, 1), -0x1p-10);
+        require(network_accepts(&network, y, folded) == (i == 0));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(an_output_has_a_rounding_and_a_formula_of_its_own),
@@ -470,6 +496,8 @@ int main(void) {
         SCOPED_TEST(a_root_or_a_logarithm_scales_a_sums_noise),
         SCOPED_TEST(terms_that_cancel_in_a_window_leave_their_noise),
         SCOPED_TEST(a_norms_mean_and_variance_are_off_for_a_whole_row),
+        SCOPED_TEST(the_largest_constant_stays_finite),
+        SCOPED_TEST(short_weights_are_rounded_once_a_scale_is_folded_into_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
