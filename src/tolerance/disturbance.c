@@ -28,6 +28,7 @@ WIDE static void move_values(const Disturbance *how, size_t first, const double 
         how->rescaled ? UINT64_MAX : (UINT64_C(1) << (DBL_MANT_DIG - digits / 2)) - 1;
     uint32_t seed = (uint32_t)how->seed, by_value = how->alike ? UINT32_MAX : 0;
     double gain = how->gain, relative = how->relative, absolute = how->absolute;
+    double kept = 1 - how->shrinking;
     for (size_t i = 0; i < count; i++) {
         double value = values[i];
         uint64_t bits = 0;
@@ -41,7 +42,7 @@ WIDE static void move_values(const Disturbance *how, size_t first, const double 
         double size =
             gain * ((bits & late_digits ? relative * fabs(value) : 0) + absolute + noise[i]);
         size = size <= DBL_MAX ? size : 0;
-        values[i] = value + ((int32_t)key < 0 ? -size : size);
+        values[i] = value * (bits & late_digits ? kept : 1) + ((int32_t)key < 0 ? -size : size);
     }
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     const double *limits; // optional: two that a value reaches exactly, if its noise goes as far
     bool within_range;    // the values are known to fit their type
     bool rescaled;        // they may have been multiplied and rounded, so that none is exact
+    double shrinking;     // a share that all inexact values lose, whatever the gain
 } Disturbance;
 
 // `to` may be the tensor's own data.

@@ -77,8 +77,12 @@ static bool disturb_operand(const Noise *noise, const Evaluation *at, OpCall *ca
     Disturbance disturbance = disturbance_at(noise, at, 2 * position, operand->type);
     disturbance.relative = operand_rounding(noise, at, call, position, operand->type) +
                            working_roundoff(operand->type) * operand_roundings(call, position);
-    if (is_narrowed_factor(noise, call, position, operand->type))
+    if (is_narrowed_factor(noise, call, position, operand->type)) {
         disturbance.roundoff = dtype_roundoff(precision_type(noise->precision));
+        // Truncation always goes one way, so it adds up along a network. One sample in four has it.
+        if (noise->precision == PRECISION_TF32 && noise->sample % 4 == 2)
+            disturbance.shrinking = NARROWED_OPERAND * disturbance.roundoff;
+    }
     disturbance.within_range = disturbance.type == operand->type;
     disturbance.rescaled = position > 0 && is_scaled_next(at, call);
     if (disturbance.relative == 0)

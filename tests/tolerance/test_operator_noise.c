@@ -464,6 +464,28 @@ static void short_weights_are_rounded_once_a_scale_is_folded_into_them(void **st
     }
 }
 
+// Each factor loses 0.72 roundoffs on average, so 200 layers shrink the output by 14%.
+static void truncation_to_tf32_adds_up_along_a_network(void **state) {
+    enum { LAYERS = 200 };
+    Network network = network_start(*state);
+    int y = network_input(&network, "x", FLOATS(SHAPE(1, 1, 1), 1.3F));
+    float truncated = 1.3F;
+    for (int i = 0; i < LAYERS; i++) {
+        float weight = i % 2 ? 0.9999F : 1.0009F;
+        y = PLAIN_NODE(&network, "conv", "Conv",
+                       INPUTS(y, network_constant(&network, "w",
+                                                  filled_tensor(*state, DTYPE_FLOAT32,
+                                                                SHAPE(1, 1, 1), weight))));
+        truncated = floorf(truncated * 1024) / 1024 *
+                    (floorf(weight * (i % 2 ? 2048 : 1024)) / (i % 2 ? 2048 : 1024));
+    }
+    double exact = tensor_at((Tensor[]){network_reference(&network, y)}, 0);
+    require(!network_compare(&network, y, FLOATS(SHAPE(1, 1, 1), truncated), PRECISION_TF32, false)
+                 .comparison.mismatched);
+    require(network_compare(&network, y, FLOATS(SHAPE(1, 1, 1), exact / 2), PRECISION_TF32, false)
+                .comparison.mismatched);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(an_output_has_a_rounding_and_a_formula_of_its_own),
@@ -498,6 +520,7 @@ int main(void) {
         SCOPED_TEST(a_norms_mean_and_variance_are_off_for_a_whole_row),
         SCOPED_TEST(the_largest_constant_stays_finite),
         SCOPED_TEST(short_weights_are_rounded_once_a_scale_is_folded_into_them),
+        SCOPED_TEST(truncation_to_tf32_adds_up_along_a_network),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
