@@ -14,8 +14,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+Settings = dict[str, Any]
+
 IMAGE, VOLUME, SOUND = (1, 3, 64, 64), (1, 1, 32, 32, 32), (1, 1, 4000)
-TINY = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+TINY: Settings = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 STAGES = ["stage1", "stage2", "stage3", "stage4"]
 
 Call = Callable[[Any, Tensor], Any]
@@ -154,11 +156,11 @@ class Vocoder(nn.Module):
         return torch.fft.irfft(torch.complex(real, imaginary), 64, dim=1)
 
 
-DETR = {"d_model": 32, "decoder_layers": 1, "encoder_layers": 1, "num_queries": 10}
-FEED = {"encoder_ffn_dim": 64, "decoder_ffn_dim": 64}
+DETR: Settings = {"d_model": 32, "decoder_layers": 1, "encoder_layers": 1, "num_queries": 10}
+FEED: Settings = {"encoder_ffn_dim": 64, "decoder_ffn_dim": 64}
 PROPOSALS = {"rpn_post_nms_top_n_test": 20, "box_detections_per_img": 5}
-WAVE = {**TINY, "conv_dim": [32] * 7, "intermediate_size": 64}
-SMALL_VIT = {**TINY, "image_size": 64, "intermediate_size": 64}
+WAVE: Settings = {**TINY, "conv_dim": [32] * 7, "intermediate_size": 64}
+SMALL_VIT: Settings = {**TINY, "image_size": 64, "intermediate_size": 64}
 BLOCKS = {"block_out_channels": (32, 32), "layers_per_block": 1, "norm_num_groups": 8}
 
 ARCHITECTURES = {

@@ -1,7 +1,5 @@
 #include "graph/case.h"
 
-#include "graph/deform_case.h"
-
 // The first opset in which the convs take every float type.
 enum { CONV_OPSET = 22, CONV_OPSET_WITHOUT_BFLOAT16 = 13, DEFORM_OPSET_WITHOUT_BFLOAT16 = 19 };
 

@@ -27,6 +27,10 @@ typedef struct {
 bool case_of_node(Scope *scope, const char *op, const Attribute *attributes, size_t attribute_count,
                   const Tensor *x, const Tensor *w, const Tensor *b, const Tensor *y, Case *out);
 
+// The same, with the inputs "x", "w", "offset", "b" and "mask"; the last two may be NULL.
+bool case_of_deform_conv(Scope *scope, const Attribute *attributes, size_t attribute_count,
+                         const Tensor *const operands[5], const Tensor *y, Case *out);
+
 // The attributes that say `spec`, leaving out defaults.
 bool spec_attributes(Scope *scope, const ConvSpec *spec, Attribute **attributes, size_t *count);
 

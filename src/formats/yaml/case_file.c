@@ -4,7 +4,6 @@
 #include "base/spelling.h"
 #include "formats/packed.h"
 #include "formats/yaml/case_schema.h"
-#include "graph/deform_case.h"
 #include "mistakes/cause.h"
 
 #include <math.h>
