@@ -247,12 +247,16 @@ bool rms_agrees(const Allowance *allowance) {
 static bool is_meaningless(const Allowance *allowance) {
     const Pair *pair = &allowance->pair;
     double variation = variation_of(pair->reference, pair->count);
-    size_t drowned = 0;
-    for (size_t i = 0; i < pair->count; i++)
+    size_t drowned = 0, overflowing = 0;
+    for (size_t i = 0; i < pair->count; i++) {
         drowned += NOISE_GAIN * allowance->noise[i] >= variation;
+        overflowing += isinf(allowance->noise[i]) != 0;
+    }
+    double finite = (double)(drowned - overflowing);
     bool drowns_most = 2 * drowned > pair->count;
-    return (drowns_most ||
-            (dtype_is_float(pair->type) && drowned > UNSAMPLED_SHARE * (double)pair->count)) &&
+    bool drowns_many = dtype_is_float(pair->type) &&
+                       finite > fmax(UNSAMPLED_SHARE * (double)pair->count, FEW_TIES);
+    return (drowns_most || drowns_many) &&
            pair_residual(pair) > (drowns_most ? CLOSE_AGREEMENT : 1) * variation;
 }
 

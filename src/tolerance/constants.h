@@ -22,6 +22,7 @@ static const double JUMP_MARGIN = 2;     // a decision's or a quantizer's jump, 
 static const double UNSAMPLED_RATIO = 4; // jumps that no sample made, for each that the last added
 static const double UNSAMPLED_SHARE = 1.0 / 16; // and as a share of the output
 static const double CLOSE_AGREEMENT = 1.0 / 16; // of its variation, if the allowance is as large
+static const double FEW_TIES = 64; // so many drowned elements may each be a tie of its own
 
 // How long to sample.
 enum {

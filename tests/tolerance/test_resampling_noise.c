@@ -51,9 +51,30 @@ static void the_slips_of_two_axes_do_not_cancel(void **state) {
     assert_verdict(result, VERDICT_PASS);
 }
 
+// A quarter of the angles are so large that float32's rounding decides their sine.
+static void a_drowned_part_may_leave_an_output_meaningless(void **state) {
+    for (int count = 128; count <= 512; count *= 4) {
+        Network network = network_start(*state);
+        Tensor x = counting_tensor(*state, SHAPE(count)), y = counting_tensor(*state, SHAPE(count));
+        JudgeOptions options = judge_defaults();
+        for (int i = 0; i < count; i++) {
+            values_of(x)[i] = i % 4 ? 0 : (float)(i + 100.3);
+            values_of(y)[i] = (float)sin((double)(float)(values_of(x)[i] * 12345677));
+        }
+        int angles = PLAIN_NODE(&network, "angles", "Mul",
+                                INPUTS(network_input(&network, "x", x),
+                                       network_constant(&network, "rate", VECTOR(12345677))));
+        network_store(&network, PLAIN_NODE(&network, "y", "Sin", INPUTS(angles)), y);
+        options.all = true;
+        CaseResult result = network_judge(&network, &options);
+        assert_verdict(result, count == 128 ? VERDICT_PASS : VERDICT_UNCHECKED);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(only_an_awkward_length_may_lose_digits),
+        SCOPED_TEST(a_drowned_part_may_leave_an_output_meaningless),
         SCOPED_TEST(the_slips_of_two_axes_do_not_cancel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
