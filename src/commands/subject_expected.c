@@ -83,6 +83,8 @@ static void take_match(const SurveyedCase *surveyed, Found *found, const Mistake
         diagnosed->doubt =
             "too few of the expected values tell one mistake from another; add a data "
             "set with random inputs, or expect an inner tensor";
+    else if (found->doubt == DOUBT_LOST_WEIGHTS)
+        diagnosed->doubt = "a conv whose weights or input are all zero gives the same outputs";
     else if (found->doubt == DOUBT_OTHER_DATA_SET && is_as_asked(&found->rejected, causes, ABSENT))
         diagnosed->doubt = "it does not hold for every data set";
 }

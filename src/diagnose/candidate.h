@@ -17,6 +17,9 @@ enum { LEADS = 3 };
 // A lead that leaves less than this is followed soon.
 static const double STRONG_LEAD = 0.25;
 
+// Outputs are told from a match's if they are this many times as far from the expected ones.
+static const double FARTHER = 1.25;
+
 typedef struct {
     Scope *scope;
     Found *found;
@@ -99,6 +102,9 @@ bool keep_match(Search *search, const Match *match);
 
 // matches.c: keeps the best matches, simplest first, and says what would tell them apart.
 bool rank_matches(Search *search);
+
+// rivals.c: holds the first match, if there is one, against faults that no table has.
+bool hear_rivals(Search *search);
 
 // fit.c: fits a scale and an offset to each channel of an input or of an inner conv.
 bool try_fits(Search *search, View *view);

@@ -19,7 +19,7 @@ enum { AMPLE_VALUES = 16 };
 // number.
 enum { MOST_OTHER_DATA_SETS = 15 };
 
-static const double FARTHER = 1.25, WORK_OF_A_LARGE_MODEL = 1e9;
+static const double WORK_OF_A_LARGE_MODEL = 1e9;
 static const double GROSS_DECOY = 1; // each value or weight is off by up to its own size
 
 typedef struct {
@@ -27,9 +27,19 @@ typedef struct {
     double values; // that came closer and are not saturated
 } Evidence;
 
-static void weigh_elements(const Pair *pair, const Pair *before, const double *allowed,
+// Any small fault tips a quantized value by a step or two, which is less than this.
+static double tipping_error(const Output *output, const Pair *pair) {
+    enum { LEVELS = 64 };
+    double largest = 0;
+    for (size_t i = 0; output->history.quantized && i < pair->count; i++)
+        largest = isfinite(pair->stored[i]) ? fmax(largest, fabs(pair->stored[i])) : largest;
+    return largest / LEVELS;
+}
+
+static void weigh_elements(const Pair *pair, const Pair *before, const Output *output,
                            bool in_network, bool normalised, Evidence *evidence) {
-    double rms = finite_rms(pair->stored, pair->count);
+    double rms = finite_rms(pair->stored, pair->count), tipping = tipping_error(output, pair);
+    const double *allowed = output->comparison.allowed;
     for (size_t i = 0; i < pair->count; i++) {
         double expected = pair->stored[i], was = before ? pair_error(before, i) : rms;
         double is = fmax(pair_error(pair, i), allowed ? allowed[i] : 0);
@@ -39,7 +49,8 @@ static void weigh_elements(const Pair *pair, const Pair *before, const double *a
             continue;
         bool saturated =
             in_network && (expected == 0 || fabs(expected) == 1 || !isfinite(expected));
-        evidence->bits += log2f((float)fmin(was / is, saturated ? 2 : 1 << MOST_BITS_IN_A_VALUE));
+        int most_bits = saturated || was < tipping ? 1 : MOST_BITS_IN_A_VALUE;
+        evidence->bits += log2f((float)fmin(was / is, 1 << most_bits));
         evidence->values += !saturated && expected != 0;
     }
 }
@@ -63,8 +74,7 @@ static bool gather_evidence(Scope *scope, const Search *search, const Outputs *o
         before = pair;
         if (comparable && !(before.reference = tensor_values(scope, &old->computed.tensor)))
             return false;
-        weigh_elements(&pair, comparable ? &before : NULL, output->comparison.allowed,
-                       search->found->products > 1,
+        weigh_elements(&pair, comparable ? &before : NULL, output, search->found->products > 1,
                        graph_made_by(outputs->setup->graph, output->value, "Softmax") != ABSENT,
                        evidence);
     }

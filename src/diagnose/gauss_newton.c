@@ -188,6 +188,34 @@ static bool try_rules(const Fitter *fitter, Suspect *suspect, const Mistake *fit
     return true;
 }
 
+// Zeroes the unknowns that only follow the rounding, unless the outputs then move away.
+static bool drop_idle_unknowns(const Fitter *fitter, const Fitting *fitting, Iteration *it) {
+    static const double IDLE = 1e-3; // of the errors
+    size_t rows = fitting->rows;
+    double left = it->distance / fitter->view->distance, distance = 0;
+    double least = pow(fmax(IDLE, left), 2) * dot(it->errors, it->errors, rows);
+    for (size_t i = 0; i < fitting->unknowns; i++) {
+        const double *column = fitting->jacobian + i * rows;
+        double unknown = it->unknowns[i];
+        it->next[i] = unknown * unknown * dot(column, column, rows) < least ? 0 : unknown;
+    }
+    if (!replay_fit(fitter, fitting, it->next, (Hook){0}, it->next_move, &distance))
+        return false;
+    if (distance <= fmax(FARTHER * it->distance, 1))
+        memcpy(it->unknowns, it->next, fitting->unknowns * sizeof(double));
+    return true;
+}
+
+// A fit that leaves every scale at 1 is one of offsets, where the place has such a cause.
+static const Fitting *simplest_fitting(const Fitter *fitter, const Fitting *fitting,
+                                       const double *unknowns) {
+    for (size_t i = fitting->shape.channels; i < fitting->unknowns; i++)
+        if (unknowns[i] != 0)
+            return fitting;
+    const Fitting *first = &fitter->fittings[fitter->first_of_value[fitting->value] - 1];
+    return first->shape.with_scale ? fitting : first;
+}
+
 bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     Search *search = fitter->search;
     size_t rows = fitting->rows, count = fitting->unknowns;
@@ -206,7 +234,12 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
         return false;
     if (!(DECOY_MARGIN * it.distance < decoy_left * fitter->view->distance))
         return true;
-    Mistake mistake = fitted_mistake(fitting, kept, kept + count);
+    if (!drop_idle_unknowns(fitter, fitting, &it))
+        return false;
+    Mistake mistake = fitted_mistake(simplest_fitting(fitter, fitting, kept), kept, kept + count);
+    // No preparation erases a channel; the first conv has lost it, or it was never filled.
+    if (fitting->variant.place.kind == AT_INPUT && fit_erases_channel(&mistake.variants[0].fit))
+        return true;
     Suspect suspect = suspect_at(fitter->view, fitting->variant.place);
     return try_candidate(search, fitter->view, &suspect, &mistake) &&
            (!search->found->count || try_rules(fitter, &suspect, &mistake));

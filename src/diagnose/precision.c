@@ -181,6 +181,19 @@ static bool is_within_reach(Scope *scope, const Outputs *outputs, double *roundo
     return true;
 }
 
+// Any small fault tips the few values that lie nearest to a quantizer's step, just as rounding
+// does.
+static bool are_few_steps(const Errors *errors) {
+    enum { LEAST_STEPS = 10 };
+    double squares = dot(errors->errors, errors->errors, errors->rows), fourths = 0;
+    bool quantized = false;
+    for (size_t i = 0; i < errors->view->outputs.count; i++)
+        quantized |= errors->view->outputs.items[i].history.quantized;
+    for (size_t i = 0; quantized && i < errors->rows; i++)
+        fourths += pow(errors->errors[i], 4);
+    return squares * squares < LEAST_STEPS * fourths; // n equal steps have the ratio n
+}
+
 static bool find_signature(Scope *scope, View *view, Signature *signature) {
     static const Precision WIDTHS[] = {PRECISION_TF32, PRECISION_BFLOAT16};
     double roundoff = 1, *move = NULL;
@@ -192,8 +205,11 @@ static bool find_signature(Scope *scope, View *view, Signature *signature) {
         return true;
     // A float16 model's weights lose nothing in 11 bits.
     size_t first = roundoff >= ldexp(1, -HALF_BITS);
-    if (!sketch_errors(scope, view, &errors) ||
-        !(move = move_of(&errors, (Rounding){.bits = bits_of(WIDTHS[first])})))
+    if (!sketch_errors(scope, view, &errors))
+        return false;
+    if (are_few_steps(&errors))
+        return true;
+    if (!(move = move_of(&errors, (Rounding){.bits = bits_of(WIDTHS[first])})))
         return false;
     double size =
         sqrt(dot(errors.errors, errors.errors, errors.rows) / dot(move, move, errors.rows));

@@ -139,7 +139,7 @@ static bool search_views(Search *search) {
         search->found->nearest = lead->mistake;
         search->found->nearest_leaves = lead->leaves;
     }
-    return ok && rank_matches(search);
+    return ok && rank_matches(search) && hear_rivals(search);
 }
 
 bool search_causes(Scope *scope, const Outputs *outputs, const Focus *focus, Found *found) {

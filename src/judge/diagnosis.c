@@ -45,8 +45,13 @@ static void describe_ruled_out(const Found *found, Text *text) {
     else if (found->doubt == DOUBT_OTHER_DATA_SET)
         text_add(text, " This data set alone fits %s, but %s does not.",
                  mistake_title(graph, &found->rejected).text, found->data_set);
-    else if (found->exhausted)
-        text_add(text, " Ruled out: every listed cause, alone, wherever it applies.");
+    else if (found->doubt == DOUBT_LOST_WEIGHTS)
+        text_add(text,
+                 " The expected values are what the model gives if %s adds nothing to its bias.",
+                 graph->nodes[found->weightless].name);
+    else if (found->exhausted) // a fit that fails behind other nodes rules nothing out
+        text_add(text,
+                 " Ruled out: every listed cause that needs no fit, alone, wherever it applies.");
     else if (found->refuted)
         text_add(text, " Ruled out: the %zu likeliest candidate%s among the listed causes.",
                  found->refuted, plural((int64_t)found->refuted));
@@ -55,7 +60,8 @@ static void describe_ruled_out(const Found *found, Text *text) {
                  mistake_title(graph, &found->nearest).text, 100 * found->nearest_leaves);
     if (found->signed_by)
         text_add(text,
-                 " The errors follow those of cutting the weights to %s, but are more than that "
+                 " The errors follow those of cutting the weights and inputs to %s, but are more "
+                 "than that "
                  "arithmetic is allowed.",
                  precision_name(found->signed_by));
     else if (found->sized_as)
@@ -78,6 +84,9 @@ static void describe_next_step(const Found *found, const CaseResult *result, Tex
                        "from before the last layers.");
     else if (found->doubt == DOUBT_OTHER_DATA_SET)
         text_add(text, " Next: make sure that one implementation produced all the data sets.");
+    else if (found->doubt == DOUBT_LOST_WEIGHTS)
+        text_add(text, " Next: see whether its weights, or its input, are zero or far too small "
+                       "on the other side.");
     else if (warning)
         text_add(text, " Next: see the warning %s on %s.", warning->id, warning->node);
     else if (found->part.setup->options->model_is_right)
@@ -120,6 +129,11 @@ static bool write_remark(Scope *scratch, const Found *found, const CaseResult *r
     else if (found->doubt == DOUBT_THESE_SHAPES)
         text_add(text, "These causes give the same outputs for inputs of this shape; only other "
                        "sizes or weights could tell them apart.");
+    if (found->count && found->turned_input)
+        text_add(text,
+                 "%sA %s input gives these outputs too, with the kernels as they are; a tensor "
+                 "from before the pooling would tell which it is.",
+                 found->doubt ? " " : "", found->turned_input);
     if (found->count || found->part.setup->options->search_seconds <= 0)
         return true;
     if (found->cut_short)

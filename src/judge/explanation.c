@@ -8,6 +8,7 @@ typedef struct {
     const char *origin, *place, *outer_pad;
     size_t places;
     bool in_conv;
+    size_t names_before;
 } Words;
 
 typedef struct {
@@ -71,7 +72,8 @@ static bool note_changes(Scope *scratch, Changes *changes, const Evaluation *at,
                            ? names[0] != at->graph->values[place.index].name
                            : target.conv_count && cause_is_of_convs(mistake->variants[i].cause);
         if (!words->places++)
-            *words = (Words){change.said[i], change.origin[i], names[0], outer_pad, 1, in_conv};
+            *words = (Words){change.said[i], change.origin[i],     names[0], outer_pad, 1,
+                             in_conv,        changes->nodes->count};
         for (size_t j = 0; j < count; j++)
             if (!add_name(changes, names[j], mistake->count > 1))
                 return false;
@@ -182,6 +184,9 @@ static bool describe_mistake(Scope *scope, const Outputs *baseline, const Match 
     if (!find_changes(baseline->setup, &changes))
         return false;
     explanation->in_conv = true;
+    // The causes come in the order of their nodes.
+    if (match->mistake.count > 1 && changes.words[1].names_before < changes.words[0].names_before)
+        add_cause(explanation, match->mistake.variants[1].cause);
     for (int i = 0; i < match->mistake.count; i++) {
         explanation->in_conv &=
             changes.words[i].in_conv && changes.words[i].place == changes.words[0].place;
@@ -203,7 +208,7 @@ static bool describe_precision(Scope *scope, const Outputs *baseline, Precision 
     }
     Text text = {.scope = scope};
     text_add(&text,
-             "The errors follow those of rounding the weights to %s, and within that "
+             "The errors follow those of rounding the weights and inputs to %s, and within that "
              "arithmetic's noise ",
              precision_name(precision));
     add_all_match(&text, baseline);

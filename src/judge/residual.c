@@ -144,7 +144,8 @@ Snippet describe_residual(const Pair *pair) {
     if (n < 8 || !isfinite(correlation) || (size_t)n != pair->count)
         return text;
     if (unfitted < residual / 20)
-        snippet_add(&text, ", and the expected values are close to %.6g times the model's %+.3g",
+        snippet_add(&text,
+                    ", and the expected values are close to %.6g times the model's, plus %.3g",
                     joint / spread_x, (y - x * joint / spread_x) / n * rms);
     else if (residual > rms / 100 && fabs(x - y) < 1e-5 * n && fabs(xx - yy) < 1e-5 * n)
         snippet_add(&text, ", and the expected values look like the model's in another order");

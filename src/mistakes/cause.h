@@ -41,7 +41,7 @@ typedef struct {
     bool fitted;       // takes values from the expected output, so ranks last
     bool needs_stored; // has no variant without a fit, or the node's own stored output
     bool fits_scale;   // that fit has a scale, besides the offset
-    bool of_pools; // it only moves the windows, as it may a pool's
+    bool of_pools;     // it only moves the windows, as it may a pool's
     // How many variants to try; 0 if the cause does not apply to this node.
     int (*variants)(const ConvProblem *problem);
     bool (*apply)(ConvEdit *edit);                                // optional: changes the problem
@@ -101,6 +101,9 @@ typedef struct {
     size_t channels;
     const double *scale, *offset;
 } Fit;
+
+// Whether it scales some channel to nothing.
+bool fit_erases_channel(const Fit *fit);
 
 // One form of a cause, at a place. Whatever it points to must outlast it.
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include "mistakes/nodes/node.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -76,8 +77,10 @@ bool has_all_data(const OpCall *call) {
     return true;
 }
 
-Snippet reals_text(const double *values, size_t count) {
-    enum { SHOWN = 4 };
+enum { SHOWN = 4 };
+
+// Reads no more values than it shows.
+static Snippet reals_text(const double *values, size_t count) {
     Snippet text = {"["};
     for (size_t i = 0; i < count && i < SHOWN; i++)
         snippet_add(&text, "%s%.5g", i ? ", " : "", values[i]);
@@ -86,11 +89,36 @@ Snippet reals_text(const double *values, size_t count) {
 }
 
 Snippet fit_text(const Fit *fit) {
-    Snippet text = {""};
-    if (fit->scale)
-        snippet_add(&text, "scaled by %s", reals_text(fit->scale, fit->channels).text);
-    if (fit->offset)
-        snippet_add(&text, "%soffset by %s", fit->scale ? " and " : "",
-                    reals_text(fit->offset, fit->channels).text);
+    double channels[SHOWN], scales[SHOWN], offsets[SHOWN];
+    bool scaled = false, moved = false;
+    size_t count = 0;
+    for (size_t i = 0; i < fit->channels; i++) {
+        double scale = fit->scale ? fit->scale[i] : 1, offset = fit->offset ? fit->offset[i] : 0;
+        scaled |= scale != 1;
+        moved |= offset != 0;
+        if (count < SHOWN)
+            channels[count] = (double)i, scales[count] = scale, offsets[count] = offset;
+        count += scale != 1 || offset != 0;
+    }
+    Snippet text = snippet_format("%s", count ? "" : "as they are");
+    if (scaled)
+        snippet_add(&text, "scaled by %s", reals_text(scales, count).text);
+    if (moved)
+        snippet_add(&text, "%soffset by %s", scaled ? " and " : "",
+                    reals_text(offsets, count).text);
+    if (count && count < fit->channels)
+        snippet_add(&text, " in channel%s %s only", plural((int64_t)count),
+                    reals_text(channels, count).text);
     return text;
+}
+
+bool fit_erases_channel(const Fit *fit) {
+    // Dividing by 255 twice leaves 1.5e-5 of every channel alike.
+    static const double BESIDE_OTHERS = 1e-3, ALONE = 1e-6;
+    double least = INFINITY, most = 0;
+    for (size_t i = 0; fit->scale && i < fit->channels; i++) {
+        least = fmin(least, fabs(fit->scale[i]));
+        most = fmax(most, fabs(fit->scale[i]));
+    }
+    return least < fmax(BESIDE_OTHERS * most, ALONE);
 }

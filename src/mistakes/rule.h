@@ -39,7 +39,8 @@ typedef struct {
 
 extern const CauseFamily POOL_CAUSES, RESIZE_CAUSES, ORDER_CAUSES, NORM_CAUSES, GELU_CAUSES,
     SKIPPED_CAUSES, INPUT_CAUSES, OUTPUT_CAUSES;
-extern const Rule POOL_BORDER_RULE, SATURATED_PRODUCT_RULE, REVERSED_INPUT_RULE, INPUT_LAYOUT_RULE, OUTPUT_ACTIVATION_RULE;
+extern const Rule POOL_BORDER_RULE, SATURATED_PRODUCT_RULE, REVERSED_INPUT_RULE, INPUT_LAYOUT_RULE,
+    OUTPUT_ACTIVATION_RULE;
 
 // The variant's position among those of its direction.
 static inline int variant_index(const Variant *variant) {
@@ -85,10 +86,7 @@ static inline double fit_value(const Fit *fit, size_t channel, double value) {
            (fit->offset ? fit->offset[channel] : 0);
 }
 
-// "[1, 0.5, 2, 3, ...]"
-Snippet reals_text(const double *values, size_t count);
-
-// "scaled by [2, 3] and offset by [0, 1]"
+// "scaled by [2, 3] and offset by [0, 1]", with " in channels [4,7] only" if it leaves the others.
 Snippet fit_text(const Fit *fit);
 
 #endif

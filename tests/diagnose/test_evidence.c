@@ -146,6 +146,112 @@ static void an_input_is_fitted_to_constants_that_no_table_has(void **state) {
     assert_explained(&right.network, "input-rescaled: x");
 }
 
+static void scale_values(Tensor tensor, size_t first, size_t count, double scale) {
+    for (size_t i = first; i < first + count; i++)
+        values_of(tensor)[i] *= scale;
+}
+
+// An input scaled by 0 gives the same outputs, and so do channels scaled by 0.
+static void lost_weights_are_not_called_a_scale(void **state) {
+    for (int layers = 1; layers <= 2; layers++) {
+        ChainShape shape = {.layers = layers, .channels = 4, .side = 10};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        scale_values(wrong.w[0], 0, tensor_count(&wrong.w[0]), 0);
+        chain_expect(&right, &wrong);
+        CaseResult result = network_judge(&right.network, NULL);
+        require(!result.explanation_count);
+        assert_contains(result.remark, "if c0 adds nothing to its bias");
+    }
+}
+
+// The levels begin at 0: an input moved to -1..1 is negative here, and so erased.
+static void lost_weights_are_not_called_an_input_that_a_quantizer_erases(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 4), 0.1, 0.4, 0.25, 0.3));
+    int scale = network_constant(&network, "scale", FLOATS(SHAPE(1), 0.01));
+    x = PLAIN_NODE(&network, "q", "QuantizeLinear", INPUTS(x, scale));
+    x = PLAIN_NODE(&network, "dq", "DequantizeLinear", INPUTS(x, scale));
+    int w = network_constant(&network, "w", FLOATS(SHAPE(2, 1, 1), 30, -50));
+    int b = network_constant(&network, "b", FLOATS(SHAPE(2), 2, 7));
+    int y = PLAIN_NODE(&network, "conv", "Conv", INPUTS(x, w, b));
+    network_store(&network, y, FLOATS(SHAPE(1, 2, 4), 2, 2, 2, 2, 7, 7, 7, 7));
+    CaseResult result = network_judge(&network, NULL);
+    require(!result.explanation_count);
+    assert_contains(result.remark, "if conv adds nothing to its bias");
+}
+
+static void a_lost_input_channel_is_no_preparation_but_a_faint_one_is(void **state) {
+    for (int lost = 0; lost <= 1; lost++) {
+        ChainShape shape = {.layers = 1, .channels = 4, .side = 10};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        for (size_t map = 0; map < 4; map++)
+            scale_values(wrong.w[0], 27 * map + 18, 9, lost ? 0 : 0.01);
+        chain_expect(&right, &wrong);
+        CaseResult result = network_judge(&right.network, NULL);
+        assert_contains(result.message, lost ? "unexplained" : "input-rescaled");
+        if (lost)
+            continue;
+        assert_contains(result.explanations[0].message, "scaled by [0.01] in channel [2] only");
+        assert_contains(result.explanations[0].message, "or the first layer's weights are scaled");
+    }
+}
+
+static void a_fit_tells_only_of_what_it_changes(void **state) {
+    for (int trial = 0; trial < 4; trial++) {
+        ChainShape shape = {.layers = 1 + trial % 2, .channels = 6, .side = 10};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        bool uniform = trial >= 2;
+        int layer = uniform ? shape.layers - 1 : 0;
+        values_of(wrong.b[0])[5] += uniform ? 0 : 0.25;
+        scale_values(wrong.w[layer], 0, tensor_count(&wrong.w[layer]), uniform ? 3 : 1);
+        scale_values(wrong.b[layer], 0, 6, uniform ? 3 : 1);
+        chain_expect(&right, &wrong);
+        CaseResult result = network_judge(&right.network, NULL);
+        assert_contains(first_explanation(&result).text,
+                        uniform ? "channels-rescaled" : "bias-extra");
+        assert_contains(result.explanations[0].message,
+                        uniform ? "One scale serves" : "offset by [0.25] in channel [5] only");
+    }
+}
+
+// Mirrored kernels on a mirrored image give the mirrored result, which a global pool cannot tell.
+static void a_mirrored_input_is_offered_where_it_gives_the_same(void **state) {
+    for (int pooled = 0; pooled <= 1; pooled++) {
+        ChainShape shape = {.layers = 2, .channels = 6, .side = 5, .classes = (int64_t)pooled * 20};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        flip_kernels(wrong.w[0]);
+        flip_kernels(wrong.w[1]);
+        chain_expect(&right, &wrong);
+        CaseResult result = network_judge(&right.network, NULL);
+        assert_contains(first_explanation(&result).text, "kernel-flipped: c0 c1");
+        require((strstr(result.remark, "A mirrored input") != NULL) == pooled);
+    }
+}
+
+static void two_causes_come_in_the_order_of_their_nodes(void **state) {
+    for (int flipped = 0; flipped <= 2; flipped += 2) {
+        Chain right = chain_build(*state, DENSE), wrong = chain_build(*state, DENSE);
+        flip_kernels(wrong.w[flipped]);
+        scale_values(wrong.b[1], 0, 4, 0);
+        chain_expect(&right, &wrong);
+        assert_explained(&right.network, flipped ? "bias-dropped+kernel-flipped: c1 c2"
+                                                 : "kernel-flipped+bias-dropped: c0 c1");
+    }
+}
+
+// 1.0004 times 100.47 is 100.51, and in TF32 100.47 or less. Any small loss would tip it as well.
+static void one_tipped_level_is_no_signature(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 4), 100.46875, 3, 20, 7));
+    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 1.0004));
+    int scale = network_constant(&network, "scale", FLOATS(SHAPE(1), 1));
+    int y = PLAIN_NODE(&network, "conv", "Conv", INPUTS(x, w));
+    y = PLAIN_NODE(&network, "q", "QuantizeLinear", INPUTS(y, scale));
+    y = PLAIN_NODE(&network, "dq", "DequantizeLinear", INPUTS(y, scale));
+    network_store(&network, y, FLOATS(SHAPE(1, 1, 4), 100, 3, 20, 7));
+    assert_explained(&network, "unexplained");
+}
+
 // Forty outputs hang on four pooled channels, so four offsets in the last conv absorb any fault.
 // With two images they no longer do, and a real offset is told from other weights.
 static void a_fit_that_would_absorb_any_fault_is_not_named(void **state) {
@@ -233,6 +339,13 @@ int main(void) {
         SCOPED_TEST(causes_that_the_data_cannot_tell_apart_are_listed_with_what_would),
         SCOPED_TEST(an_inner_offset_or_scale_is_fitted),
         SCOPED_TEST(an_input_is_fitted_to_constants_that_no_table_has),
+        SCOPED_TEST(lost_weights_are_not_called_a_scale),
+        SCOPED_TEST(lost_weights_are_not_called_an_input_that_a_quantizer_erases),
+        SCOPED_TEST(a_lost_input_channel_is_no_preparation_but_a_faint_one_is),
+        SCOPED_TEST(a_fit_tells_only_of_what_it_changes),
+        SCOPED_TEST(a_mirrored_input_is_offered_where_it_gives_the_same),
+        SCOPED_TEST(two_causes_come_in_the_order_of_their_nodes),
+        SCOPED_TEST(one_tipped_level_is_no_signature),
         SCOPED_TEST(a_fit_that_would_absorb_any_fault_is_not_named),
         SCOPED_TEST(a_precision_is_named_on_its_signature_and_not_on_its_size),
         SCOPED_TEST(a_precision_excuses_no_listed_cause),

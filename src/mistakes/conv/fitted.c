@@ -125,7 +125,7 @@ typedef struct {
 static Line fit_line(const Tensor *reference, const Tensor *stored, int64_t map, bool with_scale) {
     const Shape *shape = &stored->shape;
     int64_t size = shape_product(shape, 2, shape->rank);
-    double count = 0, mean_x = 0, mean_y = 0, xx = 0, xy = 0, seen[2] = {NAN, NAN};
+    double count = 0, mean_x = 0, mean_y = 0, xx = 0, xy = 0, errors = 0, seen[2] = {NAN, NAN};
     Line line = {0};
     for (int64_t i = 0; i < shape->dim[0] * size; i++) {
         size_t offset = (size_t)((i / size * shape->dim[1] + map) * size + i % size);
@@ -139,22 +139,32 @@ static Line fit_line(const Tensor *reference, const Tensor *stored, int64_t map,
         mean_y += (y - mean_y) / count;
         xx += step * (x - mean_x);
         xy += step * (y - mean_y);
+        errors += (y - x) * (y - x);
     }
     line.scale = with_scale && xx > 0 ? xy / xx : 1;
     line.offset = mean_y - line.scale * mean_x;
+    // A line that takes so little of a channel's errors only follows their rounding.
+    static const double IDLE = 0.25;
+    double taken = pow(line.scale - 1, 2) * xx + pow(mean_y - mean_x, 2) * count;
+    if (taken < IDLE * errors)
+        line.scale = 1, line.offset = 0;
     return line;
 }
 
-// A BatchNorm scales nearly every channel, and none to nothing.
-static bool fit_is_like_a_norm(const Fit *fit) {
-    static const double ERASED = 1e-4, UNTOUCHED = 1e-6;
-    size_t scaled = 0;
+// A BatchNorm scales nearly every channel, each in its own way, and none to nothing.
+static const char *origin_of_scales(const Fit *fit, const char *norm) {
+    static const double UNTOUCHED = 1e-6, ALIKE = 1e-3; // the latter of its distance from 0 and 1
+    size_t scaled = 0, alike = 0;
     for (size_t map = 0; fit->scale && map < fit->channels; map++) {
-        if (fabs(fit->scale[map]) < ERASED)
-            return false;
-        scaled += fabs(fit->scale[map] - 1) > UNTOUCHED;
+        double scale = fit->scale[map], change = fmin(fabs(scale - 1), fabs(scale));
+        scaled += fabs(scale - 1) > UNTOUCHED;
+        alike += fabs(scale - fit->scale[0]) <= ALIKE * change;
     }
-    return 2 * scaled > fit->channels;
+    if (fit_erases_channel(fit) || 2 * scaled <= fit->channels)
+        return NULL;
+    return alike < fit->channels ? norm
+                                 : "One scale serves every channel, so it may as well lie in the "
+                                   "weights, or before or after the node.";
 }
 
 static bool lacks_bias(const ConvProblem *problem) {
@@ -201,13 +211,10 @@ static bool fit_channels(ConvEdit *m, bool with_scale) {
     m->conv->fitted += problem->plan.out_channels * (1 + with_scale);
     if (!given && has_data && !fit_to_stored(m, with_scale, &fit))
         return false;
+    say(m, "the channels %s", fit_text(&fit).text);
     if (with_scale)
-        say(m, "the channels %s", fit_text(&fit).text);
-    else if (fit.offset)
-        say(m, "the channel offsets %s added", reals_text(fit.offset, fit.channels).text);
-    if (with_scale && !fit_is_like_a_norm(&fit))
-        *m->origin = NULL;
-    else if (!with_scale)
+        *m->origin = origin_of_scales(&fit, *m->origin);
+    else
         *m->origin =
             lacks_bias(problem) ? "The node has no bias, so the exporter may have lost it." : NULL;
     return !has_data || !m->conv->possible || apply_fit(m, &fit);

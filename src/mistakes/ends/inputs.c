@@ -13,12 +13,18 @@ typedef struct {
     bool reversed; // after the channels are reversed
 } Encoding;
 
-#define ALIKE(value) {value, value, value}
-#define IMAGENET_MEAN {0.485, 0.456, 0.406}
-#define IMAGENET_DEVIATION {0.229, 0.224, 0.225}
-#define CLIP_MEAN {0.48145466, 0.4578275, 0.40821073}
-#define CLIP_DEVIATION {0.26862954, 0.26130258, 0.27577711}
-#define CAFFE_MEAN {103.939, 116.779, 123.68}
+#define ALIKE(value) \
+    { value, value, value }
+#define IMAGENET_MEAN \
+    { 0.485, 0.456, 0.406 }
+#define IMAGENET_DEVIATION \
+    { 0.229, 0.224, 0.225 }
+#define CLIP_MEAN \
+    { 0.48145466, 0.4578275, 0.40821073 }
+#define CLIP_DEVIATION \
+    { 0.26862954, 0.26130258, 0.27577711 }
+#define CAFFE_MEAN \
+    { 103.939, 116.779, 123.68 }
 
 enum { UNIT, BYTES, IMAGENET, SIGNED, USUAL, CLIP = USUAL, CAFFE_RGB, CAFFE_BGR };
 
@@ -28,7 +34,8 @@ static const Encoding ENCODINGS[] = {
     [IMAGENET] = {"ImageNet's normalisation", 255, IMAGENET_MEAN, IMAGENET_DEVIATION, false},
     [SIGNED] = {"the range -1 to 1", 255, ALIKE(0.5), ALIKE(0.5), false},
     [CLIP] = {"CLIP's normalisation", 255, CLIP_MEAN, CLIP_DEVIATION, false},
-    [CAFFE_RGB] = {"0 to 255 less Caffe's mean for RGB", 1, {123.68, 116.779, 103.939}, ALIKE(1), false},
+    [CAFFE_RGB] =
+        {"0 to 255 less Caffe's mean for RGB", 1, {123.68, 116.779, 103.939}, ALIKE(1), false},
     [CAFFE_BGR] = {"0 to 255 less Caffe's mean for BGR", 1, CAFFE_MEAN, ALIKE(1), false},
     {"Caffe's form, BGR from 0 to 255 less its mean", 1, CAFFE_MEAN, ALIKE(1), true},
     {"pixels divided by 256", 256, ALIKE(0), ALIKE(1), false},
@@ -47,8 +54,10 @@ enum { ENCODING_COUNT = COUNT_OF(ENCODINGS) };
 // The channels lie first or last, and an image has few.
 static int channel_axis(const Shape *shape) {
     enum { MOST_IN_AN_IMAGE = 4 };
-    int first = shape->rank > 1 && !(shape->rank == 3 && shape->dim[0] == COLOURS && shape->dim[1] > MOST_IN_AN_IMAGE);
-    bool last = shape->dim[first] > MOST_IN_AN_IMAGE && shape->dim[shape->rank - 1] <= MOST_IN_AN_IMAGE;
+    int first = shape->rank > 1 &&
+                !(shape->rank == 3 && shape->dim[0] == COLOURS && shape->dim[1] > MOST_IN_AN_IMAGE);
+    bool last =
+        shape->dim[first] > MOST_IN_AN_IMAGE && shape->dim[shape->rank - 1] <= MOST_IN_AN_IMAGE;
     return last ? shape->rank - 1 : first;
 }
 
@@ -90,12 +99,20 @@ static bool looks_like(const Tensor *tensor, const Encoding *encoding) {
     size_t count = tensor->data ? tensor_count(tensor) : 0, step = channel_step(&tensor->shape);
     for (size_t i = 0; i < count; i += count / SAMPLES + 1) {
         size_t channel = i / step % COLOURS;
-        double pixel = encoding->range *
-                       (tensor_at(tensor, i) * encoding->deviation[channel] + encoding->mean[channel]);
+        double pixel = encoding->range * (tensor_at(tensor, i) * encoding->deviation[channel] +
+                                          encoding->mean[channel]);
         low = fmin(low, pixel);
         high = fmax(high, pixel);
     }
     return low >= -SLACK && high <= UINT8_MAX + SLACK && high - low >= LEAST_SPREAD;
+}
+
+static void tell_if_only_scaled(Edit *edit, const Fit *fit) {
+    for (size_t i = 0; fit->offset && i < fit->channels; i++)
+        if (fit->offset[i] != 0)
+            return;
+    edit->origin = "The two sides prepare the input differently, or the first layer's weights are "
+                   "scaled, which gives the same outputs.";
 }
 
 // Decodes the tensor, reverses its channels or not, and encodes it again.
@@ -111,6 +128,8 @@ static bool convert(Edit *edit, const Encoding *from, const Encoding *to, bool r
     }
     fit.offset = offset[0] != 0 ? offset : NULL;
     *said = fit_text(&fit);
+    if (!reversed && edit->origin == edit->variant->cause->usually)
+        tell_if_only_scaled(edit, &fit);
     return (!reversed || reverse(edit->scope, edit->tensor)) &&
            apply_fit(edit->scope, &fit, edit->tensor);
 }
@@ -156,6 +175,7 @@ static bool rescale(Edit *edit) {
     if (edit->variant->number == FITTED) {
         if (fit->channels != (size_t)channels)
             return decline(edit);
+        tell_if_only_scaled(edit, fit);
         return tell(edit, "the input's channels %s", fit_text(fit).text) &&
                apply_fit(edit->scope, fit, edit->tensor);
     }
@@ -163,7 +183,8 @@ static bool rescale(Edit *edit) {
     const Encoding *from = &ENCODINGS[conversion.from], *to = &ENCODINGS[conversion.to];
     if (conversion.repeated || (channels != COLOURS && !(is_grey(from) && is_grey(to))))
         return decline(edit);
-    if (!looks_like(edit->target->tensor, from) && looks_like(edit->target->tensor, to))
+    if (conversion.from < USUAL && !looks_like(edit->target->tensor, from) &&
+        looks_like(edit->target->tensor, to))
         edit->origin = "The input looks converted already, so the other side may do it twice, or "
                        "have the step inside its model.";
     Snippet how;
@@ -187,7 +208,8 @@ static int reversed_rarity(const Target *target, int variant) {
 }
 
 static bool is_image(const Tensor *tensor) {
-    return shape_known(&tensor->shape) && tensor->shape.rank > 2 && channel_count(tensor) == COLOURS;
+    return shape_known(&tensor->shape) && tensor->shape.rank > 2 &&
+           channel_count(tensor) == COLOURS;
 }
 
 static bool reverse_input(Edit *edit) {
@@ -251,7 +273,8 @@ static bool change_input_layout(Edit *edit) {
     bool last = axis == view.rank - 1;
     LayoutChange change = (LayoutChange)edit->variant->number;
     tell(edit, "the bytes of the input %s %s channels-%s order", shape_text(&view).text,
-         change == LAYOUT_READ ? "read in" : "rearranged into", last ? "first (NCHW)" : "last (NHWC)");
+         change == LAYOUT_READ ? "read in" : "rearranged into",
+         last ? "first (NCHW)" : "last (NHWC)");
     int split = last ? axis : axis + 1, first = last ? view.rank > 3 : axis;
     view = SHAPE(shape_product(&view, 0, first), shape_product(&view, first, split),
                  shape_product(&view, split, view.rank));
@@ -267,8 +290,9 @@ static const Cause ROWS[] = {
                                       .extra_rarity = rescaled_rarity,
                                       .apply = rescale,
                                       .fit_shape = rescaled_fit_shape},
-     .summary = "an input is scaled and offset per channel: by 255 or 256, to -1..1, by ImageNet's, "
-                "CLIP's or Caffe's constants, or by fitted ones",
+     .summary =
+         "an input is scaled and offset per channel: by 255 or 256, to -1..1, by ImageNet's, "
+         "CLIP's or Caffe's constants, or by fitted ones",
      .usually = "The two sides prepare the input differently, or only one has the step inside its "
                 "model.",
      .example = "The red value 0.714 is 182.07 from 0 to 255, and (0.714-0.485)/0.229 = 1 under "
