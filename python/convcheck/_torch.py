@@ -164,9 +164,12 @@ class ModuleCall:
         older = not settings.get(
             "dynamo", inspect.signature(torch.onnx.export).parameters["dynamo"].default
         )
+        if not older and not kwargs and args and isinstance(args[-1], dict):
+            args = (*args, {})  # or that one is taken for the keyword arguments
         file = io.BytesIO() if older else None  # that exporter returns nothing
         with _unchanged(self._module):
             try:
+                self._module.eval()  # a model is for inference, whatever the module does now
                 program = torch.onnx.export(self._module, args, file, **settings)
             except Exception as error:
                 raise Error(f"PyTorch cannot export the module: {error}") from error

@@ -175,6 +175,24 @@ def test_a_module_in_training_is_called_so_and_left_as_it_was() -> None:
     assert not any(part._forward_hooks or part._forward_pre_hooks for part in net.modules())
 
 
+class Nested(nn.Conv2d):
+    def forward(self, pair: Any, factor: float, named: Any) -> Any:
+        return super().forward(pair[0] + factor * pair[1] + named["b"] - named["a"])
+
+
+def test_nested_arguments_keep_their_order() -> None:
+    a, b, c, d = torch.randn(4, 1, 2, 6, 6)
+    assert convcheck.check_module(Nested(2, 2, 3).eval(), ([a, b], 2.0, {"b": c, "a": d}))
+
+
+def test_forgetting_eval_is_explained() -> None:
+    net = nn.Sequential(nn.Conv2d(4, 4, 3), nn.BatchNorm2d(4))
+    result = convcheck.check_module(net, arguments()[0], search_time=1)
+    assert result.verdict == "fail"
+    assert "call eval() first" in " ".join(str(result).split())
+    assert all(part.training for part in net.modules())
+
+
 def test_bad_input_is_an_error(net: Any, program: Any) -> None:
     with pytest.raises(convcheck.Error, match="not function"):
         convcheck.check_module(flip, ())

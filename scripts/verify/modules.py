@@ -34,7 +34,7 @@ PLANTED: list[tuple[str, str, Callable[[Any], object]]] = [
     ("resnet18", "layer2.0.bn1", put("eps", 1e-2)),
     ("mobilenet_v2", "features.9.conv.1.0", put("padding_mode", "reflect")),
     ("squeezenet1_1", "features.7.expand3x3", lambda conv: conv.bias.data.zero_()),
-    ("convnext_tiny", "features.3.1.block.4", put("approximate", "tanh")),
+    ("resnet50", "layer3.1.conv2", flip),
 ]
 
 

@@ -33,11 +33,24 @@ static const Node *node_called(const Graph *graph, const char *name) {
     return NULL;
 }
 
+// Counts back from the end of the stretch: 1 if its likeliest node is the last conv or product, and
+// 0 if that is neither.
+static int place_among_products(const Graph *graph, const Divergence *divergence) {
+    int place = 0;
+    for (size_t i = divergence->nodes.count; i-- > 0;) {
+        const Node *node = node_called(graph, divergence->nodes.items[i]);
+        bool multiplies = node && has_flag(operator_find(node), OP_MULTIPLIES);
+        place += multiplies;
+        if (text_equal(divergence->nodes.items[i], divergence->node))
+            return multiplies ? place : 0;
+    }
+    return 0;
+}
+
 // An exporter folds modules into one node, and their inner tensors then match nothing. So the
 // fault lies between the tensor that differs and the last one before it that has a place.
 static bool name_modules(Scope *scope, const Origins *known, Divergence *divergence) {
-    const Node *node = node_called(known->test_case->graph, divergence->node);
-    bool multiplies = node && has_flag(operator_find(node), OP_MULTIPLIES);
+    int place = place_among_products(known->test_case->graph, divergence);
     NodeNames *modules = &divergence->modules;
     for (int64_t item = item_called(known, divergence->tensor); item >= 0;) {
         const convcheck_origin *origin = &known->origins[item];
@@ -45,9 +58,9 @@ static bool name_modules(Scope *scope, const Origins *known, Divergence *diverge
             (!modules->count || !text_equal(modules->items[modules->count - 1], origin->module))) {
             if (!node_names_add(scope, modules, origin->module))
                 return false;
-            if (!divergence->module || (multiplies && origin->multiplies))
+            place -= origin->multiplies;
+            if (!divergence->module || (origin->multiplies && !place))
                 divergence->module = modules->items[modules->count - 1];
-            multiplies &= !origin->multiplies;
         }
         bool folded = origin->reads >= 0 && origin->reads < item && !known->matched[origin->reads];
         item = folded ? origin->reads : ABSENT;
