@@ -89,7 +89,7 @@ static Snippet reals_text(const double *values, size_t count) {
 }
 
 Snippet fit_text(const Fit *fit) {
-    double channels[SHOWN], scales[SHOWN], offsets[SHOWN];
+    double channels[SHOWN] = {0}, scales[SHOWN] = {0}, offsets[SHOWN] = {0};
     bool scaled = false, moved = false;
     size_t count = 0;
     for (size_t i = 0; i < fit->channels; i++) {
