@@ -48,7 +48,12 @@ def scales(rng: np.random.Generator) -> list[Array]:
 
 WINDOW = {"kernel_shape": [3, 3], "strides": [2, 2]}
 PADDED = WINDOW | {"pads": [1] * 4}
-PADS: list[Attributes] = [{}, {"pads": [1] * 4}, {"auto_pad": "SAME_UPPER"}, {"auto_pad": "SAME_LOWER"}]
+PADS: list[Attributes] = [
+    {},
+    {"pads": [1] * 4},
+    {"auto_pad": "SAME_UPPER"},
+    {"auto_pad": "SAME_LOWER"},
+]
 PLACINGS = [
     {"coordinate_transformation_mode": mode}
     for mode in ("half_pixel", "align_corners", "asymmetric")

@@ -167,6 +167,8 @@ static void record_outputs(Tape *tape, const Evaluation *at, const Node *node, c
 
 static bool record(void *state, Moment moment, const Evaluation *at, OpCall *call) {
     Tape *tape = state;
+    if (moment == MOMENT_FINISHED) // there is no node then
+        return true;
     const Node *node = &at->graph->nodes[at->next];
     tape->repeated = at->options.repeated;
     if (moment == MOMENT_READY && node->repeats) // a tape has room for one round
