@@ -94,7 +94,7 @@ def model_of(
 def between_convs(rng: np.random.Generator, kind: Kind) -> tuple[Array, list[onnx.ModelProto]]:
     opset = pick(rng, [opset for opset in OPSETS if opset >= kind.first_opset])
     x = rng.standard_normal((1, 3, 12, 10), np.float32)
-    constants = {
+    constants: dict[str, Array] = {
         "w": rng.standard_normal((CHANNELS, 3, 3, 3), np.float32) / 5,
         "v": rng.standard_normal((4, kind.channels, 1, 1), np.float32),
     }
