@@ -112,6 +112,9 @@ bool try_fits(Search *search, View *view);
 // pairs.c: tries two causes at a time in a lone conv.
 bool try_pairs(Search *search, View *view);
 
+// Also there: BGR together with a usual conversion of the same input.
+bool try_input_pairs(Search *search, View *view);
+
 // divergence.c: sets the part of the outputs that is to be searched.
 bool choose_part(Scope *scope, const Outputs *outputs, Found *found);
 

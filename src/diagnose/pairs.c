@@ -1,5 +1,5 @@
-// Two causes in one conv. A lone conv is cheap enough to try every pair, even those of which
-// neither half brings the output nearer.
+// Two causes in one place, of which neither half need bring the output nearer. A lone conv is cheap
+// enough to try every pair.
 #include "diagnose/candidate.h"
 
 // The variants that do something to this conv on their own, and the fitted ones near at hand.
@@ -8,7 +8,8 @@ static bool list_halves(Scope *scope, const Search *search, const Target *target
     const Causes *paired = search->whole.setup->options->paired;
     for (VariantCursor cursor = {RAREST - 1, .forward = true}; next_variant(target, &cursor);) {
         Variant variant = cursor.variant;
-        if (!cause_is_of_convs(variant.cause) || (paired && !causes_has(paired, variant.cause)) || !is_in_focus(search, &variant))
+        if (!cause_is_of_convs(variant.cause) || (paired && !causes_has(paired, variant.cause)) ||
+            !is_in_focus(search, &variant))
             continue;
         const ConvProblem *problem = target_conv(target, variant.with_outer_pad);
         Mistake mistake = mistake_with((Mistake){0}, variant);
@@ -64,4 +65,32 @@ bool try_pairs(Search *search, View *view) {
             if (halves[i].cause->fitted == fitted)
                 ok = try_with(search, view, &suspect, halves, &halves[i]);
     return end_attempt(search, &scratch, ok);
+}
+
+static bool try_reversed_and_rescaled(Search *search, View *view, Place place) {
+    Variant reversed = {cause_find("input-channels-reversed"), .place = place};
+    Suspect suspect = suspect_at(view, place);
+    VariantCursor cursor = {.only = cause_find("input-rescaled")};
+    while (is_in_focus(search, &reversed) && !search->found->count && search_goes_on(search)) {
+        const Target *target = view_target(view, place);
+        VariantCursor colours = {.only = reversed.cause};
+        if (!target || !next_variant(target, &colours) || !next_variant(target, &cursor))
+            return target != NULL;
+        // Constants that differ by colour make the order matter.
+        if (is_in_focus(search, &cursor.variant) &&
+            !(try_candidate(search, view, &suspect, &(Mistake){2, {reversed, cursor.variant}}) &&
+              try_candidate(search, view, &suspect, &(Mistake){2, {cursor.variant, reversed}})))
+            return false;
+    }
+    return true;
+}
+
+bool try_input_pairs(Search *search, View *view) {
+    const Graph *graph = view->setup->graph;
+    Scope none = scope_open(search->scope->context);
+    bool ok = true;
+    for (size_t i = 0; ok && i < graph->input_count; i++)
+        ok = !is_data_input(view->setup, graph->inputs[i]) ||
+             try_reversed_and_rescaled(search, view, (Place){AT_INPUT, .index = graph->inputs[i]});
+    return end_attempt(search, &none, ok);
 }

@@ -118,7 +118,8 @@ static bool explore(Search *search, View *view, double end) {
         begin_stage(search, end, found->count ? RIVAL_SHARE : SECOND_SHARE) &&
         !try_pairs(search, view))
         return false;
-    return follow_leads(search, view, end, false);
+    return follow_leads(search, view, end, false) &&
+           (!is_open(search, end, 1) || try_input_pairs(search, view));
 }
 
 static bool search_views(Search *search) {

@@ -150,8 +150,9 @@ Snippet describe_residual(const Pair *pair) {
     else if (residual > rms / 100 && fabs(x - y) < 1e-5 * n && fabs(xx - yy) < 1e-5 * n)
         snippet_add(&text, ", and the expected values look like the model's in another order");
     else if (fabs(correlation) < 0.2)
-        snippet_add(&text, ", and the two are unrelated: was the output computed for another input "
-                           "or other weights?");
+        snippet_add(&text,
+                    ", and the two are unrelated, as if the output was computed for another input "
+                    "or other weights");
     return text;
 }
 

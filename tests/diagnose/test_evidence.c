@@ -239,6 +239,28 @@ static void two_causes_come_in_the_order_of_their_nodes(void **state) {
     }
 }
 
+// ImageNet's constants on a BGR image whose colours differ much, so that often neither mistake
+// alone brings the outputs nearer.
+static void bgr_is_found_together_with_a_normalisation(void **state) {
+    static const double MEAN[] = {0.485, 0.456, 0.406}, DEVIATION[] = {0.229, 0.224, 0.225};
+    for (uint64_t seed = 0; seed < 16; seed++) {
+        ChainShape shape = {.layers = 2 + (int)seed % 4, .channels = 2 + (int)seed / 4, .side = 6};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        double *own = values_of(right.network.test_case.inputs.items[0].tensor);
+        double *other = values_of(wrong.network.test_case.inputs.items[0].tensor);
+        Random random = {seed};
+        for (size_t i = 0; i < 108; i++) {
+            size_t colour = 2 - i / 36;
+            own[i] = (float)(0.3 * random_unit(&random) + 0.3 * (double)((colour + seed) % 3));
+            other[colour * 36 + i % 36] = (own[i] - MEAN[colour]) / DEVIATION[colour];
+        }
+        chain_expect(&right, &wrong);
+        CaseResult result = network_judge(&right.network, NULL);
+        assert_contains(first_explanation(&result).text, "input-channels-reversed");
+        assert_contains(first_explanation(&result).text, "input-rescaled");
+    }
+}
+
 // 1.0004 times 100.47 is 100.51, and in TF32 100.47 or less. Any small loss would tip it as well.
 static void one_tipped_level_is_no_signature(void **state) {
     Network network = network_start(*state);
@@ -345,6 +367,7 @@ int main(void) {
         SCOPED_TEST(a_fit_tells_only_of_what_it_changes),
         SCOPED_TEST(a_mirrored_input_is_offered_where_it_gives_the_same),
         SCOPED_TEST(two_causes_come_in_the_order_of_their_nodes),
+        SCOPED_TEST(bgr_is_found_together_with_a_normalisation),
         SCOPED_TEST(one_tipped_level_is_no_signature),
         SCOPED_TEST(a_fit_that_would_absorb_any_fault_is_not_named),
         SCOPED_TEST(a_precision_is_named_on_its_signature_and_not_on_its_size),
