@@ -199,6 +199,11 @@ def output_padding_ignored(r: Reading) -> Variants:
     yield r.attributes(output_padding=None)
 
 
+def output_padding_scaled(r: Reading) -> Variants:
+    if "output_padding" in r.node.attributes:
+        yield r.attributes(output_padding=r.node.output_padding * r.node.strides)
+
+
 def output_shape_ignored(r: Reading) -> Variants:
     yield r.attributes(output_shape=None)
 
@@ -355,6 +360,7 @@ CAUSES = by_id(
     pads_order,
     auto_pad_ignored,
     output_padding_ignored,
+    output_padding_scaled,
     output_shape_ignored,
     dilation_ignored,
     same_ignores_dilation,

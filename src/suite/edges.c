@@ -28,6 +28,19 @@ static void note_edge(Shrinker *shrinker, const int64_t *size, Edge edge) {
         shrunk->edge_count = 0;
 }
 
+// Whether the limit on the maps stays where it is when each has a group of its own.
+static bool counts_all_maps(Shrinker *shrinker) {
+    Recipe spread = shrinker->shrunk->recipe;
+    if (spread.groups > 1 || spread.out_per_group < notable_size(shrinker->symptom))
+        return false;
+    spread.groups = spread.out_per_group;
+    spread.out_per_group = 1;
+    Recipe fewer = spread;
+    fewer.groups--;
+    return shrinker_outcome(shrinker, &spread) == SHOWS_IT &&
+           shrinker_outcome(shrinker, &fewer) == PASSES;
+}
+
 #define EDGE(id, before, after) ((Edge){id, before, after, 0})
 
 void find_edges(Shrinker *shrinker) {
@@ -41,6 +54,7 @@ void find_edges(Shrinker *shrinker) {
               EDGE("channels", "", grouped ? " channels in a group" : " channels"));
     note_edge(shrinker, &recipe->out_per_group,
               EDGE("maps", "", grouped ? " maps in a group" : " maps"));
+    shrinker->shrunk->across_groups = counts_all_maps(shrinker);
     for (size_t i = 0; i < COUNT_OF(sides) && (int)i < recipe->rank; i++)
         note_edge(shrinker, &recipe->axis[recipe->rank - 1 - (int)i].in, sides[i]);
     for (const RecipeAxis *axis = recipe->axis; axis < recipe->axis + recipe->rank; axis++) {
@@ -52,17 +66,21 @@ void find_edges(Shrinker *shrinker) {
     }
 }
 
-// Shrinking makes any conv pointwise, and any grouped one depthwise. Only growing it again shows
-// whether that matters.
+// Shrinking makes any conv pointwise, any grouped one depthwise, and pads asymmetric. Only growing
+// it again shows whether that matters.
 void find_needless_features(Shrinker *shrinker) {
     Shrunk *shrunk = shrinker->shrunk;
     Features features = recipe_features(&shrunk->recipe);
-    Recipe longer = shrunk->recipe, deeper = shrunk->recipe;
+    Recipe longer = shrunk->recipe, deeper = shrunk->recipe, even = shrunk->recipe;
+    for (RecipeAxis *axis = even.axis; axis < even.axis + even.rank; axis++)
+        axis->pad_begin = axis->pad_end = max_i64(axis->pad_begin, axis->pad_end);
     longer.axis[longer.rank - 1].kernel++;
     longer.axis[longer.rank - 1].in += !longer.transposed;
     deeper.in_per_group++;
     if (features & FEATURE(POINTWISE) && shrinker_outcome(shrinker, &longer) == SHOWS_IT)
         shrunk->needless |= FEATURE(POINTWISE);
+    if (features & FEATURE(ASYMMETRIC_PADS) && shrinker_outcome(shrinker, &even) == SHOWS_IT)
+        shrunk->needless |= FEATURE(ASYMMETRIC_PADS);
     if (features & FEATURE(DEPTHWISE) && shrinker_outcome(shrinker, &deeper) == SHOWS_IT)
         shrunk->needless |= FEATURE(DEPTHWISE) | FEATURE(MULTIPLIER);
 }

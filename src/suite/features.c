@@ -83,20 +83,28 @@ static const struct {
     [FEATURE_OF_STEP + STEP_CLIP] = {"clip", "then Clip", 0},
     [FEATURE_OF_STEP + STEP_CLIP_ABOVE] = {"clip_above", "then Clip without a min", 0},
     [FEATURE_OF_STEP + STEP_LEAKY_RELU] = {"leaky_relu", "then LeakyRelu", 0},
+    [FEATURE_OF_STEP +
+        STEP_STEEP_LEAKY_RELU] = {"steep_leaky_relu", "then LeakyRelu with alpha > 1", 0},
+    [FEATURE_OF_STEP + STEP_HARD_SIGMOID] = {"hard_sigmoid", "then HardSigmoid", 0},
     [FEATURE_OF_STEP + STEP_PRELU] = {"prelu", "then PRelu", 0},
     [FEATURE_OF_STEP + STEP_HARD_SWISH] = {"hard_swish", "then HardSwish", 0},
     [FEATURE_OF_STEP + STEP_SILU] = {"silu", "then Sigmoid and Mul", 0},
     [FEATURE_OF_STEP + STEP_POINTWISE] = {"then_pointwise", "then a pointwise Conv", 0},
     [FEATURE_OF_STEP + STEP_SIBLING] = {"sibling", "beside a conv of the same shapes", 0},
+    [FEATURE_OF_STEP +
+        STEP_DILATED_SIBLING] = {"dilated_sibling", "beside a conv with other dilations", 0},
     [FEATURE_OF_STEP + STEP_SHARED] = {"shared_weights", "beside a conv with the same weights", 0},
     [FEATURE_OF_STEP + STEP_REUSED] = {"reused", "the conv's output read twice", 0},
     [FEATURE_OF_STEP + STEP_EXPOSED] = {"exposed", "the conv's output is the graph's too", 0},
+    [FEATURE_OF_STEP + STEP_CONCAT] = {"concat", "then Concat of channels", 0},
     [FEATURE_OF_SERIES + SERIES_VALUES] = {"new_values", "run again with new values", 0},
     [FEATURE_OF_SERIES + SERIES_WEIGHTS] = {"new_weights", "run again with new weights", 0},
     [FEATURE_OF_SERIES + SERIES_SIZES] = {"new_sizes", "run again with new sizes", 0},
     [FEATURE_OF_SERIES +
         SERIES_SIDES] = {"swapped_sides", "run again with height and width swapped", 0},
     [FEATURE_OF_SERIES + SERIES_BATCH] = {"new_batch", "run again with another batch", 0},
+    [FEATURE_OF_SERIES + SERIES_BIAS] = {"new_bias", "the bias alone as a changing input", 0},
+    [FEATURE_OF_SERIES + SERIES_RANGE] = {"new_range", "X's quantization as changing inputs", 0},
 };
 
 static Features when(bool condition, Features features) {
@@ -171,8 +179,10 @@ Features features_by_kin(Features features) {
         {FEATURE_OF_LEAD + LEAD_PAD_ZEROS, FEATURE_OF_LEAD + LEAD_PAD_CHANNELS},
         {FEATURE_OF_STEP + STEP_NORM, FEATURE_OF_STEP + STEP_DEFAULT_NORM},
         {FEATURE_OF_STEP + STEP_RESIDUAL, FEATURE_OF_STEP + STEP_ROW_ADD},
+        {FEATURE_OF_STEP + STEP_LEAKY_RELU, FEATURE_OF_STEP + STEP_STEEP_LEAKY_RELU},
+        {FEATURE_OF_STEP + STEP_SIBLING, FEATURE_OF_STEP + STEP_DILATED_SIBLING},
         {FEATURE_OF_STEP + STEP_RELU6, FEATURE_OF_STEP + STEP_CLIP_ABOVE},
-        {FEATURE_OF_SERIES + SERIES_VALUES, FEATURE_OF_SERIES + SERIES_BATCH}};
+        {FEATURE_OF_SERIES + SERIES_VALUES, FEATURE_OF_SERIES + SERIES_RANGE}};
     for (size_t i = 0; i < COUNT_OF(KIN); i++) {
         Features first = (Features)1 << KIN[i][0], all = ((Features)2 << KIN[i][1]) - first;
         features = (features & ~all) | when(features & all, first);

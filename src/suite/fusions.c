@@ -27,10 +27,11 @@ static int build_norm(Builder *builder, int x, int64_t channels, bool has_epsilo
     double *values = tensor_alloc(builder->scope, &variance);
     for (int64_t i = 0; values && i < channels; i++) {
         double square = ldexp(1, 2 * (int)((i + 1) % 4));
-        values[i] = has_epsilon ? EPSILON * (square - 1) : SMALL_DEVIATION * SMALL_DEVIATION * square;
+        values[i] =
+            has_epsilon ? EPSILON * (square - 1) : SMALL_DEVIATION * SMALL_DEVIATION * square;
     }
-    int scale = build_constant(builder, "scale",
-                               build_values(builder, shape, 7, has_epsilon ? 0.0625 : SMALL_DEVIATION));
+    int scale = build_constant(
+        builder, "scale", build_values(builder, shape, 7, has_epsilon ? 0.0625 : SMALL_DEVIATION));
     int shift = fractions(builder, "shift", shape), mean = fractions(builder, "mean", shape);
     int spread = build_constant(builder, "variance", variance);
     return NODE(builder, "BatchNormalization",
@@ -40,8 +41,9 @@ static int build_norm(Builder *builder, int x, int64_t channels, bool has_epsilo
 
 static int build_pad(Builder *builder, int x) {
     static const char *const MODES[] = {
-        [LEAD_PAD_ZEROS] = "constant", [LEAD_PAD_VALUE] = "constant", [LEAD_PAD_REFLECT] = "reflect",
-        [LEAD_PAD_EDGE] = "edge",      [LEAD_PAD_WRAP] = "wrap",      [LEAD_PAD_CHANNELS] = "constant"};
+        [LEAD_PAD_ZEROS] = "constant",  [LEAD_PAD_VALUE] = "constant",
+        [LEAD_PAD_REFLECT] = "reflect", [LEAD_PAD_EDGE] = "edge",
+        [LEAD_PAD_WRAP] = "wrap",       [LEAD_PAD_CHANNELS] = "constant"};
     static const double VALUE = 3;
     const Recipe *recipe = builder->recipe;
     int rank = recipe->rank + 2;
@@ -61,7 +63,8 @@ static int build_pad(Builder *builder, int x) {
     for (int i = 0; i < 2 * rank; i++)
         pads->values[i] = (double)pads->sizes[i];
     pads->attributes[0] = (Attribute){"mode", ATTRIBUTE_STRING, 1, .strings = &MODES[recipe->lead]};
-    pads->attributes[1] = (Attribute){"pads", ATTRIBUTE_INTS, 2 * (size_t)rank, .ints = pads->sizes};
+    pads->attributes[1] =
+        (Attribute){"pads", ATTRIBUTE_INTS, 2 * (size_t)rank, .ints = pads->sizes};
     pads->attributes[2] = (Attribute){"value", ATTRIBUTE_FLOAT, 1, .floats = &VALUE};
     bool valued = recipe->lead == LEAD_PAD_VALUE;
     if (builder->opset < INPUTS_OPSET)
@@ -101,11 +104,19 @@ static int build_activation(Builder *builder, FusedStep step, int y) {
                                       {"min", ATTRIBUTE_FLOAT, 1, .floats = &BOUNDS[1]},
                                       {"max", ATTRIBUTE_FLOAT, 1, .floats = &BOUNDS[2]},
                                       {"min", ATTRIBUTE_FLOAT, 1, .floats = &BOUNDS[3]}};
+    static const double SLOPE = 0.125, OFFSET = 0.375; // neither ONNX's default nor PyTorch's
+    static const Attribute LINE[] = {{"alpha", ATTRIBUTE_FLOAT, 1, .floats = &SLOPE},
+                                     {"beta", ATTRIBUTE_FLOAT, 1, .floats = &OFFSET}};
     switch (step) {
     case STEP_RELU6: return build_clip(builder, y, CLIPS, 2);
     case STEP_CLIP: return build_clip(builder, y, CLIPS + 2, 2);
     case STEP_CLIP_ABOVE: return build_clip(builder, y, CLIPS, 1);
-    case STEP_LEAKY_RELU: return NODE(builder, "LeakyRelu", build_float(builder, "alpha", 0.375), y);
+    case STEP_LEAKY_RELU:
+        return NODE(builder, "LeakyRelu", build_float(builder, "alpha", 0.375), y);
+    case STEP_STEEP_LEAKY_RELU:
+        return NODE(builder, "LeakyRelu", build_float(builder, "alpha", 1.5), y);
+    case STEP_HARD_SIGMOID:
+        return NODE(builder, "HardSigmoid", ((Attributes){COUNT_OF(LINE), LINE}), y);
     case STEP_PRELU:
         return NODE(builder, "PRelu", NO_ATTRIBUTES, y,
                     fractions(builder, "slope", per_channel(&builder->y_shape)));
@@ -125,13 +136,21 @@ static int build_pointwise(Builder *builder, int y) {
     return NODE(builder, "Conv", NO_ATTRIBUTES, y, w, fractions(builder, "b", SHAPE(shape.dim[0])));
 }
 
-// The recipe's conv once more, with other weights or with its own.
-static int build_twin(Builder *builder, bool shared) {
+// The recipe's conv once more, with other weights or with its own. Pads make up for more dilation.
+static int build_twin(Builder *builder, FusedStep step) {
+    Recipe twin = *builder->recipe;
+    for (int i = 0; step == STEP_DILATED_SIBLING && i < twin.rank; i++) {
+        twin.axis[i].dilation++;
+        twin.axis[i].pad_begin += (twin.axis[i].kernel - 1) / 2;
+        twin.axis[i].pad_end += twin.axis[i].kernel / 2;
+    }
+    Attributes attributes = NO_ATTRIBUTES;
+    builder->failed |= !recipe_attributes(builder->scope, &twin, &attributes);
     const int *inputs = builder->conv_inputs;
     Shape shape = recipe_problem(builder->recipe).w.shape;
-    int w = shared ? inputs[1] : build_constant(builder, "w", build_values(builder, shape, 2, 1));
-    return NODE(builder, recipe_op(builder->recipe), builder->conv_attributes, inputs[0], w,
-                inputs[2]);
+    int w = step == STEP_SHARED ? inputs[1]
+                                : build_constant(builder, "w", build_values(builder, shape, 2, 1));
+    return NODE(builder, recipe_op(builder->recipe), attributes, inputs[0], w, inputs[2]);
 }
 
 static int residual(Builder *builder, Shape shape) {
@@ -144,13 +163,21 @@ static int addend(Builder *builder, FusedStep step) {
     switch (step) {
     case STEP_SKIP: return builder->x;
     case STEP_REUSED: return builder->conv;
-    case STEP_SIBLING: return build_twin(builder, false);
-    case STEP_SHARED: return build_twin(builder, true);
+    case STEP_SIBLING:
+    case STEP_DILATED_SIBLING:
+    case STEP_SHARED: return build_twin(builder, step);
     case STEP_CHANNEL_ADD: return fractions(builder, "addend", per_channel(&shape));
     case STEP_ROW_ADD: return fractions(builder, "addend", SHAPE(shape.dim[shape.rank - 1]));
     case STEP_BROADCAST_RESIDUAL: shape.dim[0] = shape.dim[2] = 1; return residual(builder, shape);
     default: return residual(builder, shape);
     }
+}
+
+// A runtime lets the conv write straight into its part of the result.
+static int build_concat(Builder *builder, int y) {
+    int z = residual(builder, builder->y_shape);
+    builder->y_shape.dim[1] *= 2;
+    return NODE(builder, "Concat", build_int(builder, "axis", 1), z, y);
 }
 
 static int build_step(Builder *builder, FusedStep step, int y) {
@@ -162,6 +189,7 @@ static int build_step(Builder *builder, FusedStep step, int y) {
     case STEP_EXPOSED: return y;
     case STEP_NORM:
     case STEP_DEFAULT_NORM: return build_norm(builder, y, shape->dim[1], step == STEP_NORM);
+    case STEP_CONCAT: return build_concat(builder, y);
     case STEP_POINTWISE: return build_pointwise(builder, y);
     case STEP_RESIDUAL_FIRST: return NODE(builder, "Add", NO_ATTRIBUTES, addend(builder, step), y);
     case STEP_CHANNEL_MUL:

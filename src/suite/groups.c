@@ -7,6 +7,20 @@
 
 static const double SECONDS_FOR_ONE = 8, SECONDS_FOR_ALL = 30;
 
+// Values that only a kernel short of precision gets wrong.
+static const Features MANY_BITS = (Features)1 << (FEATURE_OF_VALUES + VALUES_LONG) |
+                                  (Features)1 << (FEATURE_OF_VALUES + VALUES_WIDE_INPUT) |
+                                  (Features)1 << (FEATURE_OF_VALUES + VALUES_WIDE_WEIGHTS) |
+                                  (Features)1 << (FEATURE_OF_VALUES + VALUES_WIDE_BIAS);
+
+// With equal features, only the sizes can tell two bugs apart.
+static bool sizes_agree(const Shrunk *a, const Shrunk *b) {
+    bool equal = a->edge_count && a->edge_count == b->edge_count;
+    for (size_t i = 0; equal && i < a->edge_count; i++)
+        equal = text_equal(a->edges[i].id, b->edges[i].id) && a->edges[i].size == b->edges[i].size;
+    return equal || (a->by_chance && b->by_chance);
+}
+
 // Whether two triggers of one symptom are one bug. A crash, a hang or wrong values without a cause
 // say too little to tell, unless the triggers are akin.
 static bool is_same_bug(const Group *a, const Group *b) {
@@ -14,7 +28,7 @@ static bool is_same_bug(const Group *a, const Group *b) {
     if (!symptom_equal(&a->symptom, &b->symptom) || a->corner != b->corner)
         return false;
     if (a->symptom.causes[0] || a->corner ||
-        (a->features != b->features &&
+        ((a->features != b->features || sizes_agree(&a->shrunk, &b->shrunk)) &&
          features_by_kin(a->features) == features_by_kin(b->features)))
         return true;
     return (answer == ANSWER_REFUSED || answer == ANSWER_ERROR) &&
@@ -81,6 +95,10 @@ static bool find_trigger(Sorter *sorter, Group *found, Trigger *trigger) {
         found->features &= FEATURE(SIGNED_X) | ~(((Features)2 << FEATURE_OF_FORM) - 1);
     found->corner = features_corner(found->features);
     *trigger = trigger_of(found->features, &shrunk->recipe, &found->symptom);
+    if (shrunk->across_groups) {
+        trigger->least.of[MEASURE_ALL_MAPS] = trigger->least.of[MEASURE_MAPS];
+        trigger->least.of[MEASURE_MAPS] = 0;
+    }
     if (!shrunk->recurs || shrunk->cut_short || shrunk->by_chance)
         trigger->least = (Measures){{0}};
     trigger->cells |= cell_of(&first->recipe);
@@ -88,15 +106,25 @@ static bool find_trigger(Sorter *sorter, Group *found, Trigger *trigger) {
     return true;
 }
 
-// A bug of lone convs also strikes the second conv of a fused case.
-static bool strikes(const Trigger *trigger, const Tested *tested) {
-    if (trigger_matches(trigger, tested))
-        return true;
-    if (!tested->has_recipe || !recipe_has_step(&tested->recipe, STEP_POINTWISE))
+static bool matches_as(const Trigger *trigger, const Tested *tested, Recipe recipe) {
+    Tested other = tested_recipe(&recipe, &tested->seen);
+    return trigger_matches(trigger, &other);
+}
+
+// A bug of lone convs also strikes the second conv of a fused case, and a bug of a kernel strikes
+// however the model comes to run that kernel.
+static bool strikes(const Trigger *trigger, const Tested *tested, const Symptom *symptom) {
+    const Recipe *recipe = &tested->recipe;
+    if (!tested->has_recipe)
         return false;
-    Recipe second = recipe_second_conv(&tested->recipe);
-    Tested alone = tested_recipe(&second, &tested->seen);
-    return trigger_matches(trigger, &alone);
+    Trigger wider = *trigger;
+    if (has_computed_operands(tested))
+        wider.features &= ~MANY_BITS;
+    return trigger_matches(&wider, tested) ||
+           (symptom_is_unexplained(symptom) &&
+            matches_as(trigger, tested, recipe_lowered(recipe))) ||
+           (recipe_has_step(recipe, STEP_POINTWISE) &&
+            matches_as(trigger, tested, recipe_second_conv(recipe)));
 }
 
 // Wrong values without a firm cause of their own go where the trigger says, unless it is that of a
@@ -106,12 +134,14 @@ static unsigned take_cases(Sorter *sorter, const Trigger *trigger, Group *group)
     Share share = trigger_share(trigger, sorter->cases, &group->symptom);
     bool takes_nameless = group->symptom.answer == ANSWER_OUTPUTS &&
                           (!group->symptom.causes[0] || SELDOM * share.shown >= share.tried);
+    bool of_precision = group->symptom.answer == ANSWER_OUTPUTS && trigger->features & MANY_BITS;
     unsigned cells = 0;
     for (size_t i = 0; i < sorter->cases->count; i++) {
         const Tested *tested = &sorter->cases->items[i];
-        if (sorter->open[i] && strikes(trigger, tested) &&
+        if (sorter->open[i] && strikes(trigger, tested, &group->symptom) &&
             (case_shows(sorter, i, &group->symptom) ||
-             (takes_nameless && lacks_a_firm_cause(sorter, i)))) {
+             (takes_nameless && lacks_a_firm_cause(sorter, i)) ||
+             (of_precision && lacks_precision(sorter, i)))) {
             take_case(sorter, tested, group);
             cells |= cell_of(&tested->recipe);
         }
@@ -205,6 +235,18 @@ static bool search_now(Sorter *sorter, Tested *tested) {
     return true;
 }
 
+static bool group_due_cases(Sorter *sorter) {
+    bool ok = true;
+    for (Tested *unsearched = NULL; ok; ok = search_now(sorter, unsearched)) {
+        for (Symptom symptom; ok && commonest_symptom(sorter, &symptom);)
+            ok = group_symptom(sorter, &symptom);
+        if (!ok || !(unsearched = simplest_open_case(sorter, NULL)))
+            break;
+    }
+    return ok;
+}
+
+// A bug of precision shows best in a lone conv, whose group can then take the cases around it.
 bool group_failures(Scope *scope, Tester *tester, TestedCases *cases, Groups *groups) {
     Sorter sorter = {scope,
                      tester,
@@ -212,16 +254,13 @@ bool group_failures(Scope *scope, Tester *tester, TestedCases *cases, Groups *gr
                      scope_alloc(scope, cases->count, sizeof(bool)),
                      scope_alloc(scope, cases->count, sizeof(bool)),
                      groups,
-                     .deadline = clock_seconds() + SECONDS_FOR_ALL};
+                     .deadline = clock_seconds() + SECONDS_FOR_ALL,
+                     .deferring = true};
     *groups = (Groups){0};
     bool ok = sorter.open && sorter.doubted;
     for (size_t i = 0; ok && i < cases->count; i++)
         sorter.open[i] = symptom_count(&cases->items[i].seen) && !cases->items[i].seen.result.known;
-    for (Tested *unsearched = NULL; ok; ok = search_now(&sorter, unsearched)) {
-        for (Symptom symptom; ok && commonest_symptom(&sorter, &symptom);)
-            ok = group_symptom(&sorter, &symptom);
-        if (!ok || !(unsearched = simplest_open_case(&sorter, NULL)))
-            break;
-    }
-    return ok;
+    ok = ok && group_due_cases(&sorter);
+    sorter.deferring = false;
+    return ok && group_due_cases(&sorter);
 }

@@ -42,7 +42,9 @@ static int build_float_graph(Builder *builder, uint64_t seed) {
     builder->failed |= !draw_operands(builder->scope, recipe, seed, &problem);
     builder->x = build_input(builder, "x", problem.x);
     inputs[1] = build_weights(builder, "w", problem.w);
-    inputs[2] = recipe->bias ? build_weights(builder, "b", problem.b) : ABSENT;
+    inputs[2] = !recipe->bias                   ? ABSENT
+                : recipe->series == SERIES_BIAS ? build_input(builder, "b", problem.b)
+                                                : build_weights(builder, "b", problem.b);
     inputs[0] = build_lead(builder, builder->x);
     return build_steps(
         builder, recipe->form == FORM_DEFORM
@@ -78,6 +80,22 @@ static bool change_the_end(Scope *scope, Tensor *tensor) {
     return values != NULL;
 }
 
+// What follows X is its scale and zero point, or the weights and the bias.
+static bool change_quantized_inputs(Builder *builder, Bindings *inputs) {
+    static const double SHRINKING = 0.75, LEVELS_DOWN = 9;
+    Series series = builder->recipe->series;
+    for (size_t i = 1; series == SERIES_RANGE && i < inputs->count; i++) {
+        Tensor *parameter = &inputs->items[i].tensor;
+        double *value = tensor_detach(builder->scope, parameter);
+        if (!value)
+            return false;
+        *value =
+            dtype_is_float(parameter->type) ? (float)(*value * SHRINKING) : *value - LEVELS_DOWN;
+    }
+    return redraw_quantized_input(builder, &inputs->items[0].tensor) &&
+           (series != SERIES_WEIGHTS || change_the_end(builder->scope, &inputs->items[1].tensor));
+}
+
 // X comes first among the inputs, and W and B follow if they are inputs. With new weights, the
 // second request keeps X, the third changes only the ends of W and B, and the fourth changes all.
 static bool change_inputs(Builder *builder, uint64_t seed, size_t request, Bindings *inputs) {
@@ -87,11 +105,13 @@ static bool change_inputs(Builder *builder, uint64_t seed, size_t request, Bindi
     ConvProblem drawn;
     items[0].tensor.shape = recipe_input_shape(&sized);
     if (recipe_is_quantized(recipe))
-        return redraw_quantized_input(builder, &items[0].tensor);
+        return change_quantized_inputs(builder, inputs);
     if (!draw_operands(builder->scope, &sized, seed + request, &drawn))
         return false;
     if (recipe->series != SERIES_WEIGHTS || request + 1 == SERIES_REQUESTS)
         items[0].tensor = drawn.x;
+    if (recipe->series == SERIES_BIAS)
+        items[1].tensor = drawn.b;
     bool ok = true;
     for (size_t i = 1; ok && recipe->series == SERIES_WEIGHTS && i <= 1U + recipe->bias; i++)
         if (request == 2)

@@ -156,10 +156,17 @@ static int per_map(Builder *builder, const char *name, DType type, const double 
                           tensor_wrap(type, each ? SHAPE(count) : (Shape){0}, values));
 }
 
+static int input_parameter(Builder *builder, const char *name, DType type, double value) {
+    if (builder->recipe->series != SERIES_RANGE)
+        return build_scalar(builder, name, type, value);
+    const double *kept = scope_copy(builder->scope, &value, 1, sizeof value);
+    return build_input(builder, name, tensor_wrap(type, (Shape){0}, kept));
+}
+
 static int build_integer(Builder *builder, const Quantized *q) {
     const Recipe *recipe = builder->recipe;
     int w = build_weights(builder, "w", q->conv.w);
-    int x_zero = recipe->x_zero ? build_scalar(builder, "x_zero", q->x_type, q->x_zero) : ABSENT;
+    int x_zero = recipe->x_zero ? input_parameter(builder, "x_zero", q->x_type, q->x_zero) : ABSENT;
     int w_zero = recipe->w_zero || recipe->channel_zeros
                      ? per_map(builder, "w_zero", q->w_type, q->w_zero, parameter_count(q),
                                recipe->channel_zeros)
@@ -171,8 +178,8 @@ static int build_scaled(Builder *builder, const Quantized *q) {
     const Recipe *recipe = builder->recipe;
     bool each = recipe->channel_scales || recipe->channel_zeros;
     int64_t count = parameter_count(q), maps = q->conv.plan.out_channels;
-    int x_scale = build_scalar(builder, "x_scale", DTYPE_FLOAT32, q->x_scale);
-    int x_zero = build_scalar(builder, "x_zero", q->x_type, q->x_zero);
+    int x_scale = input_parameter(builder, "x_scale", DTYPE_FLOAT32, q->x_scale);
+    int x_zero = input_parameter(builder, "x_zero", q->x_type, q->x_zero);
     int w = build_weights(builder, "w", q->conv.w);
     int w_scale = per_map(builder, "w_scale", DTYPE_FLOAT32, q->w_scale, count, each);
     int w_zero = per_map(builder, "w_zero", q->w_type, q->w_zero, count, each);

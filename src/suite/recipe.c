@@ -117,6 +117,8 @@ static bool request_is_valid(const Recipe *recipe) {
 bool recipe_is_valid(const Recipe *recipe) {
     if ((recipe->series == SERIES_SIDES && recipe->rank < 2) ||
         (recipe->series == SERIES_WEIGHTS && !recipe->weights_as_inputs) ||
+        (recipe->series == SERIES_BIAS && !recipe->bias) ||
+        (recipe->series == SERIES_RANGE && !recipe->x_zero) ||
         (recipe->form == FORM_DEFORM && recipe->rank != 2))
         return false;
     for (size_t i = 0; i < recipe_request_count(recipe); i++) {
@@ -192,6 +194,26 @@ Recipe recipe_second_conv(const Recipe *recipe) {
     for (int i = 0; i < plan.rank; i++)
         second.axis[i].in = plan.axis[i].out;
     return second;
+}
+
+Recipe recipe_lowered(const Recipe *recipe) {
+    Recipe lowered = *recipe;
+    for (size_t i = 0; i < MAX_STEPS; i++) {
+        FusedStep step = recipe->steps[i];
+        if (step == STEP_RESIDUAL_FIRST || step == STEP_SKIP ||
+            (step >= STEP_SIBLING && step <= STEP_REUSED))
+            lowered.steps[i] = STEP_RESIDUAL;
+    }
+    if (recipe->auto_pad == AUTO_PAD_NOTSET || recipe->output_shape || recipe_corners(recipe))
+        return lowered;
+    ConvPlan plan = recipe_problem(recipe).plan;
+    lowered.auto_pad = AUTO_PAD_NOTSET;
+    for (int i = 0; i < recipe->rank; i++) {
+        lowered.axis[i].pad_begin = plan.axis[i].pad_begin;
+        lowered.axis[i].pad_end =
+            plan.axis[i].pad_end + (plan.transposed ? recipe->axis[i].output_padding : 0);
+    }
+    return lowered;
 }
 
 size_t recipe_request_count(const Recipe *recipe) {

@@ -50,7 +50,7 @@ typedef enum {
     LEAD_COUNT,
 } Lead;
 
-// What follows the conv. None changes the shape.
+// What follows the conv. Only Concat changes the shape.
 typedef enum {
     STEP_NONE,
     STEP_NORM,
@@ -68,14 +68,18 @@ typedef enum {
     STEP_CLIP,
     STEP_CLIP_ABOVE,
     STEP_LEAKY_RELU,
+    STEP_STEEP_LEAKY_RELU,
     STEP_PRELU,
+    STEP_HARD_SIGMOID,
     STEP_HARD_SWISH,
     STEP_SILU,
     STEP_POINTWISE,
     STEP_SIBLING,
+    STEP_DILATED_SIBLING,
     STEP_SHARED,
     STEP_REUSED,
     STEP_EXPOSED,
+    STEP_CONCAT,
     STEP_COUNT,
 } FusedStep;
 
@@ -87,6 +91,8 @@ typedef enum {
     SERIES_SIZES,
     SERIES_SIDES,
     SERIES_BATCH,
+    SERIES_BIAS,  // an input, while W is a constant
+    SERIES_RANGE, // X's scale and zero point are inputs, as in dynamic quantization
     SERIES_COUNT,
 } Series;
 
@@ -150,6 +156,10 @@ bool recipe_is_lone(const Recipe *recipe);
 
 // The conv of STEP_POINTWISE, alone.
 Recipe recipe_second_conv(const Recipe *recipe);
+
+// The same computation as a kernel sees it: SAME is the pads that it stands for, and any whole
+// tensor that is added is an input.
+Recipe recipe_lowered(const Recipe *recipe);
 
 size_t recipe_request_count(const Recipe *recipe);
 

@@ -32,6 +32,18 @@ static void try_towards(Shrinker *shrinker, const int64_t *number, int64_t goal)
             continue;
 }
 
+// Some bugs, and a skip connection, need as many maps as channels. Then neither can fall alone, and
+// would seem to be at a limit.
+static void try_fewer_channels_and_maps(Shrinker *shrinker) {
+    const Recipe *recipe = &shrinker->shrunk->recipe;
+    for (int64_t step = (int64_t)1 << ilogb((double)recipe->in_per_group); step; step /= 2) {
+        Recipe candidate = *recipe;
+        candidate.in_per_group = candidate.out_per_group -= step;
+        if (recipe->in_per_group == recipe->out_per_group && candidate.in_per_group > 0)
+            shrinker_attempt(shrinker, &candidate);
+    }
+}
+
 static void try_fewer_axes(Shrinker *shrinker) {
     const Recipe *recipe = &shrinker->shrunk->recipe;
     for (int axis = recipe->rank - 1; axis >= 0 && recipe->rank > 1; axis--) {
@@ -165,6 +177,7 @@ bool shrink_recipe(Scope *scope, Tester *tester, const Recipe *start, const Symp
         try_towards(&shrinker, &recipe->groups, 1);
         try_towards(&shrinker, &recipe->in_per_group, 1);
         try_towards(&shrinker, &recipe->out_per_group, 1);
+        try_fewer_channels_and_maps(&shrinker);
         try_plainer_spelling(&shrinker);
         for (int i = 0; i < recipe->rank; i++)
             try_smaller_axis(&shrinker, i);

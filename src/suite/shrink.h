@@ -18,8 +18,9 @@ typedef struct {
     bool recurs;    // the symptom showed again; if not, what follows is not filled in
     bool cut_short; // by the deadline
     Observation seen;
-    Features needless; // the recipe has them only by being small
-    bool by_chance;    // other values make a smaller recipe fail too, so its sizes say nothing
+    Features needless;  // the recipe has them only by being small
+    bool by_chance;     // other values make a smaller recipe fail too, so its sizes say nothing
+    bool across_groups; // its limit on the maps counts those of all groups together
     size_t edge_count;
     Edge edges[MOST_EDGES];
 } Shrunk;

@@ -1,10 +1,22 @@
 #include "suite/sorter.h"
 
+#include <string.h>
+
 static const Symptom UNEXPLAINED = {.answer = ANSWER_OUTPUTS};
 
 // A fitted cause matches a part of many a bug.
 static bool is_firm(const Symptom *symptom) {
     return symptom->causes[1] || (symptom->causes[0] && !cause_find(symptom->causes[0])->fitted);
+}
+
+bool has_computed_operands(const Tested *tested) {
+    return tested->has_recipe &&
+           (tested->recipe.form == FORM_QDQ || tested->recipe.lead == LEAD_NORM);
+}
+
+static bool is_due(const Sorter *sorter, size_t index) {
+    return sorter->open[index] &&
+           !(sorter->deferring && has_computed_operands(&sorter->cases->items[index]));
 }
 
 static size_t symptoms_of(const Sorter *sorter, size_t index) {
@@ -36,7 +48,7 @@ bool commonest_symptom(const Sorter *sorter, Symptom *commonest) {
     } tally[MOST];
     size_t count = 0, best = 0;
     for (size_t i = 0; i < sorter->cases->count; i++) {
-        for (size_t j = 0; sorter->open[i] && j < symptoms_of(sorter, i); j++) {
+        for (size_t j = 0; is_due(sorter, i) && j < symptoms_of(sorter, i); j++) {
             Symptom symptom = symptom_of(sorter, i, j);
             size_t row = 0;
             while (row < count && !symptom_equal(&tally[row].symptom, &symptom))
@@ -57,18 +69,26 @@ bool commonest_symptom(const Sorter *sorter, Symptom *commonest) {
     return count > 0;
 }
 
+static bool is_lowered(const Recipe *recipe) {
+    Recipe lowered = recipe_lowered(recipe);
+    return lowered.auto_pad == recipe->auto_pad &&
+           !memcmp(lowered.steps, recipe->steps, sizeof lowered.steps);
+}
+
+// Without a cause, the trigger of a lowered case also takes in the other ways to write it.
 static bool is_simpler(const Tested *a, const Tested *b, const Symptom *symptom) {
     if (a->has_recipe != b->has_recipe || !a->has_recipe)
         return a->has_recipe;
     const Tested *both[] = {a, b};
-    int64_t keys[2][5];
+    int64_t keys[2][6];
     for (int i = 0; i < 2; i++) {
         keys[i][0] = feature_count(both[i]->features >> FEATURE_FIRST_CORNER);
-        keys[i][1] = feature_count(both[i]->features);
-        keys[i][2] =
+        keys[i][1] = (!symptom || symptom_is_unexplained(symptom)) && !is_lowered(&both[i]->recipe);
+        keys[i][2] = feature_count(both[i]->features);
+        keys[i][3] =
             symptom && symptom->causes[0] ? (int64_t)symptom_position(&both[i]->seen, symptom) : 0;
-        keys[i][3] = both[i]->recipe.transposed;
-        keys[i][4] = recipe_size(&both[i]->recipe);
+        keys[i][4] = both[i]->recipe.transposed;
+        keys[i][5] = recipe_size(&both[i]->recipe);
     }
     size_t key = 0;
     while (key + 1 < COUNT_OF(keys[0]) && keys[0][key] == keys[1][key])
@@ -80,7 +100,7 @@ Tested *simplest_open_case(const Sorter *sorter, const Symptom *symptom) {
     Tested *simplest = NULL;
     for (size_t i = 0; i < sorter->cases->count; i++) {
         Tested *tested = &sorter->cases->items[i];
-        if (sorter->open[i] && case_shows(sorter, i, symptom) &&
+        if (is_due(sorter, i) && case_shows(sorter, i, symptom) &&
             (!simplest || is_simpler(tested, simplest, symptom)))
             simplest = tested;
     }
@@ -117,6 +137,12 @@ bool is_coincidence(const Sorter *sorter, const Symptom *symptom, const Trigger 
             without += !is_firm(symptom) || !is_firm(&likeliest);
     }
     return with < without || with < fitted_cases_around(sorter->groups, trigger);
+}
+
+bool lacks_precision(const Sorter *sorter, size_t index) {
+    Symptom likeliest = symptom_of(sorter, index, 0);
+    return likeliest.causes[0] && !likeliest.causes[1] &&
+           cause_find(likeliest.causes[0])->stage == STAGE_ARITHMETIC;
 }
 
 bool lacks_a_firm_cause(const Sorter *sorter, size_t index) {

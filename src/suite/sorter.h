@@ -12,7 +12,14 @@ typedef struct {
     bool *doubted; // for each case: its causes were coincidences
     Groups *groups;
     double deadline;
+    bool deferring; // cases with computed operands start no group yet
 } Sorter;
+
+// The conv is in floats, and the graph computes its operands, which gives them many bits.
+bool has_computed_operands(const Tested *tested);
+
+// Whether its likeliest cause is one of precision.
+bool lacks_precision(const Sorter *sorter, size_t index);
 
 // Here and below, a NULL symptom stands for not having been searched.
 bool case_shows(const Sorter *sorter, size_t index, const Symptom *symptom);

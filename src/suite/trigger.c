@@ -74,7 +74,8 @@ static Trigger widen_cells(Trigger trigger, const TestedCases *cases, const Symp
     Trigger there = trigger;
     for (int cell = 0; cell < CELL_COUNT; cell++) {
         there.cells = 1U << cell;
-        if (is_alike(trigger_share(&there, cases, symptom), symptom->causes[0] ? (Share){0} : known))
+        if (is_alike(trigger_share(&there, cases, symptom),
+                     symptom->causes[0] ? (Share){0} : known))
             trigger.cells |= there.cells;
     }
     return trigger;
@@ -150,6 +151,6 @@ void trigger_describe(const Trigger *trigger, const TestedCases *cases, Text *te
         if (has_feature(features_without_implied(trigger->features & ~named_ops), feature))
             text_add(text, ", %s", feature_text(feature));
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
-        if (trigger->least.of[measure])
+        if (trigger->least.of[measure] > 1)
             text_add(text, ", %s", measure_text(measure, trigger->least.of[measure]).text);
 }

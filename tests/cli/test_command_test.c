@@ -151,6 +151,33 @@ static void a_limit_on_the_sum_is_one_bug(void **state) {
     assert_contains(json_text_at(run.json, "groups.0.features"), "sums of 385 products or more");
 }
 
+// Each strikes cases that differ in what it does not need: where an addend comes from, how the pads
+// are written, their symmetry, the rank, or what gives an operand many bits.
+static void a_bug_has_one_group_however_its_cases_are_written(void **state) {
+    static const char *const BUGS[][2] = {
+        {"residual_lost_in_last_column", "--filter=fusions"},
+        {"padding_not_cleared_after_shrinking", "--filter=state"},
+        {"row_of_padding_without_bias", "--filter=mixtures,conv2d,pads,bias"},
+        {"bias_of_16_bits", "--filter=qlinearconv"},
+        {"bias_in_half", "--filter=!blocks,!kernels,!mixtures"},
+        {"depthwise_sums_in_half", "--filter=depthwise"},
+        {"tail_inputs_in_half", "--filter=values"},
+        {"weights_in_half", "--filter=!blocks,!kernels,!mixtures"}};
+    for (size_t i = 0; i < COUNT_OF(BUGS); i++) {
+        Finished run = TEST_KERNEL(*state, BUGS[i][0], BUGS[i][1]);
+        if (count_at(run, "groups") != 1)
+            test_failed(__FILE__, __LINE__, BUGS[i][0]);
+        assert_null(strstr(json_text_at(run.json, "groups.0.features"), "asymmetric"));
+    }
+}
+
+static void equal_channels_and_maps_are_no_limit(void **state) {
+    Finished run =
+        TEST_KERNEL(*state, "square_weights_overwritten", "--filter=kernels,c32_m32_g1_k1x1");
+    assert_contains(json_text_at(run.json, "groups.0.model"), "const w: float32[1,1,1]");
+    assert_true(json_is_null(json_at(run.json, "groups.0.threshold")));
+}
+
 static void the_text_of_a_bug_stands_alone(void **state) {
     Finished run = CONVCHECK(*state, "test", "--filter=blocks,c2_m2_g1_k3x3", "--", MOCK_ADAPTER,
                              "kernel", "column_64_loses_halo");
@@ -295,6 +322,8 @@ int main(void) {
         SCOPED_TEST(a_baseline_leaves_only_what_is_new),
         SCOPED_TEST(a_limit_is_found_to_the_number),
         SCOPED_TEST(a_limit_on_the_sum_is_one_bug),
+        SCOPED_TEST(a_bug_has_one_group_however_its_cases_are_written),
+        SCOPED_TEST(equal_channels_and_maps_are_no_limit),
         SCOPED_TEST(the_text_of_a_bug_stands_alone),
         SCOPED_TEST(stateful_and_quantized_bugs_are_kept),
         SCOPED_TEST(a_baseline_holds_for_failures_that_were_not_searched),

@@ -90,6 +90,7 @@ static bool run_conv(Run *run, OpCall *call) {
     Layer used = l;
     used.first = run->past_first_conv ? NULL : kernel->first;
     used.previous = run->past_first_conv ? NULL : kernel->previous;
+    used.sibling = run->past_first_conv ? kernel->previous : NULL;
     Bug bug = bug_strikes_layer(kernel, &used) ? kernel->bug : BUG_NONE;
     bug_in_setup(bug, &used);
     if (bug || !kernel->tile || !l.winograd)

@@ -23,6 +23,7 @@ struct Layer {
     // Quantization: the last two have one value for each map.
     double x_zero, y_zero, *w_zero, *multiplier;
     const Layer *first, *previous; // NULL in a model's first run
+    const Layer *sibling;          // the first conv of this run, if this is a later one
 };
 
 // One output, and the product that is being added to it.

@@ -54,7 +54,12 @@ static const FusedStep CHAINS[][MAX_STEPS] = {{STEP_NORM},
                                               {STEP_NORM, STEP_SHARED},
                                               {STEP_SIBLING, STEP_RELU},
                                               {STEP_POINTWISE},
-                                              {STEP_NORM, STEP_RELU6, STEP_POINTWISE, STEP_SKIP}};
+                                              {STEP_NORM, STEP_RELU6, STEP_POINTWISE, STEP_SKIP},
+                                              {STEP_STEEP_LEAKY_RELU},
+                                              {STEP_HARD_SIGMOID},
+                                              {STEP_DILATED_SIBLING},
+                                              {STEP_CONCAT},
+                                              {STEP_RELU, STEP_CONCAT}};
 
 static Recipe with_steps(Recipe recipe, const FusedStep *steps) {
     memcpy(recipe.steps, steps, sizeof recipe.steps);
@@ -95,6 +100,21 @@ static bool add_blocked_chains(Maker *maker) {
     return ok;
 }
 
+// A network's last layers have too few pixels to share out, so runtimes split their sums instead.
+static bool add_split_sums(Maker *maker) {
+    static const UsualLayer LAYERS[] = {
+        LAYER(1, 2048, 32, 1, 1, 1, 1), LAYER(1, 4100, 17, 1, 1, 2, 2),
+        LAYER(1, 256, 32, 3, 1, 2, 2), LAYER(1, 1024, 65, 1, 1, 1, 3)};
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(LAYERS); i++) {
+        Recipe recipe = layer_recipe(maker, LAYERS[i]);
+        ok =
+            add_recipe(maker, recipe) &&
+            add_recipe(maker, with_steps(recipe, (FusedStep[MAX_STEPS]){STEP_RESIDUAL, STEP_RELU}));
+    }
+    return ok;
+}
+
 // No two margins of a 2-D Pad are alike, unless it is `even`, which is how networks have them.
 static Recipe with_lead(Recipe recipe, Lead lead, bool even) {
     recipe.lead = lead;
@@ -113,9 +133,13 @@ static Recipe unpadded(Recipe recipe, AutoPad auto_pad) {
 }
 
 static bool add_leads(Maker *maker) {
-    Recipe usual = layer_recipe(maker, HOSTS[0]), cropped = with_lead(usual, LEAD_PAD_ZEROS, true);
-    cropped.axis[0].margin_begin = cropped.axis[1].margin_end = -1;
-    bool ok = add_recipe(maker, cropped);
+    Recipe usual = layer_recipe(maker, HOSTS[0]);
+    bool ok = true;
+    for (size_t host = 0; ok && host < COUNT_OF(HOSTS); host++) {
+        Recipe cropped = with_lead(layer_recipe(maker, HOSTS[host]), LEAD_PAD_ZEROS, true);
+        cropped.axis[0].margin_begin = cropped.axis[cropped.rank - 1].margin_end = -1;
+        ok = add_recipe(maker, cropped);
+    }
     for (Lead lead = LEAD_NONE + 1; ok && lead < LEAD_COUNT; lead++) {
         Recipe uneven = with_lead(usual, lead, false);
         ok = add_recipe(maker, unpadded(with_lead(usual, lead, true), AUTO_PAD_NOTSET)) &&
@@ -129,12 +153,13 @@ static bool add_leads(Maker *maker) {
 }
 
 bool add_fusion_cases(Maker *maker) {
-    return add_chains(maker) && add_blocked_chains(maker) && add_leads(maker);
+    return add_chains(maker) && add_blocked_chains(maker) && add_split_sums(maker) &&
+           add_leads(maker);
 }
 
 bool add_state_cases(Maker *maker) {
     bool ok = true;
-    for (Series series = SERIES_NONE + 1; series < SERIES_COUNT; series++)
+    for (Series series = SERIES_NONE + 1; series <= SERIES_BIAS; series++)
         for (size_t host = 0; ok && host < COUNT_OF(HOSTS); host++) {
             Recipe recipe = layer_recipe(maker, HOSTS[host]);
             recipe.series = series;

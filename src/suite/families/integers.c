@@ -16,6 +16,13 @@ static Recipe quantized(const Maker *maker, const Recipe *kind, UsualLayer layer
     return recipe;
 }
 
+// Each kernel indexes the zero points in its own way.
+static bool add_with_channel_zeros_too(Maker *maker, Recipe recipe) {
+    Recipe each = recipe;
+    each.channel_zeros = true;
+    return add_recipe(maker, recipe) && add_recipe(maker, each);
+}
+
 static bool add_parameters(Maker *maker, const Recipe *kind) {
     Recipe usual = quantized(maker, kind, USUAL), bare = usual, other = usual;
     bare.x_zero = bare.w_zero = bare.y_zero = bare.channel_scales = bare.bias = false;
@@ -31,9 +38,11 @@ static bool add_parameters(Maker *maker, const Recipe *kind) {
 
 static bool add_kernels(Maker *maker, const Recipe *kind) {
     static const UsualLayer LAYERS[] = {
-        LAYER(1, 35, 19, 1, 1, 5, 7), LAYER(19, 1, 1, 3, 1, 6, 9), LAYER(16, 1, 1, 5, 2, 9, 11),
-        LAYER(1, 16, 32, 3, 1, 8, 8), LAYER(1, 3, 16, 3, 2, 9, 12), LAYER(3, 4, 5, 3, 1, 4, 5),
-        LAYER(5, 1, 2, 3, 1, 4, 5),   LAYER(1, 5, 6, 3, 1, 0, 17), VOLUME_LAYER(1, 3, 4, 3, 1, 3, 3, 4)};
+        LAYER(1, 35, 19, 1, 1, 5, 7),        LAYER(19, 1, 1, 3, 1, 6, 9),
+        LAYER(16, 1, 1, 5, 2, 9, 11),        LAYER(1, 16, 32, 3, 1, 8, 8),
+        LAYER(1, 3, 16, 3, 2, 9, 12),        LAYER(3, 4, 5, 3, 1, 4, 5),
+        LAYER(5, 1, 2, 3, 1, 4, 5),          LAYER(1, 5, 6, 3, 1, 0, 17),
+        VOLUME_LAYER(1, 3, 4, 3, 1, 3, 3, 4)};
     Recipe busy = quantized(maker, kind, USUAL), same = busy;
     busy.batch = busy.axis[0].stride = busy.axis[1].dilation = busy.axis[1].pad_end = 2;
     busy.axis[0].pad_begin = 0;
@@ -42,7 +51,7 @@ static bool add_kernels(Maker *maker, const Recipe *kind) {
         same.axis[i].pad_begin = same.axis[i].pad_end = 0, same.axis[i].stride = 2;
     bool ok = add_recipe(maker, busy) && add_recipe(maker, same);
     for (size_t i = 0; ok && i < COUNT_OF(LAYERS); i++)
-        ok = add_recipe(maker, quantized(maker, kind, LAYERS[i]));
+        ok = add_with_channel_zeros_too(maker, quantized(maker, kind, LAYERS[i]));
     return ok;
 }
 
@@ -69,18 +78,26 @@ static bool add_sizes_and_state(Maker *maker, const Recipe *kind) {
         const UsualLayer layers[] = {LAYER(1, n, 3, 3, 1, 3, 4), LAYER(1, 3, n, 1, 1, 2, 3),
                                      LAYER(n, 1, 1, 3, 1, 3, 4), LAYER(1, 2, 3, 3, 1, 3, n)};
         for (size_t j = 0; ok && j < COUNT_OF(layers); j++)
-            ok = add_recipe(maker, quantized(maker, kind, layers[j]));
+            ok = add_with_channel_zeros_too(maker, quantized(maker, kind, layers[j]));
     }
-    Recipe again = quantized(maker, kind, USUAL), resized = again;
-    again.series = SERIES_VALUES;
-    resized.series = SERIES_SIZES;
-    return ok && add_recipe(maker, again) && add_recipe(maker, resized);
+    static const Series SERIES[] = {SERIES_VALUES, SERIES_SIZES, SERIES_WEIGHTS, SERIES_BATCH,
+                                    SERIES_RANGE};
+    const UsualLayer hosts[] = {USUAL, LAYER(19, 1, 1, 3, 1, 4, 5), LAYER(1, 19, 9, 1, 1, 3, 5)};
+    for (size_t i = 0; i < COUNT_OF(hosts); i++)
+        for (size_t j = 0; ok && j < COUNT_OF(SERIES); j++) {
+            Recipe again = quantized(maker, kind, hosts[i]);
+            again.series = SERIES[j];
+            again.weights_as_inputs = again.series == SERIES_WEIGHTS;
+            ok = add_recipe(maker, again);
+        }
+    return ok;
 }
 
 // A runtime may drop an activation only if Y's range clips as it does.
 static bool add_neighbours(Maker *maker, const Recipe *kind) {
     static const FusedStep STEPS[] = {STEP_RELU, STEP_RELU6, STEP_CLIP, STEP_RESIDUAL};
-    bool ok = add_recipe(maker, quantized(maker, kind, (UsualLayer)TRANSPOSED_LAYER(1, 5, 5, 3, 2, 3, 4)));
+    bool ok = add_recipe(maker,
+                         quantized(maker, kind, (UsualLayer)TRANSPOSED_LAYER(1, 5, 5, 3, 2, 3, 4)));
     for (size_t i = 0; ok && i < COUNT_OF(STEPS); i++) {
         Recipe recipe = quantized(maker, kind, USUAL);
         recipe.steps[0] = STEPS[i];
@@ -91,7 +108,8 @@ static bool add_neighbours(Maker *maker, const Recipe *kind) {
 
 bool add_quantized_cases(Maker *maker) {
     bool ok = true;
-    for (Form form = FORM_INTEGER; maker->options->type == DTYPE_FLOAT32 && form <= FORM_QDQ; form++)
+    for (Form form = FORM_INTEGER; maker->options->type == DTYPE_FLOAT32 && form <= FORM_QDQ;
+         form++)
         for (int signs = 0; ok && signs <= 2; signs++) {
             Recipe kind = {.form = form, .signed_w = signs > 0, .signed_x = signs > 1};
             bool commonest = signs == (int)(form - FORM_INTEGER);

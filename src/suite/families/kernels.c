@@ -220,9 +220,14 @@ static bool add_values(Maker *maker, UsualLayer layer, Values first, Values last
 
 bool add_value_cases(Maker *maker) {
     // Short sums leave the most bits to an operand.
-    static const UsualLayer SHORT[] = {LAYER(1, 1, 9, 1, 1, 5, 7), LAYER(1, 2, 5, 2, 1, 5, 7),
+    static const UsualLayer SHORT[] = {LAYER(1, 1, 9, 1, 1, 5, 7),
+                                       LAYER(1, 2, 5, 2, 1, 5, 7),
                                        TRANSPOSED_LAYER(1, 1, 5, 2, 2, 5, 7),
-                                       LAYER(1, 64, 64, 3, 1, 8, 8), LAYER(1, 261, 67, 1, 1, 5, 7)};
+                                       LAYER(1, 64, 64, 3, 1, 8, 8),
+                                       LAYER(1, 261, 67, 1, 1, 5, 7),
+                                       TRANSPOSED_LAYER(1, 19, 5, 2, 2, 0, 9),
+                                       TRANSPOSED_LAYER(1, 19, 5, 2, 2, 3, 4),
+                                       {1, 19, 5, 2, 2, 2, 3, true, .depth = 2}};
     static const UsualLayer LONG[] = {LAYER(1, 4100, 4, 1, 1, 2, 4),
                                       LAYER(1, 520, 8, 3, 1, 4, 4),
                                       LAYER(1, 64, 16, 1, 1, 4, 4),
