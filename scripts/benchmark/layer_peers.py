@@ -68,7 +68,7 @@ def main() -> None:
         conversions.quantize_qdq(qdq, list(inputs.values()))
         np.savez(root / "dump.npz", *dumps.onnxruntime_dump(model, inputs).values())
         data = folder / DATA_SET / "input_0.pb"
-        run = [Path(sys.executable).with_name("polygraphy"), "run", "--onnxrt"]
+        run: Command = [Path(sys.executable).with_name("polygraphy"), "run", "--onnxrt"]
         every_layer = ["--onnx-outputs", "mark", "all"]
         saved = root / "outputs.json"
         rows: dict[str, Sequence[Command]] = {

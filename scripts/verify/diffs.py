@@ -31,10 +31,12 @@ LEVELS = ort.GraphOptimizationLevel
 
 
 def diff(convcheck: Path, first: Path, second: Path) -> CaseReport:
-    command = [convcheck, "diff", first, second, "--format", "json", "--search-time", "2"]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)["cases"][
-        0
-    ]
+    options = ("--format", "json", "--search-time", "2")
+    run = subprocess.run(
+        [convcheck, "diff", first, second, *options], stdout=subprocess.PIPE, check=False
+    )
+    case: CaseReport = json.loads(run.stdout)["cases"][0]
+    return case
 
 
 def slim(path: Path) -> None:

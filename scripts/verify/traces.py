@@ -17,7 +17,7 @@ from torch import nn
 from scripts.networks import dumps, make_wider_zoo, make_zoo
 from scripts.networks.case_folder import DATA_SET, MODEL, Array, read_tensors, write_data_set
 from scripts.networks.export import instantiate
-from scripts.verify.harness import Tally, argument_parser, check, workspace
+from scripts.verify.harness import CaseReport, Tally, argument_parser, check, workspace
 
 Faults = Sequence[tuple[str, str]]
 Run = Callable[[Faults], tuple[list[Array], list[Array]]]  # gives the dump and the outputs
@@ -31,6 +31,7 @@ SHARES = (1.0, 0.7, 0.5)
 @dataclass(frozen=True)
 class Tallies:
     located: Tally
+    held: Tally
     contained: Tally
     clean: Tally
 
@@ -72,14 +73,14 @@ def pytorch_run(
         if not channels_last:
             return dumps.pytorch_dump(faulty, x, as_stored=False)
         last = torch.channels_last
-        faulty = faulty.to(memory_format=last)  # type: ignore[call-overload]
+        faulty = faulty.to(memory_format=last)
         return dumps.pytorch_dump(faulty, x.contiguous(memory_format=last), as_stored=True)
 
     return run
 
 
 def judge(
-    case: dict, faults: Faults, model: onnx.ModelProto, row: str, name: str, tallies: Tallies
+    case: CaseReport, faults: Faults, model: onnx.ModelProto, row: str, name: str, tallies: Tallies
 ) -> bool:
     position = {node.name: i for i, node in enumerate(model.graph.node)}
     found = case.get("divergences", [])
@@ -89,6 +90,7 @@ def judge(
         holders = [d for d in found if node in d["nodes"]]
         hits.append(any(abs(position[d["node"]] - position[node]) <= NEAR for d in holders))
         tallies.located.record(row, hits[-1], f"{node} in {said}")
+        tallies.held.record(row, bool(holders), f"{node} in {name}: {case['message']}")
         tallies.contained.record(row, any(len(d["nodes"]) <= NEAR for d in holders), "")
     invented = [d for d in found if not any(node in d["nodes"] for node, _ in faults)]
     clean = not invented and (bool(faults) or case["verdict"] == "pass")
@@ -133,11 +135,12 @@ def main() -> int:
     parser = argument_parser(__doc__, count=1)
     parser.add_argument("folders", type=Path, nargs="+", help="case folders, such as the zoo's")
     options = parser.parse_args()
-    tallies = Tallies(Tally(), Tally(), Tally())
+    tallies = Tallies(Tally(), Tally(), Tally(), Tally())
     with workspace(options.keep) as root:
         for folder in options.folders:
             verify(options.convcheck, folder, root, options.count, options.seed, tallies)
     located = tallies.located.report(f"Faults in a stretch, within {NEAR} nodes of its node", 0.99)
+    tallies.held.report("Faults in a stretch of any length")
     tallies.contained.misses.clear()
     tallies.contained.report(f"Faults in a stretch of at most {NEAR} nodes")
     return not (tallies.clean.report("Runs with nothing invented") and located)

@@ -123,11 +123,14 @@ static bool word_divergence(Scope *scope, const Graph *graph, const Parting *par
         describe_difference(&differences->items[i], &text);
     if (differences->count > DIFFERENCES_SHOWN)
         text_add(&text, " And %zu more.", differences->count - DIFFERENCES_SHOWN);
+    if (parting->unseen)
+        text_add(&text, " On these inputs, that changes the values by no more than rounding.");
     if (!text.length && judged->remark && judged->output_count && judged->outputs->judged)
         text_add(&text, "%.*s", first_sentence(judged->remark), judged->remark);
+    describe_hidden(graph, &parting->hidden, &text);
     divergence->node = text_copy(scope, likeliest_node(graph, parting, differences, judged));
     divergence->tensor = text_copy(scope, parting->layer.tensor);
-    divergence->error = parting->layer.local_error;
+    divergence->error = parting->unseen ? NAN : parting->layer.local_error;
     if (judged->output_count)
         divergence->output = *judged->outputs;
     divergence->output.name = divergence->tensor;
@@ -153,7 +156,8 @@ static bool record_divergences(Scope *scope, const Case *test_case, const Locate
         Divergence *divergence = &trace->divergences[trace->divergence_count++];
         CaseResult judged = {0};
         ok =
-            (i >= MOST_DIAGNOSED || judge_stretch(scope, located, parting, deadline, &judged)) &&
+            (i >= MOST_DIAGNOSED || parting->unseen ||
+             judge_stretch(scope, located, parting, deadline, &judged)) &&
             adopt_explanations(scope, &judged, divergence, result) &&
             word_divergence(scope, test_case->graph, parting, &differences[i], &judged, divergence);
     }

@@ -19,6 +19,7 @@ void conclude_from_trace(const Graph *graph, const Located *located, Text *messa
 // In trace_wording.c. Each adds sentences.
 void describe_difference(const Difference *difference, Text *text);
 void describe_loss(const Graph *graph, const Matched *layer, Text *text);
+void describe_hidden(const Graph *graph, const Indices *nodes, Text *text);
 void describe_narrowing(const Graph *graph, const Located *located, Text *text);
 
 #endif

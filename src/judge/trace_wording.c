@@ -85,6 +85,17 @@ void describe_loss(const Graph *graph, const Matched *layer, Text *text) {
                  loss->step, loss->spread);
 }
 
+void describe_hidden(const Graph *graph, const Indices *nodes, Text *text) {
+    if (!nodes->count)
+        return;
+    text_separate(text, " ");
+    text_add(text, "It could hide another fault in %s", graph->nodes[*nodes->items].name);
+    if (nodes->count > 1)
+        text_add(text, " or %zu more up to %s", nodes->count - 1,
+                 graph->nodes[nodes->items[nodes->count - 1]].name);
+    text_add(text, ".");
+}
+
 // Of the outputs, the one that is farthest off.
 static void describe_final_error(const Graph *graph, const Located *located, Text *text) {
     const Matched *worst = NULL;

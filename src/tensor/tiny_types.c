@@ -36,6 +36,10 @@ int tiny_type_bits(DType type) {
     return find(type) ? find(type)->bits : 0;
 }
 
+bool tiny_type_is_integer(DType type) {
+    return find(type) && !find(type)->exponent_bits;
+}
+
 static double value_of(const TinyType *type, int code) {
     int range = 1 << (type->bits - type->is_signed), magnitude = code % range;
     bool negative = code >= range;

@@ -8,6 +8,8 @@
 // 0 for any other type.
 int tiny_type_bits(DType type);
 
+bool tiny_type_is_integer(DType type);
+
 // Gives the tensor its data from packed bytes, whose low bits come first.
 bool tiny_type_widen(Scope *scope, const uint8_t *packed, Tensor *tensor);
 

@@ -274,6 +274,71 @@ static void a_single_value_clears_nothing(void **state) {
     assert_stretches(*state, &result, "conv relu tanh");
 }
 
+// The Relu after the first conv gives only zeros in its first channel, whatever `bias` is.
+static Network dead_network(Scope *scope, double bias) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x",
+                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 4, 4)));
+    int w = network_weights(&net, "w", DTYPE_FLOAT32, SHAPE(8, 4, 1, 1));
+    int b = network_weights(&net, "b", DTYPE_FLOAT32, SHAPE(8));
+    values_of(net.graph->values[b].declared)[0] = bias;
+    x = PLAIN_NODE(&net, "relu", "Relu", INPUTS(PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, w, b))));
+    w = network_weights(&net, "v", DTYPE_FLOAT32, SHAPE(4, 8, 1, 1));
+    network_output(&net, PLAIN_NODE(&net, "last", "Conv", INPUTS(x, w)));
+    return net;
+}
+
+static void a_fault_that_goes_no_further_is_found(void **state) {
+    Network model = dead_network(*state, -10), other = dead_network(*state, -12);
+    trace_against(&model, &other, "Conv");
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv");
+}
+
+// Four convs in a row, with a skip from the first to the end. The first and the last get `factor`.
+static Network skipping_network(Scope *scope, double factor) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x",
+                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5)));
+    int skip = ABSENT;
+    for (int i = 0; i < 4; i++) {
+        int w =
+            network_weights(&net, text_format(scope, "w%d", i), DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
+        values_of(net.graph->values[w].declared)[3] *= i % 3 ? 1 : factor;
+        x = PLAIN_NODE(&net, text_format(scope, "conv%d", i), "Conv", INPUTS(x, w));
+        skip = i ? skip : x;
+    }
+    network_output(&net, PLAIN_NODE(&net, "add", "Add", INPUTS(x, skip)));
+    return net;
+}
+
+static void a_fault_that_another_may_hide_is_mentioned(void **state) {
+    Network model = skipping_network(*state, 1), other = skipping_network(*state, 2);
+    Trace *trace = trace_against(&model, &other, "Conv");
+    trace->items++; // only the two in the middle
+    trace->count = 2;
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0 conv1");
+    assert_contains(result.message, "It could hide another fault in conv3.");
+}
+
+// The other side moves a scale from conv1 to conv2, behind a fault in conv0.
+static void a_detour_behind_a_fault_is_no_divergence(void **state) {
+    Network model = skipping_network(*state, 1), other = skipping_network(*state, 1);
+    for (size_t i = 0; i < 3; i++) {
+        Tensor weights = other.graph->values[other.graph->nodes[i].inputs[1]].declared;
+        for (size_t j = 0; j < (i ? 16 : 4); j++)
+            values_of(weights)[j] *= i == 0 ? -1 : i == 1 ? 1.25 : 0.8;
+    }
+    Trace *trace = trace_against(&model, &other, NULL);
+    for (size_t i = 0; i < trace->count; i++) {
+        const Node *node = &model.graph->nodes[trace->count - 1 - i];
+        trace->items[i].name = model.graph->values[node->outputs[0]].name;
+    }
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0");
+}
+
 static CaseResult diff(Network *first, Network *second) {
     JudgeOptions options = judge_defaults();
     CaseResult result;
@@ -384,6 +449,9 @@ int main(void) {
         SCOPED_TEST(a_transpose_is_not_taken_for_a_layout),
         SCOPED_TEST(a_single_value_clears_nothing),
         SCOPED_TEST(diff_finds_a_constant_clamped_at_the_end_of_the_range),
+        SCOPED_TEST(a_fault_that_goes_no_further_is_found),
+        SCOPED_TEST(a_fault_that_another_may_hide_is_mentioned),
+        SCOPED_TEST(a_detour_behind_a_fault_is_no_divergence),
         SCOPED_TEST(diff_says_what_changed),
         SCOPED_TEST(diff_tells_rounding_from_loss),
     };

@@ -4,6 +4,7 @@
 #include "commands/case_choice.h"
 #include "commands/diff/ends.h"
 #include "commands/diff/order.h"
+#include "diagnose/trace/locate.h"
 #include "diagnose/trace/model_trace.h"
 #include "formats/onnx/onnx.h"
 #include "graph/evaluate.h"
@@ -46,6 +47,26 @@ static bool note_seeded(Scope *scope, CaseResult *result) {
     return result_add_finding(scope, result, "seeded-inputs", LEVEL_NOTE, "", message.text);
 }
 
+static bool has_half_weights(const Graph *graph) {
+    for (size_t i = 0; i < graph->value_count; i++)
+        if (graph->values[i].initializer && is_half(graph->values[i].declared.type))
+            return true;
+    return false;
+}
+
+// Only the judged side's rounding can be told from a fault, so that is the narrower one.
+static bool is_narrower(const Graph *graph, const Graph *than) {
+    return !is_quantized(than) &&
+           (is_quantized(graph) || (has_half_weights(graph) && !has_half_weights(than)));
+}
+
+static bool note_exchange(Scope *scope, const Graph *first, CaseResult *result) {
+    result->trace.summary = text_format(
+        scope, "The first model, %s, is the narrower, so it was held against the second. %s",
+        first->file, result->trace.summary ? result->trace.summary : "");
+    return result->trace.summary != NULL;
+}
+
 bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
                  const JudgeOptions *options, CaseResult *result) {
     Scope scratch = scope_open(scope->context);
@@ -55,16 +76,26 @@ bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t 
     const int *paired = NULL;
     bool seeded = false;
     any_model.all = true;
+    bool exchanged =
+        is_narrower(first->graph, second) && first->graph->output_count == second->output_count;
     // Surveyed once before inputs are made up, which could take long, and once with their shapes.
-    bool ok = (judged.graph = graph_with_late_weights(&scratch, second)) &&
-              survey_first(&scratch, &expected, &survey) &&
-              share_inputs(&scratch, seed, &expected, &judged, &seeded) &&
-              (paired = pair_outputs(&scratch, first->graph, second)) &&
-              survey_first(&scratch, &expected, &survey) &&
-              store_outputs(&scratch, &expected, paired, &judged) &&
-              (judged.trace = trace_of_model(&scratch, first->graph, &survey, &expected.inputs)) &&
-              judge_case(scope, &judged, &any_model, result) &&
-              (!seeded || note_seeded(scope, result));
+    bool ok = survey_first(&scratch, &expected, &survey) &&
+              share_inputs(&scratch, seed, &expected, &judged, &seeded);
+    if (exchanged) {
+        Bindings inputs = judged.inputs;
+        judged.graph = expected.graph;
+        judged.inputs = expected.inputs;
+        expected.graph = second;
+        expected.inputs = inputs;
+    }
+    ok = ok && (judged.graph = graph_with_late_weights(&scratch, judged.graph)) &&
+         (paired = pair_outputs(&scratch, expected.graph, judged.graph)) &&
+         survey_first(&scratch, &expected, &survey) &&
+         store_outputs(&scratch, &expected, paired, &judged) &&
+         (judged.trace = trace_of_model(&scratch, expected.graph, &survey, &expected.inputs)) &&
+         judge_case(scope, &judged, &any_model, result) &&
+         (!exchanged || note_exchange(scope, first->graph, result)) &&
+         (!seeded || note_seeded(scope, result));
     scope_close(&scratch);
     return ok;
 }

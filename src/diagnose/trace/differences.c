@@ -1,23 +1,10 @@
 #include "diagnose/trace/differences.h"
 
+#include "diagnose/trace/attributes.h"
 #include "diagnose/trace/tracer.h"
-#include "graph/evaluate.h"
-
-#include <math.h>
-
-// Folding rounds a constant a few times.
-static const double CONSTANT_ROUNDINGS = 4;
 
 // How far ahead a node's counterpart is looked for.
 enum { LOOKAHEAD = 8 };
-
-// One model's part.
-typedef struct {
-    const Cutter *cutter;
-    const Schedule *schedule;
-    const bool *constant; // optional: for each value, whether it came out so
-    Indices nodes;
-} Part;
 
 static bool is_one_of(const Node *node, const char *const *ops) {
     while (*ops && !text_equal(node->op, *ops))
@@ -25,30 +12,70 @@ static bool is_one_of(const Node *node, const char *const *ops) {
     return *ops != NULL;
 }
 
+// The constant by which a dynamic quantizer's scale is multiplied there, or ABSENT.
+static int weight_scale(const ModelPart *part, const Node *node) {
+    const Graph *graph = part->cutter->graph;
+    int first = node_input(node, 0), second = node_input(node, 1);
+    return node_is(node, "Mul") && first != ABSENT && second != ABSENT &&
+                   graph_made_by(graph, first, "DynamicQuantizeLinear") != ABSENT &&
+                   !part->schedule->values[second].from_data
+               ? second
+               : ABSENT;
+}
+
+// Whether the node helps to turn an integer product back into floats: it joins the scales, applies
+// them, or adds the bias.
+static bool rescales(const ModelPart *part, const Node *node) {
+    const Graph *graph = part->cutter->graph;
+    int first = node_input(node, 0), second = node_input(node, 1);
+    if (first == ABSENT || second == ABSENT)
+        return false;
+    bool adds = node_is(node, "Add") && !part->schedule->values[second].from_data;
+    int before = graph_made_by(graph, adds ? first : second, "Mul");
+    if (adds)
+        return before != ABSENT && rescales(part, &graph->nodes[before]);
+    return weight_scale(part, node) != ABSENT ||
+           (node_is(node, "Mul") && before != ABSENT &&
+            weight_scale(part, &graph->nodes[before]) != ABSENT);
+}
+
 // Leaves out the nodes that conversions add and remove freely.
-static bool list_nodes(Scope *scope, const Indices *all, Part *part) {
-    static const char *const PLUMBING[] = {
-        "Cast", "CastLike", "Identity", "Dropout", "QuantizeLinear", "DequantizeLinear", NULL};
+static bool list_nodes(Scope *scope, const Indices *all, ModelPart *part) {
+    static const char *const PLUMBING[] = {"Cast",
+                                           "CastLike",
+                                           "Identity",
+                                           "Dropout",
+                                           "QuantizeLinear",
+                                           "DequantizeLinear",
+                                           "DynamicQuantizeLinear",
+                                           NULL};
+    size_t scales = 0;
     part->nodes = (Indices){0};
+    part->scale = ABSENT;
     for (size_t i = 0; i < all->count; i++) {
         const Node *node = &part->cutter->graph->nodes[all->items[i]];
+        if (weight_scale(part, node) != ABSENT)
+            part->scale = scales++ ? ABSENT : weight_scale(part, node);
         if (node->outputs[0] != ABSENT && part->schedule->values[node->outputs[0]].from_data &&
-            !is_one_of(node, PLUMBING) && !(part->constant && part->constant[node->outputs[0]]) &&
+            !is_one_of(node, PLUMBING) && !rescales(part, node) &&
+            !(part->constant && part->constant[node->outputs[0]]) &&
             !indices_add(scope, &part->nodes, all->items[i]))
             return false;
     }
     return true;
 }
 
-static const Node *node_at(const Part *part, size_t position) {
+static const Node *node_at(const ModelPart *part, size_t position) {
     return position < part->nodes.count ? &part->cutter->graph->nodes[part->nodes.items[position]]
                                         : NULL;
 }
 
-// QLinearConv and FusedConv are a Conv too.
+// QLinearConv, ConvInteger and FusedConv are a Conv too.
 static bool correspond(const Node *ours, const Node *theirs) {
     return ours && theirs &&
            (text_equal(ours->op, theirs->op) ||
+            (node_is(ours, "ConvInteger") && node_is(theirs, "Conv")) ||
+            (node_is(ours, "MatMulInteger") && node_is(theirs, "MatMul")) ||
             ((*ours->domain || has_flag(operator_find(ours), OP_QUANTIZES)) &&
              text_ends_with(ours->op, theirs->op)));
 }
@@ -60,31 +87,6 @@ static bool add(Scope *scope, Differences *differences, Difference difference) {
     return added != NULL;
 }
 
-// Whether leaving the attribute out surely says the same. Where that is not known, it may not.
-static bool is_default(const Attribute *attribute) {
-    const char *name = attribute->name;
-    int64_t usual =
-        text_equal(name, "strides") || text_equal(name, "dilations") || text_equal(name, "group");
-    if (attribute->type == ATTRIBUTE_STRING)
-        return text_equal(attribute->strings[0], "NOTSET");
-    bool same = attribute->type == ATTRIBUTE_INT || attribute->type == ATTRIBUTE_INTS;
-    for (size_t i = 0; same && i < attribute->count; i++)
-        same = attribute->ints[i] == usual;
-    return same || text_equal(name, "kernel_shape");
-}
-
-static bool attributes_equal(const Attribute *a, const Attribute *b) {
-    if (!a || !b)
-        return is_default(a ? a : b);
-    bool same = a->type == b->type && a->count == b->count;
-    for (size_t i = 0; same && i < a->count; i++)
-        same = a->ints      ? a->ints[i] == b->ints[i]
-               : a->floats  ? a->floats[i] == b->floats[i]
-               : a->strings ? text_equal(a->strings[i], b->strings[i])
-                            : true;
-    return same;
-}
-
 static bool compare_attributes(Scope *scope, const Node *ours, const Node *theirs,
                                Differences *differences) {
     bool alike = text_equal(ours->op, theirs->op), ok = true;
@@ -93,77 +95,57 @@ static bool compare_attributes(Scope *scope, const Node *ours, const Node *their
         const char *name =
             (is_ours ? ours->attributes[i] : theirs->attributes[i - ours->attribute_count]).name;
         const Attribute *a = node_attribute(ours, name), *b = node_attribute(theirs, name);
-        if ((is_ours || !a) && (alike || b) && !attributes_equal(a, b))
+        if ((is_ours || !a) && (alike || b) && !attributes_equal(theirs->op, a, b))
             ok = add(scope, differences,
                      (Difference){DIFFERENCE_ATTRIBUTE, ours, theirs, a, .their_attribute = b});
     }
     return ok;
 }
 
-// Leaves the tensor without data if the value is no constant, or is rounded to levels.
-static bool read_constant(Scope *scope, const Part *part, int value, Tensor *tensor) {
-    const Graph *graph = part->cutter->graph;
-    Excerpt excerpt;
-    *tensor = (Tensor){0};
-    if (value == ABSENT || part->schedule->values[value].from_data ||
-        graph_made_by(graph, value, "DequantizeLinear") != ABSENT)
-        return true;
-    if (!excerpt_cut(scope, part->cutter, &(Indices){1, &value}, &excerpt) ||
-        !graph_evaluate_some(scope, &excerpt.graph, &(Bindings){0}, (EvaluationOptions){0},
-                             &excerpt.ends))
-        return false;
-    *tensor = excerpt.ends.items->tensor;
-    return true;
+static bool is_constant(const ModelPart *part, int value) {
+    return value != ABSENT && !part->schedule->values[value].from_data;
 }
 
-static void compare_values(const Tensor *ours, const Tensor *theirs,
-                           ConstantDifference *difference) {
-    DType narrower =
-        dtype_roundoff(ours->type) > dtype_roundoff(theirs->type) ? ours->type : theirs->type;
-    double worst = -1;
-    for (size_t i = 0, count = tensor_count(ours); i < count; i++) {
-        double a = tensor_at(ours, i), b = tensor_at(theirs, i), error = distance(a, b);
-        if (error <= CONSTANT_ROUNDINGS *
-                         (dtype_roundoff(narrower) * fabs(a) + dtype_tiniest(narrower)) &&
-            isfinite(error))
-            continue;
-        bool clamped =
-            fabs(b) > fabs(a) && (!difference->differing || fabs(a) == difference->clamp);
-        difference->clamp = clamped ? fabs(a) : 0;
-        difference->differing++;
-        if (error > worst) {
-            worst = error;
-            difference->our_worst = a;
-            difference->their_worst = b;
-        }
-    }
-}
-
-static bool compare_constant(Scope *scope, const Part parts[2], Difference difference,
-                             size_t position, Differences *differences) {
-    int ours = node_input(difference.ours, position),
-        theirs = node_input(difference.theirs, position);
-    Scope scratch = scope_open(scope->context);
-    Tensor a, b;
+static bool compare_constant(Scope *scope, const ModelPart parts[2], Difference difference,
+                             Constant ours, Constant theirs, Differences *differences) {
     ConstantDifference *constant = &difference.constant;
-    *constant = (ConstantDifference){
-        ours == ABSENT ? NULL : parts[0].cutter->graph->values[ours].name,
-        ours == ABSENT ? NULL : &parts[0].cutter->surveyed[ours],
-        .theirs = theirs == ABSENT ? NULL : &parts[1].cutter->surveyed[theirs]};
-    bool ok = read_constant(&scratch, &parts[0], ours, &a) &&
-              read_constant(&scratch, &parts[1], theirs, &b);
-    bool differs = ok && ((a.data && theirs == ABSENT) || (b.data && ours == ABSENT));
-    if (ok && a.data && b.data) {
-        differs = tensor_count(&a) != tensor_count(&b);
-        if (!differs)
-            compare_values(&a, &b, constant);
-    }
-    scope_close(&scratch);
-    return ok && (!(differs || constant->differing) || add(scope, differences, difference));
+    if (ours.value != ABSENT)
+        *constant = (ConstantDifference){ours.cutter->graph->values[ours.value].name,
+                                         .ours = &ours.cutter->surveyed[ours.value]};
+    constant->theirs = theirs.value == ABSENT ? NULL : &theirs.cutter->surveyed[theirs.value];
+    bool a = is_constant(&parts[0], ours.value), b = is_constant(&parts[1], theirs.value);
+    bool differs =
+        (a && !constant->theirs) || (b && !constant->ours) ||
+        (a && b && shape_count(&constant->ours->shape) != shape_count(&constant->theirs->shape));
+    return (differs || !a || !b || constants_compare(scope, &ours, &theirs, constant)) &&
+           (!(differs || constant->differing) || add(scope, differences, difference));
+}
+
+// Of a conv under another name, only the weights are compared, and only where their scale is known.
+static bool compare_constants(Scope *scope, const ModelPart parts[2], Difference pair,
+                              Differences *differences) {
+    const Node *ours = pair.ours, *theirs = pair.theirs;
+    bool ok = true, alike = text_equal(ours->op, theirs->op);
+    for (size_t i = 0; ok && alike && (i < ours->input_count || i < theirs->input_count); i++)
+        ok = compare_constant(scope, parts, pair, constant_at(parts[0].cutter, node_input(ours, i)),
+                              constant_at(parts[1].cutter, node_input(theirs, i)), differences);
+    if (alike || !node_is(theirs, "Conv"))
+        return ok;
+    Constant weights = constant_at(parts[0].cutter, node_input(ours, 1));
+    if (node_is(ours, "QLinearConv"))
+        weights = (Constant){parts[0].cutter, node_input(ours, 3), node_input(ours, 4),
+                             .zero = node_input(ours, 5)};
+    else if (node_is(ours, "ConvInteger") && parts[0].scale != ABSENT)
+        weights = (Constant){parts[0].cutter, node_input(ours, 1), parts[0].scale,
+                             .zero = node_input(ours, 3)};
+    else if (!text_equal(ours->op, "FusedConv"))
+        return true;
+    return compare_constant(scope, parts, pair, weights,
+                            constant_at(parts[1].cutter, node_input(theirs, 1)), differences);
 }
 
 // Appends the nodes without a counterpart to `lone`, and the pairs to `pairs`.
-static bool align(Scope *scope, const Part parts[2], Differences *pairs, Differences *lone) {
+static bool align(Scope *scope, const ModelPart parts[2], Differences *pairs, Differences *lone) {
     bool ok = true;
     for (size_t i = 0, j = 0; ok && (i < parts[0].nodes.count || j < parts[1].nodes.count);) {
         Difference difference = {DIFFERENCE_NODE, node_at(&parts[0], i),
@@ -183,7 +165,7 @@ static bool align(Scope *scope, const Part parts[2], Differences *pairs, Differe
 }
 
 // A node that is gone may have been folded or fused into another, whose constants then differ.
-static bool compare_parts(Scope *scope, const Part parts[2], Differences *differences) {
+static bool compare_parts(Scope *scope, const ModelPart parts[2], Differences *differences) {
     static const char *const FOLDED[] = {
         "BatchNormalization", "Mul", "Add", "Sub", "Div", "Pad", NULL};
     Differences pairs = {0}, lone = {0};
@@ -195,13 +177,9 @@ static bool compare_parts(Scope *scope, const Part parts[2], Differences *differ
     }
     for (size_t i = 0; ok && i < pairs.count; i++) {
         Difference pair = pairs.items[i];
-        size_t inputs =
-            (size_t)max_i64((int64_t)pair.ours->input_count, (int64_t)pair.theirs->input_count);
         pair.kind = DIFFERENCE_CONSTANT;
-        ok = compare_attributes(scope, pair.ours, pair.theirs, differences);
-        for (size_t j = 0;
-             ok && !folded && text_equal(pair.ours->op, pair.theirs->op) && j < inputs; j++)
-            ok = compare_constant(scope, parts, pair, j, differences);
+        ok = compare_attributes(scope, pair.ours, pair.theirs, differences) &&
+             (folded || compare_constants(scope, parts, pair, differences));
     }
     for (size_t i = 0; ok && i < lone.count; i++)
         ok = add(scope, differences, lone.items[i]);
@@ -219,33 +197,51 @@ static int item_at(const Located *located, const Parting *parting) {
     return parting->layer.item;
 }
 
-Differences *differences_find(Scope *scope, const Located *located) {
+bool sides_prepare(Scope *scope, const Located *located, Sides *sides) {
     const Tracer *tracer = located->tracer;
     const Trace *trace = tracer->test_case->trace;
     const Graph *other = trace->model;
-    Differences *differences = scope_alloc(scope, located->parting_count, sizeof *differences);
     bool *matched = scope_alloc(scope, other->value_count, sizeof *matched);
-    bool *constant = scope_alloc(scope, other->value_count, sizeof *constant);
-    Cutter cutter = {other, trace->surveyed, is_marked, .state = matched};
-    Schedule schedule;
-    Part parts[] = {{&tracer->cutter, .schedule = &tracer->schedule},
-                    {&cutter, &schedule, .constant = constant}};
-    bool ok = differences && matched && constant && cutter_prepare(scope, &cutter) &&
-              schedule_make(scope, other, &(Bindings){0}, &(Bindings){0}, false, &schedule);
+    *sides = (Sides){tracer,
+                     {other, trace->surveyed, is_marked, .state = matched},
+                     .parts = {{&tracer->cutter, .schedule = &tracer->schedule},
+                               {&sides->cutter, .schedule = &sides->schedule}}};
+    for (size_t i = 0; matched && i < located->layer_count; i++)
+        matched[trace->items[located->layers[i].item].value] |=
+            tracer->entries[located->layers[i].item].original == ABSENT;
+    return matched && cutter_prepare(scope, &sides->cutter) &&
+           schedule_make(scope, other, &(Bindings){0}, &(Bindings){0}, false, &sides->schedule);
+}
+
+bool sides_compare(Scope *scope, Sides *sides, const Indices *nodes, int item,
+                   Differences *differences) {
+    Excerpt excerpt;
+    return excerpt_cut(scope, &sides->cutter,
+                       &(Indices){1, &sides->tracer->test_case->trace->items[item].value},
+                       &excerpt) &&
+           list_nodes(scope, nodes, &sides->parts[0]) &&
+           list_nodes(scope, &excerpt.nodes, &sides->parts[1]) &&
+           compare_parts(scope, sides->parts, differences);
+}
+
+Differences *differences_find(Scope *scope, const Located *located) {
+    const Tracer *tracer = located->tracer;
+    const Trace *trace = tracer->test_case->trace;
+    Differences *differences = scope_alloc(scope, located->parting_count, sizeof *differences);
+    bool *constant = scope_alloc(scope, trace->model->value_count, sizeof *constant);
+    Sides sides;
+    bool ok = differences && constant && sides_prepare(scope, located, &sides);
+    sides.parts[1].constant = constant;
     for (size_t i = 0; ok && i < trace->count; i++)
         constant[trace->items[i].value] =
             tracer->entries[i].constant && tracer->entries[i].sketch.count > 1;
-    for (size_t i = 0; ok && i < located->layer_count; i++)
-        matched[trace->items[located->layers[i].item].value] |=
-            tracer->entries[located->layers[i].item].original == ABSENT;
     for (size_t i = 0; ok && i < located->parting_count; i++) {
-        int item = item_at(located, &located->partings[i]);
-        Excerpt excerpt;
-        ok = item == ABSENT || located->partings[i].layer.loss.kind ||
-             (excerpt_cut(scope, &cutter, &(Indices){1, &trace->items[item].value}, &excerpt) &&
-              list_nodes(scope, &located->partings[i].nodes, &parts[0]) &&
-              list_nodes(scope, &excerpt.nodes, &parts[1]) &&
-              compare_parts(scope, parts, &differences[i]));
+        const Parting *parting = &located->partings[i];
+        int item = item_at(located, parting);
+        ok = parting->unseen
+                 ? add(scope, &differences[i], *parting->unseen)
+                 : item == ABSENT || parting->layer.loss.kind ||
+                       sides_compare(scope, &sides, &parting->nodes, item, &differences[i]);
     }
     return ok ? differences : NULL;
 }

@@ -2,20 +2,13 @@
 #ifndef CONVCHECK_DIAGNOSE_TRACE_DIFFERENCES_H
 #define CONVCHECK_DIAGNOSE_TRACE_DIFFERENCES_H
 
+#include "diagnose/trace/constants.h"
 #include "diagnose/trace/locate.h"
+#include "graph/evaluation.h"
 
 typedef enum { DIFFERENCE_ATTRIBUTE, DIFFERENCE_CONSTANT, DIFFERENCE_NODE } DifferenceKind;
 
-// One input of two nodes that stand for each other.
-typedef struct {
-    const char *name;            // ours, if we have it
-    const Tensor *ours, *theirs; // without data; NULL where it is absent
-    size_t differing;            // elements, beyond the rounding of either type
-    double our_worst, their_worst;
-    double clamp; // the one magnitude of all our differing elements, if theirs are larger; or 0
-} ConstantDifference;
-
-typedef struct {
+typedef struct Difference {
     DifferenceKind kind;
     const Node *ours, *theirs;                        // DIFFERENCE_NODE: one may be NULL
     const Attribute *our_attribute, *their_attribute; // one may be NULL
@@ -27,6 +20,29 @@ typedef struct {
     size_t count;
     Difference *items;
 } Differences;
+
+// One model's part.
+typedef struct {
+    const Cutter *cutter;
+    const Schedule *schedule;
+    const bool *constant; // optional: for each value, whether it came out so
+    Indices nodes;
+    int scale; // of the weights of its one integer product, or ABSENT
+} ModelPart;
+
+// Both models, each cut at its matches. It must stay in place.
+typedef struct {
+    const Tracer *tracer;
+    Cutter cutter;
+    Schedule schedule;
+    ModelPart parts[2];
+} Sides;
+
+bool sides_prepare(Scope *scope, const Located *located, Sides *sides);
+
+// Our nodes against the stretch that makes the trace's item.
+bool sides_compare(Scope *scope, Sides *sides, const Indices *nodes, int item,
+                   Differences *differences);
 
 // For a trace of a model: gives the differences of each parting.
 Differences *differences_find(Scope *scope, const Located *located);

@@ -34,9 +34,10 @@ static bool find_draw(Tracer *tracer, int value, int *best) {
         }
     for (; first < end && most != EVIDENCE_STRONG; first++) {
         const Entry *entry = tracer->sorted[first];
-        Guess guess = {value, (int)(entry - tracer->entries), LAYOUT_SAME, 0};
+        Guess guess = {value, (int)(entry - tracer->entries), .layout = LAYOUT_SAME};
         Evidence evidence = EVIDENCE_NONE;
-        if (entry->value == ABSENT && !entry->constant && !walk_from(tracer, &guess, REACH, &evidence))
+        if (entry->value == ABSENT && !entry->constant &&
+            !walk_from(tracer, &guess, REACH, &evidence))
             return false;
         *best = evidence > most ? guess.entry : evidence && evidence == most ? ABSENT : *best;
         most = evidence > most ? evidence : most;
@@ -47,19 +48,24 @@ static bool find_draw(Tracer *tracer, int value, int *best) {
 int open_draw(const Case *test_case, size_t index) {
     const Node *node = &test_case->graph->nodes[index];
     int value = node->output_count && !node->repeats ? node->outputs[0] : ABSENT;
-    return value != ABSENT && has_flag(operator_find(node), OP_RANDOM) && !bindings_find(&test_case->inputs, value) ? value : ABSENT;
+    return value != ABSENT && has_flag(operator_find(node), OP_RANDOM) &&
+                   !bindings_find(&test_case->inputs, value)
+               ? value
+               : ABSENT;
 }
 
 bool draws_find(Scope *scope, Tracer *tracer, Bindings *draws) {
     for (size_t index = 0; index < tracer->graph->node_count; index++) {
         int value = open_draw(tracer->test_case, index), entry = ABSENT;
-        if (value != ABSENT && !(learn_shape(tracer->scope, tracer, value) && find_draw(tracer, value, &entry)))
+        if (value != ABSENT &&
+            !(learn_shape(tracer->scope, tracer, value) && find_draw(tracer, value, &entry)))
             return false;
         if (entry == ABSENT)
             continue;
         Tensor tensor;
-        match_set(tracer, (Guess){value, entry, LAYOUT_SAME, 0});
-        if (!match_load(tracer->scope, tracer, value, &tensor) || !tensor_detach(scope, &tensor) || !bindings_add(scope, draws, value, &tensor))
+        match_set(tracer, (Guess){value, entry, .layout = LAYOUT_SAME});
+        if (!match_load(tracer->scope, tracer, value, &tensor) || !tensor_detach(scope, &tensor) ||
+            !bindings_add(scope, draws, value, &tensor))
             return false;
     }
     return true;

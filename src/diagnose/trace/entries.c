@@ -38,18 +38,18 @@ void entries_of_count(const Tracer *tracer, size_t count, size_t *first, size_t 
 }
 
 Guess entry_guess(const Tracer *tracer, int value, const Sketch *sketch, int entry) {
-    Guess best = {value, entry, LAYOUT_SAME, INFINITY};
+    Guess best = {value, entry, LAYOUT_SAME, .distance = INFINITY};
     const Sketch *theirs = &tracer->entries[entry].sketch;
     for (int layout = 0; sketch->count == theirs->count && layout < LAYOUT_COUNT; layout++) {
         double distance = sketch_distance(sketch, (Layout)layout, theirs);
         if (distance < best.distance)
-            best = (Guess){value, entry, (Layout)layout, distance};
+            best = (Guess){value, entry, (Layout)layout, .distance = distance};
     }
     return best;
 }
 
 Guess entries_nearest(const Tracer *tracer, int value, const Sketch *sketch) {
-    Guess best = {value, ABSENT, LAYOUT_SAME, INFINITY};
+    Guess best = {value, ABSENT, LAYOUT_SAME, .distance = INFINITY};
     size_t start = lower_bound(tracer, sketch->count, sketch->magnitude);
     for (size_t turn = 0; turn < (size_t)2 * NEIGHBOURS; turn++) {
         size_t position = turn % 2 ? start - 1 - turn / 2 : start + turn / 2; // may wrap

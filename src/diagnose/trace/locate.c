@@ -8,10 +8,6 @@ static bool has_tensor(const void *state, int value) {
     return tracer->spots[value].input || is_matched(tracer, value);
 }
 
-static bool is_half(DType type) {
-    return type == DTYPE_FLOAT16 || type == DTYPE_BFLOAT16;
-}
-
 static bool make_spots(Tracer *tracer) {
     const Graph *graph = tracer->graph;
     const Case *test_case = tracer->test_case;
@@ -105,36 +101,61 @@ static bool list_values(Tracer *tracer, bool (*chosen)(const Tracer *, int), Ind
 static bool settle(Scope *scope, Tracer *tracer, int value) {
     Spot *spot = &tracer->spots[value];
     Tensor theirs = {0};
-    return (spot->agreement == AGREEMENT_YES ||
-            stretch_judge(scope, tracer, value, NULL, &theirs)) &&
+    return stretch_judge(scope, tracer, value, NULL, &theirs) &&
            (spot->agreement != AGREEMENT_NO || drop_stray(scope, tracer, value)) &&
            (spot->measured || ((theirs.data || match_load(scope, tracer, value, &theirs)) &&
                                measure_so_far(scope, tracer, value, &theirs)));
 }
 
-// A stretch that shares a suspect node with an earlier one may only repeat its fault.
-static bool add_parting(Scope *scratch, Tracer *tracer, int value, bool *suspect,
+static bool settle_all(Tracer *tracer) {
+    Indices matched = {0};
+    bool ok = list_values(tracer, is_matched, &matched), detoured = false;
+    for (size_t i = 0; ok && i < matched.count; i++) {
+        Scope scratch = scope_open(tracer->scope->context);
+        ok = settle(&scratch, tracer, matched.items[i]) &&
+             drop_detour(&scratch, tracer, matched.items[i], &detoured);
+        scope_close(&scratch);
+    }
+    for (size_t i = 0; ok && detoured && i < matched.count; i++) {
+        Scope scratch = scope_open(tracer->scope->context);
+        Tensor theirs;
+        ok = !is_matched(tracer, matched.items[i]) ||
+             stretch_judge(&scratch, tracer, matched.items[i], NULL, &theirs);
+        scope_close(&scratch);
+    }
+    return ok && clear_anew(tracer);
+}
+
+// A stretch that shares a suspect node with an earlier one may only repeat its fault. `suspect`
+// has, for each such node, one more than the index of its parting.
+static bool add_parting(Scope *scratch, Tracer *tracer, int value, size_t *suspect,
                         Located *located) {
     const Spot *spot = &tracer->spots[value];
     Parting parting = {.layer = spot->layer};
     parting.layer.item = is_stored(tracer, spot->match.entry) ? ABSENT : spot->match.entry;
     Excerpt excerpt;
-    bool repeats = false;
+    size_t repeats = 0;
     if (!excerpt_cut(scratch, &tracer->cutter, &(Indices){1, &value}, &excerpt))
         return false;
     for (size_t i = 0; i < excerpt.nodes.count; i++) {
         int index = excerpt.nodes.items[i];
         const Node *node = &tracer->graph->nodes[index];
         bool from_data = node->outputs[0] == ABSENT || tracer->spots[node->outputs[0]].from_data;
-        repeats |= suspect[index];
+        repeats = suspect[index] ? suspect[index] : repeats;
         if (i + 1 < excerpt.nodes.count &&
             ((tracer->cleared[index] && !spot->layer.loss.kind) || !from_data))
             continue;
         if (!indices_add(tracer->scope, &parting.nodes, index))
             return false;
     }
-    for (size_t i = 0; i < parting.nodes.count; i++)
-        suspect[parting.nodes.items[i]] = true;
+    for (size_t i = 0; i < parting.nodes.count; i++) {
+        int index = parting.nodes.items[i];
+        if (repeats && !suspect[index] &&
+            has_flag(operator_find(&tracer->graph->nodes[index]), OP_MULTIPLIES) &&
+            !indices_add(tracer->scope, &located->partings[repeats - 1].hidden, index))
+            return false;
+        suspect[index] = repeats ? repeats : located->parting_count + 1;
+    }
     if (repeats)
         return true;
     Parting *added = APPEND(tracer->scope, located->partings, located->parting_count);
@@ -145,18 +166,17 @@ static bool add_parting(Scope *scratch, Tracer *tracer, int value, bool *suspect
 
 static bool find_partings(Tracer *tracer, Located *located) {
     Indices matched = {0};
-    bool *suspect = scope_alloc(tracer->scope, tracer->graph->node_count, sizeof *suspect);
-    bool ok = suspect && list_values(tracer, is_matched, &matched);
+    size_t *suspect = scope_alloc(tracer->scope, tracer->graph->node_count, sizeof *suspect);
+    bool ok = suspect && settle_all(tracer) && list_values(tracer, is_matched, &matched);
     size_t agreeing = 0;
     bool overflowed = false;
     for (size_t i = 0; ok && i < matched.count; i++) {
         int value = matched.items[i];
         Scope scratch = scope_open(tracer->scope->context);
         const Spot *spot = &tracer->spots[value];
-        ok = settle(&scratch, tracer, value);
         // Large values go on overflowing, as far as they stay large.
         bool overflows = spot->layer.loss.kind == LOSS_OVERFLOW;
-        if (ok && (overflows ? !overflowed : spot->agreement == AGREEMENT_NO))
+        if (overflows ? !overflowed : spot->agreement == AGREEMENT_NO)
             ok = add_parting(&scratch, tracer, value, suspect, located);
         overflowed |= overflows;
         agreeing +=
@@ -167,7 +187,7 @@ static bool find_partings(Tracer *tracer, Located *located) {
     return ok;
 }
 
-static int compare_layers(const void *first, const void *second, void *graph) {
+int compare_layers(const void *first, const void *second, void *graph) {
     const Matched *a = first, *b = second;
     const Value *values = ((const Graph *)graph)->values;
     int by_node = values[a->value].producer - values[b->value].producer;
@@ -232,7 +252,8 @@ static bool locate(Tracer *tracer, Located *located) {
     Indices unconfirmed = {0};
     if (!match_plainly(tracer) || !restart_plain(tracer) || !recover(tracer) ||
         !restart_plain(tracer) || !find_partings(tracer, located) ||
-        !list_layers(tracer, located) || !list_values(tracer, is_unconfirmed, &unconfirmed))
+        !list_layers(tracer, located) || !list_values(tracer, is_unconfirmed, &unconfirmed) ||
+        (test_case->trace->model && !add_unseen(tracer, located)))
         return false;
     located->quantization_rounds = tracer->quantization_rounds;
     located->narrower = tracer->quantization_rounds || tracer->narrowed;

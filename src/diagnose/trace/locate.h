@@ -36,7 +36,9 @@ typedef struct {
 
 typedef struct {
     Matched layer;
-    Indices nodes; // the shortest stretch that must hold the fault, in order
+    Indices nodes;  // the shortest stretch that must hold the fault, in order
+    Indices hidden; // the products of later stretches that differ too, but share one of `nodes`
+    const struct Difference *unseen; // optional: the values agree, but this is written differently
 } Parting;
 
 typedef struct {
@@ -52,6 +54,12 @@ typedef struct {
     size_t constant_count;    // the trace's tensors that hold one value
     int unconfirmed; // a value that nothing vouches for, though a tensor is left that could be it
 } Located;
+
+static inline bool is_half(DType type) {
+    return type == DTYPE_FLOAT16 || type == DTYPE_BFLOAT16;
+}
+
+bool is_quantized(const Graph *graph);
 
 // For a case with a trace. Fails with ERROR_INPUT, saying why, if no tensor has a place.
 bool trace_locate(Scope *scope, const Case *test_case, const Survey *survey,

@@ -4,6 +4,7 @@
 #include "diagnose/trace/tracer.h"
 #include "graph/evaluate.h"
 #include "graph/ops/vector.h"
+#include "tensor/tiny_types.h"
 
 #include <string.h>
 
@@ -14,8 +15,9 @@ static const double FLOAT_ERROR = 1e-5; // and this much more, for the steps don
 // fault, and so are steps that lose this share of its variation.
 static const double CLIPPED_SHARE = 0.1, ERASED_SHARE = 0.7;
 
-static bool holds_levels(DType type) {
-    return !dtype_is_float(type) && type != DTYPE_BOOL && dtype_size(type) && dtype_size(type) <= 2;
+bool holds_levels(DType type) {
+    return dtype_size(type) ? !dtype_is_float(type) && type != DTYPE_BOOL && dtype_size(type) <= 2
+                            : tiny_type_is_integer(type);
 }
 
 static bool reads_levels(const Node *node) {

@@ -11,9 +11,9 @@ enum { WINDOW = 48, FIRST_REACH = 6 };
 // Where nothing is similar, every tensor is tried in this many places.
 enum { BLIND_PLACES = 16 };
 
-// In distances: tensors that have something in common, that have most in common, and that differ
-// as little as by some other arithmetic.
-static const double RELATED = 1, SIMILAR = 0.5, NEARLY_EQUAL = 0.02;
+// In distances: tensors that have most in common, and that differ as little as by some other
+// arithmetic.
+static const double SIMILAR = 0.5, NEARLY_EQUAL = 0.02;
 
 // What each later place adds to a blind guess's distance, since a fault shows in the first.
 static const double LATER_PLACE = 0.03;

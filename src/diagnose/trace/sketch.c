@@ -59,7 +59,8 @@ bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, d
         for (size_t i = 0; i < sample_count(sketch); i++) {
             size_t theirs = count <= SAMPLES ? i : random_bits(&random) % count;
             size_t within = theirs % (rows * columns);
-            double value = tensor_at(tensor, theirs - within + within % rows * columns + within / rows);
+            double value =
+                tensor_at(tensor, theirs - within + within % rows * columns + within / rows);
             samples[i] = isfinite(value) ? (value - zero) * step : 0;
         }
         sketch->samples[layout] = samples;
@@ -84,9 +85,36 @@ double sketch_distance(const Sketch *ours, Layout layout, const Sketch *theirs) 
         errors += error * error;
         variation += deviation * deviation;
     }
-    double distance =
-        sqrt(errors / (variation > 0 ? variation : (double)count)) + magnitude_distance(ours, theirs);
+    double distance = sqrt(errors / (variation > 0 ? variation : (double)count)) +
+                      magnitude_distance(ours, theirs);
     return isnan(distance) ? INFINITY : distance;
+}
+
+static bool is_extreme(const double *samples, size_t count, double value) {
+    bool below = false, above = false;
+    for (size_t i = 0; i < count; i++) {
+        below |= samples[i] < value;
+        above |= samples[i] > value;
+    }
+    return !below || !above;
+}
+
+bool sketch_differs_in_few(const Sketch *ours, Layout layout, const Sketch *theirs) {
+    // Over the magnitude: what float32 sums differ by, and what no rounding reaches.
+    static const double EQUAL = 1e-5, APART = 1e-2;
+    static const double MOST = 0.75;
+    const double *a = ours->samples[layout], *b = theirs->samples[LAYOUT_SAME];
+    size_t count = sample_count(ours), equal = 0, varied = 0;
+    bool differs = false;
+    for (size_t i = 0; a && i < count; i++) {
+        if (is_extreme(a, count, a[i]) || is_extreme(b, count, b[i]))
+            continue;
+        double error = fabs(a[i] - b[i]);
+        varied++;
+        equal += error <= EQUAL * ours->magnitude;
+        differs |= error > APART * ours->magnitude;
+    }
+    return differs && equal >= FEW && (double)equal >= MOST * (double)varied;
 }
 
 static Shape squeezed(const Shape *shape, Layout layout) {

@@ -20,11 +20,17 @@ typedef struct {
 bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, double zero,
                  Sketch *sketch);
 
+// The distance below which two tensors have something in common.
+static const double RELATED = 1;
+
 // A lower bound of the next.
 double magnitude_distance(const Sketch *ours, const Sketch *theirs);
 
 // For equal counts: about the rms difference over the rms variation. Unrelated tensors have 1.4.
 double sketch_distance(const Sketch *ours, Layout layout, const Sketch *theirs);
+
+// Whether most values are equal, and some others differ in a way that no clamp explains.
+bool sketch_differs_in_few(const Sketch *ours, Layout layout, const Sketch *theirs);
 
 // Whether `theirs` is the shape `ours` in that layout, apart from axes of size 1.
 bool layout_fits(const Shape *ours, Layout layout, const Shape *theirs);

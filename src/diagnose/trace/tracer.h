@@ -20,6 +20,7 @@ typedef struct {
     int value, entry; // the entry may be ABSENT
     Layout layout;
     double distance;
+    bool sparse; // few values differ, so it is no other tensor: that would differ throughout
 } Guess;
 
 typedef enum { AGREEMENT_UNKNOWN, AGREEMENT_UNJUDGED, AGREEMENT_YES, AGREEMENT_NO } Agreement;
@@ -78,6 +79,18 @@ static inline bool stretch_agrees(const Tracer *tracer, int value) {
     return tracer->spots[value].agreement == AGREEMENT_YES;
 }
 
+static inline bool indices_have(const Indices *indices, int index) {
+    for (size_t i = 0; i < indices->count; i++)
+        if (indices->items[i] == index)
+            return true;
+    return false;
+}
+
+// locate.c
+
+// Orders two Matched as the graph does.
+int compare_layers(const void *first, const void *second, void *graph);
+
 // entries.c
 
 // Reads each tensor once, and gives the stored ones their places.
@@ -132,7 +145,7 @@ void cover_stretch(Tracer *tracer, const Stretch *stretch, const Survey *survey,
 
 // quantization.c
 
-bool is_quantized(const Graph *graph);
+bool holds_levels(DType type);
 
 // Closes the places that lie inside a quantized layer, and gives the others their steps.
 void spots_quantize(Tracer *tracer);
@@ -165,6 +178,17 @@ int open_draw(const Case *test_case, size_t index);
 
 // Adds those that the trace holds, with their data in `scope`.
 bool draws_find(Scope *scope, Tracer *tracer, Bindings *draws);
+
+// detours.c
+
+// For a measured value that differs: takes back the matches before it, if the model reaches it
+// without them. Other stretches that started there must then be judged anew.
+bool drop_detour(Scope *scope, Tracer *tracer, int value, bool *found);
+
+// unseen.c
+
+// For a trace of a model: adds a parting for each change that the values do not show.
+bool add_unseen(Tracer *tracer, Located *located);
 
 // recover.c
 

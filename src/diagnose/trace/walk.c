@@ -71,6 +71,10 @@ static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess gu
             guess.entry == spot->nearest.entry && guess.distance == spot->nearest.distance;
         spot->tried &= refuted;
         spot->nearest = guess;
+        // A fused node has tensors inside that are much like its output, and ties reorder indices.
+        spot->nearest.sparse =
+            guess.distance < RELATED && !*call->node->domain && computed->type != DTYPE_INT64 &&
+            sketch_differs_in_few(sketch, guess.layout, &tracer->entries[guess.entry].sketch);
         if (refuted || !is_close(tracer, &guess))
             return true;
         match_set(tracer, guess);
@@ -129,11 +133,12 @@ static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, 
     double error = 0;
     if (spot->reach && stretch_agrees(tracer, guess.value)) {
         // A sketch misses a fault in few elements, so a close guess is worth the whole tensor.
-        if (walk->guess->distance < SLIGHT && spot->layer.local_error > 0 &&
+        if ((walk->guess->sparse ||
+             (walk->guess->distance < SLIGHT && spot->layer.local_error > 0)) &&
             !try_value(call->scope, tracer, guess, computed, &agrees, &error))
             return false;
         if (guess.distance < BETTER_FIT * spot->match.distance ||
-            (agrees && error < BETTER_FIT * spot->layer.local_error))
+            (agrees && (walk->guess->sparse || error < BETTER_FIT * spot->layer.local_error)))
             walk->evidence = EVIDENCE_STRONG;
         return true;
     }

@@ -1,0 +1,197 @@
+// Changes between two models that their values do not show, and look-alikes that are none.
+#include "commands/diff/diff.h"
+#include "diagnose/trace/attributes.h"
+#include "support/network.h"
+
+#include <math.h>
+
+static const DType INT4 = (DType)22; // ONNX's number for it
+enum { CHANNELS = 8, WEIGHTS = CHANNELS * CHANNELS };
+
+typedef enum { FORM_FLOAT, FORM_HALF, FORM_QDQ, FORM_QLINEAR, FORM_INT4 } Form;
+
+typedef struct {
+    Form form;
+    double weight; // added to the one that reads the first channel, which is all zero
+    double limit;  // of a Clip in place of the Relu, or 0
+    double shift;  // added before a Softmax, or 0 for neither
+} Recipe;
+
+static const double STEP = 1.0 / 64; // of weights and activations alike
+
+static int filled(Network *net, DType type, Shape shape, double value) {
+    Tensor tensor = tensor_declare(type, shape);
+    double *values = tensor_alloc(net->scope, &tensor);
+    for (size_t i = 0; i < tensor_count(&tensor); i++)
+        values[i] = value;
+    return network_constant(net, text_format(net->scope, "c%zu", net->graph->value_count), tensor);
+}
+
+static int scalar(Network *net, DType type, double value) {
+    return filled(net, type, (Shape){0}, value);
+}
+
+static int add_conv(Network *net, const Recipe *recipe, DType type, int x) {
+    bool levels = recipe->form >= FORM_QDQ;
+    DType held = recipe->form == FORM_INT4 ? INT4 : levels ? DTYPE_INT8 : type;
+    double unit = held == INT4 ? 4 * STEP : STEP;
+    int w = filled(net, held, SHAPE(CHANNELS, CHANNELS, 1, 1), 0);
+    double *weights = values_of(net->graph->values[w].declared);
+    for (size_t i = 0; i < WEIGHTS; i++) {
+        double weight = 0.5 * cos((double)(i * i)) + (i ? 0 : recipe->weight);
+        weights[i] =
+            levels ? fmin(round(weight / unit), held == INT4 ? 7 : 127) : dtype_round(type, weight);
+    }
+    if (!levels)
+        return PLAIN_NODE(net, "conv", "Conv", INPUTS(x, w));
+    int step = scalar(net, type, unit), zero = scalar(net, held, 0);
+    if (recipe->form != FORM_QLINEAR)
+        return PLAIN_NODE(
+            net, "conv", "Conv",
+            INPUTS(x, PLAIN_NODE(net, "dq", "DequantizeLinear", INPUTS(w, step, zero))));
+    int coarse = scalar(net, type, 4 * STEP);
+    x = PLAIN_NODE(net, "q", "QuantizeLinear", INPUTS(x, coarse, zero));
+    x = PLAIN_NODE(net, "conv", "QLinearConv",
+                   INPUTS(x, coarse, zero, w, step, zero, coarse, zero));
+    return PLAIN_NODE(net, "dq", "DequantizeLinear", INPUTS(x, coarse, zero));
+}
+
+// A conv and an activation. Its values stay below 8.
+static Network build(Scope *scope, Recipe recipe) {
+    Network net = network_start(scope);
+    DType type = recipe.form == FORM_HALF ? DTYPE_FLOAT16 : DTYPE_FLOAT32;
+    Tensor input = random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, CHANNELS, 6, 5));
+    input.type = type;
+    for (size_t i = 0; i < tensor_count(&input); i++)
+        values_of(input)[i] = i < 30 ? 0 : dtype_round(DTYPE_FLOAT16, values_of(input)[i]);
+    int x = add_conv(&net, &recipe, type, network_input(&net, "x", input));
+    x = recipe.limit
+            ? PLAIN_NODE(&net, "act", "Clip",
+                         INPUTS(x, scalar(&net, type, 0), scalar(&net, type, recipe.limit)))
+            : PLAIN_NODE(&net, "act", "Relu", INPUTS(x));
+    if (recipe.shift) {
+        x = PLAIN_NODE(&net, "add", "Add", INPUTS(x, scalar(&net, type, recipe.shift)));
+        x = NODE(&net, "softmax", "Softmax", INPUTS(x), WITH_INT("axis", 1));
+    }
+    network_output(&net, x);
+    return net;
+}
+
+static CaseResult diff_networks(Network first, Network second) {
+    JudgeOptions options = judge_defaults();
+    CaseResult result;
+    options.search_seconds = 0;
+    assert_ok(first.scope,
+              diff_models(first.scope, &first.test_case, second.graph, 0, &options, &result));
+    return result;
+}
+
+static CaseResult diff(Scope *scope, Recipe a, Recipe b) {
+    return diff_networks(build(scope, a), build(scope, b));
+}
+
+static void a_change_that_the_inputs_miss_is_found(void **state) {
+    static const struct {
+        Recipe first, second;
+        const char *node; // NULL for a pass
+    } ROWS[] = {
+        {{0}, {.weight = 0.006}, "conv"}, // the largest weight is 0.5, and a hundredth counts
+        {{0}, {.weight = 0.004}, NULL},
+        {{0}, {FORM_HALF, .weight = 0.006}, "conv"},
+        {{0}, {FORM_HALF, .weight = 0}, NULL},
+        {{0}, {FORM_QDQ, .weight = 5.0 / 64}, "conv"}, // four levels are allowed
+        {{0}, {FORM_QDQ, .weight = 3.0 / 64}, NULL},
+        {{0}, {FORM_QLINEAR, .weight = 5.0 / 64}, "conv"},
+        {{0}, {FORM_QLINEAR, .weight = 3.0 / 64}, NULL},
+        {{.weight = 3}, {FORM_QDQ, .weight = 95.0 / 64}, NULL}, // clipped to the last level, 127
+        {{.weight = 3}, {FORM_QDQ, .weight = 94.0 / 64}, "conv"},
+        {{0}, {FORM_INT4, .weight = 0}, NULL},
+        {{.limit = 60}, {.limit = 30}, "act"},
+        {{0}, {.limit = 60}, "act"},
+        {{.limit = 60}, {0}, "act"},
+        {{0}, {.limit = 1e4}, NULL}, // as good as no limit
+        {{.limit = 1e30}, {FORM_HALF, .limit = 1e4}, NULL},
+        {{.limit = 1e30}, {FORM_HALF, .limit = 9000}, "act"},
+        {{.shift = 1}, {.shift = 2}, NULL}, // the Softmax undoes it
+    };
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        CaseResult result = diff(*state, ROWS[i].first, ROWS[i].second);
+        assert_verdict(result, ROWS[i].node ? VERDICT_FAIL : VERDICT_PASS);
+        if (!ROWS[i].node)
+            continue;
+        require(result.trace.divergence_count == 1);
+        assert_string_equal(result.trace.divergences->node, ROWS[i].node);
+        assert_contains(result.message, "On these inputs");
+    }
+}
+
+static void only_the_largest_values_are_called_clamped(void **state) {
+    // The first weight is 0.5 plus what is added.
+    CaseResult result = diff(*state, (Recipe){0}, (Recipe){.weight = -0.25});
+    assert_contains(result.message, "differs in 1 of 64 values");
+    result = diff(*state, (Recipe){.weight = 2}, (Recipe){.weight = 1});
+    assert_contains(result.message, "is clamped at 1.5 in 1 of 64 values");
+}
+
+static void the_narrower_model_may_come_first(void **state) {
+    for (Form form = FORM_HALF; form <= FORM_QLINEAR; form++) {
+        CaseResult result = diff(*state, (Recipe){.form = form}, (Recipe){0});
+        assert_verdict(result, VERDICT_PASS);
+        assert_contains(result.trace.summary, "is the narrower");
+        result = diff(*state, (Recipe){.form = form}, (Recipe){.limit = 0.25});
+        assert_verdict(result, VERDICT_FAIL);
+    }
+}
+
+// Two convs around a Relu, with weights times `first` and `second`. A third may read the Relu too.
+static Network scaled_network(Scope *scope, double first, double second, bool branches) {
+    Network net = network_start(scope);
+    int x = network_input(
+        &net, "x", random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, CHANNELS, 6, 5)));
+    for (int i = 0; i < 2 + branches; i++) {
+        int w = network_weights(&net, text_format(scope, "w%d", i), DTYPE_FLOAT32,
+                                SHAPE(CHANNELS, CHANNELS, 1, 1));
+        for (size_t j = 0; j < WEIGHTS && i < 2; j++)
+            values_of(net.graph->values[w].declared)[j] *= i ? second : first;
+        int y = PLAIN_NODE(&net, text_format(scope, "conv%d", i), "Conv", INPUTS(x, w));
+        if (i)
+            network_output(&net, y);
+        else
+            x = PLAIN_NODE(&net, "relu", "Relu", INPUTS(y));
+    }
+    return net;
+}
+
+static void a_scale_that_moves_to_the_next_layer_is_no_change(void **state) {
+    static const struct {
+        double second;
+        bool branches;
+        Verdict verdict;
+    } ROWS[] = {
+        {0.8, false, VERDICT_PASS}, {0.801, false, VERDICT_FAIL}, {0.8, true, VERDICT_FAIL}};
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        CaseResult result =
+            diff_networks(scaled_network(*state, 1, 1, ROWS[i].branches),
+                          scaled_network(*state, 1.25, ROWS[i].second, ROWS[i].branches));
+        assert_verdict(result, ROWS[i].verdict);
+    }
+}
+
+static void a_default_that_is_written_out_is_no_difference(void **state) {
+    (void)state;
+    require(attributes_equal("Flatten", (Attribute[]){WITH_INT("axis", 1)}, NULL));
+    require(!attributes_equal("Flatten", (Attribute[]){WITH_INT("axis", 0)}, NULL));
+    require(attributes_equal("Gather", NULL, (Attribute[]){WITH_INT("axis", 0)}));
+    require(!attributes_equal("ReduceMean", NULL, (Attribute[]){WITH_INT("keepdims", 0)}));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_change_that_the_inputs_miss_is_found),
+        SCOPED_TEST(only_the_largest_values_are_called_clamped),
+        SCOPED_TEST(a_scale_that_moves_to_the_next_layer_is_no_change),
+        SCOPED_TEST(a_default_that_is_written_out_is_no_difference),
+        SCOPED_TEST(the_narrower_model_may_come_first),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
