@@ -13,7 +13,8 @@ static const double WINDOW_SHARE = 0.5, FIRST_SHARE = 0.25, FIT_SHARE = 0.8, LEA
 static const double FAIR_LEAD = 0.75, NEAR_LEAD = 0.1;
 
 static double budget_of(const View *view) {
-    return fmax(BUDGET_EVALUATIONS * view->work, LEAST_BUDGET);
+    double sharers = fmax((double)view->setup->options->sharers, 1);
+    return fmax(BUDGET_EVALUATIONS * view->work, LEAST_BUDGET / sharers);
 }
 
 // Whether a stage may begin, with that share of the work up to `end`.

@@ -83,6 +83,10 @@ static bool judge_stretch(Scope *scope, const Located *located, const Parting *p
     bool ok = stretch_cut(&scratch, located->tracer, parting->layer.value, &stretch);
     bool searches = !located->quantization_rounds && !parting->layer.loss.kind;
     stretch.options.search_seconds = searches ? fmax(deadline - clock_seconds(), 0) : 0;
+    // The first has the least budget to itself, and all the others have it once more.
+    if (parting != located->partings)
+        stretch.options.sharers =
+            (size_t)min_i64((int64_t)located->parting_count, MOST_DIAGNOSED) - 1;
     stretch.options.blind_spots = false;
     ok = ok && judge_case(scope, &stretch.test_case, &stretch.options, judged);
     if (ok && !searches && judged->output_count)

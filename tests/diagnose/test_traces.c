@@ -125,6 +125,65 @@ static void each_divergence_has_its_own_cause_and_errors(void **state) {
     require(add->local_error < 1e-7 && add->error > 1e-4 && add->divergence == ABSENT);
 }
 
+static void count_step(void *steps, const char *activity, size_t done, size_t total) {
+    (void)activity;
+    (void)done;
+    (void)total;
+    ++*(size_t *)steps;
+}
+
+// Each conv hands its input on, nearly: so a slight fault in conv1 stays as slight to the end.
+static Network chain(Scope *scope, int length, double nudge) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x",
+                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5)));
+    for (int i = 0; i < length; i++) {
+        int w =
+            network_weights(&net, text_format(scope, "w%d", i), DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
+        double *weights = values_of(net.graph->values[w].declared);
+        for (int j = 0; j < 16; j++)
+            weights[j] = (float)((j % 5 == 0) * (1 + (i == 1) * nudge) + weights[j] / 50);
+        x = PLAIN_NODE(&net, text_format(scope, "conv%d", i), "Conv", INPUTS(x, w));
+    }
+    network_output(&net, x);
+    return net;
+}
+
+// Four times the nodes take four times the steps if that is linear, and sixteen if quadratic.
+static void a_slight_fault_costs_work_in_proportion_to_the_nodes(void **state) {
+    Scope *scope = *state;
+    size_t steps[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        int length = i ? 240 : 60;
+        Network model = chain(scope, length, 0), other = chain(scope, length, 5e-4);
+        trace_against(&model, &other, NULL);
+        scope->context->progress = (Progress){count_step, &steps[i]};
+        CaseResult result = judge_quickly(&model);
+        scope->context->progress = (Progress){0};
+        assert_stretches(scope, &result, "conv1");
+        assert_int_equal(result.trace.layer_count, length);
+    }
+    assert_in_range(steps[1], steps[0], 6 * steps[0]);
+}
+
+// No rule explains a nudge, so each search goes on as long as it may.
+static void searches_that_share_a_budget_do_less(void **state) {
+    Scope *scope = *state;
+    size_t steps[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        Network model = residual_network(scope, NULL),
+                other = residual_network(scope, (Fault[BLOCKS]){[1] = FAULT_NUDGED});
+        trace_against(&model, &other, NULL);
+        JudgeOptions options = judge_defaults();
+        options.sharers = i ? SIZE_MAX : 0;
+        scope->context->progress = (Progress){count_step, &steps[i]};
+        CaseResult result = network_judge(&model, &options);
+        scope->context->progress = (Progress){0};
+        assert_stretches(scope, &result, "conv1");
+    }
+    assert_in_range(steps[1], 1, steps[0] - 1);
+}
+
 static void layouts_and_narrow_types_are_seen_through(void **state) {
     for (int variant = 0; variant < 8; variant++) {
         Fault faults[BLOCKS] = {[3] = variant & 4 ? FAULT_OTHER_WEIGHTS : FAULT_NONE};
@@ -441,6 +500,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(every_fault_is_found_in_its_own_stretch),
         SCOPED_TEST(each_divergence_has_its_own_cause_and_errors),
+        SCOPED_TEST(a_slight_fault_costs_work_in_proportion_to_the_nodes),
+        SCOPED_TEST(searches_that_share_a_budget_do_less),
         SCOPED_TEST(layouts_and_narrow_types_are_seen_through),
         SCOPED_TEST(strays_repeats_and_constants_invent_nothing),
         SCOPED_TEST(a_trace_of_something_else_is_an_error),

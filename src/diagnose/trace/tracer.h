@@ -25,6 +25,12 @@ typedef struct {
 
 typedef enum { AGREEMENT_UNKNOWN, AGREEMENT_UNJUDGED, AGREEMENT_YES, AGREEMENT_NO } Agreement;
 
+// The close guesses that did not agree, on the way from the last matches to a value.
+typedef struct {
+    int count;    // one after another for the same entry count once
+    Guess latest; // but with the least distance of all
+} Misses;
+
 // One value of the graph.
 typedef struct {
     bool open;            // to the trace's tensors
@@ -42,6 +48,7 @@ typedef struct {
     Matched layer;
     bool measured; // layer.error
     int reach;     // in a walk
+    Misses misses; // likewise
 } Spot;
 
 struct Tracer {

@@ -13,6 +13,10 @@ static const double SLIGHT = 0.05; // the distance of such a fault
 // Without a stray, the error after it falls by more than this factor.
 static const double STRAY_GAIN = 4;
 
+// Behind a slight fault every tensor is close and none agrees, each over a longer stretch. So after
+// this many the rest wait for recover() to place the fault, unless they come much nearer.
+enum { MOST_MISSES = 4 };
+
 // Cutting a part out and starting on it, in multiply-adds.
 static const double WORK_OF_A_NODE = 1e5;
 
@@ -60,6 +64,27 @@ bool drop_stray(Scope *scope, Tracer *tracer, int value) {
     return ok;
 }
 
+static Misses misses_before(const Walk *walk, const Node *node) {
+    Misses most = {0};
+    for (size_t i = 0; i < node->input_count; i++) {
+        int value = node->inputs[i] == ABSENT ? ABSENT : walk->excerpt.values.items[node->inputs[i]];
+        if (value != ABSENT && !is_matched(walk->tracer, value) &&
+            walk->tracer->spots[value].misses.count > most.count)
+            most = walk->tracer->spots[value].misses;
+    }
+    return most;
+}
+
+// Counts the guess as a miss, which nothing reads if it agrees. Whether it is worth judging.
+static bool risk_miss(Misses *misses, Guess guess) {
+    Misses before = *misses;
+    misses->count += !before.count || guess.entry != before.latest.entry;
+    misses->latest = guess;
+    if (before.count && before.latest.distance < guess.distance)
+        misses->latest.distance = before.latest.distance;
+    return before.count < MOST_MISSES || guess.distance < BETTER_FIT * before.latest.distance;
+}
+
 static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess guess,
                         const Tensor *computed, Tensor *output) {
     Tracer *tracer = walk->tracer;
@@ -75,7 +100,7 @@ static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess gu
         spot->nearest.sparse =
             guess.distance < RELATED && !*call->node->domain && computed->type != DTYPE_INT64 &&
             sketch_differs_in_few(sketch, guess.layout, &tracer->entries[guess.entry].sketch);
-        if (refuted || !is_close(tracer, &guess))
+        if (!is_close(tracer, &guess) || !risk_miss(&spot->misses, guess) || refuted)
             return true;
         match_set(tracer, guess);
     }
@@ -155,6 +180,7 @@ static bool see_output(Walk *walk, OpCall *call, size_t position) {
     Tracer *tracer = walk->tracer;
     int value = walk->excerpt.values.items[call->node->outputs[position]];
     Spot *spot = &tracer->spots[value];
+    spot->misses = misses_before(walk, call->node);
     Tensor computed = call->out[position].data ? call->out[position] : *call->in[0];
     computed.shape = call->out[position].shape;
     size_t first = 0, end = 0;
