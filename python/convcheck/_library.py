@@ -85,7 +85,10 @@ def encode(text: str) -> bytes:
     """Refuses what C would silently cut short."""
     if "\0" in text:
         raise Error(f"{text!r} holds a NUL character")
-    return text.encode(errors="surrogateescape")
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        raise Error(f"{text!r} is not valid Unicode") from error
 
 
 def decode(text: bytes) -> str:

@@ -35,6 +35,9 @@ def check_module(
     """
     from . import _torch
 
+    for name, given in ("kwargs", kwargs), ("export", export):
+        if not isinstance(given, Mapping | None):
+            raise Error(f"{name} must be a dictionary, not {type(given).__name__}")
     call = _torch.ModuleCall(module, args, kwargs)
     lent = lend_model(call.export(export or {}) if model is None else model, type(module).__name__)
     inputs = lend_all("inputs", call.inputs(), loose_names=True)
@@ -56,9 +59,14 @@ def check_module(
     outputs = call.run()
     quick = check(outputs, [], search_time=0)
     if not _needs_a_trace(quick):
-        return quick
+        # With these, the search has work even where the outputs match.
+        searches = options.get("precision") or options.get("blind_spots")
+        return check(outputs, []) if searches else quick
     traced_outputs, trace = call.run_with_hooks()
     if trace:
         with contextlib.suppress(Error):  # such as a trace of which nothing has a place
-            return check(traced_outputs, trace)
+            traced = check(traced_outputs, trace)
+            # A module may compute otherwise under hooks, which does not undo its failure.
+            if quick.verdict != "fail" or traced.verdict == "fail":
+                return traced
     return check(outputs, [])

@@ -5,10 +5,12 @@ import dataclasses
 import inspect
 import io
 import weakref
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from ._arrays import Named
 from ._library import Error
@@ -16,31 +18,63 @@ from ._library import Error
 try:
     import torch
     from torch import nn
-    from torch.utils._pytree import tree_map_only
+    from torch.utils._pytree import SUPPORTED_NODES, tree_map_only
 except ModuleNotFoundError as error:
     raise Error("check_module needs the package torch") from error
 
 MULTIPLYING = (nn.modules.conv._ConvNd, nn.Linear)
 
 
-def _tensors_in(value: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:
+def _tensors_in(
+    value: Any, name: str | None = None, kinds: Any = torch.Tensor
+) -> Iterator[tuple[str | None, Any]]:
     """In the order in which the exporters flatten them, each under its key if it has one."""
-    if isinstance(value, torch.Tensor):
+    if isinstance(value, kinds):
         yield name, value
     elif isinstance(value, Mapping):
         for key, item in value.items():
-            yield from _tensors_in(item, str(key))
-    elif isinstance(value, list | tuple):
+            yield from _tensors_in(item, str(key), kinds)
+    elif isinstance(value, list | tuple | deque):
         for item in value:
-            yield from _tensors_in(item)
+            yield from _tensors_in(item, None, kinds)
     elif dataclasses.is_dataclass(value):
         for field in dataclasses.fields(value):
-            yield from _tensors_in(getattr(value, field.name), field.name)
+            yield from _tensors_in(getattr(value, field.name), field.name, kinds)
+    elif type(value) in SUPPORTED_NODES:  # a class that was registered for the exporter
+        yield from _tensors_in(SUPPORTED_NODES[type(value)].flatten_fn(value)[0], None, kinds)
 
 
-def _restore(container: Any, contents: Any) -> None:
+def _members(container: Any) -> list[Any]:
+    return [*container, *container.values()] if isinstance(container, dict) else list(container)
+
+
+def _restore(container: Any, members: list[Any]) -> None:
+    if list(map(id, _members(container))) == list(map(id, members)):
+        return  # it may refuse any change
     container.clear()
-    (container.extend if isinstance(container, list) else container.update)(contents)
+    if isinstance(container, dict):
+        for key, value in zip(members, members[len(members) // 2 :], strict=False):
+            container[key] = value
+    else:
+        (container.update if isinstance(container, set) else container.extend)(members)
+
+
+def _state_of(*roots: Any) -> Iterator[Any]:
+    """The tensors and mutable containers that modules, dataclasses and containers lead to."""
+    waiting, seen = list(roots), set()
+    while waiting:
+        value = waiting.pop()
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, torch.Tensor | dict | list | set | deque):
+            yield value
+        if isinstance(value, dict | list | set | deque | tuple):
+            waiting += _members(value)
+        elif isinstance(value, nn.Module) or dataclasses.is_dataclass(value):
+            waiting.append(getattr(value, "__dict__", None))
+            if isinstance(value, nn.Module):  # TorchScript keeps these elsewhere
+                waiting += [*value.parameters(False), *value.buffers(False), *value.children()]
 
 
 def _restore_values(tensor: Any, storage: Any, values: Any) -> None:
@@ -50,22 +84,21 @@ def _restore_values(tensor: Any, storage: Any, values: Any) -> None:
 
 
 @contextlib.contextmanager
-def _unchanged(module: Any) -> Iterator[None]:
+def _unchanged(*roots: Any) -> Iterator[None]:
     """Undoes what happens to attributes, hooks, buffers, parameters and the random generators."""
-    tensors = {id(t): t for t in (*module.parameters(), *module.buffers())}
+    tensors = []
     with contextlib.ExitStack() as undo:
-        for part in module.modules():
-            for value in (vars(part), *vars(part).values()):
-                if isinstance(value, dict | list | set):
-                    undo.callback(_restore, value, value.copy())
-                elif isinstance(value, torch.Tensor):
-                    tensors[id(value)] = value
-        for tensor in tensors.values():
+        for value in _state_of(*roots):
+            if isinstance(value, torch.Tensor):
+                tensors.append(value)
+            else:
+                undo.callback(_restore, value, _members(value))
+        for tensor in tensors:
             if nn.parameter.is_lazy(tensor):
                 raise Error("the module has lazy parameters; call it once first")
             if tensor.layout == torch.strided and not tensor.is_meta and not tensor.is_inference():
                 undo.callback(_restore_values, tensor, tensor.data, tensor.data.clone())
-        devices = {tensor.device for tensor in tensors.values() if tensor.is_cuda}
+        devices = {tensor.device for tensor in tensors if tensor.is_cuda}
         undo.enter_context(torch.random.fork_rng(devices=list(devices)))
         yield
 
@@ -167,7 +200,7 @@ class ModuleCall:
         if not older and not kwargs and args and isinstance(args[-1], dict):
             args = (*args, {})  # or that one is taken for the keyword arguments
         file = io.BytesIO() if older else None  # that exporter returns nothing
-        with _unchanged(self._module):
+        with _unchanged(self._module, args, kwargs):
             try:
                 self._module.eval()  # a model is for inference, whatever the module does now
                 program = torch.onnx.export(self._module, args, file, **settings)
@@ -177,7 +210,7 @@ class ModuleCall:
 
     def run(self, recorder: _Recorder | None = None) -> Named:
         args, kwargs = self._copies()
-        with _unchanged(self._module), torch.no_grad():
+        with _unchanged(self._module, args, kwargs), torch.no_grad():
             for name, part in self._module.named_modules() if recorder else ():
                 if recorder and not isinstance(part, torch.jit.ScriptModule):
                     enter = partial(recorder.enter, name or type(part).__name__)
@@ -188,7 +221,10 @@ class ModuleCall:
             except Exception as error:
                 raise Error(f"the module fails on these arguments: {error}") from error
             # Copies, since an output may be a buffer that is about to be restored.
-            outputs = [(name, tensor.clone()) for name, tensor in _tensors_in(output)]
+            outputs = [
+                (name, tensor.copy() if isinstance(tensor, np.ndarray) else tensor.clone())
+                for name, tensor in _tensors_in(output, kinds=torch.Tensor | np.ndarray)
+            ]
         if not outputs:
             raise Error(f"the module gives no tensor, but {type(output).__name__}")
         return outputs

@@ -1,7 +1,9 @@
 """check_module."""
 
 import copy
+import dataclasses
 import io
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -193,8 +195,89 @@ def test_forgetting_eval_is_explained() -> None:
     assert all(part.training for part in net.modules())
 
 
+@dataclasses.dataclass
+class Batch:
+    image: Any
+
+
+class Frozen(dict[str, Any]):
+    def clear(self) -> None:
+        raise TypeError("frozen")
+
+
+class Wrapped(nn.Module):
+    """One conv, with `work` in place of its forward."""
+
+    def __init__(self, work: Callable[..., Any]) -> None:
+        super().__init__()
+        self.conv, self.work = nn.Conv2d(4, 4, 3), work
+        self.config = Frozen(depth=1)
+        self.memory: Any = {"frames": deque([1]), "sums": (torch.zeros(1),)}
+        self.eval()
+
+    def forward(self, x: Any) -> Any:
+        return self.work(self, x)
+
+    def conv_alone(self) -> bytes:
+        file = io.BytesIO()
+        torch.onnx.export(self.conv, (arguments()[0],), file, dynamo=False)
+        return file.getvalue()
+
+
+def test_nested_state_and_arguments_are_left_as_they_were() -> None:
+    def work(net: Any, batch: Batch) -> Any:
+        net.memory["frames"].append(2)
+        net.memory["sums"][0].add_(1)
+        y = net.conv(batch.image)
+        batch.image.zero_()
+        return y
+
+    net, batch = Wrapped(work), Batch(arguments()[0])
+    assert convcheck.check_module(net, batch, model=net.conv_alone())
+    assert net.memory == {"frames": deque([1]), "sums": (0,)}
+    assert net.config == {"depth": 1}
+    assert torch.equal(batch.image, arguments()[0])
+
+
+def test_a_failure_stands_though_hooks_make_it_go_away() -> None:
+    net = Wrapped(lambda net, x: net.conv(x) * (1 if net.conv._forward_hooks else 2))
+    assert convcheck.check_module(net, arguments()[0], model=net.conv_alone()).verdict == "fail"
+
+
+class Box:
+    def __init__(self, item: Any) -> None:
+        self.item = item
+
+
+torch.utils._pytree.register_pytree_node(
+    Box, lambda box: ([box.item], None), lambda items, _: Box(*items)
+)
+
+
+@pytest.mark.parametrize("pack", [torch.Tensor.numpy, Box, lambda y: deque([y])])
+def test_an_output_that_the_model_lacks_is_not_passed_over(pack: Any) -> None:
+    net = Wrapped(lambda net, x: (net.conv(x), pack(x + 1)))
+    with pytest.raises(convcheck.Error, match="no output is left"):
+        convcheck.check_module(net, arguments()[0], model=net.conv_alone())
+
+
+def test_a_precision_hides_no_mistake() -> None:
+    net, x = nn.Sequential(nn.Conv2d(4, 4, 3), nn.GELU()).eval(), arguments()[0]
+    file = io.BytesIO()
+    torch.onnx.export(net, (x,), file, dynamo=False, opset_version=20)
+    net[1].approximate = "tanh"
+    result = convcheck.check_module(net, x, model=file.getvalue(), precision="bfloat16")
+    assert (result.verdict, result.cause) == ("fail", "gelu-approximation")
+
+
 def test_bad_input_is_an_error(net: Any, program: Any) -> None:
     with pytest.raises(convcheck.Error, match="not function"):
         convcheck.check_module(flip, ())
     with pytest.raises(convcheck.Error, match="fails on these arguments"):
         convcheck.check_module(net, torch.ones(2), model=program)
+    wrong: Any
+    for wrong in {"kwargs": 3}, {"export": 3}:
+        with pytest.raises(convcheck.Error, match="must be a dictionary, not int"):
+            convcheck.check_module(net, (), **wrong)
+    with pytest.raises(convcheck.Error, match="not valid Unicode"):
+        convcheck.check_module(net, (), model="\ud800")
