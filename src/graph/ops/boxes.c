@@ -156,14 +156,32 @@ typedef struct {
     double start, bin, samples;
 } Span;
 
+// Positions are rounded as in a runtime, because they decide how many samples there are, and which
+// elements those read.
+static double as_position(const Tensor *regions, double value) {
+    return regions->type == DTYPE_FLOAT64 ? value : (float)value;
+}
+
+static double edge_of(const Alignment *a, const Tensor *regions, size_t index) {
+    return as_position(regions, as_position(regions, tensor_at(regions, index) * a->scale) -
+                                    (a->whole_pixels ? 0 : 0.5));
+}
+
+static double position_in(const Span *span, const Tensor *regions, int64_t bin, int64_t sample) {
+    double start =
+        as_position(regions, span->start + as_position(regions, (double)bin * span->bin));
+    double offset = as_position(regions, ((double)sample + 0.5) * span->bin) / span->samples;
+    return as_position(regions, start + as_position(regions, offset));
+}
+
 // A region is (x1, y1, x2, y2), and axis 0 is y.
 static Span span_of(const Alignment *a, const Tensor *regions, int64_t region, int axis) {
     size_t first = (size_t)(4 * region + 1 - axis);
-    double shift = a->whole_pixels ? 0 : 0.5, start = tensor_at(regions, first) * a->scale - shift;
-    double length = tensor_at(regions, first + 2) * a->scale - shift - start;
-    double bin = (a->whole_pixels ? fmax(length, 1) : length) / (double)a->bins[axis];
-    return (Span){start, bin,
-                  a->samples ? (double)a->samples : fmax(ceil(as_stored(regions->type, bin)), 0)};
+    double start = edge_of(a, regions, first);
+    double length = as_position(regions, edge_of(a, regions, first + 2) - start);
+    double bin =
+        as_position(regions, (a->whole_pixels ? fmax(length, 1) : length) / (double)a->bins[axis]);
+    return (Span){start, bin, a->samples ? (double)a->samples : fmax(ceil(bin), 0)};
 }
 
 static bool infer_alignment(OpCall *call) {
@@ -250,9 +268,7 @@ static bool align_region(OpCall *call, const Alignment *a, int64_t region, Flow 
             double position[2];
             for (int axis = 0; axis < 2; axis++)
                 position[axis] =
-                    spans[axis].start +
-                    spans[axis].bin * ((double)places[axis][0] +
-                                       ((double)places[axis][1] + 0.5) / spans[axis].samples);
+                    position_in(&spans[axis], call->in[1], places[axis][0], places[axis][1]);
             Sample sample = sample_at(image, position);
             pool_sample(call, a, &sample,
                         (int64_t[]){index * shape_product(image, 1, 4), region * size + bin},

@@ -35,6 +35,12 @@ static void regions_are_averaged_in_bins(void **state) {
     Tensor x = counting_tensor(scope, SHAPE(1, 1, 4, 4)), region = FLOATS(SHAPE(1, 4), 1, 2, 5, 6);
     assert_gives(scope, FLOATS(SHAPE(1, 1, 1, 2), 6.5, 7.5), "RoiAlign", {x, region, INDICES(0)},
                  {WITH_INT("output_width", 2), WITH_FLOAT("spatial_scale", 0.5)});
+    // In float32, 20 · 0.1 is 2, so a row gets two samples, which fall on its elements 0 and 1.
+    // Unrounded it is 2.00000003, and three samples would also reach the 90.
+    assert_gives(
+        scope, FLOATS(SHAPE(1, 1, 1, 1), 3), "RoiAlign",
+        {FLOATS(SHAPE(1, 1, 1, 3), 2, 4, 90), FLOATS(SHAPE(1, 4), 0, 0, 20, 10), INDICES(0)},
+        {WITH_FLOAT("spatial_scale", 0.1F)});
     assert_refuses(scope, ERROR_INVALID, "image 1", "RoiAlign", {x, region, INDICES(1)});
 }
 
