@@ -140,8 +140,9 @@ static bool shape_fits(Scope *scope, const Candidate *candidate, Suspect *suspec
         *fits = shape_equal(shape, &suspect->stored->shape);
         return true;
     }
-    if (shape_equal(shape, &own->shape) && !candidate->view->base.count) {
-        *fits = outputs_shapes_fit(&candidate->view->outputs);
+    if (shape_equal(shape, &own->shape) && !candidate->view->base.count &&
+        outputs_shapes_fit(&candidate->view->outputs)) {
+        *fits = true;
         return true;
     }
     for (size_t i = 0; i < suspect->shape_count; i++)
@@ -306,6 +307,10 @@ bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *
                            .first_node = mistake_first_node(added, view->setup->graph)};
     for (int i = 0; i < added->count; i++)
         candidate.match.mistake = mistake_with(candidate.match.mistake, added->variants[i]);
+    // One round of a loop cannot show what a variant does in the others.
+    if (suspect && suspect->place.kind == AT_NODE &&
+        view->setup->graph->nodes[suspect->place.index].repeats)
+        suspect = NULL;
     Scope scratch = scope_open(search->scope->context);
     return search_progress(search) &&
            end_attempt(search, &scratch,

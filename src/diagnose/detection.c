@@ -175,8 +175,9 @@ static Detection hold_against(const Yardstick *yardstick, size_t index, double *
         return DETECTION_MISSED;
     // A tie that flips is no larger for the mistake, so behind a decision it takes many changes.
     bool plain = !right->history.discrete || (double)far >= MANY_LABELS * (double)count;
+    // Ties may decide every one of a selection's indices.
     bool labels = right->history.discrete && !dtype_is_float(reference->type);
-    bool large = labels ? !right->history.quantized
+    bool large = labels ? !right->history.quantized && !right->history.selection
                         : sqrt(energy) > yardstick->threshold &&
                               (yardstick->complete || !right->history.quantized);
     return plain && large ? DETECTION_CAUGHT : DETECTION_UNSETTLED;
@@ -191,12 +192,19 @@ static bool settle(Scope *scratch, const Replay *replay, Outputs *wrong, Detecti
     for (size_t i = 0; trial.items && i < right->count && *detection != DETECTION_CAUGHT; i++) {
         Tensor *stored = &wrong->items[i].computed.tensor;
         double *values = NULL;
-        if (wrong->items[i].state == OUTPUT_COMPARED && !(values = tensor_detach(scratch, stored)))
+        // A selection's rows are compared even if their number differs.
+        bool alike =
+            stored->data && shape_equal(&stored->shape, &right->items[i].computed.tensor.shape);
+        if (wrong->items[i].state == OUTPUT_COMPARED && alike &&
+            !(values = tensor_detach(scratch, stored)))
             return false;
-        Detection seen = values ? hold_against(replay->yardstick, i, values) : DETECTION_CAUGHT;
+        Detection seen = values ? hold_against(replay->yardstick, i, values)
+                         : wrong->items[i].state == OUTPUT_COMPARED ? DETECTION_UNSETTLED
+                                                                    : DETECTION_CAUGHT;
         *detection = seen == DETECTION_MISSED ? *detection : seen;
         trial.items[i].stored = stored;
         trial.items[i].unarranged = NULL;
+        trial.items[i].state = alike ? OUTPUT_COMPARED : OUTPUT_OTHER_SHAPE;
     }
     if (!trial.items)
         return false;

@@ -1,4 +1,5 @@
-// A gross change is far from linear in the activations right after it, which cost little to compute.
+// A gross change is far from linear in the activations right after it, which cost little to
+// compute.
 #include "diagnose/ranking.h"
 
 enum { MOST_NODES_AHEAD = 24, MOST_CHANGED = 8 };
@@ -26,6 +27,9 @@ static bool is_plain(const View *view, size_t index) {
         if (view->base.variants[i].place.kind == AT_NODE &&
             view->base.variants[i].place.index == (int)index)
             return false;
+    for (size_t i = 0; i < node->input_count; i++) // random numbers have none
+        if (node->inputs[i] != ABSENT && !view->evaluation.slots[node->inputs[i]].tensor.data)
+            return false;
     return role->op && role->op->compute && !role->for_shapes && node->output_count == 1 &&
            node->outputs[0] != ABSENT && view->evaluation.slots[node->outputs[0]].tensor.data;
 }
@@ -34,7 +38,8 @@ static bool compute_node(Scope *scope, View *view, size_t index, Changed *change
     const Schedule *schedule = &view->setup->schedule;
     const Node *node = &schedule->graph->nodes[index];
     OpCall call;
-    Tensor *operands = evaluation_call(&view->evaluation, scope, index, &call) ? operator_own_inputs(&call) : NULL;
+    Tensor *operands =
+        evaluation_call(&view->evaluation, scope, index, &call) ? operator_own_inputs(&call) : NULL;
     for (size_t i = 0; operands && i < node->input_count; i++) {
         const Tensor *tensor = changed_input(changed, node->inputs[i]);
         operands[i] = tensor ? *tensor : operands[i];
@@ -57,18 +62,21 @@ bool carry_onward(Scope *scope, const Ranking *ranking, View *view, Binding *cha
     const Schedule *schedule = &view->setup->schedule;
     size_t first = (size_t)((int64_t)schedule->graph->values[change->value].producer + 1);
     Changed changed = {1, {*change}};
-    for (size_t index = first; index < schedule->graph->node_count && index < first + MOST_NODES_AHEAD; index++) {
+    for (size_t index = first;
+         index < schedule->graph->node_count && index < first + MOST_NODES_AHEAD; index++) {
         const NodeRole *role = &schedule->nodes[index];
         if (!role->wanted || has_flag(role->op, OP_SHAPE_ONLY) ||
             !reads_changed(&schedule->graph->nodes[index], &changed))
             continue;
-        if (!is_plain(view, index) || has_flag(role->op, OP_VIEW) || changed.count == MOST_CHANGED ||
-            has_flag(role->op, OP_MULTIPLIES | OP_CONV))
+        if (!is_plain(view, index) || has_flag(role->op, OP_VIEW) ||
+            changed.count == MOST_CHANGED || has_flag(role->op, OP_MULTIPLIES | OP_CONV))
             return true;
         if (!compute_node(scope, view, index, &changed))
-            return scope_error(scope)->kind == ERROR_INVALID || scope_error(scope)->kind == ERROR_UNSUPPORTED;
+            return scope_error(scope)->kind == ERROR_INVALID ||
+                   scope_error(scope)->kind == ERROR_UNSUPPORTED;
         const Binding *latest = &changed.items[0];
-        if (changed.count == 1 && ranking_covers(ranking, view, latest->value, &latest->tensor.shape))
+        if (changed.count == 1 &&
+            ranking_covers(ranking, view, latest->value, &latest->tensor.shape))
             *change = *latest;
     }
     return true;

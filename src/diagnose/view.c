@@ -146,6 +146,10 @@ const Target *view_target(View *view, Place place) {
     return NULL;
 }
 
+static bool is_within_loop(const Node *node) {
+    return node->repeats || (node->loop && !*node->domain);
+}
+
 bool view_replay(Scope *scope, View *view, ViewReplay *replay, Outputs *outputs) {
     const Setup *setup = view->setup;
     EvaluationOptions options = replay_options(setup, replay->mistake);
@@ -153,6 +157,13 @@ bool view_replay(Scope *scope, View *view, ViewReplay *replay, Outputs *outputs)
     options.only_small = replay->only_shapes;
     // Without a tape there is one evaluation to start from, and only a target moves it.
     const Evaluation *from = view->tape ? view_stand(view, replay->first_node) : &view->evaluation;
+    // The kept values of a loop's body are its last round's, so a replay begins with the loop.
+    Evaluation rewound = *from;
+    for (const Node *nodes = setup->graph->nodes; view->tape &&
+                                                  rewound.next < setup->graph->node_count &&
+                                                  is_within_loop(&nodes[rewound.next]);)
+        rewound.next--;
+    from = &rewound;
     bool forks = from->slots && from->next <= replay->first_node;
     Evaluation evaluation;
     bool ok = forks ? evaluation_fork(&evaluation, from, options)

@@ -30,7 +30,13 @@ static double typical_size(const double *values, size_t count) {
 static double *weigh_output(Scope *scope, const Output *output) {
     const Comparison *comparison = &output->comparison;
     const double *noise = comparison->noise ? comparison->noise : comparison->allowed;
+    // A replay arranges a selection's rows anew, so the weights are for the rows as they were
+    // given.
     Tensor expected = *output->stored;
+    if (output->unarranged && !shape_equal(&output->unarranged->shape, &expected.shape)) {
+        expected = *output->unarranged;
+        noise = NULL;
+    }
     size_t count = tensor_count(&expected);
     double *weights = tensor_detach(scope, &expected);
     if (!weights)
@@ -65,7 +71,17 @@ static double gross_error(double expected, double weight) {
     return fmax(isfinite(expected) ? fabs(expected) * weight : 0, weight > 0 ? 1 / USUAL_STEP : 0);
 }
 
-static double squared_errors(const Output *output, const double *weights) {
+// Arranged rows may outnumber those that were given, and then borrow their weights.
+static double weight_at(const View *view, size_t output, size_t i, size_t given) {
+    return i < given ? view->weights[output][i] : given ? view->weights[output][i % given] : 0;
+}
+
+static size_t given_count(const View *view, size_t output) {
+    return tensor_count(&view->setup->stored.items[output].tensor);
+}
+
+static double squared_errors(const View *view, size_t index, const Output *output) {
+    size_t given = given_count(view, index);
     double sum = 0, own[PIECE], expected[PIECE];
     bool compared = output->state == OUTPUT_COMPARED;
     for (size_t first = 0, count = tensor_count(output->stored); first < count; first += PIECE) {
@@ -74,12 +90,13 @@ static double squared_errors(const Output *output, const double *weights) {
         if (compared)
             tensor_read(&output->computed.tensor, first, length, own);
         for (size_t i = 0; i < length; i++) {
-            double error = compared ? (expected[i] - own[i]) * weights[first + i] : NAN;
+            double weight = weight_at(view, index, first + i, given);
+            double error = compared ? (expected[i] - own[i]) * weight : NAN;
             if (!(fabs(error) <= FLT_MAX))
                 error = compared && distance(dtype_round(output->stored->type, own[i]),
                                              expected[i]) == 0
                             ? 0
-                            : gross_error(expected[i], weights[first + i]);
+                            : gross_error(expected[i], weight);
             sum += error * error;
         }
     }
@@ -96,7 +113,7 @@ bool view_is_comparable(const View *view) {
 size_t view_value_count(const View *view) {
     size_t count = 0;
     for (size_t i = 0; i < view->setup->stored.count; i++)
-        for (size_t j = 0, end = tensor_count(&view->setup->stored.items[i].tensor); j < end; j++)
+        for (size_t j = 0, end = given_count(view, i); j < end; j++)
             count += view->weights[i][j] > 0;
     return count;
 }
@@ -104,7 +121,7 @@ size_t view_value_count(const View *view) {
 double view_distance(const View *view, const Outputs *outputs) {
     double sum = 0;
     for (size_t i = 0; i < outputs->count; i++) {
-        sum += squared_errors(&outputs->items[i], view->weights[i]);
+        sum += squared_errors(view, i, &outputs->items[i]);
         *view->spent += WORK_OF_ELEMENT * (double)tensor_count(outputs->items[i].stored);
     }
     return sqrt(sum / fmax((double)view_value_count(view), 1));
@@ -122,9 +139,11 @@ void view_sketch(const View *view, const Outputs *outputs, size_t rows, double *
         const Output *own = &view->outputs.items[i];
         const Tensor *to = outputs ? &outputs->items[i].computed.tensor : own->stored;
         bool usable = own->state == OUTPUT_COMPARED &&
-                      (!outputs || outputs->items[i].state == OUTPUT_COMPARED);
+                      (!outputs || outputs->items[i].state == OUTPUT_COMPARED) &&
+                      shape_equal(&to->shape, &own->stored->shape);
+        size_t given = given_count(view, i);
         for (size_t j = 0, count = tensor_count(own->stored); j < count; j++) {
-            double weight = view->weights[i][j];
+            double weight = weight_at(view, i, j, given);
             if (weight > 0 && usable)
                 sums[position % rows] +=
                     scattered_sign(position) * weighted_change(own, to, j, weight);
@@ -143,8 +162,9 @@ bool view_seed(Scope *scope, const View *view, const double *of_row, size_t rows
         double *values = tensor_alloc(scope, &seed);
         if (!values || !bindings_add(scope, seeds, own->value, &seed))
             return false;
+        size_t given = given_count(view, i);
         for (size_t j = 0, count = tensor_count(&seed); j < count; j++) {
-            double weight = view->weights[i][j], factor = of_row[position % rows];
+            double weight = weight_at(view, i, j, given), factor = of_row[position % rows];
             values[j] = factor != 0 ? weight * factor * scattered_sign(position) : 0;
             position += weight > 0;
         }

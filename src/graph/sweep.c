@@ -208,7 +208,7 @@ static bool sweep_call(Sweep *sweep, Scope *scratch, size_t index, const Flow *o
 // Which branch runs is a decision, so what it depends on has no step.
 static bool sweep_if(Sweep *sweep, const Node *node, const Flow *outputs) {
     const TapeValue *values = sweep->tape->values;
-    int decision = values[node->inputs[0]].decision;
+    int decision = node->repeats ? UNKNOWN : values[node->inputs[0]].decision; // rounds may differ
     if (!show_outputs(sweep, node, outputs))
         return false;
     for (size_t i = 0; i < node->output_count; i++) {

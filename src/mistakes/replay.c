@@ -93,13 +93,23 @@ static bool commit_in_outputs(const Mistake *mistake, const Evaluation *at, OpCa
     return true;
 }
 
+// A survey makes mistakes without data, so a shape that rests on a conv's values stays unknown.
+static bool commit_in_survey(const Mistake *mistake, const Evaluation *at, OpCall *call) {
+    if (!mistake->count)
+        return true;
+    Tensor *operands = commit_in_conv(mistake, at, call) ? operator_own_inputs(call) : NULL;
+    if (operands)
+        operands->data = NULL;
+    return operands != NULL;
+}
+
 static bool commit_mistake(void *state, Moment moment, const Evaluation *at, OpCall *call) {
     const Mistake *mistake = state;
     switch (moment) {
     case MOMENT_READ:
         return commit_in_inputs(mistake, at, call) && commit_in_node(mistake, RULE_APPLY, at, call);
     case MOMENT_INFERRED: // lets a survey tell whether the shapes fit the rest of the graph
-        return !call->conv || !at->options.only_small || commit_in_conv(mistake, at, call);
+        return !call->conv || !at->options.only_small || commit_in_survey(mistake, at, call);
     case MOMENT_READY:
         return (!call->conv || at->options.only_small || commit_in_conv(mistake, at, call)) &&
                commit_in_node(mistake, RULE_FINISH, at, call);

@@ -12,15 +12,28 @@ static bool has_ranked_inputs(const OpCall *call) {
     return true;
 }
 
+// A node that this round of a loop skips may run in another, probably with the same shapes.
+static bool borrow_shapes(const Evaluation *at, OpCall *call) {
+    Tensor *operands = operator_own_inputs(call);
+    for (size_t i = 0; operands && i < call->input_count; i++) {
+        int value = call->node->inputs[i];
+        if (value != ABSENT && at->schedule->values[value].from_data)
+            operands[i] =
+                tensor_declare(at->slots[value].tensor.type, at->slots[value].tensor.shape);
+    }
+    return operands != NULL;
+}
+
 static bool open_node(Scope *scope, Target *target) {
     const Evaluation *at = target->at;
     size_t node = (size_t)target->place.index;
     const Node *source = &at->graph->nodes[node];
-    if (!at->schedule->nodes[node].op || evaluation_skips(at, source) || !source->output_count ||
+    bool skipped = evaluation_skips(at, source);
+    if (!at->schedule->nodes[node].op || (skipped && !source->repeats) || !source->output_count ||
         source->outputs[0] == ABSENT)
         return true;
     OpCall *call = scope_alloc_raw(scope, 1, sizeof *call);
-    if (!call || !evaluation_call(at, scope, node, call))
+    if (!call || !evaluation_call(at, scope, node, call) || (skipped && !borrow_shapes(at, call)))
         return false;
     if (!has_ranked_inputs(call))
         return true;

@@ -49,6 +49,43 @@ static void a_conv_in_a_loop_is_judged_like_any_other(void **state) {
         ROW("1, 2, 3"), "invalid");
 }
 
+static void assert_flip_is_named(Scope *scope, const char *graph, const char *y) {
+    Finished run = judge(scope, graph, y, "fail");
+    assert_string_equal(json_text_at(run.json, "cases.0.explanations.0.causes.0"),
+                        "kernel-flipped");
+}
+
+#define BRANCH(name, graph) "attribute {name: '" name "_branch' type: GRAPH g {" graph "}} "
+
+static void every_round_counts(void **state) {
+    // Only the second of three rounds convolves.
+    static const char ONCE[] = X W SCALAR("one", 7, "int64_data: 1")
+        LOOP("3", "'y'",
+             NODE("Equal", "'i', 'one'", "'now'", "")
+                 NODE("If", "'now'", "'o'",
+                      BRANCH("then", CONV("h", "a") NAMED("output", "a"))
+                          BRANCH("else", NAMED("output", "h"))) NAMED("output", "o"));
+    judge(*state, ONCE, ROW("21, 32, 3"), "pass");
+    assert_flip_is_named(*state, ONCE, ROW("12, 23, 30"));
+    // The conv reads zeros, then x; and x is added to what it gives.
+    assert_flip_is_named(*state,
+                         X W SCALAR("n", 7, "int64_data: 2") NODE("Sub", "'x', 'x'", "'zero'", "")
+                             NODE("Loop", "'n', '', 'zero'", "'y'",
+                                  BODY(ROUND CONV("h", "a") NODE("Add", "'a', 'x'", "'o'", "")
+                                           NAMED("output", "o"))),
+                         ROW("13, 25, 33"));
+}
+
+// The conv's outputs above 10 are kept, and a flip makes it [12, 23, 30].
+static void a_shape_may_rest_on_a_conv(void **state) {
+    static const char KEPT[] =
+        X W SCALAR("least", 1, "float_data: 10") SCALAR("flat", 7, "dims: 1 int64_data: -1")
+            CONV("x", "a") NODE("Reshape", "'a', 'flat'", "'b'", "")
+                NODE("Greater", "'b', 'least'", "'k'", "") NODE("Compress", "'b', 'k'", "'y'", "");
+    judge(*state, KEPT, "dims: 2 float_data: [21, 32]", "pass");
+    assert_flip_is_named(*state, KEPT, "dims: 3 float_data: [12, 23, 30]");
+}
+
 static void a_loop_collects_stops_and_has_a_limit(void **state) {
     judge(*state,
           X W LOOP("3", "'last', 'y'", CONV("h", "o") NAMED("output", "o") NAMED("output", "h")),
@@ -136,7 +173,15 @@ static void unchecked_names_every_obstacle_and_the_way_round(void **state) {
 static void random_numbers_come_from_a_trace_or_are_silenced(void **state) {
     Scope *scope = *state;
     judge(scope, NOISY("0"), ROW("21, 32, 3"), "pass");
-    judge(scope, NOISY("2"), ROW("21, 32, 3"), "unchecked");
+    judge(scope, NOISY("1e-30"), ROW("21, 32, 3"), "unchecked");
+    judge(scope, NOISY("[0, 0, 1] dims: 3"), ROW("21, 32, 3"), "unchecked");
+    // The factor is computed from the first conv. Flipped, the second gives [242, 323, 30].
+    assert_flip_is_named(scope,
+                         X W CONV("x", "a") NODE("RandomNormalLike", "'a'", "'r'", "")
+                             NODE("Sub", "'a', 'a'", "'b'", "") NODE("Mul", "'r', 'b'", "'e'", "")
+                                 NODE("Add", "'a', 'e'", "'z'", "")
+                                     NODE("Conv", "'z', 'w'", "'y'", PADDED),
+                         ROW("242, 323, 30"));
     judge(scope,
           X W SCALAR("zero", 1, "float_data: 0") NODE("RandomNormalLike", "'x'", "'r'", "")
               CONV("x", "a") NODE("Mul", "'a', 'zero'", "'b'", "")
@@ -159,6 +204,8 @@ static void random_numbers_come_from_a_trace_or_are_silenced(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_conv_in_a_loop_is_judged_like_any_other),
+        SCOPED_TEST(every_round_counts),
+        SCOPED_TEST(a_shape_may_rest_on_a_conv),
         SCOPED_TEST(a_loop_collects_stops_and_has_a_limit),
         SCOPED_TEST(a_scan_runs_along_its_axis_in_its_direction),
         SCOPED_TEST(a_sequence_is_split_changed_and_joined),
