@@ -214,7 +214,8 @@ static bool compare(Scope *scope, Outputs *outputs, Precision precision, int lea
          !compare_elements(scope, outputs, precision, least_samples)))
         return false;
     for (Output *output = outputs->items; output < outputs->items + outputs->count; output++)
-        output->comparison.meaningless |= output->mostly_tied && !output->comparison.mismatched;
+        output->comparison.meaningless |=
+            (output->mostly_tied || output->unseen_outcome) && !output->comparison.mismatched;
     return true;
 }
 

@@ -41,6 +41,7 @@ typedef struct {
     Comparison comparison; // OUTPUT_COMPARED, after outputs_compare
     size_t tied_rows;      // that near ties have replaced, so that they were not compared
     bool mostly_tied;
+    bool unseen_outcome; // ties decide some rows, but no sample has chosen the stored ones
 } Output;
 
 typedef struct {

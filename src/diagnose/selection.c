@@ -7,9 +7,10 @@
 #include <stdlib.h>
 
 // Rows are apart by the largest difference in a column, over that column's size.
-static const double ANOTHER_ROW = 0.25;   // rows this far apart are never one row, however coarse
-static const double SAME_ROW_MARGIN = 64; // times what a sample does to the steadiest quarter
-enum { MOST_SELECTED_ROWS = 4096 };       // pairing takes the square of this
+static const double ANOTHER_ROW = 0.25;     // rows this far apart are never one row, however coarse
+static const double SAME_ROW_MARGIN = 64;   // times what a sample does to the steadiest quarter
+static const double MOST_ROUNDINGS = 65536; // nor are these, even if a sample replaces every row
+enum { MOST_SELECTED_ROWS = 4096 };         // pairing takes the square of this
 enum { MOST_SAMPLES = 48 };
 
 // The outputs that have the same rows.
@@ -17,6 +18,7 @@ typedef struct {
     size_t *members;
     Rows ours;
     double roundoff;
+    bool coarse; // its noise is not that of its type
 } Group;
 
 static const Tensor *as_given(const Output *output) {
@@ -50,7 +52,8 @@ static bool has_rows(const Output *output, int axis, const Rows *rows) {
 static bool group_from(Scope *scope, const Outputs *outputs, size_t first, Group *group) {
     const Shape *shape = &outputs->items[first].computed.tensor.shape;
     int axis = row_axis(&outputs->items[first]);
-    *group = (Group){.roundoff = dtype_roundoff(DTYPE_FLOAT32)};
+    *group = (Group){.roundoff = dtype_roundoff(DTYPE_FLOAT32),
+                     .coarse = outputs->setup->options->precision != PRECISION_DECLARED};
     if (axis == ABSENT)
         return true;
     Rows *rows = &group->ours;
@@ -70,6 +73,7 @@ static bool group_from(Scope *scope, const Outputs *outputs, size_t first, Group
         if (!has_rows(output, axes[rows->count] = row_axis(output), rows))
             continue;
         group->roundoff = fmax(group->roundoff, output->history.roundoff);
+        group->coarse |= output->history.quantized > 0;
         group->members[rows->count] = i;
         rows->tensors[rows->count++] = &output->computed.tensor;
     }
@@ -127,6 +131,7 @@ static bool drop_replaced(Scope *scope, const Group *group, const Side *sample, 
     qsort(sorted, height, sizeof *sorted, compare_doubles);
     double usual = height && sorted[height / 4] < ANOTHER_ROW ? sorted[height / 4] : 0;
     *limit = fmin(SAME_ROW_MARGIN * fmax(usual, NOISE_GAIN * group->roundoff), ANOTHER_ROW);
+    *limit = group->coarse ? *limit : fmin(*limit, MOST_ROUNDINGS * group->roundoff);
     for (size_t row = 0; row < height; row++)
         if (sample->pairing.distances[row] > *limit)
             sample->pairing.partners[row] = ABSENT;
@@ -209,10 +214,13 @@ bool is_arranged(const Outputs *outputs) {
 typedef struct {
     const Group *group;
     const Side *stored;
-    bool *unsettled; // for each row: some sample has lost it
-    bool *loose;     // and: some sample has put a later row before an earlier one across its end
-    size_t most_new; // rows in one sample
-    double limit;    // of the distance between two results for one row
+    bool *unsettled;    // for each row: some sample has lost it
+    bool *loose;        // and: some sample has put a later row before an earlier one across its end
+    size_t most_new;    // rows in one sample
+    double limit;       // of the distance between two results for one row
+    double least_limit; // that any sample has given
+    bool *seen;         // for each stored row: some sample has had it in place of one of ours
+    bool fewer, more;   // some sample has had that many rows
 } Ties;
 
 // Counts the ends of rows that the side's order crosses and that are not loose; `learn` makes them
@@ -232,6 +240,23 @@ static size_t cross(const Ties *ties, const Side *side, bool learn) {
         ties->loose[row] |= learn && overtaken;
     }
     return crossed;
+}
+
+static bool see_new_rows(Scope *scratch, const Side *sample, double limit, Ties *ties) {
+    const Rows *ours = &ties->group->ours, *stored = &ties->stored->rows;
+    bool *old = scope_alloc(scratch, height_of(&sample->rows), sizeof *old);
+    Pairing pairing;
+    if (!old ||
+        !rows_pair(scratch, stored, &sample->rows, NOISE_GAIN * ties->group->roundoff, &pairing))
+        return false;
+    for (size_t row = 0; row < height_of(ours); row++)
+        if (sample->pairing.partners[row] != ABSENT)
+            old[sample->pairing.partners[row]] = true;
+    for (size_t row = 0; row < height_of(stored); row++)
+        ties->seen[row] |= pairing.distances[row] <= limit && !old[pairing.partners[row]];
+    ties->fewer |= sample->rows.length < ours->length;
+    ties->more |= sample->rows.length > ours->length;
+    return true;
 }
 
 static bool learn_from_sample(Scope *scratch, const Outputs *outputs, const Noise *noise,
@@ -258,12 +283,18 @@ static bool learn_from_sample(Scope *scratch, const Outputs *outputs, const Nois
     }
     ties->most_new = (size_t)max_i64((int64_t)ties->most_new, (int64_t)added);
     ties->limit = fmax(ties->limit, limit);
+    ties->least_limit = fmin(ties->least_limit, limit);
     cross(ties, &side, true);
-    return true;
+    // A row that can fall behind one that a sample has lost can be lost too.
+    for (size_t row = height_of(&ties->group->ours); row-- > 1;)
+        ties->unsettled[row - 1] |= ties->unsettled[row] && ties->loose[row - 1];
+    return see_new_rows(scratch, &side, limit, ties);
 }
 
 typedef struct {
-    size_t alike, unaccounted;
+    size_t alike;
+    size_t unaccounted; // differences where no sample has found a tie
+    size_t unseen;      // and where one has, but with another outcome
 } Account;
 
 // The stored side may have a new row for each of ours that it lacks, and as many more as a sample
@@ -271,9 +302,15 @@ typedef struct {
 static Account account_for_stored(const Ties *ties) {
     Account account = {.unaccounted = cross(ties, ties->stored, false)};
     size_t height = height_of(&ties->group->ours), theirs = height_of(&ties->stored->rows);
+    for (size_t row = 0; row < theirs; row++)
+        account.unseen += !ties->seen[row];
+    account.unseen += (theirs < height && !ties->fewer) || (theirs > height && !ties->more);
     for (size_t row = 0; row < height; row++) {
-        bool alike = ties->stored->pairing.distances[row] <= ties->limit;
+        // Nothing else compares an unsettled row.
+        bool alike = ties->stored->pairing.distances[row] <=
+                     (ties->unsettled[row] ? ties->least_limit : ties->limit);
         account.alike += alike;
+        account.unseen -= alike && !ties->seen[ties->stored->pairing.partners[row]];
         account.unaccounted += !alike && !ties->unsettled[row];
     }
     account.unaccounted += theirs > height + ties->most_new;
@@ -291,10 +328,14 @@ static bool sample_ties(Context *context, const Outputs *outputs, Precision prec
         scope_close(&scratch);
         if (!ok)
             return false;
-        size_t before = account->unaccounted;
+        Account before = *account;
         *account = account_for_stored(ties);
-        idle = account->unaccounted < before ? 0 : idle + 1;
-        if (account->unaccounted ? !account->alike && idle : noise.sample + 1 >= THOROUGH_SAMPLES)
+        idle = account->unaccounted < before.unaccounted ||
+                       (!account->unaccounted && account->unseen < before.unseen)
+                   ? 0
+                   : idle + 1;
+        if (account->unaccounted ? !account->alike && idle
+                                 : !account->unseen && noise.sample + 1 >= THOROUGH_SAMPLES)
             break;
     }
     return true;
@@ -306,12 +347,13 @@ static bool justify_group(Scope *scope, Scope *scratch, Outputs *outputs, Precis
     Side stored;
     Account account;
     Ties ties = {group, &stored, scope_alloc(scratch, height, sizeof(bool)),
-                 .loose = scope_alloc(scratch, height, sizeof(bool))};
+                 .loose = scope_alloc(scratch, height, sizeof(bool)), .least_limit = ANOTHER_ROW};
     if (!ties.unsettled || !ties.loose || !pair_side(scratch, outputs, group, NULL, &stored))
         return false;
     if (!stored.fits)
         return true;
-    if (!sample_ties(scope->context, outputs, precision, &ties, &account))
+    if (!(ties.seen = scope_alloc(scratch, height_of(&stored.rows), sizeof(bool))) ||
+        !sample_ties(scope->context, outputs, precision, &ties, &account))
         return false;
     size_t most = (size_t)max_i64((int64_t)height, (int64_t)height_of(&stored.rows));
     for (size_t i = 0; i < group->ours.count; i++) {
@@ -322,6 +364,7 @@ static bool justify_group(Scope *scope, Scope *scratch, Outputs *outputs, Precis
             stored.rows.length == group->ours.length ? OUTPUT_COMPARED : OUTPUT_OTHER_SHAPE;
         output->tied_rows = account.unaccounted ? 0 : most - account.alike;
         output->mostly_tied = 2 * output->tied_rows > most;
+        output->unseen_outcome = !account.unaccounted && account.unseen;
     }
     for (size_t row = 0; row < height; row++)
         stored.pairing.partners[row] = ties.unsettled[row] ? ABSENT : stored.pairing.partners[row];

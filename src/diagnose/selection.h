@@ -15,7 +15,7 @@ bool has_selection(const Outputs *outputs);
 bool is_arranged(const Outputs *outputs);
 
 // Leaves the stored rows arranged only if near ties account for it. Rows that a tie may replace
-// are then taken to agree.
+// are then taken to agree, and their output says whether samples have had what is stored instead.
 bool selection_justify(Scope *scope, Outputs *outputs, Precision precision);
 
 // Puts a sample's rows in the computed order, leaving out those that it has replaced. It has one

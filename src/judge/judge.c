@@ -82,6 +82,11 @@ static void describe_unjudged(CaseState *state, const Output *output) {
         text_add(message, "%s cannot be computed from the given inputs.", name);
     else if (output->mostly_tied)
         text_add(message, "near ties decide most rows of %s, so a pass would mean nothing.", name);
+    else if (output->unseen_outcome)
+        text_add(message,
+                 "near ties decide some rows of %s, and the expected ones may be wrong: no sample "
+                 "of the noise gave them.",
+                 name);
     else if (state->findings.non_finite_weights)
         text_add(message, "%s depends on non-finite weights, so it cannot be judged.", name);
     else

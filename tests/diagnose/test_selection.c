@@ -57,9 +57,48 @@ static void rows_that_do_not_tie_may_not(void **state) {
     EXPECT(VERDICT_FAIL, 6.5, 0, 1, 2, 3, 4);
 }
 
+static void a_tie_admits_only_its_own_outcomes(void **state) {
+    EXPECT(VERDICT_UNCHECKED, 0, 0, 1, 2, 3, 4, 7);
+    EXPECT(VERDICT_UNCHECKED, 0, 0, 1, 2, 3, 4, 4);
+    EXPECT(VERDICT_UNCHECKED, 0, 0, 1, 2, 3, 4);
+}
+
+// The best two of many scores that are one rounding apart pick from a second conv's outputs, which
+// are 1.6% apart.
+static Verdict judge_crowd(Scope *scope, double factor) {
+    enum { CROWD = 64 };
+    Network network = network_start(scope);
+    Tensor near = counting_tensor(scope, SHAPE(1, 1, CROWD)),
+           apart = counting_tensor(scope, near.shape);
+    for (int i = 0; i < CROWD; i++)
+        values_of(near)[i] = 1 + i * 0x1p-23;
+    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 0.3F));
+    int scores =
+        PLAIN_NODE(&network, "scores", "Conv", INPUTS(network_input(&network, "x", near), w));
+    int sizes =
+        PLAIN_NODE(&network, "sizes", "Conv", INPUTS(network_input(&network, "z", apart), w));
+    int picks = PLAIN_NODE(
+        &network, "picks", "NonMaxSuppression",
+        INPUTS(network_constant(&network, "boxes", counting_tensor(scope, SHAPE(1, CROWD, 4))),
+               scores, network_constant(&network, "most", INDICES(2))));
+    int rows = PLAIN_NODE(&network, "rows", "GatherND", INPUTS(sizes, picks));
+    Tensor stored = network_compute(&network, rows);
+    for (int row = 0; row < 2; row++)
+        values_of(stored)[row] *= factor;
+    network_store(&network, rows, stored);
+    return network_judge(&network, NULL).verdict;
+}
+
+static void rows_that_ties_decide_must_still_be_rows_of_the_model(void **state) {
+    assert_int_equal(judge_crowd(*state, 1), VERDICT_PASS);
+    assert_int_not_equal(judge_crowd(*state, 1.008), VERDICT_PASS);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(ties_may_reorder_replace_or_add_rows),
+        SCOPED_TEST(a_tie_admits_only_its_own_outcomes),
+        SCOPED_TEST(rows_that_ties_decide_must_still_be_rows_of_the_model),
         SCOPED_TEST(rows_that_do_not_tie_may_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
