@@ -15,7 +15,8 @@ static bool run_diff(Scope *scope, Invocation *invocation) {
     task->random = option_given(invocation, "random");
     task->judge = invocation->judge;
     if (task->data.expects.count)
-        return fail(scope, ERROR_INPUT, "diff takes no --expect: the first model gives what is expected");
+        return fail(scope, ERROR_INPUT,
+                    "diff takes no --expect: the first model gives what is expected");
     Reporting *reporting = reporting_start(scope, invocation, false);
     if (!reporting)
         return false;

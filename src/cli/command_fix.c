@@ -6,7 +6,8 @@ static const Option OPTIONS[] = {
     {"cause", "CAUSE", read_words, offsetof(FixTask, causes),
      .help = "apply this diagnosed cause instead; two may be joined by a comma"},
     {"node", "NAME", read_text, offsetof(FixTask, choice.node), .help = "change only this node"},
-    {"all-nodes", NULL, read_flag, offsetof(FixTask, all_nodes), .help = "make every conv's pads explicit, not only those on a corner"},
+    {"all-nodes", NULL, read_flag, offsetof(FixTask, all_nodes),
+     .help = "make every conv's pads explicit, not only those on a corner"},
     {0}};
 
 static bool run_fix(Scope *scope, Invocation *invocation) {
@@ -33,7 +34,8 @@ const Command COMMAND_FIX = {
     .description =
         "Writes a new model in which each conv that has a corner warning says the same in explicit "
         "attributes, which runtimes agree on. With --cause, it applies a cause that the data "
-        "establishes instead, so that the model matches its expected outputs. The result is checked "
+        "establishes instead, so that the model matches its expected outputs. The result is "
+        "checked "
         "on every data set before it is written, and the original stays untouched.",
     .examples = "convcheck fix model.onnx -o explicit.onnx\n"
                 "convcheck fix model.onnx --shape image=1x3x224x224 -o explicit.onnx\n"

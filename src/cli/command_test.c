@@ -28,7 +28,8 @@ static bool run_test(Scope *scope, Invocation *invocation) {
     static const char *const FOR_THE_SUITE[] = {"count", "dtype", "large", "filter"};
     for (size_t i = 0; task.paths.count && i < COUNT_OF(FOR_THE_SUITE); i++)
         if (option_given(invocation, FOR_THE_SUITE[i]))
-            return fail(scope, ERROR_INPUT, "--%s is for the suite, not for a PATH", FOR_THE_SUITE[i]);
+            return fail(scope, ERROR_INPUT, "--%s is for the suite, not for a PATH",
+                        FOR_THE_SUITE[i]);
     if (!task.paths.count && task.shapes.count)
         return fail(scope, ERROR_INPUT, "--shape is for a model, and none is named");
     if (!runtime_choose(scope, invocation, &task.adapter) ||

@@ -9,8 +9,8 @@
 bool subject_baseline(Scope *scope, const SurveyedCase *surveyed, const JudgeOptions *options,
                       Baseline *baseline);
 
-// How the subject's own output compares, under a mistake that may have no variants. Where the shapes
-// differ, `compared` is false.
+// How the subject's own output compares, under a mistake that may have no variants. Where the
+// shapes differ, `compared` is false.
 bool subject_compare(Scope *scope, const Baseline *baseline, const Subject *subject,
                      const Mistake *mistake, bool *compared, Comparison *comparison);
 
@@ -22,7 +22,8 @@ typedef struct {
     const char *doubt;   // optional: why the data does not establish it
     Mistake other;       // unless found: what reproduces them instead, if anything does
     int node;            // the one that was named, or ABSENT
-    // For a conv's causes: the named conv, else the first that the mistake reaches, else the usual one.
+    // For a conv's causes: the named conv, else the first that the mistake reaches, else the usual
+    // one.
     const ConvSite *site;
 } Diagnosed;
 

@@ -66,7 +66,8 @@ char *mistake_text(Scope *scope, const Mistake *mistake, const MistakenConv *con
 
 typedef enum { EFFECT_NONE, EFFECT_IDLE, EFFECT_CHANGES } Effect;
 
-static bool choose_variant(Context *context, const Subject *subject, Variant *step, Effect *effect) {
+static bool choose_variant(Context *context, const Subject *subject, Variant *step,
+                           Effect *effect) {
     Target target = target_of_conv(&subject->problem);
     VariantCursor cursor = {RAREST - 1, step->cause, .forward = true};
     *effect = EFFECT_NONE;

@@ -22,7 +22,8 @@ static bool adopt_stand_ins(Scope *scope, Baseline *baseline) {
     if (!given.count)
         return true;
     for (size_t i = 0; i < setup->given.count; i++)
-        if (!bindings_add(scope, &given, setup->given.items[i].value, &setup->given.items[i].tensor))
+        if (!bindings_add(scope, &given, setup->given.items[i].value,
+                          &setup->given.items[i].tensor))
             return false;
     setup->given = given;
     return setup_prepare(scope, setup);
@@ -30,8 +31,9 @@ static bool adopt_stand_ins(Scope *scope, Baseline *baseline) {
 
 bool baseline_prepare(Scope *scope, const Case *test_case, const Survey *survey,
                       const JudgeOptions *options, Baseline *baseline) {
-    *baseline = (Baseline){.setup = {test_case->graph, survey, options, test_case->inputs,
-                                     .stored = survey->violation_count ? (Bindings){0} : test_case->stored}};
+    *baseline = (Baseline){
+        .setup = {test_case->graph, survey, options, test_case->inputs,
+                  .stored = survey->violation_count ? (Bindings){0} : test_case->stored}};
     return setup_prepare_with_weights(scope, &baseline->setup);
 }
 
@@ -43,8 +45,7 @@ bool baseline_evaluate(Scope *scope, Hook first, Hook second, Baseline *baseline
                              .past_invalid = setup->survey->violation_count > 0,
                              .hooks = {first, second, {note_disputes, &notes}}};
     Evaluation evaluation = {0};
-    bool ok =
-              evaluation_start(&evaluation, scope->context, &setup->schedule, &setup->given, how) &&
+    bool ok = evaluation_start(&evaluation, scope->context, &setup->schedule, &setup->given, how) &&
               outputs_collect(scope, setup, &evaluation, &baseline->outputs);
     evaluation_close(&evaluation);
     return ok && adopt_stand_ins(scope, baseline);

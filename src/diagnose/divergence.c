@@ -29,8 +29,9 @@ static bool has_inner_tensors(Scope *scope, const Outputs *outputs, bool *has) {
         final[graph->outputs[i]] = true;
     for (size_t i = 0; final && i < outputs->count; i++) {
         const Output *output = &outputs->items[i];
-        *has |= !final[output->value] || (int)outputs->setup->schedule.values[output->value].last_use >
-                                             producer_of(outputs, output);
+        *has |=
+            !final[output->value] || (int)outputs->setup->schedule.values[output->value].last_use >
+                                         producer_of(outputs, output);
     }
     scope_free(final);
     return final != NULL;
@@ -98,8 +99,9 @@ static Stretch *measure_stretches(Scope *scope, const Outputs *outputs, double *
     }
     Scope scratch = scope_open(scope->context);
     Outputs resumed;
-    bool ok = stretches && outputs_compute_with(&scratch, outputs->setup, NULL, NULL,
-                                                (Hook){resume_from_expected, stretches}, false, &resumed);
+    bool ok =
+        stretches && outputs_compute_with(&scratch, outputs->setup, NULL, NULL,
+                                          (Hook){resume_from_expected, stretches}, false, &resumed);
     scope_close(&scratch);
     double logs = 0, count = 0, least = INFINITY;
     for (size_t node = 0; ok && node < graph->node_count; node++)
@@ -144,7 +146,8 @@ static bool find_divergence(Scope *scope, const Outputs *outputs, Outputs *part)
             !(stretches[node].error > STANDS_OUT * usual))
             continue;
         tried++;
-        if (!judge_part(scope, outputs, output, &later) || !is_fault(scope->context, &later, &fault))
+        if (!judge_part(scope, outputs, output, &later) ||
+            !is_fault(scope->context, &later, &fault))
             return false;
         if (fault || (!any_output_differs(part) && any_output_differs(&later)))
             *part = later;

@@ -56,7 +56,8 @@ static bool cut_outputs(Scope *scope, const View *whole, Setup *setup, double **
     for (size_t i = 0; i < shapes.count; i++) {
         const Output *output = &whole->outputs.items[i];
         const Shape *shape = &shapes.items[i].computed.tensor.shape;
-        Tensor expected, weight = tensor_wrap(DTYPE_FLOAT64, output->stored->shape, whole->weights[i]);
+        Tensor expected,
+            weight = tensor_wrap(DTYPE_FLOAT64, output->stored->shape, whole->weights[i]);
         *fits = output->state == OUTPUT_COMPARED && !shapes.items[i].computed.obstacle &&
                 is_smaller(shape, &output->stored->shape);
         if (!*fits)

@@ -80,7 +80,8 @@ static bool copy_value(Scope *scope, const Cutter *cutter, int whole, Excerpt *e
     int value = (int)graph->value_count++;
     graph->values[value] = *original;
     graph->values[value].producer = ABSENT;
-    if (!original->initializer && (original->producer == ABSENT || !cutter->taken[original->producer]))
+    if (!original->initializer &&
+        (original->producer == ABSENT || !cutter->taken[original->producer]))
         graph->values[value].declared = cutter->surveyed[whole];
     if (mark->target && !mark->read)
         return bindings_add(scope, &excerpt->ends, value, &cutter->surveyed[whole]);
@@ -93,7 +94,8 @@ static bool copy_value(Scope *scope, const Cutter *cutter, int whole, Excerpt *e
 
 static bool copy_branches(Scope *scope, const Cutter *cutter, Graph *graph) {
     graph->branch_count = cutter->graph->branch_count;
-    graph->branches = scope_copy(scope, cutter->graph->branches, graph->branch_count, sizeof(Branch));
+    graph->branches =
+        scope_copy(scope, cutter->graph->branches, graph->branch_count, sizeof(Branch));
     for (size_t i = 0; graph->branches && i < graph->branch_count; i++)
         graph->branches[i].condition = position_of(cutter, graph->branches[i].condition);
     return graph->branches != NULL;

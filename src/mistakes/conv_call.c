@@ -32,7 +32,8 @@ static Tensor parameter_of(const Evaluation *evaluation, int node, size_t positi
     if (value == ABSENT || !evaluation->slots[value].tensor.data)
         return (Tensor){0};
     const Tensor *tensor = &evaluation->slots[value].tensor;
-    bool per_channel = node_int(dequantize, "axis", 1) == axis && shape_equal(&tensor->shape, &SHAPE(maps));
+    bool per_channel =
+        node_int(dequantize, "axis", 1) == axis && shape_equal(&tensor->shape, &SHAPE(maps));
     return per_channel || tensor_count(tensor) == 1 ? *tensor : (Tensor){0};
 }
 
@@ -48,7 +49,8 @@ void note_dequantizers(const Evaluation *evaluation, int x, int w, int axis, Con
     if (of_x == ABSENT && of_w == ABSENT)
         return;
     int64_t maps = problem->plan.out_channels;
-    Tensor scale = parameter_of(evaluation, of_x, 1, 0, 1), zero = parameter_of(evaluation, of_x, 2, 0, 1);
+    Tensor scale = parameter_of(evaluation, of_x, 1, 0, 1),
+           zero = parameter_of(evaluation, of_x, 2, 0, 1);
     Tensor w_scale = parameter_of(evaluation, of_w, 1, axis, maps);
     problem->quantization = (ConvQuantization){
         .present = true,
@@ -68,7 +70,8 @@ static void note_quantization(const Evaluation *evaluation, const OpCall *call,
         problem->quantization.w_type = problem->w.type;
         problem->quantization.x_scale = conv_is_bare(call->op) ? 1 : tensor_at(call->in[1], 0);
     }
-    note_dequantizers(evaluation, inputs[0], inputs[conv_inputs(call->op).w], problem->plan.transposed, problem);
+    note_dequantizers(evaluation, inputs[0], inputs[conv_inputs(call->op).w],
+                      problem->plan.transposed, problem);
 }
 
 bool problems_of_call(const Evaluation *evaluation, OpCall *call, bool with_outer_pad,

@@ -10,8 +10,8 @@
 bool problems_of_call(const Evaluation *evaluation, OpCall *call, bool with_outer_pad,
                       ConvProblem problems[2], int *count);
 
-// Notes how the values x and w were quantized, if DequantizeLinear nodes make them. `axis` is where w
-// has the output channels.
+// Notes how the values x and w were quantized, if DequantizeLinear nodes make them. `axis` is where
+// w has the output channels.
 void note_dequantizers(const Evaluation *evaluation, int x, int w, int axis, ConvProblem *problem);
 
 // The conv that the evaluation is about to handle. `present` is false, and the problem unusable, if

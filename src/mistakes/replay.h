@@ -5,8 +5,8 @@
 #include "mistakes/conv_call.h"
 #include "mistakes/target.h"
 
-// The mistake must outlast the evaluation. NULL gives an empty hook. A variant passes by a node that
-// it does not fit. The outputs change in evaluation_finish.
+// The mistake must outlast the evaluation. NULL gives an empty hook. A variant passes by a node
+// that it does not fit. The outputs change in evaluation_finish.
 Hook mistake_hook(const Mistake *mistake);
 
 // The mistake changes nothing before this node, so a fork may start there.

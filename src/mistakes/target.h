@@ -51,7 +51,7 @@ typedef struct {
     bool possible; // false if it does not fit, or is plainly what the model does
     int value;     // the value that becomes `tensor`; ABSENT if others change too
     Tensor tensor;
-    const OpCall *call; // of a node that a rule has changed
+    const OpCall *call;               // of a node that a rule has changed
     int64_t fitted;                   // how many values were taken from the expected output
     Snippet said[MAX_VARIANTS];       // for each variant, what differs, to follow "With"
     const char *origin[MAX_VARIANTS]; // a sentence on how that comes about, or NULL

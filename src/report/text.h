@@ -8,7 +8,8 @@
 bool text_report_case(Scope *scope, Writer *writer, const CaseResult *result,
                       const ReportOptions *options);
 
-// The same for a failure, in two steps: what is known before the search for its cause, and the rest.
+// The same for a failure, in two steps: what is known before the search for its cause, and the
+// rest.
 bool text_begin_failure(Scope *scope, Writer *writer, const CaseResult *result);
 bool text_finish_failure(Scope *scope, Writer *writer, const CaseResult *result,
                          const ReportOptions *options);

@@ -6,8 +6,7 @@ static const Features PADDINGS = FEATURE(PADS) | FEATURE(ASYMMETRIC_PADS) | FEAT
 static const Features ONLY_TRANSPOSED = FEATURE(OUTPUT_PADDING) | FEATURE(OUTPUT_SHAPE);
 
 bool features_go_together(bool transposed, Features features) {
-    return feature_count(features & GROUPINGS) <= 1 &&
-           feature_count(features & PADDINGS) <= 1 &&
+    return feature_count(features & GROUPINGS) <= 1 && feature_count(features & PADDINGS) <= 1 &&
            (transposed || !(features & ONLY_TRANSPOSED));
 }
 

@@ -30,7 +30,8 @@ static void add_node(Text *text, const Graph *graph, const Node *node) {
     for (size_t i = 0; i < node->input_count; i++)
         text_add(text, "%s%s", i ? ", " : "",
                  node->inputs[i] == ABSENT ? "\"\"" : graph->values[node->inputs[i]].name);
-    for (const Attribute *at = node->attributes; at < node->attributes + node->attribute_count; at++) {
+    for (const Attribute *at = node->attributes; at < node->attributes + node->attribute_count;
+         at++) {
         text_add(text, ", %s=", at->name);
         if (at->type == ATTRIBUTE_STRING)
             text_add(text, "\"%s\"", at->strings[0]);
@@ -52,7 +53,8 @@ char *model_text(Scope *scope, const Case *request) {
         const Value *value = &graph->values[i];
         const Tensor *given = bindings_find(&request->inputs, (int)i);
         if (given || value->initializer)
-            add_tensor(&text, given ? "input" : "const", value->name, given ? given : &value->declared);
+            add_tensor(&text, given ? "input" : "const", value->name,
+                       given ? given : &value->declared);
     }
     for (size_t i = 0; i < graph->node_count; i++)
         add_node(&text, graph, &graph->nodes[i]);
@@ -72,9 +74,11 @@ char *values_text(Scope *scope, const Case *request, const Observation *seen) {
     for (int64_t i = first; i < min_i64(count, first + ROWS); i++) {
         int64_t index[MAX_RANK];
         shape_index(shape, i, index);
-        double expected = tensor_at(&right->tensor, (size_t)i), given = tensor_at(actual, (size_t)i);
+        double expected = tensor_at(&right->tensor, (size_t)i),
+               given = tensor_at(actual, (size_t)i);
         text_add(&text, "%-20s %*.*g %*.*g%s\n", ints_text(index, (size_t)shape->rank).text, width,
-                 digits, expected, width, digits, given, distance(expected, given) > 0 ? "  *" : "");
+                 digits, expected, width, digits, given,
+                 distance(expected, given) > 0 ? "  *" : "");
     }
     return text_finish(&text);
 }

@@ -51,8 +51,8 @@ bool trigger_covers(const Trigger *wide, const Trigger *narrow);
 // Whether one of them matches `to`, but not `from`.
 bool triggers_entered(const Triggers *triggers, const Recipe *from, const Recipe *to);
 
-// Of the cases that match: how many there are, and how many of them go wrong like the symptom. Wrong
-// values that were not searched may have any cause.
+// Of the cases that match: how many there are, and how many of them go wrong like the symptom.
+// Wrong values that were not searched may have any cause.
 typedef struct {
     size_t tried, shown;
 } Share;

@@ -142,10 +142,13 @@ int main(int argc, char **argv) {
         Scope scope = scope_open(&context);
         json_t *request = json_loads(line, 0, NULL);
         Job job = {.number = number};
-        bool ok = is_kernel ? do_kernel_job(&scope, request, &runtime, &job) : do_job(&scope, request, argv + 1, &job);
+        bool ok = is_kernel ? do_kernel_job(&scope, request, &runtime, &job)
+                            : do_job(&scope, request, argv + 1, &job);
         const char *failure = context.error.kind == ERROR_UNSUPPORTED ? "unsupported" : "error";
-        json_t *answer = json_pack("{ss ss ss* ss*}", "status", ok ? "ok" : failure, "message",
-                                   ok ? "" : context.error.message, "runtime", is_kernel ? "kernel" : NULL, "version", is_kernel ? "1.0" : NULL);
+        json_t *answer =
+            json_pack("{ss ss ss* ss*}", "status", ok ? "ok" : failure, "message",
+                      ok ? "" : context.error.message, "runtime", is_kernel ? "kernel" : NULL,
+                      "version", is_kernel ? "1.0" : NULL);
         json_dumpf(answer, stdout, 0);
         putchar('\n');
         fflush(stdout);

@@ -3,7 +3,8 @@
 #include <string.h>
 
 const char *bug_name(Bug bug) {
-    static const char *const NAMES[] = {"none",
+    static const char *const NAMES[] = {
+        "none",
 #define BUG(name, ...) #name,
 #include "kernel/bugs.inc"
 #undef BUG

@@ -18,8 +18,8 @@ typedef struct Layer Layer;
 typedef struct {
     Scope memory; // holds `first` and `previous`
     Bug bug;
-    int tile;                // of Winograd's F(tile, 3): 2, 4 or 6; 0 for direct sums only
-    bool reached[BUG_COUNT]; // the bugs whose conditions some run has met
+    int tile;                      // of Winograd's F(tile, 3): 2, 4 or 6; 0 for direct sums only
+    bool reached[BUG_COUNT];       // the bugs whose conditions some run has met
     const Layer *first, *previous; // the loaded model's first conv, in those runs
 } Kernel;
 

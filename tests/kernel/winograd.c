@@ -66,10 +66,10 @@ static void compute_tile(const Job *job, int64_t image, int64_t top, int64_t lef
     const Layer *l = job->l;
     int side = job->transforms.input.rows, tile = job->transforms.output.rows;
     for (int64_t c = 0; c < l->channels; c++)
-        job->inputs[c] = transform(
-            &job->transforms.input,
-            read_patch(l->x + (image * l->channels + c) * l->h.in * l->w.in, l->h.in, l->w.in,
-                       top - l->h.pad_begin, left - l->w.pad_begin, side));
+        job->inputs[c] =
+            transform(&job->transforms.input,
+                      read_patch(l->x + (image * l->channels + c) * l->h.in * l->w.in, l->h.in,
+                                 l->w.in, top - l->h.pad_begin, left - l->w.pad_begin, side));
     for (int64_t m = 0; m < l->maps; m++) {
         int64_t map = image % l->groups * l->maps + m;
         Patch sum = {side, side, {{0}}};
@@ -94,8 +94,8 @@ bool winograd_conv(Scope *scope, int tile, const Layer *l, double *y) {
     if (!job.filters || !job.inputs)
         return false;
     for (int64_t i = 0; i < filters; i++)
-        job.filters[i] = transform(&job.transforms.filter,
-                                   read_patch(l->weights + i * TAPS * TAPS, TAPS, TAPS, 0, 0, TAPS));
+        job.filters[i] = transform(&job.transforms.filter, read_patch(l->weights + i * TAPS * TAPS,
+                                                                      TAPS, TAPS, 0, 0, TAPS));
     for (int64_t image = 0; image < l->batch * l->groups; image++)
         for (int64_t top = 0; top < l->h.out; top += tile)
             for (int64_t left = 0; left < l->w.out; left += tile)

@@ -359,7 +359,8 @@ static void pairs_of_products_saturate(void **state) {
                         TYPED(DTYPE_INT8, SHAPE(1, 1, 2), 127, 127), SCALAR(DTYPE_UINT8, 10)}),
                    "products-saturated", ROW(32767 - 2540), "along the taps");
     // The second column's weights cancel, so only the first saturates.
-    assert_variant(ONE(*state, "MatMulInteger", {TYPED(DTYPE_UINT8, SHAPE(1, 2), 255, 255),
+    assert_variant(ONE(*state, "MatMulInteger",
+                       {TYPED(DTYPE_UINT8, SHAPE(1, 2), 255, 255),
                         TYPED(DTYPE_INT8, SHAPE(2, 2), -127, 127, -127, -126)}),
                    "products-saturated", FLOATS(SHAPE(1, 2), -32768, 255), "saturated at 16 bits");
     w.type = DTYPE_UINT8;

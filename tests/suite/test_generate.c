@@ -62,7 +62,8 @@ static void every_pair_and_corner_occurs_at_every_rank(void **state) {
 
 static void names_are_unique_and_mark_the_corners(void **state) {
     Suite suite;
-    assert_ok(*state, suite_generate(*state, &(SuiteOptions){DTYPE_FLOAT32, 3, 200, .large = true}, &suite));
+    assert_ok(*state, suite_generate(*state, &(SuiteOptions){DTYPE_FLOAT32, 3, 200, .large = true},
+                                     &suite));
     for (size_t i = 0; i < suite.count; i++) {
         const SuiteCase *made = &suite.cases[i];
         require(strlen(made->name) <= NAME_MAX);

@@ -95,7 +95,8 @@ static bool try_variant(Comparer *comparer, Scope *scratch, Variant step, bool *
     // An inverse variant is a guess, and only worth showing if it is right.
     bool guess = variant_is_inverse(&step);
     *applies |= conv.possible && !guess;
-    if (!conv.possible || (guess && !shape_equal(&conv.y.shape, &subject->stored->shape)) || conv_is_unchanged(&conv, &subject->problem))
+    if (!conv.possible || (guess && !shape_equal(&conv.y.shape, &subject->stored->shape)) ||
+        conv_is_unchanged(&conv, &subject->problem))
         return true;
     if (!mistake_finish(scratch, &mistake, &conv))
         return false;
@@ -136,7 +137,8 @@ static bool try_cause(Comparer *comparer, const Cause *cause, bool asked_for) {
     bool applies = false, ok = true;
     Target target = target_of_conv(&compared->subject.problem);
     // Of pads-shifted, only the shifts by one.
-    VariantCursor cursor = {cause->fitted ? 2 : RAREST - 1, cause, .forward = !compared->subject.stored};
+    VariantCursor cursor = {cause->fitted ? 2 : RAREST - 1, cause,
+                            .forward = !compared->subject.stored};
     while (ok && next_variant(&target, &cursor)) {
         Scope scratch = scope_open(comparer->scope->context);
         ok = try_variant(comparer, &scratch, cursor.variant, &applies);
@@ -168,8 +170,10 @@ static bool compute_right(Comparer *comparer, const JudgeOptions *options) {
     const Tensor *right = &comparer->right;
     if (!subject_require_affordable(comparer->scope, subject) ||
         !conv_solve(comparer->scope, &subject->problem, &comparer->right) ||
-        (subject->stored && !subject_baseline(comparer->scope, &compared->surveyed, options, &comparer->baseline)) ||
-        !matches_expected(comparer->scope, comparer, &(Mistake){0}, right, &compared->right_matches_stored))
+        (subject->stored &&
+         !subject_baseline(comparer->scope, &compared->surveyed, options, &comparer->baseline)) ||
+        !matches_expected(comparer->scope, comparer, &(Mistake){0}, right,
+                          &compared->right_matches_stored))
         return false;
     comparer->negligible = 1e-11 * finite_rms(tensor_doubles(right), tensor_count(right));
     take_preview(comparer, right, &compared->right);

@@ -63,8 +63,9 @@ static void suit_seeded(const Graph *second, int value, uint64_t seed, Tensor *t
     double low = 0, high = 1;
     if (!dtype_is_float(tensor->type) || !dtype_size(type))
         return;
-    if (dtype_is_float(type) && (!find_levels(second, value, &low, &high) ||
-                                 (fmin(-low, high) >= LEAST_REACH && fmax(-low, high) <= MOST_REACH)))
+    if (dtype_is_float(type) &&
+        (!find_levels(second, value, &low, &high) ||
+         (fmin(-low, high) >= LEAST_REACH && fmax(-low, high) <= MOST_REACH)))
         return;
     if (dtype_size(type) == 1) {
         low = dtype_lowest(type);
@@ -77,7 +78,8 @@ static void suit_seeded(const Graph *second, int value, uint64_t seed, Tensor *t
 }
 
 // Both models get the values as the second holds them, so that only what follows is compared.
-static bool cast_input(Scope *scope, const Graph *second, int value, Tensor *ours, Bindings *inputs) {
+static bool cast_input(Scope *scope, const Graph *second, int value, Tensor *ours,
+                       Bindings *inputs) {
     DType type = second->values[value].declared.type;
     if (ours->data && type != ours->type && dtype_is_float(type)) {
         double *values = tensor_detach(scope, ours);
@@ -98,10 +100,11 @@ static bool join_shapes(Scope *scope, const Case *first, const Case *second, int
                         Tensor *tensor) {
     const Value *a = &first->graph->values[ours], *b = &second->graph->values[theirs];
     if (!shape_compatible(&a->declared.shape, &b->declared.shape))
-        return fail(scope, ERROR_INPUT,
-                    "the models have different inputs: %s takes '%s' as %s, and %s takes '%s' as %s",
-                    first->graph->file, a->name, shape_text(&a->declared.shape).text,
-                    second->graph->file, b->name, shape_text(&b->declared.shape).text);
+        return fail(
+            scope, ERROR_INPUT,
+            "the models have different inputs: %s takes '%s' as %s, and %s takes '%s' as %s",
+            first->graph->file, a->name, shape_text(&a->declared.shape).text, second->graph->file,
+            b->name, shape_text(&b->declared.shape).text);
     if (tensor->shape.rank == UNKNOWN)
         tensor->shape = b->declared.shape;
     for (int axis = 0; axis < b->declared.shape.rank && axis < tensor->shape.rank; axis++)

@@ -153,11 +153,13 @@ static bool choose_subject(Scope *scope, const ExplainTask *task, Explained *exp
     if (!causes.count)
         return subject_find_site(scope, surveyed, task->choice.node, &site) &&
                subject_of_site(scope, surveyed, site, false, &explained->subject) &&
-               (!explained->subject.stored || subject_baseline(scope, surveyed, &task->judge, baseline));
+               (!explained->subject.stored ||
+                subject_baseline(scope, surveyed, &task->judge, baseline));
     bool expected = surveyed->test_case.stored.count > 0;
     if ((expected && !subject_baseline(scope, surveyed, &task->judge, baseline)) ||
         !subject_find_site(scope, surveyed, task->choice.node, &site) ||
-        !subject_diagnose(scope, surveyed, expected ? baseline : NULL, &causes, task->choice.node, false, &diagnosed) ||
+        !subject_diagnose(scope, surveyed, expected ? baseline : NULL, &causes, task->choice.node,
+                          false, &diagnosed) ||
         !subject_with_mistake(scope, surveyed, &diagnosed, &causes, &mistaken))
         return false;
     explained->subject = mistaken.subject;
@@ -165,7 +167,7 @@ static bool choose_subject(Scope *scope, const ExplainTask *task, Explained *exp
         mistake_counts_outer_pad(&mistaken.mistake) && diagnosed.site->outer_pad.node != ABSENT;
     explained->mistake = mistaken.mistake;
     explained->diagnosed = diagnosed.found && diagnosed.mistake.count == mistaken.mistake.count &&
- diagnosed.mistake.variants[0].place.kind != AT_INPUT;
+                           diagnosed.mistake.variants[0].place.kind != AT_INPUT;
     explained->said = mistake_text(scope, &explained->mistake, &mistaken.conv);
     return explained->said != NULL;
 }

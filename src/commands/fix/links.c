@@ -54,7 +54,8 @@ bool link_pad(Linker linker, int rank, const Margins *margins, Border border, do
                     PAD_WRAPS, linker.opset);
     if (linker.opset < PAD_TAKES_INPUTS && !dtype_is_float(type)) // such a Pad takes only floats
         return link_cast(linker, DTYPE_FLOAT32) &&
-               link_pad(linker, rank, margins, border, value, DTYPE_FLOAT32) && link_cast(linker, type);
+               link_pad(linker, rank, margins, border, value, DTYPE_FLOAT32) &&
+               link_cast(linker, type);
     int64_t pads[2 * MAX_RANK] = {0};
     for (int i = 0; i < rank; i++) {
         pads[i + 2] = margins->begin[i];

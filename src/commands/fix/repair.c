@@ -40,7 +40,8 @@ static bool choose_failing_data_set(Scope *scope, Repair *repair, bool any) {
         if (!any || any_output_differs(&repair->baseline.outputs) ||
             repair->data_set == repair->others.count)
             return true;
-        if (!source_load_case(scope, &repair->source, ++repair->data_set, &repair->stored.test_case) ||
+        if (!source_load_case(scope, &repair->source, ++repair->data_set,
+                              &repair->stored.test_case) ||
             !survey_case(scope, &repair->stored))
             return false;
     }
@@ -55,7 +56,8 @@ static bool open_cases(Scope *scope, const FixTask *task, Repair *repair) {
         choice.data.shapes = (Strings){0};
     if (!subject_open_case(scope, &choice, &repair->stored) ||
         !open_data_sets(scope, &choice, repair) ||
-        (task->causes.count && repair->stored.test_case.stored.count && !choose_failing_data_set(scope, repair, !choice.case_name)) ||
+        (task->causes.count && repair->stored.test_case.stored.count &&
+         !choose_failing_data_set(scope, repair, !choice.case_name)) ||
         !case_choose_without_folder(scope, repair->stored.test_case.graph->file, NULL, &shapes,
                                     &repair->shaped.test_case))
         return false;
@@ -201,7 +203,8 @@ bool repair_plan(Scope *scope, const FixTask *task, Repair *repair) {
     Mistake causes;
     *repair = (Repair){.judge = task->judge, .named = task->choice.node != NULL};
     if (task->all_nodes && task->causes.count)
-        return fail(scope, ERROR_INPUT, "--all-nodes and --cause are two jobs; run fix once for each");
+        return fail(scope, ERROR_INPUT,
+                    "--all-nodes and --cause are two jobs; run fix once for each");
     if (!repair_read_causes(scope, task, &causes) || !open_cases(scope, task, repair) ||
         !rewriter_start(scope, &repair->stored.test_case, &repair->rewriter) ||
         !(causes.count ? repair_plan_cause(scope, task, &causes, repair)

@@ -12,7 +12,7 @@ typedef struct {
     OtherDataSets others;
     JudgeOptions judge;
     Baseline baseline; // with a cause, if `stored` has expected outputs
-    bool named; // by --node
+    bool named;        // by --node
     Rewriter rewriter;
     Mistake mistake;  // what the new model computes; no variants if that is what the old one does
     bool needs_shape; // some edit holds only under --shape
@@ -43,8 +43,8 @@ bool repair_choose_spec(Scope *scope, Repair *repair, int node, GeometryGoal goa
 // shapes they rely on.
 bool repair_shapes(Scope *scope, Repair *repair);
 
-// Holds the new model against the old one, or against the expected outputs, on every data set. Fails if they differ;
-// `checked` says what was compared.
+// Holds the new model against the old one, or against the expected outputs, on every data set.
+// Fails if they differ; `checked` says what was compared.
 bool repair_verify(Scope *scope, const Repair *repair, const char *path, const char **checked);
 
 static inline const SurveyedCase *repair_basis(const Repair *repair) {

@@ -50,18 +50,18 @@ static bool repair_conv(Scope *scope, Repair *repair, const ConvSite *site, Mist
     const ConvProblem *problem = &mistaken.subject.problem;
     if (one_of_many)
         surveyed.test_case.inputs = surveyed.test_case.stored = (Bindings){0};
-    bool ok = subject_of_site(&scratch, &surveyed, site, mistake_counts_outer_pad(&part),
-                              &mistaken.subject) &&
-              mistake_prepare(&scratch, &part, problem, &mistaken.conv) &&
-              (!mistaken.conv.possible ||
-               (one_of_many && conv_is_unchanged(&mistaken.conv, problem)) ||
-               apply_to_conv(scope, repair, &mistaken));
+    bool ok =
+        subject_of_site(&scratch, &surveyed, site, mistake_counts_outer_pad(&part),
+                        &mistaken.subject) &&
+        mistake_prepare(&scratch, &part, problem, &mistaken.conv) &&
+        (!mistaken.conv.possible || (one_of_many && conv_is_unchanged(&mistaken.conv, problem)) ||
+         apply_to_conv(scope, repair, &mistaken));
     scope_close(&scratch);
     return ok;
 }
 
-// A size, a scale nudged to give one, and pads in the place of a strided SAME are right for one size
-// of input only.
+// A size, a scale nudged to give one, and pads in the place of a strided SAME are right for one
+// size of input only.
 static bool holds_at_one_size(const OpCall *before, const OpCall *after) {
     const Attribute *strides = node_attribute(before->node, "strides");
     const Attribute *auto_pad = node_attribute(before->node, "auto_pad");
@@ -122,7 +122,8 @@ static bool repair_other_node(Scope *scope, Repair *repair, const Target *target
 
 static bool repair_next_node(Scope *scope, Repair *repair, const Evaluation *at) {
     const ConvSite *site = survey_site(&repair->stored.survey, (int)at->next);
-    Mistake part = site ? mistake_in_conv(&repair->mistake, at->next, &site->problem) : (Mistake){0};
+    Mistake part =
+        site ? mistake_in_conv(&repair->mistake, at->next, &site->problem) : (Mistake){0};
     Target target;
     if (part.count)
         return repair_conv(scope, repair, site, part);
@@ -176,11 +177,11 @@ static bool refuse_unestablished(Scope *scope, const Repair *repair, const Mista
         return fail(scope, ERROR_INPUT, "%s: the data does not establish %s: %s", path, ids.text,
                     diagnosed->doubt);
     if (diagnosed->other.count)
-        return fail(scope, ERROR_INPUT, "%s: %s does not explain the expected outputs%s, but %s does",
-                    path, ids.text, repair->named ? " in that node" : "",
-                    mistake_ids_text(&diagnosed->other).text);
-    return fail(scope, ERROR_INPUT, "%s: %s does not explain the expected outputs%s", path, ids.text,
-                repair->named ? " in that node" : "");
+        return fail(scope, ERROR_INPUT,
+                    "%s: %s does not explain the expected outputs%s, but %s does", path, ids.text,
+                    repair->named ? " in that node" : "", mistake_ids_text(&diagnosed->other).text);
+    return fail(scope, ERROR_INPUT, "%s: %s does not explain the expected outputs%s", path,
+                ids.text, repair->named ? " in that node" : "");
 }
 
 // With nothing to hold it against, the user's word and the usual variant must do.
@@ -208,7 +209,8 @@ bool repair_plan_cause(Scope *scope, const FixTask *task, const Mistake *causes,
     Diagnosed diagnosed;
     if (!stored->test_case.stored.count)
         return assume_cause(scope, task, causes, repair) && repair_nodes(scope, repair);
-    if (!subject_diagnose(scope, stored, &repair->baseline, causes, task->choice.node, true, &diagnosed))
+    if (!subject_diagnose(scope, stored, &repair->baseline, causes, task->choice.node, true,
+                          &diagnosed))
         return false;
     if (!diagnosed.found || diagnosed.doubt)
         return refuse_unestablished(scope, repair, causes, &diagnosed);
@@ -217,10 +219,11 @@ bool repair_plan_cause(Scope *scope, const FixTask *task, const Mistake *causes,
     for (int i = 0; i < repair->mistake.count; i++) {
         Variant *variant = &repair->mistake.variants[i];
         if (variant->place.kind == AT_INPUT)
-            return fail(scope, ERROR_INPUT,
-                        "%s: fix cannot express this %s: it lies in how the input %.200s is prepared",
-                        stored->test_case.path, variant->cause->id,
-                        stored->test_case.graph->values[variant->place.index].name);
+            return fail(
+                scope, ERROR_INPUT,
+                "%s: fix cannot express this %s: it lies in how the input %.200s is prepared",
+                stored->test_case.path, variant->cause->id,
+                stored->test_case.graph->values[variant->place.index].name);
         if (variant->place.kind == AT_EVERY_NODE && diagnosed.node != ABSENT)
             variant->place = node_place((size_t)diagnosed.node);
     }

@@ -147,7 +147,8 @@ static bool has_fitting_inputs(const Repair *repair, const Case *test_case) {
 }
 
 // Seeds the inputs that have no data.
-static bool evaluate_old(Scope *scope, const Verifier *verifier, Bindings *inputs, Bindings *outputs) {
+static bool evaluate_old(Scope *scope, const Verifier *verifier, Bindings *inputs,
+                         Bindings *outputs) {
     const Graph *graph = verifier->old;
     Survey survey;
     bool ok = graph_survey(scope, graph, inputs, &survey) &&
@@ -184,7 +185,8 @@ static bool verify_against_old(Scope *scope, Verifier *verifier, Bindings inputs
 static bool verify_data_sets(Verifier *verifier) {
     const Repair *repair = verifier->repair;
     const Strings *names = &repair->source.names;
-    const char *same = repair->mistake.count ? "what the old one does under that cause" : "the same outputs";
+    const char *same =
+        repair->mistake.count ? "what the old one does under that cause" : "the same outputs";
     size_t matched = 0, alike = 0, seeded = 0;
     bool ok = true;
     for (size_t i = 0; ok && i < names->count; i++) {
@@ -198,16 +200,18 @@ static bool verify_data_sets(Verifier *verifier) {
         scope_close(&scratch);
     }
     if (ok && !matched && !alike && !verifier->left_out)
-        ok = verify_against_old(verifier->scope, verifier, repair->shaped.test_case.inputs, &seeded);
+        ok =
+            verify_against_old(verifier->scope, verifier, repair->shaped.test_case.inputs, &seeded);
     if (matched && names->count == 1)
         text_add(&verifier->checked, "The new model matches the expected outputs%s%s. ",
                  *names->items[0] ? " of " : "", names->items[0]);
     else if (matched)
-        text_add(&verifier->checked, "The new model matches the expected outputs of %zu data set%s. ",
-                 matched, plural((int64_t)matched));
+        text_add(&verifier->checked,
+                 "The new model matches the expected outputs of %zu data set%s. ", matched,
+                 plural((int64_t)matched));
     if (alike)
-        text_add(&verifier->checked, "On the inputs of %zu data set%s, the new model gives %s. ", alike,
-                 plural((int64_t)alike), same);
+        text_add(&verifier->checked, "On the inputs of %zu data set%s, the new model gives %s. ",
+                 alike, plural((int64_t)alike), same);
     if (seeded)
         text_add(&verifier->checked, "On seeded inputs, the new model gives %s. ", same);
     return ok;
@@ -222,9 +226,10 @@ bool repair_verify(Scope *scope, const Repair *repair, const char *path, const c
         return false;
     verifier.fixed.file = "";
     char *text = graph_survey(scope, &verifier.fixed, &(Bindings){0}, &survey) &&
-           survey_require_valid(scope, &verifier.fixed, &survey) &&
-           (mistaken || verify_nodes(&verifier)) && verify_data_sets(&verifier)
-           ? text_finish(&verifier.checked) : NULL;
+                         survey_require_valid(scope, &verifier.fixed, &survey) &&
+                         (mistaken || verify_nodes(&verifier)) && verify_data_sets(&verifier)
+                     ? text_finish(&verifier.checked)
+                     : NULL;
     if (text && *text)
         text[strlen(text) - 1] = '\0'; // the space after the last sentence
     *checked = text;

@@ -27,7 +27,7 @@ typedef struct {
 enum { EDIT_X, EDIT_W, EDIT_OFFSETS, EDIT_B }; // of NodeEdit.inputs
 
 bool rewriter_start(Scope *scope, const Case *test_case, Rewriter *rewriter);
-Rewrite rewrite_start(Rewriter *rewriter, int node, const ConvSite *site);
+Rewrite rewrite_start(Rewriter *rewriter, int index, const ConvSite *site);
 
 // How many nodes of the graph this one message of the file stands for: one for each call of its
 // function.

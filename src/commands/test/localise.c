@@ -46,7 +46,8 @@ static bool judge_part(Scope *scope, const Localiser *job, const Part *part, boo
     options.search_seconds = search ? options.search_seconds : 0;
     *result = (CaseResult){0};
     return !part->test_case.stored.count ||
-           (judge_case(scope, &part->test_case, &options, result) && result_name_runtime(scope, result));
+           (judge_case(scope, &part->test_case, &options, result) &&
+            result_name_runtime(scope, result));
 }
 
 // Makes the range the job's if the runtime gets it wrong. `only` is an output, or ABSENT for all.
@@ -56,12 +57,15 @@ static bool try_range(Localiser *job, size_t first, size_t end, int only, bool *
     Part part;
     Answer answer;
     CaseResult result = {0};
-    bool ok = scope_progress(&scratch, "bisecting the model", job->whole.graph->node_count - (end - first),
-                             job->whole.graph->node_count) &&
-              (outputs.count || range_outputs(&scratch, &job->whole, first, end, false, &outputs)) &&
-              ask(&scratch, job, first, &outputs, &part, &answer) &&
-              judge_part(&scratch, job, &part, false, &result);
-    const OutputResult *wrong = ok && result.verdict == VERDICT_FAIL ? differing_output(&result) : NULL;
+    bool ok =
+        scope_progress(&scratch, "bisecting the model",
+                       job->whole.graph->node_count - (end - first),
+                       job->whole.graph->node_count) &&
+        (outputs.count || range_outputs(&scratch, &job->whole, first, end, false, &outputs)) &&
+        ask(&scratch, job, first, &outputs, &part, &answer) &&
+        judge_part(&scratch, job, &part, false, &result);
+    const OutputResult *wrong =
+        ok && result.verdict == VERDICT_FAIL ? differing_output(&result) : NULL;
     if (wrong) {
         job->first = first;
         job->end = end;
@@ -95,7 +99,8 @@ static void thin_out(const Localiser *job, Indices *values) {
         const Tensor *tensor = &whole->survey.tensors[values->items[i]];
         bytes += fmax((double)shape_count(&tensor->shape), 0) * (double)dtype_size(tensor->type);
     }
-    size_t step = 1 + (size_t)(bytes / (EXPOSED_SHARE * (double)job->scope->context->max_memory)), kept = 0;
+    size_t step = 1 + (size_t)(bytes / (EXPOSED_SHARE * (double)job->scope->context->max_memory)),
+           kept = 0;
     for (size_t i = 0; i < values->count; i++)
         if (i % step == 0 || whole->schedule.values[values->items[i]].kept)
             values->items[kept++] = values->items[i];
@@ -109,7 +114,8 @@ static bool trace_runtime(Scope *scratch, Localiser *job, CaseResult *result) {
     Part part;
     Answer answer;
     Trace trace = {.origin = "the runtime"};
-    Case traced = {job->test_case->path, job->test_case->name, graph, job->test_case->inputs, .trace = &trace};
+    Case traced = {job->test_case->path, job->test_case->name, graph, job->test_case->inputs,
+                   .trace = &trace};
     JudgeOptions options = job->tester->judge;
     options.no_coverage = true;
     *result = (CaseResult){0};
@@ -120,9 +126,11 @@ static bool trace_runtime(Scope *scratch, Localiser *job, CaseResult *result) {
               (trace.items = scope_alloc(scratch, values.count, sizeof *trace.items));
     for (size_t i = 0; ok && i < answer.outputs.count; i++) {
         const Tensor *tensor = &answer.outputs.items[i].tensor;
-        trace.items[trace.count++] = (TraceItem){graph->values[values.items[i]].name, *tensor, values.items[i]};
+        trace.items[trace.count++] =
+            (TraceItem){graph->values[values.items[i]].name, *tensor, values.items[i]};
         for (size_t j = 0; ok && j < graph->output_count; j++)
-            if (graph->outputs[j] == values.items[i] && !bindings_find(&traced.stored, values.items[i]))
+            if (graph->outputs[j] == values.items[i] &&
+                !bindings_find(&traced.stored, values.items[i]))
                 ok = bindings_add(scratch, &traced.stored, values.items[i], tensor);
     }
     trace.placed = true;
@@ -138,14 +146,17 @@ static size_t node_called(const Graph *graph, const char *name) {
 }
 
 // The part's nodes are the one divergence.
-static bool adopt_part(Localiser *job, const Part *part, const CaseResult *judged, CaseResult *result) {
+static bool adopt_part(Localiser *job, const Part *part, const CaseResult *judged,
+                       CaseResult *result) {
     Scope *scope = job->scope;
     const Graph *graph = &part->excerpt.graph;
     const OutputResult *wrong = differing_output(judged);
     Divergence *divergence = scope_alloc(scope, 1, sizeof *divergence);
     if (!divergence)
         return false;
-    *divergence = (Divergence){.tensor = wrong->name, .error = NAN, .output = *wrong,
+    *divergence = (Divergence){.tensor = wrong->name,
+                               .error = NAN,
+                               .output = *wrong,
                                .explanation_count = judged->explanation_count};
     divergence->message = result->trace.summary
                               ? "The fault vanishes when the tensors between these nodes are asked "
@@ -160,10 +171,12 @@ static bool adopt_part(Localiser *job, const Part *part, const CaseResult *judge
         if (!divergence->node || has_flag(operator_find(node), OP_CONV))
             divergence->node = divergence->nodes.items[divergence->nodes.count - 1];
     }
-    result->trace = (TraceResult){"Found by running parts of the model.", .divergence_count = 1, .divergences = divergence};
+    result->trace = (TraceResult){"Found by running parts of the model.", .divergence_count = 1,
+                                  .divergences = divergence};
     result->explanations = judged->explanations;
     result->explanation_count = judged->explanation_count;
-    result->message = text_format(scope, "The runtime goes wrong at %s. %s", divergence->node, divergence->message);
+    result->message = text_format(scope, "The runtime goes wrong at %s. %s", divergence->node,
+                                  divergence->message);
     return result->message != NULL;
 }
 
@@ -189,7 +202,8 @@ static bool conclude(Scope *scratch, Localiser *job, const Keep *keep, Observati
     shown.outputs = answer.outputs;
     right->stored = (Bindings){0};
     return case_store_outputs(scratch, right) &&
-           (right->graph->node_count > MOST_NODES_SHOWN || (seen->model = model_text(scope, right))) &&
+           (right->graph->node_count > MOST_NODES_SHOWN ||
+            (seen->model = model_text(scope, right))) &&
            (!keep->folder || (seen->kept = keep_part(scope, keep, right, &shown)));
 }
 
@@ -198,7 +212,8 @@ static bool localise(Scope *scratch, Localiser *job, const Keep *keep, Observati
     CaseResult traced, *result = &seen->result;
     Scope exposed = scope_open(scratch->context);
     bool fails = false;
-    bool ok = whole_prepare(scratch, job->test_case, &job->whole) && trace_runtime(&exposed, job, &traced);
+    bool ok = whole_prepare(scratch, job->test_case, &job->whole) &&
+              trace_runtime(&exposed, job, &traced);
     scope_close(&exposed);
     if (ok && traced.trace.divergence_count) {
         const NodeNames *nodes = &traced.trace.divergences->nodes;

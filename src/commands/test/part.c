@@ -11,7 +11,8 @@ static bool comes_from_outside(const void *state, int value) {
 bool whole_prepare(Scope *scope, const Case *test_case, Whole *whole) {
     const Graph *graph = test_case->graph;
     Bindings wanted = {0};
-    *whole = (Whole){graph, &test_case->inputs, .items = scope_alloc(scope, graph->value_count, sizeof(int))};
+    *whole = (Whole){graph, &test_case->inputs,
+                     .items = scope_alloc(scope, graph->value_count, sizeof(int))};
     bool ok = whole->items && graph_survey(scope, graph, whole->inputs, &whole->survey);
     for (size_t i = 0; ok && i < graph->output_count; i++)
         ok = bindings_add(scope, &wanted, graph->outputs[i], &(Tensor){0});
@@ -54,7 +55,8 @@ bool range_outputs(Scope *scope, const Whole *whole, size_t first, size_t end, b
 static bool add_input(Scope *scope, Whole *whole, int value, Part *part, bool *usable) {
     Graph *graph = &part->excerpt.graph;
     int original = part->excerpt.values.items[value];
-    const Tensor *given = whole->items[original] == ABSENT ? bindings_find(whole->inputs, original) : NULL;
+    const Tensor *given =
+        whole->items[original] == ABSENT ? bindings_find(whole->inputs, original) : NULL;
     Tensor tensor = given ? *given : (Tensor){0};
     if (whole->items[original] != ABSENT &&
         !trace_load(scope, whole->values, (size_t)whole->items[original], &tensor))

@@ -3,7 +3,6 @@
 #include "graph/evaluate.h"
 #include "graph/excerpt.h"
 
-
 // Tensors are asked for again soon, so those that no node needs any more are kept up to so many
 // bytes, and as many more as an evaluation holds.
 static const double SPARE_BYTES = 32 << 20;
@@ -75,7 +74,8 @@ static bool compute(Scope *scratch, Model *model, int value, Tensor *tensor) {
         given->tensor = model->kept[excerpt.values.items[given->value]];
         ok = !is_long || tensor_detach(scratch, &given->tensor);
     }
-    ok = ok && schedule_make(scratch, &excerpt.graph, &excerpt.given, &excerpt.ends, false, &schedule) &&
+    ok = ok &&
+         schedule_make(scratch, &excerpt.graph, &excerpt.given, &excerpt.ends, false, &schedule) &&
          evaluation_start(&at, scratch->context, &schedule, &excerpt.given, (EvaluationOptions){0});
     while (ok && at.next < excerpt.nodes.count) {
         const Node *node = &excerpt.graph.nodes[at.next];
@@ -84,7 +84,8 @@ static bool compute(Scope *scratch, Model *model, int value, Tensor *tensor) {
         ok = evaluation_advance(&at, at.next + 1);
         for (size_t i = 0; ok && i < node->output_count; i++)
             ok = node->outputs[i] == ABSENT || node->branch != ABSENT ||
-                 keep(model, excerpt.values.items[node->outputs[i]], &at.slots[node->outputs[i]].tensor);
+                 keep(model, excerpt.values.items[node->outputs[i]],
+                      &at.slots[node->outputs[i]].tensor);
     }
     if (ok)
         *tensor = evaluation_take(&at, excerpt.ends.items->value, scratch);

@@ -67,7 +67,8 @@ bool drop_stray(Scope *scope, Tracer *tracer, int value) {
 static Misses misses_before(const Walk *walk, const Node *node) {
     Misses most = {0};
     for (size_t i = 0; i < node->input_count; i++) {
-        int value = node->inputs[i] == ABSENT ? ABSENT : walk->excerpt.values.items[node->inputs[i]];
+        int value =
+            node->inputs[i] == ABSENT ? ABSENT : walk->excerpt.values.items[node->inputs[i]];
         if (value != ABSENT && !is_matched(walk->tracer, value) &&
             walk->tracer->spots[value].misses.count > most.count)
             most = walk->tracer->spots[value].misses;

@@ -36,9 +36,9 @@ typedef struct {
     const char *dropped[EDITED_ATTRIBUTES];  // attributes to remove
     Attribute attributes[EDITED_ATTRIBUTES]; // and those to add
     InputEdit inputs[EDITED_INPUTS];
-    const size_t *order; // optional: for each input, its old position
+    const size_t *order;    // optional: for each input, its old position
     size_t outputs_dropped; // from the end
-    Chain after; // its last link's output takes the name of the node's
+    Chain after;            // its last link's output takes the name of the node's
     // The origin of the node that makes the first input, which is then read from that node's own
     // first input; or ABSENT. It must stand in the same graph.
     int bypassed;

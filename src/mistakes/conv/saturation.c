@@ -103,7 +103,8 @@ bool add_saturation(Scope *scope, const ConvProblem *problem, bool along_channel
         for (int64_t pair = 0; pair < products.channels * products.taps / 2; pair++) {
             int64_t terms[] = {2 * pair, 2 * pair + 1};
             for (int i = 0; along_channels && i < 2; i++)
-                terms[i] = terms[i] % products.channels * products.taps + terms[i] / products.channels;
+                terms[i] =
+                    terms[i] % products.channels * products.taps + terms[i] / products.channels;
             saturate_pair(&products, map, terms, y);
         }
     return true;
@@ -129,7 +130,7 @@ static const Cause ROWS[] = {
      .stage = STAGE_OUTPUT,
      .variants = saturated_variants,
      .finish = saturate,
- .rules[AT_NODE] = &SATURATED_PRODUCT_RULE,
+     .rules[AT_NODE] = &SATURATED_PRODUCT_RULE,
      .summary = "the sum of each two 8-bit products saturates at 16 bits",
      .usually = "Kernels for x86 without VNNI do this with signed weights; quantize with "
                 "reduce_range, or with unsigned weights.",

@@ -38,8 +38,8 @@ bool computes_data(const Target *target) {
 const Node *next_reader(const Evaluation *at, int value, const Node *after) {
     const Graph *graph = at->graph;
     const ValueRole *role = &at->schedule->values[value];
-    size_t first = after ? (size_t)(after - graph->nodes) + 1
-                         : (size_t)(graph->values[value].producer + 1);
+    size_t first =
+        after ? (size_t)(after - graph->nodes) + 1 : (size_t)(graph->values[value].producer + 1);
     for (size_t node = first; node <= role->last_use && node < graph->node_count; node++)
         for (size_t i = 0; i < graph->nodes[node].input_count; i++)
             if (graph->nodes[node].inputs[i] == value)
@@ -78,7 +78,8 @@ Node *own_node(Edit *edit) {
 // One without a type is only taken away.
 static bool put_attribute(Edit *edit, Attribute attribute) {
     Node *node = own_node(edit);
-    Attribute *list = node ? scope_alloc(edit->scope, node->attribute_count + 1, sizeof *list) : NULL;
+    Attribute *list =
+        node ? scope_alloc(edit->scope, node->attribute_count + 1, sizeof *list) : NULL;
     if (!list)
         return false;
     size_t count = 0;

@@ -52,7 +52,8 @@ static bool change_axis(Edit *edit) {
     if (node && variant / 2 < last && old != variant % 2) {
         node->opset = FIRST_WITH_ONE_AXIS - variant % 2;
         if (variant / 2 == axis)
-            edit->origin = "Before opset 13, Softmax ran over its axis and all later ones together.";
+            edit->origin =
+                "Before opset 13, Softmax ran over its axis and all later ones together.";
     }
     return node && set_int(edit, "axis", variant / 2);
 }
@@ -88,7 +89,10 @@ static bool swap_operands(Edit *edit) {
     if (!node)
         return false;
     for (size_t i = 0; i < count; i++) {
-        size_t from = !edit->variant->number ? count - 1 - i : i == first ? second : i == second ? first : i;
+        size_t from = !edit->variant->number ? count - 1 - i
+                      : i == first           ? second
+                      : i == second          ? first
+                                             : i;
         in[i] = call->in[from];
         values[i] = node->inputs[from];
     }
@@ -107,11 +111,11 @@ static const Cause ROWS[] = {
      .example = "Of the channels 0 to 7 with blocksize 2, the first block is [0,2;4,6] in DCR and "
                 "[0,1;2,3] in CRD."},
     {.id = "softmax-axis",
-     .rules[AT_NODE] = &(const Rule){.variants = axis_variants,
-                                     .extra_rarity = axis_rarity,
-                                     .apply = change_axis},
+     .rules[AT_NODE] = &(
+         const Rule){.variants = axis_variants, .extra_rarity = axis_rarity, .apply = change_axis},
      .summary = "a Softmax normalises over another axis",
-     .usually = "The layout changed between channels-first and channels-last, and the axis did not.",
+     .usually =
+         "The layout changed between channels-first and channels-last, and the axis did not.",
      .example = "[0,0;1,1] gives [0.5,0.5;0.5,0.5] over axis 1, and [0.27,0.27;0.73,0.73] over "
                 "axis 0."},
     {.id = "operands-swapped",

@@ -38,8 +38,8 @@ enum { USUAL_PLACINGS = 4, PLACING_COUNT = COUNT_OF(PLACINGS) };
 
 // Pillow, TensorFlow 2 and PyTorch's antialiasing leave out what lies beyond the border.
 static const Filtering FILTERINGS[] = {
-    {"nearest", 0, false, false}, {"linear", 0, false, false},   {"cubic", -0.75, false, false},
-    {"linear", 0, true, true},    {"cubic", -0.5, false, true},  {"cubic", -0.5, true, true},
+    {"nearest", 0, false, false},  {"linear", 0, false, false},  {"cubic", -0.75, false, false},
+    {"linear", 0, true, true},     {"cubic", -0.5, false, true}, {"cubic", -0.5, true, true},
     {"cubic", -0.5, false, false}, {"linear", 0, true, false},   {"cubic", -0.75, true, false},
     {"cubic", -0.75, false, true}, {"cubic", -0.5, true, false}, {"cubic", -0.75, true, true},
 };
@@ -85,8 +85,8 @@ static bool placings_agree(Placing a, Placing b, bool nearest) {
 }
 
 static Snippet placing_text(Placing placing, bool nearest) {
-    return snippet_format("%s coordinates%s%s", placing.transform, nearest ? " and nearest_mode=" : "",
-                          nearest ? placing.rounding : "");
+    return snippet_format("%s coordinates%s%s", placing.transform,
+                          nearest ? " and nearest_mode=" : "", nearest ? placing.rounding : "");
 }
 
 static Snippet filtering_text(Filtering filtering) {
@@ -170,13 +170,16 @@ static bool size_otherwise(Edit *edit, int sizing) {
     if (!scales || !scales->data || tensor_count(scales) != (size_t)in->rank || !shape_known(in) ||
         node_attribute(edit->call->node, "axes"))
         return decline(edit);
-    Tensor given = tensor_declare(sizing == IN_FLOAT64 ? DTYPE_FLOAT32 : DTYPE_INT64, scales->shape);
+    Tensor given =
+        tensor_declare(sizing == IN_FLOAT64 ? DTYPE_FLOAT32 : DTYPE_INT64, scales->shape);
     double *values = tensor_alloc(edit->scope, &given);
     Shape out = *in;
     bool changed = false;
     for (int i = 0; values && i < in->rank; i++) {
         double scale = tensor_at(scales, (size_t)i), length = float32_length(in->dim[i], scale);
-        double size = sizing == ROUNDED ? round(length) : sizing == ROUNDED_UP ? ceil(length) : floor(length);
+        double size = sizing == ROUNDED      ? round(length)
+                      : sizing == ROUNDED_UP ? ceil(length)
+                                             : floor(length);
         values[i] = sizing == IN_FLOAT64 ? scale_as_in_float64(in->dim[i], scale) : size;
         size = sizing == IN_FLOAT64 ? floor(float32_length(in->dim[i], values[i])) : size;
         changed |= size != (sizing == RECOMPUTED ? length : floor(length));
@@ -237,7 +240,8 @@ static bool change_mode(Edit *edit) {
          placing_text(own, is_nearest(before)).text);
     return set_placing(edit, placing, nearest) && set_flag(edit, "antialias", after.antialias) &&
            set_flag(edit, "exclude_outside", after.exclude_outside) &&
-           (after.cubic_a == 0 || (modernise(edit) && set_real(edit, "cubic_coeff_a", after.cubic_a))) &&
+           (after.cubic_a == 0 ||
+            (modernise(edit) && set_real(edit, "cubic_coeff_a", after.cubic_a))) &&
            set_string(edit, "mode", after.mode);
 }
 
@@ -248,13 +252,13 @@ static const Cause ROWS[] = {
                                      .apply = change_coordinates},
      .summary = "a Resize places its samples otherwise (half_pixel, align_corners, asymmetric, the "
                 "rounding of nearest or of the size)",
-     .usually = "Libraries differ in where a pixel's centre lies, and align_corners is easily lost.",
+     .usually =
+         "Libraries differ in where a pixel's centre lies, and align_corners is easily lost.",
      .example = "Linear from [0,12] to 4 values gives [0,3,9,12] with half_pixel, [0,4,8,12] with "
                 "align_corners and [0,6,12,12] with asymmetric."},
     {.id = "resize-mode",
-     .rules[AT_NODE] = &(const Rule){.variants = mode_variants,
-                                     .extra_rarity = mode_rarity,
-                                     .apply = change_mode},
+     .rules[AT_NODE] = &(
+         const Rule){.variants = mode_variants, .extra_rarity = mode_rarity, .apply = change_mode},
      .summary = "a Resize interpolates otherwise (nearest, linear, cubic and its coefficient, "
                 "antialias)",
      .usually = "A converter or runtime that lacks one kind of interpolation puts in another.",

@@ -23,7 +23,8 @@ static bool conv_of_product(const Target *target, ConvProblem *problem) {
         return false;
     int across = !node_int(node, "transB", 0);
     Tensor x = *a, w = *b;
-    x.shape = SHAPE(shape_product(&a->shape, 0, a->shape.rank - 1), a->shape.dim[a->shape.rank - 1], 1);
+    x.shape =
+        SHAPE(shape_product(&a->shape, 0, a->shape.rank - 1), a->shape.dim[a->shape.rank - 1], 1);
     w.shape = SHAPE(b->shape.dim[across], b->shape.dim[!across], 1);
     ConvSpec spec = conv_spec_default(false, 1);
     *problem = conv_problem(&spec, &x, &w, NULL);

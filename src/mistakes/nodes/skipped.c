@@ -3,8 +3,8 @@
 #include "mistakes/nodes/node.h"
 
 static const char *const ACTIVATIONS[] = {
-    "Relu",     "LeakyRelu", "PRelu", "Clip",    "Sigmoid",   "HardSigmoid", "HardSwish",
-    "Swish",    "Tanh",      "Elu",   "Selu",    "Celu",      "Gelu",        "QuickGelu",
+    "Relu",     "LeakyRelu", "PRelu", "Clip",    "Sigmoid",    "HardSigmoid", "HardSwish",
+    "Swish",    "Tanh",      "Elu",   "Selu",    "Celu",       "Gelu",        "QuickGelu",
     "FastGelu", "Softplus",  "Mish",  "Softmax", "LogSoftmax", NULL};
 
 // In x * sigmoid(x) and its hard kin, the position of x; else ABSENT.
@@ -82,7 +82,8 @@ static bool describe_skip(Edit *edit) {
     if (!may_go_on(edit))
         return decline(edit);
     if (node_is(node, "BatchNormalization"))
-        edit->origin = "A BatchNorm that was folded into the weights, and also kept, looks like this.";
+        edit->origin =
+            "A BatchNorm that was folded into the weights, and also kept, looks like this.";
     if (node_is(node, "Add"))
         return tell(edit, "this Add left out, so that only %.100s goes on",
                     graph->values[node->inputs[edit->variant->number]].name);

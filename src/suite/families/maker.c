@@ -32,7 +32,8 @@ static void add_sizes(Snippet *name, const Recipe *recipe, const char *label, si
     for (int i = 0; i < recipe->rank; i++) {
         int64_t size;
         memcpy(&size, (const char *)&recipe->axis[i] + field, sizeof size);
-        snippet_add(&sizes, "%s%s%" PRId64, i ? "x" : "", size < 0 ? "n" : "", max_i64(size, -size));
+        snippet_add(&sizes, "%s%s%" PRId64, i ? "x" : "", size < 0 ? "n" : "",
+                    max_i64(size, -size));
         unusual |= size != usual;
     }
     if (unusual)
@@ -43,9 +44,10 @@ static Snippet describe(const Maker *maker, const Recipe *recipe) {
     const Features spelled_out = FEATURE(VALID) | FEATURE(SAME_UPPER) | FEATURE(SAME_LOWER) |
                                  FEATURE(BIAS) | FEATURE(WEIGHTS_AS_INPUTS) |
                                  ~(FEATURE(SIGNED_X) - 1);
-    Snippet name = snippet_format("%s_n%" PRId64 "_c%" PRId64 "_m%" PRId64 "_g%" PRId64,
-                                  maker->family, recipe->batch, recipe->groups * recipe->in_per_group,
-                                  recipe->groups * recipe->out_per_group, recipe->groups);
+    Snippet name =
+        snippet_format("%s_n%" PRId64 "_c%" PRId64 "_m%" PRId64 "_g%" PRId64, maker->family,
+                       recipe->batch, recipe->groups * recipe->in_per_group,
+                       recipe->groups * recipe->out_per_group, recipe->groups);
     add_sizes(&name, recipe, "k", offsetof(RecipeAxis, kernel), 0);
     add_sizes(&name, recipe, "s", offsetof(RecipeAxis, stride), 1);
     add_sizes(&name, recipe, "d", offsetof(RecipeAxis, dilation), 1);
