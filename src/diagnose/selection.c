@@ -223,10 +223,17 @@ typedef struct {
     bool fewer, more;   // some sample has had that many rows
 } Ties;
 
+typedef struct {
+    size_t alike;
+    size_t unaccounted; // differences where no sample has found a tie
+    size_t unseen;      // and where one has, but with another outcome
+} Account;
+
 // Counts the ends of rows that the side's order crosses and that are not loose; `learn` makes them
-// so.
-static size_t cross(const Ties *ties, const Side *side, bool learn) {
-    size_t height = height_of(&ties->group->ours), crossed = 0;
+// so. Samples seldom keep two unsettled rows together, so they say little about their order.
+static Account cross(const Ties *ties, const Side *side, bool learn) {
+    size_t height = height_of(&ties->group->ours);
+    Account crossed = {0};
     for (size_t row = 0, latest = 0; row + 1 < height; row++) {
         bool paired =
             side->pairing.distances[row] <= ties->limit && side->pairing.partners[row] != ABSENT;
@@ -236,7 +243,8 @@ static size_t cross(const Ties *ties, const Side *side, bool learn) {
             overtaken = side->pairing.distances[later] <= ties->limit &&
                         side->pairing.partners[later] != ABSENT &&
                         (size_t)side->pairing.partners[later] < latest;
-        crossed += overtaken;
+        *(ties->unsettled[row] && ties->unsettled[row + 1] ? &crossed.unseen
+                                                           : &crossed.unaccounted) += overtaken;
         ties->loose[row] |= learn && overtaken;
     }
     return crossed;
@@ -291,16 +299,10 @@ static bool learn_from_sample(Scope *scratch, const Outputs *outputs, const Nois
     return see_new_rows(scratch, &side, limit, ties);
 }
 
-typedef struct {
-    size_t alike;
-    size_t unaccounted; // differences where no sample has found a tie
-    size_t unseen;      // and where one has, but with another outcome
-} Account;
-
 // The stored side may have a new row for each of ours that it lacks, and as many more as a sample
 // had.
 static Account account_for_stored(const Ties *ties) {
-    Account account = {.unaccounted = cross(ties, ties->stored, false)};
+    Account account = cross(ties, ties->stored, false);
     size_t height = height_of(&ties->group->ours), theirs = height_of(&ties->stored->rows);
     for (size_t row = 0; row < theirs; row++)
         account.unseen += !ties->seen[row];

@@ -94,11 +94,30 @@ static void rows_that_ties_decide_must_still_be_rows_of_the_model(void **state) 
     assert_int_not_equal(judge_crowd(*state, 1.008), VERDICT_PASS);
 }
 
+// Every score is the same, so any five are the best, in any order.
+static void a_flat_map_may_give_any_rows(void **state) {
+    Network network = network_start(*state);
+    Tensor x = counting_tensor(*state, SHAPE(1, 1, 576));
+    for (size_t i = 0; i < tensor_count(&x); i++)
+        values_of(x)[i] = 0.7F;
+    int scores = PLAIN_NODE(&network, "scores", "Conv",
+                            INPUTS(network_input(&network, "x", x),
+                                   network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 0.3F))));
+    int picks = PLAIN_NODE(
+        &network, "picks", "NonMaxSuppression",
+        INPUTS(network_constant(&network, "boxes", counting_tensor(*state, SHAPE(1, 576, 4))),
+               scores, network_constant(&network, "most", INDICES(5))));
+    network_store(&network, picks,
+                  TYPED(DTYPE_INT64, SHAPE(5, 3), 0, 0, 3, 0, 0, 4, 0, 0, 0, 0, 0, 2, 0, 0, 1));
+    assert_int_not_equal(network_judge(&network, NULL).verdict, VERDICT_FAIL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(ties_may_reorder_replace_or_add_rows),
         SCOPED_TEST(a_tie_admits_only_its_own_outcomes),
         SCOPED_TEST(rows_that_ties_decide_must_still_be_rows_of_the_model),
+        SCOPED_TEST(a_flat_map_may_give_any_rows),
         SCOPED_TEST(rows_that_do_not_tie_may_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
