@@ -68,6 +68,18 @@ static bool hangs_on_skipped_taps(const CaseState *state, const Output *output) 
     return true;
 }
 
+// Rounding may make NaN of a root of almost nothing, but so may a fault. An overflow accounts for
+// it.
+static bool has_excused_nan(const CaseState *state, const Output *output) {
+    if (state->findings.overflow || output->state != OUTPUT_COMPARED ||
+        output->comparison.mismatched || !output->comparison.allowed)
+        return false;
+    for (size_t i = 0, count = tensor_count(output->stored); i < count; i++)
+        if (isinf(output->comparison.allowed[i]) && isnan(tensor_at(output->stored, i)))
+            return true;
+    return false;
+}
+
 static void describe_unjudged(CaseState *state, const Output *output) {
     const Graph *graph = state->test_case->graph;
     const char *name = graph->values[output->value].name;
@@ -87,6 +99,8 @@ static void describe_unjudged(CaseState *state, const Output *output) {
                  "near ties decide some rows of %s, and the expected ones may be wrong: no sample "
                  "of the noise gave them.",
                  name);
+    else if (has_excused_nan(state, output))
+        text_add(message, "%s holds NaN where rounding, or else a fault, can make one.", name);
     else if (state->findings.non_finite_weights)
         text_add(message, "%s depends on non-finite weights, so it cannot be judged.", name);
     else
@@ -207,6 +221,7 @@ static bool judge_stored(CaseState *state) {
     for (size_t i = 0; i < outputs->count; i++) {
         if (hangs_on_skipped_taps(state, &outputs->items[i]))
             outputs->items[i].comparison = (Comparison){.meaningless = true};
+        outputs->items[i].comparison.meaningless |= has_excused_nan(state, &outputs->items[i]);
     }
     Found found = {0};
     if (!state->test_case->trace && outputs_match(outputs) &&

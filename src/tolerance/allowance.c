@@ -213,9 +213,9 @@ static bool outliers_are_ordinary(const Allowance *allowance) {
 
 // A tie may have more sides than the samples have tried. An element that may already be off by as
 // much as the output varies hangs on one, and may jump as far as any other does.
-static bool outliers_hang_on_ties(const Allowance *allowance) {
+static bool outliers_are_drowned(const Allowance *allowance) {
     const Pair *pair = &allowance->pair;
-    if (!allowance->history.discrete || !outliers_are_ordinary(allowance))
+    if (!outliers_are_ordinary(allowance))
         return false;
     double variation = variation_of(pair->reference, pair->count);
     for (size_t i = 0; i < pair->count; i++)
@@ -228,7 +228,8 @@ static bool outliers_hang_on_ties(const Allowance *allowance) {
 // jump. The stored output may bring as many new jumps as one more sample would.
 bool elements_agree(const Allowance *allowance, bool whole) {
     const Tally *tally = &allowance->tally;
-    return !tally->outliers || (whole && outliers_hang_on_ties(allowance)) ||
+    return !tally->outliers ||
+           (whole && allowance->history.discrete && outliers_are_drowned(allowance)) ||
            (whole && allowance->history.quantized > 1 && allowance->samples > 1 &&
             tally->outliers <= UNSAMPLED_RATIO * tally->new_moves &&
             tally->outliers <= UNSAMPLED_SHARE * (double)allowance->pair.count &&
@@ -264,9 +265,10 @@ bool allowance_conclude(Scope *scope, Allowance *allowance, bool agreed, Compari
     const Pair *pair = &allowance->pair;
     double *allowed = allowance->allowed;
     scope_free(allowance->spread);
-    // Where ties decide most of an output, the samples cannot have met every outcome.
-    agreed = agreed || (allowance->history.discrete && outliers_are_ordinary(allowance) &&
-                        is_meaningless(allowance));
+    // Where noise decides most of an output, the samples cannot have met every outcome.
+    bool excusable = allowance->history.discrete ? outliers_are_ordinary(allowance)
+                                                 : outliers_are_drowned(allowance);
+    agreed = agreed || (excusable && is_meaningless(allowance));
     for (size_t i = 0; agreed && allowance->tally.outliers && i < pair->count; i++)
         allowed[i] = fmax(allowed[i], pair_error(pair, i)); // jumps that no sample has made
     for (size_t i = 0; !agreed && !allowance->tally.outliers && i < pair->count; i++)

@@ -181,6 +181,22 @@ static void a_rare_jump_counts_as_no_more_than_any_element_may(void **state) {
     require(elements_agree(&bench.allowance, true) && rms_agrees(&bench.allowance));
 }
 
+// As behind the sine of a noisy phase: samples spread over the whole range, but miss some of it.
+static void a_few_ordinary_outliers_leave_a_drowned_output_meaningless(void **state) {
+    for (int wild = 0; wild <= 1; wild++) {
+        Bench bench = {.scope = *state};
+        Comparison comparison;
+        for (size_t j = 0; j < COUNT; j++)
+            bench.stored[j] = 0.5 + (bench.reference[j] = j % 2 ? -1 : 1);
+        store(&bench, 0, 1, wild ? 2.1 : 1.9);
+        start(&bench, (History){0});
+        add(&bench, 0, COUNT, 1.5);
+        add(&bench, 1, COUNT, 2);
+        assert_ok(*state, allowance_conclude(*state, &bench.allowance, false, &comparison));
+        require(comparison.meaningless == !wild && comparison.mismatched == wild);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(an_element_may_be_as_far_off_as_a_sample_or_twice_a_jump),
@@ -192,6 +208,7 @@ int main(void) {
         SCOPED_TEST(a_drowned_output_counts_only_if_it_agrees_closely),
         SCOPED_TEST(a_few_outliers_do_not_make_a_drowned_output_fail),
         SCOPED_TEST(a_rare_jump_counts_as_no_more_than_any_element_may),
+        SCOPED_TEST(a_few_ordinary_outliers_leave_a_drowned_output_meaningless),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -407,6 +407,21 @@ static void a_quantizer_may_work_in_the_16_bits_of_its_operands(void **state) {
                              tensor_wrap(DTYPE_UINT8, SHAPE(2), (const double[]){100, 11})));
 }
 
+// The difference is 0.0001, and noise can take it below zero.
+static void a_nan_that_only_rounding_explains_is_no_pass(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", FLOATS(SHAPE(1, 1, 4), 1000.0001, 1004, 1009, 1016));
+    int conv = PLAIN_NODE(&network, "conv", "Conv",
+                          INPUTS(x, network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 1))));
+    int less =
+        PLAIN_NODE(&network, "less", "Sub",
+                   INPUTS(conv, network_constant(&network, "offset", FLOATS(SHAPE(1), 1000))));
+    int y = PLAIN_NODE(&network, "root", "Sqrt", INPUTS(less));
+    require(verdict_for(&network, y, FLOATS(SHAPE(1, 1, 4), 0.01, 2, 3, 4)) == VERDICT_PASS);
+    require(verdict_for(&network, y, FLOATS(SHAPE(1, 1, 4), NAN, 2, 3, 4)) == VERDICT_UNCHECKED);
+    require(verdict_for(&network, y, FLOATS(SHAPE(1, 1, 4), 0.01, NAN, 3, 4)) == VERDICT_FAIL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(non_finite_values_agree_only_with_their_like),
@@ -422,10 +437,10 @@ int main(void) {
         SCOPED_TEST(a_mask_or_an_offset_hides_nothing),
         SCOPED_TEST(a_value_beyond_its_type_may_be_infinite_or_not),
         SCOPED_TEST(a_cast_may_be_dropped),
+        SCOPED_TEST(a_value_below_its_type_may_be_zero),
         SCOPED_TEST(a_clip_without_a_bound_may_keep_an_overflow),
         SCOPED_TEST(a_sigmoid_may_reach_its_limits),
         SCOPED_TEST(a_quantizer_gives_nan_the_lowest_level),
-        SCOPED_TEST(a_value_below_its_type_may_be_zero),
         SCOPED_TEST(each_disputed_node_takes_its_own_reading),
         SCOPED_TEST(a_fixed_tolerance_replaces_the_derived_one),
         SCOPED_TEST(says_where_the_mismatches_lie),
@@ -433,6 +448,7 @@ int main(void) {
         SCOPED_TEST(quantizers_in_a_row_are_counted),
         SCOPED_TEST(two_disputes_are_read_apart),
         SCOPED_TEST(a_quantizer_may_work_in_the_16_bits_of_its_operands),
+        SCOPED_TEST(a_nan_that_only_rounding_explains_is_no_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
