@@ -22,6 +22,7 @@ static bool case_of_operands(Scope *scope, Node node, const char *const *names,
     *out = (Case){.path = "", .name = "", .graph = graph};
     if (!graph || !inputs)
         return false;
+    DType type = operands[0]->type;
     while (!operands[node.input_count - 1])
         node.input_count--;
     for (size_t i = 0; i < node.input_count; i++) {
@@ -35,10 +36,10 @@ static bool case_of_operands(Scope *scope, Node node, const char *const *names,
         return false;
     *output = value;
     graph->file = "";
-    graph->values[value].declared.type = operands[0]->type;
+    graph->values[value].declared.type = type;
     node.name = "y";
     node.domain = "";
-    node.opset = operands[0]->type == DTYPE_BFLOAT16 ? CONV_OPSET : node.opset;
+    node.opset = type == DTYPE_BFLOAT16 ? CONV_OPSET : node.opset;
     node.branch = ABSENT;
     node.inputs = inputs;
     node.outputs = graph->outputs;

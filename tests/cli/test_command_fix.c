@@ -262,7 +262,7 @@ static void each_cause_is_applied_or_refused(void **state) {
 // ways give [32].
 #define POOLED(attributes)                                                                 \
     NODE("Conv", "['x', 'w']", "u", "")                                                    \
-    NODE("MaxPool", "'u'", "y", INTS("kernel_shape", "2") INTS("strides", "2") attributes) \
+    NODE("MaxPool", "'u'", "y", attributes INTS("kernel_shape", "2") INTS("strides", "2")) \
     X(OPEN) Y("dim {dim_param: 'm'} ") WEIGHTS
 
 static void an_attribute_is_repaired_for_every_data_set(void **state) {
