@@ -19,7 +19,8 @@ class Handle:
 
     def __init__(self, address: int | None) -> None:
         self.address = address
-        weakref.finalize(self, library.convcheck_result_free, address).atexit = False
+        finalizer: Any = weakref.finalize(self, library.convcheck_result_free, address)
+        finalizer.atexit = False
 
     def text(self, what: str) -> str | None:
         text = getattr(library, f"convcheck_result_{what}")(self.address)

@@ -167,9 +167,9 @@ class ModuleCall:
         self._parameters = self._parameter_names()
         order = {name: position for position, name in enumerate(self._parameters)}
         # The order of the signature is the one that both exporters then give the graph's inputs.
-        self._kwargs = dict(
-            sorted((kwargs or {}).items(), key=lambda item: order.get(item[0], len(order)))
-        )
+        named: Mapping[str, Any] = kwargs or {}
+        names = sorted(named, key=lambda name: order.get(name, len(order)))
+        self._kwargs = {name: named[name] for name in names}
 
     def _parameter_names(self) -> list[str]:
         if isinstance(self._module, torch.jit.ScriptModule):

@@ -32,6 +32,7 @@ static const Row ROWS[] = {
     {JUDGING, {ROW("atol", "X", read_number, check.judge.atol)}},
     {JUDGING, {ROW("precision", PRECISION_NAMES, read_choice, check.judge.precision)}},
     {JUDGING, {ROW("search-time", "SECONDS", read_number, check.judge.search_seconds)}},
+    {JUDGING, {ROW("search-effort", "N", read_number, check.judge.search_effort)}},
     {JUDGING, {ROW("blind-spots", NULL, read_flag, check.judge.blind_spots)}},
     {JUDGING, {ROW("ignore", "ID", read_words, ignored)}},
     {JUDGING, {ROW("report", "FILE", read_list, reports)}},

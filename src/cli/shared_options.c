@@ -32,6 +32,8 @@ static const Option TOLERANCE[] = {
 static const Option JUDGING[] = {
     {"search-time", "SECONDS", read_number, FIELD(judge.search_seconds),
      .help = "how long to look for the cause of one mismatch (default 60; 0 does not look)"},
+    {"search-effort", "N", read_number, FIELD(judge.search_effort),
+     .help = "give the search N times its usual work, to try less likely causes"},
     {"blind-spots", NULL, read_flag, FIELD(judge.blind_spots),
      .help = "list the mistakes that the data could not reveal"},
     {"ignore", "ID", read_words, FIELD(ignored), .help = "silence a warning; repeatable"},

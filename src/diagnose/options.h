@@ -23,6 +23,7 @@ typedef struct {
     bool blind_spots;      // list them all, not only the cheap ones
     bool pictures;         // fill in what only the HTML report shows
     double search_seconds; // 0: do not look for a cause
+    double search_effort;  // multiplies a search's budget of work; 0 is 1
     size_t sharers;        // searches that divide the least budget among them; 0 is 1
     const Causes *paired;  // optional: the only causes to try two at a time
     bool model_is_right;   // as in a runtime's test, so no inverse variant applies

@@ -128,7 +128,9 @@ static bool search_views(Search *search) {
     const Schedule *schedule = &whole->setup->schedule;
     for (size_t node = 0; node < schedule->graph->node_count; node++)
         search->found->products += is_product(schedule, node);
-    search->budget = search->focus.budget > 0 ? search->focus.budget : budget_of(whole);
+    double effort = whole->setup->options->search_effort;
+    search->budget = (search->focus.budget > 0 ? search->focus.budget : budget_of(whole)) *
+                     (effort > 0 ? effort : 1);
     window = (View){0};
     // A lone conv's elements are probed one by one, which costs less still.
     bool ok = search->found->products < 2 || view_of_window(whole, &window);

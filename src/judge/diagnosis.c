@@ -53,7 +53,9 @@ static void describe_ruled_out(const Found *found, Text *text) {
         text_add(text,
                  " Ruled out: every listed cause that needs no fit, alone, wherever it applies.");
     else if (found->refuted)
-        text_add(text, " Ruled out: the %zu likeliest candidate%s among the listed causes.",
+        text_add(text,
+                 " Ruled out: the %zu likeliest candidate%s among the listed causes; "
+                 "--search-effort tries more.",
                  found->refuted, plural((int64_t)found->refuted));
     if (found->nearest.count && !found->doubt)
         text_add(text, " Nearest is %s, which leaves %.2g%% of the error.",

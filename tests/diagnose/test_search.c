@@ -129,6 +129,21 @@ static void the_budget_ends_a_search_at_one_place_with_any_number_of_threads(voi
     assert_int_equal(found[0].refuted, found[1].refuted);
 }
 
+static void more_effort_rules_out_more(void **state) {
+    const ChainShape shape = {.layers = 8, .channels = 24, .side = 32};
+    Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+    Found found[2] = {0};
+    perturb(wrong.w[5], 0.5, 1);
+    chain_expect(&right, &wrong);
+    for (int i = 0; i < 2; i++) {
+        Outputs outputs = compare_chain(*state, &right);
+        ((JudgeOptions *)outputs.setup->options)->search_effort = 2 * i;
+        assert_ok(*state, search_causes(*state, &outputs, &(Focus){.node = ABSENT, .budget = 5e9},
+                                        &found[i]));
+    }
+    require(found[1].refuted > found[0].refuted);
+}
+
 // Keeping the 23 tensors of 16 × 32 × 32 values takes 9 MB, and a replay a few hundred kB.
 static void without_the_memory_to_rank_the_search_goes_on_and_says_so(void **state) {
     Scope *scope = *state;
@@ -219,6 +234,7 @@ int main(void) {
         SCOPED_TEST(a_focus_leaves_out_other_causes_and_nodes),
         SCOPED_TEST(a_window_is_cut_where_the_outputs_allow_it),
         SCOPED_TEST(a_window_proves_nothing_of_the_rest),
+        SCOPED_TEST(more_effort_rules_out_more),
         SCOPED_TEST(the_budget_ends_a_search_at_one_place_with_any_number_of_threads),
         SCOPED_TEST(without_the_memory_to_rank_the_search_goes_on_and_says_so),
         SCOPED_TEST(a_failure_is_shown_before_its_cause),
