@@ -62,8 +62,12 @@ static bool hear_turned_input(Scope *scope, Search *search, const Variant *varia
     }
     if (!setup.given.items || !outputs_compute(scope, &setup, NULL, NULL, &outputs))
         return false;
-    if (is_as_near(search, &outputs))
-        search->found->turned_input = flips ? "mirrored" : "transposed";
+    if (!is_as_near(search, &outputs))
+        return true;
+    search->found->turned_input = flips ? "mirrored" : "transposed";
+    // Runtimes flip all of a kernel's axes, and it is images that get mirrored on one.
+    if (flips && variant->number)
+        search->found->count = 0;
     return true;
 }
 
@@ -75,7 +79,7 @@ bool hear_rivals(Search *search) {
     for (int i = 0; ok && found->count && i < found->matches[0].mistake.count; i++) {
         const Variant *variant = &found->matches[0].mistake.variants[i];
         ok = hear_turned_input(&scratch, search, variant) &&
-             hear_lost_weights(&scratch, search, variant->place);
+             (!found->count || hear_lost_weights(&scratch, search, variant->place));
     }
     return end_attempt(search, &scratch, ok);
 }

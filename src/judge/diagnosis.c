@@ -136,6 +136,11 @@ static bool write_remark(Scope *scratch, const Found *found, const CaseResult *r
                  "%sA %s input gives these outputs too, with the kernels as they are; a tensor "
                  "from before the pooling would tell which it is.",
                  found->doubt ? " " : "", found->turned_input);
+    if (!found->count && found->turned_input) {
+        text_add(text, " A mirrored input gives these outputs, and so do mirrored kernels in every "
+                       "conv; a tensor from before the pooling would tell which it is.");
+        return true;
+    }
     if (found->count || found->part.setup->options->search_seconds <= 0)
         return true;
     if (found->cut_short)

@@ -214,6 +214,23 @@ static void a_fit_tells_only_of_what_it_changes(void **state) {
     }
 }
 
+static void a_mirror_on_one_axis_is_not_blamed_on_the_kernels(void **state) {
+    enum { SIDE = 5 };
+    ChainShape shape = {.layers = 2, .channels = 6, .side = SIDE, .classes = 20};
+    Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+    Tensor image = wrong.network.test_case.inputs.items[0].tensor;
+    for (double *row = values_of(image); row < values_of(image) + tensor_count(&image); row += SIDE)
+        for (int i = 0; i < SIDE / 2; i++) {
+            double held = row[i];
+            row[i] = row[SIDE - 1 - i];
+            row[SIDE - 1 - i] = held;
+        }
+    chain_expect(&right, &wrong);
+    CaseResult result = network_judge(&right.network, NULL);
+    assert_int_equal(result.explanation_count, 0);
+    assert_contains(result.remark, "A mirrored input gives these outputs");
+}
+
 // Mirrored kernels on a mirrored image give the mirrored result, which a global pool cannot tell.
 static void a_mirrored_input_is_offered_where_it_gives_the_same(void **state) {
     for (int pooled = 0; pooled <= 1; pooled++) {
@@ -365,6 +382,7 @@ int main(void) {
         SCOPED_TEST(lost_weights_are_not_called_an_input_that_a_quantizer_erases),
         SCOPED_TEST(a_lost_input_channel_is_no_preparation_but_a_faint_one_is),
         SCOPED_TEST(a_fit_tells_only_of_what_it_changes),
+        SCOPED_TEST(a_mirror_on_one_axis_is_not_blamed_on_the_kernels),
         SCOPED_TEST(a_mirrored_input_is_offered_where_it_gives_the_same),
         SCOPED_TEST(two_causes_come_in_the_order_of_their_nodes),
         SCOPED_TEST(bgr_is_found_together_with_a_normalisation),

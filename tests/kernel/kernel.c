@@ -85,7 +85,7 @@ static bool run_conv(Run *run, OpCall *call) {
     l.x = remember(kernel, *call->in[0]);
     l.weights = remember(kernel, *call->in[places.w]);
     l.bias = bias ? remember(kernel, *bias) : NULL;
-    if (!l.x || !l.weights || (bias && !l.bias) || !read_quantization(call->scope, call, &l))
+    if (!l.x || !l.weights || (bias && !l.bias) || !read_quantization(&kernel->memory, call, &l))
         return false;
     Layer used = l;
     used.first = run->past_first_conv ? NULL : kernel->first;
