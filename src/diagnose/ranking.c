@@ -4,6 +4,7 @@
 #include "diagnose/least_squares.h"
 #include "diagnose/rounding.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/slopes.h"
 
 #include <float.h>
 
@@ -31,8 +32,8 @@ static bool keep_gradient(void *state, const Gradient *gradient) {
         return true;
     size_t count = (size_t)shape_count(gradient->shape);
     float *kept = scope_alloc_raw(&keeper->view->scope, count, sizeof *kept);
-    for (size_t i = 0; kept && i < count; i++)
-        kept[i] = (float)gradient->values[i];
+    if (kept)
+        narrow_values(gradient->values, count, kept);
     keeper->gradients[gradient->value] = kept;
     return kept != NULL;
 }

@@ -1,5 +1,6 @@
 #include "diagnose/selection.h"
 
+#include "diagnose/sorting.h"
 #include "graph/evaluate.h"
 #include "tolerance/constants.h"
 #include "tolerance/rows.h"
@@ -118,17 +119,13 @@ static size_t height_of(const Rows *rows) {
     return rows->blocks * rows->length;
 }
 
-static int compare_doubles(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 // Unpairs the rows that a sample has replaced, which lie far beyond what it does to most.
 static bool drop_replaced(Scope *scope, const Group *group, const Side *sample, double *limit) {
     size_t height = height_of(&group->ours);
     double *sorted = scope_copy(scope, sample->pairing.distances, height, sizeof *sorted);
     if (!sorted)
         return false;
-    qsort(sorted, height, sizeof *sorted, compare_doubles);
+    sort_doubles(sorted, height);
     double usual = height && sorted[height / 4] < ANOTHER_ROW ? sorted[height / 4] : 0;
     *limit = fmin(SAME_ROW_MARGIN * fmax(usual, NOISE_GAIN * group->roundoff), ANOTHER_ROW);
     *limit = group->coarse ? *limit : fmin(*limit, MOST_ROUNDINGS * group->roundoff);

@@ -1,18 +1,14 @@
 // Outputs mix scales, so a search counts each error in units of its element's noise.
+#include "diagnose/sorting.h"
 #include "diagnose/view.h"
 #include "graph/ops/vector.h"
 
 #include <float.h>
-#include <stdlib.h>
 
 enum { PIECE = 256, SAMPLED = 255 };
 
 // Relative noises where none has been measured: some tens of roundings, or a quantizer's step.
 static const double USUAL_ROUNDINGS = 16, USUAL_STEP = 1.0 / 128;
-
-static int compare_doubles(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
 
 // The median magnitude of a sample, leaving out what is next to zero or not finite; else 0.
 static double typical_size(const double *values, size_t count) {
@@ -21,7 +17,7 @@ static double typical_size(const double *values, size_t count) {
     for (size_t i = 0; i < count && found < SAMPLED; i += stride)
         if (fabs(values[i]) > FLT_MIN && isfinite(values[i]))
             sizes[found++] = fabs(values[i]);
-    qsort(sizes, found, sizeof *sizes, compare_doubles);
+    sort_doubles(sizes, found);
     return found ? sizes[found / 2] : 0;
 }
 

@@ -50,6 +50,15 @@ const Tensor *bindings_find(const Bindings *bindings, int value) {
     return NULL;
 }
 
+const char *graph_missing_input(const Graph *graph, const Bindings *inputs) {
+    for (size_t i = 0; i < graph->input_count; i++) {
+        const Tensor *input = bindings_find(inputs, graph->inputs[i]);
+        if (!input || (!input->data && dtype_size(input->type)))
+            return graph->values[graph->inputs[i]].name;
+    }
+    return NULL;
+}
+
 bool bindings_add(Scope *scope, Bindings *bindings, int value, const Tensor *tensor) {
     Binding binding = {value, *tensor}; // the tensor may lie in the array that is about to move
     Binding *added = APPEND(scope, bindings->items, bindings->count);

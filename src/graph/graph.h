@@ -133,4 +133,7 @@ static inline int loop_result(const Node *end, size_t position) {
 const Tensor *bindings_find(const Bindings *bindings, int value);
 bool bindings_add(Scope *scope, Bindings *bindings, int value, const Tensor *tensor);
 
+// The name of the first input that is given no data, or NULL.
+const char *graph_missing_input(const Graph *graph, const Bindings *inputs);
+
 #endif

@@ -99,16 +99,11 @@ static bool write_targets(Job *job, WrittenTensors *written) {
 }
 
 static bool require_inputs(Scope *scope, const Case *test_case) {
-    const Graph *graph = test_case->graph;
-    for (size_t i = 0; i < graph->input_count; i++) {
-        const Tensor *input = bindings_find(&test_case->inputs, graph->inputs[i]);
-        if (!input || (!input->data && dtype_size(input->type)))
-            return fail(scope, ERROR_INPUT,
-                        "%s: there is no data for the input %s; give it with --input, or use "
-                        "--random SEED",
-                        graph->file, graph->values[graph->inputs[i]].name);
-    }
-    return true;
+    const char *missing = graph_missing_input(test_case->graph, &test_case->inputs);
+    return !missing ||
+           fail(scope, ERROR_INPUT,
+                "%s: there is no data for the input %s; give it with --input, or use --random SEED",
+                test_case->graph->file, missing);
 }
 
 bool run_prepare(Scope *scope, const uint64_t *seed, Case *test_case, Survey *survey) {

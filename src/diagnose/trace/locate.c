@@ -268,16 +268,12 @@ static bool locate(Tracer *tracer, Located *located) {
 }
 
 static bool require_inputs(Scope *scope, const Case *test_case) {
-    const Graph *graph = test_case->graph;
-    for (size_t i = 0; i < graph->input_count; i++) {
-        const Tensor *input = bindings_find(&test_case->inputs, graph->inputs[i]);
-        if (!input || (!input->data && dtype_size(input->type)))
-            return fail(scope, ERROR_INPUT,
-                        "%s: there is no data for the input %s, which the trace needs; give it "
-                        "with --input",
-                        graph->file, graph->values[graph->inputs[i]].name);
-    }
-    return true;
+    const char *missing = graph_missing_input(test_case->graph, &test_case->inputs);
+    return !missing ||
+           fail(
+               scope, ERROR_INPUT,
+               "%s: there is no data for the input %s, which the trace needs; give it with --input",
+               test_case->graph->file, missing);
 }
 
 static void start_tracer(Scope *scope, const Case *test_case, const Survey *survey,
