@@ -13,10 +13,11 @@ from pathlib import Path
 
 import onnxruntime
 
-from scripts.benchmark import commands, diagnosis, scaling, single_conv, whole_runs
+from scripts.benchmark import commands, diagnosis, goals, scaling, single_conv, whole_runs
 from scripts.benchmark.measure import ROOT, Bench
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
+    "goals": goals.report,
     "operator": single_conv.report,
     "models": whole_runs.report_models,
     "reference": whole_runs.report_reference,
@@ -41,7 +42,7 @@ def default_zoo() -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"default: all of {', '.join(SECTIONS)}")
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: goals")
     parser.add_argument("--python", help="the interpreter with the peers; default: build/peers")
     parser.add_argument(
         "--zoo", type=Path, action="append", help="a folder of case folders; default: build/zoo"
@@ -56,7 +57,7 @@ def main() -> None:
     print(f"{machine}; {peers}, PyTorch {version('torch')}.")
     with tempfile.TemporaryDirectory(prefix="convcheck-") as scratch:
         bench = Bench(lambda: args.zoo or [default_zoo()], Path(scratch), args.repeats)
-        for name in args.sections or SECTIONS:
+        for name in args.sections or ["goals"]:
             SECTIONS[name](bench)
 
 

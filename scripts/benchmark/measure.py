@@ -44,15 +44,15 @@ class Bench:
 
     def measure(self, *commands: Command, statuses: Sequence[int] = (0,)) -> list[Cost]:
         """The commands take turns, so that a change in the machine's load meets them all."""
-        memory = [self.peak_memory(command, statuses) for command in commands]
+        memory = [self.once(command, statuses).mebibytes for command in commands]
         rounds = [[wall_time(c, statuses) for c in commands] for _ in range(self.repeats)]
         return list(map(Cost, map(min, zip(*rounds, strict=True)), memory))
 
-    def peak_memory(self, command: Command, statuses: Sequence[int]) -> float:
+    def once(self, command: Command, statuses: Sequence[int] = (0,)) -> Cost:
         """Through GNU time, since a child of this process would start with this one's peak."""
         log = self.scratch / "memory"
-        wall_time(["/usr/bin/time", "--quiet", "--format=%M", "-o", log, *command], statuses)
-        return int(log.read_text()) / 1024
+        timed: Command = ["/usr/bin/time", "--quiet", "--format=%M", "-o", log, *command]
+        return Cost(wall_time(timed, statuses), int(log.read_text()) / 1024)
 
 
 def wall_time(command: Command, statuses: Sequence[int] = (0,)) -> float:

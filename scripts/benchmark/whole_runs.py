@@ -40,10 +40,10 @@ def report_reference(bench: Bench) -> None:
 
 
 @cache
-def small_cases(scratch: Path) -> Path:
-    """Random single convs that onnxruntime also accepts, in ten folders."""
-    root, rng = scratch / "small", np.random.default_rng(0)
-    for index in range(SMALL_CASES):
+def small_cases(scratch: Path, count: int = SMALL_CASES) -> Path:
+    """Random single convs that onnxruntime also accepts, in folders of equal size."""
+    root, rng = scratch / f"small{count}", np.random.default_rng(0)
+    for index in range(count):
         while corners(node := random_node(rng, rank=int(rng.integers(1, 4)), dtype=np.float32)):
             continue
         folder = root / str(index // CASES_PER_FOLDER) / str(index)
