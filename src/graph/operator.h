@@ -49,6 +49,7 @@ typedef struct {
     uint64_t slip_seed;      // for an operator whose slips go in many directions
     unsigned other_readings; // a bit for each Dispute in which to take the less common reading
     unsigned disputes;       // compute: a bit for each Dispute that this call stands on
+    double blur;             // while a tape keeps the call: see tape_blur
     ConvCall *conv;          // OP_CONV only
 } OpCall;
 

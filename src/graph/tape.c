@@ -51,6 +51,10 @@ Tape *tape_create(Scope *scope, const Schedule *schedule, TapeReach reach, size_
     return scope_defer(scope, close_tape, tape) ? tape : NULL;
 }
 
+void tape_blur(Tape *tape, double deviations) {
+    tape->blur = deviations;
+}
+
 static bool keep_copy(Scope *scope, const Tensor *from, Tensor *to) {
     const double *values = tensor_doubles(from);
     size_t count = tensor_count(from);
@@ -105,8 +109,9 @@ static void note_derivation(Tape *tape, const Evaluation *at, const Node *node) 
 static bool condense(Tape *tape, const Evaluation *at, const Operator *op, const void **kept) {
     Scope scratch = scope_open(&tape->context);
     OpCall call;
-    bool ok = evaluation_call(at, &scratch, at->next, &call) && op->infer(&call) &&
-              op->backward->keep(&call, &tape->scope, kept) && *kept;
+    bool ok = evaluation_call(at, &scratch, at->next, &call) && op->infer(&call);
+    call.blur = tape->blur;
+    ok = ok && op->backward->keep(&call, &tape->scope, kept) && *kept;
     scope_close(&scratch);
     return ok;
 }

@@ -14,6 +14,10 @@ typedef enum { BACK_TO_CONVS, BACK_TO_INPUTS } TapeReach;
 // is left out, which makes gradients partial and fails nothing.
 Tape *tape_create(Scope *scope, const Schedule *schedule, TapeReach reach, size_t most_bytes);
 
+// Before recording: a gate's slope becomes its mean within that many deviations of the channel on
+// either side. Such gradients are not exact, but predict large changes better.
+void tape_blur(Tape *tape, double deviations);
+
 // Records one evaluation. The steps are those of the graph's own nodes, at the values which that
 // evaluation gives them. What it borrows (weights, inputs, a parent's values) must outlast the
 // tape.

@@ -26,6 +26,7 @@ struct Tape {
     Scope scope;
     const Schedule *schedule;
     bool repeated;
+    double blur;
     TapeValue *values;
     TapeNode *nodes;
 };

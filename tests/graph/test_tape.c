@@ -24,19 +24,25 @@ static bool collect(void *state, const Gradient *gradient) {
     return true;
 }
 
-static Tape *record(Network *network, const Bindings *wanted, TapeReach reach, size_t most_bytes) {
+static Tape *record_blurred(Network *network, const Bindings *wanted, TapeReach reach,
+                            size_t most_bytes, double blur) {
     Scope *scope = network->scope;
     const Bindings *inputs = &network->test_case.inputs;
     Schedule *schedule = scope_alloc(scope, 1, sizeof *schedule);
     assert_ok(scope, schedule_make(scope, network->graph, inputs, wanted, false, schedule));
     Tape *tape = tape_create(scope, schedule, reach, most_bytes);
     Evaluation evaluation;
-    assert_ok(scope, tape &&
-                         evaluation_start(&evaluation, scope->context, schedule, inputs,
-                                          (EvaluationOptions){.hooks = {tape_hook(tape)}}) &&
+    assert_ok(scope, tape);
+    tape_blur(tape, blur);
+    assert_ok(scope, evaluation_start(&evaluation, scope->context, schedule, inputs,
+                                      (EvaluationOptions){.hooks = {tape_hook(tape)}}) &&
                          evaluation_finish(&evaluation));
     evaluation_close(&evaluation);
     return tape;
+}
+
+static Tape *record(Network *network, const Bindings *wanted, TapeReach reach, size_t most_bytes) {
+    return record_blurred(network, wanted, reach, most_bytes, 0);
 }
 
 static const Gradient *sweep(Network *network, const Tape *tape, const Bindings *seeds) {
@@ -374,6 +380,28 @@ static void a_dynamic_scale_counts_as_a_constant(void **state) {
     require(!of[x].partial && of[x].values[1] == 3);
 }
 
+// The channels' deviations are 5 and 50, so a blur of 0.4 averages over 2 and 20 on either side.
+// Of [-3, 1], a quarter passes Relu; of [5, 9] and [-10, 30], a quarter and 0.15 pass Clip.
+static void a_blurred_slope_is_the_share_of_its_surroundings_that_pass(void **state) {
+    const double wanted[2][8] = {{0, 0.25, 0.75, 1, 0, 0.25, 0.75, 1},
+                                 {0, 0.25, 0.75, 0.25, 0, 0.15, 0.15, 0}};
+    for (int clips = 0; clips < 2; clips++) {
+        Network network = network_start(*state);
+        Tensor values = VECTOR(-7, -1, 1, 7, -70, -10, 10, 70),
+               ones = VECTOR(1, 1, 1, 1, 1, 1, 1, 1);
+        values.shape = ones.shape = SHAPE(1, 2, 4);
+        int x = network_input(&network, "x", values);
+        int y = clips ? NODE(&network, "y", "Clip", INPUTS(x), WITH_FLOAT("min", 0),
+                             WITH_FLOAT("max", 6))
+                      : PLAIN_NODE(&network, "y", "Relu", INPUTS(x));
+        Bindings seeds = {1, &(Binding){y, ones}};
+        const Gradient *of = sweep(
+            &network, record_blurred(&network, &seeds, BACK_TO_INPUTS, SIZE_MAX, 0.4), &seeds);
+        for (size_t i = 0; i < 8; i++)
+            assert_float_equal(of[x].values[i], wanted[clips][i], 1e-6);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(functions_of_one_element),
@@ -385,6 +413,7 @@ int main(void) {
         SCOPED_TEST(products),
         SCOPED_TEST(composed_and_spreading_operators),
         SCOPED_TEST(convs),
+        SCOPED_TEST(a_blurred_slope_is_the_share_of_its_surroundings_that_pass),
         SCOPED_TEST(paths_that_part_and_meet),
         SCOPED_TEST(quantizers_pass_gradients_where_they_do_not_saturate),
         SCOPED_TEST(quantized_operators_count_in_levels),

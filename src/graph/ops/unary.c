@@ -220,14 +220,15 @@ static void apply_kernel(const void *settings, double *values, size_t count) {
 }
 
 static const Slopes *job_slopes(Scope *scope, const char *name, const UnaryJob *job,
-                                const double *x, size_t count) {
-    if (text_equal(name, "Relu")) {
-        return slopes_between(scope, x, count, 0, INFINITY);
+                                const double *x, const Shape *shape, double blur) {
+    size_t count = (size_t)shape_count(shape);
+    bool clips = text_equal(name, "Clip");
+    if (!clips && !text_equal(name, "Relu")) {
+        return slopes_of(scope, apply_kernel, job, x, count);
     }
-    if (text_equal(name, "Clip")) {
-        return slopes_between(scope, x, count, job->parameters[0], job->parameters[1]);
-    }
-    return slopes_of(scope, apply_kernel, job, x, count);
+    double low = clips ? job->parameters[0] : 0, high = clips ? job->parameters[1] : INFINITY;
+    return blur > 0 ? slopes_blurred(scope, x, shape, low, high, blur)
+                    : slopes_between(scope, x, count, low, high);
 }
 
 static bool keep_slopes(OpCall *call, Scope *tape, const void **kept) {
@@ -237,7 +238,7 @@ static bool keep_slopes(OpCall *call, Scope *tape, const void **kept) {
         return true;
     }
     return x && read_whole_job(call, &job) &&
-           (*kept = job_slopes(tape, call->op->name, &job, x, tensor_count(call->out)));
+           (*kept = job_slopes(tape, call->op->name, &job, x, &call->out->shape, call->blur));
 }
 
 static bool step_unary(BackCall *back) {
@@ -348,6 +349,6 @@ const Slopes *activation_slopes(Scope *scope, const char *name, const double *pa
                                 size_t parameter_count, const double *x, size_t count) {
     UnaryJob job;
     return read_activation(scope, name, parameters, parameter_count, &job)
-               ? job_slopes(scope, name, &job, x, count)
+               ? job_slopes(scope, name, &job, x, &SHAPE((int64_t)count), 0)
                : NULL;
 }

@@ -43,6 +43,34 @@ const Slopes *slopes_between(Scope *scope, const double *x, size_t count, double
     return scope_copy(scope, &job.slopes, 1, sizeof job.slopes);
 }
 
+WIDE static void blur_channel(const double *x, size_t count, double low, double high, double blur,
+                              float *slopes) {
+    enum { SAMPLED = 128 };
+    double sum = 0, squares = 0, seen = 0;
+    for (size_t i = 0; i < count; i += count / SAMPLED | 1, seen++) {
+        sum += x[i] - x[0];
+        squares += (x[i] - x[0]) * (x[i] - x[0]);
+    }
+    double deviation = sqrt(fmax(squares / seen - pow(sum / seen, 2), 0));
+    double steepness = fmin(0.5 / (blur * deviation), FLT_MAX);
+    for (size_t i = 0; i < count; i++) {
+        double above = (x[i] - low) * steepness + 0.5, below = (high - x[i]) * steepness + 0.5;
+        double slope = (above > 1 ? 1 : above) + (below > 1 ? 1 : below) - 1;
+        slopes[i] = slope > 0 ? (float)slope : 0;
+    }
+}
+
+const Slopes *slopes_blurred(Scope *scope, const double *x, const Shape *shape, double low,
+                             double high, double blur) {
+    size_t count = (size_t)shape_count(shape);
+    size_t channel = shape->rank > 2 ? (size_t)shape_product(shape, 2, shape->rank) : 1;
+    channel = channel > 1 ? channel : count; // one value has no deviation
+    Slopes slopes = {.values = scope_alloc_raw(scope, count, sizeof(float))};
+    for (size_t first = 0; slopes.values && first < count; first += channel)
+        blur_channel(x + first, channel, low, high, blur, slopes.values + first);
+    return slopes.values ? scope_copy(scope, &slopes, 1, sizeof slopes) : NULL;
+}
+
 WIDE static void differ_range(void *argument, size_t begin, size_t end) {
     const SlopeJob *job = argument;
     double above[PIECE], below[PIECE];

@@ -13,6 +13,10 @@ typedef struct {
 // 1 where x lies strictly between the limits.
 const Slopes *slopes_between(Scope *scope, const double *x, size_t count, double low, double high);
 
+// Those slopes, averaged over `blur` deviations of each channel on either side of x.
+const Slopes *slopes_blurred(Scope *scope, const double *x, const Shape *shape, double low,
+                             double high, double blur);
+
 // Of a function that changes values in place, by central differences. A slope that is not finite
 // counts as 0.
 typedef void InPlace(const void *settings, double *values, size_t count);
