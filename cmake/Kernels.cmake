@@ -1,8 +1,8 @@
-# Only these two files may use wider instructions; the program chooses among them when it runs.
+# Only these files may use wider instructions; the program chooses among them when it runs.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  set_source_files_properties(src/conv/fast/kernels_avx2.c
+  set_source_files_properties(src/conv/fast/kernels_avx2.c src/conv/fast/kernels_avx2_float.c
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-  set_source_files_properties(src/conv/fast/kernels_avx512.c
+  set_source_files_properties(src/conv/fast/kernels_avx512.c src/conv/fast/kernels_avx512_float.c
                               PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
 endif()
 

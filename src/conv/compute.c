@@ -20,17 +20,44 @@ static void multiply_plainly(int64_t rows, int64_t depth, int64_t columns, Matri
     }
 }
 
+static Method exactly(void) {
+    return (Method){fastest_instruction_set(), false};
+}
+
+// A float64 model's tolerance is finer than an estimate in floats.
+static Method roughly(const Tensor *a, const Tensor *b) {
+    return (Method){fastest_instruction_set(), a->type != DTYPE_FLOAT64 || b->type != DTYPE_FLOAT64};
+}
+
+static bool convolve(Scope *scope, Method method, const ConvPlan *plan, const Tensor *x,
+                     const Tensor *w, const Tensor *b, double *y) {
+    return scope->context->plain ? conv_definition(scope, plan, x, w, b, y)
+                                 : fast_conv(scope, method, plan, x, w, b, y);
+}
+
 bool conv_compute(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
                   const Tensor *b, double *y) {
+    return convolve(scope, exactly(), plan, x, w, b, y);
+}
+
+bool conv_estimate(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w, double *y) {
+    return convolve(scope, roughly(x, w), plan, x, w, NULL, y);
+}
+
+static bool multiply(Scope *scope, Method method, int64_t rows, int64_t depth, int64_t columns,
+                     Matrix a, Matrix b, double *c) {
     if (!scope->context->plain)
-        return fast_conv(scope, fastest_instruction_set(), plan, x, w, b, y);
-    return conv_definition(scope, plan, x, w, b, y);
+        return fast_multiply(scope, method, rows, depth, columns, a, b, c);
+    multiply_plainly(rows, depth, columns, a, b, c);
+    return true;
 }
 
 bool matrix_multiply(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
                      double *c) {
-    if (!scope->context->plain)
-        return fast_multiply(scope, fastest_instruction_set(), rows, depth, columns, a, b, c);
-    multiply_plainly(rows, depth, columns, a, b, c);
-    return true;
+    return multiply(scope, exactly(), rows, depth, columns, a, b, c);
+}
+
+bool matrix_estimate(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
+                     double *c) {
+    return multiply(scope, roughly(a.tensor, b.tensor), rows, depth, columns, a, b, c);
 }

@@ -20,4 +20,10 @@ typedef struct {
 bool matrix_multiply(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
                      double *c);
 
+// For gradients and noise, which decide no match: up to twice as fast, and at least as exact as
+// float32 would be with no limit to its range. Two operands of the type float64 stay exact.
+bool conv_estimate(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w, double *y);
+bool matrix_estimate(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
+                     double *c);
+
 #endif

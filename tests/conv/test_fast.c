@@ -85,10 +85,15 @@ static void check_conv(Scope *threaded, const ConvPlan *plan, Values kind, uint6
     for (InstructionSet set = ISA_BASELINE; set <= fastest_instruction_set(); set++) {
         double *y = poisoned(&scope, count);
         double *y_threaded = poisoned(&scope, count);
-        assert_ok(&scope, fast_conv(&scope, set, plan, &x, &w, b, y));
+        assert_ok(&scope, fast_conv(&scope, (Method){set, false}, plan, &x, &w, b, y));
         assert_values(y, expected, count, tolerance, seed);
-        assert_ok(threaded, fast_conv(threaded, set, plan, &x, &w, b, y_threaded));
+        assert_ok(threaded, fast_conv(threaded, (Method){set, false}, plan, &x, &w, b, y_threaded));
         assert_values(y_threaded, y, count, 0, seed);
+        if (kind == NON_FINITE) // an estimate may spread a NaN further
+            continue;
+        y = poisoned(&scope, count);
+        assert_ok(threaded, fast_conv(threaded, (Method){set, true}, plan, &x, &w, b, y));
+        assert_values(y, expected, count, tolerance * 0x1p29, seed);
     }
     scope_close(&scope);
 }
@@ -263,9 +268,11 @@ static void check_product(Scope *threaded, int64_t rows, int64_t depth, int64_t 
     double *expected = poisoned(&scope, rows * columns);
     assert_ok(&scope, matrix_multiply(&scope, rows, depth, columns, a, b, expected));
     for (InstructionSet set = ISA_BASELINE; set <= fastest_instruction_set(); set++) {
-        double *c = poisoned(&scope, rows * columns);
-        assert_ok(threaded, fast_multiply(threaded, set, rows, depth, columns, a, b, c));
-        assert_values(c, expected, rows * columns, 0, seed);
+        for (int in_floats = 0; in_floats < 2; in_floats++) {
+            double *c = poisoned(&scope, rows * columns);
+            assert_ok(threaded, fast_multiply(threaded, (Method){set, in_floats}, rows, depth, columns, a, b, c));
+            assert_values(c, expected, rows * columns, 0, seed);
+        }
     }
     scope_close(&scope);
 }
@@ -282,6 +289,30 @@ static void matrix_products_in_every_orientation(void **state) {
         sizes[seed % 3] *= PICK(&random, 1, 1, 70);
         check_product(*state, sizes[0], sizes[1], sizes[2], seed);
     }
+}
+
+// A 1x1 conv from one channel to one map, whose inputs are all `value`; gives the last output.
+static double estimate(Scope *scope, DType type, int64_t size, double value, double weight) {
+    Tensor x = tensor_declare(type, SHAPE(1, 1, size)), w = tensor_wrap(type, SHAPE(1, 1, 1), &weight);
+    double *values = tensor_alloc(scope, &x), *y = poisoned(scope, size);
+    assert_ok(scope, values);
+    for (int64_t i = 0; i < size; i++)
+        values[i] = value;
+    ConvPlan plan = cube(false, 1, 1, 1, AXIS(size, size, 1, 1, 1, 0));
+    assert_ok(scope, conv_estimate(scope, &plan, &x, &w, y));
+    return y[size - 1];
+}
+
+static void an_estimate_loses_digits_but_no_range(void **state) {
+    enum { LARGE = 100000 };
+    const double fine = 1 + 0x1p-30;
+    assert_true(estimate(*state, DTYPE_FLOAT32, LARGE, fine, 3) == 3);
+    assert_true(estimate(*state, DTYPE_FLOAT32, LARGE - 1, fine, 3) == 3 * fine);
+    assert_true(estimate(*state, DTYPE_FLOAT64, LARGE, fine, 3) == 3 * fine);
+    assert_true(estimate(*state, DTYPE_FLOAT32, LARGE, 0x1p200, 0x1p-100) == 0x1p100);
+    assert_true(estimate(*state, DTYPE_FLOAT32, LARGE, 0x1p100, 0x1p100) == 0x1p200);
+    assert_true(estimate(*state, DTYPE_FLOAT32, LARGE, 0x1p-200, 0x1p100) == 0x1p-100);
+    assert_true(estimate(*state, DTYPE_FLOAT32, LARGE, 0x1p-100, 0x1p-100) == 0x1p-200);
 }
 
 static void a_worked_matrix_product(void **state) {
@@ -311,6 +342,7 @@ int main(void) {
         SCOPED_TEST(many_threads_keep_a_memory_limit),
         SCOPED_TEST(an_infinite_weight_meets_only_convs_padding),
         SCOPED_TEST(matrix_products_in_every_orientation),
+        SCOPED_TEST(an_estimate_loses_digits_but_no_range),
         SCOPED_TEST(a_worked_matrix_product),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

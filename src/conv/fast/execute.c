@@ -3,9 +3,11 @@
 #include "base/pool.h"
 #include "conv/fast/addresses.h"
 
+#include <fenv.h>
 #include <string.h>
 
-enum { ALIGNMENT = 64 };
+// A float has lost its digits, or its value.
+enum { OUT_OF_RANGE = FE_OVERFLOW | FE_UNDERFLOW };
 
 // Byte offsets of one thread's buffers.
 typedef struct {
@@ -17,20 +19,19 @@ typedef struct {
     const Kernels *kernels;
     Tiling tiling;
     Phase *phases;
-    double *bias;
+    char *bias; // in the kernels' type
     Workspace workspace;
     char *workspaces;
     atomic_int_fast64_t next_task;
     int64_t end_task; // of the current round
-    atomic_bool doubtful;
+    atomic_bool out_of_range;
 } Job;
 
 typedef struct {
     Job *job;
     Tile tile;
-    bool first_tile;
     Copy input, output;
-    double *staged, *weights, *sums;
+    char *staged, *weights, *sums;
     int64_t group, first_map, end_map;
 } Task;
 
@@ -65,9 +66,6 @@ static void convert_weights(const Task *task, int64_t map, int64_t maps, int64_t
                  .from_pitch = (by_channel ? layer->maps : layer->channels) * layer->taps,
                  .to_pitch = task->job->tiling.weight_pitch};
     task->job->kernels->gather(&copy, stored_weights(task, map, channel), task->weights);
-    // Every tile reads the same weights, so one of them can do the checking.
-    if (layer->transposed && task->first_tile && !task->job->kernels->finite(&copy, task->weights))
-        atomic_store(&task->job->doubtful, true);
 }
 
 // Adds the staged channels [first, end) to a panel of maps, and stores it after the last channel.
@@ -78,8 +76,9 @@ static void compute_panel(Task *task, int64_t map, int64_t first, int64_t end) {
     int64_t y_map = task->group * layer->maps + map;
     double *y = layer->y + y_map * layer->y_map_pitch;
     int64_t kept_maps = tiling->chunk < layer->channels ? map - task->first_map : 0;
-    double *sums =
-        tiling->direct ? y + task->output.runs[0].to : task->sums + kept_maps * tiling->map_pitch;
+    int64_t size = job->kernels->size;
+    char *sums = tiling->direct ? (char *)(y + task->output.runs[0].to)
+                                : task->sums + kept_maps * tiling->map_pitch * size;
     Product product = {.rows = min_i64(job->tiling.panel, task->end_map - map),
                        .positions = task->tile.positions,
                        .w = task->weights,
@@ -89,12 +88,12 @@ static void compute_panel(Task *task, int64_t map, int64_t first, int64_t end) {
         int64_t channels = min_i64(tiling->slice, end - channel);
         convert_weights(task, map, product.rows, channel, channels);
         product.next_weights = next_weights(task, map, channel, first, end).bytes;
-        product.x = task->staged + (channel - first) * tiling->channel_pitch;
-        product.start = channel == 0 ? job->bias + y_map : NULL;
+        product.x = task->staged + (channel - first) * tiling->channel_pitch * size;
+        product.start = channel == 0 ? job->bias + y_map * size : NULL;
         for (const Phase *phase = job->phases; phase < job->phases + layer->phases; phase++) {
             product.terms = phase->terms;
             product.term_count = phase->taps * channels;
-            product.sums = sums + phase->sums;
+            product.sums = sums + phase->sums * size;
             job->kernels->multiply(&product);
         }
     }
@@ -124,11 +123,10 @@ static void clear_padding(const Task *task) {
     int64_t filled = 0;
     for (int64_t i = 0; i < task->input.run_count && task->input.runs[i].to == filled; i++)
         filled += task->input.runs[i].count;
-    for (int64_t channel = 0; channel < tiling->chunk; channel++) {
-        memset(task->staged + channel * tiling->channel_pitch + filled, 0,
-               (size_t)(tiling->channel_pitch - filled) * sizeof(double));
-    }
-    memset(task->staged + tiling->chunk * tiling->channel_pitch, 0, MAX_LANES * sizeof(double));
+    int64_t size = task->job->kernels->size, pitch = tiling->channel_pitch * size;
+    for (int64_t channel = 0; channel < tiling->chunk; channel++)
+        memset(task->staged + channel * pitch + filled * size, 0, (size_t)(pitch - filled * size));
+    memset(task->staged + tiling->chunk * pitch, 0, CACHE_LINE);
 }
 
 static void run_task(Job *job, int64_t index, char *memory) {
@@ -136,13 +134,12 @@ static void run_task(Job *job, int64_t index, char *memory) {
     const Tiling *tiling = &job->tiling;
     Task task;
     task.job = job;
-    task.staged = (double *)(memory + job->workspace.staged);
-    task.weights = (double *)(memory + job->workspace.weights);
-    task.sums = (double *)(memory + job->workspace.sums);
+    task.staged = memory + job->workspace.staged;
+    task.weights = memory + job->workspace.weights;
+    task.sums = memory + job->workspace.sums;
 
     int64_t part = index / tiling->tiles;
     tile_locate(&task.tile, layer, tiling, index % tiling->tiles);
-    task.first_tile = index % tiling->tiles == 0;
     task.first_map = part % tiling->maps.count * tiling->maps.size;
     task.end_map = min_i64(task.first_map + tiling->maps.size, layer->maps);
     task.input =
@@ -161,26 +158,33 @@ static void run_task(Job *job, int64_t index, char *memory) {
 static void run_tasks(void *shared, size_t workspace, int worker) {
     (void)worker;
     Job *job = shared;
-    for (int64_t index; (index = atomic_fetch_add(&job->next_task, 1)) < job->end_task;)
+    bool in_floats = job->kernels->size == sizeof(float);
+    if (in_floats)
+        feclearexcept(OUT_OF_RANGE);
+    for (int64_t index; !atomic_load(&job->out_of_range) &&
+                        (index = atomic_fetch_add(&job->next_task, 1)) < job->end_task;) {
         run_task(job, index, job->workspaces + workspace * job->workspace.size);
+        if (in_floats && fetestexcept(OUT_OF_RANGE))
+            atomic_store(&job->out_of_range, true);
+    }
 }
 
 // Gives the offset of a new array at the end of a block that has `*size` bytes so far.
 static size_t reserve(size_t *size, int64_t count, size_t item_size) {
     size_t offset = *size;
-    *size += ((size_t)count * item_size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    *size += ((size_t)count * item_size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
     return offset;
 }
 
-static Workspace plan_workspace(const Layer *layer, const Tiling *tiling) {
+static Workspace plan_workspace(const Layer *layer, const Tiling *tiling, size_t size) {
     int64_t kept_maps = tiling->chunk < layer->channels ? tiling->maps.size : tiling->panel;
     int64_t lines = layer->channel_major ? tiling->slice : tiling->panel;
     Workspace space = {0};
     space.staged =
-        reserve(&space.size, tiling->chunk * tiling->channel_pitch + MAX_LANES, sizeof(double));
-    space.weights = reserve(&space.size, lines * tiling->weight_pitch, sizeof(double));
+        reserve(&space.size, tiling->chunk * tiling->channel_pitch + tiling->line, size);
+    space.weights = reserve(&space.size, lines * tiling->weight_pitch, size);
     space.sums =
-        reserve(&space.size, tiling->direct ? 0 : kept_maps * tiling->map_pitch, sizeof(double));
+        reserve(&space.size, tiling->direct ? 0 : kept_maps * tiling->map_pitch, size);
     space.input_runs = reserve(&space.size, 2 * tiling->most_runs, sizeof(CopyRange));
     space.output_runs = reserve(&space.size, 2 * tiling->most_runs, sizeof(CopyRange));
     return space;
@@ -207,11 +211,12 @@ static bool prepare(Scope *scope, Job *job, size_t threads) {
         return false;
     job->workspaces = memory;
     job->phases = (Phase *)(memory + phases);
-    job->bias = (double *)(memory + bias);
+    job->bias = memory + bias;
     list_phases(layer, &job->tiling, (CopyRange *)(memory + job->workspace.input_runs), job->phases,
                 (Term *)(memory + terms));
-    if (layer->bias)
-        tensor_read(layer->bias, 0, (size_t)maps, job->bias);
+    CopyRange all = {.count = maps};
+    if (layer->bias.bytes)
+        job->kernels->gather(&(Copy){&all, 1, .step = 1, .planes = 1}, layer->bias, job->bias);
     else
         memset(job->bias, 0, (size_t)maps * sizeof(double));
     return true;
@@ -222,10 +227,7 @@ static bool run_rounds(Scope *scope, Job *job, size_t threads) {
     static const double PRODUCTS_PER_ROUND = 1e10;
     const Layer *layer = job->layer;
     int64_t tasks = job->tiling.tiles * job->tiling.groups.count * job->tiling.maps.count;
-    double products =
-        (double)(layer->groups * layer->maps) * (double)(layer->channels * layer->taps);
-    for (int a = 0; a < layer->rank; a++)
-        products *= (double)layer->axis[a].grid;
+    double products = layer_products(layer);
     int64_t round =
         products > PRODUCTS_PER_ROUND
             ? ((int64_t)((double)tasks * PRODUCTS_PER_ROUND / products) + 1) * (int64_t)threads
@@ -240,15 +242,15 @@ static bool run_rounds(Scope *scope, Job *job, size_t threads) {
     return true;
 }
 
-bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, bool *doubtful) {
+bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, bool *in_range) {
     Job job = {.layer = layer, .kernels = kernels};
     tiling_choose(&job.tiling, layer, kernels, parallel_width(scope));
-    job.workspace = plan_workspace(layer, &job.tiling);
+    job.workspace = plan_workspace(layer, &job.tiling, (size_t)kernels->size);
     size_t threads = affordable_threads(&job, scope->context);
     if (!prepare(scope, &job, threads))
         return false;
     bool ok = run_rounds(scope, &job, threads);
     scope_free(job.workspaces);
-    *doubtful = atomic_load(&job.doubtful);
+    *in_range = !atomic_load(&job.out_of_range);
     return ok;
 }

@@ -4,8 +4,8 @@
 
 #include "conv/fast/layer.h"
 
-// Writes every output that belongs to a phase. What lies off the input counts as zero, which is
-// wrong for a ConvTranspose with a non-finite weight: `doubtful` tells whether this was one.
-bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, bool *doubtful);
+// Writes every output that belongs to a phase. What lies off the input counts as zero. Kernels of
+// floats give up, leaving `in_range` false, once a value leaves their range at either end.
+bool layer_execute(Scope *scope, const Layer *layer, const Kernels *kernels, bool *in_range);
 
 #endif

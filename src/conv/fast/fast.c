@@ -9,6 +9,9 @@
 
 enum { REPAIR_GRAIN = 1 << 14 };
 
+// A smaller layer spends its time on anything but arithmetic, so floats would gain nothing.
+static const double FEWEST_FLOAT_PRODUCTS = 1e5;
+
 InstructionSet fastest_instruction_set(void) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
@@ -17,15 +20,19 @@ InstructionSet fastest_instruction_set(void) {
     return ISA_BASELINE;
 }
 
-static const Kernels *kernels_for(InstructionSet set) {
-    static const Kernels *const kernels[] = {
-        [ISA_BASELINE] = &kernels_baseline,
+static bool execute(Scope *scope, Method method, const Layer *layer) {
+    static const Kernels *const KERNELS[][2] = {
+        [ISA_BASELINE] = {&kernels_baseline, &kernels_baseline_float},
 #ifdef __x86_64__
-        [ISA_AVX2] = &kernels_avx2,
-        [ISA_AVX512] = &kernels_avx512,
+        [ISA_AVX2] = {&kernels_avx2, &kernels_avx2_float},
+        [ISA_AVX512] = {&kernels_avx512, &kernels_avx512_float},
 #endif
     };
-    return kernels[set];
+    bool in_range = false;
+    if (method.in_floats && layer_products(layer) >= FEWEST_FLOAT_PRODUCTS &&
+        !layer_execute(scope, layer, KERNELS[method.set][1], &in_range))
+        return false;
+    return in_range || layer_execute(scope, layer, KERNELS[method.set][0], &in_range);
 }
 
 static void fill_with_bias(const ConvPlan *plan, const Tensor *b, int64_t plane, double *y) {
@@ -52,6 +59,12 @@ static bool is_near_edge(const ConvPlan *plan, const int64_t *at) {
     return false;
 }
 
+static bool has_finite_weights(const Scope *scope, const ConvPlan *plan, const Tensor *w) {
+    Tensor weights = *w;
+    weights.shape = conv_weight_shape(plan);
+    return tensor_is_finite(scope, &weights);
+}
+
 // The kernels multiply the zeros around a ConvTranspose's input, which its definition does not.
 // Only a non-finite weight can tell, by leaving a NaN near the edge.
 static void recompute_nans(void *job, size_t begin, size_t end) {
@@ -64,7 +77,7 @@ static void recompute_nans(void *job, size_t begin, size_t end) {
             repair->y[i] = conv_element(repair->plan, repair->x, repair->w, repair->b, at);
 }
 
-bool fast_conv(Scope *scope, InstructionSet set, const ConvPlan *plan, const Tensor *x,
+bool fast_conv(Scope *scope, Method method, const ConvPlan *plan, const Tensor *x,
                const Tensor *w, const Tensor *b, double *y) {
     int64_t plane = 1;
     bool has_terms = plan->in_channels > 0;
@@ -83,15 +96,14 @@ bool fast_conv(Scope *scope, InstructionSet set, const ConvPlan *plan, const Ten
     layer_from_conv(&layer, plan, x, w, b, y);
     if (layer_skips_outputs(&layer))
         fill_with_bias(plan, b, plane, y);
-    bool doubtful;
-    if (!layer_execute(scope, &layer, kernels_for(set), &doubtful))
+    if (!execute(scope, method, &layer))
         return false;
-    if (doubtful)
+    if (plan->transposed && !method.in_floats && !has_finite_weights(scope, plan, w))
         parallel_ranges(scope, outputs, REPAIR_GRAIN, recompute_nans, &(Repair){plan, x, w, b, y});
     return true;
 }
 
-bool fast_multiply(Scope *scope, InstructionSet set, int64_t rows, int64_t depth, int64_t columns,
+bool fast_multiply(Scope *scope, Method method, int64_t rows, int64_t depth, int64_t columns,
                    Matrix a, Matrix b, double *c) {
     if (rows == 0 || columns == 0)
         return true;
@@ -101,6 +113,5 @@ bool fast_multiply(Scope *scope, InstructionSet set, int64_t rows, int64_t depth
     }
     Layer layer;
     layer_from_matrices(&layer, rows, depth, columns, a, b, c);
-    bool doubtful;
-    return layer_execute(scope, &layer, kernels_for(set), &doubtful);
+    return execute(scope, method, &layer);
 }

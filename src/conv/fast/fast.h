@@ -11,10 +11,15 @@ typedef enum { ISA_BASELINE, ISA_AVX2, ISA_AVX512 } InstructionSet;
 // This processor runs that set and all before it.
 InstructionSet fastest_instruction_set(void);
 
+typedef struct {
+    InstructionSet set;
+    bool in_floats; // for an estimate
+} Method;
+
 // As conv_compute and matrix_multiply.
-bool fast_conv(Scope *scope, InstructionSet set, const ConvPlan *plan, const Tensor *x,
+bool fast_conv(Scope *scope, Method method, const ConvPlan *plan, const Tensor *x,
                const Tensor *w, const Tensor *b, double *y);
-bool fast_multiply(Scope *scope, InstructionSet set, int64_t rows, int64_t depth, int64_t columns,
+bool fast_multiply(Scope *scope, Method method, int64_t rows, int64_t depth, int64_t columns,
                    Matrix a, Matrix b, double *c);
 
 #endif

@@ -1,4 +1,5 @@
-// The inner loops, of which each instruction set has its own build.
+// The inner loops, of which each instruction set has two builds: one whose buffers hold doubles,
+// and one, for estimates, whose buffers hold floats. The output is float64 in both.
 #ifndef CONVCHECK_CONV_FAST_KERNELS_H
 #define CONVCHECK_CONV_FAST_KERNELS_H
 
@@ -6,7 +7,7 @@
 
 #include <stdint.h>
 
-enum { MAX_LANES = 8 };
+enum { CACHE_LINE = 64 }; // bytes; no vector is wider
 
 // Elements in their stored type, at any alignment.
 typedef struct {
@@ -44,26 +45,26 @@ typedef struct {
     int64_t rows, positions;
     const Term *terms;
     int64_t term_count;
-    const double *x; // read up to a vector past the last position
-    const double *w;
+    const void *x; // read up to a vector past the last position
+    const void *w;
     int64_t w_pitch;
     const char *next_weights; // fetched into the cache meanwhile
-    const double *start;      // one per row, or NULL to add to the sums
-    double *sums;
+    const void *start;      // one per row, or NULL to add to the sums
+    void *sums;
     int64_t sums_pitch;
 } Product;
 
 typedef struct {
+    int64_t size; // of an element in the buffers
     int lanes;
     int rows; // the most that a product may have; a power of two
-    void (*gather)(const Copy *copy, Source from, double *to);
-    bool (*finite)(const Copy *copy, const double *to); // what gather wrote
+    void (*gather)(const Copy *copy, Source from, void *to);
     void (*multiply)(const Product *product);
-    void (*scatter)(const Copy *copy, const double *from, double *to);
+    void (*scatter)(const Copy *copy, const void *from, double *to);
 } Kernels;
 
-extern const Kernels kernels_baseline;
-extern const Kernels kernels_avx2;   // x86-64 only
-extern const Kernels kernels_avx512; // x86-64 only
+extern const Kernels kernels_baseline, kernels_baseline_float;
+extern const Kernels kernels_avx2, kernels_avx2_float;     // x86-64 only
+extern const Kernels kernels_avx512, kernels_avx512_float; // x86-64 only
 
 #endif

@@ -4,14 +4,11 @@
 #include <immintrin.h>
 
 enum { LANES = 4, ROWS = 4, ACCUMULATORS = 12 };
-typedef double Vector __attribute__((vector_size(32)));
+typedef double Real;
+typedef Real Vector __attribute__((vector_size(32)));
 
 static inline Vector multiply_add(Vector a, Vector b, Vector c) {
     return _mm256_fmadd_pd(a, b, c);
-}
-
-static inline Vector evens_then_odds(Vector a, Vector b) {
-    return _mm256_permute4x64_pd(_mm256_shuffle_pd(a, b, 0xa), 0xd8);
 }
 
 #define KERNELS kernels_avx2

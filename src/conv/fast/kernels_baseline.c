@@ -1,6 +1,7 @@
 #include "conv/fast/kernels.h"
 
-typedef double Vector __attribute__((vector_size(16)));
+typedef double Real;
+typedef Real Vector __attribute__((vector_size(16)));
 
 #ifdef __aarch64__
 #include <arm_neon.h>
@@ -17,10 +18,6 @@ static inline Vector multiply_add(Vector a, Vector b, Vector c) {
     return a * b + c;
 }
 #endif
-
-static inline Vector evens_then_odds(Vector a, Vector b) {
-    return (Vector){a[0], b[1]};
-}
 
 #define KERNELS kernels_baseline
 #include "conv/fast/kernel_loops.h"

@@ -71,8 +71,7 @@ static void layer_begin(Layer *layer, Axis outermost, double *y) {
     layer->rank = 1;
     layer->axis[0] = outermost;
     layer->groups = layer->taps = layer->phases = 1;
-    layer->transposed = false;
-    layer->bias = NULL;
+    layer->bias = (Source){0};
     layer->y = y;
 }
 
@@ -97,10 +96,11 @@ void layer_from_conv(Layer *layer, const ConvPlan *plan, const Tensor *x, const 
     layer->maps = plan->out_channels / plan->groups;
     layer->x_channel_pitch = x_pitch[0];
     layer->y_map_pitch = y_pitch[0];
-    layer->transposed = layer->channel_major = plan->transposed;
+    layer->channel_major = plan->transposed;
     layer->x = source_of(x, 0);
     layer->w = source_of(w, 0);
-    layer->bias = b && b->data ? b : NULL;
+    if (b)
+        layer->bias = source_of(b, 0);
 }
 
 // Either matrix can play the weights. The choice lets `b`, often the large one, be read in order.
@@ -123,6 +123,14 @@ void layer_from_matrices(Layer *layer, int64_t rows, int64_t depth, int64_t colu
         layer->w = source_of(a.tensor, a.first);
     }
     layer->channels = depth;
+}
+
+double layer_products(const Layer *layer) {
+    double products =
+        (double)(layer->groups * layer->maps) * (double)(layer->channels * layer->taps);
+    for (int a = 0; a < layer->rank; a++)
+        products *= (double)layer->axis[a].grid;
+    return products;
 }
 
 bool layer_skips_outputs(const Layer *layer) {

@@ -27,10 +27,8 @@ typedef struct {
     int64_t channels, maps; // of one group, in and out
     int64_t taps, phases;   // over all axes
     int64_t x_channel_pitch, y_map_pitch;
-    bool transposed;
     bool channel_major; // a group's weights are [channels, maps, taps], not [maps, channels, taps]
-    Source x, w;
-    const Tensor *bias; // or NULL
+    Source x, w, bias; // the last may have no bytes
     double *y;
 } Layer;
 
@@ -39,6 +37,8 @@ void layer_from_conv(Layer *layer, const ConvPlan *plan, const Tensor *x, const 
                      const Tensor *b, double *y);
 void layer_from_matrices(Layer *layer, int64_t rows, int64_t depth, int64_t columns, Matrix a,
                          Matrix b, double *c);
+
+double layer_products(const Layer *layer);
 
 // Whether some outputs belong to no phase, as where a stride is longer than the kernel.
 bool layer_skips_outputs(const Layer *layer);

@@ -1,13 +1,13 @@
 #include "conv/fast/tiling.h"
 
-// Sizes in doubles. The staged inputs and the sums stay in the second-level cache, and a slice of
-// weights in the first.
-enum { STAGE_SIZE = 24 * 1024, SUMS_SIZE = 64 * 1024, SLICE_SIZE = 4608, CACHE_LINE = 8 };
+// Sizes in cache lines. The staged inputs and the sums stay in the second-level cache, and a slice
+// of weights in the first.
+enum { STAGE_LINES = 3 * 1024, SUMS_LINES = 8 * 1024, SLICE_LINES = 576 };
 
 enum {
     SLICE_TERMS = 288, // enough to repay loading and storing the sums
-    NARROW_TILE = 240, // positions: enough to repay converting a weight
-    WIDE_TILE = 2048,
+    NARROW_TILE = 30,  // cache lines of positions: enough to repay converting a weight
+    WIDE_TILE = 256,
     TASKS_PER_THREAD = 4,
 };
 
@@ -21,8 +21,8 @@ static int64_t round_up(int64_t value, int64_t unit) {
 }
 
 // An odd number of cache lines, so that equally spaced rows do not evict each other.
-static int64_t spread_pitch(int64_t size) {
-    return (ceil_div(size, CACHE_LINE) | 1) * CACHE_LINE;
+static int64_t spread_pitch(const Tiling *tiling, int64_t size) {
+    return (ceil_div(size, tiling->line) | 1) * tiling->line;
 }
 
 // Parts of nearly equal size: at most `most`, before rounding up to a multiple of `unit`.
@@ -78,7 +78,7 @@ typedef struct {
 } Footprint;
 
 static Footprint footprint(const Tiling *tiling, const Layer *layer) {
-    Footprint sizes = {1, 1, 1, 1, 1, layer->phases == 1};
+    Footprint sizes = {1, 1, 1, 1, 1, layer->phases == 1 && tiling->line * sizeof(double) == CACHE_LINE};
     double pitch = 1;
     for (int a = layer->rank - 1; a >= 0; a--) {
         const TileAxis *tile = &tiling->axis[a];
@@ -114,7 +114,7 @@ static Footprint drop_costly_halos(Tiling *tiling, const Layer *layer, const Ker
             continue;
         set_sharing(&tiling->axis[a], &layer->axis[a], false);
         Footprint apart = footprint(tiling, layer);
-        if (apart.staged <= STAGE_SIZE &&
+        if (apart.staged <= (double)(STAGE_LINES * tiling->line) &&
             tile_cost(&apart, layer, kernels) < tile_cost(&best, layer, kernels))
             best = apart;
         else
@@ -124,19 +124,19 @@ static Footprint drop_costly_halos(Tiling *tiling, const Layer *layer, const Ker
 }
 
 // A thin layer can afford wide tiles, and needs them: it has few products to hide its halos behind.
-static int64_t wanted_positions(const Layer *layer) {
+static int64_t wanted_positions(const Layer *layer, int64_t line) {
     int64_t depth = min_i64(layer->channels, 2 * layer->maps);
-    int64_t positions = min_i64(STAGE_SIZE / 2 / depth, WIDE_TILE) / layer->phases;
-    return max_i64(positions, layer->phases > 4 ? NARROW_TILE / 2 : NARROW_TILE);
+    int64_t positions = min_i64(STAGE_LINES * line / 2 / depth, WIDE_TILE * line) / layer->phases;
+    return max_i64(positions, NARROW_TILE * line / (layer->phases > 4 ? 2 : 1));
 }
 
 static Footprint choose_tile(Tiling *tiling, const Layer *layer, const Kernels *kernels,
                              int threads) {
     // Only a huge kernel needs a second round.
-    for (int64_t positions = wanted_positions(layer);; positions /= 2) {
+    for (int64_t positions = wanted_positions(layer, tiling->line);; positions /= 2) {
         shape_tile(tiling, layer, positions, kernels->lanes, threads);
         Footprint sizes = footprint(tiling, layer);
-        double room = STAGE_SIZE + 4 * (double)layer->taps;
+        double room = (double)(STAGE_LINES * tiling->line) + 4 * (double)layer->taps;
         if (positions == 1 ||
             (sizes.staged <= room && sizes.positions * (double)layer->phases <= room))
             return drop_costly_halos(tiling, layer, kernels);
@@ -149,15 +149,15 @@ static void lay_out_buffers(Tiling *tiling, const Layer *layer, const Footprint 
         tiling->axis[a].pitch = pitch;
         pitch *= tiling->axis[a].size + tiling->axis[a].halo;
     }
-    int64_t phase_pitch = round_up((int64_t)sizes->positions, CACHE_LINE);
+    int64_t phase_pitch = round_up((int64_t)sizes->positions, tiling->line);
     for (int a = layer->rank - 1; a >= 0; a--) {
         tiling->axis[a].segment_pitch = pitch;
         tiling->axis[a].phase_pitch = phase_pitch;
         pitch *= tiling->axis[a].segments;
         phase_pitch *= layer->axis[a].phases;
     }
-    tiling->channel_pitch = spread_pitch(pitch);
-    tiling->map_pitch = spread_pitch(phase_pitch);
+    tiling->channel_pitch = spread_pitch(tiling, pitch);
+    tiling->map_pitch = spread_pitch(tiling, phase_pitch);
     tiling->most_runs =
         max_i64(layer->taps, max_i64((int64_t)sizes->input_runs, (int64_t)sizes->output_runs));
     tiling->direct = sizes->direct;
@@ -165,12 +165,12 @@ static void lay_out_buffers(Tiling *tiling, const Layer *layer, const Footprint 
 
 static void split_channels(Tiling *tiling, const Layer *layer, const Kernels *kernels) {
     tiling->panel = min_i64(layer->maps, kernels->rows);
-    int64_t terms = min_i64(SLICE_TERMS * layer->phases, SLICE_SIZE / tiling->panel);
-    int64_t chunk = max_i64(1, STAGE_SIZE / tiling->channel_pitch);
+    int64_t terms = min_i64(SLICE_TERMS * layer->phases, SLICE_LINES * tiling->line / tiling->panel);
+    int64_t chunk = max_i64(1, STAGE_LINES * tiling->line / tiling->channel_pitch);
     tiling->chunk = split_evenly(layer->channels, chunk, 1).size;
     tiling->slice = split_evenly(tiling->chunk, max_i64(1, terms / layer->taps), 1).size;
     tiling->weight_pitch = layer->channel_major ? tiling->panel * layer->taps
-                                                : spread_pitch(tiling->slice * layer->taps);
+                                                : spread_pitch(tiling, tiling->slice * layer->taps);
 }
 
 // Splitting the maps makes each part stage the same inputs, so it is the last resort.
@@ -188,11 +188,12 @@ static void split_tasks(Tiling *tiling, const Layer *layer, const Kernels *kerne
         parts++;
     int64_t most = ceil_div(layer->maps, parts);
     if (tiling->chunk < layer->channels)
-        most = min_i64(most, max_i64(1, SUMS_SIZE / tiling->map_pitch));
+        most = min_i64(most, max_i64(1, SUMS_LINES * tiling->line / tiling->map_pitch));
     tiling->maps = split_evenly(layer->maps, most, kernels->rows);
 }
 
 void tiling_choose(Tiling *tiling, const Layer *layer, const Kernels *kernels, int threads) {
+    tiling->line = CACHE_LINE / kernels->size;
     Footprint sizes = choose_tile(tiling, layer, kernels, threads);
     lay_out_buffers(tiling, layer, &sizes);
     split_channels(tiling, layer, kernels);

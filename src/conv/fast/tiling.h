@@ -26,10 +26,11 @@ typedef struct {
 typedef struct {
     TileAxis axis[MAX_AXES];
     int64_t tiles;
-    int64_t channel_pitch; // doubles for the staged inputs of one channel
-    int64_t map_pitch;     // doubles for the sums of one map
+    int64_t line; // elements of the buffers in a cache line
+    int64_t channel_pitch; // elements for the staged inputs of one channel
+    int64_t map_pitch;     // elements for the sums of one map
     int64_t most_runs;     // in any list of a tile's inputs, outputs or taps
-    bool direct;           // the sums have the output's layout, so they are kept there
+    bool direct;           // the sums have the output's layout and type, so they are kept there
     int64_t chunk;         // channels staged at once
     int64_t slice;         // channels whose weights are converted at once
     int64_t panel;         // maps whose weights are converted at once

@@ -293,7 +293,7 @@ static bool step_conv(BackCall *back) {
     return back->dx[0] &&
            (!form->quantized || dequantize_operand(call, &problem->w, form->w_scale, form->w_zero,
                                                    parameter_at(call, form->x_scale, 0, 1))) &&
-           conv_compute(call->scope, &adjoint, &dy, &problem->w, NULL, back->dx[0]);
+           conv_estimate(call->scope, &adjoint, &dy, &problem->w, back->dx[0]);
 }
 
 static bool step_deformable(BackCall *back) {

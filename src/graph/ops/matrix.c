@@ -196,8 +196,8 @@ static bool step_factor(const OpCall *call, const Product *product, size_t facto
     dy.transposed = transposed;
     Scope scratch = scope_open(call->scope->context);
     bool ok = (factor != 0) == transposed
-                  ? matrix_multiply(&scratch, kept, summed, product->depth, dy, other, part)
-                  : matrix_multiply(&scratch, product->depth, summed, kept, other, dy, part);
+                  ? matrix_estimate(&scratch, kept, summed, product->depth, dy, other, part)
+                  : matrix_estimate(&scratch, product->depth, summed, kept, other, dy, part);
     scope_close(&scratch);
     return ok;
 }
