@@ -58,12 +58,11 @@ typedef struct {
 static bool accept_case(Scope *scope, void *state, const CaseLaws *laws) {
     Listener *listener = state;
     Console *console = listener->invocation->console;
-    const LawsSettings *settings = listener->invocation->settings;
+
     if (listener->cases)
         return json_array_append_new(listener->cases, json_of_case_laws(scope, laws)) == 0 ||
                fail(scope, ERROR_LIMIT, "out of memory");
-    return write_case_laws(scope, console_output(console), laws, settings->brief) &&
-           console_flush(scope, console);
+    return write_case_laws(scope, console_output(console), laws) && console_flush(scope, console);
 }
 
 static bool run_laws(Scope *scope, Invocation *invocation) {
@@ -73,6 +72,9 @@ static bool run_laws(Scope *scope, Invocation *invocation) {
     Listener listener = {invocation, NULL};
     LawsTask task = {invocation->operands, invocation->case_name, settings->node,
                      invocation->data,     .accept = accept_case, .listener = &listener};
+    task.detail = invocation->format == FORMAT_JSON ? DETAIL_ALWAYS
+                  : settings->brief                 ? DETAIL_NEVER
+                                                    : DETAIL_IF_ALONE;
     AdapterOptions runtime = {0};
     if (runtime_requested(invocation) && !(runtime_choose(scope, invocation, &runtime) &&
                                            (task.runtime = adapter_start(scope, &runtime))))

@@ -8,12 +8,16 @@
 
 enum { LIST_LENGTH = 1000, DIGITS = 9, SMALL_SIZE = 5 };
 
-bool subject_open_case(Scope *scope, const SubjectChoice *choice, SurveyedCase *surveyed) {
+bool case_survey(Scope *scope, SurveyedCase *surveyed) {
     const Case *test_case = &surveyed->test_case;
+    return graph_survey(scope, test_case->graph, &test_case->inputs, &surveyed->survey) &&
+           survey_require_valid(scope, test_case->graph, &surveyed->survey);
+}
+
+bool subject_open_case(Scope *scope, const SubjectChoice *choice, SurveyedCase *surveyed) {
     return case_choose(scope, choice->path, choice->case_name, &choice->data,
                        &surveyed->test_case) &&
-           graph_survey(scope, test_case->graph, &test_case->inputs, &surveyed->survey) &&
-           survey_require_valid(scope, test_case->graph, &surveyed->survey);
+           case_survey(scope, surveyed);
 }
 
 static bool fail_without_site(Scope *scope, const SurveyedCase *surveyed, const char *name) {

@@ -27,6 +27,9 @@ typedef struct {
     bool sizes_chosen; // X has a size that the model leaves open, so a small one was taken
 } Subject;
 
+// Surveys its case, and fails if a node is invalid.
+bool case_survey(Scope *scope, SurveyedCase *surveyed);
+
 bool subject_open_case(Scope *scope, const SubjectChoice *choice, SurveyedCase *surveyed);
 
 // The conv that has this name, or whose output has. Without a name: the first conv whose output is

@@ -9,7 +9,9 @@ static NodeLaws laws_of_case(Scope *scope, const Case *test_case) {
     NodeLaws node;
     assert_ok(scope, graph_survey(scope, test_case->graph, &test_case->inputs, &surveyed.survey) &&
                          survey_require_valid(scope, test_case->graph, &surveyed.survey));
-    assert_ok(scope, examine_node(scope, &surveyed, &surveyed.survey.sites[0], NULL, &node));
+    PartMaker maker;
+    assert_ok(scope, part_maker_start(scope, &surveyed, &maker));
+    assert_ok(scope, examine_node(scope, &maker, surveyed.survey.sites, NULL, true, &node));
     return node;
 }
 

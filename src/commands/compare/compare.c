@@ -1,28 +1,37 @@
 #include "commands/compare/compare.h"
 
+#include "commands/difference.h"
+#include "commands/option.h"
 #include "commands/subject_mistake.h"
+#include "conv/compute.h"
 #include "mistakes/effect.h"
 
 typedef struct {
     Scope *scope;
     Compared *compared;
-    Baseline baseline; // if the subject has an expected output
+    const JudgeOptions *options;
+    Baseline *baseline; // once a variant has needed it
     Tensor right;
-    double negligible; // a difference that the order of the sums can make
-    size_t fingerprint_count;
-    Fingerprint *fingerprints; // one for each alternative
+    double rms, negligible; // of that
+    double *spare; // as large as the right output: fresh pages would cost more than the conv
 } Comparer;
 
-static bool differs_at(const Comparer *comparer, const int64_t *index, int rank, double value) {
-    const Shape *shape = &comparer->right.shape;
+// No tolerance that lets a case pass allows an element this share of its own size and the rms.
+static const double GROSS_ERROR = 0.25;
+
+// How many evenly spread elements are looked at for such an error.
+enum { GLANCES = 64 };
+
+static double distance_at(const Tensor *right, const int64_t *index, int rank, double value) {
+    const Shape *shape = &right->shape;
     bool inside = rank == shape->rank;
     for (int i = 0; inside && i < rank; i++)
         inside = index[i] < shape->dim[i];
-    return !inside || distance(tensor_at(&comparer->right, (size_t)shape_offset(shape, index)),
-                               value) > comparer->negligible;
+    return inside ? distance(tensor_at(right, (size_t)shape_offset(shape, index)), value)
+                  : INFINITY;
 }
 
-static void take_preview(const Comparer *comparer, const Tensor *y, Preview *preview) {
+static void take_preview(const Tensor *right, const Tensor *y, double ignored, Preview *preview) {
     const Shape *shape = &y->shape;
     int64_t rows = shape->rank > 1 ? shape->dim[shape->rank - 2] : 1;
     int64_t columns = shape->rank > 0 ? shape->dim[shape->rank - 1] : 1;
@@ -38,96 +47,123 @@ static void take_preview(const Comparer *comparer, const Tensor *y, Preview *pre
                 double value = preview->values[plane][row][column] = tensor_at(y, (size_t)offset);
                 shape_index(shape, offset, index);
                 preview->differs[plane][row][column] =
-                    differs_at(comparer, index, shape->rank, value);
+                    distance_at(right, index, shape->rank, value) > ignored;
             }
 }
 
-// An output whose errors are half the expected values' size is not worth a replay.
-static bool matches_expected(Scope *scratch, const Comparer *comparer, const Mistake *mistake,
-                             const Tensor *y, bool *matches) {
-    const Subject *subject = &comparer->compared->subject;
+// Spares most variants a replay. `suspect` is the offset of a likely error.
+static bool is_grossly_off(const Comparer *comparer, const Tensor *y, size_t suspect) {
+    const JudgeOptions *options = comparer->options;
+    const Tensor *stored = comparer->compared->subject.stored;
+    size_t count = tensor_count(y);
+    for (size_t i = 0; count && i <= GLANCES; i++) {
+        size_t at = i < GLANCES ? i * count / GLANCES : suspect;
+        double size = fabs(tensor_at(y, at)),
+               error = fabs(tensor_at(stored, at) - tensor_at(y, at));
+        double allowed = options->fixed_tolerance ? options->atol + options->rtol * size
+                                                  : GROSS_ERROR * (size + comparer->rms);
+        if (isfinite(error) && error > allowed)
+            return true;
+    }
+    return false;
+}
+
+static bool matches_expected(Scope *scope, const Baseline *baseline, const Subject *subject,
+                             const Mistake *mistake, bool *matches) {
     Comparison comparison;
-    Pair pair;
-    *matches = false;
-    if (!subject->stored || !shape_equal(&subject->stored->shape, &y->shape))
-        return true;
-    if (!pair_make(scratch, y, subject->stored, &pair))
-        return false;
-    if (mistake->count && 2 * pair_residual(&pair) > finite_rms(pair.stored, pair.count))
-        return true;
-    if (!subject_compare(scratch, &comparer->baseline, subject, mistake, matches, &comparison))
+    if (!subject_compare(scope, baseline, subject, mistake, matches, &comparison))
         return false;
     *matches = *matches && !comparison.mismatched;
     return true;
 }
 
-static void measure(const Comparer *comparer, const Tensor *y, VariantOutput *alternative) {
-    const double *values = tensor_doubles(y), *right = tensor_doubles(&comparer->right);
-    if (!shape_equal(&y->shape, &comparer->right.shape)) {
-        alternative->differing = shape_count(&y->shape);
-        return;
-    }
-    for (size_t i = 0, count = tensor_count(y); i < count; i++) {
-        double gap = distance(values[i], right[i]);
-        alternative->differing += gap > comparer->negligible;
-        alternative->largest = fmax(alternative->largest, gap);
-    }
+static bool replay(Scope *scratch, Comparer *comparer, const Mistake *mistake, bool *matches) {
+    const Compared *compared = comparer->compared;
+    if (!comparer->baseline &&
+        !((comparer->baseline = scope_alloc(comparer->scope, 1, sizeof(Baseline))) &&
+          subject_baseline(comparer->scope, &compared->surveyed, comparer->options,
+                           comparer->baseline)))
+        return false;
+    return matches_expected(scratch, comparer->baseline, &compared->subject, mistake, matches);
 }
 
-static bool is_repeat(const Comparer *comparer, const Cause *cause, const Fingerprint *print) {
-    for (size_t i = 0; i < comparer->fingerprint_count; i++)
-        if (comparer->compared->alternatives[i].cause == cause &&
-            fingerprints_agree(&comparer->fingerprints[i], print))
+static bool compute_variant(Scope *scratch, const Comparer *comparer, const Mistake *mistake,
+                            MistakenConv *conv) {
+    if (conv->reworked || mistake->variants[0].cause->stage == STAGE_ARITHMETIC ||
+        tensor_count(&conv->y) > tensor_count(&comparer->right))
+        return mistake_finish(scratch, mistake, conv);
+    ConvProblem plain = conv->problem;
+    conv->y = tensor_wrap(conv->y.type, conv->y.shape, comparer->spare);
+    return conv_spell_out_border(scratch, &plain) &&
+           conv_compute(scratch, &plain.plan, &plain.x, &plain.w, plain.has_bias ? &plain.b : NULL,
+                        comparer->spare);
+}
+
+// Gives the offset of the largest difference.
+static size_t measure(const Comparer *comparer, const Tensor *y, VariantOutput *output) {
+    if (!shape_equal(&y->shape, &comparer->right.shape)) {
+        output->differing = shape_count(&y->shape);
+        output->fingerprint = fingerprint_of(y);
+        return 0;
+    }
+    Difference difference = difference_of(&comparer->right, y, comparer->negligible);
+    output->differing = difference.count;
+    output->largest = difference.largest;
+    output->fingerprint =
+        (Fingerprint){y->shape, difference.mixed,
+                      (double)tensor_count(y) * comparer->rms + fabs(difference.mixed)};
+    return difference.offset;
+}
+
+static bool is_repeat(const Compared *compared, const VariantOutput *output) {
+    for (size_t i = 0; i < compared->count; i++)
+        if (compared->variants[i].cause == output->cause &&
+            fingerprints_agree(&compared->variants[i].fingerprint, &output->fingerprint))
             return true;
     return false;
 }
 
-static bool try_variant(Comparer *comparer, Scope *scratch, Variant step, bool *applies) {
+static bool try_variant(Comparer *comparer, Scope *scratch, Variant variant, bool *applies) {
     Compared *compared = comparer->compared;
     const Subject *subject = &compared->subject;
-    step.stored = subject->stored;
-    step.place = node_place((size_t)subject->site->node);
-    Mistake mistake = {.count = 1, .variants = {step}};
-    VariantOutput found = {.cause = step.cause};
+    variant.stored = subject->stored;
+    variant.place = node_place((size_t)subject->site->node);
+    Mistake mistake = mistake_with((Mistake){0}, variant);
+    VariantOutput found = {.cause = variant.cause};
     MistakenConv conv;
     if (!mistake_prepare(scratch, &mistake, &subject->problem, &conv))
         return false;
     // An inverse variant is a guess, and only worth showing if it is right.
-    bool guess = variant_is_inverse(&step);
+    bool guess = variant_is_inverse(&variant);
+    bool fits = subject->stored && shape_equal(&conv.y.shape, &subject->stored->shape);
     *applies |= conv.possible && !guess;
-    if (!conv.possible || (guess && !shape_equal(&conv.y.shape, &subject->stored->shape)) ||
-        conv_is_unchanged(&conv, &subject->problem))
+    if (!conv.possible || (guess && !fits) || conv_is_unchanged(&conv, &subject->problem))
         return true;
-    if (!mistake_finish(scratch, &mistake, &conv))
+    if (!compute_variant(scratch, comparer, &mistake, &conv))
         return false;
-    Fingerprint print = fingerprint_of(&conv.y);
-    measure(comparer, &conv.y, &found);
-    if (!found.differing || is_repeat(comparer, step.cause, &print))
+    size_t furthest = measure(comparer, &conv.y, &found);
+    if (!found.differing || is_repeat(compared, &found))
         return true;
-    if (!matches_expected(scratch, comparer, &mistake, &conv.y, &found.matches_stored))
+    if (fits && !is_grossly_off(comparer, &conv.y, furthest) &&
+        !replay(scratch, comparer, &mistake, &found.matches_stored))
         return false;
     if (guess && !found.matches_stored)
         return true;
     found.said = mistake_text(comparer->scope, &mistake, &conv);
-    take_preview(comparer, &conv.y, &found.preview);
-    if (!found.said || !APPEND(comparer->scope, compared->alternatives, compared->count) ||
-        !APPEND(comparer->scope, comparer->fingerprints, comparer->fingerprint_count))
-        return false;
-    compared->alternatives[compared->count - 1] = found;
-    comparer->fingerprints[compared->count - 1] = print;
-    return true;
+    take_preview(&comparer->right, &conv.y, comparer->negligible, &found.preview);
+    VariantOutput *added = APPEND(comparer->scope, compared->variants, compared->count);
+    if (added)
+        *added = found;
+    return added && found.said;
 }
 
-static void put_match_first(Comparer *comparer, size_t first) {
-    VariantOutput *alternatives = comparer->compared->alternatives;
-    for (size_t i = first + 1; i < comparer->compared->count; i++)
-        if (alternatives[i].matches_stored && !alternatives[first].matches_stored) {
-            VariantOutput alternative = alternatives[i];
-            Fingerprint print = comparer->fingerprints[i];
-            alternatives[i] = alternatives[first];
-            alternatives[first] = alternative;
-            comparer->fingerprints[i] = comparer->fingerprints[first];
-            comparer->fingerprints[first] = print;
+static void put_match_first(Compared *compared, size_t first) {
+    VariantOutput *variants = compared->variants;
+    for (size_t i = first + 1; i < compared->count; i++)
+        if (variants[i].matches_stored && !variants[first].matches_stored) {
+            VariantOutput match = variants[i];
+            variants[i] = variants[first];
+            variants[first] = match;
         }
 }
 
@@ -136,54 +172,57 @@ static bool try_cause(Comparer *comparer, const Cause *cause, bool asked_for) {
     size_t first = compared->count;
     bool applies = false, ok = true;
     Target target = target_of_conv(&compared->subject.problem);
-    // Of pads-shifted, only the shifts by one.
-    VariantCursor cursor = {cause->fitted ? 2 : RAREST - 1, cause,
-                            .forward = !compared->subject.stored};
+    // A fitted cause has hundreds of rare variants; of pads-shifted, this leaves the shifts by one.
+    enum { RAREST_FITTED = 2 };
+    VariantCursor cursor = {cause->fitted ? RAREST_FITTED : RAREST - 1, cause,
+                            .forward = !compared->subject.stored || compared->right_matches_stored};
     while (ok && next_variant(&target, &cursor)) {
         Scope scratch = scope_open(comparer->scope->context);
         ok = try_variant(comparer, &scratch, cursor.variant, &applies);
         scope_close(&scratch);
     }
-    put_match_first(comparer, first);
+    put_match_first(compared, first);
     if (!ok || compared->count > first || (!applies && !asked_for))
         return ok;
-    Strings *list = applies ? &compared->hidden : &compared->inapplicable;
-    const char **added = APPEND(comparer->scope, list->items, list->count);
-    if (added)
-        *added = cause->id;
-    return added != NULL;
+    return strings_add(comparer->scope, applies ? &compared->hidden : &compared->inapplicable,
+                       cause->id);
 }
 
-static void find_twins(const Comparer *comparer) {
-    for (size_t i = 0; i < comparer->fingerprint_count; i++) {
-        size_t twin = 0;
-        while (twin < i &&
-               !fingerprints_agree(&comparer->fingerprints[twin], &comparer->fingerprints[i]))
-            twin++;
-        comparer->compared->alternatives[i].twin = twin;
-    }
+static void find_twins(Compared *compared) {
+    VariantOutput *variants = compared->variants;
+    for (size_t i = 0; i < compared->count; i++)
+        while (variants[i].twin < i && !fingerprints_agree(&variants[variants[i].twin].fingerprint,
+                                                           &variants[i].fingerprint))
+            variants[i].twin++;
 }
 
-static bool compute_right(Comparer *comparer, const JudgeOptions *options) {
+// Frees the comparison before the variants take room: few of them need it.
+static bool judge_right(Context *context, const JudgeOptions *options, Compared *compared) {
+    Scope scratch = scope_open(context);
+    Baseline baseline;
+    bool ok = subject_baseline(&scratch, &compared->surveyed, options, &baseline) &&
+              matches_expected(&scratch, &baseline, &compared->subject, &(Mistake){0},
+                               &compared->right_matches_stored);
+    scope_close(&scratch);
+    return ok;
+}
+
+static bool compute_right(Comparer *comparer) {
+    Scope *scope = comparer->scope;
     Compared *compared = comparer->compared;
     const Subject *subject = &compared->subject;
-    const Tensor *right = &comparer->right;
-    if (!subject_require_affordable(comparer->scope, subject) ||
-        !conv_solve(comparer->scope, &subject->problem, &comparer->right) ||
-        (subject->stored &&
-         !subject_baseline(comparer->scope, &compared->surveyed, options, &comparer->baseline)) ||
-        !matches_expected(comparer->scope, comparer, &(Mistake){0}, right,
-                          &compared->right_matches_stored))
+    const Tensor *right = &comparer->right, *stored = subject->stored;
+    if (!subject_require_affordable(scope, subject) ||
+        (stored && !judge_right(scope->context, comparer->options, compared)) ||
+        !conv_solve(scope, &subject->problem, &comparer->right))
         return false;
-    comparer->negligible = 1e-11 * finite_rms(tensor_doubles(right), tensor_count(right));
-    take_preview(comparer, right, &compared->right);
-    if (subject->stored) {
-        // Stored values are rounded, so only a visible difference is marked.
-        Comparer lenient = *comparer;
-        lenient.negligible *= 1e11 * fmax(1e-4, 8 * dtype_roundoff(subject->stored->type));
-        take_preview(&lenient, subject->stored, &compared->stored);
-    }
-    return true;
+    comparer->rms = finite_rms(tensor_doubles(right), tensor_count(right));
+    comparer->negligible = difference_negligible(right);
+    comparer->spare = scope_alloc_raw(scope, tensor_count(right), sizeof(double));
+    take_preview(right, right, 0, &compared->right);
+    if (stored)
+        take_preview(right, stored, difference_visible(right, stored), &compared->stored);
+    return comparer->spare != NULL;
 }
 
 static bool is_listed(const Strings *ids, const Cause *cause) {
@@ -194,7 +233,7 @@ static bool is_listed(const Strings *ids, const Cause *cause) {
 }
 
 bool task_compare(Scope *scope, const CompareTask *task, Compared *compared) {
-    Comparer comparer = {.scope = scope, .compared = compared};
+    Comparer comparer = {.scope = scope, .compared = compared, .options = &task->judge};
     const ConvSite *site = NULL;
     *compared = (Compared){0};
     for (size_t i = 0; i < task->causes.count; i++)
@@ -203,7 +242,7 @@ bool task_compare(Scope *scope, const CompareTask *task, Compared *compared) {
     if (!subject_open_case(scope, &task->choice, &compared->surveyed) ||
         !subject_find_site(scope, &compared->surveyed, task->choice.node, &site) ||
         !subject_of_site(scope, &compared->surveyed, site, false, &compared->subject) ||
-        !compute_right(&comparer, &task->judge))
+        !compute_right(&comparer))
         return false;
     for (size_t i = 0; i < cause_count(); i++) {
         const Cause *cause = cause_at(i);
@@ -214,6 +253,6 @@ bool task_compare(Scope *scope, const CompareTask *task, Compared *compared) {
               try_cause(&comparer, cause, asked_for)))
             return false;
     }
-    find_twins(&comparer);
+    find_twins(compared);
     return true;
 }

@@ -1,8 +1,9 @@
-// The `compare` command: one conv under each wrong reading.
+// The `compare` command: one conv under each variant of each cause.
 #ifndef CONVCHECK_COMMANDS_COMPARE_COMPARE_H
 #define CONVCHECK_COMMANDS_COMPARE_COMPARE_H
 
 #include "commands/subject_expected.h"
+#include "mistakes/effect.h"
 
 typedef struct {
     SubjectChoice choice;
@@ -28,7 +29,8 @@ typedef struct {
     int64_t differing; // every element, if the shape is another
     double largest;    // difference; only if the shape is the same
     bool matches_stored;
-    size_t twin; // the first reading that gives this output; its own index if none does
+    Fingerprint fingerprint;
+    size_t twin; // the first variant that gives this output; its own index if none does
     Preview preview;
 } VariantOutput;
 
@@ -39,7 +41,7 @@ typedef struct {
     bool right_matches_stored;
     // By cause. Within one, the variant that matches the stored output comes first.
     size_t count;
-    VariantOutput *alternatives;
+    VariantOutput *variants;
     Strings hidden;       // causes that apply, but give the right output on this data
     Strings inapplicable; // among those that were asked for
 } Compared;

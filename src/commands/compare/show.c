@@ -8,7 +8,7 @@
 enum { INDENT = 2, DIGITS = 4, NAME_WIDTH = 26 };
 
 static bool leads_its_cause(const Compared *compared, size_t i) {
-    return !i || compared->alternatives[i - 1].cause != compared->alternatives[i].cause;
+    return !i || compared->variants[i - 1].cause != compared->variants[i].cause;
 }
 
 static bool is_whole(const Preview *preview) {
@@ -44,7 +44,7 @@ static Snippet title_of(const Compared *compared, size_t i) {
     size_t first = i;
     while (!leads_its_cause(compared, first))
         first--;
-    const char *id = compared->alternatives[i].cause->id;
+    const char *id = compared->variants[i].cause->id;
     return first == i ? snippet_format("%s", id) : snippet_format("%s (%zu)", id, i - first + 1);
 }
 
@@ -61,7 +61,7 @@ static bool write_previews(Scope *scope, Writer *writer, const Compared *compare
     for (size_t i = 0; i < compared->count; i++)
         if (every || leads_its_cause(compared, i))
             panels[count++] = preview_panel(scope, title_of(compared, i).text,
-                                            &compared->alternatives[i].preview, whole);
+                                            &compared->variants[i].preview, whole);
     writer_line(writer, "%s under each reading; * marks what differs from ONNX's:",
                 whole ? "The output" : "The output's first corner");
     writer_end_line(writer);
@@ -69,22 +69,21 @@ static bool write_previews(Scope *scope, Writer *writer, const Compared *compare
     return panel_write(&page, writer, INDENT);
 }
 
-static void write_alternative(Writer *writer, const Compared *compared, size_t i) {
-    const VariantOutput *alternative = &compared->alternatives[i];
-    const Shape *shape = &alternative->preview.shape;
+static void write_variant(Writer *writer, const Compared *compared, size_t i) {
+    const VariantOutput *variant = &compared->variants[i];
+    const Shape *shape = &variant->preview.shape;
     writer_styled(writer, STYLE_BOLD, "  %-*s ", NAME_WIDTH, title_of(compared, i).text);
     if (shape_equal(shape, &compared->right.shape))
         writer_add(writer, "%" PRId64 " of %" PRId64 " values differ%s, by up to %s",
-                   alternative->differing, shape_count(shape),
-                   alternative->differing == 1 ? "s" : "",
-                   number_text(alternative->largest, 3).text);
+                   variant->differing, shape_count(shape), variant->differing == 1 ? "s" : "",
+                   number_text(variant->largest, 3).text);
     else
         writer_add(writer, "the shape is %s", shape_text(shape).text);
-    if (alternative->matches_stored)
+    if (variant->matches_stored)
         writer_styled(writer, STYLE_GOOD, "; matches the expected output");
     writer_end_line(writer);
     writer_add(writer, "    with ");
-    writer_wrapped(writer, sizeof "    with", alternative->said);
+    writer_wrapped(writer, sizeof "    with", variant->said);
 }
 
 static bool write_ids(Scope *scope, Writer *writer, const char *heading, const Strings *ids) {
@@ -105,7 +104,7 @@ static bool write_twins(Scope *scope, Writer *writer, const Compared *compared, 
         Text text = {.scope = scope};
         size_t count = 0;
         for (size_t i = first; i < compared->count; i++)
-            if (compared->alternatives[i].twin == first && (every || leads_its_cause(compared, i)))
+            if (compared->variants[i].twin == first && (every || leads_its_cause(compared, i)))
                 text_add(&text, "%s%s", count++ ? " = " : "", title_of(compared, i).text);
         const char *line = text_finish(&text);
         if (!line)
@@ -136,7 +135,7 @@ bool write_compared(Scope *scope, Writer *writer, const CompareTask *task,
         writer_end_line(writer);
     for (size_t i = 0; i < compared->count; i++)
         if (every || leads_its_cause(compared, i))
-            write_alternative(writer, compared, i);
+            write_variant(writer, compared, i);
         else
             unshown++;
     if (unshown)
@@ -148,29 +147,28 @@ bool write_compared(Scope *scope, Writer *writer, const CompareTask *task,
            write_ids(scope, writer, "These do not apply to this node: ", &compared->inapplicable);
 }
 
-static json_t *json_of_alternative(const Compared *compared, size_t index) {
-    const VariantOutput *alternative = &compared->alternatives[index];
-    const Shape *shape = &alternative->preview.shape;
+static json_t *json_of_variant(const Compared *compared, size_t index) {
+    const VariantOutput *variant = &compared->variants[index];
+    const Shape *shape = &variant->preview.shape;
     json_t *twins = json_array();
     for (size_t i = 0; i < compared->count; i++)
-        if (i != index && compared->alternatives[i].twin == alternative->twin)
-            twins = json_push(twins, json_string(compared->alternatives[i].cause->id));
+        if (i != index && compared->variants[i].twin == variant->twin)
+            twins = json_push(twins, json_string(compared->variants[i].cause->id));
     return json_pack(
-        "{ss so sI so so sb so}", "cause", alternative->cause->id, "shape", json_of_shape(shape),
-        "differing", (json_int_t)alternative->differing, "largest_difference",
-        shape_equal(shape, &compared->right.shape) ? json_of_number(alternative->largest)
-                                                   : json_null(),
-        "message", json_of_text(alternative->said), "matches_stored", alternative->matches_stored,
+        "{ss so sI so so sb so}", "cause", variant->cause->id, "shape", json_of_shape(shape),
+        "differing", (json_int_t)variant->differing, "largest_difference",
+        shape_equal(shape, &compared->right.shape) ? json_of_number(variant->largest) : json_null(),
+        "message", json_of_text(variant->said), "matches_stored", variant->matches_stored,
         "same_as", twins);
 }
 
 json_t *json_of_compared(const Compared *compared) {
     json_t *readings = json_array();
     for (size_t i = 0; i < compared->count;) {
-        json_t *mistake = json_of_alternative(compared, i++), *variants = json_array();
+        json_t *first = json_of_variant(compared, i++), *variants = json_array();
         while (i < compared->count && !leads_its_cause(compared, i))
-            variants = json_push(variants, json_of_alternative(compared, i++));
-        readings = json_push(readings, json_put(mistake, "other_variants", variants));
+            variants = json_push(variants, json_of_variant(compared, i++));
+        readings = json_push(readings, json_put(first, "other_variants", variants));
     }
     json_t *document = json_of_subject(&compared->surveyed, &compared->subject);
     document = json_put(document, "readings", readings);

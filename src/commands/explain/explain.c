@@ -1,4 +1,5 @@
 #include "commands/explain/explain.h"
+#include "commands/difference.h"
 
 // The conv's whole output, held against the expected one where the shapes allow.
 typedef struct {
@@ -28,11 +29,11 @@ static size_t offset_of(const Shape *shape, const Index *at) {
 
 // Among the positions that both have. False if they agree on all of them.
 static bool find_difference(const Tensor *right, const Tensor *other, Index *at) {
-    double negligible = 1e-4 * finite_rms(tensor_doubles(right), tensor_count(right));
+    double visible = difference_visible(right, other);
     do {
         if (holds_index(&other->shape, at) &&
             distance(tensor_at(right, offset_of(&right->shape, at)),
-                     tensor_at(other, offset_of(&other->shape, at))) > negligible)
+                     tensor_at(other, offset_of(&other->shape, at))) > visible)
             return true;
     } while (index_next(right->shape.rank, right->shape.dim, at->values));
     return false;

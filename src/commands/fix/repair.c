@@ -7,12 +7,6 @@
 static const unsigned SPELLING_CORNERS =
     1U << WARNING_EMPTY_AUTO_PAD | 1U << WARNING_OUTPUT_SHAPE_WITH_BATCH;
 
-static bool survey_case(Scope *scope, SurveyedCase *surveyed) {
-    const Case *test_case = &surveyed->test_case;
-    return graph_survey(scope, test_case->graph, &test_case->inputs, &surveyed->survey) &&
-           survey_require_valid(scope, test_case->graph, &surveyed->survey);
-}
-
 static bool load_other(Scope *scope, const void *state, size_t index, Case *other) {
     const Repair *repair = state;
     return source_load_case(scope, &repair->source, index + (index >= repair->data_set), other);
@@ -42,7 +36,7 @@ static bool choose_failing_data_set(Scope *scope, Repair *repair, bool any) {
             return true;
         if (!source_load_case(scope, &repair->source, ++repair->data_set,
                               &repair->stored.test_case) ||
-            !survey_case(scope, &repair->stored))
+            !case_survey(scope, &repair->stored))
             return false;
     }
 }
@@ -63,7 +57,7 @@ static bool open_cases(Scope *scope, const FixTask *task, Repair *repair) {
         return false;
     repair->declared.test_case = repair->shaped.test_case;
     repair->declared.test_case.inputs = (Bindings){0};
-    return survey_case(scope, &repair->declared) && survey_case(scope, &repair->shaped);
+    return case_survey(scope, &repair->declared) && case_survey(scope, &repair->shaped);
 }
 
 bool change_add_reason(Scope *scope, NodeChange *change, const char *id) {

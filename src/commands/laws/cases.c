@@ -30,7 +30,7 @@ static bool conclude(Scope *scope, CaseLaws *laws) {
 
 static bool conclude_without_convs(Scope *scope, const SurveyedCase *surveyed, CaseLaws *laws) {
     const Graph *graph = surveyed->test_case.graph;
-    if (surveyed->survey.foreign_conv != ABSENT) {
+    if (may_have_conv(graph) && surveyed->survey.foreign_conv != ABSENT) {
         const Node *node = &graph->nodes[surveyed->survey.foreign_conv];
         error_set(scope, ERROR_UNSUPPORTED, "%s is a kind of convolution that is not supported",
                   node->op);
@@ -43,10 +43,9 @@ static bool conclude_without_convs(Scope *scope, const SurveyedCase *surveyed, C
 
 static bool examine_case(Scope *scope, const LawsTask *task, SurveyedCase *surveyed,
                          CaseLaws *laws) {
-    const Case *source = &surveyed->test_case;
+    const Case *test_case = &surveyed->test_case;
     const Survey *survey = &surveyed->survey;
-    if (!graph_survey(scope, source->graph, &source->inputs, &surveyed->survey) ||
-        (may_have_conv(source->graph) && !survey_require_valid(scope, source->graph, survey)))
+    if (may_have_conv(test_case->graph) && !case_survey(scope, surveyed))
         return false;
     if (!survey->site_count)
         return conclude_without_convs(scope, surveyed, laws);
@@ -55,11 +54,14 @@ static bool examine_case(Scope *scope, const LawsTask *task, SurveyedCase *surve
         return false;
     laws->node_count = task->node ? 1 : survey->site_count;
     laws->nodes = scope_alloc(scope, laws->node_count, sizeof *laws->nodes);
-    for (size_t i = 0; laws->nodes && i < laws->node_count; i++)
-        if (!scope_progress(scope, "trying the laws", i, laws->node_count) ||
-            !examine_node(scope, surveyed, &sites[i], task->runtime, &laws->nodes[i]))
-            return false;
-    return laws->nodes && conclude(scope, laws);
+    laws->in_full =
+        task->detail == DETAIL_ALWAYS || (task->detail == DETAIL_IF_ALONE && laws->node_count == 1);
+    PartMaker maker;
+    bool ok = laws->nodes && part_maker_start(scope, surveyed, &maker);
+    for (size_t i = 0; ok && i < laws->node_count; i++)
+        ok = scope_progress(scope, "trying the laws", i, laws->node_count) &&
+             examine_node(scope, &maker, &sites[i], task->runtime, laws->in_full, &laws->nodes[i]);
+    return ok && conclude(scope, laws);
 }
 
 // `examined` is false if the case ended in the error that the scope holds.

@@ -1,11 +1,11 @@
 #include "commands/laws/echelon.h"
 
+#include "graph/ops/vector.h"
 #include <math.h>
 #include <string.h>
 
-bool echelon_start(Scope *scope, Echelon *echelon, int64_t columns, int64_t band, double prime) {
-    *echelon = (Echelon){.prime = prime,
-                         .columns = columns,
+bool echelon_start(Scope *scope, Echelon *echelon, int64_t columns, int64_t band) {
+    *echelon = (Echelon){.columns = columns,
                          .band = band,
                          .pivots = scope_alloc_raw(scope, (size_t)(columns * band), sizeof(double)),
                          .lengths = scope_alloc(scope, (size_t)columns, sizeof(int64_t)),
@@ -14,16 +14,17 @@ bool echelon_start(Scope *scope, Echelon *echelon, int64_t columns, int64_t band
     return echelon->pivots && echelon->lengths && echelon->row;
 }
 
-void echelon_clear(Echelon *echelon) {
+void echelon_clear(Echelon *echelon, double prime) {
+    if (prime != echelon->prime)
+        memset(echelon->powers_of_two, 0, sizeof echelon->powers_of_two);
+    echelon->prime = prime;
     echelon->rank = 0;
     memset(echelon->lengths, 0, (size_t)echelon->columns * sizeof *echelon->lengths);
 }
 
-// The residue nearest to 0, of an integer below 2^52. Adding and subtracting 1.5 * 2^52 rounds to
-// an integer in a way that every instruction set can vectorize.
+// The residue nearest to 0, of an integer below 2^52.
 static inline double reduce(double value, double prime, double inverse) {
-    double shifted = value * inverse + 0x1.8p52;
-    return value - (shifted - 0x1.8p52) * prime;
+    return value - round_small(value * inverse) * prime;
 }
 
 static double power(double base, int64_t exponent, double prime) {
@@ -35,24 +36,30 @@ static double power(double base, int64_t exponent, double prime) {
     return result;
 }
 
-// Every entry is multiplied by the same 2^1126, which makes it an integer and leaves the rank.
-static double residue(double value, double prime) {
+// Every entry is multiplied by the same power of two, which makes it an integer and leaves the
+// rank.
+static double residue(Echelon *echelon, double value) {
     int exponent = 0;
-    int64_t digits = (int64_t)ldexp(frexp(value, &exponent), 53) % (int64_t)prime;
-    return reduce((double)digits * power(2, exponent + 1073, prime), prime, 1 / prime);
+    double prime = echelon->prime, fraction = frexp(value, &exponent);
+    int64_t digits = (int64_t)(fraction * 0x1p53) % (int64_t)prime,
+            shift = exponent - LEAST_EXPONENT;
+    double *scale = &echelon->powers_of_two[shift];
+    if (*scale == 0)
+        *scale = power(2, shift, prime);
+    return reduce((double)digits * *scale, prime, 1 / prime);
 }
 
 void echelon_set(Echelon *echelon, int64_t column, double value) {
     if (value == 0 || column >= echelon->columns)
         return;
-    echelon->row[column] = echelon->prime > 0 ? residue(value, echelon->prime) : value;
+    echelon->row[column] = echelon->prime > 0 ? residue(echelon, value) : value;
     echelon->first = min_i64(echelon->first, column);
     echelon->end = max_i64(echelon->end, column + 1);
 }
 
 // Modulo a prime, each pivot is scaled to 1.
-static void subtract_exactly(double *restrict row, const double *restrict pivot, int64_t length,
-                             double prime) {
+WIDE static void subtract_exactly(double *restrict row, const double *restrict pivot,
+                                  int64_t length, double prime) {
     double factor = row[0], inverse = 1 / prime;
     for (int64_t i = 0; i < length; i++)
         row[i] = reduce(row[i] - factor * pivot[i], prime, inverse);

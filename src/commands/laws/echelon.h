@@ -3,6 +3,10 @@
 #define CONVCHECK_COMMANDS_LAWS_ECHELON_H
 
 #include "base/scope.h"
+#include <float.h>
+
+// Of a double that is not zero, as frexp gives it.
+enum { LEAST_EXPONENT = DBL_MIN_EXP - DBL_MANT_DIG + 1 };
 
 typedef struct {
     double prime; // below 2^26, so that products are exact; 0 for the reals
@@ -11,14 +15,15 @@ typedef struct {
     int64_t *lengths; // how many of those are in use; 0 if the column has no pivot
     double *row;      // the row being added, with its entries in [first, end)
     int64_t first, end;
-    double work; // entries updated so far
+    double work;                                            // entries updated so far
+    double powers_of_two[DBL_MAX_EXP - LEAST_EXPONENT + 1]; // modulo the prime; 0 until needed
 } Echelon;
 
 // No row may reach over more than `band` columns.
-bool echelon_start(Scope *scope, Echelon *echelon, int64_t columns, int64_t band, double prime);
+bool echelon_start(Scope *scope, Echelon *echelon, int64_t columns, int64_t band);
 
-// Forgets every row.
-void echelon_clear(Echelon *echelon);
+// Forgets every row, and goes on with this prime.
+void echelon_clear(Echelon *echelon, double prime);
 
 // Sets an entry of the next row. A finite double is a fraction over a power of two, so it has an
 // exact image modulo an odd prime.

@@ -45,11 +45,11 @@ typedef struct {
 typedef struct {
     size_t count;
     int64_t *items;
-} Indices;
+} UnseenIndices;
 
 typedef struct {
     int64_t count; // of such elements, in one item of the batch
-    Indices along[MAX_RANK];
+    UnseenIndices along[MAX_RANK];
 } Unseen;
 
 enum { BORDER_COUNT = BORDER_EDGE + 1 };
@@ -83,13 +83,18 @@ typedef struct {
     CaseResult result; // the path, name, verdict and message
     size_t node_count;
     NodeLaws *nodes;
+    bool in_full; // with the tables of shifts and the examples
 } CaseLaws;
+
+// When a conv is reported in full.
+typedef enum { DETAIL_NEVER, DETAIL_IF_ALONE, DETAIL_ALWAYS } Detail;
 
 typedef struct {
     Strings paths;
     const char *case_name, *node; // optional
     DataOptions data;
     Adapter *runtime; // NULL for the reference
+    Detail detail;
     // Sees each case, whose memory lasts only for the call. Returning false stops the run.
     bool (*accept)(Scope *scope, void *listener, const CaseLaws *laws);
     void *listener;

@@ -84,7 +84,7 @@ bool check_affine(Probe *probe, NodeLaws *node) {
     ConvProblem f = probe->sample;
     f.has_bias = probe->subject->problem.has_bias;
     if (f.has_bias && !tensor_is_finite(probe->scratch, &f.b))
-        return fail(probe->scratch, ERROR_UNSUPPORTED, "the bias is not finite");
+        return law_end(probe, false, "the bias is not finite");
     const double *zeros = scope_alloc(probe->scratch, tensor_count(&f.x), sizeof *zeros);
     Tensor zero = tensor_wrap(f.x.type, f.x.shape, zeros);
     Image of_zero, bias;

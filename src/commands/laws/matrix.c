@@ -54,11 +54,14 @@ bool task_laws_matrix(Scope *scope, const SubjectChoice *choice, const char *fil
     inputs_only.data.inputs_only = true;
     SurveyedCase surveyed;
     const ConvSite *site = NULL;
+    PartMaker maker;
+    CasePart part;
     Subject subject;
     Tensor matrix;
     if (!subject_open_case(scope, &inputs_only, &surveyed) ||
         !subject_find_site(scope, &surveyed, choice->node, &site) ||
-        !gather_subject(scope, &surveyed, site, false, &subject))
+        !part_maker_start(scope, &surveyed, &maker) || !part_of_site(scope, &maker, site, &part) ||
+        !subject_of_site(scope, &part.surveyed, part.site, false, &subject))
         return false;
     if (is_case_data(scope, surveyed.test_case.graph, file))
         return fail(scope, ERROR_INPUT, "%s: is part of a case, so it is not replaced", file);

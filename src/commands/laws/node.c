@@ -3,6 +3,7 @@
 #include "commands/laws/checks.h"
 #include "graph/ops/conv.h"
 
+#include "commands/option.h"
 #include <math.h>
 
 static const struct {
@@ -16,47 +17,6 @@ static const struct {
 
 const char *law_name(LawId law) {
     return LAWS[law].name;
-}
-
-static bool is_computed(const Graph *graph, int value) {
-    return graph->values[value].producer != ABSENT;
-}
-
-bool gather_subject(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
-                    bool with_outer_pad, Subject *subject) {
-    static const double ZERO = 0;
-    SurveyedCase cut = *surveyed;
-    const Graph *graph = cut.test_case.graph;
-    const Tensor *tensors = cut.survey.tensors;
-    const Node *node = &graph->nodes[site->node];
-    Bindings *given = &cut.test_case.inputs;
-    *given = cut.test_case.stored = (Bindings){0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < surveyed->test_case.inputs.count; i++)
-        ok = bindings_add(scope, given, surveyed->test_case.inputs.items[i].value,
-                          &surveyed->test_case.inputs.items[i].tensor);
-    // A binding without data stops the evaluation there.
-    int pad = site->outer_pad.node;
-    if (ok && is_computed(graph, pad == ABSENT ? site->x : graph->nodes[pad].inputs[0]))
-        ok = bindings_add(scope, given, site->x, &tensors[site->x]);
-    // Dynamic quantization takes X's zero point from the activations; T does not depend on it.
-    int zero_point = node_is(node, "ConvInteger") ? node_input(node, 2) : ABSENT;
-    if (ok && zero_point != ABSENT && is_computed(graph, zero_point)) {
-        Tensor zero = tensor_wrap(tensors[zero_point].type, (Shape){0}, &ZERO);
-        ok = bindings_add(scope, given, zero_point, &zero);
-    }
-    return ok && subject_of_site(scope, &cut, site, with_outer_pad, subject);
-}
-
-// Turns the recorded error into the law's outcome, unless it must end the case.
-static bool settle_error(Probe *probe, Law *law) {
-    const Error *error = scope_error(probe->scratch);
-    bool broken = error->kind == ERROR_INVALID;
-    if ((!broken && error->kind != ERROR_UNSUPPORTED) ||
-        (probe->runtime && adapter_is_unusable(probe->runtime)))
-        return false;
-    *law = (Law){.broken = broken, .unchecked = !broken, .residual = NAN};
-    return law_conclude(probe, law, broken ? HOLDS_NO : HOLDS_UNDECIDED, error->message);
 }
 
 static bool leave_unchecked(Probe *probe, NodeLaws *node, const char *reason) {
@@ -78,27 +38,24 @@ static bool run_step(Probe *probe, LawCheck *step, NodeLaws *node) {
     return ok;
 }
 
-static bool run_laws(Probe *probe, NodeLaws *node) {
+static bool run_laws(Probe *probe, bool with_figures, NodeLaws *node) {
     for (int id = 0; id < LAW_COUNT; id++) {
         Law *law = &node->laws[id];
         law->residual = NAN;
-        if (!run_step(probe, LAWS[id].check, node) && !settle_error(probe, law))
+        probe->law = law;
+        probe->ended = false;
+        if (!run_step(probe, LAWS[id].check, node) && !probe->ended)
             return false;
         law->witness.shape.dim[0] = max_i64(node->x.dim[0], 1); // the other items are zero
     }
     return run_step(probe, note_checkerboard, node) &&
-           (probe->runtime ||
+           (probe->runtime || !with_figures ||
             (run_step(probe, tabulate_shifts, node) && run_step(probe, add_examples, node)));
 }
 
 static bool add_note(Scope *scope, NodeLaws *node, bool applies, const char *text) {
-    if (!applies)
-        return true;
-    const char *copy = text_copy(scope, text);
-    const char **added = copy ? APPEND(scope, node->notes.items, node->notes.count) : NULL;
-    if (added)
-        *added = copy;
-    return added != NULL;
+    const char *copy = applies ? text_copy(scope, text) : NULL;
+    return !applies || (copy && strings_add(scope, &node->notes, copy));
 }
 
 static bool add_notes(const Probe *probe, NodeLaws *node) {
@@ -133,37 +90,46 @@ static void describe(const ConvProblem *problem, NodeLaws *node) {
     node->y = conv_output_shape(&problem->plan);
 }
 
-static bool examine(Probe *probe, const SurveyedCase *surveyed, const ConvSite *site,
-                    Subject subjects[2], NodeLaws *node) {
+// The conv, and then the same with its Pad.
+static bool load_subjects(Scope *scope, PartMaker *maker, const ConvSite *site, Probe *probe) {
+    CasePart part;
+    Subject *subjects = scope_alloc(scope, 2, sizeof *subjects);
+    if (!subjects || !part_of_site(scope, maker, site, &part))
+        return false;
+    bool padded = part.site->outer_pad.node != ABSENT;
+    probe->subject = &subjects[0];
+    probe->padded = padded ? &subjects[1].problem : NULL;
+    return subject_of_site(scope, &part.surveyed, part.site, false, &subjects[0]) &&
+           (!padded || subject_of_site(scope, &part.surveyed, part.site, true, &subjects[1]));
+}
+
+static bool examine(Probe *probe, PartMaker *maker, const ConvSite *site, bool with_figures,
+                    NodeLaws *node) {
     Scope *scratch = probe->scratch;
     if (!shape_known(&site->problem.w.shape))
         return leave_unchecked(probe, node, "the shape of W is not known");
     if (site->problem.deformation.present)
         return leave_unchecked(probe, node,
                                "its taps move with the offsets, so the laws do not apply");
-    bool padded = site->outer_pad.node != ABSENT;
-    if (!gather_subject(scratch, surveyed, site, false, &subjects[0]) ||
-        (padded && !gather_subject(scratch, surveyed, site, true, &subjects[1])))
+    if (!load_subjects(scratch, maker, site, probe)) // as in `check`, what we lack is unchecked
         return scope_error(scratch)->kind == ERROR_UNSUPPORTED &&
                leave_unchecked(probe, node, scope_error(scratch)->message);
-    probe->subject = &subjects[0];
-    probe->padded = padded ? &subjects[1].problem : NULL;
-    describe(&subjects[0].problem, node);
-    if (!tensor_is_finite(scratch, &subjects[0].problem.w))
+    describe(&probe->subject->problem, node);
+    if (!tensor_is_finite(scratch, &probe->subject->problem.w))
         return leave_unchecked(probe, node, "a weight is not finite, so T is no linear map");
-    return (probe_prepare(probe) && add_notes(probe, node) && run_laws(probe, node)) ||
-           fail_at_node(scratch, surveyed->test_case.graph, probe->subject->node);
+    return (probe_prepare(probe) && add_notes(probe, node) &&
+            run_laws(probe, with_figures, node)) ||
+           fail_at_node(scratch, maker->cutter.graph, probe->subject->node);
 }
 
-bool examine_node(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
-                  Adapter *runtime, NodeLaws *node) {
-    const Node *test_case = &surveyed->test_case.graph->nodes[site->node];
+bool examine_node(Scope *scope, PartMaker *maker, const ConvSite *site, Adapter *runtime,
+                  bool with_figures, NodeLaws *node) {
+    const Node *conv = &maker->cutter.graph->nodes[site->node];
     Scope scratch = scope_open(scope->context);
     Probe probe = {.scratch = &scratch, .results = scope, .runtime = runtime, .random = {1}};
-    Subject subjects[2];
-    *node = (NodeLaws){.name = test_case->name, .op = test_case->op};
+    *node = (NodeLaws){.name = conv->name, .op = conv->op};
     describe(&site->problem, node);
-    bool ok = examine(&probe, surveyed, site, subjects, node);
+    bool ok = examine(&probe, maker, site, with_figures, node);
     scope_close(&scratch);
     return ok;
 }

@@ -2,15 +2,12 @@
 #ifndef CONVCHECK_COMMANDS_LAWS_NODE_H
 #define CONVCHECK_COMMANDS_LAWS_NODE_H
 
+#include "commands/case_part.h"
 #include "commands/laws/laws.h"
 
-// As subject_of_site, but without evaluating the network before the node: X is seeded unless the
-// case gives it.
-bool gather_subject(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
-                    bool with_outer_pad, Subject *subject);
-
-// `runtime` is NULL for the reference. A law that cannot be tried is no failure.
-bool examine_node(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
-                  Adapter *runtime, NodeLaws *node);
+// `runtime` is NULL for the reference. The figures are the table of shifts and the examples. A law
+// that cannot be tried is no failure.
+bool examine_node(Scope *scope, PartMaker *maker, const ConvSite *site, Adapter *runtime,
+                  bool with_figures, NodeLaws *node);
 
 #endif

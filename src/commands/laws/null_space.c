@@ -17,7 +17,7 @@ typedef struct {
     ConvPlan group;
     double budget;
     NullSpace *found;
-} Search;
+} NullSearch;
 
 // Some positions of one group's input, and the outputs that they reach.
 typedef struct {
@@ -32,7 +32,7 @@ static void narrow(Box *box, int axis, int64_t first, int64_t size) {
 }
 
 // An input that is zero outside the box goes to zero if it does so within the box.
-static bool make_witness(Search *search, const Box *box, int64_t group, int64_t column) {
+static bool make_witness(NullSearch *search, const Box *box, int64_t group, int64_t column) {
     const ConvProblem *problem = search->problem;
     const double *w = problem->w.data;
     w += (int64_t)tensor_count(&problem->w) / problem->plan.groups * group;
@@ -117,7 +117,7 @@ static Box without_gaps(const ConvPlan *plan) {
     return box;
 }
 
-static bool try_counting(Search *search) {
+static bool try_counting(NullSearch *search) {
     const ConvPlan *plan = &search->problem->plan;
     NullSpace *found = search->found;
     Box box, all = {.plan = search->group}, lattice = without_gaps(&search->group);
@@ -135,13 +135,13 @@ static bool try_counting(Search *search) {
     return make_witness(search, &box, 0, count_outputs(&box.plan));
 }
 
-static bool rank_of(Search *search, const ConvPlan *plan, Rank *rank) {
+static bool rank_of(NullSearch *search, const ConvPlan *plan, Rank *rank) {
     return exact_rank(search->scope, plan, search->problem->w.data, search->problem->plan.groups,
                       &search->budget, rank);
 }
 
 // Decides only against: `*full` says whether the box is known to lose nothing.
-static bool try_box(Search *search, const Box *box, bool *full) {
+static bool try_box(NullSearch *search, const Box *box, bool *full) {
     Rank rank;
     if (!rank_of(search, &box->plan, &rank))
         return false;
@@ -172,7 +172,7 @@ static int64_t list_blocks(const ConvPlan *plan, int i, int64_t *firsts, int64_t
     return count;
 }
 
-static bool try_whole_matrix(Search *search) {
+static bool try_whole_matrix(NullSearch *search) {
     const ConvPlan *plan = &search->group;
     int64_t firsts[MAX_SPATIAL][3] = {0}, sizes[MAX_SPATIAL][3] = {0};
     int64_t counts[MAX_SPATIAL], index[MAX_SPATIAL] = {0};
@@ -195,7 +195,7 @@ static bool try_whole_matrix(Search *search) {
 }
 
 // Decides only in favour, if the tile has full rank.
-static bool try_tile(Search *search, const ConvPlan *tile, const char *reason) {
+static bool try_tile(NullSearch *search, const ConvPlan *tile, const char *reason) {
     Rank rank = {RANK_UNKNOWN, 0, 0};
     if (count_outputs(tile) >= count_inputs(tile) && !rank_of(search, tile, &rank))
         return false;
@@ -208,7 +208,7 @@ static bool try_tile(Search *search, const ConvPlan *tile, const char *reason) {
 
 // If each position has outputs that depend on no later position, the matrix is block triangular,
 // and every block on its diagonal is the same. Causal Convs and most ConvTransposes are so.
-static bool try_triangular(Search *search) {
+static bool try_triangular(NullSearch *search) {
     ConvPlan tile = search->group;
     for (int i = 0; i < tile.rank; i++) {
         ConvAxis *axis = &tile.axis[i];
@@ -227,7 +227,7 @@ static bool try_triangular(Search *search) {
 }
 
 // If a few adjacent windows determine all that they cover, they do so wherever they stand.
-static bool try_windows(Search *search) {
+static bool try_windows(NullSearch *search) {
     for (int64_t windows = 1; !search->group.transposed && windows <= LONGEST_TILE &&
                               search->found->injective == HOLDS_UNDECIDED;
          windows++) {
@@ -247,7 +247,7 @@ static bool try_windows(Search *search) {
 }
 
 // Dependent channels show in a single position.
-static bool try_one_position(Search *search) {
+static bool try_one_position(NullSearch *search) {
     Box box = {.plan = search->group};
     for (int i = 0; i < box.plan.rank; i++)
         narrow(&box, i, box.plan.axis[i].in / 2, 1);
@@ -256,13 +256,14 @@ static bool try_one_position(Search *search) {
 }
 
 bool find_null_space(Scope *scope, const ConvProblem *problem, NullSpace *found) {
-    static bool (*const ATTEMPTS[])(Search *) = {try_counting, try_whole_matrix, try_triangular,
-                                                 try_windows, try_one_position};
+    static bool (*const METHODS[])(NullSearch *) = {try_counting, try_whole_matrix, try_triangular,
+                                                    try_windows, try_one_position};
     *found = (NullSpace){.witness = tensor_declare(DTYPE_FLOAT64, problem->x.shape),
                          .reason = snippet_format("too large for an exact rank, and its structure "
                                                   "does not settle it")};
-    for (size_t i = 0; i < COUNT_OF(ATTEMPTS) && found->injective == HOLDS_UNDECIDED; i++)
-        if (!ATTEMPTS[i](&(Search){scope, problem, group_plan(&problem->plan), RANK_WORK, found}))
+    for (size_t i = 0; i < COUNT_OF(METHODS) && found->injective == HOLDS_UNDECIDED; i++)
+        if (!METHODS[i](
+                &(NullSearch){scope, problem, group_plan(&problem->plan), RANK_WORK, found}))
             return false;
     return true;
 }

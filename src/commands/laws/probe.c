@@ -75,7 +75,8 @@ double *probe_seed(Probe *probe, Tensor *x) {
     return values;
 }
 
-static bool run_on_runtime(Scope *scope, Adapter *runtime, const ConvProblem *problem, Tensor *y) {
+static bool run_on_runtime(Probe *probe, const ConvProblem *problem, Tensor *y) {
+    Scope *scope = probe->scratch;
     Attribute *attributes = NULL;
     size_t count = 0;
     Case node;
@@ -84,25 +85,27 @@ static bool run_on_runtime(Scope *scope, Adapter *runtime, const ConvProblem *pr
     if (!spec_attributes(scope, &problem->spec, &attributes, &count) ||
         !case_of_node(scope, op, attributes, count, &problem->x, &problem->w,
                       problem->has_bias ? &problem->b : NULL, NULL, &node) ||
-        !case_embed_weights(scope, &node) || !adapter_run(scope, runtime, &node, NULL, &answer))
+        !case_embed_weights(scope, &node) ||
+        !adapter_run(scope, probe->runtime, &node, NULL, &answer))
         return false;
     bool declined = answer.kind == ANSWER_REFUSED || answer.kind == ANSWER_ERROR;
     if (answer.kind != ANSWER_OUTPUTS)
-        return fail(scope, declined ? ERROR_UNSUPPORTED : ERROR_INVALID,
-                    "the runtime gave no output for a %s (%s): %s", op, answer_name(answer.kind),
-                    answer.message);
+        return law_end(probe, !declined,
+                       text_format(scope, "the runtime gave no output for a %s (%s): %s", op,
+                                   answer_name(answer.kind), answer.message));
     *y = answer.outputs.items[0].tensor;
     Shape shape = conv_output_shape(&problem->plan);
     if (!y->data || !shape_equal(&y->shape, &shape))
-        return fail(scope, ERROR_INVALID, "the runtime's %s gave %s %s instead of %s %s", op,
-                    dtype_name(y->type), shape_text(&y->shape).text, dtype_name(problem->x.type),
-                    shape_text(&shape).text);
+        return law_end(probe, true,
+                       text_format(scope, "the runtime's %s gave %s %s instead of %s %s", op,
+                                   dtype_name(y->type), shape_text(&y->shape).text,
+                                   dtype_name(problem->x.type), shape_text(&shape).text));
     return true;
 }
 
 static bool ask_runtime(Probe *probe, const ConvProblem *problem, Image *image) {
     Scope *scope = probe->scratch;
-    if (!run_on_runtime(scope, probe->runtime, problem, &image->tensor))
+    if (!run_on_runtime(probe, problem, &image->tensor))
         return false;
     image->tensor.type = problem->x.type;
     image->allowed = conv_allowance(scope, problem, &image->tensor, false);
@@ -201,6 +204,13 @@ bool law_break(Probe *probe, Law *law, const Tensor *x, const char *message) {
     law->broken = true;
     return (!x || tensor_count(x) > LARGEST_KEPT || law_set_witness(probe, law, x)) &&
            law_conclude(probe, law, HOLDS_NO, message);
+}
+
+bool law_end(Probe *probe, bool broken, const char *message) {
+    *probe->law = (Law){.broken = broken, .unchecked = !broken, .residual = NAN};
+    probe->ended =
+        message && law_conclude(probe, probe->law, broken ? HOLDS_NO : HOLDS_UNDECIDED, message);
+    return false;
 }
 
 bool law_set_witness(Probe *probe, Law *law, const Tensor *x) {

@@ -20,6 +20,8 @@ typedef struct {
     double unit;    // no seeded input is larger, so that no output overflows
     double typical; // a size of output to measure errors against, even where all outputs cancel
     Random random;
+    Law *law;   // the one being tried
+    bool ended; // by law_end, so that its check gave false without an error
 } Probe;
 
 // What came out.
@@ -36,8 +38,8 @@ bool probe_prepare(Probe *probe);
 // Gives X new values on a grid so coarse that sums and small multiples of them are exact.
 double *probe_seed(Probe *probe, Tensor *x);
 
-// Fails with ERROR_UNSUPPORTED if a runtime declines, and with ERROR_INVALID if it crashes, hangs
-// or gives the wrong shape.
+// Ends the law as unchecked if a runtime declines, and as broken if it crashes, hangs or gives the
+// wrong shape.
 bool probe_apply(Probe *probe, const ConvProblem *problem, const Tensor *x, Image *image);
 
 // The part of an image that has this shape and starts at `begin`.
@@ -64,6 +66,9 @@ bool law_conclude(Probe *probe, Law *law, Holds holds, const char *message);
 bool law_break(Probe *probe, Law *law, const Tensor *x, const char *message);
 
 bool law_set_witness(Probe *probe, Law *law, const Tensor *x);
+
+// Leaves the law in hand broken or unchecked, and gives false.
+bool law_end(Probe *probe, bool broken, const char *message);
 
 double largest_magnitude(const double *values, size_t count);
 

@@ -11,6 +11,9 @@ static const double PRIMES[] = {67108859, 67108837}; // the two largest below 2^
 // Work counts the entries that elimination updates.
 static const double WORK_OF_TERM = 64, NULL_VECTOR_WORK = 1e9, MOST_ENTRIES = 1 << 24;
 
+// The estimate is for a square matrix; a tall one may take this many times as long.
+static const double OVERRUN = 3;
+
 // Columns go by position and then by channel, so that each row lies within a narrow band.
 static int64_t band_of(const ConvPlan *plan) {
     int64_t reach = 0;
@@ -35,11 +38,9 @@ typedef struct {
     const double *w;
 } Elimination;
 
-static bool start(Scope *scope, Elimination *elimination, const ConvPlan *plan, int64_t columns,
-                  double prime) {
+static bool start(Scope *scope, Elimination *elimination, const ConvPlan *plan, int64_t columns) {
     *elimination = (Elimination){.plan = plan, .plane = count_inputs(plan) / plan->in_channels};
-    return echelon_start(scope, &elimination->echelon, columns, min_i64(band_of(plan), columns),
-                         prime);
+    return echelon_start(scope, &elimination->echelon, columns, min_i64(band_of(plan), columns));
 }
 
 static void enter_term(void *state, const ConvTerm *term) {
@@ -51,14 +52,14 @@ static void enter_term(void *state, const ConvTerm *term) {
 }
 
 // False if the budget ran out first.
-static bool eliminate(Elimination *elimination, const double *w, double budget) {
+static bool eliminate(Elimination *elimination, const double *w, double prime, double budget) {
     const ConvPlan *plan = elimination->plan;
     Echelon *echelon = &elimination->echelon;
     Shape shape = conv_output_shape(plan);
     int64_t at[MAX_RANK] = {0};
     double row_work = WORK_OF_TERM * (double)conv_terms(plan);
     elimination->w = w;
-    echelon_clear(echelon);
+    echelon_clear(echelon, prime);
     for (bool more = shape_count(&shape) > 0; more;
          more = index_next(plan->rank, shape.dim + 2, at + 2))
         for (at[1] = 0; at[1] < plan->out_channels; at[1]++) {
@@ -75,9 +76,9 @@ static bool eliminate(Elimination *elimination, const double *w, double budget) 
 static Rank rank_of_group(Elimination *elimination, const double *w, double budget) {
     Rank rank = {RANK_DEFICIENT, 0, 0};
     for (size_t i = 0; i < COUNT_OF(PRIMES); i++) {
-        elimination->echelon.prime = PRIMES[i];
+
         // What has come this far is worth confirming.
-        if (!eliminate(elimination, w, i ? INFINITY : budget))
+        if (!eliminate(elimination, w, PRIMES[i], i ? INFINITY : budget))
             return (Rank){RANK_UNKNOWN, 0, 0};
         rank.column = max_i64(rank.column, echelon_first_free(&elimination->echelon));
         if (rank.column == elimination->echelon.columns)
@@ -95,10 +96,10 @@ bool exact_rank(Scope *scope, const ConvPlan *plan, const double *w, int64_t gro
         return true;
     Scope scratch = scope_open(scope->context);
     Elimination elimination;
-    bool ok = start(&scratch, &elimination, plan, columns, PRIMES[0]);
+    bool ok = start(&scratch, &elimination, plan, columns);
     for (int64_t group = 0; ok && group < groups && (!group || rank->kind == RANK_FULL); group++) {
-        // The estimate is for a square matrix; a tall one may take longer.
-        *rank = rank_of_group(&elimination, w + group * shape_count(&weights), 3 * *budget);
+
+        *rank = rank_of_group(&elimination, w + group * shape_count(&weights), OVERRUN * *budget);
         rank->group = group;
     }
     *budget -= elimination.echelon.work;
@@ -114,8 +115,8 @@ bool null_vector(Scope *scope, const ConvPlan *plan, const double *w, int64_t co
     Scope scratch = scope_open(scope->context);
     Elimination elimination;
     double *values = scope_alloc(&scratch, (size_t)columns, sizeof *values);
-    bool ok = values && start(&scratch, &elimination, plan, column + 1, 0);
-    if (ok && eliminate(&elimination, w, 3 * NULL_VECTOR_WORK)) {
+    bool ok = values && start(&scratch, &elimination, plan, column + 1);
+    if (ok && eliminate(&elimination, w, 0, OVERRUN * NULL_VECTOR_WORK)) {
         echelon_null_vector(&elimination.echelon, column, values);
         *x = tensor_wrap(DTYPE_FLOAT64, x->shape, values);
         ok = tensor_transpose(scope, x, (const int[]){1, 0}, x);

@@ -15,8 +15,9 @@ static bool check_axis(Probe *probe, int axis, Law *law) {
     const ConvProblem *t = &probe->sample;
     const ConvAxis *sizes = &t->plan.axis[axis];
     if (sizes->stride > MOST_ADDED + max_i64(sizes->in, sizes->out))
-        return fail(scope, ERROR_UNSUPPORTED, "a stride of %" PRId64 " is too long to shift by",
-                    sizes->stride);
+        return law_end(
+            probe, false,
+            text_format(scope, "a stride of %" PRId64 " is too long to shift by", sizes->stride));
     ConvProblem longer = lengthened(t, axis, 1);
     int64_t none[MAX_RANK] = {0}, in[MAX_RANK] = {0}, out[MAX_RANK] = {0};
     in[axis + 2] = input_step(&t->plan, axis);

@@ -2,10 +2,11 @@
 #include "commands/laws/checks.h"
 #include "commands/laws/geometry.h"
 
+#include "commands/difference.h"
 #include <math.h>
 
 // For each shift and border. A larger node is cut down, and gets no table if that does not help.
-static const double TABLE_WORK = 1 << 16, OWN_INPUT_WORK = 1 << 21;
+static const double TABLE_WORK = 1 << 16, OWN_INPUT_WORK = 1 << 21, EXTENDED_WORK = 1 << 25;
 enum { CHANNELS_KEPT = 2, MOST_AXES_COMBINED = 3 };
 
 bool shift_values(Scope *scope, const Tensor *in, const int64_t *by, Tensor *out) {
@@ -37,8 +38,8 @@ bool framed_shift_error(Scope *scope, const ConvProblem *problem, const ShiftRow
               keep_overlap(&scratch, &before, row->output, 1) &&
               keep_overlap(&scratch, &after, row->output, -1);
     *error = 0;
-    for (size_t i = 0, count = ok ? tensor_count(&after) : 0; i < count; i++)
-        *error = fmax(*error, fabs(tensor_at(&after, i) - tensor_at(&before, i)));
+    if (ok)
+        *error = difference_of(&before, &after, 0).largest;
     scope_close(&scratch);
     return ok;
 }
@@ -59,7 +60,7 @@ static bool extend_with_zeros(Scope *scope, const ConvProblem *problem, ConvProb
         conv_set_pads(plan, i, plan->transposed ? 0 : axis->pad_begin,
                       plan->transposed ? 0 : axis->pad_end);
     }
-    if (plan_work(plan) > 16 * OWN_INPUT_WORK)
+    if (plan_work(plan) > EXTENDED_WORK)
         extended->x.data = NULL;
     return !extended->x.data ||
            tensor_pad(scope, &problem->x, margin, margin, BORDER_CONSTANT, 0, &extended->x);

@@ -6,8 +6,8 @@
 #include "report/json_value.h"
 #include "report/writer.h"
 
-// A lone conv is shown in full, unless `brief` is set; otherwise each gets a line.
-bool write_case_laws(Scope *scope, Writer *writer, const CaseLaws *laws, bool brief);
+// A conv that is not shown in full gets a line.
+bool write_case_laws(Scope *scope, Writer *writer, const CaseLaws *laws);
 
 json_t *json_of_case_laws(Scope *scope, const CaseLaws *laws);
 

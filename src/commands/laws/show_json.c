@@ -37,7 +37,7 @@ static json_t *json_of_example(const Law *law) {
 }
 
 static json_t *json_of_unseen(const NodeLaws *node) {
-    const Indices *along = node->unseen.along;
+    const UnseenIndices *along = node->unseen.along;
     json_t *axes = json_array();
     for (int axis = 2; axis < node->x.rank; axis++)
         axes = json_push(axes, json_of_ints(along[axis].items, along[axis].count));

@@ -43,7 +43,7 @@ static Snippet axis_name(int axis, int rank, size_t count) {
 static void write_unseen(Writer *writer, const NodeLaws *node) {
     Snippet said = {""};
     for (int axis = 1; axis < node->x.rank; axis++) {
-        const Indices *indices = &node->unseen.along[axis];
+        const UnseenIndices *indices = &node->unseen.along[axis];
         if (indices->count)
             snippet_add(&said, "%s %s", *said.text ? ";" : "No output sees",
                         axis_name(axis, node->x.rank, indices->count).text);
@@ -173,10 +173,10 @@ static void write_table(Writer *writer, const CaseLaws *laws) {
                     "  --node NAME gives the reasons, the witness and the table of shifts.");
 }
 
-bool write_case_laws(Scope *scope, Writer *writer, const CaseLaws *laws, bool brief) {
+bool write_case_laws(Scope *scope, Writer *writer, const CaseLaws *laws) {
     if (!text_report_case(scope, writer, &laws->result, &(ReportOptions){0}))
         return false;
-    if (laws->node_count == 1 && !brief)
+    if (laws->node_count == 1 && laws->in_full)
         return write_node(scope, writer, &laws->nodes[0]);
     if (laws->node_count)
         write_table(writer, laws);

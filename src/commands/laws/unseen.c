@@ -40,7 +40,7 @@ double *count_sightings(Scope *scope, const ConvProblem *problem) {
 }
 
 static bool list_unseen(Scope *scope, const double *sightings, const Shape *shape, int axis,
-                        Indices *indices) {
+                        UnseenIndices *indices) {
     int64_t outer = shape_product(shape, 0, axis), size = shape->dim[axis];
     int64_t inner = shape_product(shape, axis + 1, shape->rank);
     for (int64_t index = 0; index < size; index++) {
