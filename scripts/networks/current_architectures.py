@@ -142,6 +142,14 @@ def of_sound(net: Any, x: Tensor) -> Tensor:
     return net(x[:, 0])[0]
 
 
+def flow(net: Any, x: Tensor) -> Tensor:
+    return net(x[:, :3], x[:, 3:], num_flow_updates=2)[-1]
+
+
+def resynthesis(net: Any, x: Tensor) -> Tensor:
+    return net.decoder(net.encoder(x))
+
+
 class Vocoder(nn.Module):
     """A spectrogram, convs, and back to a waveform."""
 
@@ -258,5 +266,45 @@ ARCHITECTURES = {
     ),
     "monai_segresnet": made(
         "monai.networks.nets", "SegResNet", shape=(1, 1, 16, 16, 16), blocks_down=(1, 1, 1, 1)
+    ),
+    "raft": made("torchvision.models.optical_flow", "raft_small", flow, (1, 6, 128, 128)),
+    "videomae": transformer(
+        "VideoMAEModel",
+        lambda net, x: net(x.transpose(1, 2))[0],
+        (1, 3, 4, 64, 64),
+        num_frames=4,
+        **SMALL_VIT,
+    ),
+    "swin2sr": transformer(
+        "Swin2SRForImageSuperResolution",
+        shape=(1, 3, 16, 16),
+        image_size=16,
+        embed_dim=16,
+        depths=[2],
+        num_heads=[2],
+    ),
+    "dpt": transformer(
+        "DPTForDepthEstimation",
+        backbone_out_indices=[0, 1, 2, 3],
+        neck_hidden_sizes=[8, 16, 16, 32],
+        fusion_hidden_size=16,
+        **{**SMALL_VIT, "num_hidden_layers": 4},
+    ),
+    "sam": transformer(
+        "SamVisionModel", window_size=3, global_attn_indexes=[1], output_channels=16, **SMALL_VIT
+    ),
+    "encodec": transformer(
+        "EncodecModel", resynthesis, SOUND, num_filters=4, hidden_size=16, codebook_size=16
+    ),
+    "conformer": transformer(
+        "Wav2Vec2ConformerModel", of_sound, SOUND, conv_depthwise_kernel_size=7, **WAVE
+    ),
+    "mamba": transformer(
+        "MambaModel",
+        lambda net, x: net(inputs_embeds=x, use_cache=False)[0],
+        (1, 8, 32),
+        hidden_size=32,
+        num_hidden_layers=2,
+        vocab_size=16,
     ),
 }
