@@ -41,7 +41,8 @@ typedef struct {
 typedef struct {
     bool scans;
     size_t argument_count, formal_count, result_count;
-    size_t carried; // from round to round
+    size_t carried;      // from round to round
+    const bool *appends; // for each of those: it is a sequence that the body only adds to
 } Loop;
 
 // An If lists its condition, then the results of its then-branch, then those of its else-branch,

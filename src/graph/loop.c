@@ -116,6 +116,13 @@ static bool scanned_element(const Rounds *rounds, size_t position, bool runs, Sl
     return true;
 }
 
+// A sequence that the body only adds to starts each round empty, and the output gathers what was
+// added. To carry it would take time with the square of the rounds.
+static bool is_gathered(const Rounds *rounds, size_t carried) {
+    const Tensor *first = &argument(rounds, loop_first_carried(rounds->loop) + carried)->tensor;
+    return rounds->loop->appends[carried] && first->type == DTYPE_SEQUENCE && first->data;
+}
+
 // What the body's input at that position is in this round.
 static bool formal_slot(const Rounds *rounds, size_t position, bool runs, Slot *slot) {
     const Loop *loop = rounds->loop;
@@ -125,6 +132,11 @@ static bool formal_slot(const Rounds *rounds, size_t position, bool runs, Slot *
                         : scalar_slot(rounds->at, DTYPE_INT64, (double)rounds->round, slot);
     if (position >= first + loop->carried)
         return scanned_element(rounds, position, runs, slot);
+    if (is_gathered(rounds, position - first)) {
+        static const double NO_TENSORS = 0;
+        *slot = (Slot){.tensor = tensor_wrap(DTYPE_SEQUENCE, SHAPE(0), &NO_TENSORS)};
+        return true;
+    }
     return copy_slot(rounds->at,
                      rounds->round ? result(rounds, position - !loop->scans)
                                    : rounds->start->inputs[position],
@@ -164,7 +176,38 @@ static bool begin_round(const Rounds *rounds, int goes_on) {
     return true;
 }
 
-// Adds this round's element to an output. Its room is a power of two, so it seldom has to move.
+// An output's room is a power of two, so it seldom has to move.
+static size_t room_for(size_t count) {
+    size_t room = 1;
+    while (room < count)
+        room *= 2;
+    return room;
+}
+
+// Puts a round's values behind those of `all`, if it has any yet, under the shape of `grown`.
+static bool extend(Evaluation *at, const Slot *added, bool continues, Tensor grown, Slot *all) {
+    Slot extended = {grown,
+                     .obstacle = continues && all->obstacle ? all->obstacle : added->obstacle};
+    if (added->tensor.data && (!continues || all->tensor.data)) {
+        size_t before = continues ? tensor_count(&all->tensor) : 0;
+        size_t size = tensor_count(&added->tensor), room = room_for(before + size);
+        bool fits = continues && all->owned && room == room_for(before);
+        double *values =
+            fits ? (double *)all->tensor.data : scope_alloc_raw(&at->scope, room, sizeof *values);
+        if (!values)
+            return false;
+        if (!fits && before)
+            memcpy(values, all->tensor.data, before * sizeof *values);
+        tensor_read(&added->tensor, 0, size, values + before);
+        all->owned &= !fits;
+        extended = (Slot){tensor_wrap(grown.type, grown.shape, values), .owned = true};
+    }
+    empty_slot(all);
+    *all = extended;
+    return true;
+}
+
+// Stacks this round's element on an output.
 static bool collect(const Rounds *rounds, const Slot *element, Slot *all) {
     const Tensor *added = &element->tensor;
     int64_t before = rounds->round - 1;
@@ -175,26 +218,20 @@ static bool collect(const Rounds *rounds, const Slot *element, Slot *all) {
         return fail(rounds->scratch, ERROR_INVALID,
                     "an output's shape changes from round to round");
     shape.dim[0] = rounds->round;
-    Slot grown = {tensor_declare(added->type, shape),
-                  .obstacle = before && all->obstacle ? all->obstacle : element->obstacle};
-    if (added->data && (!before || all->tensor.data)) {
-        size_t size = tensor_count(added), room = 1;
-        while (room < (size_t)rounds->round)
-            room *= 2;
-        bool fits = all->owned && (before & (before - 1));
-        double *values = fits ? (double *)all->tensor.data
-                              : scope_alloc_raw(&rounds->at->scope, room, size * sizeof *values);
-        if (!values)
-            return false;
-        if (!fits && before)
-            memcpy(values, all->tensor.data, (size_t)before * size * sizeof *values);
-        tensor_read(added, 0, size, values + (size_t)before * size);
-        all->owned &= !fits;
-        grown = (Slot){tensor_wrap(added->type, shape, values), .owned = true};
+    return extend(rounds->at, element, before > 0, tensor_declare(added->type, shape), all);
+}
+
+// Two sequences are joined as their vectors are.
+static bool gather(const Rounds *rounds, size_t carried, const Slot *added, Slot *all) {
+    if (rounds->round == 1) {
+        empty_slot(all);
+        *all =
+            (Slot){.tensor = argument(rounds, loop_first_carried(rounds->loop) + carried)->tensor};
     }
-    empty_slot(all);
-    *all = grown;
-    return true;
+    int64_t size = all->tensor.data && added->tensor.data
+                       ? (int64_t)(tensor_count(&all->tensor) + tensor_count(&added->tensor))
+                       : UNKNOWN;
+    return extend(rounds->at, added, true, tensor_declare(DTYPE_SEQUENCE, SHAPE(size)), all);
 }
 
 // Gives a collected output the direction and the axis that a Scan asks for.
@@ -232,6 +269,8 @@ static bool arrange(const Rounds *rounds, size_t index, Slot *slot) {
 static bool finish_output(const Rounds *rounds, size_t position, Slot *slot) {
     const Loop *loop = rounds->loop;
     int last = result(rounds, !loop->scans + position);
+    if (position < loop->carried && rounds->round && is_gathered(rounds, position))
+        return true;
     if (position < loop->carried)
         return copy_slot(rounds->at,
                          rounds->round ? last
@@ -272,9 +311,11 @@ static bool end_round(const Rounds *rounds) {
     Evaluation *at = rounds->at;
     const Loop *loop = rounds->loop;
     int goes_on = 0;
-    for (size_t i = loop->carried; rounds->round && i < rounds->end->output_count; i++) {
+    for (size_t i = 0; rounds->round && i < rounds->end->output_count; i++) {
         Slot *all = output_slot(at, i);
-        if (all && !collect(rounds, &at->slots[result(rounds, !loop->scans + i)], all))
+        const Slot *added = &at->slots[result(rounds, !loop->scans + i)];
+        if (all && (i < loop->carried ? is_gathered(rounds, i) && !gather(rounds, i, added, all)
+                                      : !collect(rounds, added, all)))
             return false;
     }
     if (rounds->round && !decide(rounds, loop->scans ? ABSENT : result(rounds, 0), &goes_on))

@@ -276,6 +276,19 @@ static void paths_that_part_and_meet(void **state) {
     check_adjoint(&network, PLAIN_NODE(&network, "y", "Sum", INPUTS(wide, square, x)));
 }
 
+static void sequences_pass_gradients_on(void **state) {
+    Network network = network_start(*state);
+    int x = random_input(&network, SHAPE(3, 4)), z = random_input(&network, SHAPE(2, 4));
+    int rows = PLAIN_NODE(&network, "rows", "SplitToSequence", INPUTS(x));
+    int last = PLAIN_NODE(&network, "last", "SequenceAt", INPUTS(rows, CONSTANT(INDICES(-1))));
+    int fewer = PLAIN_NODE(&network, "fewer", "SequenceErase", INPUTS(rows, CONSTANT(INDICES(0))));
+    int more = PLAIN_NODE(&network, "more", "SequenceInsert", INPUTS(fewer, z));
+    int all = NODE(&network, "all", "ConcatFromSequence", INPUTS(more), WITH_INT("axis", 0));
+    int listed = PLAIN_NODE(&network, "listed", "SequenceConstruct", INPUTS(last, all, last));
+    check_adjoint(&network,
+                  NODE(&network, "y", "ConcatFromSequence", INPUTS(listed), WITH_INT("axis", 0)));
+}
+
 // With steps of 0.5, the gradient at the levels is half the seed. 1000 and -1000 saturate.
 static void quantizers_pass_gradients_where_they_do_not_saturate(void **state) {
     Network network = network_start(*state);
@@ -415,6 +428,7 @@ int main(void) {
         SCOPED_TEST(convs),
         SCOPED_TEST(a_blurred_slope_is_the_share_of_its_surroundings_that_pass),
         SCOPED_TEST(paths_that_part_and_meet),
+        SCOPED_TEST(sequences_pass_gradients_on),
         SCOPED_TEST(quantizers_pass_gradients_where_they_do_not_saturate),
         SCOPED_TEST(quantized_operators_count_in_levels),
         SCOPED_TEST(a_path_without_a_step_makes_gradients_partial),

@@ -70,6 +70,40 @@ static bool list_captured(Scope *scratch, const Graph *graph, size_t start, int 
     return true;
 }
 
+// Whether `result` is `formal` with tensors added at its end, and nothing else reads either.
+// `uses` starts at the value `begun`.
+static bool only_appends(const Graph *graph, const size_t *uses, int begun, int formal,
+                         int result) {
+    for (int value = result; value > begun && uses[value - begun] == 1;) {
+        int producer = graph_made_by(graph, value, "SequenceInsert");
+        if (producer == ABSENT || node_input(&graph->nodes[producer], 2) != ABSENT)
+            return value == formal && value != result;
+        value = node_input(&graph->nodes[producer], 0);
+    }
+    return false;
+}
+
+static bool find_appends(Flattener *flat, Scope *scratch, size_t start, const int *made,
+                         const int *results, Loop *loop) {
+    const Graph *graph = flat->graph;
+    size_t *uses = scope_alloc(scratch, graph->value_count - (size_t)made[0], sizeof *uses);
+    bool *appends = arena_alloc(flat->arena, loop->carried, sizeof *appends);
+    if (!uses || !appends)
+        return false;
+    for (size_t index = start + 1; index <= graph->node_count; index++) {
+        bool ended = index == graph->node_count;
+        const int *read = ended ? results : graph->nodes[index].inputs;
+        for (size_t i = ended ? loop->result_count : graph->nodes[index].input_count; i-- > 0;)
+            if (read[i] >= made[0])
+                uses[read[i] - made[0]]++;
+    }
+    for (size_t i = 0; i < loop->carried; i++)
+        appends[i] = only_appends(graph, uses, made[0], made[1 + loop_first_carried(loop) + i],
+                                  results[!loop->scans + i]);
+    loop->appends = appends;
+    return true;
+}
+
 // `made` holds the first node's outputs, and `results` the body's.
 static bool link_ends(Flattener *flat, Scope *scratch, size_t start, const int *made,
                       const int *results, Node end) {
@@ -106,7 +140,7 @@ static bool link_ends(Flattener *flat, Scope *scratch, size_t start, const int *
 }
 
 static bool add_loop_in(Flattener *flat, Scope *scratch, const Frame *frame, const Body *body,
-                        Node end) {
+                        Loop *loop, Node end) {
     Graph *graph = flat->graph;
     size_t start = graph->node_count;
     int *made = scope_alloc(scratch, 1 + body->inputs.count, sizeof *made);
@@ -121,6 +155,7 @@ static bool add_loop_in(Flattener *flat, Scope *scratch, const Frame *frame, con
     Branch branch = {frame->branch, made[0], .when = true};
     return graph_add_node(flat->scope, graph, &first) &&
            add_subgraph(flat, frame, body, branch, made + 1, results) &&
+           find_appends(flat, scratch, start, made, results, loop) &&
            link_ends(flat, scratch, start, made, results, end);
 }
 
@@ -131,7 +166,7 @@ bool add_loop(Flattener *flat, const Frame *frame, const BodyNode *source, const
     Node end = *node;
     end.loop = loop;
     bool ok = loop && count_values(flat->scope, node, body, loop) &&
-              add_loop_in(flat, &scratch, frame, body, end);
+              add_loop_in(flat, &scratch, frame, body, loop, end);
     scope_close(&scratch);
     return ok;
 }

@@ -1,6 +1,7 @@
 // Sequences of tensors. A sequence is one vector that holds each tensor in turn: its type, rank and
 // sizes, and then its values. So it is owned, copied and freed like any other value, and without
 // data nothing is known of it.
+#include "graph/backward.h"
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
 
@@ -8,6 +9,9 @@
 #include <string.h>
 
 enum { TYPE_AND_RANK = 2 };
+
+// Each change copies the sequence, so in a loop the time grows with the square of its length.
+enum { MOST_REBUILT_IN_A_LOOP = 4096 };
 
 typedef struct {
     size_t count;
@@ -21,14 +25,14 @@ static bool add_item(Scope *scope, Sequence *sequence, Tensor tensor) {
     return added != NULL;
 }
 
-static bool read_sequence(OpCall *call, Sequence *sequence) {
-    const double *at = tensor_doubles(call->in[0]), *end = at + tensor_count(call->in[0]);
+static bool read_sequence(Scope *scope, const Tensor *vector, Sequence *sequence) {
+    const double *at = tensor_doubles(vector), *end = at + tensor_count(vector);
     while (at < end) {
         Shape shape = {.rank = (int)at[1]};
         for (int axis = 0; axis < shape.rank; axis++)
             shape.dim[axis] = (int64_t)at[TYPE_AND_RANK + axis];
         const double *values = at + TYPE_AND_RANK + shape.rank;
-        if (!add_item(call->scope, sequence, tensor_wrap((DType)at[0], shape, values)))
+        if (!add_item(scope, sequence, tensor_wrap((DType)at[0], shape, values)))
             return false;
         at = values + shape_count(&shape);
     }
@@ -185,6 +189,7 @@ static bool concatenate(OpCall *call, Sequence *sequence) {
 
 typedef struct {
     bool (*apply)(OpCall *call, Sequence *sequence);
+    unsigned moved; // the inputs that hold elements, not positions or lengths
     bool takes_sequence, gives_sequence;
 } SequenceOperator;
 
@@ -202,23 +207,85 @@ static bool apply(OpCall *call) {
             return fail(call->scope, ERROR_INVALID, "input %zu must %sbe a sequence", i,
                         i == 0 && own->takes_sequence ? "" : "not ");
     }
-    return (!own->takes_sequence || read_sequence(call, &sequence)) && own->apply(call, &sequence);
+    if (own->takes_sequence && !read_sequence(call->scope, call->in[0], &sequence))
+        return false;
+    if (call->node->repeats && own->gives_sequence && sequence.count > MOST_REBUILT_IN_A_LOOP)
+        return fail(call->scope, ERROR_LIMIT,
+                    "a loop that does more than append to a sequence is limited to %d tensors",
+                    MOST_REBUILT_IN_A_LOOP);
+    if (!own->apply(call, &sequence))
+        return false;
+    call->terms = 1 + (double)sequence.count / (double)max_i64(shape_count(&call->out->shape), 1);
+    return true;
 }
 
-#define SEQUENCE(inputs, ...)                                                                     \
-    .required = (inputs), .flags = OP_EXACT | OP_SEQUENCES, .stored_inputs = ~0U, .infer = apply, \
-    .compute = apply, .detail = &(const SequenceOperator) {                                       \
-        __VA_ARGS__                                                                               \
+// The tensors that a value holds: those of a sequence, or just itself.
+static bool items_of(Scope *scope, const Tensor *value, Sequence *items) {
+    *items = (Sequence){0};
+    return value->type == DTYPE_SEQUENCE ? read_sequence(scope, value, items)
+                                         : add_item(scope, items, *value);
+}
+
+// Replaces each element by a number: its offset in the value, plus `first`.
+static bool number_elements(Scope *scope, Tensor *value, size_t first) {
+    double *values = tensor_detach(scope, value);
+    Sequence items;
+    if (!values || !items_of(scope, value, &items))
+        return false;
+    for (const Tensor *item = items.items; item < items.items + items.count; item++) {
+        size_t start = (size_t)((const double *)item->data - values), count = tensor_count(item);
+        for (size_t i = start; i < start + count; i++)
+            values[i] = (double)(first + i);
+    }
+    return true;
+}
+
+// A sequence's gradient is laid out as the sequence is. The operator itself shows where each
+// element goes.
+static bool step_sequence(BackCall *back) {
+    OpCall *call = &back->call;
+    unsigned moved = ((const SequenceOperator *)call->op->detail)->moved;
+    Tensor *inputs = operator_own_inputs(call);
+    size_t total = 0;
+    for (size_t i = 0; inputs && i < call->input_count && among_inputs(moved, i); i++) {
+        if (!number_elements(call->scope, &inputs[i], total))
+            return false;
+        total += tensor_count(&inputs[i]);
+    }
+    double *sums = inputs ? scope_alloc(call->scope, total, sizeof *sums) : NULL;
+    Sequence items;
+    if (!sums || !operator_compute(call) || !items_of(call->scope, call->out, &items))
+        return false;
+    for (const Tensor *item = items.items; item < items.items + items.count; item++) {
+        const double *numbers = item->data, *dy = back->dy[0] + (numbers - call->y[0]);
+        for (size_t i = 0, count = tensor_count(item); i < count; i++)
+            sums[(size_t)numbers[i]] += dy[i];
+    }
+    for (size_t i = 0; i < call->input_count && among_inputs(moved, i); i++) {
+        back->dx[i] = scope_copy(call->scope, sums, tensor_count(&inputs[i]), sizeof *sums);
+        sums += tensor_count(&inputs[i]);
+    }
+    return true;
+}
+
+static const Backward BACKWARD_SEQUENCE = {{ALL_INPUTS, ALL_INPUTS}, .step = step_sequence};
+
+#define SEQUENCE(inputs, function, moved, ...)                                           \
+    .required = (inputs), .flags = OP_EXACT | OP_SEQUENCES, .stored_inputs = ALL_INPUTS, \
+    .infer = apply, .compute = apply, .backward = (moved) ? &BACKWARD_SEQUENCE : NULL,   \
+    .detail = &(const SequenceOperator) {                                                \
+        function, moved, __VA_ARGS__                                                     \
     }
 
 const Operator SEQUENCE_OPERATORS[] = {
-    {"SequenceEmpty", SEQUENCE(0, construct, .gives_sequence = true)},
-    {"SequenceConstruct", SEQUENCE(1, construct, .gives_sequence = true)},
-    {"SplitToSequence", SEQUENCE(1, split, .gives_sequence = true)},
-    {"SequenceInsert", SEQUENCE(2, insert, .takes_sequence = true, .gives_sequence = true)},
-    {"SequenceErase", SEQUENCE(1, erase, .takes_sequence = true, .gives_sequence = true)},
-    {"SequenceAt", SEQUENCE(2, pick, .takes_sequence = true)},
-    {"SequenceLength", SEQUENCE(1, measure, .takes_sequence = true)},
-    {"ConcatFromSequence", SEQUENCE(1, concatenate, .takes_sequence = true)},
+    {"SequenceEmpty", SEQUENCE(0, construct, 0, .gives_sequence = true)},
+    {"SequenceConstruct", SEQUENCE(1, construct, ALL_INPUTS, .gives_sequence = true)},
+    {"SplitToSequence", SEQUENCE(1, split, INPUT(0), .gives_sequence = true)},
+    {"SequenceInsert",
+     SEQUENCE(2, insert, INPUT(0) | INPUT(1), .takes_sequence = true, .gives_sequence = true)},
+    {"SequenceErase", SEQUENCE(1, erase, INPUT(0), .takes_sequence = true, .gives_sequence = true)},
+    {"SequenceAt", SEQUENCE(2, pick, INPUT(0), .takes_sequence = true)},
+    {"SequenceLength", SEQUENCE(1, measure, 0, .takes_sequence = true)},
+    {"ConcatFromSequence", SEQUENCE(1, concatenate, INPUT(0), .takes_sequence = true)},
     {0},
 };
