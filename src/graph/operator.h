@@ -27,6 +27,9 @@ typedef enum {
     DISPUTE_RESIZE_SAME_AXIS = 1 << 14,
     DISPUTE_RESIZE_TO_ONE = 1 << 15,
     DISPUTE_LONE_QUERY = 1 << 16,
+    DISPUTE_NO_KEY_AVERAGES = 1 << 17,
+    DISPUTE_NO_KEY_IS_NAN = 1 << 18,
+    DISPUTE_ABSORBED_SCORES = 1 << 19,
 } Dispute;
 
 // One application of an operator. Errors need not name the node: the evaluator adds that.
@@ -44,7 +47,8 @@ typedef struct {
     double *spare;           // optional: input 0's data, if nothing reads it afterwards
     // A hook may set the next two. `slip` is a relative error in what is worked out on the side:
     // Resize's positions, and a quantizer's levels before they are rounded. Above 0, it also makes
-    // a selection take the last of equal values, not the first.
+    // a selection take the last of equal values, not the first. Unless 0, it shuffles an open
+    // order.
     double slip;
     uint64_t slip_seed;      // for an operator whose slips go in many directions
     unsigned other_readings; // a bit for each Dispute in which to take the less common reading
@@ -124,6 +128,9 @@ static inline bool in_mask(unsigned mask, size_t position) {
 
 // How many outputs a call has room for: an operator may compute some that the node leaves out.
 size_t output_room(const Operator *op, const Node *node);
+
+// Whether the node's results may come in any order.
+bool leaves_order_open(const Node *node);
 
 // Sets up a call that is ready for infer. `in` has room for at least one input.
 bool operator_start_call(Scope *scope, const Operator *op, const Node *node,

@@ -38,6 +38,7 @@ static void add_node(const Evaluation *evaluation, size_t index, size_t position
                                            !(flags & OP_SEQUENCES) && type != DTYPE_SEQUENCE);
     history->discrete |=
         decides && (history->roundoff > 0 || history->quantized) && !(flags & OP_QUANTIZES);
+    history->discrete |= leaves_order_open(node);
     history->quantized += quantizes;
     if (flags & OP_SELECTS && history->discrete) {
         history->selection = index + 1;

@@ -130,6 +130,56 @@ static void a_sequence_is_split_changed_and_joined(void **state) {
           ROW("2, 3, 1"), "pass");
 }
 
+#define GROWN(rounds, inserted, y)                                                              \
+    X W SCALAR("n", 7, "int64_data: " rounds) SCALAR("first", 7, "int64_data: 0")               \
+        NODE("SequenceConstruct", "'x'", "'s'", "")                                             \
+            NODE("Loop", "'n', '', 'x', 's'", "'last', 'all'",                                  \
+                 BODY(ROUND NAMED("input", "list") CONV("h", "o")                               \
+                          NODE("SequenceInsert", inserted, "'longer'", "") NAMED("output", "o") \
+                              NAMED("output", "longer"))) y
+#define JOINED NODE("ConcatFromSequence", "'all'", "'y'", INT("axis", 2))
+
+static void a_loop_may_grow_a_sequence(void **state) {
+    assert_contains(
+        judge(*state, GROWN("0", "'list', 'o'", JOINED), ROW("1, 2, 3"), "unchecked").output,
+        "The expected values agree");
+    judge(*state, GROWN("2", "'list', 'o'", JOINED),
+          "dims: [1, 1, 9] float_data: [1, 2, 3, 21, 32, 3, 341, 62, 3]", "pass");
+    judge(*state, GROWN("2", "'list', 'o', 'first'", JOINED),
+          "dims: [1, 1, 9] float_data: [341, 62, 3, 21, 32, 3, 1, 2, 3]", "pass");
+#define COUNTED \
+    NODE("SequenceLength", "'all'", "'count'", "") NODE("Cast", "'count'", "'y'", INT("to", 1))
+    assert_contains(
+        judge(*state, GROWN("5000", "'list', 'x'", COUNTED), "float_data: 5001", "unchecked")
+            .output,
+        "The expected values agree");
+    Finished run =
+        judge(*state, GROWN("5000", "'list', 'x', 'first'", COUNTED), "float_data: 5001", "error");
+    assert_contains(run.output, "limited to 4096 tensors");
+}
+
+// The conv gives [21, 32, 3].
+static void an_unsorted_top_k_may_come_in_any_order(void **state) {
+    static const char BEST[] = X W SCALAR("k", 7, "dims: 1 int64_data: 2") CONV("x", "a")
+        NODE("TopK", "'a', 'k'", "'y', 'i'", INT("sorted", 0));
+    judge(*state, BEST, "dims: [1, 1, 2] float_data: [32, 21]", "pass");
+    judge(*state, BEST, "dims: [1, 1, 2] float_data: [21, 32]", "pass");
+    judge(*state, BEST, "dims: [1, 1, 2] float_data: [32, 3]", "fail");
+}
+
+// The last two queries see one key each, and the first none.
+static void a_wholly_masked_row_may_follow_any_runtime(void **state) {
+    static const char ATTENTION[] =
+        X SCALAR("mask", 9, "dims: [3, 3] int32_data: [0, 0, 0, 1, 0, 0, 0, 0, 1]")
+            NODE("Transpose", "'x'", "'t'", "attribute {name: 'perm' ints: [0, 2, 1]}")
+                NODE("Attention", "'t', 't', 't', 'mask'", "'y'",
+                     INT("q_num_heads", 1) INT("kv_num_heads", 1));
+    judge(*state, ATTENTION, "dims: [1, 3, 1] float_data: [0, 1, 3]", "pass");
+    judge(*state, ATTENTION, "dims: [1, 3, 1] float_data: [2, 1, 3]", "pass");
+    judge(*state, ATTENTION, "dims: [1, 3, 1] float_data: [nan, 1, 3]", "pass");
+    judge(*state, ATTENTION, "dims: [1, 3, 1] float_data: [1, 1, 3]", "fail");
+}
+
 #define DEQUANTIZED(type, bytes)                                                                 \
     X SCALAR("q", type, "dims: [1, 1, 2] raw_data: '" bytes "'") SCALAR("s", 1, "float_data: 2") \
         NODE("DequantizeLinear", "'q', 's'", "'w'", "") CONV("x", "y")
@@ -209,6 +259,9 @@ int main(void) {
         SCOPED_TEST(a_loop_collects_stops_and_has_a_limit),
         SCOPED_TEST(a_scan_runs_along_its_axis_in_its_direction),
         SCOPED_TEST(a_sequence_is_split_changed_and_joined),
+        SCOPED_TEST(a_loop_may_grow_a_sequence),
+        SCOPED_TEST(an_unsorted_top_k_may_come_in_any_order),
+        SCOPED_TEST(a_wholly_masked_row_may_follow_any_runtime),
         SCOPED_TEST(weights_may_be_tiny_sparse_or_channels_last),
         SCOPED_TEST(unchecked_names_every_obstacle_and_the_way_round),
         SCOPED_TEST(random_numbers_come_from_a_trace_or_are_silenced),

@@ -236,6 +236,15 @@ double input_scalar(const OpCall *call, size_t position, double fallback) {
     return input ? tensor_at(input, 0) : fallback;
 }
 
+bool input_read_integer(OpCall *call, size_t position, int64_t *value) {
+    const Tensor *input = op_input(call, position);
+    if (!input_check_scalar(call, position))
+        return false;
+    if (input && input->data)
+        *value = to_int64(tensor_at(input, 0));
+    return true;
+}
+
 bool output_wanted(const OpCall *call, size_t position) {
     return position < call->node->output_count && call->node->outputs[position] != ABSENT;
 }

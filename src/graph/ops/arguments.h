@@ -75,6 +75,9 @@ bool inputs_check_present(OpCall *call);
 // The value of a scalar input that has data, or the fallback if the input is absent.
 double input_scalar(const OpCall *call, size_t position, double fallback);
 
+// Replaces the value with that of a scalar input, if it is present and has data.
+bool input_read_integer(OpCall *call, size_t position, int64_t *value);
+
 // Whether the node names that output.
 bool output_wanted(const OpCall *call, size_t position);
 

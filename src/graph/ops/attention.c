@@ -124,16 +124,31 @@ static Part with_past(Composition *c, size_t position, Part present) {
     return past ? STEP(c, "Concat", {past, present}, {INT_ATTRIBUTE("axis", 2)}) : present;
 }
 
-// ONNX gives NaN there, PyTorch zeros and onnxruntime an average.
-static bool require_some_key(const Composition *c, Part scores) {
+static bool some_query_has_no_key(const Composition *c, Part scores) {
     const Tensor *tensor = &c->parts[scores];
     size_t keys = (size_t)tensor->shape.dim[3],
            count = c->with_data && !c->failed ? tensor_count(tensor) : 0;
     for (size_t first = 0; first < count; first += keys)
-        if (values_largest(tensor_doubles(tensor) + first, keys) == -INFINITY)
-            return fail(c->call->scope, ERROR_UNSUPPORTED,
-                        "the mask leaves a query no key, and runtimes disagree on the result");
-    return true;
+        if (values_largest(tensor_doubles(tensor) + first, keys) <= dtype_lowest(tensor->type))
+            return true;
+    return false;
+}
+
+// A query whose keys are all dropped gets zeros in PyTorch and NaN by ONNX's formula. onnxruntime
+// gives the type's lowest score to the keys that a position or a boolean drops, so they count.
+static Part masked_weights(Composition *c, Part scores, Part by_position) {
+    if (!some_query_has_no_key(c, scores) || takes_other_reading(c->call, DISPUTE_NO_KEY_IS_NAN))
+        return STEP(c, "Softmax", {scores});
+    const Tensor *mask = op_input(c->call, MASK);
+    DType type = c->parts[scores].type;
+    Part lowest = part_scalar(c, type, dtype_lowest(type)), zero = part_scalar(c, type, 0);
+    Part dropped = part_scalar(c, type, -INFINITY);
+    bool averages = takes_other_reading(c->call, DISPUTE_NO_KEY_AVERAGES);
+    if (averages && by_position && mask && mask->type != DTYPE_BOOL)
+        lowest = STEP(c, "Where", {STEP(c, "Equal", {by_position, dropped}), lowest, dropped});
+    Part weights = STEP(c, "Softmax", {STEP(c, "Max", {scores, lowest})});
+    return averages ? weights
+                    : STEP(c, "Where", {STEP(c, "Equal", {scores, dropped}), zero, weights});
 }
 
 static bool compose_attention(Composition *c) {
@@ -157,9 +172,9 @@ static bool compose_attention(Composition *c) {
     scores = caps_first ? capped(c, scores, attention.cap) : scores;
     scores = stages[SHOW_MASKED] = part_plus(c, part_plus(c, scores, given), by_position);
     scores = stages[SHOW_CAPPED] = caps_first ? scores : capped(c, scores, attention.cap);
-    if ((given || by_position) && !require_some_key(c, scores))
-        return false;
-    stages[SHOW_WEIGHTS] = STEP(c, "Softmax", {part_view(c, scores, shape)});
+    scores = part_view(c, scores, shape);
+    stages[SHOW_WEIGHTS] = given || by_position ? masked_weights(c, scores, by_position)
+                                                : STEP(c, "Softmax", {scores});
     Part y = product_by_head(c, stages[SHOW_WEIGHTS], value);
     c->results[0] = call->in[0]->shape.rank == 3 ? join_heads(c, y) : y;
     c->results[1] = key;

@@ -6,13 +6,19 @@
 #include "graph/steps/steps.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
+
+// From here on, rounding a score changes its weight in a Softmax by too much to pass for noise.
+static const double COARSE_ROUNDING = 0.25;
 
 typedef struct {
     DType type;
     int64_t axis;
     bool through_last; // the line covers every axis from `axis` on
-    int64_t p, k;
-    bool exclusive, reverse, largest, last_of_equals;
+    int64_t p;
+    bool exclusive, reverse;
+    bool rounds_coarse_lines;
+    atomic_bool *met_coarse_line;
 } LineSettings;
 
 typedef struct {
@@ -27,26 +33,30 @@ static bool read_softmax(OpCall *call, LineSettings *settings) {
     return READ_OPTIONS(call, {"axis", .integer = &settings->axis});
 }
 
-static void softmax(const void *settings, const double *x, size_t length, double *y) {
-    (void)settings;
+// Copies a line and gives its largest score. A mask of -1e9 on a whole line leaves float32 no
+// digits for the scores, so their differences are gone unless a runtime holds them more widely.
+static double read_scores(const LineSettings *settings, const double *x, size_t length, double *y) {
+    double largest = values_largest(x, length);
     memmove(y, x, length * sizeof *y);
-    values_exp(y, length, values_largest(y, length));
-    double scale = 1 / values_sum(y, length);
-    for (size_t i = 0; i < length; i++) {
-        y[i] *= scale;
-    }
+    if (!isfinite(largest) || fabs(largest) * dtype_roundoff(settings->type) < COARSE_ROUNDING)
+        return largest;
+    *settings->met_coarse_line = true;
+    for (size_t i = 0; settings->rounds_coarse_lines && i < length; i++)
+        y[i] = as_stored(settings->type, y[i]);
+    return values_largest(y, length);
+}
+
+static void softmax(const void *settings, const double *x, size_t length, double *y) {
+    values_exp(y, length, read_scores(settings, x, length, y));
+    scale_values(y, length, 1 / values_sum(y, length));
 }
 
 // Needs x after writing y, so it does not run in place.
 static void log_softmax(const void *settings, const double *x, size_t length, double *y) {
-    (void)settings;
-    double largest = values_largest(x, length);
-    memcpy(y, x, length * sizeof *y);
-    values_exp(y, length, largest);
-    double shift = log(values_sum(y, length));
-    for (size_t i = 0; i < length; i++) {
-        y[i] = x[i] - largest - shift;
-    }
+    values_exp(y, length, read_scores(settings, x, length, y));
+    double shift = log(values_sum(y, length)), largest = read_scores(settings, x, length, y);
+    for (size_t i = 0; i < length; i++)
+        y[i] = y[i] - largest - shift;
 }
 
 static void hardmax(const void *settings, const double *x, size_t length, double *y) {
@@ -79,22 +89,10 @@ static void lp_normalize(const void *settings, const double *x, size_t length, d
     }
 }
 
-// Replaces the value with that of a scalar input, if it has data.
-static bool read_scalar_input(OpCall *call, size_t position, int64_t *value) {
-    const Tensor *input = op_input(call, position);
-    if (!input_check_scalar(call, position)) {
-        return false;
-    }
-    if (input && input->data) {
-        *value = to_int64(tensor_at(input, 0));
-    }
-    return true;
-}
-
 static bool read_cumulative(OpCall *call, LineSettings *settings) {
     return READ_OPTIONS(call, {"exclusive", .flag = &settings->exclusive},
                         {"reverse", .flag = &settings->reverse}) &&
-           read_scalar_input(call, 1, &settings->axis);
+           input_read_integer(call, 1, &settings->axis);
 }
 
 static void cumulative_sum(const void *argument, const double *x, size_t length, double *y) {
@@ -109,8 +107,7 @@ static void cumulative_sum(const void *argument, const double *x, size_t length,
 }
 
 static bool read_line(OpCall *call, LineSettings *settings) {
-    *settings =
-        (LineSettings){.type = call->in[0]->type, .axis = -1, .last_of_equals = call->slip > 0};
+    *settings = (LineSettings){.type = call->in[0]->type, .axis = -1};
     return ((const LineOperator *)call->op->detail)->read(call, settings) &&
            axis_resolve(call, &settings->axis, call->in[0]->shape.rank);
 }
@@ -136,101 +133,15 @@ bool line_operator_apply(OpCall *call, LineKernel *kernel, const void *settings,
 static bool compute_line(OpCall *call) {
     const LineOperator *line = call->op->detail;
     LineSettings settings;
-    return read_line(call, &settings) &&
-           line_operator_apply(call, line->kernel, &settings, call->y[0]);
-}
-
-static bool read_top_k(OpCall *call, LineSettings *settings) {
-    const Tensor *k = op_input(call, 1);
-    bool sorted = true;
-    settings->largest = true;
-    if (!READ_OPTIONS(call, {"axis", .integer = &settings->axis},
-                      {"largest", .flag = &settings->largest}, {"sorted", .flag = &sorted},
-                      {"k", .required = !k, .integer = &settings->k}) ||
-        !read_scalar_input(call, 1, &settings->k)) {
+    atomic_bool met_coarse_line = false;
+    if (!read_line(call, &settings))
         return false;
-    }
-    if (settings->k < 0) {
-        return fail(call->scope, ERROR_INVALID, "k is negative");
-    }
-    settings->k = k && !k->data ? UNKNOWN : settings->k;
-    return sorted || fail(call->scope, ERROR_UNSUPPORTED, "sorted=0 leaves the order open");
-}
-
-// Whether position a comes after position b in the result. A NaN counts as the largest value.
-static bool ranks_after(const LineSettings *settings, const double *x, double a, double b) {
-    double first = as_stored(settings->type, x[(size_t)a]);
-    double second = as_stored(settings->type, x[(size_t)b]);
-    if (first == second || (isnan(first) && isnan(second))) {
-        return (a > b) != settings->last_of_equals;
-    }
-    return (first < second || isnan(second)) == settings->largest;
-}
-
-// Puts `position` into a heap whose root ranks last, starting from the hole at `at`.
-static void sift_down(const LineSettings *settings, const double *x, double *heap, size_t size,
-                      size_t at, double position) {
-    for (size_t child = 2 * at + 1; child < size; at = child, child = 2 * at + 1) {
-        child += child + 1 < size && ranks_after(settings, x, heap[child + 1], heap[child]);
-        if (!ranks_after(settings, x, heap[child], position)) {
-            break;
-        }
-        heap[at] = heap[child];
-    }
-    heap[at] = position;
-}
-
-static void top_positions(const void *argument, const double *x, size_t length, double *heap) {
-    const LineSettings *settings = argument;
-    size_t k = (size_t)settings->k;
-    for (size_t i = k; i-- > 0;) {
-        sift_down(settings, x, heap, k, i, (double)i);
-    }
-    for (size_t i = k; i < length; i++) {
-        if (ranks_after(settings, x, heap[0], (double)i)) {
-            sift_down(settings, x, heap, k, 0, (double)i);
-        }
-    }
-    for (size_t size = k - 1; size > 0; size--) {
-        double moved = heap[size];
-        heap[size] = heap[0];
-        sift_down(settings, x, heap, size, 0, moved);
-    }
-}
-
-static bool infer_top_k(OpCall *call) {
-    LineSettings settings;
-    if (!read_line(call, &settings)) {
-        return false;
-    }
-    Shape shape = call->in[0]->shape;
-    int64_t length = shape.dim[settings.axis];
-    if (length != UNKNOWN && settings.k > length) {
-        return fail(call->scope, ERROR_INVALID, "k is %" PRId64 ", but the axis has size %" PRId64,
-                    settings.k, length);
-    }
-    shape.dim[settings.axis] = settings.k;
-    call->out[0].shape = shape;
-    call->out[1] = tensor_declare(DTYPE_INT64, shape);
-    return true;
-}
-
-static bool compute_top_k(OpCall *call) {
-    LineSettings settings;
-    if (!read_line(call, &settings)) {
-        return false;
-    }
-    Lines lines = lines_of(call, &settings);
-    lines.out_length = (size_t)settings.k;
-    if (!lines_apply(call->scope, lines, top_positions, &settings, call->x[0], call->y[1])) {
-        return false;
-    }
-    size_t count = tensor_count(call->out);
-    for (size_t i = 0; i < count; i++) {
-        size_t row = i / (lines.out_length * lines.inner) * lines.length + (size_t)call->y[1][i];
-        call->y[0][i] = call->x[0][row * lines.inner + i % lines.inner];
-    }
-    return true;
+    settings.rounds_coarse_lines = call->other_readings & DISPUTE_ABSORBED_SCORES;
+    settings.met_coarse_line = &met_coarse_line;
+    bool ok = lines_apply(call->scope, lines_of(call, &settings), line->kernel, &settings,
+                          call->x[0], call->y[0]);
+    call->disputes |= met_coarse_line ? DISPUTE_ABSORBED_SCORES : 0;
+    return ok;
 }
 
 // Both have dx = a * dy - b * sum(c * dy) along a line. Softmax has y for all three; LogSoftmax
@@ -287,7 +198,7 @@ static bool step_lp_normalization(BackCall *back) {
     Lines lines = lines_of(call, &settings);
     double *dx = back->dx[0] = back->dy[0];
     for (size_t line = 0; line < lines.outer * lines.inner; line++) {
-        size_t first = line / lines.inner * lines.length * lines.inner + line % lines.inner;
+        size_t first = line_start(lines.length, lines.inner, line);
         size_t end = first + lines.length * lines.inner;
         double norm = 0, along = 0;
         for (size_t i = first; i < end; i += lines.inner) {
@@ -323,8 +234,5 @@ const Operator AXIS_OPERATORS[] = {
      .backward = &BACKWARD_LP_NORMALIZATION},
     {LINE("CumSum", OP_ACCUMULATES, read_cumulative, cumulative_sum), .required = 2,
      .shape_inputs = INPUT(1), .backward = &BACKWARD_CUMULATIVE},
-    {"TopK", .required = 1, .max_outputs = 2, .flags = OP_EXACT | OP_DISCRETE | OP_SELECTS,
-     .shape_inputs = INPUT(1), .infer = infer_top_k, .compute = compute_top_k,
-     .detail = &(const LineOperator){read_top_k, top_positions}, .backward = &BACKWARD_SELECTED},
     {0},
 };

@@ -45,6 +45,7 @@ bool composition_call(const Composition *c, const TakenStep *step, OpCall *call)
     if (!in || !operator_start_call(scope, operator_find(&step->node), &step->node, in, call))
         return false;
     call->slip = c->call->slip;
+    call->other_readings = c->call->other_readings;
     return call->op->infer(call) && shape_check(scope, &call->out->shape);
 }
 
@@ -85,6 +86,7 @@ Part part_step(Composition *c, const Step *step) {
     if (!spell_node(scope, step, &taken->node) || !composition_call(c, taken, &call) ||
         (c->with_data && (!operator_compute(&call) || (c->visit && !c->visit(c->state, &call)))))
         return give_up(c);
+    c->call->disputes |= call.disputes;
     c->work += fmax((double)shape_count(&call.out->shape), 0) * call.terms;
     taken->out = (Part)c->part_count;
     for (size_t i = 0; i < call.output_count; i++)

@@ -33,6 +33,7 @@ extern const Operator SELECT_OPERATORS[];
 extern const Operator SEQUENCE_OPERATORS[];
 extern const Operator SLICE_OPERATORS[];
 extern const Operator SPREAD_OPERATORS[];
+extern const Operator TOP_K_OPERATORS[];
 extern const Operator UNARY_OPERATORS[];
 
 #endif

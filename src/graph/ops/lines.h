@@ -15,6 +15,11 @@ typedef void LineKernel(const void *settings, const double *x, size_t length, do
 // The lines along axes [first, end) taken together, each giving a line of the same length.
 Lines lines_along(const Shape *shape, int first, int end);
 
+// The offset of a line's first element, among lines of that length.
+static inline size_t line_start(size_t length, size_t inner, size_t line) {
+    return line / inner * length * inner + line % inner;
+}
+
 bool lines_apply(Scope *scope, Lines lines, LineKernel *kernel, const void *settings,
                  const double *x, double *y);
 

@@ -117,7 +117,7 @@ typedef struct {
 static int compare_slices(const Distinct *distinct, int64_t a, int64_t b) {
     const Lines *lines = &distinct->lines;
     for (size_t i = 0; i < lines->outer * lines->inner; i++) {
-        size_t first = i / lines->inner * lines->length * lines->inner + i % lines->inner;
+        size_t first = line_start(lines->length, lines->inner, i);
         double left =
             as_stored(distinct->x->type, tensor_at(distinct->x, first + (size_t)a * lines->inner));
         double right =

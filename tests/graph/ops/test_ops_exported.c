@@ -81,14 +81,20 @@ static void attention_weighs_the_keys_that_it_may_see(void **state) {
     assert_gives(scope, FLOATS(two, 7, 7), "Attention", {q, k, v});
     assert_gives(scope, FLOATS(two, 4, 7), "Attention", {q, k, v}, {WITH_INT("is_causal", 1)});
     assert_gives(scope, FLOATS(two, 8, 8), "Attention", {q, k, v, LIST(DTYPE_BOOL, 0, 1)});
-    assert_refuses(scope, ERROR_UNSUPPORTED, "no key", "Attention",
-                   {q, k, v, LIST(DTYPE_BOOL, 0, 0)});
+    assert_gives(scope, FLOATS(two, 0, 0), "Attention", {q, k, v, LIST(DTYPE_BOOL, 0, 0)});
     // The first pair is turned by a quarter, (a, b) to (-b, a).
     Shape head = SHAPE(1, 1, 1, 4), pairs = SHAPE(1, 1, 2);
     Tensor x = FLOATS(head, 1, 2, 3, 4), cosine = FLOATS(pairs, 0, 1), sine = FLOATS(pairs, 1, 0);
     assert_gives(scope, FLOATS(head, -3, 2, 1, 4), "RotaryEmbedding", {x, cosine, sine});
     assert_gives(scope, FLOATS(head, -2, 1, 3, 4), "RotaryEmbedding", {x, cosine, sine},
                  {WITH_INT("interleaved", 1)});
+}
+
+// Float32 has steps of 64 at 1e9.
+static void a_mask_may_absorb_the_scores(void **state) {
+    Application masked = {"Softmax", .in = {VECTOR(-1e9, -1e9 + log(3))}};
+    assert_tensor(application_vary(*state, &masked, false, 0), VECTOR(0.25, 0.75), 1e-6);
+    assert_tensor(application_vary(*state, &masked, true, 0), VECTOR(0.5, 0.5), 0);
 }
 
 // Bin 1 of four values is (x0 - x2) + (x3 - x1)i.
@@ -178,6 +184,7 @@ int main(void) {
         SCOPED_TEST(values_are_spread),
         SCOPED_TEST(einsum_multiplies_sums_and_takes_diagonals),
         SCOPED_TEST(attention_weighs_the_keys_that_it_may_see),
+        SCOPED_TEST(a_mask_may_absorb_the_scores),
         SCOPED_TEST(fourier_transforms),
         SCOPED_TEST(fused_operators_are_their_parts),
         SCOPED_TEST(each_reading_in_use_is_known),
