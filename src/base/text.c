@@ -1,7 +1,6 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -49,6 +48,19 @@ void text_separate(Text *text, const char *separator) {
         text_add(text, "%s", separator);
 }
 
+void text_sentence(Text *text, const char *format, ...) {
+    text_separate(text, " ");
+    va_list arguments;
+    va_start(arguments, format);
+    add_list(text, format, arguments);
+    va_end(arguments);
+}
+
+void text_join(Text *text, const char *const *words, size_t count, const char *separator) {
+    for (size_t i = 0; i < count; i++)
+        text_add(text, "%s%s", i ? separator : "", words[i]);
+}
+
 char *text_finish(Text *text) {
     if (text->failed)
         return NULL;
@@ -77,11 +89,16 @@ bool text_ends_with(const char *string, const char *suffix) {
     return length >= suffix_length && text_equal(string + length - suffix_length, suffix);
 }
 
-Snippet snippet_format(const char *format, ...) {
+Snippet snippet_of_list(const char *format, va_list arguments) {
     Snippet snippet;
+    vsnprintf(snippet.text, sizeof snippet.text, format, arguments);
+    return snippet;
+}
+
+Snippet snippet_format(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(snippet.text, sizeof snippet.text, format, arguments);
+    Snippet snippet = snippet_of_list(format, arguments);
     va_end(arguments);
     return snippet;
 }

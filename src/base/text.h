@@ -3,6 +3,7 @@
 #define CONVCHECK_BASE_TEXT_H
 
 #include "base/scope.h"
+#include <stdarg.h>
 
 char *text_format(Scope *scope, const char *format, ...) PRINTF_LIKE(2, 3);
 char *text_copy(Scope *scope, const char *string);
@@ -19,6 +20,12 @@ typedef struct {
 
 void text_add(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 
+// Adds a space first, unless the text is still empty.
+void text_sentence(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// Adds the words with `separator` between them.
+void text_join(Text *text, const char *const *words, size_t count, const char *separator);
+
 // Adds `separator` unless the text is still empty.
 void text_separate(Text *text, const char *separator);
 
@@ -31,6 +38,7 @@ typedef struct {
 } Snippet;
 
 Snippet snippet_format(const char *format, ...) PRINTF_LIKE(1, 2);
+Snippet snippet_of_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
 void snippet_add(Snippet *snippet, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // "[1,2,3]", ending in "...]" when too long.

@@ -126,3 +126,8 @@ bool option_given(const Invocation *invocation, const char *name) {
             return true;
     return false;
 }
+
+SubjectChoice invocation_choice(const Invocation *invocation, const char *node) {
+    return (SubjectChoice){invocation->operands.items[0], invocation->case_name, node,
+                           invocation->data};
+}

@@ -4,6 +4,7 @@
 
 #include "cli/console.h"
 #include "commands/option.h"
+#include "commands/subject.h"
 #include "judge/judge.h"
 #include "report/report.h"
 #include "report/status.h"
@@ -29,8 +30,7 @@ typedef enum {
 
 // Zero or NULL where an option was not given; cli/runtime.h makes sense of it.
 typedef struct {
-    int shipped;
-    const char *python, *provider, *optimization;
+    const char *shipped, *python, *provider, *optimization;
     Strings provider_options;
     double timeout;
 } RuntimeChoice;
@@ -91,5 +91,8 @@ extern const Command *const COMMANDS[];
 const Command *command_find(const char *name);
 
 bool option_given(const Invocation *invocation, const char *name);
+
+// The case that the first operand, --case and the data options name. `node` may be NULL.
+SubjectChoice invocation_choice(const Invocation *invocation, const char *node);
 
 #endif

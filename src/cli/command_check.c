@@ -60,11 +60,9 @@ const Command COMMAND_CHECK = {
         "validate each conv, compare with expected outputs, and name the cause of a mismatch",
     .description =
         "Validates each conv node, evaluates the model, compares with the expected outputs and "
-        "names "
-        "the cause of a mismatch. A PATH is a case folder (a model with test_data_set_* folders or "
-        "tensor files), a model, a YAML case file, or a folder to search for those. Without "
-        "expected "
-        "outputs, only the nodes are checked.",
+        "names the cause of a mismatch. A PATH is a case folder (a model with test_data_set_* "
+        "folders or tensor files), a model, a YAML case file, or a folder to search for those. "
+        "Without expected outputs, only the nodes are checked.",
     .examples = "convcheck models/\n"
                 "convcheck model.onnx --input x.npy --expect y.npy\n"
                 "convcheck models/ --quiet --report report.html\n",

@@ -46,9 +46,7 @@ static bool print_module(Scope *scope, Invocation *invocation, const CompareSett
 static bool run_compare(Scope *scope, Invocation *invocation) {
     CompareSettings *settings = invocation->settings;
     CompareTask *task = &settings->task;
-    task->choice.path = invocation->operands.items[0];
-    task->choice.case_name = invocation->case_name;
-    task->choice.data = invocation->data;
+    task->choice = invocation_choice(invocation, task->choice.node);
     task->judge = invocation->judge;
     if (option_given(invocation, "to"))
         return print_module(scope, invocation, settings);

@@ -34,9 +34,7 @@ static const Option OPTIONS[] = {
 
 static bool run_explain(Scope *scope, Invocation *invocation) {
     ExplainTask *task = invocation->settings;
-    task->choice.path = invocation->operands.items[0];
-    task->choice.case_name = invocation->case_name;
-    task->choice.data = invocation->data;
+    task->choice = invocation_choice(invocation, task->choice.node);
     task->judge = invocation->judge;
     Explained explained;
     if (!task_explain(scope, task, &explained))

@@ -12,9 +12,7 @@ static const Option OPTIONS[] = {
 
 static bool run_fix(Scope *scope, Invocation *invocation) {
     FixTask *task = invocation->settings;
-    task->choice.path = invocation->operands.items[0];
-    task->choice.case_name = invocation->case_name;
-    task->choice.data = invocation->data;
+    task->choice = invocation_choice(invocation, task->choice.node);
     task->judge = invocation->judge;
     if (!task->output)
         return fail(scope, ERROR_INPUT, "fix needs -o NEW, the model to write");
@@ -35,8 +33,7 @@ const Command COMMAND_FIX = {
         "Writes a new model in which each conv that has a corner warning says the same in explicit "
         "attributes, which runtimes agree on. With --cause, it applies a cause that the data "
         "establishes instead, so that the model matches its expected outputs. The result is "
-        "checked "
-        "on every data set before it is written, and the original stays untouched.",
+        "checked on every data set before it is written, and the original stays untouched.",
     .examples = "convcheck fix model.onnx -o explicit.onnx\n"
                 "convcheck fix model.onnx --shape image=1x3x224x224 -o explicit.onnx\n"
                 "convcheck fix models/unet --cause kernel-flipped -o repaired.onnx\n",

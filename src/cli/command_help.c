@@ -36,14 +36,20 @@ static json_t *json_of_everything(void) {
                      "findings", entries[ENTRY_OF_FINDING]);
 }
 
-static json_t *json_of_topic(const char *topic) {
-    if (command_find(topic))
-        return json_of_command(command_find(topic));
-    if (cause_find(topic))
-        return json_of_cause(cause_find(topic));
-    if (glossary_find(topic))
-        return json_of_entry(glossary_find(topic));
-    return warning_find(topic) ? json_of_warning(warning_find(topic)) : json_of_everything();
+// What a word names: at most one of these.
+typedef struct {
+    const Command *command;
+    const Cause *cause;
+    const GlossaryEntry *entry;
+    const Warning *warning;
+} Topic;
+
+static json_t *json_of_topic(Topic topic) {
+    return topic.command   ? json_of_command(topic.command)
+           : topic.cause   ? json_of_cause(topic.cause)
+           : topic.entry   ? json_of_entry(topic.entry)
+           : topic.warning ? json_of_warning(topic.warning)
+                           : json_of_everything();
 }
 
 typedef void Page(Writer *writer);
@@ -88,11 +94,12 @@ static bool run_help(Scope *scope, Invocation *invocation) {
     for (char *at = topic; *at; at++) // reports print FAIL and UNCHECKED in capitals
         *at = (char)tolower((unsigned char)*at);
     Page *page = page_find(topic);
-    if (!page && !command_find(topic) && !cause_find(topic) && !warning_find(topic) &&
-        !glossary_find(topic))
+    Topic found = {command_find(topic), cause_find(topic), glossary_find(topic),
+                   warning_find(topic)};
+    if (!page && !found.command && !found.cause && !found.warning && !found.entry)
         return refuse_topic(scope, topic);
     if (invocation->format == FORMAT_JSON)
-        return console_json(scope, invocation->console, json_of_topic(topic));
+        return console_json(scope, invocation->console, json_of_topic(found));
     if (invocation->format == FORMAT_MARKDOWN && page != topic_causes)
         return fail(scope, ERROR_INPUT, "--format markdown goes only with `help causes`");
     Writer *output = console_output(invocation->console);
@@ -100,14 +107,14 @@ static bool run_help(Scope *scope, Invocation *invocation) {
         topic_markdown(output);
     else if (page)
         page(output);
-    else if (command_find(topic))
-        usage_of_command(output, command_find(topic));
-    else if (cause_find(topic))
-        topic_cause(output, cause_find(topic));
-    else if (glossary_find(topic))
-        topic_entry(output, glossary_find(topic));
+    else if (found.command)
+        usage_of_command(output, found.command);
+    else if (found.cause)
+        topic_cause(output, found.cause);
+    else if (found.entry)
+        topic_entry(output, found.entry);
     else
-        topic_warning(output, warning_find(topic));
+        topic_warning(output, found.warning);
     return true;
 }
 
@@ -115,10 +122,9 @@ const Command COMMAND_HELP = {
     .name = "help",
     .usage = "[COMMAND or ID]",
     .summary = "show a command's usage, or explain a verdict, cause or finding",
-    .description = "Shows a command's usage, or explains a verdict, cause or finding. The "
-                   "topics `verdicts`, `causes`, `warnings` and `findings` list the ids; `manual` "
-                   "prints the manual page, "
-                   "and `completion` a script for bash and zsh.",
+    .description = "Shows a command's usage, or explains a verdict, cause or finding. The topics "
+                   "`verdicts`, `causes`, `warnings` and `findings` list the ids; `manual` prints "
+                   "the manual page, and `completion` a script for bash and zsh.",
     .examples = "convcheck help kernel-flipped\n"
                 "convcheck help causes\n",
     .max_operands = 1,

@@ -43,8 +43,7 @@ static bool write_matrix(Scope *scope, Invocation *invocation) {
                     file);
     if (!text_ends_with(file, ".npy"))
         return fail(scope, ERROR_INPUT, "--matrix %s: the name must end in .npy", file);
-    SubjectChoice choice = {invocation->operands.items[0], invocation->case_name, settings->node,
-                            invocation->data};
+    SubjectChoice choice = invocation_choice(invocation, settings->node);
     WrittenMatrix matrix;
     return task_laws_matrix(scope, &choice, file, &matrix) &&
            report_matrix(scope, invocation, file, &matrix);

@@ -5,6 +5,7 @@
 #include "report/report_file.h"
 #include "report/text.h"
 
+#include "commands/overwrite.h"
 #include <string.h>
 
 struct Reporting {
@@ -26,19 +27,11 @@ bool reporting_needs_pictures(const Invocation *invocation) {
     return needs;
 }
 
-// The words are paths, or NAME=PATH.
-static bool names_file(const Strings *words, const char *path) {
-    for (size_t i = 0; i < words->count; i++) {
-        const char *equals = strchr(words->items[i], '=');
-        if (file_same(words->items[i], path) || (equals && file_same(equals + 1, path)))
-            return true;
-    }
-    return false;
-}
-
 bool invocation_reads(const Invocation *invocation, const char *path) {
-    return names_file(&invocation->operands, path) || names_file(&invocation->data.inputs, path) ||
-           names_file(&invocation->data.expects, path) || names_file(&invocation->program, path) ||
+    return words_name_file(&invocation->operands, path) ||
+           words_name_file(&invocation->data.inputs, path) ||
+           words_name_file(&invocation->data.expects, path) ||
+           words_name_file(&invocation->program, path) ||
            (invocation->baseline && file_same(invocation->baseline, path)) ||
            (invocation->data.trace && file_same(invocation->data.trace, path)) ||
            (invocation->config && file_same(invocation->config, path));

@@ -3,6 +3,7 @@
 #include "cli/installed.h"
 #include "formats/cases/data_file.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,30 +11,17 @@
 
 enum { DEFAULT_TIMEOUT = 60 };
 
-// In the order of the choices of --runtime. The converters share a script.
-enum { ONNXRUNTIME };
-static const struct {
-    const char *name, *script;
-} SHIPPED[] = {
-    {"onnxruntime", "onnxruntime"},
-    {"onnx-reference", "onnx_reference"},
-    {"opencv", "opencv"},
-    {"openvino", "openvino"},
-    {"ncnn", "ncnn"},
-    {"mnn", "mnn"},
-    {"tract", "tract"},
-    {"tinygrad", "tinygrad"},
-    {"tvm", "tvm"},
-    {"iree", "iree"},
-    {"litert", "litert"},
-    {"onnxslim", "converter"},
-    {"onnxsim", "converter"},
-    {"onnxscript", "converter"},
-};
+// These share one script; each other runtime has one of its name.
+#define CONVERTER_NAMES "onnxslim|onnxsim|onnxscript"
 
-static bool read_level(Scope *scope, const Option *option, const char *text, void *field) {
+// Keeps the choice as its name, in lower case.
+static bool read_name(Scope *scope, const Option *option, const char *text, void *field) {
     int position;
-    return read_choice(scope, option, text, &position) && read_text(scope, option, text, field);
+    char *name = read_choice(scope, option, text, &position) ? text_copy(scope, text) : NULL;
+    for (char *at = name; at && *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    *(const char **)field = name;
+    return name != NULL;
 }
 
 static bool read_pair(Scope *scope, const Option *option, const char *text, void *field) {
@@ -49,9 +37,9 @@ static bool read_timeout(Scope *scope, const Option *option, const char *text, v
 
 const Option RUNTIME_OPTIONS[] = {
     {"runtime",
-     "onnxruntime|onnx-reference|opencv|openvino|ncnn|mnn|tract|tinygrad|tvm|iree|litert|onnxslim|"
-     "onnxsim|onnxscript",
-     read_choice, FIELD(shipped),
+     "onnxruntime|onnx-reference|opencv|openvino|ncnn|mnn|tract|tinygrad|tvm|iree|"
+     "litert|" CONVERTER_NAMES,
+     read_name, FIELD(shipped),
      .help = "the runtime to test; for any other, end the line with -- and its adapter's command"},
     {"python", "EXE", read_text, FIELD(python),
      .help = "the interpreter that has the runtime (default python3)"},
@@ -59,7 +47,7 @@ const Option RUNTIME_OPTIONS[] = {
      .help = "onnxruntime's execution provider (default CPUExecutionProvider)"},
     {"provider-option", "KEY=VALUE", read_pair, FIELD(provider_options),
      .help = "an option of that provider, as in use_tf32=0; repeatable"},
-    {"optimization", "none|basic|extended|all", read_level, FIELD(optimization),
+    {"optimization", "none|basic|extended|all", read_name, FIELD(optimization),
      .help = "onnxruntime's level of graph optimization (default all)"},
     {"timeout", "SECONDS", read_timeout, FIELD(timeout),
      .help = "how long the runtime may take over one case (default 60)"},
@@ -92,14 +80,18 @@ static bool add_converter(Scope *scope, Strings *command, const char *name) {
 }
 
 static bool choose_shipped(Scope *scope, const RuntimeChoice *choice, AdapterOptions *options) {
-    const char *name = SHIPPED[choice->shipped].name, *script = SHIPPED[choice->shipped].script;
+    const char *name = choice->shipped;
+    bool converts = strstr(CONVERTER_NAMES, name) != NULL;
+    Snippet script = snippet_format("%s_adapter", converts ? "converter" : name);
+    for (char *dash; (dash = strchr(script.text, '-'));)
+        *dash = '_';
     Strings command = {0}, *scripts = &options->scripts;
-    bool ok = add_script(scope, scripts, snippet_format("%s_adapter", script).text) &&
+    bool ok = add_script(scope, scripts, script.text) &&
               add_script(scope, scripts, "adapter_loop") &&
               add_script(scope, scripts, "translation") &&
               strings_add(scope, &command, choice->python ? choice->python : "python3") &&
               strings_add(scope, &command, scripts->items[0]) &&
-              (!text_equal(script, "converter") || add_converter(scope, &command, name)) &&
+              (!converts || add_converter(scope, &command, name)) &&
               add_option(scope, &command, "provider", choice->provider) &&
               add_option(scope, &command, "optimization", choice->optimization);
     for (size_t i = 0; ok && i < choice->provider_options.count; i++)
@@ -113,7 +105,7 @@ static bool choose_shipped(Scope *scope, const RuntimeChoice *choice, AdapterOpt
 bool runtime_choose(Scope *scope, const Invocation *invocation, AdapterOptions *options) {
     const RuntimeChoice *choice = &invocation->runtime;
     const Strings *program = &invocation->program;
-    bool shipped = option_given(invocation, "runtime");
+    bool shipped = choice->shipped != NULL;
     if (shipped == (program->count > 0))
         return fail(scope, ERROR_INPUT,
                     "name one runtime: either --runtime %s, or -- and an adapter's command",
@@ -121,7 +113,7 @@ bool runtime_choose(Scope *scope, const Invocation *invocation, AdapterOptions *
     if (choice->python && !shipped)
         return fail(scope, ERROR_INPUT, "--python goes with --runtime");
     if ((choice->provider || choice->provider_options.count || choice->optimization) &&
-        (!shipped || choice->shipped != ONNXRUNTIME))
+        (!shipped || !text_equal(choice->shipped, "onnxruntime")))
         return fail(
             scope, ERROR_INPUT,
             "--provider, --provider-option and --optimization go with --runtime onnxruntime");
@@ -129,8 +121,7 @@ bool runtime_choose(Scope *scope, const Invocation *invocation, AdapterOptions *
     if (shipped)
         return choose_shipped(scope, choice, options);
     Text name = {.scope = scope};
-    for (size_t i = 0; i < program->count; i++)
-        text_add(&name, "%s%s", i ? " " : "", program->items[i]);
+    text_join(&name, program->items, program->count, " ");
     options->command = program->items;
     options->name = text_finish(&name);
     return options->name != NULL;

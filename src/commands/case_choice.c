@@ -15,8 +15,7 @@ static bool is_called(const Source *source, const char *own, const char *name) {
 static bool consider(Scope *scope, const Source *source, const char *name,
                      const DataOptions *options, Choice *choice) {
     OpenSource open;
-    if (source->kind == SOURCE_BROKEN)
-        return fail(scope, ERROR_INPUT, "%s", source->problem);
+
     if (!source_open(scope, source, options, &open))
         return false;
     for (size_t i = 0; i < open.names.count; i++) {
@@ -33,8 +32,8 @@ static bool consider(Scope *scope, const Source *source, const char *name,
     return true;
 }
 
-static bool choose(Scope *scope, const char *path, const char *name, const DataOptions *options,
-                   bool with_folder, Case *chosen) {
+static bool find(Scope *scope, const char *path, const char *name, const DataOptions *options,
+                 bool with_folder, CasePosition *position) {
     Sources sources = {0};
     Choice choice = {.names = {.scope = scope}};
     if (!sources_find(scope, path, NULL, &sources))
@@ -47,8 +46,11 @@ static bool choose(Scope *scope, const char *path, const char *name, const DataO
         if (!consider(scope, &sources.items[i], name, options, &choice))
             return false;
     }
-    if (choice.matches == 1)
-        return source_load_case(scope, &choice.open, choice.index, chosen);
+    if (choice.matches == 1) {
+        *position =
+            (CasePosition){scope_copy(scope, &choice.open, 1, sizeof choice.open), choice.index};
+        return position->source != NULL;
+    }
     const char *names = text_finish(&choice.names),
                *more = choice.seen > NAMES_LISTED ? ", ..." : "";
     if (!names)
@@ -66,12 +68,31 @@ static bool choose(Scope *scope, const char *path, const char *name, const DataO
                 choice.seen, names, more);
 }
 
+bool case_find(Scope *scope, const char *path, const char *name, const DataOptions *options,
+               CasePosition *position) {
+    return find(scope, path, name, options, true, position);
+}
+
 bool case_choose(Scope *scope, const char *path, const char *name, const DataOptions *options,
                  Case *chosen) {
-    return choose(scope, path, name, options, true, chosen);
+    CasePosition at;
+    return find(scope, path, name, options, true, &at) &&
+           source_load_case(scope, at.source, at.index, chosen);
 }
 
 bool case_choose_without_folder(Scope *scope, const char *path, const char *name,
                                 const DataOptions *options, Case *chosen) {
-    return choose(scope, path, name, options, false, chosen);
+    CasePosition at;
+    return find(scope, path, name, options, false, &at) &&
+           source_load_case(scope, at.source, at.index, chosen);
+}
+
+static bool load_other(Scope *scope, const void *state, size_t index, Case *other) {
+    const CasePosition *at = state;
+    return source_load_case(scope, at->source, (at->index + 1 + index) % at->source->names.count,
+                            other);
+}
+
+OtherDataSets other_data_sets(const CasePosition *position) {
+    return (OtherDataSets){position->source->names.count - 1, load_other, position};
 }

@@ -1,7 +1,6 @@
 #include "commands/panel.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 
 // Counts characters, not bytes.
@@ -24,12 +23,10 @@ static void add_line(Panel *panel, char *line) {
 }
 
 void panel_line(Panel *panel, const char *format, ...) {
-    Snippet line;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line.text, sizeof line.text, format, arguments);
+    add_line(panel, text_copy(panel->scope, snippet_of_list(format, arguments).text));
     va_end(arguments);
-    add_line(panel, text_copy(panel->scope, line.text));
 }
 
 void panel_gap(Panel *panel) {
@@ -99,6 +96,7 @@ bool panel_write(const Panel *panel, Writer *writer, int indent) {
 Snippet number_text(double value, int digits) {
     if (isnan(value))
         return snippet_format("nan");
-    bool whole = fabs(value) < 1e9 && value == trunc(value);
-    return snippet_format("%.*g", whole ? 9 : digits, value + 0.0); // -0 becomes 0
+    enum { WHOLE_DIGITS = 9 };
+    bool whole = fabs(value) < pow(10, WHOLE_DIGITS) && value == trunc(value);
+    return snippet_format("%.*g", whole ? WHOLE_DIGITS : digits, value + 0.0); // -0 becomes 0
 }

@@ -6,7 +6,10 @@
 #include "graph/ops/conv.h"
 #include "mistakes/replay.h"
 
-enum { LIST_LENGTH = 1000, DIGITS = 9, SMALL_SIZE = 5 };
+enum { LIST_LENGTH = 1000 }; // of the convs' names in an error, which holds twice that
+
+enum { DIGITS = 9, SMALL_SIZE = 5 };
+enum { SEED_OF_X = 1, SEED_OF_W, SEED_OF_B };
 
 bool case_survey(Scope *scope, SurveyedCase *surveyed) {
     const Case *test_case = &surveyed->test_case;
@@ -142,7 +145,7 @@ static bool seed_input(Scope *scope, const ConvSite *site, Tensor *x, bool *size
         x->shape.dim[i + 2] = axis->in == UNKNOWN ? small_size(&site->problem.spec, axis, i)
                                                   : axis->in - begin[i + 2] - end[i + 2];
     }
-    return shape_check(scope, &x->shape) && seed_values(scope, x, 1, false) &&
+    return shape_check(scope, &x->shape) && seed_values(scope, x, SEED_OF_X, false) &&
            (pad->node == ABSENT || tensor_pad(scope, x, begin, end, pad->border, 0, x));
 }
 
@@ -165,7 +168,7 @@ static bool seed_operand(Scope *scope, const Graph *graph, Binding *operand, Sub
     *(is_w ? &subject->seeded_w : &subject->seeded_b) = true;
     *tensor = tensor_declare(tensor->type ? tensor->type : bare->x.type,
                              is_w ? bare->w.shape : SHAPE(bare->plan.out_channels));
-    return seed_values(scope, tensor, is_w ? 2 : 3, true);
+    return seed_values(scope, tensor, is_w ? SEED_OF_W : SEED_OF_B, true);
 }
 
 bool subject_operands(Scope *scope, const SurveyedCase *surveyed, const ConvSite *site,
@@ -213,21 +216,13 @@ bool subject_require_affordable(Scope *scope, const Subject *subject) {
 }
 
 Snippet subject_seeding_text(const Subject *subject) {
-    const bool seeded[] = {subject->seeded_x, subject->seeded_w, subject->seeded_b};
-    int count = seeded[0] + seeded[1] + seeded[2], listed = 0;
-    Snippet text = {""};
-    if (!count)
-        return text;
-    for (size_t i = 0; i < COUNT_OF(seeded); i++)
-        if (seeded[i]) {
-            listed++;
-            snippet_add(&text, "%s%c",
-                        listed == 1       ? ""
-                        : listed == count ? " and "
-                                          : ", ",
-                        "XWB"[i]);
-        }
-    snippet_add(&text, " hold%s seeded values, as the case gives none", count == 1 ? "s" : "");
+    static const char *const SEEDED[] = {NULL,           "X holds",        "W holds",
+                                         "X and W hold", "B holds",        "X and B hold",
+                                         "W and B hold", "X, W and B hold"};
+    const char *seeded = SEEDED[subject->seeded_x + 2 * subject->seeded_w + 4 * subject->seeded_b];
+    if (!seeded)
+        return (Snippet){""};
+    Snippet text = snippet_format("%s seeded values, as the case gives none", seeded);
     if (subject->sizes_chosen)
         snippet_add(&text, "; X's size is open, so it is taken as %s (--shape fixes it)",
                     shape_text(&subject->problem.x.shape).text);

@@ -89,24 +89,23 @@ static void take_match(const SurveyedCase *surveyed, Found *found, const Mistake
         diagnosed->doubt = "it does not hold for every data set";
 }
 
-// Only an open search sees the rivals. One that is held to the causes also
-// finds what a simpler explanation hides, or what the budget left out.
+// Only an open search sees the rivals in other nodes, which matter unless the user has named one.
+// One that is held to the causes is quicker, and also finds what a simpler explanation hides.
 static bool search(Scope *scope, const SurveyedCase *surveyed, const Baseline *baseline,
                    const Mistake *causes, bool rivals, Diagnosed *diagnosed) {
     Causes asked = {0};
-    Found found = {0};
-    if (rivals && !search_causes(scope, &baseline->outputs, NULL, &found))
-        return false;
-    take_match(surveyed, &found, causes, diagnosed);
-    if (diagnosed->found || diagnosed->doubt)
-        return true;
     for (int i = 0; i < causes->count; i++)
         if (!causes_add(scope, &asked, causes->variants[i].cause))
             return false;
-    if (!search_causes(scope, &baseline->outputs, &(Focus){&asked, .node = diagnosed->node},
-                       &found))
-        return false;
-    take_match(surveyed, &found, causes, diagnosed);
+    const Focus held = {&asked, .node = diagnosed->node};
+    bool open_first = rivals && diagnosed->node == ABSENT;
+    const Focus *turns[] = {open_first ? NULL : &held, open_first ? &held : NULL};
+    for (int turn = 0; turn <= rivals && !diagnosed->found && !diagnosed->doubt; turn++) {
+        Found found;
+        if (!search_causes(scope, &baseline->outputs, turns[turn], &found))
+            return false;
+        take_match(surveyed, &found, causes, diagnosed);
+    }
     return true;
 }
 

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-const Cause *cause_require(Scope *scope, const char *id) {
+static const Cause *cause_require(Scope *scope, const char *id) {
     const Cause *cause = cause_find(id);
     Spelling spelling = {.typed = id};
     for (size_t i = 0; !cause && i < cause_count(); i++)
@@ -16,19 +16,23 @@ const Cause *cause_require(Scope *scope, const char *id) {
     return cause;
 }
 
-const Cause *conv_cause_require(Scope *scope, const char *id) {
-    const Cause *cause = cause_require(scope, id);
-    if (!cause || cause_is_of_convs(cause))
-        return cause;
-    error_set(scope, ERROR_INPUT,
-              "%s lies in %s, and this command shows the inside of a conv; `convcheck check` tells "
-              "where it applies, and `convcheck help %s` has an example",
-              id,
-              cause->rules[AT_INPUT]    ? "a model's input"
-              : cause->rules[AT_OUTPUT] ? "a model's outputs"
-                                        : "another kind of node",
-              id);
-    return NULL;
+bool require_conv_causes(Scope *scope, const Strings *ids) {
+    for (size_t i = 0; i < ids->count; i++) {
+        const Cause *cause = cause_require(scope, ids->items[i]);
+        if (!cause)
+            return false;
+        if (!cause_is_of_convs(cause))
+            return fail(scope, ERROR_INPUT,
+                        "%s lies in %s, and this command shows the inside of a conv; `convcheck "
+                        "check` tells "
+                        "where it applies, and `convcheck help %s` has an example",
+                        cause->id,
+                        cause->rules[AT_INPUT]    ? "a model's input"
+                        : cause->rules[AT_OUTPUT] ? "a model's outputs"
+                                                  : "another kind of node",
+                        cause->id);
+    }
+    return true;
 }
 
 bool mistake_of_ids(Scope *scope, const Strings *ids, Mistake *mistake) {
@@ -41,7 +45,7 @@ bool mistake_of_ids(Scope *scope, const Strings *ids, Mistake *mistake) {
             continue;
         if (mistake->count == MAX_VARIANTS)
             return fail(scope, ERROR_INPUT, "at most %d causes can be combined", MAX_VARIANTS);
-        mistake->variants[mistake->count++] = (Variant){.cause = cause};
+        *mistake = mistake_with(*mistake, (Variant){.cause = cause});
     }
     return true;
 }
@@ -66,15 +70,15 @@ char *mistake_text(Scope *scope, const Mistake *mistake, const MistakenConv *con
 
 typedef enum { EFFECT_NONE, EFFECT_IDLE, EFFECT_CHANGES } Effect;
 
-static bool choose_variant(Context *context, const Subject *subject, Variant *step,
+static bool choose_variant(Context *context, const Subject *subject, Variant *variant,
                            Effect *effect) {
     Target target = target_of_conv(&subject->problem);
-    VariantCursor cursor = {RAREST - 1, step->cause, .forward = true};
+    VariantCursor cursor = {RAREST - 1, variant->cause, .forward = true};
     *effect = EFFECT_NONE;
     while (next_variant(&target, &cursor)) {
-        int variant = cursor.variant.number;
+        int number = cursor.variant.number;
         Scope scratch = scope_open(context);
-        Mistake mistake = mistake_of(step->cause, variant);
+        Mistake mistake = mistake_of(variant->cause, number);
         MistakenConv conv;
         bool changes = false;
         mistake.variants[0].stored = subject->stored;
@@ -83,7 +87,7 @@ static bool choose_variant(Context *context, const Subject *subject, Variant *st
         if (!ok)
             return false;
         if (changes || (conv.possible && *effect == EFFECT_NONE)) {
-            step->number = variant;
+            variant->number = number;
             *effect = changes ? EFFECT_CHANGES : EFFECT_IDLE;
         }
         if (changes)
@@ -181,7 +185,7 @@ static Tensor offsets_if_moved(Tensor offsets, const Tensor *stored, const Tenso
                                                                              : (Tensor){0};
 }
 
-// The same steps, applied to operands that hold their own offsets.
+// The same variants, applied to operands that hold their own offsets.
 bool mistake_provenance(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
                         const ConvProblem *read, Provenance *provenance) {
     ConvProblem numbered = *problem;
@@ -190,9 +194,9 @@ bool mistake_provenance(Scope *scope, const Mistake *mistake, const ConvProblem 
     *provenance = (Provenance){0};
     numbered.quantization = (ConvQuantization){0};
     for (int i = 0; i < mistake->count; i++) {
-        const Variant *step = &mistake->variants[i];
-        if (step->cause->stage <= STAGE_INPUT && cause_variants(step->cause, &numbered))
-            moves.variants[moves.count++] = *step;
+        const Variant *variant = &mistake->variants[i];
+        if (variant->cause->stage <= STAGE_INPUT && cause_variants(variant->cause, &numbered))
+            moves.variants[moves.count++] = *variant;
     }
     if (!moves.count)
         return true;

@@ -5,11 +5,9 @@
 
 #include "commands/subject_expected.h"
 
-// The error suggests the nearest id.
-const Cause *cause_require(Scope *scope, const char *id);
-
-// For the commands that work on a conv: the error also tells where any other cause lies.
-const Cause *conv_cause_require(Scope *scope, const char *id);
+// For the commands that work on a conv. The error suggests the nearest id, or tells where another
+// cause lies.
+bool require_conv_causes(Scope *scope, const Strings *ids);
 
 // The first variant of each of the causes.
 bool mistake_of_ids(Scope *scope, const Strings *ids, Mistake *mistake);

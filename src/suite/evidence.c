@@ -1,5 +1,6 @@
 #include "suite/evidence.h"
 
+#include "graph/attribute_text.h"
 #include "tolerance/comparison.h"
 
 enum { VALUES_IN_A_LINE = 8, ROWS = 8 };
@@ -32,15 +33,8 @@ static void add_node(Text *text, const Graph *graph, const Node *node) {
                  node->inputs[i] == ABSENT ? "\"\"" : graph->values[node->inputs[i]].name);
     for (const Attribute *at = node->attributes; at < node->attributes + node->attribute_count;
          at++) {
-        text_add(text, ", %s=", at->name);
-        if (at->type == ATTRIBUTE_STRING)
-            text_add(text, "\"%s\"", at->strings[0]);
-        else if (at->type == ATTRIBUTE_FLOAT)
-            text_add(text, "%g", at->floats[0]);
-        else if (at->type == ATTRIBUTE_INT)
-            text_add(text, "%lld", (long long)at->ints[0]);
-        else
-            text_add(text, "%s", ints_text(at->ints, at->count).text);
+        const char *quote = at->type == ATTRIBUTE_STRING ? "\"" : "";
+        text_add(text, ", %s=%s%s%s", at->name, quote, attribute_text(at).text, quote);
     }
     text_add(text, ")\n");
 }

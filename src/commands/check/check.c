@@ -7,6 +7,7 @@
 #include "commands/check/omissions.h"
 #include "graph/ops/conv.h"
 
+#include "commands/case_choice.h"
 #include <string.h>
 
 // A model this large keeps every thread busy on its own.
@@ -49,18 +50,6 @@ static bool finish_case(Collector *collector, Scope *holder, const Source *sourc
     return ok;
 }
 
-typedef struct {
-    const SourceJob *job;
-    size_t index;
-} Position;
-
-// The data sets after this one come first.
-static bool load_other(Scope *scope, const void *state, size_t index, Case *other) {
-    const Position *position = state;
-    const OpenSource *open = &position->job->open;
-    return source_load_case(scope, open, (position->index + 1 + index) % open->names.count, other);
-}
-
 static bool check_case(const void *state, size_t index, Collector *collector) {
     const SourceJob *job = state;
     const char *name = job->open.names.items[index];
@@ -68,7 +57,7 @@ static bool check_case(const void *state, size_t index, Collector *collector) {
         return true;
     Scope scratch = scope_open(collector->scope->context), holder = scratch;
     JudgeOptions options = job->options.judge;
-    OtherDataSets others = {job->open.names.count - 1, load_other, &(Position){job, index}};
+    OtherDataSets others = other_data_sets(&(CasePosition){&job->open, index});
     options.others = job->source->kind == SOURCE_MODEL ? &others : NULL;
     options.hurried = collector->hurried;
     Case test_case = {.path = job->source->path, .name = name, .graph = job->open.graph};
@@ -94,9 +83,9 @@ static bool has_large_cases(const void *state, size_t index) {
 
 static bool open_source(Scope *scope, SourceJob *job) {
     const CheckTask *task = job->task;
-    if (job->source->kind == SOURCE_BROKEN)
-        return fail(scope, ERROR_INPUT, "%s", job->source->problem);
-    return (!task->adjust || task->adjust(scope, task->settings, job->source, &job->options)) &&
+
+    return (!task->adjust || job->source->kind == SOURCE_BROKEN ||
+            task->adjust(scope, task->settings, job->source, &job->options)) &&
            source_open(scope, job->source, &job->options.data, &job->open);
 }
 

@@ -1,6 +1,6 @@
 #include "commands/compare/compare.h"
 
-#include "commands/difference.h"
+#include "commands/gap.h"
 #include "commands/option.h"
 #include "commands/subject_mistake.h"
 #include "conv/compute.h"
@@ -106,13 +106,12 @@ static size_t measure(const Comparer *comparer, const Tensor *y, VariantOutput *
         output->fingerprint = fingerprint_of(y);
         return 0;
     }
-    Difference difference = difference_of(&comparer->right, y, comparer->negligible);
-    output->differing = difference.count;
-    output->largest = difference.largest;
-    output->fingerprint =
-        (Fingerprint){y->shape, difference.mixed,
-                      (double)tensor_count(y) * comparer->rms + fabs(difference.mixed)};
-    return difference.offset;
+    Gaps gaps = gaps_between(&comparer->right, y, comparer->negligible);
+    output->differing = gaps.count;
+    output->largest = gaps.largest;
+    output->fingerprint = (Fingerprint){y->shape, gaps.mixed,
+                                        (double)tensor_count(y) * comparer->rms + fabs(gaps.mixed)};
+    return gaps.offset;
 }
 
 static bool is_repeat(const Compared *compared, const VariantOutput *output) {
@@ -217,11 +216,11 @@ static bool compute_right(Comparer *comparer) {
         !conv_solve(scope, &subject->problem, &comparer->right))
         return false;
     comparer->rms = finite_rms(tensor_doubles(right), tensor_count(right));
-    comparer->negligible = difference_negligible(right);
+    comparer->negligible = gap_negligible(right);
     comparer->spare = scope_alloc_raw(scope, tensor_count(right), sizeof(double));
     take_preview(right, right, 0, &compared->right);
     if (stored)
-        take_preview(right, stored, difference_visible(right, stored), &compared->stored);
+        take_preview(right, stored, gap_visible(right, stored), &compared->stored);
     return comparer->spare != NULL;
 }
 
@@ -236,10 +235,8 @@ bool task_compare(Scope *scope, const CompareTask *task, Compared *compared) {
     Comparer comparer = {.scope = scope, .compared = compared, .options = &task->judge};
     const ConvSite *site = NULL;
     *compared = (Compared){0};
-    for (size_t i = 0; i < task->causes.count; i++)
-        if (!conv_cause_require(scope, task->causes.items[i]))
-            return false;
-    if (!subject_open_case(scope, &task->choice, &compared->surveyed) ||
+    if (!require_conv_causes(scope, &task->causes) ||
+        !subject_open_case(scope, &task->choice, &compared->surveyed) ||
         !subject_find_site(scope, &compared->surveyed, task->choice.node, &site) ||
         !subject_of_site(scope, &compared->surveyed, site, false, &compared->subject) ||
         !compute_right(&comparer))

@@ -88,8 +88,8 @@ static void write_variant(Writer *writer, const Compared *compared, size_t i) {
 
 static bool write_ids(Scope *scope, Writer *writer, const char *heading, const Strings *ids) {
     Text text = {.scope = scope};
-    for (size_t i = 0; i < ids->count; i++)
-        text_add(&text, "%s%s", i ? ", " : heading, ids->items[i]);
+    text_add(&text, "%s", ids->count ? heading : "");
+    text_join(&text, ids->items, ids->count, ", ");
     const char *line = text_finish(&text);
     if (line && *line) {
         writer_end_line(writer);

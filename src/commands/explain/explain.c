@@ -1,5 +1,5 @@
 #include "commands/explain/explain.h"
-#include "commands/difference.h"
+#include "commands/gap.h"
 
 // The conv's whole output, held against the expected one where the shapes allow.
 typedef struct {
@@ -29,7 +29,7 @@ static size_t offset_of(const Shape *shape, const Index *at) {
 
 // Among the positions that both have. False if they agree on all of them.
 static bool find_difference(const Tensor *right, const Tensor *other, Index *at) {
-    double visible = difference_visible(right, other);
+    double visible = gap_visible(right, other);
     do {
         if (holds_index(&other->shape, at) &&
             distance(tensor_at(right, offset_of(&right->shape, at)),
@@ -145,20 +145,18 @@ static bool choose_subject(Scope *scope, const ExplainTask *task, Explained *exp
     Mistake causes;
     Diagnosed diagnosed;
     MistakenSubject mistaken;
-    for (size_t i = 0; i < task->causes.count; i++)
-        if (!conv_cause_require(scope, task->causes.items[i]))
-            return false;
-    if (!mistake_of_ids(scope, &task->causes, &causes) ||
+    if (!require_conv_causes(scope, &task->causes) ||
+        !mistake_of_ids(scope, &task->causes, &causes) ||
         !subject_open_case(scope, &task->choice, &explained->surveyed))
         return false;
+    if (!subject_find_site(scope, surveyed, task->choice.node, &site))
+        return false;
     if (!causes.count)
-        return subject_find_site(scope, surveyed, task->choice.node, &site) &&
-               subject_of_site(scope, surveyed, site, false, &explained->subject) &&
+        return subject_of_site(scope, surveyed, site, false, &explained->subject) &&
                (!explained->subject.stored ||
                 subject_baseline(scope, surveyed, &task->judge, baseline));
     bool expected = surveyed->test_case.stored.count > 0;
     if ((expected && !subject_baseline(scope, surveyed, &task->judge, baseline)) ||
-        !subject_find_site(scope, surveyed, task->choice.node, &site) ||
         !subject_diagnose(scope, surveyed, expected ? baseline : NULL, &causes, task->choice.node,
                           false, &diagnosed) ||
         !subject_with_mistake(scope, surveyed, &diagnosed, &causes, &mistaken))

@@ -13,12 +13,12 @@ typedef struct {
 typedef struct {
     SubjectChoice choice;
     Index at;
-    Strings causes; // for a second, wrong reading
+    Strings causes; // of a mistake to show beside it
     JudgeOptions judge;
 } ExplainTask;
 
 typedef struct {
-    ConvTerm read; // where the reading takes the operands to lie
+    ConvTerm read; // where the mistake takes the operands to lie
     bool in_padding;
     int64_t x_index[MAX_RANK], w_index[MAX_RANK]; // in the stored layout
     MovedTap moved;                               // in a DeformConv, whose `x` includes the mask
@@ -26,7 +26,7 @@ typedef struct {
     double sum; // so far, without the bias
 } Term;
 
-// One element under one reading.
+// One element, as the model has it or under a mistake.
 typedef struct {
     ConvProblem problem; // as read
     Shape shape;         // of Y
@@ -35,7 +35,7 @@ typedef struct {
     Term *terms; // the same number for each input channel of the group
     double sum, bias;
     bool has_value;
-    double value;  // sum + bias, unless the reading reworks Y afterwards
+    double value;  // sum + bias, unless the mistake reworks Y afterwards
     bool reworked; // it does so
     bool agrees;   // with the expected value, within `check`'s tolerance
 } Derivation;
@@ -50,7 +50,7 @@ typedef struct {
     bool has_stored;
     double stored;
     Derivation right;
-    Mistake mistake; // no steps unless causes were given; the rest belongs to it
+    Mistake mistake; // no variants unless causes were given; the rest belongs to it
     const char *said;
     bool diagnosed; // it reproduces all that is stored
     Derivation wrong;

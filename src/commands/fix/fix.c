@@ -6,6 +6,7 @@
 #include "formats/cases/data_file.h"
 #include "formats/cases/nearby.h"
 
+#include "commands/overwrite.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,23 +20,6 @@ typedef struct {
     const char *staged[FILE_COUNT], *final[FILE_COUNT];
 } Staging;
 
-static bool spare(Scope *scope, const char *target, const char *input) {
-    return !file_same(target, input) ||
-           fail(scope, ERROR_INPUT, "%s: is an input of this run, so it is not replaced", target);
-}
-
-// Each option is FILE or NAME=FILE, and both may hold '='.
-static bool spare_options(Scope *scope, const char *target, const Strings *options) {
-    for (size_t i = 0; i < options->count; i++)
-        for (const char *rest = options->items[i]; rest;) {
-            if (!spare(scope, target, rest))
-                return false;
-            rest = strchr(rest, '=');
-            rest = rest ? rest + 1 : NULL;
-        }
-    return true;
-}
-
 static bool spare_stored_data(Scope *scope, const char *target, const char *path, bool top) {
     Folder folder;
     bool ok = folder_list(scope, path, &folder);
@@ -44,7 +28,7 @@ static bool spare_stored_data(Scope *scope, const char *target, const char *path
         if (entry->kind == ENTRY_DATA_SET)
             ok = !top || spare_stored_data(scope, target, entry->path, false);
         else if (entry->kind != ENTRY_MODEL && entry->kind != ENTRY_FOLDER)
-            ok = spare(scope, target, entry->path);
+            ok = spare_file(scope, target, entry->path);
     }
     return ok;
 }
@@ -57,11 +41,10 @@ static bool may_replace(Scope *scope, const FixTask *task, const Source *source,
     if (!S_ISREG(status.st_mode))
         return fail(scope, ERROR_INPUT, "%s: exists and is not a regular file", target);
     for (size_t i = 0; source->nearby && i < source->nearby->count; i++)
-        if (!spare(scope, target, source->nearby->files[i].path))
+        if (!spare_file(scope, target, source->nearby->files[i].path))
             return false;
-    return spare(scope, target, source->file) &&
-           spare_options(scope, target, &task->choice.data.inputs) &&
-           spare_options(scope, target, &task->choice.data.expects) &&
+    return spare_file(scope, target, source->file) &&
+           spare_data(scope, target, &task->choice.data) &&
            (!source->folder || spare_stored_data(scope, target, source->folder, true));
 }
 
@@ -74,9 +57,7 @@ static bool find_model(Scope *scope, const char *path, Source *source) {
                     "%s: holds %zu models and case files, but fix takes one model", path,
                     sources.count);
     *source = sources.items[0];
-    if (source->kind == SOURCE_BROKEN)
-        return fail(scope, ERROR_INPUT, "%s", source->problem);
-    return source->kind == SOURCE_MODEL ||
+    return source->kind != SOURCE_CASE_FILE ||
            fail(scope, ERROR_INPUT, "%s: is a case file, but fix takes an .onnx model",
                 source->file);
 }
@@ -119,8 +100,8 @@ static bool write_checked(Scope *scope, const FixTask *task, const Source *sourc
         return false;
     int count = external.count ? FILE_COUNT : 1;
     for (size_t i = 0; i < external.count; i++)
-        if (!spare(scope, staging->final[MODEL], external.items[i]) ||
-            !spare(scope, staging->final[DATA], external.items[i]))
+        if (!spare_file(scope, staging->final[MODEL], external.items[i]) ||
+            !spare_file(scope, staging->final[DATA], external.items[i]))
             return false;
     if (external.count && !may_replace(scope, task, source, staging->final[DATA]))
         return false;
@@ -143,9 +124,11 @@ bool task_fix(Scope *scope, const FixTask *task, Fixed *fixed) {
         !repair_shapes(scope, repair))
         return false;
     *fixed = (Fixed){.path = task->output,
-                     .change_count = repair->change_count,
-                     .changes = repair->changes,
+                     .change_count = repair->rewrite_count,
+                     .changes = scope_alloc(scope, repair->rewrite_count, sizeof(NodeChange)),
                      .shape_count = repair->rewriter.edit.shape_count,
                      .shapes = repair->rewriter.edit.shapes};
-    return write_checked(scope, task, &source, repair, fixed);
+    for (size_t i = 0; fixed->changes && i < fixed->change_count; i++)
+        fixed->changes[i] = repair->rewrites[i].change;
+    return fixed->changes && write_checked(scope, task, &source, repair, fixed);
 }

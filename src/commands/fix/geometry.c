@@ -5,7 +5,7 @@
 // Computed pads change from one size to the next, if they change at all.
 enum { SIZES_TRIED = 8 };
 
-// The reading's problem, where `open`'s unknown sizes are `step` above a roomy multiple of the
+// The mistake's problem, where `open`'s unknown sizes are `step` above a roomy multiple of the
 // stride.
 static bool read_at_size(Scope *scope, const GeometryGoal *goal, const ConvPlan *open, int step,
                          ConvProblem *read) {

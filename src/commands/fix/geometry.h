@@ -1,4 +1,4 @@
-// Attributes that place a conv's windows where a reading does, at every size that the model admits.
+// Attributes that place a conv's windows where a mistake does, at every size that the model admits.
 #ifndef CONVCHECK_COMMANDS_FIX_GEOMETRY_H
 #define CONVCHECK_COMMANDS_FIX_GEOMETRY_H
 

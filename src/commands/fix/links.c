@@ -8,7 +8,7 @@ enum {
     SLICE_TAKES_INPUTS = 10,
     PAD_TAKES_INPUTS = 11,
     UNSQUEEZE_TAKES_INPUTS = 13,
-    PAD_WRAPS = 19,
+
 };
 
 static Link *add_link(Linker linker, const char *op) {
@@ -48,10 +48,7 @@ bool link_pad(Linker linker, int rank, const Margins *margins, Border border, do
                                         [BORDER_REFLECT] = "reflect",
                                         [BORDER_EDGE] = "edge",
                                         [BORDER_WRAP] = "wrap"};
-    if (border == BORDER_WRAP && linker.opset < PAD_WRAPS)
-        return fail(linker.scope, ERROR_UNSUPPORTED,
-                    "a wrapped border needs the Pad of opset %d, and the model has opset %d",
-                    PAD_WRAPS, linker.opset);
+
     if (linker.opset < PAD_TAKES_INPUTS && !dtype_is_float(type)) // such a Pad takes only floats
         return link_cast(linker, DTYPE_FLOAT32) &&
                link_pad(linker, rank, margins, border, value, DTYPE_FLOAT32) &&

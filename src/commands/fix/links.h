@@ -11,7 +11,9 @@ typedef struct {
     Chain *chain;
 } Linker;
 
-// Fails with ERROR_UNSUPPORTED if the opset lacks the border. `type` is the padded tensor's.
+enum { PAD_WRAPS = 19 }; // the first opset whose Pad does
+
+// `type` is the padded tensor's.
 bool link_pad(Linker linker, int rank, const Margins *margins, Border border, double value,
               DType type);
 

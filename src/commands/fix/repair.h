@@ -2,23 +2,22 @@
 #ifndef CONVCHECK_COMMANDS_FIX_REPAIR_H
 #define CONVCHECK_COMMANDS_FIX_REPAIR_H
 
+#include "commands/case_choice.h"
 #include "commands/fix/rewrite.h"
 
 typedef struct {
     // The same model three times: as it declares itself, under --shape, and with its data.
     SurveyedCase declared, shaped, stored;
-    OpenSource source; // has every data set
-    size_t data_set;   // the one in `stored`
+    CasePosition data_set; // the one in `stored`
     OtherDataSets others;
     JudgeOptions judge;
     Baseline baseline; // with a cause, if `stored` has expected outputs
-    bool named;        // by --node
+
     Rewriter rewriter;
     Mistake mistake;  // what the new model computes; no variants if that is what the old one does
     bool needs_shape; // some edit holds only under --shape
-    size_t change_count, rewrite_count;
-    NodeChange *changes;
-    Rewrite *rewrites; // one for each change
+    size_t rewrite_count;
+    Rewrite *rewrites;
 } Repair;
 
 // Must stay in place afterwards.
@@ -28,16 +27,13 @@ bool repair_plan(Scope *scope, const FixTask *task, Repair *repair);
 bool repair_read_causes(Scope *scope, const FixTask *task, Mistake *causes);
 bool repair_plan_cause(Scope *scope, const FixTask *task, const Mistake *causes, Repair *repair);
 
-// Adds a change and its rewrite. `site` is NULL unless the node is a conv.
-NodeChange *repair_begin_change(Scope *scope, Repair *repair, int node, const ConvSite *site);
-bool change_add_reason(Scope *scope, NodeChange *change, const char *id);
-
-// What a model cannot say is no error: the node stays, and the recorded error tells why.
-bool change_leave_node(Scope *scope, NodeChange *change);
+// `site` is NULL unless the node is a conv.
+Rewrite *repair_add_rewrite(Scope *scope, Repair *repair, int node, const ConvSite *site);
 
 // Tries the sizes that the model declares, then those of --shape. A goal without a problem takes
-// the site's.
-bool repair_choose_spec(Scope *scope, Repair *repair, int node, GeometryGoal goal, ConvSpec *spec);
+// the site's. `obstacle` says why no spec will do, or is empty.
+bool repair_choose_spec(Scope *scope, Repair *repair, int node, GeometryGoal goal, ConvSpec *spec,
+                        Snippet *obstacle);
 
 // Adds edits for the declared shapes that the rewritten nodes make stale, and for the inputs whose
 // shapes they rely on.

@@ -1,6 +1,7 @@
 // Giving a model what a diagnosed mistake makes of it.
 #include "commands/fix/repair.h"
 
+#include "commands/option.h"
 #include "mistakes/effect.h"
 #include "mistakes/replay.h"
 
@@ -14,10 +15,13 @@ static bool place_windows(Scope *scope, Repair *repair, Rewrite *rewrite,
     GeometryGoal goal = {stored, .mistake = moved ? &mistaken->mistake : &(Mistake){0},
                          .may_compute_pads = moved};
     ConvSpec spec;
+    Snippet obstacle;
     if (!moved && !rewrite->site->corners)
         return true;
-    if (!repair_choose_spec(scope, repair, rewrite->site->node, goal, &spec))
-        return !moved && scope_error(scope)->kind == ERROR_UNSUPPORTED;
+    if (!repair_choose_spec(scope, repair, rewrite->site->node, goal, &spec, &obstacle))
+        return false;
+    if (*obstacle.text)
+        return !moved || rewrite_refuse(rewrite, "%s", obstacle.text);
     if (mistake_counts_outer_pad(&mistaken->mistake) && rewrite->site->outer_pad.node != ABSENT)
         rewrite_without_outer_pad(rewrite);
     return rewrite_geometry(rewrite, &spec, read);
@@ -26,18 +30,18 @@ static bool place_windows(Scope *scope, Repair *repair, Rewrite *rewrite,
 static bool apply_to_conv(Scope *scope, Repair *repair, const MistakenSubject *mistaken) {
     const Mistake *mistake = &mistaken->mistake;
     const ConvSite *site = mistaken->subject.site;
-    NodeChange *change = repair_begin_change(scope, repair, site->node, site);
-    if (!change)
+    Rewrite *rewrite = repair_add_rewrite(scope, repair, site->node, site);
+    if (!rewrite)
         return false;
     for (int i = 0; i < mistake->count; i++)
-        if (!change_add_reason(scope, change, mistake->variants[i].cause->id))
+        if (!strings_add(scope, &rewrite->change.reasons, mistake->variants[i].cause->id))
             return false;
-    Rewrite *rewrite = &repair->rewrites[repair->change_count - 1];
-    change->message = mistake_text(scope, mistake, &mistaken->conv);
-    return change->message && ((rewrite_operands(rewrite, mistaken) &&
-                                place_windows(scope, repair, rewrite, mistaken) &&
-                                rewrite_output(rewrite, mistaken)) ||
-                               change_leave_node(scope, change));
+
+    rewrite->change.message = mistake_text(scope, mistake, &mistaken->conv);
+    return rewrite->change.message && ((rewrite_operands(rewrite, mistaken) &&
+                                        place_windows(scope, repair, rewrite, mistaken) &&
+                                        rewrite_output(rewrite, mistaken)) ||
+                                       rewrite_refused(rewrite));
 }
 
 // What a rule does to a node does not depend on its input's values, so where many are to change,
@@ -76,11 +80,11 @@ static bool holds_at_one_size(const OpCall *before, const OpCall *after) {
     return false;
 }
 
-static bool require_fixed_size(Scope *scope, Repair *repair, const Node *node) {
+static bool require_fixed_size(Repair *repair, Rewrite *rewrite) {
     const SurveyedCase *bases[] = {&repair->declared, &repair->shaped};
     const Shape *shape = NULL;
     for (size_t i = 0; i < COUNT_OF(bases); i++) {
-        shape = &bases[i]->survey.tensors[node->inputs[0]].shape;
+        shape = &bases[i]->survey.tensors[rewrite->node->inputs[0]].shape;
         bool fixed = shape->rank != UNKNOWN;
         for (int axis = 2; axis < shape->rank; axis++)
             fixed &= shape->dim[axis] != UNKNOWN;
@@ -89,9 +93,9 @@ static bool require_fixed_size(Scope *scope, Repair *repair, const Node *node) {
             return true;
         }
     }
-    return fail(scope, ERROR_UNSUPPORTED,
-                "that depends on the size of its input, which is dynamic (%s); --shape fixes it",
-                shape_text(shape).text);
+    return rewrite_refuse(
+        rewrite, "that depends on the size of its input, which is dynamic (%s); --shape fixes it",
+        shape_text(shape).text);
 }
 
 static bool repair_other_node(Scope *scope, Repair *repair, const Target *target) {
@@ -101,23 +105,23 @@ static bool repair_other_node(Scope *scope, Repair *repair, const Target *target
         return false;
     if (!local.possible)
         return true;
-    NodeChange *change = repair_begin_change(scope, repair, target->place.index, NULL);
+    Rewrite *rewrite = repair_add_rewrite(scope, repair, target->place.index, NULL);
     Text said = {.scope = scope};
-    for (int i = 0; change && i < mistake->count; i++) {
+    for (int i = 0; rewrite && i < mistake->count; i++) {
         if (!*local.said[i].text)
             continue;
-        if (!change_add_reason(scope, change, mistake->variants[i].cause->id))
+        if (!strings_add(scope, &rewrite->change.reasons, mistake->variants[i].cause->id))
             return false;
         text_separate(&said, ", and ");
         text_add(&said, "%s", local.said[i].text);
     }
-    if (!change || !(change->message = text_finish(&said)))
+    if (!rewrite || !(rewrite->change.message = text_finish(&said)))
         return false;
-    Rewrite *rewrite = &repair->rewrites[repair->change_count - 1];
+
     return (rewrite_node(rewrite, target->call, local.call) &&
             (!holds_at_one_size(target->call, local.call) ||
-             require_fixed_size(scope, repair, rewrite->node))) ||
-           change_leave_node(scope, change);
+             require_fixed_size(repair, rewrite))) ||
+           rewrite_refused(rewrite);
 }
 
 static bool repair_next_node(Scope *scope, Repair *repair, const Evaluation *at) {
@@ -176,12 +180,11 @@ static bool refuse_unestablished(Scope *scope, const Repair *repair, const Mista
     if (diagnosed->doubt)
         return fail(scope, ERROR_INPUT, "%s: the data does not establish %s: %s", path, ids.text,
                     diagnosed->doubt);
-    if (diagnosed->other.count)
-        return fail(scope, ERROR_INPUT,
-                    "%s: %s does not explain the expected outputs%s, but %s does", path, ids.text,
-                    repair->named ? " in that node" : "", mistake_ids_text(&diagnosed->other).text);
-    return fail(scope, ERROR_INPUT, "%s: %s does not explain the expected outputs%s", path,
-                ids.text, repair->named ? " in that node" : "");
+
+    Snippet other = snippet_format(", but %s does", mistake_ids_text(&diagnosed->other).text);
+    return fail(scope, ERROR_INPUT, "%s: %s does not explain the expected outputs%s%s", path,
+                ids.text, diagnosed->node == ABSENT ? "" : " in that node",
+                diagnosed->other.count ? other.text : "");
 }
 
 // With nothing to hold it against, the user's word and the usual variant must do.

@@ -15,8 +15,8 @@ static bool forget_downstream(Scope *scratch, const Repair *repair, Graph *graph
     graph->values = scope_copy(scratch, graph->values, graph->value_count, sizeof(Value));
     if (!rewritten || !graph->values)
         return false;
-    for (size_t i = 0; i < repair->change_count; i++)
-        rewritten[repair->changes[i].index] = repair->changes[i].rewritten;
+    for (size_t i = 0; i < repair->rewrite_count; i++)
+        rewritten[repair->rewrites[i].change.index] = repair->rewrites[i].change.rewritten;
     for (size_t index = 0; index < graph->node_count; index++) {
         const Node *node = &graph->nodes[index];
         bool reached = rewritten[index];

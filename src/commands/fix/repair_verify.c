@@ -3,8 +3,10 @@
 #include "formats/onnx/onnx.h"
 #include "graph/evaluate.h"
 #include "mistakes/replay.h"
-#include "tolerance/comparison.h"
 
+#include "base/name_map.h"
+#include "commands/case_part.h"
+#include "commands/gap.h"
 #include <string.h>
 
 typedef struct {
@@ -12,26 +14,34 @@ typedef struct {
     const Repair *repair;
     const Graph *old;
     Graph fixed;
+    int *counterparts; // for each old value, the new one; ABSENT if the edit removed it
     Text checked;
     size_t left_out; // comparisons that could not be made
 } Verifier;
 
-// Subgraphs may repeat a name, but the order of values stays. ABSENT if the edit removed it.
-static int counterpart(const Verifier *verifier, int value) {
-    const char *name = verifier->old->values[value].name;
-    int earlier = 0;
-    for (int i = 0; i < value; i++)
-        earlier += text_equal(verifier->old->values[i].name, name);
-    for (size_t i = 0; i < verifier->fixed.value_count; i++)
-        if (text_equal(verifier->fixed.values[i].name, name) && !earlier--)
-            return (int)i;
-    return ABSENT;
+// Subgraphs may repeat a name, but the order of values stays.
+static bool find_counterparts(Verifier *verifier) {
+    Scope *scope = verifier->scope;
+    const Graph *old = verifier->old, *fixed = &verifier->fixed;
+    NameMap first = {0};
+    int *next = scope_alloc(scope, fixed->value_count, sizeof *next); // of the same name
+    verifier->counterparts = scope_alloc(scope, old->value_count, sizeof(int));
+    bool ok = next && verifier->counterparts;
+    for (int i = (int)fixed->value_count; ok && i-- > 0;) {
+        next[i] = name_map_get(&first, fixed->values[i].name);
+        ok = name_map_put(scope, &first, fixed->values[i].name, i);
+    }
+    for (size_t i = 0; ok && i < old->value_count; i++) {
+        int found = verifier->counterparts[i] = name_map_get(&first, old->values[i].name);
+        ok = found == ABSENT || name_map_put(scope, &first, old->values[i].name, next[found]);
+    }
+    return ok;
 }
 
 static bool rebind(Scope *scope, const Verifier *verifier, const Bindings *old, Bindings *moved) {
     *moved = (Bindings){0};
     for (size_t i = 0; i < old->count; i++) {
-        int value = counterpart(verifier, old->items[i].value);
+        int value = verifier->counterparts[old->items[i].value];
         if (value != ABSENT && !bindings_add(scope, moved, value, &old->items[i].tensor))
             return false;
     }
@@ -58,53 +68,61 @@ static bool is_excused(const Scope *scope) {
     return scope_error(scope)->kind != ERROR_CANCELLED;
 }
 
-static bool are_alike(const Tensor *before, const Tensor *after) {
-    bool alike = shape_equal(&before->shape, &after->shape);
-    double allowed = 1e-10 * finite_rms(tensor_doubles(before), tensor_count(before));
-    for (size_t i = 0; alike && i < tensor_count(before); i++)
-        alike = distance(tensor_at(before, i), tensor_at(after, i)) <= allowed;
-    return alike;
+// Has no data if the value cannot be computed.
+static bool evaluate_part(Scope *scope, const CasePart *part, const Bindings *given,
+                          Tensor *value) {
+    Binding wanted = {.value = part->value};
+    bool ok = graph_evaluate_some(scope, part->surveyed.test_case.graph, given,
+                                  (EvaluationOptions){0}, &(Bindings){1, &wanted});
+    *value = wanted.tensor;
+    return ok;
 }
 
-// Reaches nodes that an evaluation of the whole model does not, such as those in a Loop.
-static bool verify_node(Scope *scratch, const Verifier *verifier, const NodeChange *change,
-                        size_t *count) {
-    const SurveyedCase *basis = repair_basis(verifier->repair);
-    const ConvSite *site = survey_site(&basis->survey, change->index);
+// Also reaches a node that the whole model hides, or that this input does not run.
+static bool verify_node(Scope *scratch, const Verifier *verifier, PartMaker *old, PartMaker *fixed,
+                        const NodeChange *change, size_t *count) {
+    CasePart part;
     Subject subject;
-    Bindings given, before = {0}, given_again, after;
-    if (!subject_operands(scratch, basis, site, &subject, &given) ||
-        !bindings_add(scratch, &before, subject.node->outputs[0], &(Tensor){0}) ||
-        !evaluate(scratch, basis->test_case.graph, &given, NULL, &before))
+    Bindings given, given_again;
+    Tensor before, after = {0};
+    if (!part_of_site(scratch, old, survey_site(&old->whole->survey, change->index), &part) ||
+        !subject_operands(scratch, &part.surveyed, part.site, &subject, &given) ||
+        !evaluate_part(scratch, &part, &given, &before))
         return is_excused(scratch);
-    if (!before.count)
+    if (!before.data)
         return true;
+    for (size_t i = 0; i < given.count; i++)
+        given.items[i].value = part.whole_values[given.items[i].value];
+    int output = verifier->counterparts[part.whole_values[part.value]];
     if (!rebind(scratch, verifier, &given, &given_again) ||
-        !rebind(scratch, verifier, &before, &after) ||
-        !evaluate(scratch, &verifier->fixed, &given_again, NULL, &after))
+        !part_make(scratch, fixed, &given_again, output, &part) ||
+        !evaluate_part(scratch, &part, &part.surveyed.test_case.inputs, &after))
         return false;
     ++*count;
-    return (after.count && are_alike(&before.items[0].tensor, &after.items[0].tensor)) ||
+    return (after.data && shape_equal(&before.shape, &after.shape) &&
+            !gaps_between(&before, &after, gap_negligible(&before)).count) ||
            fail(scratch, ERROR_INPUT, "%.300s would give another output", change->node);
 }
 
-static bool verify_nodes(Verifier *verifier) {
+static bool verify_nodes(Verifier *verifier, const SurveyedCase *surveyed) {
     const Repair *repair = verifier->repair;
     size_t rewritten = 0, verified = 0;
-    bool ok = true;
-    for (size_t i = 0; ok && i < repair->change_count; i++) {
+    PartMaker old, fixed;
+    bool ok = part_maker_start(verifier->scope, repair_basis(repair), &old) &&
+              part_maker_start(verifier->scope, surveyed, &fixed);
+    for (size_t i = 0; ok && i < repair->rewrite_count; i++) {
         Scope scratch = scope_open(verifier->scope->context);
-        rewritten += repair->changes[i].rewritten;
-        ok = !repair->changes[i].rewritten ||
-             verify_node(&scratch, verifier, &repair->changes[i], &verified);
+        const NodeChange *change = &repair->rewrites[i].change;
+        rewritten += change->rewritten;
+        ok = !change->rewritten || verify_node(&scratch, verifier, &old, &fixed, change, &verified);
         scope_close(&scratch);
     }
     if (verified < rewritten)
-        text_add(&verifier->checked, "%zu of the %zu rewritten nodes could not be evaluated. ",
-                 rewritten - verified, rewritten);
+        text_sentence(&verifier->checked, "%zu of the %zu rewritten nodes could not be evaluated.",
+                      rewritten - verified, rewritten);
     if (verified)
-        text_add(&verifier->checked, "%s gives the same output as before on seeded values. ",
-                 verified < rewritten ? "Each other one" : "Each rewritten node");
+        text_sentence(&verifier->checked, "%s gives the same output as before on seeded values.",
+                      verified < rewritten ? "Each other one" : "Each rewritten node");
     return ok;
 }
 
@@ -128,8 +146,8 @@ static bool verify_against_expected(Scope *scope, const Verifier *verifier, cons
         return fail(scope, ERROR_INPUT,
                     "with %s in %.300s%s, it would not match the expected outputs%s%s",
                     mistake_ids_text(&repair->mistake).text,
-                    repair->change_count ? repair->changes[0].node : "no node",
-                    repair->change_count > 1 ? " and others" : " alone",
+                    repair->rewrite_count ? repair->rewrites[0].change.node : "no node",
+                    repair->rewrite_count > 1 ? " and others" : " alone",
                     *test_case->name ? " of " : "", test_case->name);
     return result.verdict == VERDICT_PASS || fail(scope, ERROR_INPUT, "%s", result.message);
 }
@@ -169,22 +187,22 @@ static bool verify_against_old(Scope *scope, Verifier *verifier, Bindings inputs
     CaseResult result;
     if (!evaluate_old(scope, verifier, &inputs, &outputs)) {
         if (!verifier->left_out++)
-            text_add(&verifier->checked, "The model as a whole was not evaluated: %s. ",
-                     scope_error(scope)->message);
+            text_sentence(&verifier->checked, "The model as a whole was not evaluated: %s.",
+                          scope_error(scope)->message);
         return !mistaken && is_excused(scope);
     }
     if (!judge_new(scope, verifier, &inputs, &outputs, &result))
         return false;
     *passed += result.verdict == VERDICT_PASS;
     if (result.verdict != VERDICT_PASS && !verifier->left_out++)
-        text_add(&verifier->checked, "The model as a whole could not be compared. ");
+        text_sentence(&verifier->checked, "The model as a whole could not be compared.");
     return result.verdict == VERDICT_PASS || (result.verdict == VERDICT_UNCHECKED && !mistaken) ||
            fail(scope, ERROR_INPUT, "%s", result.message);
 }
 
 static bool verify_data_sets(Verifier *verifier) {
     const Repair *repair = verifier->repair;
-    const Strings *names = &repair->source.names;
+    const Strings *names = &repair->data_set.source->names;
     const char *same =
         repair->mistake.count ? "what the old one does under that cause" : "the same outputs";
     size_t matched = 0, alike = 0, seeded = 0;
@@ -192,7 +210,7 @@ static bool verify_data_sets(Verifier *verifier) {
     for (size_t i = 0; ok && i < names->count; i++) {
         Scope scratch = scope_open(verifier->scope->context);
         Case test_case;
-        ok = source_load_case(&scratch, &repair->source, i, &test_case);
+        ok = source_load_case(&scratch, repair->data_set.source, i, &test_case);
         if (ok && repair->mistake.count && test_case.stored.count)
             matched += ok = verify_against_expected(&scratch, verifier, &test_case);
         else if (ok && has_fitting_inputs(repair, &test_case))
@@ -203,35 +221,31 @@ static bool verify_data_sets(Verifier *verifier) {
         ok =
             verify_against_old(verifier->scope, verifier, repair->shaped.test_case.inputs, &seeded);
     if (matched && names->count == 1)
-        text_add(&verifier->checked, "The new model matches the expected outputs%s%s. ",
-                 *names->items[0] ? " of " : "", names->items[0]);
+        text_sentence(&verifier->checked, "The new model matches the expected outputs%s%s.",
+                      *names->items[0] ? " of " : "", names->items[0]);
     else if (matched)
-        text_add(&verifier->checked,
-                 "The new model matches the expected outputs of %zu data set%s. ", matched,
-                 plural((int64_t)matched));
+        text_sentence(&verifier->checked,
+                      "The new model matches the expected outputs of %zu data set%s.", matched,
+                      plural((int64_t)matched));
     if (alike)
-        text_add(&verifier->checked, "On the inputs of %zu data set%s, the new model gives %s. ",
-                 alike, plural((int64_t)alike), same);
+        text_sentence(&verifier->checked,
+                      "On the inputs of %zu data set%s, the new model gives %s.", alike,
+                      plural((int64_t)alike), same);
     if (seeded)
-        text_add(&verifier->checked, "On seeded inputs, the new model gives %s. ", same);
+        text_sentence(&verifier->checked, "On seeded inputs, the new model gives %s.", same);
     return ok;
 }
 
 bool repair_verify(Scope *scope, const Repair *repair, const char *path, const char **checked) {
     const Case *test_case = &repair->stored.test_case;
     Verifier verifier = {scope, repair, test_case->graph, .checked = {.scope = scope}};
-    bool mistaken = repair->mistake.count > 0;
-    Survey survey;
+    SurveyedCase fixed = {.test_case = {"", "", .graph = &verifier.fixed}};
     if (!onnx_read_model(scope, path, &verifier.fixed))
         return false;
     verifier.fixed.file = "";
-    char *text = graph_survey(scope, &verifier.fixed, &(Bindings){0}, &survey) &&
-                         survey_require_valid(scope, &verifier.fixed, &survey) &&
-                         (mistaken || verify_nodes(&verifier)) && verify_data_sets(&verifier)
-                     ? text_finish(&verifier.checked)
-                     : NULL;
-    if (text && *text)
-        text[strlen(text) - 1] = '\0'; // the space after the last sentence
-    *checked = text;
-    return text != NULL;
+    if (!case_survey(scope, &fixed) || !find_counterparts(&verifier) ||
+        (!repair->mistake.count && !verify_nodes(&verifier, &fixed)) ||
+        !verify_data_sets(&verifier))
+        return false;
+    return (*checked = text_finish(&verifier.checked)) != NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "graph/ops/conv.h"
 
+#include <stdarg.h>
 #include <string.h>
 
 bool rewriter_start(Scope *scope, const Case *test_case, Rewriter *rewriter) {
@@ -26,6 +27,7 @@ Rewrite rewrite_start(Rewriter *rewriter, int index, const ConvSite *site) {
     return (Rewrite){rewriter,
                      site,
                      node,
+                     {index, node->name, .rewritten = true},
                      {.origin = node->origin, .bypassed = ABSENT},
                      .said = {.scope = rewriter->scope}};
 }
@@ -38,11 +40,28 @@ size_t rewrite_instances(const Rewrite *rewrite) {
     return count;
 }
 
+bool rewrite_refuse(Rewrite *rewrite, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    rewrite->change.message =
+        text_copy(rewrite->rewriter->scope, snippet_of_list(format, arguments).text);
+    va_end(arguments);
+    rewrite->change.rewritten = !rewrite->change.message;
+    return false;
+}
+
+void rewrite_say(Rewrite *rewrite, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    text_separate(&rewrite->said, "; ");
+    text_add(&rewrite->said, "%s", snippet_of_list(format, arguments).text);
+    va_end(arguments);
+}
+
 bool rewrite_linker(Rewrite *rewrite, Chain *chain, Linker *linker) {
     *linker = (Linker){rewrite->rewriter->scope, rewrite->node->opset, chain};
     return !*rewrite->node->domain ||
-           fail(linker->scope, ERROR_UNSUPPORTED, "attributes alone cannot say it for a %s",
-                rewrite->node->op);
+           rewrite_refuse(rewrite, "attributes alone cannot say it for a %s", rewrite->node->op);
 }
 
 static bool is_all(const int64_t *values, int count, int64_t usual) {
@@ -100,8 +119,7 @@ static bool set_attributes(Rewrite *rewrite, const ConvSpec *spec, const Shape *
     Snippet text = conv_spec_text(spec);
     if (has_pads && is_all(pads, 2 * rank, 0))
         snippet_add(&text, "%spads=%s", *text.text ? " " : "", listed.text);
-    text_separate(&rewrite->said, "; ");
-    text_add(&rewrite->said, "%s", text.text);
+    rewrite_say(rewrite, "%s", text.text);
     return set_auto_pad(rewrite, spec->auto_pad) &&
            set_list(rewrite, "kernel_shape", w->dim + 2, rank,
                     node_attribute(rewrite->node, "kernel_shape") != NULL) &&
@@ -117,9 +135,9 @@ static bool set_attributes(Rewrite *rewrite, const ConvSpec *spec, const Shape *
 
 static void say_margins(Rewrite *rewrite, const char *what, const Margins *margins, int rank) {
     int64_t list[2 * MAX_SPATIAL] = {0};
-    text_add(&rewrite->said, "; %s %s %s it", what,
-             margins_text(margins->begin, margins->end, rank, list).text,
-             rewrite->site->problem.spec.transposed ? "after" : "before");
+    rewrite_say(rewrite, "%s %s %s it", what,
+                margins_text(margins->begin, margins->end, rank, list).text,
+                rewrite->site->problem.spec.transposed ? "after" : "before");
 }
 
 // The margins of a ConvTranspose hold its bias, so that is added after them.
@@ -127,7 +145,7 @@ static bool hand_on_bias(Rewrite *rewrite, Linker linker, int rank) {
     InputEdit *bias = &rewrite->edit.inputs[EDIT_B];
     bias->position = conv_inputs(operator_find(rewrite->node)).b;
     bias->fate = INPUT_HANDED_ON;
-    text_add(&rewrite->said, "; the bias in an Add after that");
+    rewrite_say(rewrite, "the bias in an Add after that");
     return link_bias(linker, rank, &bias->chain);
 }
 
@@ -148,8 +166,11 @@ bool rewrite_geometry(Rewrite *rewrite, const ConvSpec *spec, const ConvProblem 
                         &linker))
         return false;
     if (read->border_value != 0 && !dtype_is_float(type))
-        return fail(linker.scope, ERROR_UNSUPPORTED, "a %s pads with its zero point",
-                    rewrite->node->op);
+        return rewrite_refuse(rewrite, "a %s pads with its zero point", rewrite->node->op);
+    if (geometry.added.any && read->border == BORDER_WRAP && linker.opset < PAD_WRAPS)
+        return rewrite_refuse(
+            rewrite, "a wrapped border needs the Pad of opset %d, and the model has opset %d",
+            PAD_WRAPS, linker.opset);
     if (geometry.added.any)
         say_margins(rewrite, PADS[read->border], &geometry.added, spec->rank);
     if (geometry.cut.any)
@@ -164,7 +185,6 @@ void rewrite_without_outer_pad(Rewrite *rewrite) {
     const Rewriter *rewriter = rewrite->rewriter;
     rewrite->edit.bypassed = rewriter->graph->nodes[rewrite->site->outer_pad.node].origin;
     rewrite->edit.remove_bypassed = rewriter->uses[rewrite->site->x] == 1;
-    text_separate(&rewrite->said, "; ");
-    text_add(&rewrite->said, "the old Pad before it %s",
-             rewrite->edit.remove_bypassed ? "removed" : "bypassed");
+    rewrite_say(rewrite, "the old Pad before it %s",
+                rewrite->edit.remove_bypassed ? "removed" : "bypassed");
 }

@@ -20,6 +20,7 @@ typedef struct {
     Rewriter *rewriter;
     const ConvSite *site; // NULL unless it is a conv
     const Node *node;
+    NodeChange change;
     NodeEdit edit;
     Text said; // all that `edit` does, so two edits that say the same are the same
 } Rewrite;
@@ -33,10 +34,21 @@ Rewrite rewrite_start(Rewriter *rewriter, int index, const ConvSite *site);
 // function.
 size_t rewrite_instances(const Rewrite *rewrite);
 
-// Where to insert nodes. Fails if the conv is of another domain, whose opset says nothing of ours.
+// Leaves the node as it is, for a reason that is no error, and gives false.
+bool rewrite_refuse(Rewrite *rewrite, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static inline bool rewrite_refused(const Rewrite *rewrite) {
+    return !rewrite->change.rewritten;
+}
+
+// Adds a clause to `said`.
+void rewrite_say(Rewrite *rewrite, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// Where to insert nodes. Refuses if the conv is of another domain, whose opset says nothing of
+// ours.
 bool rewrite_linker(Rewrite *rewrite, Chain *chain, Linker *linker);
 
-// The functions below fail with ERROR_UNSUPPORTED if a model cannot say what they are asked for.
+// The functions below refuse what a model cannot say.
 
 // Gives the node this spec, with the kernel and the border of `read`.
 bool rewrite_geometry(Rewrite *rewrite, const ConvSpec *spec, const ConvProblem *read);
@@ -44,10 +56,10 @@ bool rewrite_geometry(Rewrite *rewrite, const ConvSpec *spec, const ConvProblem 
 // Makes the Pad before the node give way: its pads are part of the node's new geometry.
 void rewrite_without_outer_pad(Rewrite *rewrite);
 
-// Gives the node the operands that the reading has. Comes before the geometry.
+// Gives the node the operands that the mistake has. Comes before the geometry.
 bool rewrite_operands(Rewrite *rewrite, const MistakenSubject *mistaken);
 
-// Moves the output's channels as the reading does. Comes last.
+// Moves the output's channels as the mistake does. Comes last.
 bool rewrite_output(Rewrite *rewrite, const MistakenSubject *mistaken);
 
 // Turns a node that is no conv from one call into the other, whose attributes must last.

@@ -1,6 +1,7 @@
 // A node that is no conv: the attributes and operands that a mistake's rules give it.
 #include "commands/fix/rewrite.h"
 
+#include "graph/attribute_text.h"
 #include <string.h>
 
 enum { NEVER = 1000 };
@@ -24,33 +25,17 @@ static const struct {
     {"SpaceToDepth", "mode", NULL, NEVER, NEVER},
 };
 
-static bool require_in_opset(Scope *scope, const Node *node, const Attribute *attribute) {
+static bool require_in_opset(Rewrite *rewrite, const Attribute *attribute) {
+    const Node *node = rewrite->node;
     for (size_t i = 0; i < COUNT_OF(VERSIONED); i++) {
         const char *value = VERSIONED[i].value;
         if (node_is(node, VERSIONED[i].op) && text_equal(attribute->name, VERSIONED[i].attribute) &&
             (!value || text_equal(attribute->strings[0], value)) &&
             (node->opset < VERSIONED[i].first || node->opset > VERSIONED[i].last))
-            return fail(scope, ERROR_UNSUPPORTED, "the %s of opset %d has no %s", node->op,
-                        node->opset, value ? value : attribute->name);
+            return rewrite_refuse(rewrite, "the %s of opset %d has no %s", node->op, node->opset,
+                                  value ? value : attribute->name);
     }
     return true;
-}
-
-static Snippet attribute_text(const Attribute *attribute) {
-    const char *name = attribute->name;
-    switch (attribute->count ? attribute->type : 0) {
-    case ATTRIBUTE_FLOAT: return snippet_format("%s=%g", name, attribute->floats[0]);
-    case ATTRIBUTE_INT: return snippet_format("%s=%lld", name, (long long)attribute->ints[0]);
-    case ATTRIBUTE_STRING: return snippet_format("%s=%s", name, attribute->strings[0]);
-    case ATTRIBUTE_INTS:
-        return snippet_format("%s=%s", name, ints_text(attribute->ints, attribute->count).text);
-    default: return snippet_format("%s", name);
-    }
-}
-
-static void say(Rewrite *rewrite, const char *lead, const char *text) {
-    text_separate(&rewrite->said, " ");
-    text_add(&rewrite->said, "%s%s", lead, text);
 }
 
 static bool rewrite_attributes(Rewrite *rewrite, const Node *after) {
@@ -62,16 +47,16 @@ static bool rewrite_attributes(Rewrite *rewrite, const Node *after) {
         Snippet text = attribute_text(attribute);
         if (old && text_equal(attribute_text(old).text, text.text))
             continue;
-        if (!require_in_opset(rewrite->rewriter->scope, before, attribute))
+        if (!require_in_opset(rewrite, attribute))
             return false;
         edit->dropped[edit->dropped_count++] = attribute->name;
         edit->attributes[edit->attribute_count++] = *attribute;
-        say(rewrite, "", text.text);
+        text_sentence(&rewrite->said, "%s=%s", attribute->name, text.text);
     }
     for (size_t i = 0; i < before->attribute_count; i++)
         if (!node_attribute(after, before->attributes[i].name)) {
             edit->dropped[edit->dropped_count++] = before->attributes[i].name;
-            say(rewrite, "without ", before->attributes[i].name);
+            text_sentence(&rewrite->said, "without %s", before->attributes[i].name);
         }
     return true;
 }
@@ -89,7 +74,7 @@ static bool reorder_operands(Rewrite *rewrite, const OpCall *before, const OpCal
     for (size_t i = 0; order && i < after->input_count; i++)
         order[i] = old_position(before, after->in[i]);
     rewrite->edit.order = order;
-    say(rewrite, "", "its inputs reordered");
+    text_sentence(&rewrite->said, "its inputs reordered");
     return order != NULL;
 }
 
@@ -97,7 +82,7 @@ static bool reorder_operands(Rewrite *rewrite, const OpCall *before, const OpCal
 enum { SCALES_OPTIONAL = 13 };
 
 static bool rewrite_inputs(Rewrite *rewrite, const OpCall *before, const OpCall *after) {
-    Scope *scope = rewrite->rewriter->scope;
+
     InputEdit *next = rewrite->edit.inputs;
     for (size_t i = 0; i < after->input_count; i++) {
         const Tensor *old = op_input(before, i), *tensor = after->in[i];
@@ -106,7 +91,7 @@ static bool rewrite_inputs(Rewrite *rewrite, const OpCall *before, const OpCall 
         if (tensor && old_position(before, tensor) < before->input_count)
             return reorder_operands(rewrite, before, after);
         if (old && rewrite->rewriter->schedule.values[rewrite->node->inputs[i]].from_data)
-            return fail(scope, ERROR_UNSUPPORTED, "it changes the node's input itself");
+            return rewrite_refuse(rewrite, "it changes the node's input itself");
         *next = (InputEdit){i, .fate = tensor ? INPUT_KEPT : INPUT_REMOVED};
         if (tensor) {
             next->constant = *tensor;
@@ -115,22 +100,22 @@ static bool rewrite_inputs(Rewrite *rewrite, const OpCall *before, const OpCall 
             next->constant.shape = SHAPE(0);
         }
         next++;
-        say(rewrite, "", snippet_format("input %zu %s", i, tensor ? "replaced" : "removed").text);
+        text_sentence(&rewrite->said, "input %zu %s", i, tensor ? "replaced" : "removed");
     }
     return true;
 }
 
 bool rewrite_node(Rewrite *rewrite, const OpCall *before, const OpCall *after) {
-    Scope *scope = rewrite->rewriter->scope;
+
     const Node *node = rewrite->node;
     if (after->node->opset != node->opset)
-        return fail(scope, ERROR_UNSUPPORTED, "the %s of opset %d has no attribute for it",
-                    node->op, node->opset);
+        return rewrite_refuse(rewrite, "the %s of opset %d has no attribute for it", node->op,
+                              node->opset);
     for (size_t i = after->output_count; i < node->output_count; i++)
         if (node->outputs[i] != ABSENT && rewrite->rewriter->uses[node->outputs[i]])
-            return fail(scope, ERROR_UNSUPPORTED, "its output %zu would go, but is in use", i);
+            return rewrite_refuse(rewrite, "its output %zu would go, but is in use", i);
     rewrite->edit.outputs_dropped = node->output_count - after->output_count;
     return rewrite_attributes(rewrite, after->node) && rewrite_inputs(rewrite, before, after) &&
            (rewrite->said.length || rewrite->said.failed ||
-            fail(scope, ERROR_UNSUPPORTED, "no attribute of this %s says it", node->op));
+            rewrite_refuse(rewrite, "no attribute of this %s says it", node->op));
 }

@@ -73,19 +73,19 @@ static bool rewrite_operand(Rewrite *rewrite, const Operand *operand) {
     if (own != ABSENT && (moved || is_float) &&
         shape_equal(&operand->stored->shape, &operand->read->shape))
         return replace_initializer(rewriter, &rewriter->graph->values[own], operand);
-    text_separate(&rewrite->said, "; ");
+
     if (!varies && is_float && rewrite_instances(rewrite) == 1) {
-        text_add(&rewrite->said, "%s in a new tensor", operand->name);
+        rewrite_say(rewrite, "%s in a new tensor", operand->name);
         operand->edit->constant = *operand->read;
         return tensor_detach(rewriter->scope, &operand->edit->constant) != NULL;
     }
     if (!moved)
-        return fail(rewriter->scope, ERROR_UNSUPPORTED, "its %s is %s, so cannot take new values",
-                    operand->name, is_float ? "no constant of its own" : "quantized");
+        return rewrite_refuse(rewrite, "its %s is %s, so cannot take new values", operand->name,
+                              is_float ? "no constant of its own" : "quantized");
     Linker linker;
     Tensor offsets = *operand->offsets;
-    text_add(&rewrite->said, "%s %s rearranged by a Gather", operand->name,
-             shape_text(&offsets.shape).text);
+    rewrite_say(rewrite, "%s %s rearranged by a Gather", operand->name,
+                shape_text(&offsets.shape).text);
     return rewrite_linker(rewrite, &operand->edit->chain, &linker) &&
            tensor_detach(rewriter->scope, &offsets) && link_rearrangement(linker, &offsets);
 }
@@ -121,15 +121,15 @@ static bool gather_channels(Rewrite *rewrite, const Tensor *to, const Tensor *fr
         reordered |= channels[c] != (double)c;
     }
     if (!marked->data || !takes_channels(to, from, channels))
-        return fail(scope, ERROR_UNSUPPORTED,
-                    "it changes the node's %s itself, so the fault lies in the runtime, or in how "
-                    "that tensor was stored",
-                    is_input ? "input" : "output");
+        return rewrite_refuse(
+            rewrite,
+            "it changes the node's %s itself, so the fault lies in the runtime, or in how "
+            "that tensor was stored",
+            is_input ? "input" : "output");
     Linker linker;
     if (reordered) {
-        text_separate(&rewrite->said, "; ");
-        text_add(&rewrite->said, "a Gather of its %zu %s channels", tensor_count(&indices),
-                 is_input ? "input" : "output");
+        rewrite_say(rewrite, "a Gather of its %zu %s channels", tensor_count(&indices),
+                    is_input ? "input" : "output");
     }
     return !reordered ||
            (rewrite_linker(rewrite, chain, &linker) && link_gather(linker, 1, &indices));
@@ -144,8 +144,7 @@ static bool swap_offsets(Rewrite *rewrite, const ConvProblem *read, size_t posit
     for (int64_t c = 0; channels && c < indices.shape.dim[0]; c++)
         channels[c] = (double)deform_reversed_channel(c, read->plan.rank);
     edit->position = position;
-    text_separate(&rewrite->said, "; ");
-    text_add(&rewrite->said, "a Gather that reverses each tap's offsets");
+    rewrite_say(rewrite, "a Gather that reverses each tap's offsets");
     return channels && rewrite_linker(rewrite, &edit->chain, &linker) &&
            link_gather(linker, 1, &indices);
 }
@@ -177,8 +176,7 @@ static bool rewrite_in(Scope *scratch, Rewrite *rewrite, const MistakenSubject *
         return rewrite_operand(rewrite, &(Operand){"B", rewrite->site->b, subject->seeded_b,
                                                    &stored->b, &read->b, &from.b, &inputs[EDIT_B]});
     inputs[EDIT_B].fate = INPUT_REMOVED;
-    text_separate(&rewrite->said, "; ");
-    text_add(&rewrite->said, "B removed");
+    rewrite_say(rewrite, "B removed");
     return true;
 }
 

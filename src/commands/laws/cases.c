@@ -96,8 +96,7 @@ static bool visit_source(Job *job, const Source *source) {
     const char *wanted = job->task->case_name;
     Scope holder = scope_open(job->scope->context);
     OpenSource open = {0};
-    bool opened = source->kind == SOURCE_BROKEN ? fail(&holder, ERROR_INPUT, "%s", source->problem)
-                                                : source_open(&holder, source, &job->data, &open);
+    bool opened = source_open(&holder, source, &job->data, &open);
     bool ok = opened || deliver(job, &holder, false,
                                 &(CaseLaws){.result = {.path = source->path, .name = ""}});
     for (size_t i = 0; ok && opened && i < open.names.count; i++)

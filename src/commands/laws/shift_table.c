@@ -2,7 +2,7 @@
 #include "commands/laws/checks.h"
 #include "commands/laws/geometry.h"
 
-#include "commands/difference.h"
+#include "commands/gap.h"
 #include <math.h>
 
 // For each shift and border. A larger node is cut down, and gets no table if that does not help.
@@ -39,7 +39,7 @@ bool framed_shift_error(Scope *scope, const ConvProblem *problem, const ShiftRow
               keep_overlap(&scratch, &after, row->output, -1);
     *error = 0;
     if (ok)
-        *error = difference_of(&before, &after, 0).largest;
+        *error = gaps_between(&before, &after, 0).largest;
     scope_close(&scratch);
     return ok;
 }

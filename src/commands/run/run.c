@@ -2,17 +2,20 @@
 
 #include "base/file.h"
 #include "commands/case_choice.h"
-#include "commands/run/trace.h"
 #include "formats/tensor_file.h"
 #include "graph/evaluate.h"
 
+#include "commands/overwrite.h"
+#include "diagnose/trace/model_trace.h"
+#include <ctype.h>
 #include <string.h>
 
 typedef struct {
     const char *path;
     int value;
     bool is_input;
-} Target;
+    bool in_place; // so a data set's outputs can be renewed while its inputs stay untouched
+} TensorFile;
 
 typedef struct {
     Scope *scope;
@@ -20,45 +23,57 @@ typedef struct {
     Case test_case;
     Bindings wanted;
     size_t count;
-    Target *targets;
+    TensorFile *files;
+    WrittenTensors *written;
 } Job;
 
-static bool add_target(Job *job, Snippet stem, int value, bool is_input) {
-    Scope *scope = job->scope;
+static const char *path_in(const Job *job, const char *folder, Snippet stem) {
     snippet_add(&stem, job->task->npy ? ".npy" : ".pb");
-    Target target = {path_join(scope, job->task->folder, stem.text), value, is_input};
-    Target *added = target.path ? APPEND(scope, job->targets, job->count) : NULL;
+    return path_join(job->scope, folder, stem.text);
+}
+
+static bool add_file(Job *job, Snippet stem, int value, bool is_input) {
+    Scope *scope = job->scope;
+    TensorFile file = {path_in(job, job->task->folder, stem), value, is_input, false};
+    TensorFile *added = file.path ? APPEND(scope, job->files, job->count) : NULL;
     if (added)
-        *added = target;
+        *added = file;
     return added &&
            bindings_add(scope, &job->wanted, value, &job->test_case.graph->values[value].declared);
 }
 
-static bool list_targets(Job *job, const Survey *survey) {
+static bool list_files(Job *job, const Survey *survey) {
     const Graph *graph = job->test_case.graph;
     bool ok = true;
     for (size_t i = 0; ok && i < graph->input_count; i++)
-        ok = add_target(job, snippet_format("input_%zu", i), graph->inputs[i], true);
+        ok = add_file(job, snippet_format("input_%zu", i), graph->inputs[i], true);
     for (size_t i = 0; ok && i < graph->output_count; i++)
-        ok = add_target(job, snippet_format("output_%zu", i), graph->outputs[i], false);
+        ok = add_file(job, snippet_format("output_%zu", i), graph->outputs[i], false);
     for (size_t i = 0; ok && job->task->every_conv && i < survey->site_count; i++) {
         const ConvSite *site = &survey->sites[i];
         const Node *node = &graph->nodes[site->node];
         ok = node->branch != ABSENT ||
-             (add_target(job, snippet_format("conv_%zu_input", i), site->x, false) &&
-              add_target(job, snippet_format("conv_%zu_output", i), node->outputs[0], false));
+             (add_file(job, snippet_format("conv_%zu_input", i), site->x, false) &&
+              add_file(job, snippet_format("conv_%zu_output", i), node->outputs[0], false));
     }
     return ok;
 }
 
-bool run_reads(const RunTask *task, const Graph *graph, const char *path) {
-    const Strings *inputs = &task->data.inputs;
-    bool read = file_same(path, graph->file);
-    for (size_t i = 0; i < inputs->count; i++) {
-        const char *named = strchr(inputs->items[i], '=');
-        read |= file_same(path, inputs->items[i]) || (named && file_same(path, named + 1));
-    }
-    return read;
+static bool spare_inputs(const Job *job, const char *path) {
+    return spare_file(job->scope, path, job->test_case.graph->file) &&
+           spare_data(job->scope, path, &job->task->data);
+}
+
+static bool list_written(const Job *job, const char *path, const char *name, const Tensor *tensor) {
+    WrittenTensor *added = APPEND(job->scope, job->written->items, job->written->count);
+    if (added)
+        *added = (WrittenTensor){path, name, tensor->type, tensor->shape};
+    return added != NULL;
+}
+
+static Tensor as_output(const Job *job, Tensor tensor) {
+    tensor.type = job->task->float64 && dtype_is_float(tensor.type) ? DTYPE_FLOAT64 : tensor.type;
+    return tensor;
 }
 
 static bool holds_already(Scope *scope, const char *path, const Tensor *tensor) {
@@ -70,32 +85,54 @@ static bool holds_already(Scope *scope, const char *path, const Tensor *tensor) 
     return holds;
 }
 
-static bool write_targets(Job *job, WrittenTensors *written) {
-    Scope *scope = job->scope;
-    bool *in_place = scope_alloc(scope, job->count, sizeof *in_place);
-    for (size_t i = 0; in_place && i < job->count; i++) {
-        const Target *target = &job->targets[i];
-        // So a data set's outputs can be renewed while its inputs stay untouched.
-        in_place[i] =
-            target->is_input && holds_already(scope, target->path, &job->wanted.items[i].tensor);
-        if (!in_place[i] && run_reads(job->task, job->test_case.graph, target->path))
-            return fail(scope, ERROR_INPUT, "%s: is an input of this run, so it is not replaced",
-                        target->path);
-    }
-    for (size_t i = 0; in_place && i < job->count; i++) {
-        const Target *target = &job->targets[i];
-        const char *name = job->test_case.graph->values[target->value].name;
-        Tensor tensor = job->wanted.items[i].tensor;
-        if (job->task->float64 && !target->is_input && dtype_is_float(tensor.type))
-            tensor.type = DTYPE_FLOAT64;
-        WrittenTensor *added = in_place[i] || tensor_file_write(scope, target->path, name, &tensor)
-                                   ? APPEND(scope, written->items, written->count)
-                                   : NULL;
-        if (!added)
+static bool write_files(Job *job) {
+    for (size_t i = 0; i < job->count; i++) {
+        TensorFile *file = &job->files[i];
+        file->in_place =
+            file->is_input && holds_already(job->scope, file->path, &job->wanted.items[i].tensor);
+        if (!file->in_place && !spare_inputs(job, file->path))
             return false;
-        *added = (WrittenTensor){target->path, name, tensor.type, tensor.shape};
     }
-    return in_place != NULL;
+    bool ok = true;
+    for (size_t i = 0; ok && i < job->count; i++) {
+        const TensorFile *file = &job->files[i];
+        const char *name = job->test_case.graph->values[file->value].name;
+        Tensor tensor = job->wanted.items[i].tensor;
+        tensor = file->is_input ? tensor : as_output(job, tensor);
+        ok = (file->in_place || tensor_file_write(job->scope, file->path, name, &tensor)) &&
+             list_written(job, file->path, name, &tensor);
+    }
+    return ok;
+}
+
+static bool write_trace_item(const Job *job, const Trace *trace, size_t index, const char *folder) {
+    const char *name = trace->items[index].name;
+    Snippet stem = snippet_format("%04zu_%.100s", index, name);
+    for (char *at = stem.text; *at; at++)
+        *at = isalnum((unsigned char)*at) || *at == '.' || *at == '-' ? *at : '_';
+    const char *path = path_in(job, folder, stem);
+    Scope scratch = scope_open(job->scope->context);
+    Tensor tensor = {0};
+    bool ok = path && trace_load(&scratch, trace, index, &tensor);
+    tensor = as_output(job, tensor);
+    ok = ok && (!tensor.data ||
+                (spare_inputs(job, path) && tensor_file_write(&scratch, path, name, &tensor) &&
+                 list_written(job, path, name, &tensor)));
+    scope_close(&scratch);
+    return ok;
+}
+
+// One file for each value that depends on the inputs.
+static bool write_trace(const Job *job, const Survey *survey) {
+    Scope *scope = job->scope;
+    const char *folder = path_join(scope, job->task->folder, "trace");
+    const Trace *trace =
+        trace_of_model(scope, job->test_case.graph, survey, &job->test_case.inputs);
+    bool ok = folder && trace && folder_prepare(scope, folder, true);
+    for (size_t i = 0; ok && i < trace->count; i++)
+        ok = scope_progress(scope, "writing the trace", i, trace->count) &&
+             write_trace_item(job, trace, i, folder);
+    return ok;
 }
 
 static bool require_inputs(Scope *scope, const Case *test_case) {
@@ -120,7 +157,7 @@ bool run_prepare(Scope *scope, const uint64_t *seed, Case *test_case, Survey *su
 }
 
 bool task_run(Scope *scope, const RunTask *task, WrittenTensors *written) {
-    Job job = {.scope = scope, .task = task};
+    Job job = {.scope = scope, .task = task, .written = written};
     Case *test_case = &job.test_case;
     DataOptions data = task->data;
     Survey survey;
@@ -130,8 +167,8 @@ bool task_run(Scope *scope, const RunTask *task, WrittenTensors *written) {
                        : case_choose)(scope, task->path, task->case_name, &data, test_case))
         return false;
     return run_prepare(scope, task->random ? &task->seed : NULL, test_case, &survey) &&
-           list_targets(&job, &survey) &&
+           list_files(&job, &survey) &&
            graph_evaluate(scope, test_case->graph, &test_case->inputs, &job.wanted) &&
-           folder_prepare(scope, task->folder, task->force) && write_targets(&job, written) &&
-           (!task->trace || write_trace(scope, task, test_case, &survey, written));
+           folder_prepare(scope, task->folder, task->force) && write_files(&job) &&
+           (!task->trace || write_trace(&job, &survey));
 }

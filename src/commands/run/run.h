@@ -31,7 +31,4 @@ bool run_prepare(Scope *scope, const uint64_t *seed, Case *test_case, Survey *su
 
 bool task_run(Scope *scope, const RunTask *task, WrittenTensors *written);
 
-// Whether the run reads that file: the model, or an --input.
-bool run_reads(const RunTask *task, const Graph *graph, const char *path);
-
 #endif

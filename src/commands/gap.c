@@ -1,4 +1,4 @@
-#include "commands/difference.h"
+#include "commands/gap.h"
 
 #include "graph/ops/vector.h"
 #include "tolerance/comparison.h"
@@ -16,11 +16,11 @@ static double rms_of(const Tensor *right) {
     return finite_rms(tensor_doubles(right), tensor_count(right));
 }
 
-double difference_negligible(const Tensor *right) {
+double gap_negligible(const Tensor *right) {
     return NEGLIGIBLE * rms_of(right);
 }
 
-double difference_visible(const Tensor *right, const Tensor *other) {
+double gap_visible(const Tensor *right, const Tensor *other) {
     return fmax(VISIBLE, ROUNDINGS * dtype_roundoff(other->storage)) * rms_of(right);
 }
 
@@ -30,8 +30,8 @@ static double weight_at(size_t position) {
 }
 
 // Of a whole block, but without the offset. `mixed` is not finite unless every value is.
-WIDE static Difference of_finite_block(const double *right, const double *other,
-                                       const double *weights, double negligible) {
+WIDE static Gaps of_finite_block(const double *right, const double *other, const double *weights,
+                                 double negligible) {
     double count[LANES] = {0}, largest[LANES] = {0}, mixed[LANES] = {0};
     for (size_t first = 0; first < BLOCK; first += LANES)
         for (size_t lane = 0; lane < LANES; lane++) {
@@ -40,7 +40,7 @@ WIDE static Difference of_finite_block(const double *right, const double *other,
             largest[lane] = gap > largest[lane] ? gap : largest[lane];
             mixed[lane] += weights[first + lane] * change;
         }
-    Difference block = {0};
+    Gaps block = {0};
     for (size_t lane = 0; lane < LANES; lane++) {
         block.count += (int64_t)count[lane];
         block.largest = larger(block.largest, largest[lane]);
@@ -49,9 +49,9 @@ WIDE static Difference of_finite_block(const double *right, const double *other,
     return block;
 }
 
-static Difference of_any_block(const double *right, const double *other, const double *weights,
-                               size_t count, double negligible) {
-    Difference block = {0};
+static Gaps of_any_block(const double *right, const double *other, const double *weights,
+                         size_t count, double negligible) {
+    Gaps block = {0};
     for (size_t i = 0; i < count; i++) {
         double gap = distance(other[i], right[i]);
         double stand_in = isnan(other[i])   ? M_PI
@@ -66,16 +66,16 @@ static Difference of_any_block(const double *right, const double *other, const d
     return block;
 }
 
-Difference difference_of(const Tensor *right, const Tensor *other, double negligible) {
+Gaps gaps_between(const Tensor *right, const Tensor *other, double negligible) {
     const double *a = tensor_doubles(right), *b = tensor_doubles(other);
     size_t total = tensor_count(right);
     double weights[BLOCK];
     for (size_t i = 0; i < BLOCK && i < total; i++)
         weights[i] = weight_at(i);
-    Difference all = {0};
+    Gaps all = {0};
     for (size_t first = 0; first < total; first += BLOCK) {
         size_t count = total - first < BLOCK ? total - first : BLOCK;
-        Difference block = {.mixed = NAN};
+        Gaps block = {.mixed = NAN};
         if (count == BLOCK)
             block = of_finite_block(a + first, b + first, weights, negligible);
         if (!isfinite(block.mixed) || block.largest > all.largest)
