@@ -18,6 +18,7 @@ typedef struct {
 struct Backward {
     unsigned reads[2]; // inputs whose values the first input's gradient needs, and any other's
     unsigned moved;    // inputs whose elements the outputs only copy
+    bool every_output; // the step reads each dy, as it does with `moved`, and not just the first
     // Optional: condenses what the step needs into `tape`, from a call that has all its data.
     // Without `kept`, the node has no step.
     bool (*keep)(OpCall *call, Scope *tape, const void **kept);

@@ -62,8 +62,12 @@ static bool allocate_outputs(OpCall *call) {
     return y != NULL;
 }
 
+bool operator_prepare(OpCall *call) {
+    return widen_inputs(call) && allocate_outputs(call);
+}
+
 bool operator_compute(OpCall *call) {
-    if (!widen_inputs(call) || !allocate_outputs(call))
+    if (!operator_prepare(call))
         return false;
     bool empty = true;
     for (size_t i = 0; i < call->output_count; i++)

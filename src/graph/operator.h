@@ -140,6 +140,9 @@ bool operator_start_call(Scope *scope, const Operator *op, const Node *node,
 // is allocated in the call's scope, or is `spare`.
 bool operator_compute(OpCall *call);
 
+// The first half of that: fills in `x` and `y`.
+bool operator_prepare(OpCall *call);
+
 // Records that the context's work limit is passed, and gives false.
 bool fail_past_work_limit(Scope *scope);
 

@@ -125,7 +125,7 @@ static bool enter_node(const Sweep *sweep, Scope *scratch, size_t index, const F
         wanted[i] = is_active(sweep, node->inputs[i]) && tensor_count(back->call.in[i]) &&
                     !in_mask(back->call.op->shape_inputs, i);
     for (size_t i = 0; i < node->output_count; i++)
-        if ((dy[i] = outputs[i].values) && i > 0 && !backward->moved)
+        if ((dy[i] = outputs[i].values) && i > 0 && !backward->moved && !backward->every_output)
             return false;
     if (!dy[0] && !(dy[0] = scope_alloc(scratch, count, sizeof(double))))
         return false;

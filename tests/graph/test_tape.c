@@ -241,6 +241,24 @@ static void composed_and_spreading_operators(void **state) {
     CHECK("Compress", {IMAGE, LIST(DTYPE_BOOL, 0, 1, 1)}, WITH(WITH_INT("axis", 1)));
 }
 
+static void grids_and_recurrent_layers(void **state) {
+    static const char *const MODES[] = {"linear", "cubic"}, *const OUTSIDES[] = {"zeros", "border",
+                                                                                 "reflection"};
+    for (size_t i = 0; i < 6; i++)
+        CHECK("GridSample", {IMAGE, X(2, 3, 2, 2)},
+              WITH(WITH_STRING("mode", MODES[i % 2]), WITH_STRING("padding_mode", OUTSIDES[i % 3]),
+                   WITH_INT("align_corners", i / 3)));
+    CHECK("GridSample", {IMAGE, FIXED(2, 3, 2, 2)}, WITH(WITH_STRING("mode", "nearest")));
+    CHECK("RNN", {X(3, 2, 4), FIXED(1, 2, 4), FIXED(1, 2, 2)});
+    for (int first = 0; first < 2; first++)
+        CHECK("GRU", {X(2, 3, 4), FIXED(1, 6, 4), FIXED(1, 6, 2), FIXED(1, 12)},
+              WITH(WITH_INT("linear_before_reset", first), WITH_INT("layout", first)));
+    CHECK("LSTM",
+          {X(3, 2, 4), FIXED(2, 8, 4), FIXED(2, 8, 2), FIXED(2, 16), LIST(DTYPE_INT32, 3, 2),
+           X(2, 2, 2), X(2, 2, 2)},
+          WITH(WITH_STRING("direction", "bidirectional")));
+}
+
 static void convs(void **state) {
     CHECK("Conv", {IMAGE, FIXED(6, 2, 3, 2), FIXED(6)},
           WITH(WITH_INT("group", 2), WITH_INTS("strides", 2, 3), WITH_INTS("pads", 1, 0, 0, 2)));
@@ -287,6 +305,27 @@ static void sequences_pass_gradients_on(void **state) {
     int listed = PLAIN_NODE(&network, "listed", "SequenceConstruct", INPUTS(last, all, last));
     check_adjoint(&network,
                   NODE(&network, "y", "ConcatFromSequence", INPUTS(listed), WITH_INT("axis", 0)));
+}
+
+static void a_recurrent_layer_is_followed_from_its_last_state(void **state) {
+    for (int clipped = 0; clipped < 2; clipped++) {
+        Network network = network_start(*state);
+        int x = random_input(&network, SHAPE(3, 1, 2));
+        int all = NODE(&network, "all", "LSTM",
+                       INPUTS(x, CONSTANT(FIXED(1, 8, 2)), CONSTANT(FIXED(1, 8, 2))),
+                       WITH_FLOAT("clip", clipped ? 1 : INFINITY));
+        int outputs[] = {all, graph_add_value(*state, network.graph, "hidden"),
+                         graph_add_value(*state, network.graph, "cell")};
+        network.graph->nodes->outputs = outputs;
+        network.graph->nodes->output_count = COUNT_OF(outputs);
+        for (size_t i = 1; i < COUNT_OF(outputs); i++)
+            network.graph->values[outputs[i]].producer = 0;
+        int y = PLAIN_NODE(&network, "y", "Mul", INPUTS(outputs[1], outputs[2]));
+        if (clipped)
+            require(gradients_from(&network, y, network_compute(&network, y), SIZE_MAX)[x].partial);
+        else
+            check_adjoint(&network, y);
+    }
 }
 
 // With steps of 0.5, the gradient at the levels is half the seed. 1000 and -1000 saturate.
@@ -427,6 +466,8 @@ int main(void) {
         SCOPED_TEST(composed_and_spreading_operators),
         SCOPED_TEST(convs),
         SCOPED_TEST(a_blurred_slope_is_the_share_of_its_surroundings_that_pass),
+        SCOPED_TEST(grids_and_recurrent_layers),
+        SCOPED_TEST(a_recurrent_layer_is_followed_from_its_last_state),
         SCOPED_TEST(paths_that_part_and_meet),
         SCOPED_TEST(sequences_pass_gradients_on),
         SCOPED_TEST(quantizers_pass_gradients_where_they_do_not_saturate),

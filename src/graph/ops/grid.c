@@ -1,4 +1,6 @@
 // GridSample: reads an image at the positions that another tensor lists.
+#include "base/pool.h"
+#include "graph/backward.h"
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
 #include "graph/ops/interpolate.h"
@@ -71,57 +73,133 @@ static int64_t source_of(const Sampler *sampler, int64_t position, int64_t size)
     return min_i64(folded, 2 * size - 1 - folded);
 }
 
-// Combines the taps found so far with those of the next axis.
-static Taps add_axis(const Sampler *sampler, const Taps *taps, double coordinate, int64_t size) {
-    double position = sampler->align_corners ? (coordinate + 1) / 2 * (double)(size - 1)
-                                             : ((coordinate + 1) * (double)size - 1) / 2;
+// Combines the taps found so far with those of the next axis. With `by_slope`, that axis's weights
+// are differentiated by its coordinate.
+static void add_axis(const Sampler *sampler, const Taps *taps, double coordinate, int64_t size,
+                     bool by_slope, Taps *result) {
+    double extent = (double)(size - sampler->align_corners) / 2;
+    double position = (coordinate + 1) * extent - (sampler->align_corners ? 0 : 0.5);
     double bounded = fmax(fmin(position, MAX_ELEMENTS), -MAX_ELEMENTS);
     int count = taps_per_axis(sampler);
     int64_t first = to_int64(count == 1 ? rintf((float)bounded) : floor(bounded)) - (count - 1) / 2;
-    Taps result;
-    result.count = 0;
+    result->count = 0;
     for (int64_t tap = first; tap < first + count; tap++) {
         int64_t source = source_of(sampler, tap, size);
-        double weight =
-            count == 1 ? 1 : filter_weight(sampler->filter, -0.75, (double)tap - bounded);
+        double distance = bounded - (double)tap;
+        double weight = count == 1 ? !by_slope
+                        : by_slope ? extent * filter_slope(sampler->filter, USUAL_CUBIC_A, distance)
+                                   : filter_weight(sampler->filter, USUAL_CUBIC_A, distance);
         for (int i = 0; source != ABSENT && i < taps->count; i++) {
-            result.offsets[result.count] = taps->offsets[i] * size + source;
-            result.weights[result.count++] = taps->weights[i] * weight;
+            result->offsets[result->count] = taps->offsets[i] * size + source;
+            result->weights[result->count++] = taps->weights[i] * weight;
         }
     }
-    return result;
+}
+
+typedef struct {
+    Sampler sampler;
+    const Shape *image;
+    int rank;
+    int64_t area, points; // of one channel of the image, and of the output
+    const double *x, *grid;
+    double *y;
+} Sampling;
+
+static bool start_sampling(OpCall *call, Sampling *s) {
+    const Shape *image = &call->in[0]->shape;
+    *s = (Sampling){.image = image,
+                    .rank = image->rank - 2,
+                    .area = shape_product(image, 2, image->rank),
+                    .points = shape_product(&call->out->shape, 2, image->rank),
+                    .x = call->x[0],
+                    .grid = call->x[1],
+                    .y = call->y[0]};
+    return read_sampler(call, &s->sampler);
 }
 
 // A grid lists coordinates from the last axis to the first.
+static int64_t coordinate_offset(const Sampling *s, int64_t point, int axis) {
+    return (point + 1) * s->rank - 1 - axis;
+}
+
+// `room` holds two. `slope_axis` may be ABSENT.
+static const Taps *taps_of(const Sampling *s, int64_t point, int slope_axis, Taps *room) {
+    room->count = 1;
+    room->offsets[0] = 0;
+    room->weights[0] = 1;
+    for (int axis = 0; axis < s->rank; axis++)
+        add_axis(&s->sampler, &room[axis % 2], s->grid[coordinate_offset(s, point, axis)],
+                 s->image->dim[2 + axis], axis == slope_axis, &room[!(axis % 2)]);
+    return &room[s->rank % 2];
+}
+
+static double weigh(const Taps *taps, const double *plane) {
+    double sum = 0;
+    for (int i = 0; i < taps->count; i++)
+        sum += plane[taps->offsets[i]] * taps->weights[i];
+    return sum;
+}
+
+static void sample_points(void *argument, size_t begin, size_t end) {
+    const Sampling *s = argument;
+    int64_t channels = s->image->dim[1];
+    Taps room[2];
+    for (int64_t point = (int64_t)begin; point < (int64_t)end; point++) {
+        const Taps *taps = taps_of(s, point, ABSENT, room);
+        int64_t first = point / s->points * channels, place = point % s->points;
+        for (int64_t plane = first; plane < first + channels; plane++)
+            s->y[plane * s->points + place] = weigh(taps, s->x + plane * s->area);
+    }
+}
+
 static bool compute_grid_sample(OpCall *call) {
-    const Shape *in = &call->in[0]->shape;
-    Sampler sampler;
-    if (!read_sampler(call, &sampler)) {
+    Sampling s;
+    if (!start_sampling(call, &s))
         return false;
-    }
-    int rank = in->rank - 2;
-    int64_t area = shape_product(in, 2, in->rank);
-    int64_t points = shape_product(&call->out->shape, 2, in->rank);
-    for (int64_t point = 0; point < in->dim[0] * points; point++) {
-        Taps taps = {.count = 1, .weights = {1}};
-        for (int axis = 0; axis < rank; axis++) {
-            taps = add_axis(&sampler, &taps, call->x[1][(point + 1) * rank - 1 - axis],
-                            in->dim[2 + axis]);
-        }
-        for (int64_t channel = 0; channel < in->dim[1]; channel++) {
-            int64_t plane = point / points * in->dim[1] + channel;
-            double sum = 0;
-            for (int i = 0; i < taps.count; i++) {
-                sum += call->x[0][plane * area + taps.offsets[i]] * taps.weights[i];
-            }
-            call->y[0][plane * points + point % points] = sum;
-        }
-    }
+    parallel_ranges(call->scope, (size_t)(s.image->dim[0] * s.points),
+                    1 + GRAIN / (size_t)(s.image->dim[1] * (int64_t)call->terms), sample_points,
+                    &s);
     return true;
 }
 
+// `dx` and `d_grid` are optional.
+static void step_point(const Sampling *s, int64_t point, const double *dy, double *dx,
+                       double *d_grid) {
+    int64_t channels = s->image->dim[1], first = point / s->points * channels;
+    Taps room[2];
+    dy += point % s->points;
+    const Taps *taps = taps_of(s, point, ABSENT, room);
+    for (int64_t plane = first; dx && plane < first + channels; plane++)
+        for (int i = 0; i < taps->count; i++)
+            dx[plane * s->area + taps->offsets[i]] += taps->weights[i] * dy[plane * s->points];
+    for (int axis = 0; d_grid && axis < s->rank; axis++) {
+        taps = taps_of(s, point, axis, room);
+        for (int64_t plane = first; plane < first + channels; plane++)
+            d_grid[coordinate_offset(s, point, axis)] +=
+                dy[plane * s->points] * weigh(taps, s->x + plane * s->area);
+    }
+}
+
+// The nearest element is a decision, so then the grid gets no gradient.
+static bool step_grid_sample(BackCall *back) {
+    OpCall *call = &back->call;
+    Sampling s;
+    if (!operator_prepare(call) || !start_sampling(call, &s))
+        return false;
+    for (size_t i = 0; i < (s.sampler.filter == FILTER_NEAREST ? 1 : 2); i++)
+        if (back->wanted[i] &&
+            !(back->dx[i] = scope_alloc(call->scope, tensor_count(call->in[i]), sizeof(double))))
+            return false;
+    for (int64_t point = 0; point < s.image->dim[0] * s.points; point++)
+        step_point(&s, point, back->dy[0], back->dx[0], back->dx[1]);
+    return true;
+}
+
+static const Backward BACKWARD_GRID_SAMPLE = {{INPUT(1), INPUT(0) | INPUT(1)},
+                                              .step = step_grid_sample};
+
 const Operator GRID_OPERATORS[] = {
     {"GridSample", .required = 2, .flags = OP_ACCUMULATES, .infer = infer_grid_sample,
-     .compute = compute_grid_sample},
+     .compute = compute_grid_sample, .backward = &BACKWARD_GRID_SAMPLE},
     {0},
 };

@@ -54,6 +54,15 @@ double filter_weight(Filter filter, double cubic_a, double distance) {
     return d < 2 ? cubic_a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
+double filter_slope(Filter filter, double cubic_a, double distance) {
+    double d = fabs(distance), sign = distance < 0 ? -1 : 1;
+    if (filter == FILTER_LINEAR)
+        return distance >= -1 && distance < 1 ? -sign : 0;
+    if (d <= 1)
+        return sign * (3 * (cubic_a + 2) * d - 2 * (cubic_a + 3)) * d;
+    return d < 2 ? sign * cubic_a * ((3 * d - 10) * d + 8) : 0;
+}
+
 // Antialiasing widens the filter by as much as the axis shrinks.
 static double filter_stretch(const Interpolation *how, const ResizeAxis *axis) {
     return how->antialias && axis->scale < 1 ? 1 / axis->scale : 1;

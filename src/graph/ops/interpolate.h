@@ -4,6 +4,8 @@
 
 #include "graph/ops/windows.h"
 
+static const double USUAL_CUBIC_A = -0.75; // Resize's default, and GridSample's only one
+
 typedef enum { FILTER_NEAREST, FILTER_LINEAR, FILTER_CUBIC } Filter;
 
 typedef enum {
@@ -48,5 +50,8 @@ double interpolation_taps(const Interpolation *how, const ResizeAxis *axis);
 
 // The weight of a sample at that distance, for a linear or cubic filter.
 double filter_weight(Filter filter, double cubic_a, double distance);
+
+// Its derivative by the distance, to the right of a corner.
+double filter_slope(Filter filter, double cubic_a, double distance);
 
 #endif

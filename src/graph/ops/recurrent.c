@@ -1,41 +1,16 @@
-// RNN, GRU and LSTM, which differ only in the cell.
+#include "graph/ops/recurrent.h"
+
 #include "conv/compute.h"
 #include "graph/ops/activation.h"
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/steps.h"
 
 #include <inttypes.h>
 
-enum { IN_X, IN_W, IN_R, IN_BIAS, IN_LENGTHS, IN_HIDDEN, IN_CELL, IN_PEEPHOLES };
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
-enum { MAX_ACTIVATIONS = 3, MAX_STEPS = 10000000 };
-
-typedef struct {
-    const char *name;
-    double parameters[2];
-    size_t parameter_count;
-} Activation;
-
-typedef struct {
-    int64_t steps, batch, inputs, hidden, directions, width; // width: all gates together
-    int direction;
-    bool batch_first, input_forget, linear_before_reset;
-    double clip;
-    Activation activations[2 * MAX_ACTIVATIONS];
-} Recurrent;
-
-// One direction at work. Each row of the arrays belongs to one sequence of the batch.
-typedef struct {
-    OpCall *call;
-    const Recurrent *net;
-    int64_t direction;
-    const Activation *activations;
-    const double *recurrent_bias, *peepholes;
-    double *gates;                   // [batch, width]: what x adds at this step
-    double *feedback;                // [batch, width]: scratch for what the hidden state adds
-    double *hidden, *cell, *scratch; // [batch, hidden]
-} Direction;
+enum { MAX_STEPS = 10000000 };
 
 typedef struct {
     int64_t gate_count;
@@ -133,7 +108,6 @@ static bool peep(const Direction *run, double *gates, int64_t gate, const double
 }
 
 static bool step_lstm(const Direction *run) {
-    enum { INPUT_GATE, OUTPUT_GATE, FORGET_GATE, CANDIDATE };
     const Recurrent *net = run->net;
     int64_t n = net->hidden;
     bool ok = add_feedback(run, run->hidden, 0, 4);
@@ -166,10 +140,12 @@ static bool read_activations(OpCall *call, Recurrent *net, const Attribute *name
                     names->count, count);
     }
     size_t used[2] = {0};
+    net->usual = net->clip == INFINITY && !net->input_forget && !op_input(call, IN_PEEPHOLES);
     for (size_t i = 0; i < count; i++) {
         Activation *activation = &net->activations[i];
-        activation->name =
-            names ? names->strings[i] : cell->activations[i % cell->activation_count];
+        const char *usual = cell->activations[i % cell->activation_count];
+        activation->name = names ? names->strings[i] : usual;
+        net->usual &= text_equal(activation->name, usual);
         if (!activation_apply(call->scope, activation->name, NULL, 0, NULL, 0)) {
             return false;
         }
@@ -183,7 +159,7 @@ static bool read_activations(OpCall *call, Recurrent *net, const Attribute *name
     return true;
 }
 
-static bool read_recurrent(OpCall *call, Recurrent *net) {
+bool recurrent_read(OpCall *call, Recurrent *net) {
     static const char *const DIRECTIONS[] = {"forward", "reverse", "bidirectional", NULL};
     const Attribute *names = NULL;
     const Attribute *parameters[2] = {NULL, NULL};
@@ -219,7 +195,7 @@ static bool read_recurrent(OpCall *call, Recurrent *net) {
 
 static bool infer_recurrent(OpCall *call) {
     Recurrent net;
-    if (!read_recurrent(call, &net)) {
+    if (!recurrent_read(call, &net)) {
         return false;
     }
     Shape state = net.batch_first ? SHAPE(net.batch, net.directions, net.hidden)
@@ -245,8 +221,7 @@ static int64_t sequence_length(const Direction *run, int64_t b) {
                                            : run->net->steps;
 }
 
-// The time that a sequence reads at this step, or ABSENT once it has ended.
-static int64_t time_at(const Direction *run, int64_t b, int64_t step) {
+int64_t recurrent_time(const Direction *run, int64_t b, int64_t step) {
     int64_t length = sequence_length(run, b);
     if (step >= length) {
         return ABSENT;
@@ -254,10 +229,22 @@ static int64_t time_at(const Direction *run, int64_t b, int64_t step) {
     return run->direction == 1 || run->net->direction == REVERSE ? length - 1 - step : step;
 }
 
-static int64_t state_offset(const Direction *run, int64_t b) {
+int64_t recurrent_state_offset(const Direction *run, int64_t b) {
     const Recurrent *net = run->net;
     int64_t row =
         net->batch_first ? b * net->directions + run->direction : run->direction * net->batch + b;
+    return row * net->hidden;
+}
+
+int64_t recurrent_input_row(const Direction *run, int64_t b, int64_t time) {
+    const Recurrent *net = run->net;
+    return net->batch_first ? b * net->steps + time : time * net->batch + b;
+}
+
+int64_t recurrent_output_offset(const Direction *run, int64_t b, int64_t time) {
+    const Recurrent *net = run->net;
+    int64_t row = net->batch_first ? (b * net->steps + time) * net->directions + run->direction
+                                   : (time * net->directions + run->direction) * net->batch + b;
     return row * net->hidden;
 }
 
@@ -265,21 +252,23 @@ static int64_t state_offset(const Direction *run, int64_t b) {
 static void store_step(const Direction *run, int64_t b, int64_t time) {
     const Recurrent *net = run->net;
     size_t size = (size_t)net->hidden * sizeof(double);
-    int64_t row = net->batch_first ? (b * net->steps + time) * net->directions + run->direction
-                                   : (time * net->directions + run->direction) * net->batch + b;
-    memcpy(run->call->y[0] + row * net->hidden, run->hidden + b * net->hidden, size);
+    memcpy(run->call->y[0] + recurrent_output_offset(run, b, time), run->hidden + b * net->hidden,
+           size);
     for (int i = 1; i < run->call->op->max_outputs; i++) {
-        memcpy(run->call->y[i] + state_offset(run, b),
+        memcpy(run->call->y[i] + recurrent_state_offset(run, b),
                (i == 1 ? run->hidden : run->cell) + b * net->hidden, size);
     }
 }
 
-static bool run_steps(const Direction *run, const double *projected, const double *bias) {
+static bool run_steps(const Direction *run, const double *projected, const double *bias,
+                      double *record) {
     const Recurrent *net = run->net;
+    size_t size = recurrent_state_size(net);
+    if (record)
+        memcpy(record, run->gates, size * sizeof *record);
     for (int64_t step = 0; step < net->steps; step++) {
         for (int64_t b = 0; b < net->batch; b++) {
-            int64_t time = max_i64(time_at(run, b, step), 0);
-            int64_t row = net->batch_first ? b * net->steps + time : time * net->batch + b;
+            int64_t row = recurrent_input_row(run, b, max_i64(recurrent_time(run, b, step), 0));
             for (int64_t i = 0; i < net->width; i++) {
                 run->gates[b * net->width + i] = projected[row * net->width + i] + bias[i];
             }
@@ -287,8 +276,10 @@ static bool run_steps(const Direction *run, const double *projected, const doubl
         if (!((const Cell *)run->call->op->detail)->step(run)) {
             return false;
         }
+        if (record)
+            memcpy(record + (size_t)(step + 1) * size, run->gates, size * sizeof *record);
         for (int64_t b = 0; b < net->batch; b++) {
-            int64_t time = time_at(run, b, step);
+            int64_t time = recurrent_time(run, b, step);
             if (time != ABSENT) {
                 store_step(run, b, time);
             }
@@ -309,7 +300,7 @@ static bool start_sequences(const Direction *run) {
         for (size_t input = IN_HIDDEN; input <= IN_CELL; input++) {
             if (op_input(run->call, input)) {
                 memcpy((input == IN_HIDDEN ? run->hidden : run->cell) + b * net->hidden,
-                       run->call->x[input] + state_offset(run, b),
+                       run->call->x[input] + recurrent_state_offset(run, b),
                        (size_t)net->hidden * sizeof(double));
             }
         }
@@ -318,7 +309,8 @@ static bool start_sequences(const Direction *run) {
 }
 
 // All of x is multiplied by W at once; only R has to wait for each step.
-static bool run_direction(OpCall *call, const Recurrent *net, int64_t direction) {
+bool recurrent_run(OpCall *call, const Recurrent *net, int64_t direction, double *record,
+                   Direction *run) {
     size_t gates = (size_t)(net->batch * net->width);
     size_t state = (size_t)(net->batch * net->hidden);
     double *room = scope_alloc(call->scope, 2 * (gates + net->width) + 3 * state, sizeof *room);
@@ -330,44 +322,46 @@ static bool run_direction(OpCall *call, const Recurrent *net, int64_t direction)
     const double *bias = op_input(call, IN_BIAS) ? call->x[IN_BIAS] + direction * 2 * net->width
                                                  : states + 3 * state;
     const Cell *cell = call->op->detail;
-    Direction run = {call,
-                     net,
-                     direction,
-                     net->activations + direction * cell->activation_count,
-                     .recurrent_bias = bias + net->width,
-                     .gates = room,
-                     .feedback = room + gates,
-                     .hidden = states,
-                     .cell = states + state,
-                     .scratch = states + 2 * state};
+    *run = (Direction){call,
+                       net,
+                       direction,
+                       net->activations + direction * cell->activation_count,
+                       .recurrent_bias = bias + net->width,
+                       .gates = room,
+                       .feedback = room + gates,
+                       .hidden = states,
+                       .cell = states + state,
+                       .scratch = states + 2 * state};
     if (op_input(call, IN_PEEPHOLES)) {
-        run.peepholes = call->x[IN_PEEPHOLES] + direction * 3 * net->hidden;
+        run->peepholes = call->x[IN_PEEPHOLES] + direction * 3 * net->hidden;
     }
     Matrix w = {call->in[IN_W], (size_t)(direction * net->width * net->inputs), true};
-    return start_sequences(&run) &&
+    return start_sequences(run) &&
            (tensor_count(call->in[IN_X]) == 0 ||
             matrix_multiply(call->scope, net->steps * net->batch, net->inputs, net->width,
                             (Matrix){.tensor = call->in[IN_X]}, w, projected)) &&
-           run_steps(&run, projected, bias);
+           run_steps(run, projected, bias, record);
 }
 
 static bool compute_recurrent(OpCall *call) {
     Recurrent net;
-    if (!read_recurrent(call, &net)) {
+    if (!recurrent_read(call, &net)) {
         return false;
     }
     for (int i = 0; i < call->op->max_outputs; i++) {
         values_fill(call->y[i], tensor_count(&call->out[i]), 0);
     }
-    return run_direction(call, &net, 0) && (net.directions == 1 || run_direction(call, &net, 1));
+    Direction run;
+    return recurrent_run(call, &net, 0, NULL, &run) &&
+           (net.directions == 1 || recurrent_run(call, &net, 1, NULL, &run));
 }
 
-#define RECURRENT(op_name, outputs, ...)                                                \
-    .name = (op_name), .required = 3, .max_outputs = (outputs),                         \
-    .flags = OP_ACCUMULATES | OP_APPROXIMATED | OP_MULTIPLIES,                          \
-    .stored_inputs = INPUT(IN_X) | INPUT(IN_W) | INPUT(IN_R), .infer = infer_recurrent, \
-    .compute = compute_recurrent, .detail = &(const Cell) {                             \
-        __VA_ARGS__                                                                     \
+#define RECURRENT(op_name, outputs, ...)                                                     \
+    .name = (op_name), .required = 3, .max_outputs = (outputs),                              \
+    .flags = OP_ACCUMULATES | OP_APPROXIMATED | OP_MULTIPLIES,                               \
+    .stored_inputs = INPUT(IN_X) | INPUT(IN_W) | INPUT(IN_R), .infer = infer_recurrent,      \
+    .compute = compute_recurrent, .backward = &BACKWARD_RECURRENT, .detail = &(const Cell) { \
+        __VA_ARGS__                                                                          \
     }
 
 const Operator RECURRENT_OPERATORS[] = {

@@ -62,7 +62,7 @@ static bool read_attributes(OpCall *call, Resize *resize, IntList *axes) {
     int rounding = 0;
     int policy = 0;
     Interpolation *how = &resize->how;
-    how->cubic_a = -0.75;
+    how->cubic_a = USUAL_CUBIC_A;
     bool ok = READ_OPTIONS(
         call, {"mode", .choice = &filter, .choices = FILTERS},
         {"coordinate_transformation_mode", .choice = &transform, .choices = TRANSFORMS},

@@ -20,6 +20,8 @@ extern const Backward BACKWARD_SELECTED, BACKWARD_SELECTED_AMONG_ALL;
 // Each element is normalised by its row's statistics.
 extern const Backward BACKWARD_ROW_NORM;
 
+extern const Backward BACKWARD_RECURRENT;
+
 // The step for a `keep` that gives Slopes.
 bool step_by_slopes(BackCall *back);
 
