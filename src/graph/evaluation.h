@@ -10,7 +10,7 @@ typedef struct {
     bool owned;           // by this evaluation
     const char *obstacle; // why there is no data, if something unsupported is the reason
     bool resumed;         // a stored tensor stands in for it
-    bool random;          // nothing but random numbers is that reason
+    bool random;          // nothing but random numbers is that reason, and they are finite
 } Slot;
 
 typedef struct Evaluation Evaluation;

@@ -194,6 +194,17 @@ static bool waits_for_random(const Evaluation *evaluation, const OpCall *call) {
     return random;
 }
 
+// Zero times an infinity or a NaN is not zero, and Log, Sqrt or Div can make those of any draw.
+static bool keeps_finite(const OpCall *call) {
+    static const char *const ARITHMETIC[] = {"Add", "Sub", "Mul", "Cast", "CastLike"};
+    bool keeps = has_flag(call->op, OP_EXACT | OP_MULTIPLIES);
+    for (size_t i = 0; i < COUNT_OF(ARITHMETIC); i++)
+        keeps |= node_is(call->node, ARITHMETIC[i]);
+    for (size_t i = 0; keeps && i < call->input_count && !has_flag(call->op, OP_RANDOM); i++)
+        keeps = !call->in[i] || !call->in[i]->data || tensor_is_finite(call->scope, call->in[i]);
+    return keeps;
+}
+
 // A voice whose noise is scaled to zero is deterministic.
 static bool silence_random_factor(const Evaluation *evaluation, OpCall *call) {
     if (!node_is(call->node, "Mul") || call->input_count != 2 ||
@@ -214,7 +225,7 @@ static bool silence_random_factor(const Evaluation *evaluation, OpCall *call) {
 
 static bool keep_outputs(Evaluation *evaluation, const OpCall *call, bool computed) {
     const char *obstacle = obstacle_upstream(evaluation);
-    bool random = !computed && waits_for_random(evaluation, call);
+    bool random = !computed && waits_for_random(evaluation, call) && keeps_finite(call);
     if (has_flag(call->op, OP_RANDOM) &&
         !(obstacle = text_format(&evaluation->scope, "%.300s: %s draws random numbers",
                                  call->node->name, call->node->op)))

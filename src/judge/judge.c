@@ -80,7 +80,7 @@ static bool has_excused_nan(const CaseState *state, const Output *output) {
     return false;
 }
 
-static void describe_unjudged(CaseState *state, const Output *output) {
+static bool describe_unjudged(CaseState *state, const Output *output) {
     const Graph *graph = state->test_case->graph;
     const char *name = graph->values[output->value].name;
     Text *message = &state->message;
@@ -104,8 +104,8 @@ static void describe_unjudged(CaseState *state, const Output *output) {
     else if (state->findings.non_finite_weights)
         text_add(message, "%s depends on non-finite weights, so it cannot be judged.", name);
     else
-        text_add(message, "rounding alone can move %s so far that a pass would mean nothing.",
-                 name);
+        return describe_drowned(state->findings.scratch, &state->baseline.setup, output, message);
+    return true;
 }
 
 static bool conclude_unchecked(CaseState *state) {
@@ -114,8 +114,9 @@ static bool conclude_unchecked(CaseState *state) {
     size_t agreeing = 0;
     for (size_t i = 0; judged && i < result->output_count; i++) {
         agreeing += judged[i] = result->outputs[i].judged;
-        if (!result->outputs[i].judged && agreeing == i)
-            describe_unjudged(state, &state->baseline.outputs.items[i]);
+        if (!result->outputs[i].judged && agreeing == i &&
+            !describe_unjudged(state, &state->baseline.outputs.items[i]))
+            return false;
     }
     if (agreeing)
         text_add(&state->message, " %zu other expected tensor%s with the model.", agreeing,

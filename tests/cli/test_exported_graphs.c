@@ -216,6 +216,18 @@ static void unchecked_names_every_obstacle_and_the_way_round(void **state) {
     assert_contains(run.output, "--trace");
 }
 
+// The conv's outputs are multiplied by a million, where float32 has steps of 2.
+static void unchecked_names_the_node_that_magnifies_rounding(void **state) {
+    Finished run =
+        judge(*state,
+              X W SCALAR("much", 1, "float_data: 1000003") CONV("x", "a")
+                  NODE("Mul", "'a', 'much'", "'angle'", "")
+                      NODE("Sin", "'angle'", "'s'", "name: 'wave'") NODE("Neg", "'s'", "'y'", ""),
+              ROW("0.5, -0.5, 0.1"), "unchecked");
+    assert_contains(run.output, "Most of that arises in wave (Sin)");
+    assert_contains(run.output, "of angle");
+}
+
 #define NOISY(scale)                                                                        \
     X W SCALAR("scale", 1, "float_data: " scale) NODE("RandomNormalLike", "'x'", "'r'", "") \
         NODE("Mul", "'r', 'scale'", "'e'", "") NODE("Add", "'x', 'e'", "'z'", "") CONV("z", "y")
@@ -225,6 +237,16 @@ static void random_numbers_come_from_a_trace_or_are_silenced(void **state) {
     judge(scope, NOISY("0"), ROW("21, 32, 3"), "pass");
     judge(scope, NOISY("1e-30"), ROW("21, 32, 3"), "unchecked");
     judge(scope, NOISY("[0, 0, 1] dims: 3"), ROW("21, 32, 3"), "unchecked");
+    // The logarithm of a negative draw is NaN, and stays so.
+    for (int logarithm = 0; logarithm < 2; logarithm++)
+        judge(scope,
+              text_format(scope,
+                          X W SCALAR("zero", 1, "float_data: 0")
+                              NODE("RandomNormalLike", "'x'", "'r'", "")
+                                  NODE("%s", "'r'", "'l'", "") NODE("Mul", "'l', 'zero'", "'e'", "")
+                                      CONV("x", "a") NODE("Add", "'a', 'e'", "'y'", ""),
+                          logarithm ? "Log" : "Neg"),
+              ROW("21, nan, 3"), logarithm ? "unchecked" : "fail");
     // The factor is computed from the first conv. Flipped, the second gives [242, 323, 30].
     assert_flip_is_named(scope,
                          X W CONV("x", "a") NODE("RandomNormalLike", "'a'", "'r'", "")
@@ -264,6 +286,7 @@ int main(void) {
         SCOPED_TEST(a_wholly_masked_row_may_follow_any_runtime),
         SCOPED_TEST(weights_may_be_tiny_sparse_or_channels_last),
         SCOPED_TEST(unchecked_names_every_obstacle_and_the_way_round),
+        SCOPED_TEST(unchecked_names_the_node_that_magnifies_rounding),
         SCOPED_TEST(random_numbers_come_from_a_trace_or_are_silenced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
