@@ -145,6 +145,26 @@ void parallel_for(const Scope *scope, size_t count, ParallelTask *task, void *jo
 }
 
 typedef struct {
+    ParallelTask *task;
+    void *job;
+    size_t count, together;
+} Bundles;
+
+static void run_bundle(void *job, size_t bundle, int worker) {
+    const Bundles *bundles = job;
+    size_t first = bundle * bundles->together;
+    for (size_t index = first; index < first + bundles->together && index < bundles->count; index++)
+        bundles->task(bundles->job, index, worker);
+}
+
+void parallel_for_sized(const Scope *scope, size_t count, size_t size, ParallelTask *task,
+                        void *job) {
+    enum { ELEMENTS_PER_BUNDLE = 4096 }; // some microseconds, which repay handing them over
+    Bundles bundles = {task, job, count, 1 + ELEMENTS_PER_BUNDLE / (size + 1)};
+    parallel_for(scope, (count + bundles.together - 1) / bundles.together, run_bundle, &bundles);
+}
+
+typedef struct {
     RangeTask *task;
     void *job;
     size_t count, grain;
@@ -160,4 +180,39 @@ static void run_range(void *job, size_t index, int worker) {
 void parallel_ranges(const Scope *scope, size_t count, size_t grain, RangeTask *task, void *job) {
     Ranges ranges = {task, job, count, grain ? grain : 1};
     parallel_for(scope, (count + ranges.grain - 1) / ranges.grain, run_range, &ranges);
+}
+
+typedef struct {
+    RangeMeasure *measure;
+    const void *job;
+    size_t grain;
+    double results[MAX_THREADS];
+} Measures;
+
+static void measure_range(void *job, size_t begin, size_t end) {
+    Measures *measures = job;
+    measures->results[begin / measures->grain] = measures->measure(measures->job, begin, end);
+}
+
+static double measure_all(const Scope *scope, size_t count, size_t grain, RangeMeasure *measure,
+                          const void *job, bool adds) {
+    Measures measures;
+    measures.measure = measure;
+    measures.job = job;
+    measures.grain = grain * (count / (grain * COUNT_OF(measures.results)) + 1);
+    parallel_ranges(scope, count, measures.grain, measure_range, &measures);
+    double all = 0;
+    for (size_t i = 0; i * measures.grain < count; i++)
+        all = adds || i == 0 ? all + measures.results[i] : fmax(all, measures.results[i]);
+    return all;
+}
+
+double parallel_sum(const Scope *scope, size_t count, size_t grain, RangeMeasure *measure,
+                    const void *job) {
+    return measure_all(scope, count, grain, measure, job, true);
+}
+
+double parallel_largest(const Scope *scope, size_t count, size_t grain, RangeMeasure *measure,
+                        const void *job) {
+    return measure_all(scope, count, grain, measure, job, false);
 }

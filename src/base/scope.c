@@ -55,10 +55,21 @@ void scope_close(Scope *scope) {
     scope->blocks = NULL;
 }
 
+static void prefer_huge_pages(char *data, size_t size) {
+    madvise(data - (uintptr_t)data % PAGE, size, MADV_HUGEPAGE);
+}
+
 void keep_freed_memory(void) {
 #ifdef __GLIBC__
-    mallopt(M_MMAP_THRESHOLD, 32 << 20); // the most that it accepts
-    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+    // The first is the most that glibc accepts. A small case stays within the last.
+    enum { LARGEST_IN_HEAP = 32 << 20, KEPT = 128 << 20, IN_SMALL_PAGES = 1 << 20 };
+    mallopt(M_MMAP_THRESHOLD, LARGEST_IN_HEAP);
+    mallopt(M_TRIM_THRESHOLD, KEPT);
+    // The heap grows by so much, untouched, and small tensors then share its huge pages.
+    char *heap = malloc(LARGEST_IN_HEAP - HUGE_PAGE);
+    if (heap)
+        prefer_huge_pages(heap + IN_SMALL_PAGES, LARGEST_IN_HEAP - HUGE_PAGE - IN_SMALL_PAGES);
+    free(heap);
 #endif
 }
 
@@ -85,7 +96,7 @@ void *scope_alloc_raw(Scope *scope, size_t count, size_t size) {
     if (slack)
         data += -(uintptr_t)data % CACHE_LINE;
     if (bytes >= HUGE_PAGE) // faulting in small pages costs more than filling them
-        madvise(data - (uintptr_t)data % PAGE, bytes, MADV_HUGEPAGE);
+        prefer_huge_pages(data, bytes);
     *block_of(data) = (Block){.start = start, .size = bytes};
     attach(scope, block_of(data));
     return data;

@@ -21,12 +21,12 @@ static void multiply_plainly(int64_t rows, int64_t depth, int64_t columns, Matri
 }
 
 static Method exactly(void) {
-    return (Method){fastest_instruction_set(), false};
+    return (Method){.set = fastest_instruction_set()};
 }
 
 // A float64 model's tolerance is finer than an estimate in floats.
 static Method roughly(const Tensor *a, const Tensor *b) {
-    return (Method){fastest_instruction_set(), a->type != DTYPE_FLOAT64 || b->type != DTYPE_FLOAT64};
+    return (Method){fastest_instruction_set(), .in_floats = a->type != DTYPE_FLOAT64 || b->type != DTYPE_FLOAT64};
 }
 
 static bool convolve(Scope *scope, Method method, const ConvPlan *plan, const Tensor *x,
@@ -60,4 +60,14 @@ bool matrix_multiply(Scope *scope, int64_t rows, int64_t depth, int64_t columns,
 bool matrix_estimate(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
                      double *c) {
     return multiply(scope, roughly(a.tensor, b.tensor), rows, depth, columns, a, b, c);
+}
+
+bool conv_squares(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
+                  Squaring squaring, double *y) {
+    return fast_conv(scope, (Method){fastest_instruction_set(), true, squaring}, plan, x, w, NULL, y);
+}
+
+bool matrix_squares(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
+                    Squaring squaring, double *c) {
+    return fast_multiply(scope, (Method){fastest_instruction_set(), true, squaring}, rows, depth, columns, a, b, c);
 }

@@ -26,4 +26,15 @@ bool conv_estimate(Scope *scope, const ConvPlan *plan, const Tensor *x, const Te
 bool matrix_estimate(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
                      double *c);
 
+// What each of two operands is multiplied by before it is squared, so that it stays in range.
+typedef struct {
+    double first, second;
+} Squaring;
+
+// Estimates the sums of the terms' squares, always by the fast path. What is not finite counts as 0.
+bool conv_squares(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
+                  Squaring squaring, double *y);
+bool matrix_squares(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
+                    Squaring squaring, double *c);
+
 #endif

@@ -41,6 +41,7 @@ bool baseline_evaluate(Scope *scope, Hook first, Hook second, Baseline *baseline
     Setup *setup = &baseline->setup;
     DisputeNotes notes = {scope, &baseline->disputes};
     EvaluationOptions how = {.resume = &setup->stored,
+                             .repeated = setup->stored.count > 0,
                              .activity = "evaluating",
                              .past_invalid = setup->survey->violation_count > 0,
                              .hooks = {first, second, {note_disputes, &notes}}};

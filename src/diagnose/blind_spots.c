@@ -179,10 +179,8 @@ static bool keep_gradient(void *state, const Gradient *gradient) {
     size_t count = (size_t)shape_count(gradient->shape);
     if (!site || context->used_memory + count * sizeof(float) > context->max_memory / 2)
         return true;
-    float *narrow = scope_alloc_raw(&lister->gradients_scope, count, sizeof *narrow);
-    if (narrow)
-        narrow_values(gradient->at_sum, count, narrow);
-    lister->gradients[site - survey->sites] = narrow;
+    lister->gradients[site - survey->sites] =
+        narrowed_values(&lister->gradients_scope, gradient->at_sum, count);
     return true;
 }
 

@@ -1,6 +1,8 @@
 #include "diagnose/conv_samples.h"
 
+#include "base/pool.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/slopes.h"
 
 // Products this small beside the bias are lost in its last digits.
 static const double LOST_IN_BIAS = 1e-5;
@@ -12,6 +14,7 @@ typedef struct {
 
 struct ElementPair {
     Element first, second; // the same element if the output has only one position
+    bool can_flip;
 };
 
 typedef struct {
@@ -22,9 +25,9 @@ typedef struct {
     const ConvProblem *problem;
     Shape out;
     int64_t kernel, plane, channels; // the last is of one group
-    Tap *taps;
-    double *weights; // of one output channel
-    bool can_flip;
+    ElementPair *pairs;
+    Tap *taps;       // room for one kernel
+    double *weights; // and for those of one output channel; each worker has its own
 } Sampler;
 
 // The position along one axis that a tap reads, or a negative number.
@@ -72,31 +75,56 @@ static void read_weights(const Sampler *sampler, int64_t map) {
                     sampler->weights + c * kernel);
 }
 
-static Element sample_element(Sampler *sampler, const int64_t *at) {
-    const ConvProblem *problem = sampler->problem;
-    const ConvPlan *plan = &problem->plan;
-    const double *doubles = tensor_doubles(&problem->x);
-    int64_t group = at[1] / (plan->out_channels / plan->groups), last = sampler->kernel - 1;
-    int64_t first = (at[0] * plan->in_channels + group * sampler->channels) * sampler->plane;
-    size_t count = find_taps(sampler, at + 2);
-    double sum = 0, flip = 0, magnitude = 0;
-    bool can_flip = false;
-    for (int64_t c = 0; c < sampler->channels; c++, first += sampler->plane) {
+// Gives whether the flip brings another weight to one of the taps.
+static bool flip_matters(const Sampler *sampler, size_t tap_count) {
+    int64_t last = sampler->kernel - 1;
+    for (int64_t c = 0; last > 0 && c < sampler->channels; c++) {
         const double *w = sampler->weights + c * sampler->kernel;
-        double level = 0;
-        for (const Tap *tap = sampler->taps; tap < sampler->taps + count; tap++) {
-            size_t offset = (size_t)(first + tap->position);
-            double x = doubles ? doubles[offset] : tensor_at(&problem->x, offset);
-            // Of a flat input, a flip only moves the edges' values to the other side of the map.
-            level = tap == sampler->taps ? x : level;
+        for (const Tap *tap = sampler->taps; tap < sampler->taps + tap_count; tap++)
+            if (w[last - tap->tap] != w[tap->tap] && last != 2 * tap->tap)
+                return true;
+    }
+    return false;
+}
+
+// Inlined, so that float64 inputs get a loop without calls. The channels lie far apart.
+static inline __attribute__((always_inline)) Element
+add_terms(const Sampler *sampler, const double *doubles, int64_t first, size_t tap_count) {
+    enum { CHANNELS_AHEAD = 16 };
+    const Tensor *input = &sampler->problem->x;
+    const Tap *taps = sampler->taps;
+    int64_t last = sampler->kernel - 1, plane = sampler->plane, channels = sampler->channels;
+    double sum = 0, flip = 0, magnitude = 0;
+    for (int64_t c = 0; tap_count && c < channels; c++, first += plane) {
+        const double *w = sampler->weights + c * (last + 1);
+        int64_t ahead = c + CHANNELS_AHEAD < channels ? CHANNELS_AHEAD * plane : 0;
+        size_t offset = (size_t)(first + taps->position);
+        // Of a flat input, a flip only moves the edges' values to the other side of the map.
+        double level = doubles ? doubles[offset] : tensor_at(input, offset);
+        for (const Tap *tap = taps; tap < taps + tap_count; tap++) {
+            offset = (size_t)(first + tap->position);
+            if (doubles)
+                __builtin_prefetch(doubles + offset + ahead);
+            double x = doubles ? doubles[offset] : tensor_at(input, offset);
             sum += x * w[tap->tap];
             magnitude += fabs(x * w[tap->tap]);
             flip += (x - level) * (w[last - tap->tap] - w[tap->tap]);
-            can_flip |= w[last - tap->tap] != w[tap->tap] && last != 2 * tap->tap;
         }
     }
-    sampler->can_flip |= can_flip;
-    return (Element){(size_t)shape_offset(&sampler->out, at), {-sum, flip}, magnitude};
+    return (Element){0, {-sum, flip}, magnitude};
+}
+
+static Element sample_element(const Sampler *sampler, const int64_t *at, bool *can_flip) {
+    const ConvPlan *plan = &sampler->problem->plan;
+    const double *doubles = tensor_doubles(&sampler->problem->x);
+    int64_t group = at[1] / (plan->out_channels / plan->groups);
+    int64_t first = (at[0] * plan->in_channels + group * sampler->channels) * sampler->plane;
+    size_t count = find_taps(sampler, at + 2);
+    Element element = doubles ? add_terms(sampler, doubles, first, count)
+                              : add_terms(sampler, NULL, first, count);
+    element.offset = (size_t)shape_offset(&sampler->out, at);
+    *can_flip |= flip_matters(sampler, count);
+    return element;
 }
 
 // The axes with room for a neighbour take turns.
@@ -108,20 +136,24 @@ static int neighbour_axis(const Shape *out, size_t turn) {
     return count ? axes[turn % (size_t)count] : ABSENT;
 }
 
-static ElementPair sample_pair(Sampler *sampler, size_t index, int64_t offset) {
+// The pair's first offset is chosen already.
+static void sample_pair(void *job, size_t index, int worker) {
+    Sampler sampler = *(const Sampler *)job;
+    sampler.taps += worker * (sampler.kernel + 1);
+    sampler.weights += worker * sampler.channels * sampler.kernel;
+    ElementPair pair = sampler.pairs[index];
     int64_t at[MAX_RANK];
-    int axis = neighbour_axis(&sampler->out, index);
-    ElementPair pair;
-    shape_index(&sampler->out, offset, at);
-    read_weights(sampler, at[1]);
-    pair.first = pair.second = sample_element(sampler, at);
+    int axis = neighbour_axis(&sampler.out, index);
+    shape_index(&sampler.out, (int64_t)pair.first.offset, at);
+    read_weights(&sampler, at[1]);
+    pair.first = pair.second = sample_element(&sampler, at, &pair.can_flip);
     if (axis != ABSENT) {
-        int64_t size = sampler->out.dim[axis], next = at[axis] + (at[axis] + 1 < size ? 1 : -1);
+        int64_t size = sampler.out.dim[axis], next = at[axis] + (at[axis] + 1 < size ? 1 : -1);
         // A flip's changes cancel between neighbours. A single tap has none, and a smooth output.
-        at[axis] = sampler->kernel > 1 ? next : (at[axis] + size / 2) % size;
-        pair.second = sample_element(sampler, at);
+        at[axis] = sampler.kernel > 1 ? next : (at[axis] + size / 2) % size;
+        pair.second = sample_element(&sampler, at, &pair.can_flip);
     }
-    return pair;
+    sampler.pairs[index] = pair;
 }
 
 static bool meets_input(const ConvAxis *axis, bool transposed) {
@@ -153,12 +185,12 @@ static void describe_samples(const Sampler *sampler, ConvSamples *samples) {
         double bias = problem->has_bias ? fabs(tensor_at(&problem->b, map)) : 0;
         not_finite += !isfinite(element->magnitude + bias);
         samples->silent &= element->magnitude <= LOST_IN_BIAS * bias;
+        samples->can_flip |= samples->pairs[i].can_flip;
         element->magnitude += bias;
     }
     for (int axis = 0; samples->count && samples->silent && axis < problem->plan.rank; axis++)
         samples->cropped |= !meets_input(&problem->plan.axis[axis], problem->plan.transposed);
-    samples->can_flip = sampler->can_flip;
-    samples->flat = sampler->can_flip && has_flat_channels(&problem->x);
+    samples->flat = samples->can_flip && has_flat_channels(&problem->x);
     samples->not_finite = 2 * not_finite > samples->count;
 }
 
@@ -170,20 +202,22 @@ bool conv_sample(Scope *scope, const ConvProblem *problem, size_t count, uint64_
                        .channels = problem->plan.in_channels / problem->plan.groups};
     size_t elements = (size_t)shape_count(&sampler.out);
     count = count < elements ? count : elements;
-    *samples =
-        (ConvSamples){count, elements, .pairs = scope_alloc_raw(scope, count, sizeof(ElementPair))};
-    sampler.taps = scope_alloc_raw(scope, (size_t)sampler.kernel + 1, sizeof(Tap));
-    sampler.weights =
-        scope_alloc_raw(scope, (size_t)(sampler.channels * sampler.kernel), sizeof(double));
-    bool ok = samples->pairs && sampler.taps && sampler.weights;
+    size_t terms = (size_t)(sampler.channels * sampler.kernel);
+    size_t workers = (size_t)parallel_width(scope);
+    sampler.pairs = scope_alloc(scope, count, sizeof(ElementPair));
+    sampler.taps = scope_alloc_raw(scope, (size_t)sampler.kernel + 1, workers * sizeof(Tap));
+    sampler.weights = scope_alloc_raw(scope, terms, workers * sizeof(double));
+    *samples = (ConvSamples){count, elements, .pairs = sampler.pairs};
+    bool ok = sampler.pairs && sampler.taps && sampler.weights;
     Random random = {seed};
-    // One from each equal part of the output.
-    for (size_t i = 0; ok && i < count; i++)
-        samples->pairs[i] = sample_pair(&sampler, i,
-                                        random_between(&random, (int64_t)(i * elements / count),
-                                                       (int64_t)((i + 1) * elements / count) - 1));
-    if (ok)
+    for (size_t i = 0; ok && i < count; i++) { // one from each equal part of the output
+        sampler.pairs[i].first.offset = (size_t)random_between(
+            &random, (int64_t)(i * elements / count), (int64_t)((i + 1) * elements / count) - 1);
+    }
+    if (ok) {
+        parallel_for_sized(scope, count, 2 * terms, sample_pair, &sampler);
         describe_samples(&sampler, samples);
+    }
     scope_free(sampler.taps);
     scope_free(sampler.weights);
     return ok;
@@ -216,7 +250,7 @@ static double difference_energy(const ElementPair *pair, const double *gradient,
     return differing * differing / 2;
 }
 
-ConvEffects conv_effects(const ConvSamples *samples, const double *gradient) {
+ConvEffects conv_effects(const Scope *scope, const ConvSamples *samples, const double *gradient) {
     Energy least[GROSS_COUNT] = {0}, of_magnitude = {0};
     double squares = 0;
     if (!gradient || !samples->count)
@@ -229,7 +263,7 @@ ConvEffects conv_effects(const ConvSamples *samples, const double *gradient) {
         squares += isfinite(sum) ? sum * sum / (double)samples->count : 0;
         add_energy(&of_magnitude, magnitude * magnitude);
     }
-    double energy = values_spread(gradient, samples->elements, 0);
+    double energy = sum_of_squares(scope, gradient, samples->elements);
     return (ConvEffects){{norm_of(&least[0], samples), norm_of(&least[1], samples)},
                          .as_noise = sqrt(energy * squares),
                          .of_magnitude = norm_of(&of_magnitude, samples),

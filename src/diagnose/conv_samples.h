@@ -35,6 +35,6 @@ typedef struct {
     bool moves;          // the gradient is not all zero
 } ConvEffects;
 
-ConvEffects conv_effects(const ConvSamples *samples, const double *gradient);
+ConvEffects conv_effects(const Scope *scope, const ConvSamples *samples, const double *gradient);
 
 #endif

@@ -89,12 +89,13 @@ Hook coverage_hook(Coverage *coverage) {
 }
 
 static bool weigh_conv(void *state, const Gradient *gradient) {
-    ConvCoverage *conv = conv_at(state, gradient->node);
+    const Coverage *coverage = state;
+    ConvCoverage *conv = conv_at(coverage, gradient->node);
     if (!conv)
         return true;
     conv->reached = true;
     conv->partial = gradient->partial;
-    conv->effects = conv_effects(&conv->samples, gradient->at_sum);
+    conv->effects = conv_effects(coverage->scope, &conv->samples, gradient->at_sum);
     return true;
 }
 

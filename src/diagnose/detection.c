@@ -1,6 +1,8 @@
 #include "diagnose/detection.h"
 
+#include "base/pool.h"
 #include "graph/ops/vector.h"
+#include "graph/steps/slopes.h"
 #include "tolerance/constants.h"
 
 #include <float.h>
@@ -45,45 +47,84 @@ double yardstick_slack(const Outputs *outputs) {
     return outputs_noise_is_known(outputs) ? ESTIMATE_MARGIN : NOISE_GAIN / NOISE_RMS_LIMIT;
 }
 
+// One output on its way to a seed.
+typedef struct {
+    const double *reference, *allowed;
+    double least, scale;
+    uint64_t *signs; // a bit for each element
+    double *seed;
+} Weighing;
+
+enum { WORD = 64 };
+
+static inline bool has_allowance(const Weighing *weighing, size_t i) {
+    double size = fabs(weighing->reference[i]), allowed = weighing->allowed[i];
+    return (size > 0) & (size <= DBL_MAX) & (allowed > 0) & (allowed <= DBL_MAX);
+}
+
+WIDE static double count_allowances(const void *weighing, size_t begin, size_t end) {
+    int64_t count = 0;
+    for (size_t i = begin; i < end; i++)
+        count += has_allowance(weighing, i);
+    return (double)count;
+}
+
+WIDE static double add_exponents(const void *job, size_t begin, size_t end) {
+    const Weighing *weighing = job;
+    int64_t sum = 0;
+    for (size_t i = begin; i < end; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, &weighing->allowed[i], sizeof bits);
+        int64_t exponent = (int64_t)(bits >> (DBL_MANT_DIG - 1)) - (DBL_MAX_EXP - 1);
+        sum += exponent & -(int64_t)has_allowance(weighing, i);
+    }
+    return (double)sum;
+}
+
 // The allowance of a typical element: a geometric mean, to within a factor of 2. An element near
 // zero has less by itself than the whole graph's noise would give it.
-static double typical_allowance(const double *reference, const double *allowed, size_t count) {
-    double exponents = 0, counted = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t bits = 0;
-        memcpy(&bits, &allowed[i], sizeof bits);
-        bool counts = reference[i] != 0 && fabs(reference[i]) <= DBL_MAX && allowed[i] > 0 &&
-                      allowed[i] <= DBL_MAX;
-        exponents += counts ? (double)(bits >> (DBL_MANT_DIG - 1)) - (DBL_MAX_EXP - 1) : 0;
-        counted += counts;
+static double typical_allowance(const Scope *scope, const Weighing *weighing, size_t count) {
+    double counted = parallel_sum(scope, count, GRAIN, count_allowances, weighing);
+    return counted ? exp2(parallel_sum(scope, count, GRAIN, add_exponents, weighing) / counted) : 0;
+}
+
+WIDE static void weigh_range(void *job, size_t begin, size_t end) {
+    const Weighing weighing = *(const Weighing *)job;
+    for (size_t first = begin; first < end; first += WORD) {
+        uint64_t signs = weighing.signs[first / WORD];
+        for (size_t i = first, last = end - first < WORD ? end : first + WORD; i < last; i++) {
+            double allowed = weighing.allowed[i];
+            double limit = allowed < weighing.least ? weighing.least : allowed;
+            double weight = (signs >> (i - first) & 1 ? weighing.scale : -weighing.scale) / limit;
+            bool usable = (limit >= FLT_MIN) & (fabs(weighing.reference[i]) <= DBL_MAX);
+            weighing.seed[i] = usable ? weight : 0;
+        }
     }
-    return counted ? exp2(exponents / counted) : 0;
 }
 
 static bool weigh_output(Scope *scope, const Output *output, double margin, Random *random,
                          Tensor *seed) {
-    size_t count = tensor_count(output->stored);
-    const double *allowed = output->comparison.allowed;
-    const double *reference = tensor_values(scope, &output->computed.tensor);
+    size_t count = tensor_count(output->stored), words = (count + WORD - 1) / WORD;
     *seed = tensor_declare(DTYPE_FLOAT64, output->stored->shape);
-    double *values = reference ? tensor_alloc(scope, seed) : NULL;
-    if (!values)
+    Weighing weighing = {tensor_values(scope, &output->computed.tensor),
+                         output->comparison.allowed,
+                         .least = 1,
+                         .scale = 1 / (margin * sqrt((double)count)),
+                         .signs = scope_alloc_raw(scope, words, sizeof(uint64_t)),
+                         .seed = tensor_alloc(scope, seed)};
+    if (!weighing.reference || !weighing.signs || !weighing.seed)
         return false;
-    double least = dtype_is_float(output->computed.tensor.type)
-                       ? typical_allowance(reference, allowed, count)
-                       : 1;
-    double scale = 1 / (margin * sqrt((double)count));
-    uint64_t signs = 0;
-    for (size_t i = 0; i < count; i++, signs >>= 1) {
-        signs = i % 64 ? signs : random_bits(random);
-        double limit = allowed[i] < least ? least : allowed[i];
-        bool usable = limit >= FLT_MIN && fabs(reference[i]) <= DBL_MAX;
-        values[i] = usable ? (signs & 1 ? scale : -scale) / limit : 0;
-    }
+    if (dtype_is_float(output->computed.tensor.type))
+        weighing.least = typical_allowance(scope, &weighing, count);
+    for (size_t i = 0; i < words; i++)
+        weighing.signs[i] = random_bits(random);
+    parallel_ranges(scope, count, GRAIN, weigh_range, &weighing);
+    scope_free(weighing.signs);
     return true;
 }
 
 typedef struct {
+    Scope scope;
     const Schedule *schedule;
     GradientVisitor *visit;
     void *state;
@@ -96,7 +137,7 @@ static bool relay_gradient(void *state, const Gradient *gradient) {
     if (gradient->node != ABSENT &&
         has_flag(relay->schedule->nodes[gradient->node].op, OP_QUANTIZES)) {
         size_t count = gradient->values ? (size_t)shape_count(gradient->shape) : 0;
-        relay->steps += count ? values_spread(gradient->values, count, 0) : 0;
+        relay->steps += sum_of_squares(&relay->scope, gradient->values, count);
         relay->partial |= gradient->partial;
     }
     return relay->visit(relay->state, gradient);
@@ -122,7 +163,7 @@ bool yardstick_make(Scope *scope, const Outputs *outputs, bool thorough, Yardsti
 
 bool yardstick_sweep(Context *context, const Tape *tape, Yardstick *yardstick,
                      GradientVisitor *visit, void *state) {
-    Relay relay = {&yardstick->outputs.setup->schedule, visit, .state = state};
+    Relay relay = {scope_open(context), &yardstick->outputs.setup->schedule, visit, .state = state};
     bool ok = tape_sweep(context, tape, &yardstick->weights, relay_gradient, &relay);
     yardstick->threshold = ok && !isnan(relay.steps)
                                ? fmax(yardstick->threshold, QUANTIZER_STEPS * sqrt(relay.steps))

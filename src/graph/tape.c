@@ -63,12 +63,12 @@ static bool keep_copy(Scope *scope, const Tensor *from, Tensor *to) {
         storage = DTYPE_FLOAT32;
     else if (count > SMALL && dtype_size(from->type) == 1)
         storage = from->type;
-    void *data = values ? scope_alloc_raw(scope, count, dtype_size(storage)) : NULL;
+    void *data = !values                    ? NULL
+                 : storage == DTYPE_FLOAT32 ? narrowed_values(scope, values, count)
+                                            : scope_alloc_raw(scope, count, dtype_size(storage));
     if (!data)
         return false;
-    if (storage == DTYPE_FLOAT32)
-        narrow_values(values, count, data);
-    else
+    if (storage != DTYPE_FLOAT32)
         dtype_encode(storage, values, count, data);
     *to = (Tensor){from->type, from->shape, data, .storage = storage};
     return true;

@@ -2,6 +2,7 @@
 
 #include "base/pool.h"
 #include "conv/compute.h"
+#include "graph/ops/matrix.h"
 #include "graph/ops/vector.h"
 #include "tolerance/constants.h"
 #include "tolerance/sums.h"
@@ -12,48 +13,69 @@ double working_roundoff(DType type) {
     return fmin(dtype_roundoff(type), dtype_roundoff(DTYPE_FLOAT32));
 }
 
-// A copy over its largest finite magnitude, so that squares stay in range; the rest becomes 0.
-static double *scaled_copy(Scope *scope, Tensor *tensor, double *unit) {
-    double *values = tensor_detach(scope, tensor);
-    size_t count = tensor_count(tensor);
-    if (!values)
-        return NULL;
-    double largest = fmax(values_largest_finite(values, count), DBL_MIN), factor = 1 / largest;
-    for (size_t i = 0; i < count; i++)
-        values[i] = fabs(values[i]) <= DBL_MAX ? values[i] * factor : 0;
-    *unit *= largest;
-    return values;
+// Squares are summed in floats, so an operand's largest value is scaled to this. That leaves room
+// for 2^31 terms above it, and all the rest of the range below.
+static const double SCALED_LARGEST = 0x1p24;
+
+static double largest_in_range(const void *tensor, size_t begin, size_t end) {
+    enum { PIECE = 1024 };
+    double values[PIECE], largest = 0;
+    for (size_t first = begin; first < end; first += PIECE) {
+        size_t count = end - first < PIECE ? end - first : PIECE;
+        tensor_read(tensor, first, count, values);
+        largest = fmax(largest, values_largest_finite(values, count));
+    }
+    return largest;
 }
 
-WIDE static void square(double *values, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        values[i] *= values[i];
+// What is stored in a narrower type cannot leave the range of doubles, on which floats fall back.
+static double factor_before_squaring(const Scope *scope, const Tensor *tensor) {
+    double largest =
+        tensor->storage == DTYPE_FLOAT64
+            ? parallel_largest(scope, tensor_count(tensor), GRAIN, largest_in_range, tensor)
+            : 1;
+    return SCALED_LARGEST / fmax(largest, DBL_MIN * SCALED_LARGEST);
+}
+
+static Squaring squaring_of(const Scope *scope, const Tensor *first, const Tensor *second) {
+    return (Squaring){factor_before_squaring(scope, first), factor_before_squaring(scope, second)};
+}
+
+// `runs` of `length` values, which lie `stride` apart from `first` on, as they are squared.
+static Factors read_factors(const Tensor *tensor, double factor, size_t first, size_t runs,
+                            size_t stride, size_t length, double *buffer) {
+    if (stride == length)
+        tensor_read(tensor, first, runs * length, buffer);
+    for (size_t run = 0; stride != length && run < runs; run++)
+        tensor_read(tensor, first + run * stride, length, buffer + run * length);
+    for (size_t i = 0; i < runs * length; i++)
+        buffer[i] = fabs(buffer[i]) <= DBL_MAX ? buffer[i] * factor : 0;
+    return factors_of(buffer, runs, length, length);
 }
 
 typedef struct {
     const ConvProblem *problem;
-    const double *y, *w;
+    const double *y;
     double *noise; // comes in as each element's sum of squared terms
-    double x_unit, w_unit;
-    size_t plane;
+    Squaring squaring;
+    size_t plane, filter; // elements of one map, and its weights
     DType type;
     Factors *filters;
-    double *spare; // a plane for each worker, if Winograd's algorithm may be in use
+    double *weights; // a filter for each worker
+    double *spare;   // and two planes, if Winograd's algorithm may be in use
 } ConvNoise;
 
-static void read_filters(void *argument, size_t begin, size_t end) {
+static void read_filter(void *argument, size_t map, int worker) {
     const ConvNoise *job = argument;
     const ConvPlan *plan = &job->problem->plan;
-    const Shape *shape = &job->problem->w.shape;
-    size_t taps = (size_t)shape_product(shape, 2, shape->rank);
+    const Tensor *w = &job->problem->w;
+    size_t taps = (size_t)shape_product(&w->shape, 2, w->shape.rank);
     size_t channels = (size_t)(plan->in_channels / plan->groups);
     size_t maps = (size_t)(plan->out_channels / plan->groups);
-    for (size_t map = begin; map < end; map++) {
-        size_t first =
-            plan->transposed ? map / maps * channels * maps + map % maps : map * channels;
-        job->filters[map] = factors_of(job->w + first * taps, channels,
-                                       plan->transposed ? maps * taps : taps, taps);
-    }
+    size_t first = plan->transposed ? map / maps * channels * maps + map % maps : map * channels;
+    job->filters[map] = read_factors(w, job->squaring.second, first * taps, channels,
+                                     plan->transposed ? maps * taps : taps, taps,
+                                     job->weights + (size_t)worker * job->filter);
 }
 
 static bool admits_winograd(const ConvPlan *plan) {
@@ -63,24 +85,38 @@ static bool admits_winograd(const ConvPlan *plan) {
     return wide_axes >= 2;
 }
 
-WIDE static void take_larger(double *to, const double *from, int64_t count) {
-    for (int64_t i = 0; i < count; i++)
-        to[i] = from[i] > to[i] ? from[i] : to[i];
+// Each value becomes the largest of itself and those `shift` before and after it in its block.
+WIDE static void take_largest(const double *restrict from, int64_t count, int64_t block,
+                              int64_t shift, double *restrict to) {
+    int64_t ends = min_i64(shift, block - shift);
+    for (const double *end = from + count; from < end; from += block, to += block) {
+        for (int64_t i = 0; i < ends; i++)
+            to[i] = from[i + shift] > from[i] ? from[i + shift] : from[i];
+        for (int64_t i = ends; i < shift; i++)
+            to[i] = from[i];
+        for (int64_t i = shift; i < block - shift; i++) {
+            double side = from[i + shift] > from[i - shift] ? from[i + shift] : from[i - shift];
+            to[i] = side > from[i] ? side : from[i];
+        }
+        for (int64_t i = block - ends; i < block; i++)
+            to[i] = from[i - shift] > from[i] ? from[i - shift] : from[i];
+    }
 }
 
-// Each value of a plane becomes the largest within a tile's reach. A dilated conv's tiles are too.
-static void spread_over_tiles(const ConvPlan *plan, int64_t count, double *plane, double *spare) {
+// Gives the largest value within a tile's reach of each in the plane. A dilated conv's tiles are
+// dilated too. `spare` has room for two planes.
+static const double *spread_over_tiles(const ConvPlan *plan, int64_t count, const double *plane,
+                                       double *spare) {
     int64_t block = count;
     for (int axis = 0; axis < plan->rank; block /= plan->axis[axis++].out) {
         int64_t step = block / plan->axis[axis].out * plan->axis[axis].dilation;
         for (int64_t reach = 1; reach <= WINOGRAD_REACH && reach * step < block; reach *= 2) {
-            memcpy(spare, plane, (size_t)count * sizeof *spare);
-            for (int64_t first = 0, shift = reach * step; first < count; first += block) {
-                take_larger(plane + first, spare + first + shift, block - shift);
-                take_larger(plane + first + shift, spare + first, block - shift);
-            }
+            double *next = plane == spare ? spare + count : spare;
+            take_largest(plane, count, block, reach * step, next);
+            plane = next;
         }
     }
+    return plane;
 }
 
 // In unit roundoffs of a partial sum. PyTorch's 16-bit ConvTranspose adds each tap's sum over the
@@ -103,22 +139,27 @@ static double bias_noise(const ConvNoise *job, size_t map, const double *sizes) 
     if (!job->problem->has_bias)
         return 0;
     double usual = values_sum(sizes, job->plane) / (double)job->plane;
-    double weight = job->filters[map].typical * job->w_unit;
+    double weight = job->filters[map].typical / job->squaring.second;
     double size = usual > 0 ? fmax(usual, fmin(weight, FOLDED_BIAS * usual)) : weight;
     return ONE_ROUNDING * dtype_roundoff(job->type) * size;
 }
 
-static void finish_plane(void *argument, size_t index, int worker) {
+WIDE static void take_roots(double *sums, size_t count, Squaring squaring) {
+    double first = 1 / squaring.first, second = 1 / squaring.second;
+    for (size_t i = 0; i < count; i++)
+        sums[i] = sqrt(sums[i]) * first * second;
+}
+
+WIDE static void finish_plane(void *argument, size_t index, int worker) {
     const ConvNoise *job = argument;
     const ConvProblem *problem = job->problem;
     size_t map = index % (size_t)problem->plan.out_channels, count = job->plane;
     double *noise = job->noise + index * count;
-    double *nearby = job->spare ? job->spare + 2 * (size_t)worker * count : noise;
-    const double *y = job->y + index * count;
-    for (size_t i = 0; i < count; i++)
-        noise[i] = nearby[i] = sqrt(noise[i]) * job->x_unit * job->w_unit;
+    const double *y = job->y + index * count, *nearby = noise;
+    take_roots(noise, count, job->squaring);
     if (job->spare)
-        spread_over_tiles(&problem->plan, (int64_t)count, nearby, nearby + count);
+        nearby = spread_over_tiles(&problem->plan, (int64_t)count, noise,
+                                   job->spare + 2 * (size_t)worker * count);
     Factors filter = job->filters[map];
     double relative = relative_noise(&problem->plan, job->type, filter.repetition);
     double tiled = job->spare ? winograd_noise(&problem->plan, job->type) : 0;
@@ -131,32 +172,23 @@ static void finish_plane(void *argument, size_t index, int worker) {
 
 static bool compute_conv_noise(Scope *scratch, const ConvProblem *problem, const Tensor *y,
                                ConvNoise *job) {
-    ConvProblem squared = *problem;
-    const ConvPlan *plan = &squared.plan;
-    size_t maps = (size_t)plan->out_channels;
-    double *x = conv_spell_out_border(scratch, &squared)
-                    ? scaled_copy(scratch, &squared.x, &job->x_unit)
-                    : NULL;
-    double *w = scaled_copy(scratch, &squared.w, &job->w_unit);
-    job->w = w;
+    ConvProblem plain = *problem;
+    const ConvPlan *plan = &plain.plan;
+    size_t maps = (size_t)plan->out_channels, planes = (size_t)plan->batch * maps;
+    size_t for_each_worker = (size_t)parallel_width(scratch) * sizeof(double);
+    job->filter = tensor_count(&problem->w) / (size_t)max_i64(plan->out_channels, 1);
     job->y = tensor_values(scratch, y);
     job->filters = scope_alloc(scratch, maps, sizeof(Factors));
-    if (!x || !w || !job->y || !job->filters ||
+    job->weights = scope_alloc_raw(scratch, job->filter, for_each_worker);
+    if (!job->y || !job->filters || !job->weights || !conv_spell_out_border(scratch, &plain) ||
         (admits_winograd(plan) &&
-         !(job->spare = scope_alloc_raw(scratch, 2 * job->plane,
-                                        (size_t)parallel_width(scratch) * sizeof(double)))))
+         !(job->spare = scope_alloc_raw(scratch, 2 * job->plane, for_each_worker))))
         return false;
-    parallel_ranges(scratch, maps, 1 + GRAIN / ((size_t)conv_terms(plan) + 1), read_filters, job);
-    square(x, tensor_count(&squared.x));
-    square(w, tensor_count(&squared.w));
-    if (!conv_compute(scratch, &squared.plan, &squared.x, &squared.w, NULL, job->noise))
+    job->squaring = squaring_of(scratch, &plain.x, &plain.w);
+    if (!conv_squares(scratch, plan, &plain.x, &plain.w, job->squaring, job->noise))
         return false;
-    size_t planes = (size_t)plan->batch * maps;
-    if (planes * job->plane > GRAIN)
-        parallel_for(scratch, planes, finish_plane, job);
-    else
-        for (size_t i = 0; i < planes; i++)
-            finish_plane(job, i, 0);
+    parallel_for_sized(scratch, maps, job->filter, read_filter, job);
+    parallel_for_sized(scratch, planes, job->plane, finish_plane, job);
     return true;
 }
 
@@ -164,19 +196,16 @@ static bool compute_conv_noise(Scope *scratch, const ConvProblem *problem, const
 static bool add_sampling_noise(Scope *scratch, const ConvProblem *problem, const ConvNoise *job,
                                size_t count) {
     ConvPlan plan = problem->plan;
-    Tensor moves = problem->x, weights = problem->w;
-    double x_unit = 1, w_unit = 1, *sums = scope_alloc_raw(scratch, count, sizeof *sums);
+    Tensor moves = problem->x;
+    double *sums = scope_alloc_raw(scratch, count, sizeof *sums);
     if (!sums || !deform_spell_out_sensitivity(scratch, &problem->deformation, &plan, &moves))
         return false;
-    double *x = scaled_copy(scratch, &moves, &x_unit), *w = scaled_copy(scratch, &weights, &w_unit);
-    if (!x || !w)
+    Squaring squaring = squaring_of(scratch, &moves, &problem->w);
+    if (!conv_squares(scratch, &plan, &moves, &problem->w, squaring, sums))
         return false;
-    square(x, tensor_count(&moves));
-    square(w, tensor_count(&weights));
-    if (!conv_compute(scratch, &plan, &moves, &weights, NULL, sums))
-        return false;
+    take_roots(sums, count, squaring);
     for (size_t i = 0; i < count; i++)
-        job->noise[i] += ONE_ROUNDING * dtype_roundoff(job->type) * sqrt(sums[i]) * x_unit * w_unit;
+        job->noise[i] += ONE_ROUNDING * dtype_roundoff(job->type) * sums[i];
     return true;
 }
 
@@ -184,14 +213,10 @@ double *conv_noise(Scope *scope, const ConvProblem *problem, const Tensor *y, bo
     Shape shape = conv_output_shape(&problem->plan);
     size_t count = tensor_count(y);
     rearranged |= !shape_equal(&shape, &y->shape);
-    ConvNoise job = {problem,
-                     .x_unit = 1,
-                     .w_unit = 1,
-                     .type = y->type,
-                     .plane = (size_t)shape_product(&shape, 2, shape.rank),
-                     .noise = scope_alloc_raw(scope,
-                                              (size_t)max_i64(shape_count(&shape), (int64_t)count),
-                                              sizeof(double))};
+    ConvNoise job = {
+        problem, .type = y->type, .plane = (size_t)shape_product(&shape, 2, shape.rank),
+        .noise = scope_alloc_raw(scope, (size_t)max_i64(shape_count(&shape), (int64_t)count),
+                                 sizeof(double))};
     if (!job.noise || !count)
         return job.noise;
     Scope scratch = scope_open(scope->context);
@@ -226,34 +251,22 @@ bool compare_conv(Scope *scope, const ConvProblem *problem, bool rearranged, con
 }
 
 // The worst of some of an operand's lines along the summed axis.
-static Factors worst_factors(const double *values, const Shape *shape, int axis) {
+static bool worst_factors(Scope *scope, const Tensor *operand, double factor, int axis,
+                          Factors *worst) {
     enum { LINES = 64 };
+    const Shape *shape = &operand->shape;
     size_t depth = (size_t)shape->dim[axis],
            stride = (size_t)shape_product(shape, axis + 1, shape->rank);
     size_t lines = depth ? (size_t)shape_count(shape) / depth : 0;
-    Factors worst = {.lean = 1};
-    for (size_t line = 0; line < lines; line += 1 + (lines - 1) / LINES) {
-        Factors own =
-            factors_of(values + line / stride * stride * depth + line % stride, depth, stride, 1);
-        worst = (Factors){fmax(worst.lean, own.lean),
-                          .repetition = fmax(worst.repetition, own.repetition)};
+    double *buffer = scope_alloc_raw(scope, depth, sizeof *buffer);
+    *worst = (Factors){.lean = 1};
+    for (size_t line = 0; buffer && line < lines; line += 1 + (lines - 1) / LINES) {
+        size_t first = line / stride * stride * depth + line % stride;
+        Factors own = read_factors(operand, factor, first, depth, stride, 1, buffer);
+        *worst = (Factors){fmax(worst->lean, own.lean),
+                           .repetition = fmax(worst->repetition, own.repetition)};
     }
-    return worst;
-}
-
-// The same product, without what Gemm does after it.
-static Node bare_product(const Node *node, Attribute kept[2]) {
-    Node bare = *node;
-    bare.op = node_is(node, "MatMul") ? "MatMul" : "Gemm";
-    bare.domain = "";
-    bare.attributes = kept;
-    bare.attribute_count = 0;
-    for (size_t i = 0; i < 2; i++) {
-        const Attribute *transposed = node_attribute(node, i ? "transB" : "transA");
-        if (transposed)
-            kept[bare.attribute_count++] = *transposed;
-    }
-    return bare;
+    return buffer != NULL;
 }
 
 static int summed_axis(const Node *node, const Shape *shape, size_t position) {
@@ -263,32 +276,24 @@ static int summed_axis(const Node *node, const Shape *shape, size_t position) {
 }
 
 double *matrix_noise(OpCall *call) {
-    Attribute kept[2];
-    Node node = bare_product(call->node, kept);
-    Tensor out = tensor_declare(call->out->type, call->out->shape);
-    OpCall squares = {call->scope, operator_find(&node), &node, 2, 1, .in = call->in, .out = &out};
-    Tensor *operands = operator_own_inputs(&squares);
-    const Attribute *alpha = node_attribute(call->node, "alpha");
-    double unit = alpha ? fabs(alpha->floats[0]) : 1;
-    Factors both = {INFINITY,
-                    .repetition =
-                        1}; // terms lean, or repeat, only as far as both of their factors do
-    for (size_t i = 0; i < 2; i++) {
-        double *values = operands ? scaled_copy(call->scope, &operands[i], &unit) : NULL;
-        if (!values)
+    size_t count = tensor_count(call->out);
+    Squaring squaring = squaring_of(call->scope, call->in[0], call->in[1]);
+    double *noise = scope_alloc_raw(call->scope, count, sizeof *noise);
+    Factors of[2];
+    for (size_t i = 0; i < 2; i++)
+        if (!worst_factors(call->scope, call->in[i], i ? squaring.second : squaring.first,
+                           summed_axis(call->node, &call->in[i]->shape, i), &of[i]))
             return NULL;
-        const Shape *shape = &operands[i].shape;
-        Factors own = worst_factors(values, shape, summed_axis(&node, shape, i));
-        both = (Factors){fmin(both.lean, own.lean),
-                         .repetition = fmin(both.repetition, own.repetition)};
-        square(values, tensor_count(&operands[i]));
-    }
-    if (!operator_compute(&squares))
+    if (!noise || !product_squares(call, squaring, noise))
         return NULL;
-    double relative = working_roundoff(out.type) * sum_roundings(call->terms, both.repetition);
-    double *noise = squares.y[0];
+    // Terms lean, or repeat, only as far as both of their factors do.
+    const Attribute *alpha = node_attribute(call->node, "alpha");
+    double lean = fmin(of[0].lean, of[1].lean) * (alpha ? fabs(alpha->floats[0]) : 1);
+    double relative = working_roundoff(call->out->type) *
+                      sum_roundings(call->terms, fmin(of[0].repetition, of[1].repetition));
     const double *y = call->out->data;
-    for (size_t i = 0, count = tensor_count(&out); i < count; i++)
-        noise[i] = relative * (fabs(y[i]) + both.lean * unit * sqrt(noise[i]));
+    take_roots(noise, count, squaring);
+    for (size_t i = 0; i < count; i++)
+        noise[i] = relative * (fabs(y[i]) + lean * noise[i]);
     return noise;
 }

@@ -65,6 +65,30 @@ static void assert_values(const double *actual, const double *expected, int64_t 
     }
 }
 
+static Tensor squared(Scope *scope, Tensor tensor, double factor) {
+    double *values = tensor_detach(scope, &tensor);
+    assert_ok(scope, values);
+    for (size_t i = 0; i < tensor_count(&tensor); i++)
+        values[i] = isfinite(values[i]) ? values[i] * factor * values[i] * factor : 0;
+    return tensor;
+}
+
+static const Squaring SQUARING = {2, 0.25};
+
+// For small integers.
+static void check_squares(Scope *scope, const ConvPlan *plan, Tensor x, Tensor w, uint64_t seed) {
+    Shape shape = conv_output_shape(plan);
+    int64_t count = shape_count(&shape);
+    Tensor x_squared = squared(scope, x, SQUARING.first), w_squared = squared(scope, w, SQUARING.second);
+    double *expected = poisoned(scope, count);
+    assert_ok(scope, conv_compute(scope, plan, &x_squared, &w_squared, NULL, expected));
+    for (InstructionSet set = ISA_BASELINE; set <= fastest_instruction_set(); set++) {
+        double *y = poisoned(scope, count);
+        assert_ok(scope, fast_conv(scope, (Method){set, true, SQUARING}, plan, &x, &w, NULL, y));
+        assert_values(y, expected, count, 0, seed);
+    }
+}
+
 // Every instruction set agrees with the definition, and with itself bit for bit on more threads.
 static void check_conv(Scope *threaded, const ConvPlan *plan, Values kind, uint64_t seed) {
     Context alone = context_for_worker(threaded->context);
@@ -85,16 +109,18 @@ static void check_conv(Scope *threaded, const ConvPlan *plan, Values kind, uint6
     for (InstructionSet set = ISA_BASELINE; set <= fastest_instruction_set(); set++) {
         double *y = poisoned(&scope, count);
         double *y_threaded = poisoned(&scope, count);
-        assert_ok(&scope, fast_conv(&scope, (Method){set, false}, plan, &x, &w, b, y));
+        assert_ok(&scope, fast_conv(&scope, (Method){.set = set}, plan, &x, &w, b, y));
         assert_values(y, expected, count, tolerance, seed);
-        assert_ok(threaded, fast_conv(threaded, (Method){set, false}, plan, &x, &w, b, y_threaded));
+        assert_ok(threaded, fast_conv(threaded, (Method){.set = set}, plan, &x, &w, b, y_threaded));
         assert_values(y_threaded, y, count, 0, seed);
         if (kind == NON_FINITE) // an estimate may spread a NaN further
             continue;
         y = poisoned(&scope, count);
-        assert_ok(threaded, fast_conv(threaded, (Method){set, true}, plan, &x, &w, b, y));
+        assert_ok(threaded, fast_conv(threaded, (Method){set, .in_floats = true}, plan, &x, &w, b, y));
         assert_values(y, expected, count, tolerance * 0x1p29, seed);
     }
+    if (kind != REALS)
+        check_squares(&scope, plan, x, w, seed);
     scope_close(&scope);
 }
 
@@ -270,10 +296,16 @@ static void check_product(Scope *threaded, int64_t rows, int64_t depth, int64_t 
     for (InstructionSet set = ISA_BASELINE; set <= fastest_instruction_set(); set++) {
         for (int in_floats = 0; in_floats < 2; in_floats++) {
             double *c = poisoned(&scope, rows * columns);
-            assert_ok(threaded, fast_multiply(threaded, (Method){set, in_floats}, rows, depth, columns, a, b, c));
+            assert_ok(threaded, fast_multiply(threaded, (Method){set, .in_floats = in_floats}, rows, depth, columns, a, b, c));
             assert_values(c, expected, rows * columns, 0, seed);
         }
     }
+    double *squares = poisoned(&scope, rows * columns);
+    assert_ok(threaded, matrix_squares(threaded, rows, depth, columns, a, b, SQUARING, squares));
+    left = squared(&scope, left, SQUARING.first);
+    right = squared(&scope, right, SQUARING.second);
+    assert_ok(threaded, matrix_multiply(threaded, rows, depth, columns, a, b, expected));
+    assert_values(squares, expected, rows * columns, 0, seed);
     scope_close(&scope);
 }
 

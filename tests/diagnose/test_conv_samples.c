@@ -7,7 +7,7 @@ static ConvEffects effects_of(Scope *scope, const ConvProblem *problem, size_t c
                               const double *gradient) {
     ConvSamples samples;
     assert_ok(scope, conv_sample(scope, problem, count, 0, &samples));
-    return conv_effects(&samples, gradient);
+    return conv_effects(scope, &samples, gradient);
 }
 
 // With every element sampled and a gradient of ones, the noise has the output's own norm.

@@ -66,6 +66,9 @@ static void convert_weights(const Task *task, int64_t map, int64_t maps, int64_t
                  .from_pitch = (by_channel ? layer->maps : layer->channels) * layer->taps,
                  .to_pitch = task->job->tiling.weight_pitch};
     task->job->kernels->gather(&copy, stored_weights(task, map, channel), task->weights);
+    const Kernels *kernels = task->job->kernels;
+    for (int64_t i = 0; layer->w_factor != 0 && i < copy.planes; i++)
+        kernels->square(task->weights + i * copy.to_pitch * kernels->size, line.count, layer->w_factor);
 }
 
 // Adds the staged channels [first, end) to a panel of maps, and stores it after the last channel.
@@ -112,6 +115,8 @@ static void compute_group(Task *task) {
         task->input.planes = end - first;
         if (task->input.run_count > 0)
             job->kernels->gather(&task->input, source_at(layer->x, offset), task->staged);
+        if (layer->x_factor != 0)
+            job->kernels->square(task->staged, (end - first) * job->tiling.channel_pitch, layer->x_factor);
         for (int64_t map = task->first_map; map < task->end_map; map += job->tiling.panel)
             compute_panel(task, map, first, end);
     }

@@ -94,6 +94,8 @@ bool fast_conv(Scope *scope, Method method, const ConvPlan *plan, const Tensor *
     }
     Layer layer;
     layer_from_conv(&layer, plan, x, w, b, y);
+    layer.x_factor = method.squaring.first;
+    layer.w_factor = method.squaring.second;
     if (layer_skips_outputs(&layer))
         fill_with_bias(plan, b, plane, y);
     if (!execute(scope, method, &layer))
@@ -112,6 +114,6 @@ bool fast_multiply(Scope *scope, Method method, int64_t rows, int64_t depth, int
         return true;
     }
     Layer layer;
-    layer_from_matrices(&layer, rows, depth, columns, a, b, c);
+    layer_from_matrices(&layer, rows, depth, columns, a, b, method.squaring, c);
     return execute(scope, method, &layer);
 }

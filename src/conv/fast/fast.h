@@ -14,6 +14,7 @@ InstructionSet fastest_instruction_set(void);
 typedef struct {
     InstructionSet set;
     bool in_floats; // for an estimate
+    Squaring squaring; // optional
 } Method;
 
 // As conv_compute and matrix_multiply.

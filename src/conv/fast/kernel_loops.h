@@ -157,6 +157,14 @@ static void gather(const Copy *copy, Source from, void *to) {
         gather_planes(*copy, from, from.storage, copy->step, to);
 }
 
+static void square(void *buffer, int64_t count, double factor) {
+    Real *values = buffer;
+    for (int64_t i = 0; i < count; i++) {
+        Real scaled = (values[i] - values[i] == 0 ? values[i] : 0) * (Real)factor;
+        values[i] = scaled * scaled;
+    }
+}
+
 SPECIALISED void scatter_run(const Real *sums, int64_t step, int64_t count, double *y) {
     int64_t i = 0;
     for (; step == 1 && i + LANES <= count; i += LANES)
@@ -183,6 +191,6 @@ static void scatter(const Copy *copy, const void *from, double *to) {
         scatter_planes(*copy, copy->step, from, to);
 }
 
-const Kernels KERNELS = {sizeof(Real), LANES, ROWS, gather, multiply, scatter};
+const Kernels KERNELS = {sizeof(Real), LANES, ROWS, gather, square, multiply, scatter};
 
 #endif

@@ -59,6 +59,7 @@ typedef struct {
     int lanes;
     int rows; // the most that a product may have; a power of two
     void (*gather)(const Copy *copy, Source from, void *to);
+    void (*square)(void *values, int64_t count, double factor); // after scaling; 0 if not finite
     void (*multiply)(const Product *product);
     void (*scatter)(const Copy *copy, const void *from, double *to);
 } Kernels;

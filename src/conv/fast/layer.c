@@ -72,6 +72,7 @@ static void layer_begin(Layer *layer, Axis outermost, double *y) {
     layer->axis[0] = outermost;
     layer->groups = layer->taps = layer->phases = 1;
     layer->bias = (Source){0};
+    layer->x_factor = layer->w_factor = 0;
     layer->y = y;
 }
 
@@ -105,7 +106,7 @@ void layer_from_conv(Layer *layer, const ConvPlan *plan, const Tensor *x, const 
 
 // Either matrix can play the weights. The choice lets `b`, often the large one, be read in order.
 void layer_from_matrices(Layer *layer, int64_t rows, int64_t depth, int64_t columns, Matrix a,
-                         Matrix b, double *c) {
+                         Matrix b, Squaring squaring, double *c) {
     if (b.transposed || columns == 1) {
         layer_begin(layer, pointwise_axis(rows, a.transposed ? 1 : depth, columns), c);
         layer->maps = columns;
@@ -114,6 +115,8 @@ void layer_from_matrices(Layer *layer, int64_t rows, int64_t depth, int64_t colu
         layer->channel_major = false;
         layer->x = source_of(a.tensor, a.first);
         layer->w = source_of(b.tensor, b.first);
+        layer->x_factor = squaring.first;
+        layer->w_factor = squaring.second;
     } else {
         layer_begin(layer, pointwise_axis(columns, 1, 1), c);
         layer->maps = rows;
@@ -121,6 +124,8 @@ void layer_from_matrices(Layer *layer, int64_t rows, int64_t depth, int64_t colu
         layer->channel_major = a.transposed;
         layer->x = source_of(b.tensor, b.first);
         layer->w = source_of(a.tensor, a.first);
+        layer->x_factor = squaring.second;
+        layer->w_factor = squaring.first;
     }
     layer->channels = depth;
 }

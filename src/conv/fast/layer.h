@@ -29,6 +29,7 @@ typedef struct {
     int64_t x_channel_pitch, y_map_pitch;
     bool channel_major; // a group's weights are [channels, maps, taps], not [maps, channels, taps]
     Source x, w, bias; // the last may have no bytes
+    double x_factor, w_factor; // if not 0, it is the squares of so scaled values that count
     double *y;
 } Layer;
 
@@ -36,7 +37,7 @@ typedef struct {
 void layer_from_conv(Layer *layer, const ConvPlan *plan, const Tensor *x, const Tensor *w,
                      const Tensor *b, double *y);
 void layer_from_matrices(Layer *layer, int64_t rows, int64_t depth, int64_t columns, Matrix a,
-                         Matrix b, double *c);
+                         Matrix b, Squaring squaring, double *c);
 
 double layer_products(const Layer *layer);
 

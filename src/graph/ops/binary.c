@@ -8,7 +8,7 @@
 typedef struct {
     RunKernel *kernel;
     DType result;         // if it is not the first input's type
-    RunKernel *slopes[2]; // by a and by b
+    RunKernel *slopes[2]; // by a and by b; NULL if it is the other operand
 } Binary;
 
 // Defines a kernel from an expression in a, b and the inputs' type.
@@ -75,8 +75,6 @@ KERNEL(apply_xor, (a != 0) != (b != 0))
 
 KERNEL(slope_one, ((void)a, (void)b, 1))
 KERNEL(slope_minus_one, ((void)a, (void)b, -1))
-KERNEL(slope_a, ((void)b, a))
-KERNEL(slope_b, ((void)a, b))
 KERNEL(slope_of_dividend, ((void)a, 1 / b))
 KERNEL(slope_of_divisor, -a / (b * b))
 KERNEL(slope_of_base, b == 2 ? 2 * a : a == 0 ? b == 1 : b * power(a, b - 1))
@@ -224,23 +222,25 @@ static const double *binary_slopes(OpCall *call, const Shape *shapes, size_t by,
     if (!operands[0] || !operands[1] || !broadcast_with(call->scope, shape, &read[1])) {
         return NULL;
     }
+    RunKernel *kernel = ((const Binary *)call->op->detail)->slopes[by];
+    if (!kernel) { // of a product
+        return operands[!by];
+    }
     double *slopes = scope_alloc_raw(call->scope, (size_t)shape_count(shape), sizeof *slopes);
     if (slopes) {
         Walk walk = walk_over(shape);
         walk_add(&walk, operands[0], &read[0]);
         walk_add(&walk, operands[1], &read[1]);
-        walk_apply(call->scope, &walk, ((const Binary *)call->op->detail)->slopes[by],
-                   &call->in[0]->type, slopes);
+        walk_apply(call->scope, &walk, kernel, &call->in[0]->type, slopes);
     }
     return slopes;
 }
 
-// The last input that wants dy gets the original.
-static double *share_dy(const BackCall *back, size_t position) {
+// Room for one input's gradient in the output's shape. The last input that wants one gets dy's.
+static double *room_for_gradient(const BackCall *back, size_t position) {
     for (size_t i = position + 1; i < back->call.input_count; i++) {
         if (back->wanted[i]) {
-            return scope_copy(back->call.scope, back->dy[0], tensor_count(back->call.out),
-                              sizeof(double));
+            return scope_alloc_raw(back->call.scope, tensor_count(back->call.out), sizeof(double));
         }
     }
     return back->dy[0];
@@ -259,12 +259,13 @@ static bool step_binary(BackCall *back) {
             continue;
         }
         const double *slopes = binary_slopes(call, shapes, i, &shape);
-        double *values = slopes ? share_dy(back, i) : NULL;
+        double *values = slopes ? room_for_gradient(back, i) : NULL;
         if (!values) {
             return false;
         }
-        multiply_values(call->scope, values, &call->out->shape, slopes, &shape);
-        scope_free(slopes);
+        OpCall product = *call;
+        product.y = &values;
+        combine(&product, apply_mul, back->dy[0], &call->out->shape, slopes, &shape);
         back->dx[i] = sum_to_shape(call->scope, values, &call->out->shape, &shapes[i]);
     }
     return true;
@@ -282,7 +283,10 @@ static bool step_sum(BackCall *back) {
         scale_values(back->dy[0], tensor_count(call->out), 1 / (double)call->input_count);
     }
     for (size_t i = 0; i < call->input_count; i++) {
-        double *values = back->wanted[i] ? share_dy(back, i) : NULL;
+        double *values = back->wanted[i] ? room_for_gradient(back, i) : NULL;
+        if (values && values != back->dy[0]) {
+            copy_broadcast(call->scope, back->dy[0], &call->out->shape, &call->out->shape, values);
+        }
         if (values) {
             back->dx[i] = sum_to_shape(call->scope, values, &call->out->shape,
                                        i == 1 ? &placed : &call->in[i]->shape);
@@ -312,8 +316,7 @@ static const Backward BACKWARD_OF_BOTH = {{BOTH, BOTH}, .step = step_binary};
 
 const Operator BINARY_OPERATORS[] = {
     {BINARY("Add", 0, compute_binary, apply_add), .backward = &BACKWARD_SUM},
-    {BINARY("Mul", 0, compute_binary, apply_mul, .slopes = {slope_b, slope_a}),
-     .backward = &BACKWARD_MUL},
+    {BINARY("Mul", 0, compute_binary, apply_mul), .backward = &BACKWARD_MUL},
     {BINARY("Sub", 0, compute_binary, apply_sub, .slopes = {slope_one, slope_minus_one}),
      .backward = &BACKWARD_SUB},
     {BINARY("Div", 0, compute_division, apply_div, .slopes = {slope_of_dividend, slope_of_divisor}),

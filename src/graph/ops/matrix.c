@@ -1,5 +1,6 @@
 // Matrix products. The factors stay in their stored types until the fast path packs them.
-#include "conv/compute.h"
+#include "graph/ops/matrix.h"
+
 #include "graph/ops/activation.h"
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
@@ -14,6 +15,7 @@ typedef struct {
     double alpha, beta;
     const Attribute *activation; // FusedGemm
     double parameters[2];
+    const Squaring *squaring; // optional: sum the terms' squares instead
 } Product;
 
 static bool match_depth(OpCall *call, Product *product, int64_t b_depth) {
@@ -27,16 +29,12 @@ static bool match_depth(OpCall *call, Product *product, int64_t b_depth) {
 
 static bool multiply(OpCall *call, const Product *product, size_t a_first, size_t b_first,
                      double *y) {
-    if (product->depth == 0) {
-        values_fill(y, (size_t)(product->rows * product->columns), 0);
-        return true;
-    }
-    Scope scratch = scope_open(call->scope->context);
-    bool ok = matrix_multiply(&scratch, product->rows, product->depth, product->columns,
-                              (Matrix){call->in[0], a_first, product->a_transposed},
-                              (Matrix){call->in[1], b_first, product->b_transposed}, y);
-    scope_close(&scratch);
-    return ok;
+    Matrix a = {call->in[0], a_first, product->a_transposed};
+    Matrix b = {call->in[1], b_first, product->b_transposed};
+    int64_t rows = product->rows, depth = product->depth, columns = product->columns;
+    return product->squaring
+               ? matrix_squares(call->scope, rows, depth, columns, a, b, *product->squaring, y)
+               : matrix_multiply(call->scope, rows, depth, columns, a, b, y);
 }
 
 static bool read_gemm(OpCall *call, Product *product) {
@@ -170,19 +168,30 @@ static void locate_factors(const Product *product, int64_t n, size_t *firsts) {
     }
 }
 
-static bool compute_matmul(OpCall *call) {
-    Product product;
-    bool ok = read_matmul(call, &product);
-    if (ok) {
-        join_batch(&product);
-    }
-    for (int64_t n = 0; ok && n < shape_count(&product.batch); n++) {
+static bool multiply_batch(OpCall *call, Product *product, double *y) {
+    bool ok = true;
+    join_batch(product);
+    for (int64_t n = 0; ok && n < shape_count(&product->batch); n++) {
         size_t firsts[2];
-        locate_factors(&product, n, firsts);
-        ok = multiply(call, &product, firsts[0], firsts[1],
-                      call->y[0] + n * product.rows * product.columns);
+        locate_factors(product, n, firsts);
+        ok =
+            multiply(call, product, firsts[0], firsts[1], y + n * product->rows * product->columns);
     }
     return ok;
+}
+
+static bool compute_matmul(OpCall *call) {
+    Product product;
+    return read_matmul(call, &product) && multiply_batch(call, &product, call->y[0]);
+}
+
+bool product_squares(OpCall *call, Squaring squaring, double *y) {
+    Product product;
+    if (!(call->op->infer == infer_matmul ? read_matmul : read_gemm)(call, &product)) {
+        return false;
+    }
+    product.squaring = &squaring;
+    return multiply_batch(call, &product, y);
 }
 
 // dA = dY B' and dB = A' dY, or their transposes for a factor that is stored so.

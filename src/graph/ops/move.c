@@ -39,6 +39,20 @@ static bool compute_transpose(OpCall *call) {
     return true;
 }
 
+static bool step_transpose(BackCall *back) {
+    OpCall *call = &back->call;
+    int order[MAX_RANK] = {0}, inverse[MAX_RANK] = {0};
+    if (!read_order(call, order) ||
+        !(back->dx[0] = scope_alloc_raw(call->scope, tensor_count(call->out), sizeof(double)))) {
+        return false;
+    }
+    for (int axis = 0; axis < call->out->shape.rank; axis++) {
+        inverse[order[axis]] = axis;
+    }
+    transpose_values(call->scope, back->dy[0], &call->out->shape, inverse, back->dx[0]);
+    return true;
+}
+
 static bool infer_expand(OpCall *call) {
     IntList sizes = {0};
     if (!no_options(call) || !list_from_input(call, 1, &sizes) || !output_from_list(call, &sizes)) {
@@ -217,9 +231,11 @@ static bool compute_reverse_sequence(OpCall *call) {
     return true;
 }
 
+static const Backward BACKWARD_TRANSPOSE = {.step = step_transpose};
+
 const Operator MOVE_OPERATORS[] = {
     {"Transpose", .required = 1, .flags = OP_EXACT, .infer = infer_transpose,
-     .compute = compute_transpose, .backward = &BACKWARD_MOVED},
+     .compute = compute_transpose, .backward = &BACKWARD_TRANSPOSE},
     {"Expand", .required = 2, .flags = OP_EXACT, .shape_inputs = INPUT(1), .infer = infer_expand,
      .compute = compute_expand, .backward = &BACKWARD_MOVED},
     {"Tile", .required = 2, .flags = OP_EXACT, .shape_inputs = INPUT(1), .infer = infer_tile,

@@ -173,6 +173,32 @@ static bool compute_concat(OpCall *call) {
     return true;
 }
 
+// One part of a tensor that is cut along `axis`; gives where the next part starts.
+static const double *cut_part(const Scope *scope, const double *start, const Shape *whole,
+                              const Shape *part, int64_t axis, double *y) {
+    Walk walk = walk_over(part);
+    walk_add(&walk, start, whole);
+    if (y) {
+        walk_copy(scope, &walk, y);
+    }
+    return start + shape_product(part, (int)axis, part->rank);
+}
+
+static bool step_concat(BackCall *back) {
+    OpCall *call = &back->call;
+    const double *start = back->dy[0];
+    int64_t axis = 0;
+    bool ok = read_concat_axis(call, &axis);
+    for (size_t i = 0; ok && i < call->input_count; i++) {
+        ok =
+            !back->wanted[i] ||
+            (back->dx[i] = scope_alloc_raw(call->scope, tensor_count(call->in[i]), sizeof(double)));
+        start =
+            cut_part(call->scope, start, &call->out->shape, &call->in[i]->shape, axis, back->dx[i]);
+    }
+    return ok;
+}
+
 static bool read_split(OpCall *call, int64_t *axis, IntList *sizes) {
     int64_t outputs = (int64_t)call->node->output_count;
     int64_t stated = outputs;
@@ -229,17 +255,16 @@ static bool compute_split(OpCall *call) {
     const Shape *in = &call->in[0]->shape;
     const double *x = call->x[0];
     for (size_t i = 0; i < call->node->output_count; i++) {
-        Walk walk = walk_over(&call->out[i].shape);
-        walk_add(&walk, x, in);
-        walk_copy(call->scope, &walk, call->y[i]);
-        x += shape_product(&call->out[i].shape, (int)axis, in->rank);
+        x = cut_part(call->scope, x, in, &call->out[i].shape, axis, call->y[i]);
     }
     return true;
 }
 
+static const Backward BACKWARD_CONCAT = {.step = step_concat};
+
 const Operator SLICE_OPERATORS[] = {
     {"Concat", .required = 1, .flags = OP_EXACT, .infer = infer_concat, .compute = compute_concat,
-     .backward = &BACKWARD_JOINED},
+     .backward = &BACKWARD_CONCAT},
     {"Slice", .required = 1, .flags = OP_EXACT,
      .shape_inputs = INPUT(1) | INPUT(2) | INPUT(3) | INPUT(4), .infer = infer_slice,
      .compute = compute_slice, .backward = &BACKWARD_MOVED},

@@ -12,7 +12,8 @@ typedef struct {
     UnaryKernel *kernel;
     const char *names[2]; // of the attributes that give a and b
     double defaults[2];
-    DType result; // if it is not the input's type
+    DType result;       // if it is not the input's type
+    UnaryKernel *slope; // optional: the derivative, where that is faster than differences
 } Unary;
 
 typedef struct {
@@ -105,6 +106,19 @@ KERNEL(apply_swish, vector_sigmoid((a * x)) * x)
 KERNEL(apply_tan, tan(x))
 KERNEL(apply_tanh, vector_tanh(x))
 KERNEL(apply_thresholded_relu, x > a ? x : 0)
+
+static inline double sigmoid_slope(double x) {
+    double e = vector_exp(-fabs(x));
+    return e / ((1 + e) * (1 + e));
+}
+
+static inline double erf_slope(double x) {
+    return M_2_SQRTPI * vector_exp(-x * x);
+}
+
+KERNEL(slope_of_erf, erf_slope(x))
+KERNEL(slope_of_sigmoid, sigmoid_slope(x))
+KERNEL(slope_of_tanh, 4 * sigmoid_slope(2 * x))
 
 // Copies and changes a few values at a time, while they are in the nearest cache.
 static void apply_range(void *argument, size_t begin, size_t end) {
@@ -241,9 +255,35 @@ static bool keep_slopes(OpCall *call, Scope *tape, const void **kept) {
            (*kept = job_slopes(tape, call->op->name, &job, x, &call->out->shape, call->blur));
 }
 
+typedef struct {
+    UnaryKernel *slope;
+    const Tensor *x;
+    double *gradient;
+} SlopeJob;
+
+WIDE static void step_range(void *argument, size_t begin, size_t end) {
+    enum { PIECE = 1024 };
+    const SlopeJob *job = argument;
+    for (size_t first = begin; first < end; first += PIECE) {
+        size_t count = end - first < PIECE ? end - first : PIECE;
+        double slopes[PIECE], *gradient = job->gradient + first;
+        tensor_read(job->x, first, count, slopes);
+        job->slope(slopes, count, 0, 0);
+        for (size_t i = 0; i < count; i++) {
+            gradient[i] *= isnan(slopes[i]) ? 0 : slopes[i];
+        }
+    }
+}
+
 static bool step_unary(BackCall *back) {
-    return keep_slopes(&back->call, back->call.scope, &back->kept) &&
-           (!back->kept || step_by_slopes(back));
+    OpCall *call = &back->call;
+    SlopeJob job = {((const Unary *)call->op->detail)->slope, call->in[0], back->dy[0]};
+    if (!job.slope) {
+        return keep_slopes(call, call->scope, &back->kept) && (!back->kept || step_by_slopes(back));
+    }
+    parallel_ranges(call->scope, tensor_count(job.x), GRAIN, step_range, &job);
+    back->dx[0] = job.gradient;
+    return true;
 }
 
 // A gate's slopes take a bit each. Any other function keeps its input, which others may share.
@@ -273,7 +313,7 @@ const Operator UNARY_OPERATORS[] = {
     {UNARY("Cos", OP_APPROXIMATED, apply_cos)},
     {UNARY("Cosh", 0, apply_cosh)},
     {UNARY("Elu", OP_APPROXIMATED, apply_elu, {"alpha"}, {1})},
-    {UNARY("Erf", OP_APPROXIMATED, apply_erf)},
+    {UNARY("Erf", OP_APPROXIMATED, apply_erf, .slope = slope_of_erf)},
     {UNARY("Exp", 0, apply_exp)},
     {UNARY("Floor", OP_DISCRETE, apply_floor)},
     {UNARY("Gelu", OP_APPROXIMATED, apply_gelu)},
@@ -292,7 +332,7 @@ const Operator UNARY_OPERATORS[] = {
     {UNARY("Round", OP_DISCRETE, apply_round)},
     {UNARY("Selu", OP_APPROXIMATED, apply_selu, {"alpha", "gamma"}, {1.67326319F, 1.05070102F})},
     {UNARY("Shrink", OP_DISCRETE, apply_shrink, {"lambd", "bias"}, {0.5, 0})},
-    {UNARY("Sigmoid", OP_APPROXIMATED, apply_sigmoid)},
+    {UNARY("Sigmoid", OP_APPROXIMATED, apply_sigmoid, .slope = slope_of_sigmoid)},
     {UNARY("Sign", OP_DISCRETE, apply_sign)},
     {UNARY("Sin", OP_APPROXIMATED, apply_sin)},
     {UNARY("Sinh", 0, apply_sinh)},
@@ -301,7 +341,7 @@ const Operator UNARY_OPERATORS[] = {
     {UNARY("Sqrt", 0, apply_sqrt)},
     {UNARY("Swish", OP_APPROXIMATED, apply_swish, {"alpha"}, {1})},
     {UNARY("Tan", 0, apply_tan)},
-    {UNARY("Tanh", OP_APPROXIMATED, apply_tanh)},
+    {UNARY("Tanh", OP_APPROXIMATED, apply_tanh, .slope = slope_of_tanh)},
     {UNARY("ThresholdedRelu", OP_EXACT | OP_DISCRETE, apply_thresholded_relu, {"alpha"}, {1})},
     {0},
 };

@@ -1,5 +1,6 @@
 // Steps for operators that only copy elements. Each element carries its position in the last bits
 // of its float64, which a float32 leaves free, and the operator's own code shows where it goes.
+#include "base/pool.h"
 #include "graph/ops/vector.h"
 #include "graph/steps/steps.h"
 
@@ -25,11 +26,25 @@ static inline uint32_t tag_of(double value) {
     return bits & TAG_MASK;
 }
 
-WIDE static void tag_values(const double *x, size_t count, uint64_t first_tag, double *tagged) {
-    for (size_t i = 0; x && i < count; i++)
-        tagged[i] = with_tag(x[i], first_tag + i);
-    for (size_t i = 0; !x && i < count; i++)
-        tagged[i] = with_tag(1, first_tag + i);
+typedef struct {
+    const double *x; // NULL for tags alone
+    uint64_t first_tag;
+    double *tagged;
+    uint32_t *tags;
+} Tagging;
+
+WIDE static void tag_range(void *job, size_t begin, size_t end) {
+    const Tagging tagging = *(const Tagging *)job;
+    for (size_t i = begin; tagging.x && i < end; i++)
+        tagging.tagged[i] = with_tag(tagging.x[i], tagging.first_tag + i);
+    for (size_t i = begin; !tagging.x && i < end; i++)
+        tagging.tagged[i] = with_tag(1, tagging.first_tag + i);
+}
+
+WIDE static void read_tags(void *job, size_t begin, size_t end) {
+    const Tagging tagging = *(const Tagging *)job;
+    for (size_t i = begin; i < end; i++)
+        tagging.tags[i] = tag_of(tagging.tagged[i]);
 }
 
 // Computes the call on tagged copies of the inputs in `mask`, or on tags alone.
@@ -46,30 +61,38 @@ static bool compute_tagged(OpCall *call, unsigned mask, bool with_values) {
         double *tagged = x || !with_values ? tensor_alloc(call->scope, &inputs[i]) : NULL;
         if (!tagged)
             return false;
-        tag_values(x, count, next_tag, tagged);
+        parallel_ranges(call->scope, count, GRAIN, tag_range,
+                        &(Tagging){x, next_tag, .tagged = tagged});
         next_tag += count;
     }
     return inputs && operator_compute(call);
 }
 
-// The gradients of all inputs in `mask`, one after the other, after a place for the tag 0.
-static double *start_sums(const BackCall *back, unsigned mask, size_t *count) {
-    *count = 1;
+// The gradients of all inputs in `mask`, one after the other, and then a place for the tag 0.
+static double *start_sums(const BackCall *back, unsigned mask, size_t *total) {
+    *total = 0;
     for (size_t i = 0; i < back->call.input_count; i++)
-        *count += back->call.in[i] && among_inputs(mask, i) ? tensor_count(back->call.in[i]) : 0;
-    return scope_alloc(back->call.scope, *count, sizeof(double));
+        *total += back->call.in[i] && among_inputs(mask, i) ? tensor_count(back->call.in[i]) : 0;
+    return zeroed_values(back->call.scope, *total + 1);
 }
 
-static bool share_sums(BackCall *back, unsigned mask, const double *sums) {
-    const double *next = sums + 1;
+static inline size_t place_of(uint32_t tag, size_t total) {
+    return tag && tag <= total ? tag - 1 : total;
+}
+
+// The first of those inputs takes the sums themselves.
+static bool share_sums(BackCall *back, unsigned mask, double *sums) {
+    double *next = sums;
+    bool taken = false;
     for (size_t i = 0; i < back->call.input_count; i++) {
         if (!back->call.in[i] || !among_inputs(mask, i))
             continue;
         size_t count = tensor_count(back->call.in[i]);
         if (back->wanted[i] &&
-            !(back->dx[i] = scope_copy(back->call.scope, next, count, sizeof *next)))
+            !(back->dx[i] = taken ? scope_copy(back->call.scope, next, count, sizeof *next) : sums))
             return false;
         next += count;
+        taken = true;
     }
     return true;
 }
@@ -90,7 +113,7 @@ static bool step_moved(BackCall *back) {
     for (size_t out = 0; sums && out < call->output_count; out++) {
         const double *dy = back->dy[out], *y = call->y[out];
         for (size_t i = 0, count = dy ? tensor_count(&call->out[out]) : 0; i < count; i++)
-            sums[tag_of(y[i]) < total ? tag_of(y[i]) : 0] += dy[i];
+            sums[place_of(tag_of(y[i]), total)] += dy[i];
         scope_free(y);
     }
     return sums && share_sums(back, mask, sums);
@@ -105,8 +128,9 @@ static bool keep_sources(OpCall *call, Scope *tape, const void **kept) {
     if (!compute_tagged(call, compared_inputs(call), true))
         return false;
     uint32_t *sources = scope_alloc_raw(tape, count, sizeof *sources);
-    for (size_t i = 0; sources && i < count; i++)
-        sources[i] = tag_of(call->y[0][i]);
+    if (sources)
+        parallel_ranges(call->scope, count, GRAIN, read_tags,
+                        &(Tagging){.tagged = call->y[0], .tags = sources});
     *kept = sources;
     return sources != NULL;
 }
@@ -117,7 +141,7 @@ static bool step_selected(BackCall *back) {
     size_t total = 0;
     double *sums = start_sums(back, mask, &total);
     for (size_t i = 0, count = tensor_count(back->call.out); sums && i < count; i++)
-        sums[sources[i] < total ? sources[i] : 0] += back->dy[0][i];
+        sums[place_of(sources[i], total)] += back->dy[0][i];
     return sums && share_sums(back, mask, sums);
 }
 
@@ -134,7 +158,6 @@ static bool step_unchanged(BackCall *back) {
 
 const Backward BACKWARD_UNCHANGED = {.step = step_unchanged};
 const Backward BACKWARD_MOVED = MOVING(INPUT(0));
-const Backward BACKWARD_JOINED = MOVING(ALL_INPUTS);
 const Backward BACKWARD_CHOSEN = MOVING(INPUT(1) | INPUT(2));
 const Backward BACKWARD_SCATTERED = MOVING(INPUT(0) | INPUT(2));
 const Backward BACKWARD_SELECTED = {.keep = keep_sources, .step = step_selected};

@@ -128,6 +128,37 @@ WIDE void narrow_values(const double *values, size_t count, float *narrow) {
         narrow[i] = (float)values[i];
 }
 
+static void narrow_range(void *argument, size_t begin, size_t end) {
+    const SlopeJob *job = argument;
+    narrow_values(job->x + begin, end - begin, job->slopes.values + begin);
+}
+
+float *narrowed_values(Scope *scope, const double *values, size_t count) {
+    SlopeJob job = {{.values = scope_alloc_raw(scope, count, sizeof(float))}, .x = values};
+    if (job.slopes.values)
+        parallel_ranges(scope, count, GRAIN, narrow_range, &job);
+    return job.slopes.values;
+}
+
+static void zero_range(void *values, size_t begin, size_t end) {
+    memset((double *)values + begin, 0, (end - begin) * sizeof(double));
+}
+
+double *zeroed_values(Scope *scope, size_t count) {
+    double *values = scope_alloc_raw(scope, count, sizeof *values);
+    if (values)
+        parallel_ranges(scope, count, 4 * GRAIN, zero_range, values);
+    return values;
+}
+
+static double squares_in_range(const void *values, size_t begin, size_t end) {
+    return values_spread((const double *)values + begin, end - begin, 0);
+}
+
+double sum_of_squares(const Scope *scope, const double *values, size_t count) {
+    return parallel_sum(scope, count, GRAIN, squares_in_range, values);
+}
+
 WIDE static void add_range(void *argument, size_t begin, size_t end) {
     const SlopeJob *job = argument;
     for (size_t i = begin; i < end; i++)

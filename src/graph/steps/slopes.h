@@ -25,7 +25,10 @@ const Slopes *slopes_of(Scope *scope, InPlace *function, const void *settings, c
 
 void slopes_apply(const Scope *scope, const Slopes *slopes, double *values, size_t count);
 
+double *zeroed_values(Scope *scope, size_t count);
+float *narrowed_values(Scope *scope, const double *values, size_t count);
 void narrow_values(const double *values, size_t count, float *narrow);
+double sum_of_squares(const Scope *scope, const double *values, size_t count);
 void add_values(const Scope *scope, double *sum, const double *values, size_t count);
 void scale_values(double *values, size_t count, double factor);
 

@@ -10,9 +10,9 @@
 // The output has the first input's elements in their order.
 extern const Backward BACKWARD_UNCHANGED;
 
-// The outputs copy elements of the first input, of all, of all but the first (Where), or of the
+// The outputs copy elements of the first input, of all but the first (Where), or of the
 // first and third (Scatter).
-extern const Backward BACKWARD_MOVED, BACKWARD_JOINED, BACKWARD_CHOSEN, BACKWARD_SCATTERED;
+extern const Backward BACKWARD_MOVED, BACKWARD_CHOSEN, BACKWARD_SCATTERED;
 
 // The first output copies those elements that win a comparison.
 extern const Backward BACKWARD_SELECTED, BACKWARD_SELECTED_AMONG_ALL;
