@@ -41,7 +41,7 @@ static bool run_check(Scope *scope, Invocation *invocation) {
     if (!task.paths.count)
         return fail(scope, ERROR_INPUT,
                     "name a model, a case file or a folder to check (see `convcheck --help`)");
-    Reporting *reporting = reporting_start(scope, invocation, false);
+    Reporting *reporting = reporting_start(scope, invocation, NULL);
     if (!reporting)
         return false;
     task.sink = reporting_sink(reporting);

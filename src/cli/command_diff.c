@@ -17,7 +17,7 @@ static bool run_diff(Scope *scope, Invocation *invocation) {
     if (task->data.expects.count)
         return fail(scope, ERROR_INPUT,
                     "diff takes no --expect: the first model gives what is expected");
-    Reporting *reporting = reporting_start(scope, invocation, false);
+    Reporting *reporting = reporting_start(scope, invocation, NULL);
     if (!reporting)
         return false;
     task->sink = reporting_sink(reporting);

@@ -35,7 +35,7 @@ static bool run_test(Scope *scope, Invocation *invocation) {
     if (!runtime_choose(scope, invocation, &task.adapter) ||
         (task.keep && !(task.script = installed_path(scope, "adapters/reproduce.py"))))
         return false;
-    Reporting *reporting = reporting_start(scope, invocation, true);
+    Reporting *reporting = reporting_start(scope, invocation, &task.adapter);
     if (!reporting)
         return false;
     task.sink = reporting_sink(reporting);

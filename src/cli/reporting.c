@@ -6,7 +6,9 @@
 #include "report/text.h"
 
 #include "commands/overwrite.h"
+#include "formats/cases/data_file.h"
 #include <string.h>
+#include <sys/stat.h>
 
 struct Reporting {
     Invocation *invocation;
@@ -42,7 +44,18 @@ static bool check_report_path(Scope *scope, const Invocation *invocation, const 
                                               : report_file_check(scope, path);
 }
 
-Reporting *reporting_start(Scope *scope, Invocation *invocation, bool grouped) {
+// The suite's cases lie in no file, so annotations go to the adapter: the last file that its
+// command names, as an interpreter comes before its script. Failing that, they go to this program.
+static const char *adapter_file(Scope *scope, const AdapterOptions *runtime) {
+    const char *found = NULL;
+    struct stat status;
+    for (const char *const *word = runtime->command; *word; word++)
+        if (stat(*word, &status) == 0 && S_ISREG(status.st_mode))
+            found = *word;
+    return found ? found : path_resolve(scope, "/proc/self/exe");
+}
+
+Reporting *reporting_start(Scope *scope, Invocation *invocation, const AdapterOptions *runtime) {
     for (size_t i = 0; i < invocation->reports.count; i++)
         if (!check_report_path(scope, invocation, invocation->reports.items[i]))
             return NULL;
@@ -51,9 +64,11 @@ Reporting *reporting_start(Scope *scope, Invocation *invocation, bool grouped) {
                                        .quiet = invocation->quiet,
                                        .blind_spots = invocation->judge.blind_spots,
                                        .layers = invocation->layers,
-                                       .grouped = grouped,
+                                       .grouped = runtime != NULL,
                                        .data = invocation->data},
                            .sink_context = context_for_worker(scope->context)};
+    if (runtime && !(reporting.options.suite_file = adapter_file(scope, runtime)))
+        return NULL;
     if (invocation->baseline && !(reporting.baseline = baseline_read(scope, invocation->baseline)))
         return NULL;
     return scope_copy(scope, &reporting, 1, sizeof reporting);

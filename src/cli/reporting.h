@@ -3,12 +3,14 @@
 #define CONVCHECK_CLI_REPORTING_H
 
 #include "cli/command.h"
+#include "suite/adapter.h"
 
 typedef struct Reporting Reporting;
 
 // Reads the baseline, and refuses a report that cannot be written before any work is done.
-// With `grouped`, the text leaves failures to the run's groups, at the end.
-Reporting *reporting_start(Scope *scope, Invocation *invocation, bool grouped);
+// `runtime` is NULL unless one is tested; the text then leaves failures to their groups, at the
+// end.
+Reporting *reporting_start(Scope *scope, Invocation *invocation, const AdapterOptions *runtime);
 
 // Marks known cases, and prints text as it comes. Every result must pass through it, in place.
 ResultSink reporting_sink(Reporting *reporting);

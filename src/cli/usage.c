@@ -41,8 +41,7 @@ void usage_overview(Writer *writer) {
     write_heading(writer, "Examples");
     writer_block(writer, 2, COMMANDS[0]->examples);
     write_heading(writer, "Exit status");
-    writer_add(writer, "  ");
-    writer_wrapped(writer, 2, USAGE_STATUSES);
+    writer_paragraph(writer, 2, USAGE_STATUSES);
     writer_end_line(writer);
     writer_line(writer, "`convcheck COMMAND --help` lists a command's options. "
                         "`convcheck --version` prints the version.");

@@ -1,24 +1,13 @@
 // What one model does otherwise than another, in words.
 #include "judge/trace_result.h"
 
+#include "graph/attribute_text.h"
 #include <math.h>
 
-enum { LOSSIEST_SHOWN = 5, VALUES_SHOWN = 8 };
+enum { LOSSIEST_SHOWN = 5 };
 
-static Snippet attribute_text(const Attribute *attribute) {
-    if (!attribute)
-        return (Snippet){"unset"};
-    if (attribute->type == ATTRIBUTE_INTS)
-        return ints_text(attribute->ints, attribute->count);
-    Snippet text = {""};
-    for (size_t i = 0; i < attribute->count && i < VALUES_SHOWN; i++)
-        if (attribute->ints)
-            snippet_add(&text, "%lld", (long long)attribute->ints[i]);
-        else if (attribute->floats)
-            snippet_add(&text, "%s%g", i ? "," : "", attribute->floats[i]);
-        else if (attribute->strings)
-            snippet_add(&text, "%s%s", i ? "," : "", attribute->strings[i]);
-    return text;
+static Snippet setting_text(const Attribute *attribute) {
+    return attribute ? attribute_text(attribute) : (Snippet){"unset"};
 }
 
 static void describe_constant(const Difference *difference, Text *text) {
@@ -54,8 +43,8 @@ void describe_difference(const Difference *difference, Text *text) {
             text, "The attribute %s of %s is %s; expected %s.",
             (difference->our_attribute ? difference->our_attribute : difference->their_attribute)
                 ->name,
-            ours->name, attribute_text(difference->our_attribute).text,
-            attribute_text(difference->their_attribute).text);
+            ours->name, setting_text(difference->our_attribute).text,
+            setting_text(difference->their_attribute).text);
     else if (ours && theirs)
         text_add(text, "The %s %s stands in place of the %s %s.", ours->op, ours->name, theirs->op,
                  theirs->name);

@@ -8,9 +8,7 @@
 
 static bool add(Scope *scope, Annotations *annotations, Annotation annotation) {
     const CaseResult *result = annotation.result;
-    annotation.file = result->file ? result->file : result->path;
-    while (strncmp(annotation.file, "./", 2) == 0)
-        annotation.file += 2;
+
     if (result->known)
         annotation.level = LEVEL_NOTE;
     Annotation *slot =
@@ -72,6 +70,15 @@ static bool add_warning(Scope *scope, const CaseResult *result, Finding *finding
                                                    has_node ? ": " : "", finding->message)});
 }
 
+static const char *file_of(const CaseResult *result, const ReportOptions *options) {
+    const char *file = result->file          ? result->file
+                       : options->suite_file ? options->suite_file
+                                             : result->path;
+    while (strncmp(file, "./", 2) == 0)
+        file += 2;
+    return file;
+}
+
 bool annotations_of(Scope *scope, const RunResult *run, const ReportOptions *options,
                     Annotations *annotations) {
     for (size_t i = 0; i < run->case_count; i++) {
@@ -84,5 +91,7 @@ bool annotations_of(Scope *scope, const RunResult *run, const ReportOptions *opt
                 !add_warning(scope, result, &result->findings[j], options->strict, annotations))
                 return false;
     }
+    for (size_t i = 0; i < annotations->count; i++)
+        annotations->items[i].file = file_of(annotations->items[i].result, options);
     return true;
 }

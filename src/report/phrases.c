@@ -44,9 +44,9 @@ char *phrase_mismatch(Scope *scope, const OutputResult *output) {
 }
 
 static void add_nodes(Text *text, const NodeNames *nodes, size_t at_most) {
-    size_t named = nodes->count - 1 <= at_most ? nodes->count : at_most;
-    for (size_t i = 0; i < named && i < nodes->count; i++)
-        text_add(text, "%s%s", i ? ", " : "", nodes->items[i]);
+    // "and 1 more" would be no shorter than the name.
+    size_t named = nodes->count && nodes->count - 1 > at_most ? at_most : nodes->count;
+    text_join(text, nodes->items, named, ", ");
     if (named < nodes->count)
         text_add(text, " and %zu more", nodes->count - named);
 }
@@ -59,8 +59,7 @@ char *phrase_nodes(Scope *scope, const NodeNames *nodes, size_t at_most) {
 
 char *phrase_explanation(Scope *scope, const Explanation *explanation) {
     Text text = {.scope = scope};
-    for (int i = 0; i < explanation->cause_count; i++)
-        text_add(&text, "%s%s", i ? " + " : "", explanation->causes[i]);
+    text_join(&text, explanation->causes, (size_t)explanation->cause_count, " + ");
     if (explanation->nodes.count)
         text_add(&text, " in ");
     add_nodes(&text, &explanation->nodes, NODES_NAMED);

@@ -8,12 +8,13 @@
 #include <stdio.h>
 
 typedef struct {
-    bool strict;      // a warning counts as a failure
-    bool quiet;       // text: only what needs attention
-    bool blind_spots; // text: name the nodes of each blind spot
-    bool layers;      // text: the table of a trace's tensors
-    bool grouped;     // text: a runtime's failures are shown at the end, by group
-    DataOptions data; // repeated in the commands that a report suggests
+    bool strict;            // a warning counts as a failure
+    bool quiet;             // text: only what needs attention
+    bool blind_spots;       // text: name the nodes of each blind spot
+    bool layers;            // text: the table of a trace's tensors
+    bool grouped;           // text: a runtime's failures are shown at the end, by group
+    const char *suite_file; // optional: the file to annotate for a case that has none
+    DataOptions data;       // repeated in the commands that a report suggests
 } ReportOptions;
 
 // Write errors stay in the stream.

@@ -16,11 +16,6 @@ static const struct {
     [VERDICT_INVALID] = {"INVALID", STYLE_BAD},     [VERDICT_ERROR] = {"ERROR", STYLE_BAD},
     [VERDICT_UNCHECKED] = {"UNCHECKED", STYLE_WARN}};
 
-static void write_prose(Writer *writer, int indent, const char *text) {
-    writer_add(writer, "%*s", indent, "");
-    writer_wrapped(writer, indent, text);
-}
-
 static void write_heading(Writer *writer, const CaseResult *result) {
     Style style = result->known ? STYLE_DIM : VERDICTS[result->verdict].style;
     writer_styled(writer, style, "%s", VERDICTS[result->verdict].label);
@@ -57,7 +52,7 @@ static bool write_explanations(Scope *scope, Writer *writer, const CaseResult *r
         writer_styled(writer, STYLE_BOLD, "%s", title);
         writer_end_line(writer);
         if (i < EXPLANATIONS_SHOWN)
-            write_prose(writer, 4, explanation->message);
+            writer_paragraph(writer, 4, explanation->message);
         if (i == 0 && *command && !options->grouped)
             writer_line(writer, "    See it: %s", command);
     }
@@ -78,7 +73,7 @@ static void write_findings(Writer *writer, const CaseResult *result, const Repor
             continue;
         }
         writer_line(writer, " %s%s%s", finding->id, *finding->node ? " in " : "", finding->node);
-        write_prose(writer, 4, finding->message);
+        writer_paragraph(writer, 4, finding->message);
     }
 }
 
@@ -123,7 +118,7 @@ static bool write_rest(Scope *scope, Writer *writer, const CaseResult *result,
         return false;
     const char *remark = settled ? "" : phrase_remark(result);
     if (*remark && result->verdict == VERDICT_FAIL)
-        write_prose(writer, 2, remark);
+        writer_paragraph(writer, 2, remark);
     else if (*remark)
         writer_line(writer, "  %s", remark);
     write_findings(writer, result, options);
@@ -220,8 +215,8 @@ static void write_group(Writer *writer, const RunResult *run, const FailureGroup
     writer_line(writer, "  Runtime: %s",
                 run->runtime_version ? run->runtime_version : run->runtime);
     if (group->threshold)
-        write_prose(writer, 2, group->threshold);
-    write_prose(writer, 2, group->message);
+        writer_paragraph(writer, 2, group->threshold);
+    writer_paragraph(writer, 2, group->message);
     if (group->where)
         writer_line(writer, "  Where: %s", group->where);
     write_lines(writer, "Model", group->model);
@@ -234,7 +229,7 @@ static void write_group(Writer *writer, const RunResult *run, const FailureGroup
 
 // The features that the runtime has trouble with, in two columns for each operator.
 static void write_tallies(Writer *writer, const RunResult *run) {
-    enum { COLUMNS = 2 };
+    enum { COLUMNS = 2, FEATURE_WIDTH = 40 };
     const char *op = "";
     size_t cells = 0;
     for (size_t i = 0; i < run->tally_count; i++) {
@@ -253,8 +248,8 @@ static void write_tallies(Writer *writer, const RunResult *run) {
         if (cells++ % COLUMNS == 0)
             writer_end_line(writer);
         bool last = cells % COLUMNS == 0;
-        writer_add(writer, "%5zu/%-5zu%-*s", bad, bad + tally->counts[VERDICT_PASS], last ? 0 : 40,
-                   tally->feature);
+        writer_add(writer, "%5zu/%-5zu%-*s", bad, bad + tally->counts[VERDICT_PASS],
+                   last ? 0 : FEATURE_WIDTH, tally->feature);
     }
     if (cells)
         writer_end_line(writer);

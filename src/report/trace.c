@@ -21,8 +21,7 @@ static void add_list(Text *text, const char *opening, const NodeNames *names) {
         return;
     const char *list = phrase_nodes(text->scope, names, NODES_SHOWN);
     text->failed |= !list;
-    text_separate(text, " ");
-    text_add(text, "%s %s.", opening, list ? list : "");
+    text_sentence(text, "%s %s.", opening, list ? list : "");
 }
 
 char *phrase_stretch(Scope *scope, const Divergence *divergence) {
@@ -31,11 +30,6 @@ char *phrase_stretch(Scope *scope, const Divergence *divergence) {
     add_list(&text, "The fault lies among", &divergence->nodes);
     add_list(&text, "The model has no tensor between the modules", &divergence->modules);
     return text_finish(&text);
-}
-
-static void write_indented(Writer *writer, int indent, const char *text) {
-    writer_add(writer, "%*s", indent, "");
-    writer_wrapped(writer, indent, text);
 }
 
 static bool write_divergence(Scope *scope, Writer *writer, const CaseResult *result,
@@ -52,7 +46,7 @@ static bool write_divergence(Scope *scope, Writer *writer, const CaseResult *res
     if (*mismatch)
         writer_line(writer, "    %s: %s", divergence->tensor, mismatch);
     if (*stretch)
-        write_indented(writer, 4, stretch);
+        writer_paragraph(writer, 4, stretch);
     for (size_t i = 0; i < divergence->explanation_count && i < ALTERNATIVES_SHOWN; i++) {
         const Explanation *explanation = &result->explanations[divergence->first_explanation + i];
         const char *cause = phrase_explanation(scope, explanation);
@@ -62,7 +56,7 @@ static bool write_divergence(Scope *scope, Writer *writer, const CaseResult *res
         writer_styled(writer, STYLE_BOLD, "%s", cause);
         writer_end_line(writer);
         if (!i)
-            write_indented(writer, 6, explanation->message);
+            writer_paragraph(writer, 6, explanation->message);
     }
     return true;
 }
@@ -87,7 +81,7 @@ bool text_of_trace(Scope *scope, Writer *writer, const CaseResult *result, bool 
     if (trace->divergence_count > DIVERGENCES_SHOWN)
         writer_line(writer, "  and at %zu more places (--layers marks them)",
                     trace->divergence_count - DIVERGENCES_SHOWN);
-    write_indented(writer, 2, trace->summary);
+    writer_paragraph(writer, 2, trace->summary);
     if (layers)
         write_layers(writer, trace);
     return true;

@@ -96,6 +96,11 @@ void writer_wrapped(Writer *writer, int indent, const char *text) {
     writer_end_line(writer);
 }
 
+void writer_paragraph(Writer *writer, int indent, const char *text) {
+    writer_add(writer, "%*s", indent, "");
+    writer_wrapped(writer, indent, text);
+}
+
 bool writer_check(Scope *scope, const Writer *writer) {
     return !writer->failed || fail(scope, ERROR_LIMIT, "out of memory");
 }

@@ -30,6 +30,9 @@ void writer_block(Writer *writer, int indent, const char *text);
 // Continues a line that is `indent` wide, breaking at spaces and indenting what follows.
 void writer_wrapped(Writer *writer, int indent, const char *text);
 
+// The same on a line of its own.
+void writer_paragraph(Writer *writer, int indent, const char *text);
+
 // Fails if a line was lost for lack of memory.
 bool writer_check(Scope *scope, const Writer *writer);
 

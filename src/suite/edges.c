@@ -7,7 +7,7 @@ static bool shows_with_other_values(Shrinker *shrinker, const Recipe *recipe) {
     uint64_t *seed = &shrinker->shrunk->seed, own = *seed;
     bool shown = false;
     while (!shown && ++*seed - own <= OTHER_SEEDS)
-        shown = shrinker_outcome(shrinker, recipe) == SHOWS_IT;
+        shown = shrinker_test(shrinker, recipe) == SHOWS_IT;
     *seed = own;
     return shown;
 }
@@ -20,7 +20,7 @@ static void note_edge(Shrinker *shrinker, const int64_t *size, Edge edge) {
         if (text_equal(shrunk->edges[i].id, edge.id) && shrunk->edges[i].size == edge.size)
             return;
     if (*size < notable_size(shrinker->symptom) || shrunk->by_chance ||
-        shrunk->edge_count == MOST_EDGES || shrinker_outcome(shrinker, &smaller) != PASSES)
+        shrunk->edge_count == MOST_EDGES || shrinker_test(shrinker, &smaller) != PASSES)
         return;
     shrunk->edges[shrunk->edge_count++] = edge;
     shrunk->by_chance = shows_with_other_values(shrinker, &smaller);
@@ -37,8 +37,8 @@ static bool counts_all_maps(Shrinker *shrinker) {
     spread.out_per_group = 1;
     Recipe fewer = spread;
     fewer.groups--;
-    return shrinker_outcome(shrinker, &spread) == SHOWS_IT &&
-           shrinker_outcome(shrinker, &fewer) == PASSES;
+    return shrinker_test(shrinker, &spread) == SHOWS_IT &&
+           shrinker_test(shrinker, &fewer) == PASSES;
 }
 
 #define EDGE(id, before, after) ((Edge){id, before, after, 0})
@@ -77,10 +77,10 @@ void find_needless_features(Shrinker *shrinker) {
     longer.axis[longer.rank - 1].kernel++;
     longer.axis[longer.rank - 1].in += !longer.transposed;
     deeper.in_per_group++;
-    if (features & FEATURE(POINTWISE) && shrinker_outcome(shrinker, &longer) == SHOWS_IT)
+    if (features & FEATURE(POINTWISE) && shrinker_test(shrinker, &longer) == SHOWS_IT)
         shrunk->needless |= FEATURE(POINTWISE);
-    if (features & FEATURE(ASYMMETRIC_PADS) && shrinker_outcome(shrinker, &even) == SHOWS_IT)
+    if (features & FEATURE(ASYMMETRIC_PADS) && shrinker_test(shrinker, &even) == SHOWS_IT)
         shrunk->needless |= FEATURE(ASYMMETRIC_PADS);
-    if (features & FEATURE(DEPTHWISE) && shrinker_outcome(shrinker, &deeper) == SHOWS_IT)
+    if (features & FEATURE(DEPTHWISE) && shrinker_test(shrinker, &deeper) == SHOWS_IT)
         shrunk->needless |= FEATURE(DEPTHWISE) | FEATURE(MULTIPLIER);
 }

@@ -2,6 +2,8 @@
 
 #include "graph/attribute_text.h"
 #include "tolerance/comparison.h"
+#include <float.h>
+#include <string.h>
 
 enum { VALUES_IN_A_LINE = 8, ROWS = 8 };
 
@@ -14,13 +16,15 @@ const OutputResult *differing_output(const CaseResult *result) {
 
 // Enough to tell any two values of the type apart.
 static int digits_for(DType type) {
-    return type == DTYPE_FLOAT64 ? 17 : type == DTYPE_INT32 ? 10 : 9;
+    enum { INT32_DIGITS = 10 };
+    return type == DTYPE_FLOAT64 ? DBL_DECIMAL_DIG
+           : type == DTYPE_INT32 ? INT32_DIGITS
+                                 : FLT_DECIMAL_DIG;
 }
 
-static void add_tensor(Text *text, const char *role, const char *name, const Tensor *tensor) {
+// Ends the line.
+static void add_values(Text *text, const Tensor *tensor) {
     size_t count = tensor_count(tensor);
-    text_add(text, "%s %s: %s%s", role, name, dtype_name(tensor->type),
-             shape_text(&tensor->shape).text);
     for (size_t i = 0; count <= VALUES_IN_A_LINE && i < count; i++)
         text_add(text, "%s%.*g", i ? ", " : " = ", digits_for(tensor->type), tensor_at(tensor, i));
     text_add(text, "\n");
@@ -39,16 +43,32 @@ static void add_node(Text *text, const Graph *graph, const Node *node) {
     text_add(text, ")\n");
 }
 
-char *model_text(Scope *scope, const Case *request) {
+static void add_input(Text *text, const Case *requests, size_t count, int input) {
+    const Value *value = &requests->graph->values[input];
+    const Tensor *last = bindings_find(&requests[count - 1].inputs, input);
+    bool open = !shape_equal(&value->declared.shape, &last->shape);
+    text_add(text, "input %s: %s%s", value->name, dtype_name(last->type),
+             shape_text(&value->declared.shape).text);
+    for (size_t i = 0; open && i < count; i++)
+        text_add(text, "%s%s", i ? ", then " : ", run on ",
+                 shape_text(&bindings_find(&requests[i].inputs, input)->shape).text);
+    add_values(text, last);
+}
+
+char *model_text(Scope *scope, const Case *requests, size_t count) {
+    const Case *request = &requests[count - 1];
     const Graph *graph = request->graph;
     Text text = {.scope = scope};
     text_add(&text, "opset %d\n", graph->nodes[0].opset);
     for (size_t i = 0; i < graph->value_count; i++) {
         const Value *value = &graph->values[i];
-        const Tensor *given = bindings_find(&request->inputs, (int)i);
-        if (given || value->initializer)
-            add_tensor(&text, given ? "input" : "const", value->name,
-                       given ? given : &value->declared);
+        if (bindings_find(&request->inputs, (int)i)) {
+            add_input(&text, requests, count, (int)i);
+        } else if (value->initializer) {
+            text_add(&text, "const %s: %s%s", value->name, dtype_name(value->declared.type),
+                     shape_text(&value->declared.shape).text);
+            add_values(&text, &value->declared);
+        }
     }
     for (size_t i = 0; i < graph->node_count; i++)
         add_node(&text, graph, &graph->nodes[i]);
@@ -60,7 +80,7 @@ char *values_text(Scope *scope, const Case *request, const Observation *seen) {
     const Binding *right = &request->stored.items[output - seen->result.outputs];
     const Tensor *actual = bindings_find(&seen->outputs, right->value);
     const Shape *shape = &output->shape;
-    int digits = digits_for(right->tensor.type), width = digits + 7;
+    int digits = digits_for(right->tensor.type), width = digits + (int)strlen("-.e+308");
     int64_t count = shape_count(shape), worst = shape_offset(shape, output->worst.index);
     int64_t first = max_i64(0, min_i64(worst - ROWS / 2, count - ROWS));
     Text text = {.scope = scope};

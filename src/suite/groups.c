@@ -13,6 +13,10 @@ static const Features MANY_BITS = (Features)1 << (FEATURE_OF_VALUES + VALUES_LON
                                   (Features)1 << (FEATURE_OF_VALUES + VALUES_WIDE_WEIGHTS) |
                                   (Features)1 << (FEATURE_OF_VALUES + VALUES_WIDE_BIAS);
 
+static bool have_same_features(const Trigger *a, const Trigger *b) {
+    return a->features == b->features && !memcmp(a->steps, b->steps, sizeof a->steps);
+}
+
 // With equal features, only the sizes can tell two bugs apart.
 static bool sizes_agree(const Shrunk *a, const Shrunk *b) {
     bool equal = a->edge_count && a->edge_count == b->edge_count;
@@ -28,8 +32,8 @@ static bool is_same_bug(const Group *a, const Group *b) {
     if (!symptom_equal(&a->symptom, &b->symptom) || a->corner != b->corner)
         return false;
     if (a->symptom.causes[0] || a->corner ||
-        ((a->features != b->features || sizes_agree(&a->shrunk, &b->shrunk)) &&
-         features_by_kin(a->features) == features_by_kin(b->features)))
+        ((!have_same_features(&a->own, &b->own) || sizes_agree(&a->shrunk, &b->shrunk)) &&
+         features_by_kin(a->own.features) == features_by_kin(b->own.features)))
         return true;
     return (answer == ANSWER_REFUSED || answer == ANSWER_ERROR) &&
            text_equal(a->first->seen.result.message, b->first->seen.result.message);
@@ -54,7 +58,7 @@ static void take_case(Sorter *sorter, const Tested *tested, Group *group) {
 static bool add_trigger(Scope *scope, Triggers *triggers, const Trigger *trigger) {
     for (size_t i = 0; i < triggers->count; i++) {
         Trigger *known = &triggers->items[i];
-        if (known->features == trigger->features &&
+        if (have_same_features(known, trigger) &&
             !memcmp(&known->least, &trigger->least, sizeof known->least))
             known->cells |= trigger->cells;
         if (trigger_covers(known, trigger))
@@ -89,12 +93,12 @@ static bool find_trigger(Sorter *sorter, Group *found, Trigger *trigger) {
                        fmin(sorter->deadline, clock_seconds() + SECONDS_FOR_ONE), &found->shrunk))
         return false;
     scope_free(others.items);
-    found->features = first->features & recipe_features(&shrunk->recipe) &
-                      ~(shrunk->needless | FEATURE(MANY_CHANNELS) | FEATURE(LARGE_INPUT));
+    Features features = first->features & recipe_features(&shrunk->recipe) &
+                        ~(shrunk->needless | FEATURE(MANY_CHANNELS) | FEATURE(LARGE_INPUT));
     if (shrunk->by_chance) // then only the kind of model counts
-        found->features &= FEATURE(SIGNED_X) | ~(((Features)2 << FEATURE_OF_FORM) - 1);
-    found->corner = features_corner(found->features);
-    *trigger = trigger_of(found->features, &shrunk->recipe, &found->symptom);
+        features &= FEATURE(SIGNED_X) | ~(((Features)2 << FEATURE_OF_FORM) - 1);
+    found->corner = features_corner(features);
+    *trigger = found->own = trigger_of(features, &shrunk->recipe, &found->symptom);
     if (shrunk->across_groups) {
         trigger->least.of[MEASURE_ALL_MAPS] = trigger->least.of[MEASURE_MAPS];
         trigger->least.of[MEASURE_MAPS] = 0;

@@ -9,7 +9,7 @@ typedef struct {
     Symptom symptom;
     const char *corner; // or NULL
     size_t case_count;
-    Features features;   // those that the first case could not lose
+    Trigger own;         // that of the first case
     Triggers triggers;   // none if only a whole model shows it
     const Tested *first; // the simplest case
     Shrunk shrunk;       // from that, if it has a recipe

@@ -46,7 +46,7 @@ bool shrinker_attempt(Shrinker *shrinker, const Recipe *candidate) {
     return step != NULL;
 }
 
-Outcome shrinker_outcome(Shrinker *shrinker, const Recipe *recipe) {
+TestResult shrinker_test(Shrinker *shrinker, const Recipe *recipe) {
     if (!may_try(shrinker, recipe))
         return NEITHER;
     Scope scratch = scope_open(shrinker->scope->context);
@@ -62,7 +62,7 @@ void confirm_in_new_process(Shrinker *shrinker) {
     for (size_t back = 1; back <= shrinker->step_count && has_time(shrinker); back *= 2) {
         const Shrunk *step = &shrinker->steps[shrinker->step_count - back];
         adapter_restart(shrinker->tester->adapter);
-        if (shrinker_outcome(shrinker, &step->recipe) == SHOWS_IT) {
+        if (shrinker_test(shrinker, &step->recipe) == SHOWS_IT) {
             *shrinker->shrunk = *step;
             return;
         }

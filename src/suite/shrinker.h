@@ -20,10 +20,10 @@ typedef struct {
 // Adopts the candidate if it shows the symptom.
 bool shrinker_attempt(Shrinker *shrinker, const Recipe *candidate);
 
-typedef enum { SHOWS_IT, PASSES, NEITHER } Outcome;
+typedef enum { SHOWS_IT, PASSES, NEITHER } TestResult;
 
 // Adopts nothing.
-Outcome shrinker_outcome(Shrinker *shrinker, const Recipe *recipe);
+TestResult shrinker_test(Shrinker *shrinker, const Recipe *recipe);
 
 // The recipe in hand, with another value for the field at that address in it.
 Recipe shrinker_with_field(const Shrinker *shrinker, const void *field, const void *value,

@@ -54,9 +54,9 @@ static Snippet name_of(const Group *group) {
         snippet_add(&name, " on %s", group->corner);
     if (!group->corner && !group->symptom.causes[0] && group->first->has_recipe) {
         snippet_add(&name, " %s", shrunk->recipe.transposed ? "convtranspose" : "conv");
-        for (Feature feature = 0; feature < FEATURE_FIRST_CORNER; feature++)
-            if (has_feature(features_without_implied(group->features), feature))
-                snippet_add(&name, " %s", feature_id(feature));
+        Feature listed[MOST_LISTED_FEATURES];
+        for (size_t i = 0, count = trigger_features(&group->own, listed); i < count; i++)
+            snippet_add(&name, " %s", feature_id(listed[i]));
         for (size_t i = 0; i < shrunk->edge_count; i++)
             snippet_add(&name, " %s%" PRId64, shrunk->edges[i].id, shrunk->edges[i].size);
     }
@@ -82,7 +82,9 @@ static char *describe_edges(Scope *scope, const Shrunk *shrunk) {
     return text_finish(&text);
 }
 
-static bool add_evidence(Scope *scope, const Shrunk *shrunk, Case *request, FailureGroup *out) {
+static bool add_evidence(Scope *scope, const Shrunk *shrunk, Requests *requests,
+                         FailureGroup *out) {
+    Case *request = &requests->items[shrunk->seen.request];
     const Recipe *recipe = &shrunk->recipe;
     const OutputResult *output = differing_output(&shrunk->seen.result);
     const char *note = recipe->weights_as_inputs ? "w and b must be inputs of the graph" : NULL;
@@ -90,7 +92,7 @@ static bool add_evidence(Scope *scope, const Shrunk *shrunk, Case *request, Fail
         recipe_is_lone(recipe) && !recipe->opset && recipe_size(recipe) <= MOST_VALUES_IN_TEXT;
     request->name = out->name;
     out->where = output ? output->where : NULL;
-    return (out->model = model_text(scope, request)) &&
+    return (out->model = model_text(scope, requests->items, shrunk->seen.request + 1)) &&
            (!shrunk->edge_count || (out->threshold = describe_edges(scope, shrunk))) &&
            (!output || !output->has_worst ||
             (out->values = values_text(scope, request, &shrunk->seen))) &&
@@ -101,9 +103,9 @@ static bool add_reproducer(Scope *scope, const Shrunk *shrunk, const Keep *keep,
                            FailureGroup *out) {
     Scope scratch = scope_open(scope->context);
     Requests requests;
-    Case *request = &requests.items[shrunk->seen.request];
     bool ok = recipe_requests(&scratch, &shrunk->recipe, shrunk->seed, &requests) &&
-              case_store_outputs(&scratch, request) && add_evidence(scope, shrunk, request, out) &&
+              case_store_outputs(&scratch, &requests.items[shrunk->seen.request]) &&
+              add_evidence(scope, shrunk, &requests, out) &&
               (!keep->folder || (out->kept = keep_reproducer(scope, keep, out->name, shrunk)));
     scope_close(&scratch);
     return ok;

@@ -63,6 +63,7 @@ JudgeOptions recipe_judging(const Recipe *recipe, JudgeOptions options) {
         options.rtol = options.atol = 0;
     }
     options.model_is_right = true;
+    options.no_coverage |= !options.blind_spots; // a recipe's values are made to hide nothing
     return options;
 }
 

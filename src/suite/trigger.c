@@ -11,11 +11,15 @@ unsigned cell_of(const Recipe *recipe) {
 }
 
 int64_t notable_size(const Symptom *symptom) {
-    return symptom->causes[0] ? 7 : 3;
+    enum { NOTABLE = 3, NOTABLE_WITH_CAUSE = 7 };
+    return symptom->causes[0] ? NOTABLE_WITH_CAUSE : NOTABLE;
 }
 
 Trigger trigger_of(Features features, const Recipe *recipe, const Symptom *symptom) {
     Trigger trigger = {features, .cells = cell_of(recipe)};
+    for (size_t i = 0, count = 0; i < MAX_STEPS; i++)
+        if (recipe->steps[i] && has_feature(features, FEATURE_OF_STEP + recipe->steps[i]))
+            trigger.steps[count++] = recipe->steps[i];
     Measures measures = recipe_measures(recipe);
     for (Measure measure = 0; measure < BASIC_MEASURES; measure++)
         if (measures.of[measure] >= notable_size(symptom))
@@ -30,14 +34,24 @@ static bool reaches(const Measures *measures, const Measures *least) {
     return true;
 }
 
+// Whether `steps` has the trigger's in their order, with any others between them.
+static bool has_steps_of(const Trigger *trigger, const FusedStep *steps) {
+    size_t found = 0;
+    for (size_t i = 0; i < MAX_STEPS; i++)
+        found += steps[i] && steps[i] == trigger->steps[found];
+    return found == MAX_STEPS || !trigger->steps[found];
+}
+
 bool trigger_matches(const Trigger *trigger, const Tested *tested) {
     return tested->has_recipe && !(trigger->features & ~tested->features) &&
-           trigger->cells & cell_of(&tested->recipe) && reaches(&tested->measures, &trigger->least);
+           trigger->cells & cell_of(&tested->recipe) &&
+           reaches(&tested->measures, &trigger->least) &&
+           has_steps_of(trigger, tested->recipe.steps);
 }
 
 bool trigger_covers(const Trigger *wide, const Trigger *narrow) {
     return !(wide->features & ~narrow->features) && !(narrow->cells & ~wide->cells) &&
-           reaches(&narrow->least, &wide->least);
+           reaches(&narrow->least, &wide->least) && has_steps_of(wide, narrow->steps);
 }
 
 bool triggers_entered(const Triggers *triggers, const Recipe *from, const Recipe *to) {
@@ -126,6 +140,19 @@ Trigger trigger_widen(Trigger trigger, const Recipe *shrunk, const TestedCases *
     return trigger;
 }
 
+size_t trigger_features(const Trigger *trigger, Feature listed[MOST_LISTED_FEATURES]) {
+    Features features = features_without_implied(trigger->features);
+    size_t count = 0;
+    for (Feature feature = 0; feature < FEATURE_FIRST_CORNER; feature++) {
+        bool is_step = feature > FEATURE_OF_STEP && feature <= FEATURE_OF_SERIES;
+        if (!is_step && has_feature(features, feature))
+            listed[count++] = feature;
+        for (size_t i = 0; feature == FEATURE_OF_SERIES && i < MAX_STEPS && trigger->steps[i]; i++)
+            listed[count++] = FEATURE_OF_STEP + trigger->steps[i];
+    }
+    return count;
+}
+
 void trigger_describe(const Trigger *trigger, const TestedCases *cases, Text *text) {
     static const char *const OPERATORS[] = {"", "Conv", "ConvTranspose", "both operators"};
     const Features named_ops = (Features)1 << (FEATURE_OF_FORM + FORM_INTEGER) |
@@ -147,9 +174,10 @@ void trigger_describe(const Trigger *trigger, const TestedCases *cases, Text *te
     for (int rank = 1; tested_ranks & ~ranks && rank <= MAX_SPATIAL; rank++)
         if (ranks >> rank & 1)
             text_add(text, "%s%d-D", ranks & ((1U << rank) - 1) ? " or " : ", ", rank);
-    for (Feature feature = 0; feature < FEATURE_FIRST_CORNER; feature++)
-        if (has_feature(features_without_implied(trigger->features & ~named_ops), feature))
-            text_add(text, ", %s", feature_text(feature));
+    Feature listed[MOST_LISTED_FEATURES];
+    for (size_t i = 0, count = trigger_features(trigger, listed); i < count; i++)
+        if (!has_feature(named_ops, listed[i]))
+            text_add(text, ", %s", feature_text(listed[i]));
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
         if (trigger->least.of[measure] > 1)
             text_add(text, ", %s", measure_text(measure, trigger->least.of[measure]).text);

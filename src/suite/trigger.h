@@ -26,6 +26,7 @@ typedef struct {
     Features features;
     unsigned cells; // a bit for each
     Measures least;
+    FusedStep steps[MAX_STEPS]; // those among the features, in their order
 } Trigger;
 
 typedef struct {
@@ -63,6 +64,10 @@ Share trigger_share(const Trigger *trigger, const TestedCases *cases, const Symp
 // wrong about as often: to other cells, and from one size to another that explains more.
 Trigger trigger_widen(Trigger trigger, const Recipe *shrunk, const TestedCases *cases,
                       const Symptom *symptom);
+
+// Its features but for corners and implied ones, in the order of the graph. Gives their number.
+enum { MOST_LISTED_FEATURES = FEATURE_COUNT + MAX_STEPS };
+size_t trigger_features(const Trigger *trigger, Feature listed[MOST_LISTED_FEATURES]);
 
 // "ConvTranspose, 2-D, group > 1, 9 maps or more". Names the ranks only if others were tested.
 void trigger_describe(const Trigger *trigger, const TestedCases *cases, Text *text);

@@ -171,6 +171,30 @@ static void a_bug_has_one_group_however_its_cases_are_written(void **state) {
     }
 }
 
+static void a_trigger_has_fused_nodes_in_their_order(void **state) {
+    static const char *const BUGS[][2] = {
+        {"relu_after_residual", "then Relu, then Add of an input"},
+        {"relu_before_residual", "then Add of an input, then Relu"},
+        {"norm_folded_through_relu", "then Relu, then BatchNormalization"}};
+    for (size_t i = 0; i < COUNT_OF(BUGS); i++) {
+        Finished run = TEST_KERNEL(*state, BUGS[i][0], "--filter=fusions,relu");
+        assert_contains(json_text_at(run.json, "groups.0.features"), BUGS[i][1]);
+    }
+}
+
+static void a_model_with_open_sizes_shows_them(void **state) {
+    Finished run = TEST_KERNEL(*state, "padding_not_cleared_after_shrinking", "--filter=new_sizes");
+    assert_contains(
+        json_text_at(run.json, "groups.0.model"),
+        "input x: float32[1,1,?], run on [1,1,2], then [1,1,7], then [1,1,7], then [1,1,1]");
+}
+
+static void a_case_of_the_suite_is_annotated_on_its_adapter(void **state) {
+    Finished run = CONVCHECK(*state, "test", "--format=github", "--filter=conv1d_plain", "--",
+                             "env", MOCK_ADAPTER, "kernel-flipped");
+    assert_contains(run.output, "/mock_adapter,title=convcheck kernel-flipped::");
+}
+
 static void equal_channels_and_maps_are_no_limit(void **state) {
     Finished run =
         TEST_KERNEL(*state, "square_weights_overwritten", "--filter=kernels,c32_m32_g1_k1x1");
@@ -323,6 +347,9 @@ int main(void) {
         SCOPED_TEST(a_limit_is_found_to_the_number),
         SCOPED_TEST(a_limit_on_the_sum_is_one_bug),
         SCOPED_TEST(a_bug_has_one_group_however_its_cases_are_written),
+        SCOPED_TEST(a_trigger_has_fused_nodes_in_their_order),
+        SCOPED_TEST(a_model_with_open_sizes_shows_them),
+        SCOPED_TEST(a_case_of_the_suite_is_annotated_on_its_adapter),
         SCOPED_TEST(equal_channels_and_maps_are_no_limit),
         SCOPED_TEST(the_text_of_a_bug_stands_alone),
         SCOPED_TEST(stateful_and_quantized_bugs_are_kept),

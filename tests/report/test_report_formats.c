@@ -4,6 +4,8 @@
 #include "report/status.h"
 #include "support/command.h"
 
+#include "conv/warnings.h"
+#include "report/glossary.h"
 #include <string.h>
 
 #define HOSTILE "<script>&\"'%,{0}\033[2J\xff\n::error::x"
@@ -182,6 +184,38 @@ static void sarif_names_rule_file_and_node(void **state) {
     assert_string_equal(json_text_at(result, "locations.0.logicalLocations.0.name"), "n");
 }
 
+// GitHub's "SARIF support for code scanning" marks these as required, and limits two of the texts.
+static void assert_fit_for_github(Scope *scope, const char *id) {
+    static const char *const TEXTS[] = {"shortDescription.text", "fullDescription.text",
+                                        "help.text"};
+    static const char *const REGION[] = {"startLine", "startColumn", "endLine", "endColumn"};
+    enum { LONGEST_DESCRIPTION = 1024 };
+    CaseResult cases[] = {failure(scope, "a.onnx", "y", "n"), failure(scope, "a.onnx", "y", "m")};
+    cases[0].explanations[0].causes[0] = cases[1].explanations[0].causes[0] = id;
+    cases[0].finding_count = cases[1].finding_count = 0;
+    json_t *log = json_loads(
+        render(scope, report_sarif, (RunResult){2, .cases = cases}, (ReportOptions){0}), 0, NULL);
+    assert_ok(scope, json_keep(scope, log));
+    const json_t *rule = json_at(log, "runs.0.tool.driver.rules.0");
+    for (size_t i = 0; i < COUNT_OF(TEXTS); i++)
+        assert_in_range(strlen(json_text_at(rule, TEXTS[i])), strlen(id) + 1, LONGEST_DESCRIPTION);
+    const json_t *region = json_at(log, "runs.0.results.0.locations.0.physicalLocation.region");
+    for (size_t i = 0; i < COUNT_OF(REGION); i++)
+        assert_int_equal(json_number_at(region, REGION[i]), 1);
+    assert_string_not_equal(
+        json_text_at(log, "runs.0.results.0.partialFingerprints.primaryLocationLineHash"),
+        json_text_at(log, "runs.0.results.1.partialFingerprints.primaryLocationLineHash"));
+}
+
+static void sarif_has_what_github_requires_for_every_rule(void **state) {
+    for (size_t i = 0; i < cause_count(); i++)
+        assert_fit_for_github(*state, cause_at(i)->id);
+    for (WarningId id = 0; id < WARNING_COUNT; id++)
+        assert_fit_for_github(*state, warning_at(id)->id);
+    for (const GlossaryEntry *entry = GLOSSARY; entry->id; entry++)
+        assert_fit_for_github(*state, entry->id);
+}
+
 static void the_page_is_bounded_and_puts_failures_first(void **state) {
     enum { CASES = 50000, LONG_NAME = 100000, FIVE_MEGABYTES = 5000000 };
     CaseResult *cases = scope_alloc(*state, CASES, sizeof *cases);
@@ -240,6 +274,7 @@ int main(void) {
         SCOPED_TEST(junit_is_well_formed_and_counts),
         SCOPED_TEST(github_encodes_properties_and_messages),
         SCOPED_TEST(sarif_names_rule_file_and_node),
+        SCOPED_TEST(sarif_has_what_github_requires_for_every_rule),
         SCOPED_TEST(the_page_is_bounded_and_puts_failures_first),
         SCOPED_TEST(the_status_is_the_first_of_2_1_3_0),
         SCOPED_TEST(a_pass_says_what_it_vouches_for),

@@ -182,8 +182,7 @@ static bool write_mistake(Scope *scope, Writer *writer, const Explained *explain
         explained->said, explained->diagnosed ? " That reproduces every expected value." : "");
     if (!text)
         return false;
-    writer_add(writer, "  ");
-    writer_wrapped(writer, INDENT, text);
+    writer_paragraph(writer, INDENT, text);
     return true;
 }
 

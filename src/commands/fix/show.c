@@ -9,8 +9,7 @@ static void write_change(Writer *writer, const NodeChange *change) {
     for (size_t i = 0; i < change->reasons.count; i++)
         writer_add(writer, "%s%s", i ? ", " : "", change->reasons.items[i]);
     writer_line(writer, ")");
-    writer_add(writer, "  ");
-    writer_wrapped(writer, 2, change->message);
+    writer_paragraph(writer, 2, change->message);
 }
 
 void write_fixed(Writer *writer, const Fixed *fixed) {
@@ -27,8 +26,7 @@ void write_fixed(Writer *writer, const Fixed *fixed) {
         writer_line(writer, "and likewise %zu more", fixed->shape_count - SHAPES_SHOWN);
     writer_line(writer, "wrote %s%s%s", fixed->path, fixed->data_path ? " and " : "",
                 fixed->data_path ? fixed->data_path : "");
-    writer_add(writer, "  ");
-    writer_wrapped(writer, 2, fixed->checked);
+    writer_paragraph(writer, 2, fixed->checked);
 }
 
 json_t *json_of_fixed(const Fixed *fixed) {

@@ -7,7 +7,8 @@
 #include <string.h>
 
 // A law's name and answer take up the margin.
-enum { MARGIN = 25, INDICES_SHOWN = 8, ELEMENTS_SHOWN = 4, WIDEST_NAME = 48 };
+enum { MARGIN = 25, LAW_INDENT = 4, LAW_WIDTH = 11 };
+enum { INDICES_SHOWN = 8, ELEMENTS_SHOWN = 4, WIDEST_NAME = 48 };
 
 static void write_answer(Writer *writer, const Law *law, int width) {
     static const char *const WORDS[] = {
@@ -19,14 +20,9 @@ static void write_answer(Writer *writer, const Law *law, int width) {
     writer_styled(writer, style, "%-*s", width, law->broken ? "BROKEN" : WORDS[law->holds]);
 }
 
-static void write_remark(Writer *writer, const char *text) {
-    writer_add(writer, "%*s", MARGIN, "");
-    writer_wrapped(writer, MARGIN, text);
-}
-
 static void write_law_line(Writer *writer, LawId id, const Law *law) {
-    writer_add(writer, "    %-11s", law_name(id));
-    write_answer(writer, law, MARGIN - 15);
+    writer_add(writer, "%*s%-*s", LAW_INDENT, "", LAW_WIDTH, law_name(id));
+    write_answer(writer, law, MARGIN - LAW_INDENT - LAW_WIDTH);
     Snippet measured = snippet_format("%s (residual %.2g)", law->message, law->residual);
     writer_wrapped(writer, MARGIN, isnan(law->residual) ? law->message : measured.text);
 }
@@ -53,7 +49,7 @@ static void write_unseen(Writer *writer, const NodeLaws *node) {
             snippet_add(&said, " and %zu more", indices->count - INDICES_SHOWN);
     }
     if (*said.text)
-        write_remark(writer, snippet_format("%s.", said.text).text);
+        writer_paragraph(writer, MARGIN, snippet_format("%s.", said.text).text);
 }
 
 static void list_witness(Writer *writer, const Witness *witness) {
@@ -67,7 +63,7 @@ static void list_witness(Writer *writer, const Witness *witness) {
     if (witness->count > ELEMENTS_SHOWN)
         snippet_add(&said, " and %zu more (--format json lists them)",
                     witness->count - ELEMENTS_SHOWN);
-    write_remark(writer, snippet_format("%s.", said.text).text);
+    writer_paragraph(writer, MARGIN, snippet_format("%s.", said.text).text);
 }
 
 // The witness, then the worked example.
@@ -96,22 +92,24 @@ static bool write_law(Scope *scope, Writer *writer, const NodeLaws *node, LawId 
     write_law_line(writer, id, law);
     if (id == LAW_INJECTIVE && law->holds == HOLDS_NO && !law->broken) {
         write_unseen(writer, node);
-        write_remark(writer, snippet_format("T maps %s to zero, and so does T*T: %s does not undo "
-                                            "this %s.",
-                                            law->witness.present ? "the witness" : "a non-zero X",
-                                            node->spec.transposed ? "Conv" : "ConvTranspose",
-                                            node->spec.transposed ? "ConvTranspose" : "Conv")
-                                 .text);
+        writer_paragraph(writer, MARGIN,
+                         snippet_format("T maps %s to zero, and so does T*T: %s does not undo "
+                                        "this %s.",
+                                        law->witness.present ? "the witness" : "a non-zero X",
+                                        node->spec.transposed ? "Conv" : "ConvTranspose",
+                                        node->spec.transposed ? "ConvTranspose" : "Conv")
+                             .text);
     }
     if (!write_figures(scope, writer, law))
         return false;
     if (id != LAW_SHIFT || !node->shifts.count)
         return true;
-    write_remark(writer,
-                 snippet_format("e(v) = max |T(shift X) - shift(TX)|, for a shift by v%s, "
-                                "on %s:",
-                                node->spec.rank == 2 ? " (down, across)" : "", node->shifts.input)
-                     .text);
+    writer_paragraph(writer, MARGIN,
+                     snippet_format("e(v) = max |T(shift X) - shift(TX)|, for a shift by v%s, "
+                                    "on %s:",
+                                    node->spec.rank == 2 ? " (down, across)" : "",
+                                    node->shifts.input)
+                         .text);
     return draw_shift_table(scope, writer, MARGIN, &node->shifts, node->spec.rank);
 }
 

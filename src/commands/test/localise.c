@@ -203,7 +203,7 @@ static bool conclude(Scope *scratch, Localiser *job, const Keep *keep, Observati
     right->stored = (Bindings){0};
     return case_store_outputs(scratch, right) &&
            (right->graph->node_count > MOST_NODES_SHOWN ||
-            (seen->model = model_text(scope, right))) &&
+            (seen->model = model_text(scope, right, 1))) &&
            (!keep->folder || (seen->kept = keep_part(scope, keep, right, &shown)));
 }
 
