@@ -38,7 +38,8 @@ static void add_node(Text *text, const Graph *graph, const Node *node) {
     for (const Attribute *at = node->attributes; at < node->attributes + node->attribute_count;
          at++) {
         const char *quote = at->type == ATTRIBUTE_STRING ? "\"" : "";
-        text_add(text, ", %s=%s%s%s", at->name, quote, attribute_text(at).text, quote);
+        text_add(text, "%s%s=%s%s%s", node->input_count || at > node->attributes ? ", " : "",
+                 at->name, quote, attribute_text(at).text, quote);
     }
     text_add(text, ")\n");
 }

@@ -117,14 +117,22 @@ static bool rescale_channels(Scope *scope, Job *job) {
     return change_channels(scope, job, 0.25);
 }
 
-// A Conv and the Add after it are fused wrongly, unless the Conv's output is asked for.
-static bool fuse_wrongly(Scope *scope, Job *job) {
+// A Conv and the Add after it are fused wrongly, if need be with the Conv computed twice.
+static bool fuse(Scope *scope, Job *job, bool even_if_asked_for) {
     Graph *graph = &job->graph;
     for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
         if (node_is(node, "Add") && graph_made_by(graph, node->inputs[0], "Conv") != ABSENT &&
-            !bindings_find(&job->outputs, node->inputs[0]))
+            (even_if_asked_for || !bindings_find(&job->outputs, node->inputs[0])))
             node->op = "Sub";
     return evaluate_job(scope, job, NULL);
+}
+
+static bool fuse_wrongly(Scope *scope, Job *job) {
+    return fuse(scope, job, false);
+}
+
+static bool always_fuse_wrongly(Scope *scope, Job *job) {
+    return fuse(scope, job, true);
 }
 
 static bool confuse_activations(Scope *scope, Job *job) {
@@ -148,6 +156,7 @@ static const Fault FAULTS[] = {
     {"write-garbage", write_garbage},
     {"spoil-last-value", spoil_last_value},
     {"fuse-wrongly", fuse_wrongly},
+    {"always-fuse-wrongly", always_fuse_wrongly},
     {"erf-for-tanh", confuse_activations},
     {"relu", apply_relu},
     {"halve-first-value", halve_first_value},

@@ -130,7 +130,8 @@ static void test_locates_a_runtimes_fault(void **state) {
         const char *fault, *node, *said;
         size_t nodes;
     } ROWS[] = {{"erf-for-tanh", "tanh", "unexplained", 1},
-                {"fuse-wrongly", "<conv2>", "vanishes", 2}};
+                {"fuse-wrongly", "<conv2>", "vanishes", 2},
+                {"always-fuse-wrongly", "add", "only together with <conv2>", 2}};
     for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
         const char *folder = make_folder(*state);
         Finished run = CONVCHECK_IN(*state, folder, "test", "case", "--keep", "kept", "--format",

@@ -20,6 +20,7 @@ typedef struct {
     const Case *test_case;
     Whole whole;
     size_t first, end; // the smallest range of nodes that is known to fail by itself
+    bool vanishes;     // the fault, when the inner tensors are asked for
     int output;        // and a value of it that is wrong, or ABSENT
 } Localiser;
 
@@ -145,11 +146,36 @@ static size_t node_called(const Graph *graph, const char *name) {
     return index;
 }
 
+static bool name_nodes(const Localiser *job, const Part *part, Divergence *divergence) {
+    divergence->nodes = (NodeNames){0};
+    for (size_t i = 0; i < part->excerpt.nodes.count; i++) {
+        const Node *node = &job->whole.graph->nodes[part->excerpt.nodes.items[i]];
+        if ((node->outputs[0] == ABSENT ||
+             job->whole.schedule.values[node->outputs[0]].from_data) &&
+            !node_names_add(job->scope, &divergence->nodes, node->name))
+            return false;
+    }
+    return true;
+}
+
+// For a divergence whose stretch the runtime gets right by itself.
+static bool widen_divergence(const Localiser *job, const Part *part, CaseResult *result) {
+    Divergence *divergence = result->trace.divergences;
+    if (!name_nodes(job, part, divergence))
+        return false;
+    Snippet said = snippet_format(
+        "It goes wrong only together with %s, so the runtime probably fuses them wrongly.",
+        *divergence->nodes.items);
+    const char *before = divergence->message;
+    return (divergence->message =
+                text_format(job->scope, "%s%s%s", before, *before ? " " : "", said.text)) &&
+           (result->message = text_format(job->scope, "%s %s", result->message, said.text));
+}
+
 // The part's nodes are the one divergence.
 static bool adopt_part(Localiser *job, const Part *part, const CaseResult *judged,
                        CaseResult *result) {
     Scope *scope = job->scope;
-    const Graph *graph = &part->excerpt.graph;
     const OutputResult *wrong = differing_output(judged);
     Divergence *divergence = scope_alloc(scope, 1, sizeof *divergence);
     if (!divergence)
@@ -158,30 +184,28 @@ static bool adopt_part(Localiser *job, const Part *part, const CaseResult *judge
                                .error = NAN,
                                .output = *wrong,
                                .explanation_count = judged->explanation_count};
-    divergence->message = result->trace.summary
+    divergence->message = job->vanishes
                               ? "The fault vanishes when the tensors between these nodes are asked "
                                 "for, so the runtime probably fuses them wrongly."
                               : "The runtime gets these nodes wrong by themselves.";
-    for (size_t i = 0; i < graph->node_count; i++) {
-        const Node *node = &job->whole.graph->nodes[part->excerpt.nodes.items[i]];
-        if (node->outputs[0] != ABSENT && !job->whole.schedule.values[node->outputs[0]].from_data)
-            continue;
-        if (!node_names_add(scope, &divergence->nodes, node->name))
-            return false;
-        if (!divergence->node || has_flag(operator_find(node), OP_CONV))
-            divergence->node = divergence->nodes.items[divergence->nodes.count - 1];
-    }
+    if (!name_nodes(job, part, divergence))
+        return false;
+    const Graph *graph = &part->excerpt.graph;
+    const char *node = *divergence->nodes.items;
+    for (size_t i = 0; i < graph->node_count; i++)
+        node = has_flag(operator_find(&graph->nodes[i]), OP_CONV) ? graph->nodes[i].name : node;
     result->trace = (TraceResult){"Found by running parts of the model.", .divergence_count = 1,
                                   .divergences = divergence};
     result->explanations = judged->explanations;
     result->explanation_count = judged->explanation_count;
-    result->message = text_format(scope, "The runtime goes wrong at %s. %s", divergence->node,
-                                  divergence->message);
-    return result->message != NULL;
+    return (divergence->node = text_copy(scope, node)) &&
+           (result->message =
+                text_format(scope, "The runtime goes wrong at %s. %s", node, divergence->message));
 }
 
 // Runs the failing range once more, to describe it and keep it.
-static bool conclude(Scope *scratch, Localiser *job, const Keep *keep, Observation *seen) {
+static bool conclude(Scope *scratch, Localiser *job, const Keep *keep, bool widens,
+                     Observation *seen) {
     Scope *scope = job->scope;
     bool located = seen->result.trace.divergence_count > 0, fails = false;
     Indices outputs = {0};
@@ -196,7 +220,8 @@ static bool conclude(Scope *scratch, Localiser *job, const Keep *keep, Observati
         return false;
     if (shown.result.verdict != VERDICT_FAIL)
         return true;
-    if (!located && !adopt_part(job, &part, &shown.result, &seen->result))
+    if (located ? widens && !widen_divergence(job, &part, &seen->result)
+                : !adopt_part(job, &part, &shown.result, &seen->result))
         return false;
     Case *right = &part.test_case;
     shown.outputs = answer.outputs;
@@ -215,17 +240,19 @@ static bool localise(Scope *scratch, Localiser *job, const Keep *keep, Observati
     bool ok = whole_prepare(scratch, job->test_case, &job->whole) &&
               trace_runtime(&exposed, job, &traced);
     scope_close(&exposed);
+    size_t first = 0, end = graph->node_count;
+    job->vanishes = ok && traced.verdict == VERDICT_PASS && traced.trace.summary;
     if (ok && traced.trace.divergence_count) {
         const NodeNames *nodes = &traced.trace.divergences->nodes;
         *result = traced;
-        ok = try_range(job, node_called(graph, nodes->items[0]),
-                       node_called(graph, nodes->items[nodes->count - 1]) + 1, ABSENT, &fails);
+        first = node_called(graph, nodes->items[0]);
+        end = node_called(graph, nodes->items[nodes->count - 1]) + 1;
+        ok = try_range(job, first, end, ABSENT, &fails);
     }
     if (ok && !fails)
-        ok = try_range(job, 0, graph->node_count, ABSENT, &fails) && (!fails || bisect(job));
-    if (ok && fails && !result->trace.divergence_count && traced.verdict == VERDICT_PASS)
-        result->trace = traced.trace;
-    return ok && (!fails || conclude(scratch, job, keep, seen));
+        ok = try_range(job, 0, end, ABSENT, &fails) && (!fails || bisect(job));
+    bool widens = job->first < first && job->end == end;
+    return ok && (!fails || conclude(scratch, job, keep, widens, seen));
 }
 
 bool run_and_localise(Scope *scope, Tester *tester, const Keep *keep, const Case *test_case,
