@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -55,8 +56,13 @@ def convs_with_own_weights(model: onnx.ModelProto) -> list[onnx.NodeProto]:
     return [conv for conv, reader, position in readers if reader.input[position] in constants]
 
 
+def spoil(w: Array, node: str, fault: str, seed: int) -> Array:
+    """The same for a node and a seed, whichever other faults there are."""
+    return FAULTS[fault](w, np.random.default_rng([seed, *node.encode()]))
+
+
 def with_faults(
-    model: onnx.ModelProto, faults: Iterable[tuple[str, str]], rng: np.random.Generator
+    model: onnx.ModelProto, faults: Iterable[tuple[str, str]], seed: int
 ) -> onnx.ModelProto:
     """A copy in which each named conv has weights with that fault."""
     changed = onnx.ModelProto()
@@ -67,7 +73,7 @@ def with_faults(
         node, position = weight_reader(changed, conv)
         w = numpy_helper.to_array(constants[node.input[position]])
         node.input[position] = f"{name}_weights"
-        wrong = FAULTS[fault](w.astype(np.float64), rng)
+        wrong = spoil(w.astype(np.float64), name, fault, seed)
         if w.dtype.kind != "f":
             wrong = np.clip(wrong.round(), np.iinfo(w.dtype).min, np.iinfo(w.dtype).max)
         tensor = numpy_helper.from_array(wrong.astype(w.dtype), node.input[position])
@@ -103,9 +109,47 @@ def pytorch_dump(net: nn.Module, x: Tensor, as_stored: bool) -> tuple[list[Array
     return seen, [y.numpy() for y in (result if isinstance(result, tuple) else (result,))]
 
 
-def write_dump(
-    path: Path, tensors: Sequence[Array], share: float, rng: np.random.Generator
-) -> None:
-    """Saves that share of the tensors, shuffled and without their names."""
-    kept = rng.permutation(len(tensors))[: max(round(share * len(tensors)), 2)]
-    np.savez(path, *(tensors[i] for i in kept))
+def litert_dump(model: onnx.ModelProto, x: Array) -> tuple[list[Array], list[Array]]:
+    """All that LiteRT holds after a run of onnx2tf's channels-last translation, and the outputs."""
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+    from onnx2tf.onnx2tf import convert
+
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(model, f"{folder}/model.onnx")
+        convert(
+            f"{folder}/model.onnx",
+            output_folder_path=folder,
+            not_use_onnxsim=True,
+            not_use_opname_auto_generate=True,
+            non_verbose=True,
+        )
+        interpreter = Interpreter(
+            model_content=Path(folder, "model_float32.tflite").read_bytes(),
+            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+            experimental_preserve_all_tensors=True,
+        )
+    interpreter.allocate_tensors()
+    source, sink = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
+    interpreter.set_tensor(source["index"], np.moveaxis(x, 1, -1))
+    interpreter.invoke()
+    named = (detail["index"] for detail in interpreter.get_tensor_details() if detail["name"])
+    y = interpreter.get_tensor(sink["index"])
+    return [interpreter.get_tensor(index) for index in named], [np.moveaxis(y, -1, 1)]
+
+
+def counterparts(dump: Sequence[Array], values: Tensors) -> list[set[str]]:
+    """For each tensor of a right run, the values that it equals in some layout."""
+
+    def moments(tensor: Array) -> Array:
+        wide = tensor.astype(np.float64)
+        return np.array([np.abs(wide).mean(), wide.std()])
+
+    known = {name: (v.size, moments(v)) for name, v in values.items() if np.size(v) > 1}
+    found = []
+    for tensor in dump:
+        size, own = tensor.size, moments(tensor) if tensor.size else 0
+        rtol = 100 * np.finfo(np.float32).eps if tensor.dtype != np.float16 else 1e-3
+        found.append(
+            {n for n, (s, m) in known.items() if s == size and np.allclose(own, m, rtol, 0)}
+        )
+    return found

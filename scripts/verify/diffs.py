@@ -94,7 +94,7 @@ def verify(convcheck: Path, folder: Path, root: Path, seed: int, tally: Tally) -
     convs = [node.name for node in dumps.convs_with_own_weights(model)]
     for fault in ("partly_lost", "scrambled") if convs and narrowings(folder, model) else ():
         node, path = str(rng.choice(convs)), root / f"{folder.name}_{fault}.onnx"
-        onnx.save(dumps.with_faults(model, [(node, fault)], rng), path)
+        onnx.save(dumps.with_faults(model, [(node, fault)], seed), path)
         slim(path)
         case = diff(convcheck, folder / MODEL, path)
         found = [divergence["node"] for divergence in case.get("divergences", [])]

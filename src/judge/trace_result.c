@@ -47,8 +47,12 @@ static const char *place_name(const Graph *graph, int value) {
     return producer == ABSENT ? graph->values[value].name : graph->nodes[producer].name;
 }
 
-static bool multiplies(const Graph *graph, int node) {
-    return has_flag(operator_find(&graph->nodes[node]), OP_MULTIPLIES);
+// Attention's products have none.
+static bool has_weights(const Graph *graph, int index) {
+    const Node *node = &graph->nodes[index];
+    int weights = node_input(node, 1);
+    return is_product(node) &&
+           (!node_is(node, "MatMul") || (weights != ABSENT && graph->values[weights].initializer));
 }
 
 static const char *likeliest_node(const Graph *graph, const Parting *parting,
@@ -65,12 +69,14 @@ static const char *likeliest_node(const Graph *graph, const Parting *parting,
     for (size_t i = 0; i < differences->count; i++)
         if (differences->items[i].ours)
             return differences->items[i].ours->name;
+    if (parting->origin != ABSENT)
+        return graph->nodes[parting->origin].name;
     // Of several convs, the middle one is nearest to whichever it is.
     size_t products = 0;
     for (size_t i = 0; i < parting->nodes.count; i++)
-        products += multiplies(graph, parting->nodes.items[i]);
+        products += has_weights(graph, parting->nodes.items[i]);
     for (size_t i = 0, seen = 0; !parting->layer.loss.kind && i < parting->nodes.count; i++)
-        if (multiplies(graph, parting->nodes.items[i]) && seen++ == products / 2)
+        if (has_weights(graph, parting->nodes.items[i]) && seen++ == products / 2)
             return graph->nodes[parting->nodes.items[i]].name;
     return place_name(graph, parting->layer.value);
 }

@@ -177,6 +177,102 @@ static void a_scale_that_moves_to_the_next_layer_is_no_change(void **state) {
     }
 }
 
+typedef enum { DENSE_FLOAT, DENSE_QDQ, DENSE_QGEMM, DENSE_DYNAMIC, DENSE_COUNT } DenseForm;
+
+enum { DENSE_LAYERS = 3, MAPS = 6 };
+
+// Weights of up to 32 levels, in rows of maps unless `transposed`.
+static int dense_weights(Network *net, DType type, int64_t channels, bool transposed) {
+    int w = filled(net, type, transposed ? SHAPE(channels, MAPS) : SHAPE(MAPS, channels), 0);
+    for (int64_t i = 0; i < MAPS * channels; i++)
+        values_of(
+            net->graph->values[w].declared)[transposed ? i % channels * MAPS + i / channels : i] =
+            round(32 * cos((double)(i * i))) * (type == DTYPE_INT8 ? 1 : STEP);
+    return w;
+}
+
+// Each bias is 1/4, and the first gets `more`.
+static int dense_bias(Network *net, DType type, double unit, double more) {
+    int b = filled(net, type, SHAPE(MAPS), 0.25 / unit);
+    values_of(net->graph->values[b].declared)[0] += more / unit;
+    return b;
+}
+
+static int add_dynamic(Network *net, const char *name, int x, int64_t channels, double more) {
+    int levels = PLAIN_NODE(net, "q", "DynamicQuantizeLinear", INPUTS(x));
+    int outputs[] = {levels, graph_add_value(net->scope, net->graph, "scale"),
+                     graph_add_value(net->scope, net->graph, "zero")};
+    Node *node = &net->graph->nodes[net->graph->node_count - 1];
+    node->outputs = scope_copy(net->scope, outputs, node->output_count = 3, sizeof(int));
+    for (size_t i = 1; i < 3; i++)
+        net->graph->values[outputs[i]].producer = net->graph->values[levels].producer;
+    int scale =
+        PLAIN_NODE(net, "scales", "Mul", INPUTS(outputs[1], scalar(net, DTYPE_FLOAT32, STEP)));
+    x = PLAIN_NODE(net, name, "MatMulInteger",
+                   INPUTS(levels, dense_weights(net, DTYPE_INT8, channels, true), outputs[2]));
+    x = NODE(net, "cast", "Cast", INPUTS(x), WITH_INT("to", DTYPE_FLOAT32));
+    x = PLAIN_NODE(net, "mul", "Mul", INPUTS(x, scale));
+    return PLAIN_NODE(net, "add", "Add", INPUTS(x, dense_bias(net, DTYPE_FLOAT32, 1, more)));
+}
+
+static int add_dense(Network *net, DenseForm form, const char *name, int x, int64_t channels,
+                     double more) {
+    static const double COARSE = 4 * STEP, FINE = COARSE * STEP;
+    if (form == DENSE_DYNAMIC)
+        return add_dynamic(net, name, x, channels, more);
+    bool levels = form != DENSE_FLOAT;
+    int w = dense_weights(net, levels ? DTYPE_INT8 : DTYPE_FLOAT32, channels, false);
+    int b = dense_bias(net, levels ? DTYPE_INT32 : DTYPE_FLOAT32, levels ? FINE : 1, more);
+    if (!levels)
+        return NODE(net, name, "Gemm", INPUTS(x, w, b), WITH_INT("transB", 1));
+    int step = scalar(net, DTYPE_FLOAT32, STEP), coarse = scalar(net, DTYPE_FLOAT32, COARSE);
+    int zero = scalar(net, DTYPE_INT8, 0);
+    if (form == DENSE_QDQ) {
+        w = PLAIN_NODE(net, "w", "DequantizeLinear", INPUTS(w, step));
+        b = PLAIN_NODE(net, "b", "DequantizeLinear", INPUTS(b, scalar(net, DTYPE_FLOAT32, FINE)));
+        return NODE(net, name, "Gemm", INPUTS(x, w, b), WITH_INT("transB", 1));
+    }
+    x = PLAIN_NODE(net, "q", "QuantizeLinear", INPUTS(x, coarse, zero));
+    x = NODE(net, name, "QGemm", INPUTS(x, coarse, zero, w, step, zero, b, coarse, zero),
+             WITH_INT("transB", 1));
+    net->graph->nodes[net->graph->node_count - 1].domain = "com.microsoft";
+    return PLAIN_NODE(net, "dq", "DequantizeLinear", INPUTS(x, coarse, zero));
+}
+
+// Dense layers, of which the last `moved` have one bias that is off by `more`.
+static Network dense_network(Scope *scope, DenseForm form, int moved, double more) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x",
+                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(16, CHANNELS)));
+    for (int i = 0; i < DENSE_LAYERS; i++)
+        x = add_dense(&net, form, text_format(scope, "dense%d", i), x, i ? MAPS : CHANNELS,
+                      i >= DENSE_LAYERS - moved ? more : 0);
+    network_output(&net, x);
+    return net;
+}
+
+// 1/128 is half a level of the weights, and 8 of the bias. Four of those are allowed.
+static void a_quantized_bias_is_compared_unless_most_are_corrected(void **state) {
+    static const struct {
+        int moved;
+        double more;
+        Verdict verdict;
+    } ROWS[] = {{0, 0, VERDICT_PASS},
+                {1, 1.0 / 128, VERDICT_FAIL},
+                {1, 1.0 / 512, VERDICT_PASS},
+                {2, 1.0 / 128, VERDICT_PASS},
+                {2, 1, VERDICT_FAIL}};
+    for (DenseForm form = DENSE_QDQ; form < DENSE_COUNT; form++)
+        for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+            CaseResult result =
+                diff_networks(dense_network(*state, DENSE_FLOAT, 0, 0),
+                              dense_network(*state, form, ROWS[i].moved, ROWS[i].more));
+            assert_verdict(result, ROWS[i].verdict);
+            if (ROWS[i].verdict == VERDICT_FAIL && ROWS[i].moved == 1)
+                assert_contains(result.message, "of dense2 differs in 1 of 6 values");
+        }
+}
+
 static void a_default_that_is_written_out_is_no_difference(void **state) {
     (void)state;
     require(attributes_equal("Flatten", (Attribute[]){WITH_INT("axis", 1)}, NULL));
@@ -190,6 +286,7 @@ int main(void) {
         SCOPED_TEST(a_change_that_the_inputs_miss_is_found),
         SCOPED_TEST(only_the_largest_values_are_called_clamped),
         SCOPED_TEST(a_scale_that_moves_to_the_next_layer_is_no_change),
+        SCOPED_TEST(a_quantized_bias_is_compared_unless_most_are_corrected),
         SCOPED_TEST(a_default_that_is_written_out_is_no_difference),
         SCOPED_TEST(the_narrower_model_may_come_first),
     };

@@ -13,11 +13,19 @@ typedef enum {
     FAULT_NO_RELU
 } Fault;
 
+// Its input has the same values in every type.
+static Network start(Scope *scope, DType type, Shape shape, int *x) {
+    Network net = network_start(scope);
+    Tensor input = random_tensor(scope, &net.random, DTYPE_FLOAT32, shape);
+    input.type = type;
+    *x = network_input(&net, "x", input);
+    return net;
+}
+
 // conv0, then blocks of reluN, convN and addN, which adds the conv's output to the block's input.
 static Network residual_network(Scope *scope, const Fault faults[BLOCKS]) {
-    Network net = network_start(scope);
-    int x = network_input(&net, "x",
-                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5)));
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5), &x);
     for (int i = 0; i < BLOCKS; i++) {
         Fault fault = faults ? faults[i] : FAULT_NONE;
         int w =
@@ -134,9 +142,8 @@ static void count_step(void *steps, const char *activity, size_t done, size_t to
 
 // Each conv hands its input on, nearly: so a slight fault in conv1 stays as slight to the end.
 static Network chain(Scope *scope, int length, double nudge) {
-    Network net = network_start(scope);
-    int x = network_input(&net, "x",
-                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5)));
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5), &x);
     for (int i = 0; i < length; i++) {
         int w =
             network_weights(&net, text_format(scope, "w%d", i), DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
@@ -257,9 +264,8 @@ static void a_trace_alone_passes_only_if_nothing_is_left_over(void **state) {
 
 // A branch that is scaled by 1e-9 leaves no mark on the output.
 static Network faint_network(Scope *scope, double factor) {
-    Network net = network_start(scope);
-    int x = network_input(&net, "x",
-                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5)));
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5), &x);
     int y = x, w[3];
     for (int i = 0; i < 3; i++) {
         w[i] =
@@ -291,9 +297,8 @@ static void a_trace_vouches_for_what_the_outputs_cannot(void **state) {
 
 // With equal sizes, the tensor before a Transpose is the one after it in another layout.
 static Network transposing_network(Scope *scope, double factor) {
-    Network net = network_start(scope);
-    int x = network_input(&net, "x",
-                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 5, 5, 5)));
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 5, 5, 5), &x);
     int w = network_weights(&net, "w", DTYPE_FLOAT32, SHAPE(5, 5, 1, 1));
     values_of(net.graph->values[w].declared)[3] *= factor;
     x = PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, w));
@@ -312,9 +317,8 @@ static void a_transpose_is_not_taken_for_a_layout(void **state) {
 
 // The least value is 0 whatever the first conv does, as a dynamic quantizer's zero point is.
 static Network dynamic_network(Scope *scope, double factor) {
-    Network net = network_start(scope);
-    int x = network_input(&net, "x",
-                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5)));
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5), &x);
     int w = network_weights(&net, "w", DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
     values_of(net.graph->values[w].declared)[3] *= factor;
     x = PLAIN_NODE(&net, "relu", "Relu", INPUTS(PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, w))));
@@ -335,9 +339,8 @@ static void a_single_value_clears_nothing(void **state) {
 
 // The Relu after the first conv gives only zeros in its first channel, whatever `bias` is.
 static Network dead_network(Scope *scope, double bias) {
-    Network net = network_start(scope);
-    int x = network_input(&net, "x",
-                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 4, 4)));
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 4, 4), &x);
     int w = network_weights(&net, "w", DTYPE_FLOAT32, SHAPE(8, 4, 1, 1));
     int b = network_weights(&net, "b", DTYPE_FLOAT32, SHAPE(8));
     values_of(net.graph->values[b].declared)[0] = bias;
@@ -356,9 +359,8 @@ static void a_fault_that_goes_no_further_is_found(void **state) {
 
 // Four convs in a row, with a skip from the first to the end. The first and the last get `factor`.
 static Network skipping_network(Scope *scope, double factor) {
-    Network net = network_start(scope);
-    int x = network_input(&net, "x",
-                          random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5)));
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5), &x);
     int skip = ABSENT;
     for (int i = 0; i < 4; i++) {
         int w =
@@ -398,6 +400,124 @@ static void a_detour_behind_a_fault_is_no_divergence(void **state) {
     assert_stretches(*state, &result, "conv0");
 }
 
+typedef enum { RIGHT, NUDGED, SOME_LOST, ONE_WRONG, SCRAMBLED } Damage;
+
+enum { STAGES = 4 };
+
+// Adds a conv with a bias, and damages its weights.
+static int damaged_conv(Network *net, int index, int x, int64_t maps, int64_t channels,
+                        Damage damage) {
+    Scope *scope = net->scope;
+    int w = network_weights(net, text_format(scope, "w%d", index), DTYPE_FLOAT32,
+                            SHAPE(maps, channels, 1, 1));
+    int b = network_weights(net, text_format(scope, "b%d", index), DTYPE_FLOAT32, SHAPE(maps, 1));
+    net->graph->values[b].declared.shape = SHAPE(maps);
+    double *weights = values_of(net->graph->values[w].declared);
+    Random random = {(uint64_t)index + 1};
+    for (int64_t j = 0; j < maps; j++)
+        values_of(net->graph->values[b].declared)[j] /= 16;
+    for (int64_t j = 0; j < maps * channels; j++)
+        weights[j] = damage == NUDGED      ? weights[j] * (1 + 2e-3 * random_normal(&random))
+                     : damage == SOME_LOST ? weights[j] * (j % 7 != 0)
+                     : damage == ONE_WRONG ? weights[j] + 2 * (j == 0)
+                     : damage == SCRAMBLED ? random_normal(&random) / 3
+                                           : weights[j];
+    return PLAIN_NODE(net, text_format(scope, "conv%d", index), "Conv", INPUTS(x, w, b));
+}
+
+// Stages of convN and reluN. With `widens`, each has another number of channels.
+static Network staged_network(Scope *scope, const Damage damages[STAGES], bool widens) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 16, 6, 5), &x);
+    for (int i = 0; i < STAGES; i++) {
+        x = damaged_conv(&net, i, x, 16 + (i + 1) * widens, 16 + i * widens,
+                         damages ? damages[i] : RIGHT);
+        x = PLAIN_NODE(&net, text_format(scope, "relu%d", i), "Relu", INPUTS(x));
+    }
+    network_output(&net, x);
+    return net;
+}
+
+static void faults_in_neighbouring_layers_are_told_apart(void **state) {
+    static const struct {
+        Damage damages[STAGES];
+        const char *op;
+        bool widens;
+        const char *stretches;
+    } ROWS[] = {
+        // Nearly equal to the model's tensor, or leading to one that is.
+        {{NUDGED, SCRAMBLED}, "Conv", false, "conv0 | relu0 conv1"},
+        {{SCRAMBLED, NUDGED}, "Conv", false, "conv0 | relu0 conv1"},
+        {{SCRAMBLED, ONE_WRONG}, "Conv", false, "conv0 | relu0 conv1"},
+        // Only similar: a Relu's output has a counterpart, but a conv's may have none.
+        {{SOME_LOST, SCRAMBLED}, "Relu", false, "conv0 relu0 | conv1 relu1"},
+        {{SCRAMBLED, SOME_LOST}, "Relu", false, "conv0 relu0 | conv1 relu1"},
+        {{SOME_LOST, SCRAMBLED}, "Conv", false, "conv0 relu0 conv1"},
+        // Like nothing: a pair around a Relu must have only one place.
+        {{SCRAMBLED, SCRAMBLED, SCRAMBLED}, NULL, true, "conv0 | conv1 | conv2"},
+        {{SCRAMBLED, SCRAMBLED, SCRAMBLED}, NULL, false, "conv0 relu0 conv1 relu1 conv2"},
+    };
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        Network model = staged_network(*state, NULL, ROWS[i].widens),
+                other = staged_network(*state, ROWS[i].damages, ROWS[i].widens);
+        trace_against(&model, &other, ROWS[i].op);
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, ROWS[i].stretches);
+    }
+}
+
+// The faulty conv's output is there only as it was before a BatchNorm.
+static void a_stray_behind_a_fault_invents_no_second_one(void **state) {
+    for (Damage damage = NUDGED; damage <= SCRAMBLED; damage++) {
+        Network model = staged_network(*state, NULL, true),
+                other = staged_network(*state, (Damage[STAGES]){damage}, true);
+        Tensor first = trace_against(&model, &other, "Conv")->items[STAGES - 1].tensor;
+        for (size_t j = 0; j < tensor_count(&first); j++)
+            values_of(first)[j] *= j / 30 % 2 ? 0.8 : 1.2;
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, "conv0 relu0 conv1");
+    }
+}
+
+// Channels-last, so that only the Relu tells its output from its input.
+static void an_activations_output_is_not_placed_before_it(void **state) {
+    Network model = staged_network(*state, NULL, true),
+            other = staged_network(*state, (Damage[STAGES]){SCRAMBLED}, true);
+    Trace *trace = trace_against(&model, &other, "Relu");
+    for (TraceItem *item = trace->items; item < trace->items + trace->count; item++)
+        assert_ok(*state,
+                  tensor_transpose(*state, &item->tensor, (int[]){0, 2, 3, 1}, &item->tensor));
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0 relu0");
+}
+
+// Two convs read one Relu, which the trace lacks.
+static Network forked_network(Scope *scope, Damage first, Damage second) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 16, 6, 5), &x);
+    x = PLAIN_NODE(&net, "relu", "Relu", INPUTS(x));
+    int left = damaged_conv(&net, 0, x, 16, 16, first);
+    int right = damaged_conv(&net, 1, x, 16, 16, second);
+    network_output(&net, PLAIN_NODE(&net, "add", "Add", INPUTS(left, right)));
+    return net;
+}
+
+static void an_error_in_one_channel_began_in_its_conv(void **state) {
+    for (int confined = 0; confined < 2; confined++) {
+        Network model = forked_network(*state, RIGHT, RIGHT),
+                other = forked_network(*state, confined ? ONE_WRONG : NUDGED, NUDGED);
+        trace_against(&model, &other, "Conv");
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, confined ? "relu conv0 | relu conv1" : "relu conv0");
+    }
+    Network model = staged_network(*state, NULL, false),
+            other = staged_network(*state, (Damage[STAGES]){[2] = ONE_WRONG}, false);
+    trace_against(&model, &other, "Conv")->count = 2; // the last two
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0 relu0 conv1 relu1 conv2");
+    assert_string_equal(result.trace.divergences->node, "conv2");
+}
+
 static CaseResult diff(Network *first, Network *second) {
     JudgeOptions options = judge_defaults();
     CaseResult result;
@@ -432,10 +552,8 @@ static int scalar(Network *net, DType type, double value) {
 // Three convs. The middle one's output has an rms of about 2. It is multiplied by `gain`
 // and divided by it again and, unless `step` is 0, rounded to 8 bits.
 static Network narrow_network(Scope *scope, DType type, double gain, double step) {
-    Network net = network_start(scope);
-    Tensor input = random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 8, 8, 8));
-    input.type = type;
-    int x = network_input(&net, "x", input);
+    int x;
+    Network net = start(scope, type, SHAPE(1, 8, 8, 8), &x);
     for (int i = 0; i < 3; i++) {
         int w = network_weights(&net, text_format(scope, "w%d", i), type, SHAPE(8, 8, 1, 1));
         x = PLAIN_NODE(&net, text_format(scope, "conv%d", i), "Conv", INPUTS(x, w));
@@ -478,10 +596,8 @@ static void diff_tells_rounding_from_loss(void **state) {
 }
 
 static Network clamping_network(Scope *scope, DType type, double constant) {
-    Network net = network_start(scope);
-    Tensor input = random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5));
-    input.type = type;
-    int x = network_input(&net, "x", input);
+    int x;
+    Network net = start(scope, type, SHAPE(1, 4, 6, 5), &x);
     x = PLAIN_NODE(&net, "conv", "Conv",
                    INPUTS(x, network_weights(&net, "w", type, SHAPE(4, 4, 1, 1))));
     network_output(&net, PLAIN_NODE(&net, "div", "Div", INPUTS(x, scalar(&net, type, constant))));
@@ -513,6 +629,10 @@ int main(void) {
         SCOPED_TEST(a_fault_that_goes_no_further_is_found),
         SCOPED_TEST(a_fault_that_another_may_hide_is_mentioned),
         SCOPED_TEST(a_detour_behind_a_fault_is_no_divergence),
+        SCOPED_TEST(faults_in_neighbouring_layers_are_told_apart),
+        SCOPED_TEST(a_stray_behind_a_fault_invents_no_second_one),
+        SCOPED_TEST(an_activations_output_is_not_placed_before_it),
+        SCOPED_TEST(an_error_in_one_channel_began_in_its_conv),
         SCOPED_TEST(diff_says_what_changed),
         SCOPED_TEST(diff_tells_rounding_from_loss),
     };

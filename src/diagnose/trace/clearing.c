@@ -5,12 +5,9 @@
 
 // What lies before a node that picks a part of its input may be wrong in the other parts.
 static bool picks(const Node *node) {
-    static const char *const OPS[] = {"Slice",          "Split", "Gather", "GatherND",
-                                      "GatherElements", "TopK",  "ArgMax", "ArgMin"};
-    for (size_t i = 0; i < COUNT_OF(OPS); i++)
-        if (node_is(node, OPS[i]))
-            return true;
-    return false;
+    static const char *const OPS[] = {"Slice", "Split",  "Gather", "GatherND", "GatherElements",
+                                      "TopK",  "ArgMax", "ArgMin", NULL};
+    return node_is_any(node, OPS);
 }
 
 // A stretch would agree whatever this conv gave, so it says nothing of it or what lies before it.
@@ -42,6 +39,17 @@ bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
         }
     }
     return shows != NULL;
+}
+
+bool has_suspect_product(const Tracer *tracer, int value, bool *has) {
+    Scope scratch = scope_open(tracer->scope->context);
+    Excerpt excerpt;
+    bool ok = excerpt_cut(&scratch, &tracer->cutter, &(Indices){1, &value}, &excerpt);
+    *has = false;
+    for (size_t i = 0; ok && i < excerpt.nodes.count; i++)
+        *has |= !tracer->cleared[excerpt.nodes.items[i]] && is_product(&excerpt.graph.nodes[i]);
+    scope_close(&scratch);
+    return ok;
 }
 
 bool clear_anew(Tracer *tracer) {

@@ -20,8 +20,8 @@ static const double MARKED_SHARE = 0.01, MARKED_LEAST = 1e-6;
 static const double BOUNDLESS = 1e4;
 
 typedef struct {
-    Tensor values, scale, zero; // the last two may lack data
-    size_t run;                 // of values that share a scale
+    Tensor values, scale, zero, factor; // all but the first may lack data
+    size_t run;                         // of values that share a scale
 } Loaded;
 
 Constant constant_at(const Cutter *cutter, int value) {
@@ -29,10 +29,14 @@ Constant constant_at(const Cutter *cutter, int value) {
     int made = value == ABSENT ? ABSENT : graph->values[value].producer;
     const Node *node = made == ABSENT ? NULL : &graph->nodes[made];
     if (!node || !text_equal(node->op, "DequantizeLinear"))
-        return (Constant){cutter, value, ABSENT, .zero = ABSENT};
+        return (Constant){cutter, value, ABSENT, ABSENT, .factor = ABSENT};
     const Attribute *axis = node_attribute(node, "axis");
-    return (Constant){cutter, node_input(node, 0), node_input(node, 1), node_input(node, 2),
-                      axis && axis->ints ? *axis->ints : 1};
+    return (Constant){cutter,
+                      node_input(node, 0),
+                      node_input(node, 1),
+                      node_input(node, 2),
+                      axis && axis->ints ? *axis->ints : 1,
+                      .factor = ABSENT};
 }
 
 // Leaves the tensor without data if it holds floats that were rounded to unknown levels.
@@ -54,14 +58,17 @@ static bool read_value(Scope *scope, const Cutter *cutter, int value, Tensor *te
     return true;
 }
 
-// Of levels, only those of 8 bits or fewer with a scale for each channel, or one for all, are read.
-// Wider ones are biases, which quantizers correct.
+// Of levels, only those with a scale for each channel, or one for all, are read.
 static bool load(Scope *scope, const Constant *constant, Loaded *loaded) {
     *loaded = (Loaded){.run = 1};
     if (!read_value(scope, constant->cutter, constant->value, &loaded->values) ||
         !read_value(scope, constant->cutter, constant->scale, &loaded->scale) ||
-        !read_value(scope, constant->cutter, constant->zero, &loaded->zero))
+        !read_value(scope, constant->cutter, constant->zero, &loaded->zero) ||
+        !read_value(scope, constant->cutter, constant->factor, &loaded->factor))
         return false;
+    if (constant->transposed && loaded->values.data && loaded->values.shape.rank == 2 &&
+        constant->scale == ABSENT)
+        return tensor_transpose(scope, &loaded->values, (int[]){1, 0}, &loaded->values);
     if (constant->scale == ABSENT || !loaded->values.data)
         return true;
     const Shape *shape = &loaded->values.shape;
@@ -71,8 +78,10 @@ static bool load(Scope *scope, const Constant *constant, Loaded *loaded) {
                       (size_t)shape->dim[axis] == scales;
     if (by_channel)
         loaded->run = (size_t)shape_product(shape, (int)axis + 1, shape->rank);
-    if ((scales != 1 && !by_channel) || !holds_levels(loaded->values.type) ||
-        dtype_size(loaded->values.type) > 1 ||
+    if ((scales != 1 && !by_channel) || constant->transposed ||
+        !(holds_levels(loaded->values.type) || loaded->values.type == DTYPE_INT32) ||
+        (constant->factor != ABSENT &&
+         !(loaded->factor.data && tensor_count(&loaded->factor) == 1)) ||
         (constant->zero != ABSENT && !(loaded->zero.data && tensor_count(&loaded->zero))))
         loaded->values.data = NULL;
     return true;
@@ -95,10 +104,12 @@ static Element element_at(const Loaded *loaded, size_t offset) {
         return (Element){value,
                          .rounding = dtype_roundoff(type) * fabs(value) + dtype_tiniest(type)};
     size_t channel = offset / loaded->run;
-    double step = tensor_at(&loaded->scale, channel % tensor_count(&loaded->scale));
+    double step = tensor_at(&loaded->scale, channel % tensor_count(&loaded->scale)) *
+                  (loaded->factor.data ? tensor_at(&loaded->factor, 0) : 1);
     double zero =
         loaded->zero.data ? tensor_at(&loaded->zero, channel % tensor_count(&loaded->zero)) : 0;
-    return (Element){(value - zero) * step, fabs(step),
+    return (Element){(value - zero) * step,
+                     fabs(step) * (1 + dtype_roundoff(loaded->scale.type) * fabs(value - zero)),
                      dtype_size(type) &&
                          (value <= dtype_lowest(type) + 1 || value == dtype_highest(type))};
 }

@@ -9,6 +9,8 @@ typedef struct {
     const Cutter *cutter;
     int value, scale, zero; // the last two may be ABSENT
     int64_t axis;           // along which they vary
+    int factor;             // a further scale for all values, or ABSENT
+    bool transposed;        // a matrix that is compared as its transpose
 } Constant;
 
 typedef struct {

@@ -2,9 +2,8 @@
 #ifndef CONVCHECK_DIAGNOSE_TRACE_DIFFERENCES_H
 #define CONVCHECK_DIAGNOSE_TRACE_DIFFERENCES_H
 
-#include "diagnose/trace/constants.h"
 #include "diagnose/trace/locate.h"
-#include "graph/evaluation.h"
+#include "diagnose/trace/model_part.h"
 
 typedef enum { DIFFERENCE_ATTRIBUTE, DIFFERENCE_CONSTANT, DIFFERENCE_NODE } DifferenceKind;
 
@@ -13,22 +12,15 @@ typedef struct Difference {
     const Node *ours, *theirs;                        // DIFFERENCE_NODE: one may be NULL
     const Attribute *our_attribute, *their_attribute; // one may be NULL
     bool foldable; // DIFFERENCE_NODE: another node's constants may hold it
+    bool is_bias;  // DIFFERENCE_CONSTANT: both products have one
     ConstantDifference constant;
 } Difference;
 
 typedef struct {
     size_t count;
     Difference *items;
+    size_t bias_count; // of the pairs that were compared
 } Differences;
-
-// One model's part.
-typedef struct {
-    const Cutter *cutter;
-    const Schedule *schedule;
-    const bool *constant; // optional: for each value, whether it came out so
-    Indices nodes;
-    int scale; // of the weights of its one integer product, or ABSENT
-} ModelPart;
 
 // Both models, each cut at its matches. It must stay in place.
 typedef struct {

@@ -22,7 +22,7 @@ static bool learn_shape(Scope *scope, Tracer *tracer, int value) {
 // `best` is ABSENT unless one entry has more speaking for it than any other.
 static bool find_draw(Tracer *tracer, int value, int *best) {
     const Tensor *declared = &tracer->spots[value].declared;
-    Evidence most = EVIDENCE_NONE;
+    Follows most = FOLLOWS_NOTHING;
     size_t first = 0, end = 0;
     *best = ABSENT;
     if (shape_known(&declared->shape))
@@ -32,15 +32,16 @@ static bool find_draw(Tracer *tracer, int value, int *best) {
             *best = (int)(tracer->sorted[i] - tracer->entries);
             return true;
         }
-    for (; first < end && most != EVIDENCE_STRONG; first++) {
+    for (; first < end && most != FOLLOWS_STRONGLY; first++) {
         const Entry *entry = tracer->sorted[first];
         Guess guess = {value, (int)(entry - tracer->entries), .layout = LAYOUT_SAME};
-        Evidence evidence = EVIDENCE_NONE;
+        Evidence evidence = {0};
         if (entry->value == ABSENT && !entry->constant &&
             !walk_from(tracer, &guess, REACH, &evidence))
             return false;
-        *best = evidence > most ? guess.entry : evidence && evidence == most ? ABSENT : *best;
-        most = evidence > most ? evidence : most;
+        Follows follows = evidence.follows;
+        *best = follows > most ? guess.entry : follows && follows == most ? ABSENT : *best;
+        most = follows > most ? follows : most;
     }
     return true;
 }

@@ -126,6 +126,26 @@ static bool settle_all(Tracer *tracer) {
     return ok && clear_anew(tracer);
 }
 
+// An error in the input of a conv without groups would reach all of its channels.
+static int find_origin(const Tracer *tracer, const Parting *parting) {
+    int node = parting->layer.main_node;
+    const ConvSite *site = parting->layer.confined ? survey_site(tracer->survey, node) : NULL;
+    const Attribute *group = site ? node_attribute(&tracer->graph->nodes[node], "group") : NULL;
+    if (!site || (group && *group->ints != 1) || !indices_have(&parting->nodes, node))
+        return ABSENT;
+    // Nor may anything else that is in doubt lead past it.
+    for (size_t i = 0; i < parting->nodes.count; i++) {
+        const Node *later = &tracer->graph->nodes[parting->nodes.items[i]];
+        for (size_t j = 0; parting->nodes.items[i] > node && j < later->input_count; j++) {
+            int value = later->inputs[j];
+            int producer = value == ABSENT ? ABSENT : tracer->graph->values[value].producer;
+            if (producer < node && indices_have(&parting->nodes, producer))
+                return ABSENT;
+        }
+    }
+    return node;
+}
+
 // A stretch that shares a suspect node with an earlier one may only repeat its fault. `suspect`
 // has, for each such node, one more than the index of its parting.
 static bool add_parting(Scope *scratch, Tracer *tracer, int value, size_t *suspect,
@@ -141,17 +161,21 @@ static bool add_parting(Scope *scratch, Tracer *tracer, int value, size_t *suspe
         int index = excerpt.nodes.items[i];
         const Node *node = &tracer->graph->nodes[index];
         bool from_data = node->outputs[0] == ABSENT || tracer->spots[node->outputs[0]].from_data;
-        repeats = suspect[index] ? suspect[index] : repeats;
         if (i + 1 < excerpt.nodes.count &&
             ((tracer->cleared[index] && !spot->layer.loss.kind) || !from_data))
             continue;
         if (!indices_add(tracer->scope, &parting.nodes, index))
             return false;
     }
+    parting.origin = find_origin(tracer, &parting);
+    for (size_t i = 0; i < excerpt.nodes.count; i++)
+        if (excerpt.nodes.items[i] >= parting.origin && suspect[excerpt.nodes.items[i]])
+            repeats = suspect[excerpt.nodes.items[i]];
     for (size_t i = 0; i < parting.nodes.count; i++) {
         int index = parting.nodes.items[i];
-        if (repeats && !suspect[index] &&
-            has_flag(operator_find(&tracer->graph->nodes[index]), OP_MULTIPLIES) &&
+        if (index < parting.origin)
+            continue;
+        if (repeats && !suspect[index] && is_product(&tracer->graph->nodes[index]) &&
             !indices_add(tracer->scope, &located->partings[repeats - 1].hidden, index))
             return false;
         suspect[index] = repeats ? repeats : located->parting_count + 1;

@@ -31,12 +31,14 @@ typedef struct {
     double allowed;          // for the local error
     size_t rows, rows_moved; // for an output of class scores: in how many the top class moved
     Loss loss;
-    int item; // of the trace, or ABSENT for a stored tensor
+    bool confined; // most channels agree, and the others are far off
+    int item;      // of the trace, or ABSENT for a stored tensor
 } Matched;
 
 typedef struct {
     Matched layer;
     Indices nodes;  // the shortest stretch that must hold the fault, in order
+    int origin;     // the conv in which the error's pattern must have begun, or ABSENT
     Indices hidden; // the products of later stretches that differ too, but share one of `nodes`
     const struct Difference *unseen; // optional: the values agree, but this is written differently
 } Parting;
@@ -57,6 +59,17 @@ typedef struct {
 
 static inline bool is_half(DType type) {
     return type == DTYPE_FLOAT16 || type == DTYPE_BFLOAT16;
+}
+
+static inline bool is_product(const Node *node) {
+    return has_flag(operator_find(node), OP_MULTIPLIES);
+}
+
+// In any domain. The list ends with NULL.
+static inline bool node_is_any(const Node *node, const char *const *ops) {
+    while (*ops && !text_equal(node->op, *ops))
+        ops++;
+    return *ops != NULL;
 }
 
 bool is_quantized(const Graph *graph);

@@ -5,15 +5,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-// In nodes: how much of the graph is looked at together, and how far a guess is followed at first.
-enum { WINDOW = 48, FIRST_REACH = 6 };
+enum { WINDOW = 48 }; // how many nodes are looked at together
 
-// Where nothing is similar, every tensor is tried in this many places.
+// Where nothing is similar, every tensor is tried in this many places at a time.
 enum { BLIND_PLACES = 16 };
-
-// In distances: tensors that have most in common, and that differ as little as by some other
-// arithmetic.
-static const double SIMILAR = 0.5, NEARLY_EQUAL = 0.02;
 
 // What each later place adds to a blind guess's distance, since a fault shows in the first.
 static const double LATER_PLACE = 0.03;
@@ -22,17 +17,22 @@ static const double LATER_PLACE = 0.03;
 static const double BLIND_EVALUATIONS = 20, BLIND_WORK = 2e10;
 
 typedef struct {
+    size_t count;
+    Guess *items;
+} Guesses;
+
+typedef struct {
     Tracer *tracer;
     bool narrowing; // most tensors have their places, so that few are left to try
     double budget;
     size_t first, end; // the window's nodes
+    size_t open_end;   // the first of them that is not settled
     Indices values;    // its own that have no match, in order
     bool found;
+    bool exhaustive; // every entry was tried in each of those
+    Guess doubtful;  // the best that nothing follows from through weights, if `onward` is finite
+    double onward;
 } Sweep;
-
-static bool is_cleared(const Tracer *tracer, int value) {
-    return tracer->cleared[tracer->graph->values[value].producer];
-}
 
 // A stretch that agreed all the same says nothing of the nodes behind a fault in it.
 static void accept(Sweep *sweep, Guess guess) {
@@ -85,21 +85,23 @@ static bool try_similar(Sweep *sweep, size_t count, bool last_resort) {
         Spot *spot = &tracer->spots[sweep->values.items[i]];
         Guess guess = spot->nearest;
         bool cleared = is_cleared(tracer, sweep->values.items[i]);
-        if (!is_free(tracer, &guess) || guess.distance >= (last_resort ? SIMILAR : RELATED) ||
+        if (!is_free(tracer, &guess) || guess.distance >= RELATED ||
             (last_resort ? cleared : spot->tried) || !is_mutual(sweep, i))
             continue;
-        bool named = has_own_name(tracer, &guess);
+        bool named = has_own_name(tracer, &guess), similar = guess.distance < SIMILAR;
         bool complete = tracer->test_case->trace->model != NULL; // so nothing nearer is missing
-        bool likely =
-            (!cleared || complete) && (last_resort || named || guess.distance < NEARLY_EQUAL);
-        Evidence evidence = EVIDENCE_NONE;
+        bool likely = (!cleared || complete) && (named || guess.distance < NEARLY_EQUAL);
+        Evidence evidence;
         spot->tried = true;
-        if (!walk_from(tracer, &guess, last_resort ? FIRST_REACH : sweep->end - sweep->first,
-                       &evidence))
+        if (!walk_from(tracer, &guess, sweep->end - sweep->first, &evidence))
             return false;
-        if (evidence == EVIDENCE_STRONG || (likely && evidence == EVIDENCE_WEAK) ||
-            (last_resort && (named || spot->is_output)) ||
-            (complete && named && guess.distance < SIMILAR))
+        bool stays = evidence.follows == FOLLOWS_STRONGLY || (likely && evidence.follows) ||
+                     (similar && (last_resort ? named || spot->is_output || evidence.follows
+                                              : complete && named));
+        if (!stays && last_resort && sweep->narrowing && sweep->exhaustive &&
+            !is_between_faults(tracer, guess, similar || evidence.follows, evidence, &stays))
+            return false;
+        if (stays)
             accept(sweep, guess);
     }
     return true;
@@ -132,52 +134,85 @@ static int compare_guesses(const void *first, const void *second) {
     return a->value != b->value ? a->value - b->value : a->entry - b->entry;
 }
 
-// A single value fits anywhere, and levels fit the input of the quantizer that made them.
+// A constant fits anywhere, and levels fit the input of the quantizer that made them.
 static bool may_be(const Entry *entry, const Spot *spot) {
-    return entry->value == ABSENT && entry->sketch.count > 1 &&
+    return entry->value == ABSENT && !entry->constant &&
            (dtype_is_float(entry->tensor.type) || !dtype_is_float(spot->declared.type));
 }
 
-static bool try_blindly(Scope *scope, Sweep *sweep, size_t count) {
-    Tracer *tracer = sweep->tracer;
-    Guess *guesses = NULL;
-    size_t guess_count = 0;
-    for (size_t i = 0, taken = 0; i < count && taken < BLIND_PLACES && sweep->budget > 0; i++) {
-        int value = sweep->values.items[i];
-        size_t first = 0, end = 0;
+static bool note_doubtful(Sweep *sweep, Guess guess, Evidence evidence) {
+    double onward = fmin(evidence.onward, SIMILAR);
+    bool between = false;
+    if (onward < sweep->onward &&
+        !is_between_faults(sweep->tracer, guess, false, evidence, &between))
+        return false;
+    if (between) {
+        sweep->doubtful = guess;
+        sweep->onward = onward;
+    }
+    return true;
+}
+
+// Pairs the places from `*position` on with the entries that they may be, the likeliest first.
+static bool list_guesses(Scope *scope, const Sweep *sweep, size_t *position, size_t end,
+                         Guesses *guesses) {
+    const Tracer *tracer = sweep->tracer;
+    for (size_t taken = 0; *position < end && taken < BLIND_PLACES; ++*position) {
+        int value = sweep->values.items[*position];
+        size_t first = 0, last = 0, before = guesses->count;
         if (!tracer->spots[value].sketch || is_cleared(tracer, value))
             continue;
-        entries_of_count(tracer, tracer->spots[value].sketch->count, &first, &end);
-        for (; first < end; first++) {
+        entries_of_count(tracer, tracer->spots[value].sketch->count, &first, &last);
+        for (; first < last; first++) {
             if (!may_be(tracer->sorted[first], &tracer->spots[value]))
                 continue;
-            Guess *guess = APPEND(scope, guesses, guess_count);
+            Guess *guess = APPEND(scope, guesses->items, guesses->count);
             if (!guess)
                 return false;
             *guess = guess_blindly(tracer, value, tracer->sorted[first]);
             guess->distance += LATER_PLACE * (double)taken;
         }
-        taken++;
+        taken += guesses->count > before;
     }
-    if (guess_count)
-        qsort(guesses, guess_count, sizeof *guesses, compare_guesses);
-    // Following a guess far takes long, so the likelier ones get that first.
+    if (guesses->count)
+        qsort(guesses->items, guesses->count, sizeof(Guess), compare_guesses);
+    return true;
+}
+
+// Following a guess far takes long, so the likelier ones get that first.
+static bool try_guesses(Sweep *sweep, const Guesses *guesses, double limit) {
+    Tracer *tracer = sweep->tracer;
     size_t near = 0, far = 0;
     double near_work = 0, far_work = 0;
-    while (far < guess_count && !sweep->found && near_work + far_work < sweep->budget / 2) {
-        bool goes_far = near == guess_count || far_work < near_work;
-        Guess guess = guesses[goes_far ? far++ : near++];
-        Evidence evidence = EVIDENCE_NONE;
+    while (far < guesses->count && !sweep->found && tracer->work < limit) {
+        bool goes_far = near == guesses->count || far_work < near_work;
+        Guess guess = guesses->items[goes_far ? far++ : near++];
+        Evidence evidence;
         double before = tracer->work;
         if (!walk_from(tracer, &guess, goes_far ? sweep->end - sweep->first : FIRST_REACH,
                        &evidence))
             return false;
-        *(goes_far ? &far_work : &near_work) += tracer->work - before;
-        if (evidence == EVIDENCE_STRONG)
+        if (evidence.follows == FOLLOWS_STRONGLY)
             accept(sweep, guess);
+        else if (sweep->narrowing && goes_far && !note_doubtful(sweep, guess, evidence))
+            return false;
+        *(goes_far ? &far_work : &near_work) += tracer->work - before;
     }
-    sweep->budget -= sweep->found ? 0 : near_work + far_work;
     return true;
+}
+
+static bool try_blindly(Scope *scope, Sweep *sweep, size_t count) {
+    Tracer *tracer = sweep->tracer;
+    double before = tracer->work, limit = before + sweep->budget / 2;
+    bool ok = true;
+    for (size_t position = 0; ok && position < count && !sweep->found && tracer->work < limit;) {
+        Guesses guesses = {0};
+        ok = list_guesses(scope, sweep, &position, count, &guesses) &&
+             try_guesses(sweep, &guesses, limit);
+    }
+    sweep->exhaustive = tracer->work < limit;
+    sweep->budget -= sweep->found ? 0 : tracer->work - before;
+    return ok;
 }
 
 // Lists the window's values that are targets; for a walk, those that nothing has cleared.
@@ -207,6 +242,28 @@ static size_t after_last_match(const Sweep *sweep) {
     return sweep->first;
 }
 
+// Where the window's open end begins: after its last match, or at an earlier product that leads
+// past that match and that nothing has cleared, as when the match lies in a parallel branch.
+static size_t find_open_end(Scope *scope, const Sweep *sweep) {
+    const Tracer *tracer = sweep->tracer;
+    const Graph *graph = tracer->graph;
+    size_t after = after_last_match(sweep), start = after;
+    bool *leads = scope_alloc(scope, sweep->end - sweep->first, sizeof *leads);
+    for (size_t index = sweep->end; leads && index-- > sweep->first;) {
+        const Node *node = &graph->nodes[index];
+        if (index < after && (!leads[index - sweep->first] || tracer->cleared[index]))
+            continue;
+        start = index < after && is_product(node) ? index : start;
+        for (size_t i = 0; i < node->input_count; i++) {
+            int value = node->inputs[i];
+            if (value != ABSENT && graph->values[value].producer >= (int)sweep->first &&
+                !is_matched(tracer, value))
+                leads[(size_t)graph->values[value].producer - sweep->first] = true;
+        }
+    }
+    return leads ? start : SIZE_MAX;
+}
+
 static bool search_window(Scope *scope, Sweep *sweep) {
     Tracer *tracer = sweep->tracer;
     Indices targets = {0};
@@ -214,15 +271,19 @@ static bool search_window(Scope *scope, Sweep *sweep) {
     bool ok = list_values(scope, sweep, true, &targets) &&
               (!targets.count || walk(tracer, &targets, scope)) &&
               list_values(scope, sweep, false, &sweep->values);
-    // What lies behind the last match is left to the next window, which may well match it.
-    size_t settled = after_last_match(sweep), count = sweep->values.count;
-    bool lost = settled == sweep->first || sweep->end == tracer->graph->node_count;
-    while (!lost && count &&
-           tracer->graph->values[sweep->values.items[count - 1]].producer >= (int)settled)
+    // The open end is left to the next window, which may well match it.
+    size_t count = sweep->values.count;
+    ok = ok && (sweep->open_end = find_open_end(scope, sweep)) != SIZE_MAX;
+    bool lost = sweep->open_end == sweep->first || sweep->end == tracer->graph->node_count;
+    while (ok && !lost && count &&
+           tracer->graph->values[sweep->values.items[count - 1]].producer >= (int)sweep->open_end)
         count--;
     ok = ok && try_similar(sweep, count, false);
+    sweep->onward = INFINITY;
     if (ok && !sweep->found && (lost || sweep->narrowing))
         ok = try_blindly(scope, sweep, count) && try_similar(sweep, count, true);
+    if (ok && !sweep->found && sweep->exhaustive && isfinite(sweep->onward))
+        accept(sweep, sweep->doubtful);
     for (size_t i = 0; i < targets.count; i++)
         tracer->spots[targets.items[i]].sketch = NULL;
     return ok;
@@ -232,6 +293,8 @@ static bool sweep_graph(Tracer *tracer, bool narrowing) {
     size_t nodes = tracer->graph->node_count, width = WINDOW;
     Sweep sweep = {tracer, narrowing,
                    .budget = BLIND_EVALUATIONS * tracer->survey->work + BLIND_WORK};
+    for (size_t value = 0; value < tracer->graph->value_count; value++)
+        tracer->spots[value].tried = false; // later matches may follow from it by now
     while (sweep.first < nodes) {
         Scope scratch = scope_open(tracer->scope->context);
         sweep.end = sweep.first + width < nodes ? sweep.first + width : nodes;
@@ -242,9 +305,8 @@ static bool sweep_graph(Tracer *tracer, bool narrowing) {
             return ok;
         if (sweep.found)
             continue;
-        size_t next = after_last_match(&sweep);
-        width = next == sweep.first ? 2 * width : WINDOW;
-        sweep.first = next;
+        width = sweep.open_end == sweep.first ? 2 * width : WINDOW;
+        sweep.first = sweep.open_end;
     }
     return true;
 }

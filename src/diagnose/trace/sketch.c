@@ -6,9 +6,8 @@
 #include <float.h>
 #include <math.h>
 
-// With this many samples, a distance is known to about a tenth. Fewer than FEW have no variation
-// to speak of.
-enum { SAMPLES = 128, FEW = 8, PIECE = 1024 };
+// With this many samples, a distance is known to about a tenth.
+enum { SAMPLES = 128, PIECE = 1024 };
 
 // Either layout exchanges the last two axes of this shape.
 static Shape three_axes(const Shape *shape, Layout layout) {

@@ -7,6 +7,8 @@
 // How the other side holds one of the model's tensors.
 typedef enum { LAYOUT_SAME, LAYOUT_CHANNELS_LAST, LAYOUT_CHANNELS_FIRST, LAYOUT_COUNT } Layout;
 
+enum { FEW = 8 }; // fewer values have no variation to speak of
+
 // What is not finite counts as 0.
 typedef struct {
     size_t count;
@@ -20,8 +22,9 @@ typedef struct {
 bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, double zero,
                  Sketch *sketch);
 
-// The distance below which two tensors have something in common.
-static const double RELATED = 1;
+// The distances below which two tensors have something in common, have most in common, and differ
+// as little as by some other arithmetic.
+static const double RELATED = 1, SIMILAR = 0.7, NEARLY_EQUAL = 0.02;
 
 // A lower bound of the next.
 double magnitude_distance(const Sketch *ours, const Sketch *theirs);

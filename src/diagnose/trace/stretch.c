@@ -168,6 +168,26 @@ static bool watch(void *state, Moment moment, const Evaluation *at, OpCall *call
     return moment != MOMENT_COMPUTED || disputes_note(watcher->scope, at, call, &watcher->disputes);
 }
 
+// Channels that hold one value, as behind a Relu, would agree whatever came before.
+static bool most_channels_agree(const Tensor *stored, const bool *wrong) {
+    const Shape *shape = &stored->shape;
+    const double *values = stored->data;
+    if (shape->rank < 3 || !wrong)
+        return false;
+    size_t channels = (size_t)shape->dim[1], run = (size_t)shape_product(shape, 2, shape->rank);
+    size_t count = tensor_count(stored), agreeing = 0;
+    for (size_t channel = 0; channel < channels; channel++) {
+        bool varies = false, differs = false;
+        for (size_t first = channel * run; first < count && !differs; first += channels * run)
+            for (size_t i = first; i < first + run; i++) {
+                varies |= values[i] != values[channel * run];
+                differs |= wrong[i];
+            }
+        agreeing += varies && !differs;
+    }
+    return 2 * agreeing > channels;
+}
+
 static bool apply_tolerance(Scope *scope, const Watcher *watcher, Setup *setup, Outputs *outputs,
                             Spot *spot) {
     if (!outputs_compare(scope, outputs, setup->options->precision) ||
@@ -182,8 +202,12 @@ static bool apply_tolerance(Scope *scope, const Watcher *watcher, Setup *setup, 
     if (output->comparison.allowed)
         spot->layer.allowed = rms_of(output->comparison.allowed, 0, count) /
                               fmax(rms_of(output->stored->data, 0, count), DBL_MIN);
-    return relative_error(scope, spot, &output->computed.tensor, output->stored,
-                          &spot->layer.local_error);
+    Matched *layer = &spot->layer;
+    if (!relative_error(scope, spot, &output->computed.tensor, output->stored, &layer->local_error))
+        return false;
+    layer->confined = output->state == OUTPUT_COMPARED && layer->local_error > layer->allowed &&
+                      most_channels_agree(output->stored, output->comparison.wrong);
+    return true;
 }
 
 static bool compare(Scope *scope, Tracer *tracer, const Stretch *stretch, const Tensor *computed,
@@ -226,7 +250,7 @@ static int main_node(const Tracer *tracer, const Indices *nodes) {
         const Node *node = &tracer->graph->nodes[nodes->items[i]];
         bool converts = node_is(node, "Cast") || text_ends_with(node->op, "uantizeLinear");
         bool from_data = node->outputs[0] != ABSENT && tracer->spots[node->outputs[0]].from_data;
-        int rank = !from_data || converts ? 0 : 1 + has_flag(operator_find(node), OP_MULTIPLIES);
+        int rank = !from_data || converts ? 0 : 1 + is_product(node);
         best = rank >= best_rank ? nodes->items[i] : best;
         best_rank = rank > best_rank ? rank : best_rank;
     }

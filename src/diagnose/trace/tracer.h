@@ -86,6 +86,10 @@ static inline bool stretch_agrees(const Tracer *tracer, int value) {
     return tracer->spots[value].agreement == AGREEMENT_YES;
 }
 
+static inline bool is_cleared(const Tracer *tracer, int value) {
+    return tracer->cleared[tracer->graph->values[value].producer];
+}
+
 static inline bool indices_have(const Indices *indices, int index) {
     for (size_t i = 0; i < indices->count; i++)
         if (indices->items[i] == index)
@@ -141,6 +145,9 @@ bool measure_so_far(Scope *scope, Tracer *tracer, int value, const Tensor *their
 
 bool clear_stretch(Scope *scope, Tracer *tracer, int value);
 
+// Whether one that nothing has cleared lies between the value and the matches before it.
+bool has_suspect_product(const Tracer *tracer, int value, bool *has);
+
 // From the stretches as they now are: a match at a slight fault cuts one that had agreed across it.
 bool clear_anew(Tracer *tracer);
 
@@ -170,13 +177,30 @@ bool walk(Tracer *tracer, const Indices *targets, Scope *sketches);
 bool drop_stray(Scope *scope, Tracer *tracer, int value);
 
 typedef enum {
-    EVIDENCE_NONE,
-    EVIDENCE_WEAK,   // another entry follows from it, but through no weights
-    EVIDENCE_STRONG, // through weights, or a match that differed now agrees
+    FOLLOWS_NOTHING,
+    FOLLOWS_WEAKLY,   // another entry follows from it, but through no weights
+    FOLLOWS_STRONGLY, // through weights, or a match that differed now agrees
+} Follows;
+
+// What speaks for a guess.
+typedef struct {
+    Follows follows;
+    // The least distance to which it brings an entry behind a product, as where a second fault
+    // lies between them. 0 if only few values differ, and infinite if none comes much nearer.
+    double onward;
+    bool contradicted; // by a match whose stretch has no room for a second fault
 } Evidence;
 
-// What speaks for a guess within so many nodes. Moves it on past nodes that do not change it.
+// Follows a guess for so many nodes. Moves it on past nodes that do not change it.
 bool walk_from(Tracer *tracer, Guess *guess, size_t nodes, Evidence *evidence);
+
+// doubts.c
+
+// In nodes: how far a guess is followed at first.
+enum { FIRST_REACH = 6 };
+
+// For a guess from which nothing follows through weights: whether it lies between two faults.
+bool is_between_faults(Tracer *tracer, Guess guess, bool similar, Evidence evidence, bool *is);
 
 // draws.c
 

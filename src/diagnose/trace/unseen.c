@@ -14,10 +14,10 @@ static bool is_absorbed(const Difference *difference) {
 }
 
 // Several differences may make up for each other.
-static const Difference *only_difference(const Differences *differences) {
+static const Difference *only_difference(const Differences *differences, bool biases) {
     const Difference *only = NULL;
     for (size_t i = 0; i < differences->count; i++) {
-        if (is_absorbed(&differences->items[i]))
+        if (is_absorbed(&differences->items[i]) || (differences->items[i].is_bias && !biases))
             continue;
         if (only)
             return NULL;
@@ -48,24 +48,33 @@ static bool is_change(Scope *scope, const Sides *sides, const Difference *differ
     if (difference->kind == DIFFERENCE_NODE)
         return !last || is_relu_for_clip(scope, sides, difference, is);
     if (difference->kind == DIFFERENCE_CONSTANT)
-        *is = constant->marked && shape_equal(&constant->ours->shape, &constant->theirs->shape) &&
-              (last || (constant->ours->shape.rank > 1 &&
-                        has_flag(operator_find(difference->ours), OP_MULTIPLIES)));
+        *is = constant->marked &&
+              (shape_equal(&constant->ours->shape, &constant->theirs->shape) ||
+               difference->is_bias || lacks_transpose(difference->ours, difference->theirs)) &&
+              (last || (constant->ours->shape.rank > 1 && is_product(difference->ours)));
     else
         *is = last && a && b && a->floats && b->floats && a->count == 1 && b->count == 1 &&
               is_marked_change(*a->floats, *b->floats, fabs((double)*b->floats));
     return true;
 }
 
+typedef struct {
+    size_t compared, differing;
+} Biases;
+
 static bool add_if_changed(Scope *scope, Tracer *tracer, Sides *sides, Matched layer,
-                           Located *located) {
+                           Biases *biases, Located *located) {
     Excerpt excerpt;
     Differences differences = {0};
     bool changed = false;
     if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &layer.value}, &excerpt) ||
         !sides_compare(scope, sides, &excerpt.nodes, layer.item, &differences))
         return false;
-    const Difference *only = only_difference(&differences);
+    biases->compared += differences.bias_count;
+    for (size_t i = 0; i < differences.count; i++)
+        biases->differing += differences.items[i].is_bias;
+    const Difference *only = only_difference(&differences, !tracer->quantization_rounds);
+    only = only ? only : only_difference(&differences, true);
     if (only && !is_change(scope, sides, only, &changed))
         return false;
     int node = changed ? (int)(only->ours - tracer->graph->nodes) : ABSENT;
@@ -76,7 +85,8 @@ static bool add_if_changed(Scope *scope, Tracer *tracer, Sides *sides, Matched l
     Parting *added = APPEND(tracer->scope, located->partings, located->parting_count);
     if (!added)
         return false;
-    *added = (Parting){layer, .unseen = scope_copy(tracer->scope, only, 1, sizeof *only)};
+    *added = (Parting){layer, .origin = ABSENT,
+                       .unseen = scope_copy(tracer->scope, only, 1, sizeof *only)};
     return added->unseen && indices_add(tracer->scope, &added->nodes, node);
 }
 
@@ -85,17 +95,32 @@ static int compare_partings(const void *first, const void *second, void *graph) 
                           graph);
 }
 
+// Some quantizers move each bias to make up for the rounding of its weights. That cannot be told
+// from a small fault in one layer, but they do it in most.
+static void drop_corrections(Biases biases, Located *located) {
+    size_t kept = 0;
+    if (biases.differing < 2 || 2 * biases.differing <= biases.compared)
+        return;
+    for (size_t i = 0; i < located->parting_count; i++)
+        if (!located->partings[i].unseen || !located->partings[i].unseen->is_bias)
+            located->partings[kept++] = located->partings[i];
+    located->parting_count = kept;
+}
+
 bool add_unseen(Tracer *tracer, Located *located) {
     Sides sides;
+    Biases biases = {0};
     bool ok = sides_prepare(tracer->scope, located, &sides);
     for (size_t i = 0; ok && i < located->layer_count; i++) {
         const Matched *layer = &located->layers[i];
         Scope scratch = scope_open(tracer->scope->context);
         ok = !stretch_agrees(tracer, layer->value) ||
              tracer->entries[layer->item].original != ABSENT ||
-             add_if_changed(&scratch, tracer, &sides, *layer, located);
+             add_if_changed(&scratch, tracer, &sides, *layer, &biases, located);
         scope_close(&scratch);
     }
+    if (tracer->quantization_rounds)
+        drop_corrections(biases, located);
     if (located->parting_count)
         qsort_r(located->partings, located->parting_count, sizeof(Parting), compare_partings,
                 (void *)tracer->graph);

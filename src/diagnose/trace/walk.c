@@ -2,13 +2,19 @@
 #include "diagnose/trace/tracer.h"
 #include "graph/evaluate.h"
 
+#include <math.h>
+
 // Only a tensor within this distance is worth judging. One that agrees from farther off is found
 // later, as if it lay at a fault.
 static const double CLOSE = 1e-3, CLOSE_IF_COARSE = 0.4;
 
 // A fault may be too small to spoil the next match. That then comes this much nearer.
 static const double BETTER_FIT = 0.25;
+static const double NEARER = 0.6;  // and behind a second fault, this much
 static const double SLIGHT = 0.05; // the distance of such a fault
+
+// Another layout sums a tensor's magnitude in another order, which leaves this much distance.
+static const double IDENTICAL = 1e-12;
 
 // Without a stray, the error after it falls by more than this factor.
 static const double STRAY_GAIN = 4;
@@ -21,7 +27,7 @@ enum { MOST_MISSES = 4 };
 static const double WORK_OF_A_NODE = 1e5;
 
 // What lies between a guess and a value.
-enum { REACH_NONE, REACH_PLAIN, REACH_WEIGHTED };
+enum { REACH_NONE, REACH_PLAIN, REACH_WEIGHTED, REACH_PRODUCT };
 
 typedef struct {
     Tracer *tracer;
@@ -86,6 +92,14 @@ static bool risk_miss(Misses *misses, Guess guess) {
     return before.count < MOST_MISSES || guess.distance < BETTER_FIT * before.latest.distance;
 }
 
+// A fused node has tensors inside that are much like its output, and ties reorder indices.
+static bool differs_in_few(const Tracer *tracer, const OpCall *call, const Sketch *sketch,
+                           Guess guess) {
+    return guess.distance < RELATED && !*call->node->domain &&
+           tracer->spots[guess.value].declared.type != DTYPE_INT64 &&
+           sketch_differs_in_few(sketch, guess.layout, &tracer->entries[guess.entry].sketch);
+}
+
 static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess guess,
                         const Tensor *computed, Tensor *output) {
     Tracer *tracer = walk->tracer;
@@ -97,10 +111,7 @@ static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess gu
             guess.entry == spot->nearest.entry && guess.distance == spot->nearest.distance;
         spot->tried &= refuted;
         spot->nearest = guess;
-        // A fused node has tensors inside that are much like its output, and ties reorder indices.
-        spot->nearest.sparse =
-            guess.distance < RELATED && !*call->node->domain && computed->type != DTYPE_INT64 &&
-            sketch_differs_in_few(sketch, guess.layout, &tracer->entries[guess.entry].sketch);
+        spot->nearest.sparse = differs_in_few(tracer, call, sketch, guess);
         if (!is_close(tracer, &guess) || !risk_miss(&spot->misses, guess) || refuted)
             return true;
         match_set(tracer, guess);
@@ -143,6 +154,18 @@ static bool try_value(Scope *scope, Tracer *tracer, Guess guess, const Tensor *c
     return ok;
 }
 
+static void note_onward(Walk *walk, const OpCall *call, const Sketch *sketch, Guess guess) {
+    const Tracer *tracer = walk->tracer;
+    const Spot *spot = &tracer->spots[guess.value];
+    const Guess *before = is_matched(tracer, guess.value) ? &spot->match : &spot->nearest;
+    if (guess.entry == ABSENT || tracer->entries[guess.entry].constant || sketch->count < FEW)
+        return;
+    if (!before->sparse && differs_in_few(tracer, call, sketch, guess))
+        walk->evidence.onward = 0;
+    else if (before->entry == ABSENT || guess.distance < NEARER * before->distance)
+        walk->evidence.onward = fmin(walk->evidence.onward, guess.distance);
+}
+
 static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, Guess guess,
                           const Tensor *computed) {
     Tracer *tracer = walk->tracer;
@@ -151,11 +174,16 @@ static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, 
     if (spot->reach == REACH_PLAIN && !was_matched && !has_flag(call->op, OP_VIEW) &&
         spot->declared.type == tracer->spots[walk->guess->value].declared.type &&
         shape_equal(&spot->declared.shape, &tracer->spots[walk->guess->value].declared.shape) &&
-        sketch_distance(sketch, walk->guess->layout, &tracer->entries[walk->guess->entry].sketch) ==
-            0)
+        sketch_distance(sketch, walk->guess->layout, &tracer->entries[walk->guess->entry].sketch) <
+            IDENTICAL)
         walk->moved_to = guess.value;
-    Evidence offered =
-        was_matched || spot->reach == REACH_WEIGHTED ? EVIDENCE_STRONG : EVIDENCE_WEAK;
+    Evidence *evidence = &walk->evidence;
+    Follows offered =
+        was_matched || spot->reach >= REACH_WEIGHTED ? FOLLOWS_STRONGLY : FOLLOWS_WEAKLY;
+    bool has_room = !was_matched || !spot->reach || spot->reach == REACH_PRODUCT;
+    if (!has_room && !has_suspect_product(tracer, guess.value, &has_room))
+        return false;
+    evidence->contradicted |= !has_room;
     double error = 0;
     if (spot->reach && stretch_agrees(tracer, guess.value)) {
         // A sketch misses a fault in few elements, so a close guess is worth the whole tensor.
@@ -165,15 +193,17 @@ static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, 
             return false;
         if (guess.distance < BETTER_FIT * spot->match.distance ||
             (agrees && (walk->guess->sparse || error < BETTER_FIT * spot->layer.local_error)))
-            walk->evidence = EVIDENCE_STRONG;
+            evidence->follows = FOLLOWS_STRONGLY;
         return true;
     }
-    if (!spot->reach || offered <= walk->evidence || !is_close(tracer, &guess) ||
+    if (spot->reach == REACH_PRODUCT)
+        note_onward(walk, call, sketch, guess);
+    if (!spot->reach || offered <= evidence->follows || !is_close(tracer, &guess) ||
         (tracer->entries[guess.entry].constant && (!was_matched || sketch->count > 1)))
         return true;
     if (!try_value(call->scope, tracer, guess, computed, &agrees, &error))
         return false;
-    walk->evidence = agrees ? offered : walk->evidence;
+    evidence->follows = agrees ? offered : evidence->follows;
     return true;
 }
 
@@ -228,7 +258,7 @@ static bool run(Walk *walk, const Indices *targets) {
     for (size_t i = 0; ok && i < excerpt->ends.count; i++) // the hook sees all that is wanted
         schedule.values[excerpt->ends.items[i].value].kept = false;
     ok = ok && evaluation_start(&at, scratch.context, &schedule, &excerpt->given, options);
-    while (ok && at.next < excerpt->nodes.count && walk->evidence != EVIDENCE_STRONG)
+    while (ok && at.next < excerpt->nodes.count && walk->evidence.follows != FOLLOWS_STRONGLY)
         ok = scope_progress(&scratch, "matching the trace", (size_t)excerpt->nodes.items[at.next],
                             tracer->graph->node_count) &&
              evaluation_advance(&at, at.next + 1);
@@ -262,7 +292,7 @@ static bool has_weights(const Tracer *tracer, const Node *node, int start) {
             shape_count(&tracer->spots[value].declared.shape) > 1)
             return true;
     }
-    return has_flag(operator_find(node), OP_MULTIPLIES);
+    return false;
 }
 
 // The values that depend on a guess, up to the next matches.
@@ -279,13 +309,17 @@ static bool find_reached(Scope *scope, Tracer *tracer, int start, size_t nodes, 
             else if (value != ABSENT && !is_matched(tracer, value))
                 reach = (int)max_i64(reach, tracer->spots[value].reach);
         }
+        if (reach && is_product(node))
+            reach = REACH_PRODUCT;
+        else if (reach == REACH_PLAIN && has_weights(tracer, node, start))
+            reach = REACH_WEIGHTED;
         for (size_t i = 0; reach && i < node->output_count; i++) {
             int value = node->outputs[i];
             if (value == ABSENT || !tracer->spots[value].from_data)
                 continue;
             if (!indices_add(scope, reached, value))
                 return false;
-            tracer->spots[value].reach = has_weights(tracer, node, start) ? REACH_WEIGHTED : reach;
+            tracer->spots[value].reach = reach;
         }
     }
     return true;
@@ -294,12 +328,13 @@ static bool find_reached(Scope *scope, Tracer *tracer, int start, size_t nodes, 
 bool walk_from(Tracer *tracer, Guess *guess, size_t nodes, Evidence *evidence) {
     Scope scratch = scope_open(tracer->scope->context);
     Indices reached = {0}, targets = {0};
-    Walk trial = {tracer, .guess = guess, .moved_to = ABSENT};
-    match_set(tracer, *guess);
+    Walk trial = {tracer, .guess = guess, .evidence.onward = INFINITY, .moved_to = ABSENT};
+    // While the entry is free, so that a place which it may move to is a target.
     bool ok = find_reached(&scratch, tracer, guess->value, nodes, &reached);
     for (size_t i = 0; ok && i < reached.count; i++)
         ok = !(is_target(tracer, reached.items[i]) || is_matched(tracer, reached.items[i])) ||
              indices_add(&scratch, &targets, reached.items[i]);
+    match_set(tracer, *guess);
     ok = ok && (!targets.count || run(&trial, &targets));
     match_clear(tracer, guess->value);
     set_reach(tracer, &reached, REACH_NONE);
