@@ -46,8 +46,10 @@ static bool may_yet_agree(Pending *pending, Series series) {
     pending->outliers = halved ? tally->outliers : pending->outliers;
     if (series == SERIES_NATURAL || elements_agree(allowance, pending->whole))
         return allowance->samples < (series == SERIES_TAIL ? THOROUGH_SAMPLES : RMS_SAMPLES);
-    if (series == SERIES_TAIL) // a tie may lie on the other side
-        return pending->idle <= jumps && allowance->samples < RMS_SAMPLES;
+    if (series == SERIES_TAIL && jumps) // a tie may lie on the other side
+        return pending->idle <= 1 && allowance->samples < RMS_SAMPLES;
+    if (series == SERIES_TAIL) // only if halving them leaves none in time
+        return halved && ldexp(tally->outliers, allowance->samples - RMS_SAMPLES) < 1;
     bool gross = tally->gross >= GROSS_SHARE * count &&
                  allowance->samples >= (jumps ? RMS_SAMPLES : GROSS_SAMPLES);
     return !gross && pending->idle < IDLE_SAMPLES;
@@ -144,7 +146,7 @@ static bool sample_all(Context *context, Sampler *sampler) {
     KnownNoise known;
     bool ok = known_noise_start(&scratch, outputs->setup->graph, &known);
     sampler->noise.known = &known;
-    for (size_t i = 0; ok && i < TAIL_COUNT; i++)
+    for (size_t i = 0; ok && i < TAIL_COUNT && !sampler->least_samples; i++)
         ok = !outputs->tails.entries[i].count ||
              sample(&scratch, sampler, SERIES_TAIL, &outputs->tails.entries[i]);
     ok = ok && sample(&scratch, sampler, SERIES_WHOLE, &(Bindings){0}) &&

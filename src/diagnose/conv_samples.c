@@ -25,6 +25,7 @@ typedef struct {
     const ConvProblem *problem;
     Shape out;
     int64_t kernel, plane, channels; // the last is of one group
+    bool levels_count; // towards a flip
     ElementPair *pairs;
     Tap *taps;       // room for one kernel
     double *weights; // and for those of one output channel; each worker has its own
@@ -99,8 +100,7 @@ add_terms(const Sampler *sampler, const double *doubles, int64_t first, size_t t
         const double *w = sampler->weights + c * (last + 1);
         int64_t ahead = c + CHANNELS_AHEAD < channels ? CHANNELS_AHEAD * plane : 0;
         size_t offset = (size_t)(first + taps->position);
-        // Of a flat input, a flip only moves the edges' values to the other side of the map.
-        double level = doubles ? doubles[offset] : tensor_at(input, offset);
+        double level = sampler->levels_count ? 0 : doubles ? doubles[offset] : tensor_at(input, offset);
         for (const Tap *tap = taps; tap < taps + tap_count; tap++) {
             offset = (size_t)(first + tap->position);
             if (doubles)
@@ -194,12 +194,15 @@ static void describe_samples(const Sampler *sampler, ConvSamples *samples) {
     samples->not_finite = 2 * not_finite > samples->count;
 }
 
-bool conv_sample(Scope *scope, const ConvProblem *problem, size_t count, uint64_t seed,
+bool conv_sample(Scope *scope, const ConvProblem *problem, bool pooled_later, size_t count, uint64_t seed,
                  ConvSamples *samples) {
     const Shape *w = &problem->w.shape, *x = &problem->x.shape;
     Sampler sampler = {problem, conv_output_shape(&problem->plan), shape_product(w, 2, w->rank),
                        shape_product(x, 2, x->rank),
                        .channels = problem->plan.in_channels / problem->plan.groups};
+    // Of a flat input, a flip only moves values: the edges' to the other side of the map, and a
+    // ConvTranspose's within each stride. Where its taps do not overlap, it does nothing else.
+    sampler.levels_count = problem->plan.transposed && !pooled_later;
     size_t elements = (size_t)shape_count(&sampler.out);
     count = count < elements ? count : elements;
     size_t terms = (size_t)(sampler.channels * sampler.kernel);

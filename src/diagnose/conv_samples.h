@@ -20,7 +20,7 @@ typedef struct {
 } ConvSamples;
 
 // The problem is dequantized, and has data. The same seed picks the same elements.
-bool conv_sample(Scope *scope, const ConvProblem *problem, size_t count, uint64_t seed,
+bool conv_sample(Scope *scope, const ConvProblem *problem, bool pooled_later, size_t count, uint64_t seed,
                  ConvSamples *samples);
 
 // Whether each channel holds only one value.

@@ -1,5 +1,6 @@
 #include "diagnose/coverage.h"
 
+#include "diagnose/pooling_later.h"
 #include "graph/ops/conv.h"
 #include "mistakes/gross.h"
 
@@ -35,9 +36,9 @@ bool coverage_start(Scope *scope, const Setup *setup, Coverage *coverage) {
     *coverage =
         (Coverage){scope, setup,
                    tape_create(scope, &setup->schedule, BACK_TO_CONVS, (size_t)fmax(room / 2, 0)),
-                   is_narrow(setup),
+                   is_narrow(setup), values_pooled_later(scope, &setup->schedule, setup->survey),
                    .convs = scope_alloc(scope, setup->survey->site_count, sizeof(ConvCoverage))};
-    return coverage->tape && coverage->convs;
+    return coverage->tape && coverage->pooled_later && coverage->convs;
 }
 
 static ConvCoverage *conv_at(const Coverage *coverage, int node) {
@@ -77,7 +78,7 @@ static bool record(void *state, Moment moment, const Evaluation *at, OpCall *cal
         conv->ran = true;
         ConvProblem plain = call->conv->problem; // a DeformConv's taps lie elsewhere
         if (!conv_spell_out_border(call->scope, &plain) ||
-            !conv_sample(coverage->scope, &plain, sample_count(coverage, call), at->next,
+            !conv_sample(coverage->scope, &plain, coverage->pooled_later[call->node->outputs[0]], sample_count(coverage, call), at->next,
                          &conv->samples))
             conv->samples = (ConvSamples){.elements = tensor_count(call->out), .can_flip = true};
     }

@@ -47,6 +47,7 @@ typedef struct {
     const Setup *setup;
     Tape *tape;
     bool narrow;         // quantized or 16-bit arithmetic
+    const bool *pooled_later; // for each value
     ConvCoverage *convs; // one for each of the survey's sites
     size_t vouched;
     bool proves_nothing; // no conv is vouched for, and other data could change that

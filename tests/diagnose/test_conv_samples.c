@@ -6,7 +6,7 @@
 static ConvEffects effects_of(Scope *scope, const ConvProblem *problem, size_t count,
                               const double *gradient) {
     ConvSamples samples;
-    assert_ok(scope, conv_sample(scope, problem, count, 0, &samples));
+    assert_ok(scope, conv_sample(scope, problem, true, count, 0, &samples));
     return conv_effects(scope, &samples, gradient);
 }
 

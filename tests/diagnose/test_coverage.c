@@ -138,6 +138,20 @@ static void a_global_pool_may_hide_a_flip(void **state) {
 }
 
 // The conv adds one number to each map, which the norm takes off again.
+// Taps that do not overlap only trade places in a flip, which a pool over them undoes.
+static void a_pool_may_undo_the_flip_of_a_transposed_conv(void **state) {
+    for (int pools = 0; pools < 2; pools++) {
+        Network network = network_start(*state);
+        int w = network_weights(&network, "w", F32, SHAPE(4, 4, 2, 2));
+        int y = NODE(&network, "up", "ConvTranspose", INPUTS(image(&network, 8), w),
+                     WITH_INTS("strides", 2, 2));
+        y = PLAIN_NODE(&network, "sin", "Sin", INPUTS(y));
+        if (pools)
+            y = PLAIN_NODE(&network, "mean", "GlobalAveragePool", INPUTS(y));
+        expect(judge_own_output(&network, y, NULL), !pools, pools ? "pool" : NULL);
+    }
+}
+
 static void a_norm_may_remove_all_that_a_conv_gives(void **state) {
     Network network = network_start(*state);
     int x = image(&network, 16);
@@ -265,6 +279,7 @@ int main(void) {
         SCOPED_TEST(a_conv_that_no_input_could_exercise_passes_with_a_warning),
         SCOPED_TEST(terms_that_cancel_drown_a_mistake),
         SCOPED_TEST(a_global_pool_may_hide_a_flip),
+        SCOPED_TEST(a_pool_may_undo_the_flip_of_a_transposed_conv),
         SCOPED_TEST(a_norm_may_remove_all_that_a_conv_gives),
         SCOPED_TEST(labels_count_only_if_there_are_many),
         SCOPED_TEST(a_conv_that_does_not_run_or_leads_nowhere_is_left_out),

@@ -35,6 +35,18 @@ static void gradients_alone_vouch_for_a_deep_network(void **state) {
 }
 
 // Whatever memory a check needs without coverage is enough with it, but for its small tables.
+// Likewise too many to replay.
+static void gradients_alone_vouch_for_taps_that_do_not_overlap(void **state) {
+    Network network = network_start(*state);
+    int x = image(&network, 2), y = ABSENT;
+    for (size_t i = 0; i < 300; i++) {
+        int w = network_weights(&network, "w", F32, SHAPE(4, 4, 2, 2));
+        int up = NODE(&network, "up", "ConvTranspose", INPUTS(x, w), WITH_INTS("strides", 2, 2));
+        y = i ? PLAIN_NODE(&network, "sum", "Add", INPUTS(y, up)) : up;
+    }
+    expect(judge_own_output(&network, y, NULL), 300, NULL);
+}
+
 static void coverage_never_runs_a_pass_out_of_memory(void **state) {
     Scope *scope = *state;
     Network network = network_start(scope);
@@ -100,6 +112,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(replays_settle_what_has_no_gradient_within_a_budget),
         SCOPED_TEST(gradients_alone_vouch_for_a_deep_network),
+        SCOPED_TEST(gradients_alone_vouch_for_taps_that_do_not_overlap),
         SCOPED_TEST(coverage_never_runs_a_pass_out_of_memory),
         SCOPED_TEST(faint_convs_are_settled_without_replays),
         SCOPED_TEST(a_large_model_may_spend_a_few_evaluations),
