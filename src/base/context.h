@@ -40,6 +40,7 @@ typedef struct {
     size_t max_memory;   // bytes held at once
     double max_work;     // multiply-adds in one evaluation of a graph
     bool plain;          // convolve with the definition instead of the fast path
+    bool estimating;     // every product is only an estimate, as conv/compute.h has them
     bool copy_files;     // never map one: where nobody catches SIGBUS, it may not shrink
     Pool *pool;          // NULL: the calling thread does everything
     Progress progress;   // optional

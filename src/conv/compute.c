@@ -26,7 +26,8 @@ static Method exactly(void) {
 
 // A float64 model's tolerance is finer than an estimate in floats.
 static Method roughly(const Tensor *a, const Tensor *b) {
-    return (Method){fastest_instruction_set(), .in_floats = a->type != DTYPE_FLOAT64 || b->type != DTYPE_FLOAT64};
+    return (Method){fastest_instruction_set(),
+                    .in_floats = a->type != DTYPE_FLOAT64 || b->type != DTYPE_FLOAT64};
 }
 
 static bool convolve(Scope *scope, Method method, const ConvPlan *plan, const Tensor *x,
@@ -37,10 +38,12 @@ static bool convolve(Scope *scope, Method method, const ConvPlan *plan, const Te
 
 bool conv_compute(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
                   const Tensor *b, double *y) {
-    return convolve(scope, exactly(), plan, x, w, b, y);
+    return convolve(scope, scope->context->estimating ? roughly(x, w) : exactly(), plan, x, w, b,
+                    y);
 }
 
-bool conv_estimate(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w, double *y) {
+bool conv_estimate(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
+                   double *y) {
     return convolve(scope, roughly(x, w), plan, x, w, NULL, y);
 }
 
@@ -54,7 +57,8 @@ static bool multiply(Scope *scope, Method method, int64_t rows, int64_t depth, i
 
 bool matrix_multiply(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
                      double *c) {
-    return multiply(scope, exactly(), rows, depth, columns, a, b, c);
+    Method method = scope->context->estimating ? roughly(a.tensor, b.tensor) : exactly();
+    return multiply(scope, method, rows, depth, columns, a, b, c);
 }
 
 bool matrix_estimate(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
@@ -64,10 +68,12 @@ bool matrix_estimate(Scope *scope, int64_t rows, int64_t depth, int64_t columns,
 
 bool conv_squares(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
                   Squaring squaring, double *y) {
-    return fast_conv(scope, (Method){fastest_instruction_set(), true, squaring}, plan, x, w, NULL, y);
+    return fast_conv(scope, (Method){fastest_instruction_set(), true, squaring}, plan, x, w, NULL,
+                     y);
 }
 
 bool matrix_squares(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,
                     Squaring squaring, double *c) {
-    return fast_multiply(scope, (Method){fastest_instruction_set(), true, squaring}, rows, depth, columns, a, b, c);
+    return fast_multiply(scope, (Method){fastest_instruction_set(), true, squaring}, rows, depth,
+                         columns, a, b, c);
 }

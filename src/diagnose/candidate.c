@@ -17,13 +17,10 @@ static const double EVALUATIONS_TO_AGREE = 2, EVALUATIONS_TO_DIFFER = 6;
 enum { MOST_MISSES = 10 };
 
 // How long the search goes on for a better match: in evaluations, and at least.
-static const double DOUBT_EVALUATIONS = 12, LEAST_DOUBT = 3e10, AFTER_SHARP_MATCH = 1e9;
+static const double DOUBT_EVALUATIONS = 12, LEAST_DOUBT = 6e10, AFTER_SHARP_MATCH = 1e9;
 
-static void doubt_for(Search *search, double work) {
-    search->limit = fmin(search->limit, search->spent + work);
-}
-
-static void note_lead(Search *search, const Mistake *mistake, double leaves) {
+// Says whether it is now the nearest.
+static bool note_lead(Search *search, const Mistake *mistake, double leaves) {
     size_t position = LEADS;
     while (position > 0 && (!search->leads[position - 1].mistake.count ||
                             leaves < search->leads[position - 1].leaves))
@@ -31,10 +28,11 @@ static void note_lead(Search *search, const Mistake *mistake, double leaves) {
     if (position == LEADS || !(leaves < LEADING) || mistake->count > 1 ||
         mistake->variants[0].fit.channels ||
         (position > 0 && leaves == search->leads[position - 1].leaves))
-        return;
+        return false;
     for (size_t i = LEADS - 1; i > position; i--)
         search->leads[i] = search->leads[i - 1];
     search->leads[position] = (Lead){*mistake, .leaves = leaves};
+    return position == 0;
 }
 
 // One mistake on its way through the tests.
@@ -57,8 +55,12 @@ static bool confirm(Scope *scope, Candidate *candidate, const Outputs *replayed)
     View *whole = &search->whole;
     Match *match = &candidate->match;
     Outputs outputs = *replayed;
-    if (candidate->view->setup != whole->setup || match->precision) {
-        if (!view_replay(scope, whole, &(ViewReplay){.mistake = &match->mistake}, &outputs))
+    if (candidate->view->setup != whole->setup || whole->coarse || match->precision) {
+        if (!view_replay(scope, whole,
+                         &(ViewReplay){&match->mistake, .first_node = candidate->view == whole
+                                                                          ? candidate->first_node
+                                                                          : 0},
+                         &outputs))
             return false;
         match->distance = view_distance(whole, &outputs);
         if (!match->precision && !is_worth_comparing(whole, match))
@@ -85,11 +87,12 @@ static void doubt_match(const Candidate *candidate, double leaves) {
     bool sharp = leaves <= SHARP && !candidate->fitted &&
                  !variant_is_inverse(&mistake->variants[mistake->count - 1]);
     bool lone = mistake->count == 1 && mistake->variants->stored && search->found->products == 1;
-    if (sharp && (lone || !search->thin))
-        doubt_for(search,
-                  lone || candidate->view->work > AFTER_SHARP_MATCH ? 0 : AFTER_SHARP_MATCH);
-    else if (!search->thin)
-        doubt_for(search, usual_doubt(candidate->view));
+    double work = !sharp                                              ? usual_doubt(candidate->view)
+                  : lone || candidate->view->work > AFTER_SHARP_MATCH ? 0
+                                                                      : AFTER_SHARP_MATCH;
+    if (!search->thin || (sharp && lone))
+        search->doubts_end = fmin(search->doubts_end, search->spent + work);
+    search->limit = fmin(search->limit, search->doubts_end);
 }
 
 static bool replay_candidate(Scope *scope, Candidate *candidate) {
@@ -99,20 +102,22 @@ static bool replay_candidate(Scope *scope, Candidate *candidate) {
     Outputs outputs;
     size_t earlier = search->found->count;
     if (!view_replay(scope, view,
-                     &(ViewReplay){&match->mistake, .first_node = candidate->first_node}, &outputs))
+                     &(ViewReplay){&match->mistake, candidate->first_node, .rough = true},
+                     &outputs))
         return false;
     match->distance = view_distance(view, &outputs);
     double leaves = match->distance / view->distance;
     if (is_worth_comparing(view, match) && !confirm(scope, candidate, &outputs))
         return false;
     search->found->refuted += !candidate->agrees;
-    if (!candidate->agrees && outputs_shapes_fit(&outputs))
+    bool is_first_lead =
+        !candidate->agrees && outputs_shapes_fit(&outputs) &&
         note_lead(search, &match->mistake,
                   outputs_shapes_fit(&view->outputs) ? leaves : fmin(leaves, LEADING) * PROMISING);
     if (search->found->count > earlier)
         doubt_match(candidate, leaves);
-    else if (!candidate->agrees && leaves < STRONG_LEAD)
-        doubt_for(search, usual_doubt(view));
+    else if (is_first_lead && leaves < STRONG_LEAD && !search->found->count)
+        search->limit = fmin(search->limit, search->spent + usual_doubt(view));
     return true;
 }
 

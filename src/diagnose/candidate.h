@@ -28,6 +28,7 @@ typedef struct {
     double spent;             // work
     double limit;             // for the current stage
     double budget;            // for all of them
+    double doubts_end;        // where the search for a better match ends
     double deadline;          // the user's
     bool stopped;             // by that deadline, or a limit in a hurried run
     bool has_rule;            // a single rule matches, so no fit is worth trying
@@ -106,8 +107,8 @@ bool rank_matches(Search *search);
 // rivals.c: holds the first match, if there is one, against faults that no table has.
 bool hear_rivals(Search *search);
 
-// fit.c: fits a scale and an offset to each channel of an input or of an inner conv.
-bool try_fits(Search *search, View *view);
+// fit.c: fits a scale and an offset to each channel of an input, or of an inner conv.
+bool try_fits(Search *search, View *view, PlaceKind kind);
 
 // pairs.c: tries two causes at a time in a lone conv.
 bool try_pairs(Search *search, View *view);

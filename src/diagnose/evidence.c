@@ -100,8 +100,8 @@ static bool beats_decoy(Scope *scope, Search *search, View *view, const Match *m
              (place->kind == AT_NODE && setup->schedule.nodes[decoy.node].for_shapes);
     if (*beats)
         return true;
-    ViewReplay replay = {mistake, mistake_first_node(mistake, setup->graph),
-                         .hook = decoy_hook(&decoy)};
+    ViewReplay replay = {mistake, mistake_first_node(mistake, setup->graph), decoy_hook(&decoy),
+                         .rough = true};
     // A few weights may all err in the one direction that revives a unit, so the other is tried
     // too.
     for (int side = 0; side < (view->work < WORK_OF_A_LARGE_MODEL ? 2 : 1) && (!side || *beats);

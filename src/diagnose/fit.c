@@ -37,15 +37,15 @@ static bool list_place(Fitter *fitter, Place place) {
     return target != NULL;
 }
 
-static bool list_fittings(Fitter *fitter) {
+static bool list_fittings(Fitter *fitter, PlaceKind kind) {
     const Setup *setup = fitter->view->setup;
     const Graph *graph = setup->graph;
     bool ok =
         (fitter->first_of_value = scope_alloc(fitter->scope, graph->value_count, sizeof(size_t)));
-    for (size_t i = 0; ok && i < graph->input_count; i++)
+    for (size_t i = 0; ok && kind == AT_INPUT && i < graph->input_count; i++)
         ok = !is_data_input(setup, graph->inputs[i]) ||
              list_place(fitter, (Place){AT_INPUT, .index = graph->inputs[i]});
-    for (size_t node = 0; ok && node < graph->node_count; node++)
+    for (size_t node = 0; ok && kind == AT_NODE && node < graph->node_count; node++)
         if (is_product(&setup->schedule, node) &&
             has_flag(setup->schedule.nodes[node].op, OP_CONV) &&
             !suspect_at(fitter->view, node_place(node)).stored)
@@ -77,6 +77,8 @@ static bool add_row(void *state, const Gradient *gradient) {
 }
 
 static bool sweep_rows(Fitter *fitter, size_t rows) {
+    if (fitter->view->blur > 0 && !view_keep(fitter->view, 0))
+        return false;
     for (fitter->row = 0; fitter->row < rows && search_goes_on(fitter->search); fitter->row++) {
         Scope scratch = scope_open(fitter->scope->context);
         Bindings seeds;
@@ -118,7 +120,7 @@ static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
         scope_free(fitting->jacobian);
         fitting->jacobian = NULL;
         fitting->rows = rows;
-        if (fitting->variant.place.kind != kind || needed <= done || needed > rows ||
+        if (needed <= done || needed > rows ||
             (kind == AT_INPUT && fitting->unknowns > MOST_INPUT_UNKNOWNS))
             continue;
         any = true;
@@ -154,18 +156,18 @@ static size_t rows_needed(const Fitter *fitter, size_t most) {
     size_t rows = 0;
     for (size_t i = 0; i < fitter->count; i++) {
         size_t needed = rows_for(fitter->fittings[i].unknowns);
-        if (fitter->fittings[i].variant.place.kind == AT_NODE && needed <= most && needed > rows)
+        if (needed <= most && needed > rows)
             rows = needed;
     }
     return rows;
 }
 
-static bool try_passes(Fitter *fitter) {
+static bool try_passes(Fitter *fitter, PlaceKind kind) {
     static const double SWEEPING_SHARE = 0.7; // the rest is for iterating
     Search *search = fitter->search;
     size_t values = (size_t)min_i64((int64_t)view_value_count(fitter->view), MOST_ROWS), done = 0;
-    if (!try_pass(fitter, AT_INPUT, 0, (size_t)min_i64((int64_t)values, 4 * FIRST_ROWS)))
-        return false;
+    if (kind == AT_INPUT)
+        return try_pass(fitter, AT_INPUT, 0, (size_t)min_i64((int64_t)values, 4 * FIRST_ROWS));
     for (size_t most = FIRST_ROWS; most <= MOST_ROWS && !search->found->count; most *= 4) {
         double affordable =
             SWEEPING_SHARE * (search->limit - search->spent) / view_sweep_work(fitter->view);
@@ -181,7 +183,7 @@ static bool try_passes(Fitter *fitter) {
     return true;
 }
 
-bool try_fits(Search *search, View *view) {
+bool try_fits(Search *search, View *view, PlaceKind kind) {
     for (size_t i = 0; i < view->outputs.count; i++) {
         const Output *output = &view->outputs.items[i];
         if (output->state != OUTPUT_COMPARED || output->history.quantized)
@@ -190,5 +192,6 @@ bool try_fits(Search *search, View *view) {
     Scope scratch = scope_open(search->scope->context);
     Fitter fitter = {&scratch, search, .view = view};
     return end_attempt(search, &scratch,
-                       list_fittings(&fitter) && (!fitter.count || try_passes(&fitter)));
+                       list_fittings(&fitter, kind) &&
+                           (!fitter.count || try_passes(&fitter, kind)));
 }

@@ -1,8 +1,6 @@
 #include "diagnose/ranking.h"
 
-#include "diagnose/candidate.h"
 #include "diagnose/least_squares.h"
-#include "diagnose/rounding.h"
 #include "graph/ops/vector.h"
 #include "graph/steps/slopes.h"
 
@@ -12,14 +10,23 @@
 // which are nearly independent; a tensor of few channels is cut into this many runs.
 enum { LEAST_RUNS = 12, PIECE = 512 };
 
-// The first order overrates a gross mistake, often by several times, and seldom underrates it by
-// half. Beyond those lengths, each factor of e takes this much from the cosine.
-static const double SHORTEST = 0.5, LONGEST = 3, LENGTH_PENALTY = 0.15;
+// The next figures come from replaying some 900 mistakes in ResNets and a MobileNet, trained and
+// not.
 
-// Any gross mistake moves a network's outputs along the same few directions, which say nothing of
-// its place. Decoys show them, and both sweeps leave them out.
-enum { MOST_DECOYS = 10, PRODUCTS_PER_DECOY = 2, ROWS_PER_DECOY = 4 };
-static const double DECOY_SIZE = 1.5;
+// Odds rise e-fold with each such step of the cosine, and are even at CHANCE. But so many gross
+// mistakes point anywhere that no direction rules one out.
+static const double COSINE_STEP = 0.07, CHANCE = 0.12, POINTING_ANYWHERE = 0.25;
+
+// The first order overrates a gross mistake, often by several times, and seldom underrates it by
+// half. Beyond those lengths, the odds fall with the square.
+static const double SHORTEST = 0.5, LONGEST = 3;
+
+// A change of shape moves the outputs by at least this share of their length.
+static const double LEAST_RESHAPING = 0.01;
+
+// The blur grows with the errors, up to where it would upset the balance of a trained network.
+// Below the least it makes no difference, and an exact tape serves the fits too.
+static const double BLUR_PER_ERROR = 20, MOST_BLUR = 0.7, LEAST_BLUR = 0.1;
 
 typedef struct {
     View *view;
@@ -57,39 +64,23 @@ static bool sweep_along(Scope *scope, View *view, const double *direction, size_
            view_sweep(view, &seeds, keep_gradient, &(Keeper){view, gradients});
 }
 
-// Sketches the moves that gross errors make in some convs and products, from the first to the last.
-static bool sketch_decoys(View *view, size_t products, size_t decoys, size_t rows, double *moves) {
-    const Schedule *schedule = &view->setup->schedule;
-    bool ok = true;
-    for (size_t node = 0, seen = 0, done = 0; ok && done < decoys; node++) {
-        if (!is_product(schedule, node) || seen++ < (2 * done + 1) * products / (2 * decoys))
-            continue;
-        Scope scratch = scope_open(view->scope.context);
-        Decoy decoy = {node, DECOY_SIZE};
-        Outputs outputs;
-        ok = view_replay(&scratch, view,
-                         &(ViewReplay){&view->base, node, .hook = decoy_hook(&decoy)}, &outputs);
-        if (ok)
-            view_sketch(view, &outputs, rows, moves + done++ * rows);
-        scope_close(&scratch);
-    }
-    return ok;
+double blur_for(double share) {
+    double blur = fmin(BLUR_PER_ERROR * share, MOST_BLUR);
+    return blur < LEAST_BLUR ? 0 : blur;
 }
 
 static bool sweep_both(Scope *scope, View *view, size_t products, Ranking *ranking) {
     size_t rows = (size_t)max_i64((int64_t)view_value_count(view), 1);
-    size_t decoys = (size_t)min_i64(min_i64(MOST_DECOYS, (int64_t)products / PRODUCTS_PER_DECOY),
-                                    (int64_t)rows / ROWS_PER_DECOY);
-    double *vectors = scope_alloc(scope, (decoys + 2) * rows, sizeof *vectors);
-    if (!vectors || !sketch_decoys(view, products, decoys, rows, vectors))
+    double *errors = scope_alloc(scope, 2 * rows, sizeof *errors);
+    if (!errors)
         return false;
-    double *errors = vectors + decoys * rows, *random = errors + rows;
+    double *random = errors + rows;
     view_sketch(view, NULL, rows, errors);
     values_fill(random, rows, 1); // the sketch has the random signs
     ranking->reach = fmax(sqrt(weighted_squares(view) / dot(errors, errors, rows)), 1);
-    for (size_t i = 0; i < decoys; i++)
-        for (size_t j = i + 1; j < decoys + 2; j++)
-            remove_direction(vectors + j * rows, vectors + i * rows, rows);
+    if (!view_keep(view, blur_for(1 / ranking->reach)) ||
+        !remove_shared_moves(view, products, rows, errors, 2))
+        return false;
     ranking->errors = dot(errors, errors, rows);
     return sweep_along(scope, view, errors, rows, ranking->along) &&
            sweep_along(scope, view, random, rows, ranking->random);
@@ -161,13 +152,24 @@ static double length_of(Effect effect) {
     return fmax(sqrt(effect.squares), fabs(effect.along));
 }
 
-double effect_direction(Effect effect) {
+double effect_cosine(Effect effect) {
     double cosine = effect.along / length_of(effect);
     return isfinite(cosine) ? cosine : 0;
 }
 
+double cosine_odds(double cosine) {
+    return log(POINTING_ANYWHERE + (1 - POINTING_ANYWHERE) * exp((cosine - CHANCE) / COSINE_STEP));
+}
+
 // No mistake moves the outputs much farther than their own length, whatever its first order says.
-double effect_penalty(const Ranking *ranking, Effect effect) {
+double effect_odds(const Ranking *ranking, Effect effect) {
     double length = fmax(fmin(length_of(effect), 2 * ranking->reach), FLT_EPSILON);
-    return LENGTH_PENALTY * log(fmax(fmax(length / LONGEST, SHORTEST / length), 1));
+    double misfit = fmax(fmax(length / LONGEST, SHORTEST / length), 1);
+    return cosine_odds(effect_cosine(effect)) - 2 * log(misfit);
+}
+
+// What follows the value takes that much more work too.
+double reshaping_odds(const Ranking *ranking, double growth) {
+    double misfit = fmax(LEAST_RESHAPING * ranking->reach / LONGEST, 1);
+    return cosine_odds(0) - 2 * log(misfit) - log(fmax(growth, 1));
 }

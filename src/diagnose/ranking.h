@@ -17,8 +17,11 @@ typedef struct {
     double squares; // its squared length
 } Effect;
 
-// The view must keep its values. The ranking lives as long as it does.
+// Makes the view keep its values. The ranking lives as long as it does.
 bool ranking_make(View *view, size_t products, Ranking *ranking);
+
+// How far a tape's gates are blurred, for errors that are that share of the outputs.
+double blur_for(double share);
 
 // Whether a value of that shape, in the place of the view's own, has an effect to work out.
 bool ranking_covers(const Ranking *ranking, const View *view, int value, const Shape *shape);
@@ -27,8 +30,17 @@ Effect ranking_effect(const Ranking *ranking, const View *view, int value, const
 // In onward.c: carries a changed value through the cheap nodes after it.
 bool carry_onward(Scope *scope, const Ranking *ranking, View *view, Binding *change);
 
-// Up to about 1: how well the direction fits, less a penalty for another length.
-double effect_direction(Effect effect);
-double effect_penalty(const Ranking *ranking, Effect effect);
+double effect_cosine(Effect effect);
+
+// Logarithms of how much likelier a mistake is for its effect: for the direction, and in all.
+double cosine_odds(double cosine);
+double effect_odds(const Ranking *ranking, Effect effect);
+
+// The same for a mistake that gives a value another shape, with that many times the elements.
+double reshaping_odds(const Ranking *ranking, double growth);
+
+// In shared_moves.c. Any gross mistake moves a network's outputs along the same few directions,
+// which say nothing of its place. Takes them out of `count` sketches of that many rows.
+bool remove_shared_moves(View *view, size_t products, size_t rows, double *sketches, size_t count);
 
 #endif

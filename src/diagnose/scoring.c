@@ -3,34 +3,38 @@
 #include "graph/ops/conv.h"
 #include "graph/ops/vector.h"
 
-// Scores are cosines, less penalties. These stand in where the first order says little or nothing.
-static const double USUAL_SCORE = 0.65;  // an input's commonest variants, which need no ranking
-static const double COMMON_SCORE = 0.35; // its others, and those of every node
-static const double UNKNOWN_SCORE = 0.2; // another shape, or no gradient
-
-// Pixels are farthest from the outputs, so the first order overrates their changes most.
-static const double INPUT_OVERRATED = 3, RARER_INPUT = 0.1;
-
 // Past these, a forward variant's number means different things in different nodes.
 enum { SHARED_VARIANTS = 32 };
+
+// What can be foreseen of a variant, or of several together.
+typedef struct {
+    Effect effect;
+    bool unknown;  // it has no gradient, or another shape
+    double growth; // of the changed values' counts
+} Forecast;
 
 struct Shared {
     Variant variant;
     int rarity;
     size_t nodes;
     const char *first_op;
-    bool mixed;   // the nodes have different operators
-    bool unknown; // the effect of one of them is
-    Effect effect;
+    bool mixed; // the nodes have different operators
+    Forecast forecast;
 };
+
+static double odds_of(const Queue *queue, const Forecast *forecast) {
+    if (queue->ranking.along && forecast->growth != 1)
+        return reshaping_odds(&queue->ranking, forecast->growth);
+    return forecast->unknown ? 0 : effect_odds(&queue->ranking, forecast->effect);
+}
 
 static bool same_op(const char *a, const char *b) {
     return a && b ? text_equal(a, b) : a == b;
 }
 
-// `effect` is NULL if it is unknown. `op` is the node's, and `only` that too or NULL.
+// `op` is the node's, and `only` that too or NULL.
 static bool share(Queue *queue, const Entry *entry, const char *op, const char *only,
-                  const Effect *effect) {
+                  const Forecast *forecast) {
     Variant variant = entry->variant;
     Shared *shared = NULL;
     for (size_t i = 0; !shared && i < queue->shared_count; i++) {
@@ -44,22 +48,15 @@ static bool share(Queue *queue, const Entry *entry, const char *op, const char *
             return false;
         variant.place = (Place){AT_EVERY_NODE, .op = only};
         variant.stored = NULL;
-        *shared = (Shared){variant, entry->rarity, .first_op = op};
+        *shared = (Shared){variant, entry->rarity, .first_op = op, .forecast.growth = 1};
     }
     shared->nodes++;
     shared->mixed |= !text_equal(shared->first_op, op);
-    shared->unknown |= !effect;
-    shared->effect.along += effect ? effect->along : 0;
-    shared->effect.squares += effect ? effect->squares : 0;
+    shared->forecast.unknown |= forecast->unknown;
+    shared->forecast.growth *= forecast->growth;
+    shared->forecast.effect.along += forecast->effect.along;
+    shared->forecast.effect.squares += forecast->effect.squares;
     return true;
-}
-
-// `effect` is NULL if it is unknown.
-static double common_score(const Queue *queue, int rarity, const Effect *effect) {
-    double least = rarity ? UNKNOWN_SCORE : COMMON_SCORE;
-    return effect
-               ? fmax(effect_direction(*effect), least) - effect_penalty(&queue->ranking, *effect)
-               : least;
 }
 
 // Counting Pads is worth a try even if only one conv has one.
@@ -70,9 +67,8 @@ bool score_shared(Queue *queue, int rarity) {
                        (shared->variant.with_outer_pad && queue->search->found->products > 1);
         if (shared->rarity > rarity || !(shared->variant.place.op ? several : shared->mixed))
             continue;
-        double score =
-            common_score(queue, shared->rarity, shared->unknown ? NULL : &shared->effect);
-        if (!queue_variant(queue, (Entry){shared->variant, .rarity = shared->rarity, score}))
+        double odds = odds_of(queue, &shared->forecast);
+        if (!queue_variant(queue, (Entry){shared->variant, .rarity = shared->rarity, odds}))
             return false;
         shared->rarity = RAREST + 1;
     }
@@ -117,9 +113,14 @@ static bool change_value(Scope *scope, Queue *queue, const Target *target, const
         return false;
     if (change->tensor.data)
         return true;
+    const View *view = queue->view;
+    double work = target->call ? view->node_work[target->place.index] : 0;
     queue->search->spent += work_of_change(target, &mistake->variants[mistake->count - 1]) +
-                            (target->call ? queue->view->node_work[target->place.index] : 0);
-    return target_change(scope, target, mistake, true, change);
+                            work * (view->coarse ? WORK_OF_ESTIMATE : 1);
+    scope->context->estimating = view->coarse;
+    bool ok = target_change(scope, target, mistake, true, change);
+    scope->context->estimating = false;
+    return ok;
 }
 
 // A mistake and its opposite point to the same place, so the sign does not count for the suspicion.
@@ -128,44 +129,21 @@ static bool find_effect(Scope *scope, Queue *queue, Suspect *suspect, Binding ch
     if (!carry_onward(scope, &queue->ranking, queue->view, &changed))
         return false;
     *effect = ranking_effect(&queue->ranking, queue->view, changed.value, &changed.tensor);
-    suspect->suspicion = fmax(suspect->suspicion, fabs(effect_direction(*effect)));
+    suspect->suspicion = fmax(suspect->suspicion, fabs(effect_cosine(*effect)));
     return true;
 }
 
-// A kernel's orientation is a common mistake with few candidates, and often so gross that its first
-// order points anywhere. Unless its length rules it out, it counts at least as an unknown does.
-static double node_score(const Queue *queue, const Variant *variant, Effect effect) {
-    double penalty = effect_penalty(&queue->ranking, effect),
-           score = effect_direction(effect) - penalty;
-    bool orientation = variant->number == 0 && (variant->cause == cause_find("kernel-flipped") ||
-                                                variant->cause == cause_find("kernel-transposed"));
-    return orientation && penalty < UNKNOWN_SCORE ? fmax(score, UNKNOWN_SCORE) : score;
-}
-
-static double score_of(const Queue *queue, const Entry *entry, const Effect *effect) {
-    switch (entry->variant.place.kind) {
-    case AT_OUTPUT: return 1; // its replay computes no node
-    case AT_INPUT:
-        if (!effect)
-            return common_score(queue, entry->rarity, NULL);
-        Effect damped = {effect->along / INPUT_OVERRATED,
-                         effect->squares / pow(INPUT_OVERRATED, 2)};
-        double least = !entry->rarity && entry->variant.cause != cause_find("input-rescaled")
-                           ? USUAL_SCORE
-                       : entry->rarity < 2 ? COMMON_SCORE - RARER_INPUT * entry->rarity
-                                           : 0;
-        return fmax(effect_direction(*effect), least) -
-               fmin(effect_penalty(&queue->ranking, *effect),
-                    effect_penalty(&queue->ranking, damped));
-    default: return effect ? node_score(queue, &entry->variant, *effect) : UNKNOWN_SCORE;
-    }
+static double growth_of(const Target *target, const Change *change) {
+    const Tensor *own = target->call ? target->call->out : NULL;
+    if (!own || !shape_known(&own->shape) || !shape_known(&change->tensor.shape))
+        return 1;
+    return (double)tensor_count(&change->tensor) / fmax((double)tensor_count(own), 1);
 }
 
 static bool score_variant(Scope *scope, Queue *queue, const Target *target, Entry entry) {
     const Variant *variant = &entry.variant;
     Mistake mistake = mistake_with(queue->view->base, *variant);
     Change change;
-    Effect effect;
     queue->search->spent += WORK_OF_NODE;
     if (!target_change(scope, target, &mistake, false, &change))
         return false;
@@ -175,16 +153,16 @@ static bool score_variant(Scope *scope, Queue *queue, const Target *target, Entr
         return false;
     if (!change.possible)
         return true;
-    known = known && change.tensor.data;
-    if (known &&
-        !find_effect(scope, queue, entry.suspect, (Binding){change.value, change.tensor}, &effect))
+    Forecast forecast = {.unknown = !known || !change.tensor.data,
+                         .growth = growth_of(target, &change)};
+    if (!forecast.unknown && !find_effect(scope, queue, entry.suspect,
+                                          (Binding){change.value, change.tensor}, &forecast.effect))
         return false;
-    entry.score = score_of(queue, &entry, known ? &effect : NULL);
+    entry.odds = odds_of(queue, &forecast);
     if (variant->place.kind == AT_NODE && !variant->cause->needs_stored && entry.rarity < RAREST &&
         (variant->number < SHARED_VARIANTS || variant_is_inverse(variant))) {
         const char *op = target_operator(target);
-        if (!share(queue, &entry, op, op, known ? &effect : NULL) ||
-            !share(queue, &entry, op, NULL, known ? &effect : NULL))
+        if (!share(queue, &entry, op, op, &forecast) || !share(queue, &entry, op, NULL, &forecast))
             return false;
     }
     return queue_variant(queue, entry);

@@ -2,29 +2,27 @@
 #include "diagnose/queue.h"
 
 // The budget, in evaluations of the model, and at least.
-static const double BUDGET_EVALUATIONS = 130, LEAST_BUDGET = 5e11;
+static const double BUDGET_EVALUATIONS = 200, LEAST_BUDGET = 5e11;
 
-// Shares of what is left when the stage begins.
-static const double WINDOW_SHARE = 0.5, FIRST_SHARE = 0.25, FIT_SHARE = 0.8, LEAD_SHARE = 0.4,
-                    SECOND_SHARE = 0.5, RIVAL_SHARE = 0.1;
+// A window that finds nothing must leave work for the whole, and a lead for the singles after it.
+static const double WINDOW_SHARE = 0.5, LEAD_SHARE = 0.4;
 
-// What a lead leaves of the distance: to have work set aside, and to be worth
-// telling of.
-static const double FAIR_LEAD = 0.75, NEAR_LEAD = 0.1;
+// Odds, as in queue.h. The first is that of a common cause with thirty places, whose effect says
+// nothing; the second that of a less common one with fifty, whose effect speaks against it.
+static const double LIKELY = -3.5, PLAUSIBLE = -8;
+
+// A lead that leaves less than this is worth telling of.
+static const double NEAR_LEAD = 0.1;
 
 static double budget_of(const View *view) {
     double sharers = fmax((double)view->setup->options->sharers, 1);
     return fmax(BUDGET_EVALUATIONS * view->work, LEAST_BUDGET / sharers);
 }
 
-// Whether a stage may begin, with that share of the work up to `end`.
-static bool begin_stage(Search *search, double end, double share) {
-    search->limit = search->spent + share * (end - search->spent);
+// Whether work may begin, with that share of what is left up to `end`.
+static bool allot(Search *search, double end, double share) {
+    search->limit = fmin(search->spent + share * (end - search->spent), search->doubts_end);
     return search_goes_on(search);
-}
-
-static bool is_open(Search *search, double end, double share) {
-    return !search->found->count && begin_stage(search, end, share);
 }
 
 // TF32 has float16's digits, so either may leave its signature.
@@ -61,66 +59,92 @@ static bool follow(Search *search, const View *view, Lead *lead) {
     bool is_lone =
         search->found->products == 1 && suspect_at(view, lead->mistake.variants[0].place).stored;
     if (ok && !search->found->count && !is_lone)
-        ok = queue_open(search, &second, &queue) && queue_run(&queue);
+        ok = queue_open(search, &second, &queue) && queue_run(&queue, -INFINITY);
     view_close(&second);
     return end_attempt(search, &none, ok);
 }
 
-static bool follow_leads(Search *search, const View *view, double end, bool early) {
-    for (size_t i = 0; i < (early ? 1 : LEADS); i++) {
-        Lead *lead = &search->leads[i];
-        if (lead->mistake.count && !lead->followed && (!early || lead->leaves < STRONG_LEAD) &&
-            is_open(search, end,
-                    early           ? LEAD_SHARE
-                    : i + 1 < LEADS ? SECOND_SHARE
-                                    : 1) &&
-            !follow(search, view, lead))
+// A strong lead interrupts the singles, which go on if it comes to nothing.
+static bool try_singles(Queue *queue, double least_odds) {
+    Search *search = queue->search;
+    Lead *lead = search->leads;
+    for (double end = search->limit;; allot(search, end, 1)) {
+        if (!queue_run(queue, least_odds))
+            return false;
+        if (search->found->count || !lead->mistake.count || lead->followed ||
+            lead->leaves >= STRONG_LEAD || !allot(search, end, LEAD_SHARE))
+            return true;
+        if (!follow(search, queue->view, lead))
             return false;
     }
-    return true;
 }
 
-static bool needs_rivals(const Search *search) {
-    const Found *found = search->found;
-    return found->count && !search->has_rule && found->matches[0].mistake.count;
+static bool likely_singles(Queue *queue) {
+    return try_singles(queue, LIKELY);
 }
 
-// The single mistakes, in three stages. Between them come the explanations that are cheap where
-// they apply, and the fits and pairs, which only count if no likely rule does.
-static bool try_singles_and_fits(Search *search, Queue *queue, double end) {
-    View *view = queue->view;
-    if (!queue_run(queue))
-        return false;
-    if (search->found->count)
-        return true;
-    if ((is_open(search, end, 1) && !try_narrow(search, view)) ||
-        !follow_leads(search, view, end, true) ||
-        (is_open(search, end, SECOND_SHARE) && !queue_run(queue)) ||
-        (is_open(search, end, FIT_SHARE) && !try_fits(search, view)))
-        return false;
-    const Lead *lead = &search->leads[0];
-    bool has_lead = lead->mistake.count && !lead->followed && lead->leaves < FAIR_LEAD;
-    bool goes_on = is_open(search, end, has_lead ? LEAD_SHARE : 1) ||
-                   (needs_rivals(search) && begin_stage(search, end, RIVAL_SHARE));
-    return !goes_on || queue_run(queue);
+static bool plausible_singles(Queue *queue) {
+    return try_singles(queue, PLAUSIBLE);
 }
+
+static bool all_singles(Queue *queue) {
+    return try_singles(queue, -INFINITY);
+}
+
+static bool precisions(Queue *queue) {
+    return try_narrow(queue->search, queue->view);
+}
+
+static bool input_fits(Queue *queue) {
+    return try_fits(queue->search, queue->view, AT_INPUT);
+}
+
+static bool conv_fits(Queue *queue) {
+    return try_fits(queue->search, queue->view, AT_NODE);
+}
+
+static bool next_lead(Queue *queue) {
+    Lead *lead = queue->search->leads, *end = lead + LEADS;
+    while (lead < end && lead->followed)
+        lead++;
+    return lead == end || !lead->mistake.count || follow(queue->search, queue->view, lead);
+}
+
+static bool conv_pairs(Queue *queue) {
+    return try_pairs(queue->search, queue->view);
+}
+
+static bool input_pairs(Queue *queue) {
+    return try_input_pairs(queue->search, queue->view);
+}
+
+// The likeliest explanations for their cost come first.
+static const struct {
+    bool (*run)(Queue *queue);
+    double share;  // of the work that is left
+    bool of_rules; // so it may find a rival to a fit
+} STAGES[] = {
+    {likely_singles, 0.25, true},   {precisions, 1, false},  {input_fits, 0.25, false},
+    {plausible_singles, 0.8, true}, {conv_fits, 0.8, false}, {next_lead, 0.5, false},
+    {all_singles, 0.7, true},       {conv_pairs, 0.5, true}, {next_lead, 0.5, false},
+    {next_lead, 0.5, false},        {input_pairs, 1, false}, {all_singles, 1, true},
+};
 
 static bool explore(Search *search, View *view, double end) {
     Found *found = search->found;
     Queue queue;
     for (size_t i = 0; i < LEADS; i++)
         search->leads[i] = (Lead){0};
-    if (!begin_stage(search, end, FIRST_SHARE))
+    if (!allot(search, end, 1))
         return true;
-    if (!queue_open(search, view, &queue) || !try_singles_and_fits(search, &queue, end))
-        return false;
-    found->exhausted = view == &search->whole && queue_is_empty(&queue);
-    if ((!found->count || needs_rivals(search)) &&
-        begin_stage(search, end, found->count ? RIVAL_SHARE : SECOND_SHARE) &&
-        !try_pairs(search, view))
-        return false;
-    return follow_leads(search, view, end, false) &&
-           (!is_open(search, end, 1) || try_input_pairs(search, view));
+    bool ok = queue_open(search, view, &queue);
+    for (size_t i = 0; ok && i < COUNT_OF(STAGES); i++) {
+        bool wanted = !found->count ||
+                      (STAGES[i].of_rules && !search->has_rule && found->matches[0].mistake.count);
+        ok = !wanted || !allot(search, end, STAGES[i].share) || STAGES[i].run(&queue);
+    }
+    found->exhausted = view == &search->whole && !queue.count;
+    return ok;
 }
 
 static bool search_views(Search *search) {
@@ -148,7 +172,7 @@ static bool search_views(Search *search) {
 
 bool search_causes(Scope *scope, const Outputs *outputs, const Focus *focus, Found *found) {
     double seconds = outputs->setup->options->search_seconds;
-    Search search = {scope, found, focus ? *focus : (Focus){.node = ABSENT},
+    Search search = {scope, found, focus ? *focus : (Focus){.node = ABSENT}, .doubts_end = INFINITY,
                      .deadline = clock_seconds() + seconds};
     *found = (Found){0};
     if (!choose_part(scope, outputs, found))

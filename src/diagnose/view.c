@@ -38,10 +38,23 @@ static bool measure_work(View *view) {
     return ok;
 }
 
+// An estimate errs by about one noise of float32. Behind a quantizer that would tip values.
+static void measure_distance(View *view) {
+    static const double LEAST_NOISES = 100;
+    view->distance = view_distance(view, &view->outputs);
+    view->coarse = !view->setup->options->fixed_tolerance;
+    for (size_t i = 0; i < view->outputs.count; i++) {
+        const History *history = &view->outputs.items[i].history;
+        double narrowness = fmax(history->roundoff / dtype_roundoff(DTYPE_FLOAT32), 1);
+        view->coarse &= !history->quantized && view->distance * narrowness >= LEAST_NOISES;
+    }
+}
+
 static View view_start(Context *context, const Setup *setup, double *spent) {
     return (View){.scope = scope_open(context),
                   .spent = spent,
                   .setup = setup,
+                  .tape_scope = scope_open(context),
                   .target_scope = scope_open(context)};
 }
 
@@ -50,7 +63,7 @@ bool view_of_outputs(Context *context, const Outputs *outputs, double *spent, Vi
     view->outputs = *outputs;
     if (!measure_work(view) || !(view->weights = weigh_outputs(&view->scope, outputs)))
         return false;
-    view->distance = view_distance(view, outputs);
+    measure_distance(view);
     return true;
 }
 
@@ -62,7 +75,7 @@ bool view_derive(const View *parent, const Setup *setup, double **weights, const
     if (!measure_work(view) ||
         !view_replay(&view->scope, view, &(ViewReplay){.mistake = &view->base}, &view->outputs))
         return false;
-    view->distance = view_distance(view, &view->outputs);
+    measure_distance(view);
     return true;
 }
 
@@ -73,6 +86,7 @@ static void drop_target(View *view) {
 
 void view_close(View *view) {
     drop_target(view);
+    scope_close(&view->tape_scope);
     scope_close(&view->scope);
     evaluation_close(&view->evaluation);
 }
@@ -89,7 +103,7 @@ static bool restart(View *view, const Schedule *schedule, Hook hook) {
                             options);
 }
 
-bool view_keep(View *view) {
+bool view_keep(View *view, double blur) {
     const Graph *graph = view->setup->graph;
     Schedule *keeping = scope_copy(&view->scope, &view->setup->schedule, 1, sizeof *keeping);
     if (!keeping || !(keeping->values = scope_copy(&view->scope, keeping->values,
@@ -97,11 +111,17 @@ bool view_keep(View *view) {
         return false;
     for (size_t value = 0; value < graph->value_count; value++)
         keeping->values[value].kept = true;
-    Tape *tape = tape_create(&view->scope, keeping, BACK_TO_INPUTS,
-                             (size_t)view->elements * TAPE_BYTES_PER_ELEMENT + LEAST_TAPE_BYTES);
     drop_target(view);
+    scope_close(&view->tape_scope);
+    view->tape = NULL;
+    view->standing.slots = NULL;
+    Tape *tape = tape_create(&view->tape_scope, keeping, BACK_TO_INPUTS,
+                             (size_t)view->elements * TAPE_BYTES_PER_ELEMENT + LEAST_TAPE_BYTES);
+    if (!tape)
+        return false;
+    tape_blur(tape, view->blur = blur);
     *view->spent += view->work + view->elements * WORK_OF_ELEMENT;
-    if (!tape || !restart(view, keeping, tape_hook(tape)) ||
+    if (!restart(view, keeping, tape_hook(tape)) ||
         !evaluation_advance(&view->evaluation, graph->node_count))
         return false;
     view->tape = tape;
@@ -170,8 +190,10 @@ bool view_replay(Scope *scope, View *view, ViewReplay *replay, Outputs *outputs)
                     : evaluation_start(&evaluation, scope->context, &setup->schedule, &setup->given,
                                        options);
     double work = evaluation.work, fixed = overhead(view, evaluation.next);
+    bool estimating = scope->context->estimating = replay->rough && view->coarse;
     ok = ok && outputs_collect(scope, setup, &evaluation, outputs);
-    replay->work = evaluation.work - work + fixed;
+    scope->context->estimating = false;
+    replay->work = (evaluation.work - work) * (estimating ? WORK_OF_ESTIMATE : 1) + fixed;
     *view->spent += replay->only_shapes ? fixed : replay->work;
     evaluation_close(&evaluation);
     outputs->mistake = replay->mistake;

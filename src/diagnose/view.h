@@ -10,6 +10,9 @@
 // and of copying or comparing one element.
 static const double WORK_OF_NODE = 2e5, WORK_OF_ELEMENT = 200;
 
+// The share of an evaluation's work that an estimate takes.
+static const double WORK_OF_ESTIMATE = 0.6;
+
 // It must stay in place, and be closed.
 typedef struct {
     Scope scope;
@@ -19,10 +22,13 @@ typedef struct {
     Mistake base;
     Outputs outputs; // under `base`
     double distance; // of those
+    bool coarse;     // they are so far off that estimates in float32 can refute a candidate
     double work;     // of one evaluation
     double elements; // that one computes
     double *node_work;
-    Tape *tape;            // set by view_keep
+    Scope tape_scope;
+    Tape *tape; // set by view_keep
+    double blur;
     Evaluation evaluation; // holds every value if there is a tape
     Evaluation standing;
     Scope target_scope;
@@ -42,8 +48,9 @@ bool view_of_window(const View *whole, View *window);
 
 void view_close(View *view);
 
-// Keeps every value and records a tape, so that a replay can start at any node.
-bool view_keep(View *view);
+// Keeps every value and records a tape, so that a replay can start at any node. It may be called
+// again, for another `blur` (see tape_blur).
+bool view_keep(View *view, double blur);
 double view_bytes_to_keep(const View *view);
 
 // An evaluation that stands before the node, until the next call of this or view_target.
@@ -56,6 +63,7 @@ typedef struct {
     size_t first_node;      // nothing differs from the base before it
     Hook hook;              // optional
     bool only_shapes;
+    bool rough;  // an estimate will do, if the view allows one
     double work; // set by the replay: what it took or, for shapes only, would take
 } ViewReplay;
 

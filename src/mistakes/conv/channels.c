@@ -133,7 +133,8 @@ static bool lose_group_offset(ConvEdit *m) {
 static const Cause ROWS[] = {
     {.id = "input-channels-last",
      .stage = STAGE_INPUT,
-     .rarity = 2,
+     .rarity = 1,
+     .extra_rarity = uncommon,
      .variants = input_layout_variants,
      .apply = input_channels_last,
      .rules[AT_INPUT] = &INPUT_LAYOUT_RULE,

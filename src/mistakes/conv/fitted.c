@@ -53,7 +53,8 @@ static int shift_rarity(const ConvProblem *problem, int variant) {
         return (int)block;
     // The same digit on every axis is a multiple of 11...1 in base 3.
     int ones = block_size(block, &problem->plan) / 2;
-    return variant % ones ? 2 : 1;
+    bool has_window = shape_product(&problem->w.shape, 2, problem->w.shape.rank) > 1;
+    return variant % ones || !has_window ? 2 : 1;
 }
 
 // 0, -1, 1, -2, 2, ...
