@@ -12,7 +12,7 @@ typedef struct {
     bool followed;
 } Lead;
 
-enum { LEADS = 3 };
+enum { LEADS = 8 };
 
 // A lead that leaves less than this is followed soon.
 static const double STRONG_LEAD = 0.25;
@@ -27,7 +27,8 @@ typedef struct {
     View whole;
     double spent;             // work
     double limit;             // for the current stage
-    double budget;            // for all of them
+    double end;               // for the current view
+    double budget;            // for all
     double doubts_end;        // where the search for a better match ends
     double deadline;          // the user's
     bool stopped;             // by that deadline, or a limit in a hurried run

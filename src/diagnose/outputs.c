@@ -70,6 +70,7 @@ static bool take_other_reading(void *state, Moment moment, const Evaluation *at,
 EvaluationOptions replay_options(const Setup *setup, const Mistake *mistake) {
     return (EvaluationOptions){.past_invalid = true,
                                .repeated = true,
+                               .held = mistake_held_value(mistake, setup->graph),
                                .hooks = {{0},
                                          {setup->other_readings ? take_other_reading : NULL,
                                           (void *)setup->other_readings},

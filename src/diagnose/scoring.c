@@ -160,6 +160,7 @@ static bool score_variant(Scope *scope, Queue *queue, const Target *target, Entr
         return false;
     entry.odds = odds_of(queue, &forecast);
     if (variant->place.kind == AT_NODE && !variant->cause->needs_stored && entry.rarity < RAREST &&
+        !mistake_held_value(&(Mistake){1, {*variant}}, queue->view->setup->graph) &&
         (variant->number < SHARED_VARIANTS || variant_is_inverse(variant))) {
         const char *op = target_operator(target);
         if (!share(queue, &entry, op, op, &forecast) || !share(queue, &entry, op, NULL, &forecast))

@@ -5,7 +5,7 @@
 static const double BUDGET_EVALUATIONS = 200, LEAST_BUDGET = 5e11;
 
 // A window that finds nothing must leave work for the whole, and a lead for the singles after it.
-static const double WINDOW_SHARE = 0.5, LEAD_SHARE = 0.4;
+static const double WINDOW_SHARE = 0.5, LEAD_SHARE = 0.5;
 
 // Odds, as in queue.h. The first is that of a common cause with thirty places, whose effect says
 // nothing; the second that of a less common one with fifty, whose effect speaks against it.
@@ -49,7 +49,7 @@ static bool try_narrow(Search *search, View *view) {
 }
 
 // Takes the lead as made, and explains what is left by rounding or by a second mistake.
-static bool follow(Search *search, const View *view, Lead *lead) {
+static bool follow(Search *search, const View *view, Lead *lead, double least_odds) {
     Scope none = scope_open(search->scope->context);
     View second;
     Queue queue;
@@ -59,7 +59,7 @@ static bool follow(Search *search, const View *view, Lead *lead) {
     bool is_lone =
         search->found->products == 1 && suspect_at(view, lead->mistake.variants[0].place).stored;
     if (ok && !search->found->count && !is_lone)
-        ok = queue_open(search, &second, &queue) && queue_run(&queue, -INFINITY);
+        ok = queue_open(search, &second, &queue) && queue_run(&queue, least_odds);
     view_close(&second);
     return end_attempt(search, &none, ok);
 }
@@ -72,9 +72,9 @@ static bool try_singles(Queue *queue, double least_odds) {
         if (!queue_run(queue, least_odds))
             return false;
         if (search->found->count || !lead->mistake.count || lead->followed ||
-            lead->leaves >= STRONG_LEAD || !allot(search, end, LEAD_SHARE))
+            lead->leaves >= STRONG_LEAD || !allot(search, search->end, LEAD_SHARE))
             return true;
-        if (!follow(search, queue->view, lead))
+        if (!follow(search, queue->view, lead, -INFINITY))
             return false;
     }
 }
@@ -103,11 +103,26 @@ static bool conv_fits(Queue *queue) {
     return try_fits(queue->search, queue->view, AT_NODE);
 }
 
-static bool next_lead(Queue *queue) {
-    Lead *lead = queue->search->leads, *end = lead + LEADS;
-    while (lead < end && lead->followed)
-        lead++;
-    return lead == end || !lead->mistake.count || follow(queue->search, queue->view, lead);
+// Two rare mistakes together are not worth the work.
+static bool follow_leads(Queue *queue, size_t count) {
+    Search *search = queue->search;
+    double end = search->limit;
+    for (size_t i = 0; i < count && !search->found->count; i++) {
+        Lead *lead = &search->leads[i];
+        if (lead->mistake.count && !lead->followed &&
+            allot(search, end, i + 1 < count ? LEAD_SHARE : 1) &&
+            !follow(search, queue->view, lead, i ? PLAUSIBLE : -INFINITY))
+            return false;
+    }
+    return true;
+}
+
+static bool nearest_lead(Queue *queue) {
+    return follow_leads(queue, 1);
+}
+
+static bool other_leads(Queue *queue) {
+    return follow_leads(queue, LEADS);
 }
 
 static bool conv_pairs(Queue *queue) {
@@ -124,13 +139,19 @@ static const struct {
     double share;  // of the work that is left
     bool of_rules; // so it may find a rival to a fit
 } STAGES[] = {
-    {likely_singles, 0.25, true},   {precisions, 1, false},  {input_fits, 0.25, false},
-    {plausible_singles, 0.8, true}, {conv_fits, 0.8, false}, {next_lead, 0.5, false},
-    {all_singles, 0.7, true},       {conv_pairs, 0.5, true}, {next_lead, 0.5, false},
-    {next_lead, 0.5, false},        {input_pairs, 1, false}, {all_singles, 1, true},
+    {likely_singles, 0.25, true},   // settles most searches
+    {precisions, 1, false},         // a few dozen evaluations, and only for small errors
+    {input_fits, 0.25, false},      // the commonest fault of all
+    {plausible_singles, 0.8, true}, // the gross mistakes, which ranking misses
+    {conv_fits, 0.8, false},        // as many channels as the work allows
+    {nearest_lead, 0.5, false},     // even a weak one
+    {all_singles, 0.7, true},       // a small model's end here
+    {conv_pairs, 0.5, true},        // in a lone conv
+    {other_leads, 0.7, false},      {input_pairs, 1, false}, {all_singles, 1, true},
 };
 
 static bool explore(Search *search, View *view, double end) {
+    search->end = end;
     Found *found = search->found;
     Queue queue;
     for (size_t i = 0; i < LEADS; i++)

@@ -43,6 +43,7 @@ typedef struct {
     bool past_invalid;      // an invalid node holds up only what depends on it
     bool repeated;          // more evaluations follow, so mapped weights stay in memory
     const Bindings *resume; // optional: stand-ins for values that something unsupported holds up
+    const Value *held;      // optional: a hook reads it after its last use, so it is not freed
     const char *activity;   // optional: for the progress line
     Hook hooks[MAX_HOOKS];  // called in this order; any may be empty
 } EvaluationOptions;
@@ -78,7 +79,8 @@ void evaluation_release(Evaluation *evaluation, int value);
 
 static inline bool is_last_use(const Evaluation *evaluation, int value) {
     const ValueRole *role = &evaluation->schedule->values[value];
-    return !role->kept && role->last_use == evaluation->next;
+    return !role->kept && role->last_use == evaluation->next &&
+           evaluation->options.held != &evaluation->graph->values[value];
 }
 
 static inline bool is_later_round(const Evaluation *evaluation) {

@@ -123,6 +123,19 @@ Hook mistake_hook(const Mistake *mistake) {
     return (Hook){mistake ? commit_mistake : NULL, (void *)mistake};
 }
 
+const Value *mistake_held_value(const Mistake *mistake, const Graph *graph) {
+    for (int i = 0; mistake && i < mistake->count; i++) {
+        const Variant *variant = &mistake->variants[i];
+        const Rule *rule = variant->place.kind == AT_NODE ? variant->cause->rules[AT_NODE] : NULL;
+        int value = rule && rule->earlier_value
+                        ? rule->earlier_value(graph, variant->place.index, variant->number)
+                        : ABSENT;
+        if (value != ABSENT)
+            return &graph->values[value];
+    }
+    return NULL;
+}
+
 size_t mistake_first_node(const Mistake *mistake, const Graph *graph) {
     size_t first = graph->node_count;
     for (int i = 0; i < mistake->count; i++) {

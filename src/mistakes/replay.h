@@ -9,6 +9,9 @@
 // that it does not fit. The outputs change in evaluation_finish.
 Hook mistake_hook(const Mistake *mistake);
 
+// What the evaluation must hold for that hook, or NULL.
+const Value *mistake_held_value(const Mistake *mistake, const Graph *graph);
+
 // The mistake changes nothing before this node, so a fork may start there.
 size_t mistake_first_node(const Mistake *mistake, const Graph *graph);
 

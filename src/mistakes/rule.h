@@ -30,6 +30,8 @@ struct Rule {
     bool (*finish)(Edit *edit);
     bool (*fit_shape)(const Target *target, int variant, FitShape *shape);    // optional
     size_t (*names)(const Target *target, int variant, const char *names[2]); // optional
+    // Optional: a value that the variant reads besides the node's operands, or ABSENT.
+    int (*earlier_value)(const Graph *graph, int node, int variant);
 };
 
 typedef struct {

@@ -207,25 +207,73 @@ static void a_small_change_has_its_effect_to_first_order(void **state) {
     View view;
     Ranking ranking = {0};
     assert_ok(*state, view_of_outputs(((Scope *)*state)->context, &outputs, &spent, &view) &&
-                          view_keep(&view) && ranking_make(&view, 4, &ranking));
+                          ranking_make(&view, 4, &ranking));
     Effect effect = ranking_effect(&ranking, &view, right.convs[1], &changed);
     view_close(&view);
     assert_float_equal(effect.along, 1, 0.02);
     require(effect.squares > 0.25 && effect.squares < 4); // from one random gradient
 }
 
+static double length_odds(double length) {
+    return effect_odds(&(Ranking){.reach = 10}, (Effect){0, length * length}) - cosine_odds(0);
+}
+
 static void only_lengths_beyond_a_half_and_three_cost_a_candidate_anything(void **state) {
     (void)state;
-    const Ranking ranking = {.reach = 10};
-    require(effect_penalty(&ranking, (Effect){0, 0.51 * 0.51}) == 0);
-    require(effect_penalty(&ranking, (Effect){0, 0.49 * 0.49}) > 0);
-    require(effect_penalty(&ranking, (Effect){0, 2.9 * 2.9}) == 0);
-    require(effect_penalty(&ranking, (Effect){0, 3.1 * 3.1}) > 0);
+    require(length_odds(0.51) == 0 && length_odds(2.9) == 0);
+    assert_float_equal(length_odds(0.25), log(0.25), 1e-6);
+    assert_float_equal(length_odds(6), log(0.25), 1e-6);
     // Nothing moves the outputs by more than twice their own length, which is 20 here.
-    require(effect_penalty(&ranking, (Effect){0, 19 * 19}) <
-            effect_penalty(&ranking, (Effect){0, 21 * 21}));
-    require(effect_penalty(&ranking, (Effect){0, 21 * 21}) ==
-            effect_penalty(&ranking, (Effect){0, 1e9}));
+    require(length_odds(19) > length_odds(21) && length_odds(21) == length_odds(1e9));
+}
+
+static void a_direction_can_speak_much_for_a_candidate_and_little_against_it(void **state) {
+    (void)state;
+    require(cosine_odds(0.11) < 0 && cosine_odds(0.13) > 0);
+    assert_float_equal(cosine_odds(-1), log(0.25), 1e-6);
+    assert_float_equal(cosine_odds(0.97) - cosine_odds(0.9), 1, 1e-4);
+}
+
+// A hundredth of the outputs is three times errors of 1/300.
+static void another_shape_is_unlikely_for_small_errors_or_at_a_high_cost(void **state) {
+    (void)state;
+    require(reshaping_odds(&(Ranking){.reach = 290}, 0.5) == cosine_odds(0));
+    assert_float_equal(reshaping_odds(&(Ranking){.reach = 600}, 1) - cosine_odds(0), log(0.25),
+                       1e-6);
+    assert_float_equal(reshaping_odds(&(Ranking){.reach = 1}, 4) - cosine_odds(0), log(0.25), 1e-6);
+}
+
+static void the_blur_follows_the_errors_between_its_limits(void **state) {
+    (void)state;
+    require(blur_for(0.0049) == 0 && blur_for(0.034) < 0.7 && blur_for(0.036) == 0.7);
+    assert_float_equal(blur_for(0.0051), 0.102, 1e-6);
+}
+
+// y = c(Relu(c(x))) + x, against a model without the Add. Nothing else reads x after the first
+// conv, so the replay has to hold it.
+static void a_lost_residual_is_named(void **state) {
+    Network networks[2];
+    int y[2];
+    for (int adds = 0; adds < 2; adds++) {
+        Network *network = &networks[adds];
+        *network = network_start(*state);
+        int x = network_input(
+                network, "input",
+                random_tensor(*state, &network->random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 6))),
+            w[4];
+        for (int i = 0; i < 4; i++)
+            w[i] = network_weights(network, "w", DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
+        x = PLAIN_NODE(network, "stem", "Conv", INPUTS(x, w[0]));
+        int branch = PLAIN_NODE(network, "first", "Conv", INPUTS(x, w[1]));
+        branch = PLAIN_NODE(network, "relu", "Relu", INPUTS(branch));
+        branch = PLAIN_NODE(network, "second", "Conv", INPUTS(branch, w[2]));
+        branch = adds ? PLAIN_NODE(network, "add", "Add", INPUTS(branch, x)) : branch;
+        branch = PLAIN_NODE(network, "last", "Relu", INPUTS(branch));
+        network_output(network,
+                       y[adds] = PLAIN_NODE(network, "head", "Conv", INPUTS(branch, w[3])));
+    }
+    network_store(&networks[0], y[0], network_compute(&networks[1], y[1]));
+    assert_explained(&networks[0], "node-skipped: second");
 }
 
 int main(void) {
@@ -241,6 +289,10 @@ int main(void) {
         SCOPED_TEST(least_squares_fits_a_line_and_passes_over_a_repeated_column),
         SCOPED_TEST(least_squares_uses_a_column_only_if_it_is_new_and_more_than_rounding),
         SCOPED_TEST(a_small_change_has_its_effect_to_first_order),
+        SCOPED_TEST(a_direction_can_speak_much_for_a_candidate_and_little_against_it),
+        SCOPED_TEST(another_shape_is_unlikely_for_small_errors_or_at_a_high_cost),
+        SCOPED_TEST(the_blur_follows_the_errors_between_its_limits),
+        SCOPED_TEST(a_lost_residual_is_named),
         SCOPED_TEST(only_lengths_beyond_a_half_and_three_cost_a_candidate_anything),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
