@@ -177,14 +177,6 @@ bool case_store_outputs(Scope *scope, Case *test_case) {
     return ok;
 }
 
-bool recipe_case(Scope *scope, const Recipe *recipe, uint64_t seed, Case *out) {
-    Requests requests;
-    if (!recipe_requests(scope, recipe, seed, &requests))
-        return false;
-    *out = requests.items[0];
-    return case_store_outputs(scope, out);
-}
-
 bool case_embed_weights(Scope *scope, Case *test_case) {
     Graph *graph = scope_copy(scope, test_case->graph, 1, sizeof *graph);
     if (!graph)

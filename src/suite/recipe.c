@@ -176,13 +176,10 @@ bool recipe_has_step(const Recipe *recipe, FusedStep step) {
     return false;
 }
 
-bool recipe_has_steps(const Recipe *recipe) {
-    static const FusedStep NONE[MAX_STEPS] = {STEP_NONE};
-    return memcmp(recipe->steps, NONE, sizeof NONE) != 0;
-}
-
 bool recipe_is_lone(const Recipe *recipe) {
-    return !recipe->form && !recipe->lead && !recipe->series && !recipe_has_steps(recipe);
+    static const FusedStep NONE[MAX_STEPS] = {STEP_NONE};
+    return !recipe->form && !recipe->lead && !recipe->series &&
+           !memcmp(recipe->steps, NONE, sizeof NONE);
 }
 
 Recipe recipe_second_conv(const Recipe *recipe) {

@@ -149,7 +149,6 @@ const char *recipe_op(const Recipe *recipe);
 
 bool recipe_is_quantized(const Recipe *recipe);
 bool recipe_has_step(const Recipe *recipe, FusedStep step);
-bool recipe_has_steps(const Recipe *recipe);
 
 // Whether it is one float Conv or ConvTranspose, run once.
 bool recipe_is_lone(const Recipe *recipe);

@@ -41,6 +41,7 @@ bool case_shows(const Sorter *sorter, size_t index, const Symptom *symptom) {
 // Coincidences give a case several explanations, so the true cause is the one that most cases
 // share. Pairs come last, when their parts have groups.
 bool commonest_symptom(const Sorter *sorter, Symptom *commonest) {
+    static const double FIRST_PLACE = 0.5; // counts for less than another case
     enum { MOST = 256 };
     struct {
         Symptom symptom;
@@ -56,11 +57,12 @@ bool commonest_symptom(const Sorter *sorter, Symptom *commonest) {
             if (row == MOST)
                 continue;
             if (row == count) {
-                double head_start = symptom.causes[1] ? 0 : 1;
+                // More than all the cases together can add.
+                double head_start = (1 + FIRST_PLACE) * (double)(sorter->cases->count + 1);
                 tally[count].symptom = symptom;
-                tally[count++].score = head_start * 2 * (double)sorter->cases->count;
+                tally[count++].score = symptom.causes[1] ? 0 : head_start;
             }
-            tally[row].score += 1 + 0.5 / (double)(j + 1);
+            tally[row].score += 1 + FIRST_PLACE / (double)(j + 1);
             best = tally[row].score > tally[best].score ? row : best;
         }
     }

@@ -123,6 +123,24 @@ static void a_cause_of_another_node_is_turned_away(void **state) {
         "input-rescaled lies in a model's input");
 }
 
+// Flipped on the second axis only, [1,2;4,5] gives 2 + 2 + 16 + 15 = 35. The first variant, flipped
+// on both, gives 23, which only a wide tolerance takes for that.
+static void the_variant_that_matches_comes_first(void **state) {
+    static const char ONE_AXIS[] =
+        "cases:\n"
+        "- {name: a, op: Conv, x: {shape: [1,1,3,3], data: [1,2,3, 4,5,6, 7,8,9]},\n"
+        "   w: {shape: [1,1,2,2], data: [1,2,3,4]}, y: {shape: [1,1,2,2], data: [35,45,65,75]}}\n";
+    const char *path = write_text(*state, temporary_folder(*state), "a.cases.yaml", ONE_AXIS);
+    Finished shown = CONVCHECK(*state, "compare", path, "--format=json", "--with=kernel-flipped");
+    require(json_number_at(shown.json, "readings.0.largest_difference") == 37 - 35);
+    require(json_is_true(json_at(shown.json, "readings.0.matches_stored")));
+    require(json_is_false(json_at(shown.json, "readings.0.other_variants.0.matches_stored")));
+    shown =
+        CONVCHECK(*state, "compare", path, "--format=json", "--with=kernel-flipped", "--atol=12");
+    require(json_number_at(shown.json, "readings.0.largest_difference") == 37 - 23);
+    require(json_is_true(json_at(shown.json, "readings.0.matches_stored")));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(readings_stand_side_by_side),
@@ -131,6 +149,7 @@ int main(void) {
         SCOPED_TEST(an_inner_conv_gets_the_tolerance_of_check),
         SCOPED_TEST(a_cause_of_another_node_is_turned_away),
         SCOPED_TEST(a_name_stays_in_its_comment),
+        SCOPED_TEST(the_variant_that_matches_comes_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,4 @@
-#include "support/command.h"
-#include "support/files.h"
+#include "support/workshop.h"
 
 #include <stdlib.h>
 
@@ -142,6 +141,19 @@ static void mistakes_are_named(void **state) {
     }
 }
 
+// The Pad gives [0,1,2,3], so the first element is 10; reflected, it is 2 + 10.
+static void a_pad_before_the_conv_counts_where_the_cause_needs_it(void **state) {
+    const char *path = write_onnx(
+        *state, temporary_folder(*state), "model.onnx", "ModelProto",
+        MODEL(NODE("Pad", "['x', 'pads']", "u", "") NODE("Conv", "['u', 'w']", "y", "") Y(OPEN)
+                  WEIGHTS
+              "initializer {name: 'x' data_type: 1 dims: [1, 1, 3] float_data: [1, 2, 3]} "
+              "initializer {name: 'pads' data_type: 7 dims: 6 int64_data: [0, 0, 1, 0, 0, 0]} "));
+    const char *shown = CONVCHECK(*state, "explain", path, "--as", "pad-mode").output;
+    assert_contains(shown, "The node u before it counts as its padding.");
+    assert_contains(shown, "the model gives  10\n  as pad-mode      12\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(the_worked_window_reads_at_a_glance),
@@ -153,6 +165,7 @@ int main(void) {
         SCOPED_TEST(the_command_that_check_prints_works),
         SCOPED_TEST(a_model_without_data_gets_seeded_values),
         SCOPED_TEST(mistakes_are_named),
+        SCOPED_TEST(a_pad_before_the_conv_counts_where_the_cause_needs_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

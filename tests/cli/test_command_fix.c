@@ -1,76 +1,15 @@
-// New models are read back by protoc, with the official schema.
 #include "base/file.h"
 #include "formats/cases/source.h"
 #include "formats/onnx/onnx.h"
 #include "formats/tensor_file.h"
-#include "support/command.h"
-#include "support/files.h"
+#include "support/workshop.h"
 
 #include <string.h>
 
-#define INTS(name, values) "attribute {name: '" name "' type: INTS ints: " values "} "
-#define SAME "attribute {name: 'auto_pad' type: STRING s: 'SAME_UPPER'} "
-#define NODE(op, inputs, output, rest) \
-    "node {op_type: '" op "' input: " inputs " output: '" output "' " rest "} "
-#define SIGNAL(name, size) DECLARED(name, 1, "dim {dim_value: 1} dim {dim_value: 1} " size)
-#define X(size) "input " SIGNAL("x", size)
-#define Y(size) "output " SIGNAL("y", size)
-#define OPEN "dim {dim_param: 'n'} "
-#define WEIGHTS "initializer {name: 'w' data_type: 1 dims: [1, 1, 2] float_data: [1, 10]} "
-#define BIAS "initializer {name: 'b' data_type: 1 dims: 1 float_data: 5} "
 #define DILATED(input, output) \
     NODE("Conv", "['" input "', 'w']", output, SAME INTS("dilations", "2"))
 #define STRIDED(input, output) \
     NODE("Conv", "['" input "', 'w']", output, SAME INTS("dilations", "2") INTS("strides", "2"))
-
-typedef struct {
-    Scope *scope;
-    const char *folder;
-} Workshop;
-
-static Workshop with_model(Scope *scope, const char *text) {
-    Workshop workshop = {scope, temporary_folder(scope)};
-    write_onnx(scope, workshop.folder, "case/model.onnx", "ModelProto", text);
-    return workshop;
-}
-
-// Each tensor is given from its last size on.
-static void store_set(Workshop workshop, int set, const char *x, const char *y) {
-    const char *tensors[][2] = {{"input", x}, {"output", y}};
-    for (size_t i = 0; i < COUNT_OF(tensors); i++)
-        write_onnx(workshop.scope, workshop.folder,
-                   snippet_format("case/test_data_set_%d/%s_0.pb", set, tensors[i][0]).text,
-                   "TensorProto",
-                   snippet_format("data_type: 1 dims: [1, 1] %s", tensors[i][1]).text);
-}
-
-// x = [1,2,3,4], and the expected y.
-static void store(Workshop workshop, const char *values, int count) {
-    store_set(workshop, 0, "dims: 4 float_data: [1, 2, 3, 4]",
-              snippet_format("dims: %d float_data: [%s]", count, values).text);
-}
-
-static Finished shell(Workshop workshop, const char *script, int status) {
-    Finished finished = run_shell(workshop.scope, workshop.folder, script);
-    assert_status(finished, status);
-    return finished;
-}
-
-// new.onnx as text on one line.
-static const char *decoded(Workshop workshop) {
-    return shell(workshop,
-                 "protoc --decode=onnx.ModelProto -I/usr/include " OFFICIAL_SCHEMA
-                 " <new.onnx | tr -s ' \\n' ' '",
-                 0)
-        .output;
-}
-
-static void assert_passes(Workshop workshop) {
-    shell(workshop,
-          "convcheck new.onnx --strict --ignore not-exercised --input case/*/input_0.pb --expect "
-          "case/*/output_0.pb",
-          0);
-}
 
 static void all_else_survives(void **state) {
     Workshop workshop = with_model(

@@ -1,6 +1,5 @@
 #include "formats/tensor_file.h"
-#include "support/command.h"
-#include "support/files.h"
+#include "support/workshop.h"
 
 #define WORKED SOURCE_DIR "/testcases/laws.cases.yaml"
 #define NUMBERS(...) (const double[]){__VA_ARGS__}, COUNT_OF(((const double[]){__VA_ARGS__}))
@@ -210,6 +209,30 @@ static void a_refusal_is_unchecked_and_a_crash_a_failure(void **state) {
     assert_status(CONVCHECK(*state, "laws", path, "--", "no-such-adapter"), 2);
 }
 
+static Finished laws_of_model(Scope *scope, const char *model) {
+    return CONVCHECK(scope, "laws",
+                     write_onnx(scope, temporary_folder(scope), "model.onnx", "ModelProto", model));
+}
+
+// Neither what X nor what its zero point comes from is evaluated.
+static void a_conv_is_taken_apart_from_what_lies_before_it(void **state) {
+    Finished run = laws_of_model(
+        *state,
+        MODEL("node {op_type: 'DynamicQuantizeLinear' input: 'x' output: ['q', 'scale', "
+              "'zero']} " NODE("ConvInteger", "['q', 'w', 'zero']", "y", "") X(DIM(
+                  40)) "output {name: 'y'} "
+                       "initializer {name: 'w' data_type: 2 dims: [1, 1, 2] int32_data: [1, 1]}"));
+    assert_status(run, 0);
+    assert_contains(run.output, "its 40 inputs give only 39 outputs");
+    assert_contains(run.output, "The witness is zero but for X[0,0,0] = ");
+}
+
+static void a_model_without_convs_is_skipped(void **state) {
+    Finished run = laws_of_model(*state, MODEL(NODE("Relu", "'x'", "y", "") X(DIM(4)) Y(DIM(4))));
+    assert_status(run, 3);
+    assert_contains(run.output, "1 skipped");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(the_worked_values_of_affine),
@@ -223,6 +246,8 @@ int main(void) {
         SCOPED_TEST(a_correct_runtime_breaks_no_law),
         SCOPED_TEST(each_law_fails_on_a_runtime_that_breaks_it),
         SCOPED_TEST(a_refusal_is_unchecked_and_a_crash_a_failure),
+        SCOPED_TEST(a_conv_is_taken_apart_from_what_lies_before_it),
+        SCOPED_TEST(a_model_without_convs_is_skipped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

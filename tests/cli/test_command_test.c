@@ -334,6 +334,13 @@ static void a_signal_ends_the_adapter_and_its_children(void **state) {
     assert_status(run_shell(*state, temporary_folder(*state), script), 0);
 }
 
+static void the_page_has_the_matrix_of_features(void **state) {
+    Finished run = CONVCHECK(*state, "test", "--format=html", "--filter=conv1d_plain", "--",
+                             MOCK_ADAPTER, "refuse");
+    assert_contains(run.output,
+                    "<td>Conv<td>all<td class=quiet>0<td class=quiet>0<td class=unchecked>1");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_correct_adapter_passes_everything),
@@ -361,6 +368,7 @@ int main(void) {
         SCOPED_TEST(an_adapter_that_cannot_start_is_one_line),
         SCOPED_TEST(a_signal_ends_the_adapter_and_its_children),
         SCOPED_TEST(each_planted_cause_is_named),
+        SCOPED_TEST(the_page_has_the_matrix_of_features),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

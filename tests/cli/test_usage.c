@@ -31,6 +31,16 @@ static void wrong_usage_is_status_2_and_says_why(void **state) {
         {"run a.onnx b.onnx -o out", "'b.onnx' is one argument too many"},
         {"run a.onnx -o out --format html", "one of text|json"},
         {"run a.onnx -o out --random 18446744073709551616", "whole number"},
+        {"fix a.onnx", "needs -o NEW"},
+        {"diff a.onnx b.onnx --expect y.npy", "takes no --expect"},
+        {"compare a.onnx --to jax --with pads-order", "takes no --with"},
+        {"explain .", "holds no model and no case file"},
+        {"laws a.onnx --matrix t.txt", "must end in .npy"},
+        {"laws a.onnx b.onnx --matrix t.npy", "takes one PATH"},
+        {"test a.onnx --count 3 -- true", "--count is for the suite"},
+        {"test --shape x=1 -- true", "--shape is for a model"},
+        {"test --python python3 -- true", "--python goes with --runtime"},
+        {"help check --format markdown", "only with `help causes`"},
         {"chek .", "did you mean 'check'?"},
         {"explian . --node a", "did you mean 'explain'?"},
         {"help unchekced", "did you mean 'unchecked'?"},
@@ -101,6 +111,16 @@ static void completion_offers_commands_options_and_values(void **state) {
                         "run\n--every-conv\njson junit\nkernel-flipped\n\n");
 }
 
+static void each_list_of_ids_and_the_manual_page_are_printed(void **state) {
+    static const char *const PAGES[][2] = {{"verdicts", "\n  unchecked  The outputs"},
+                                           {"findings", "\n  runtime-hang "},
+                                           {"causes", "\n  kernel-flipped "},
+                                           {"warnings", "\n  shared-bias "},
+                                           {"manual", ".TP\n.B\n\\&\\-o, \\-\\-output DIR\n"}};
+    for (size_t i = 0; i < COUNT_OF(PAGES); i++)
+        assert_contains(CONVCHECK(*state, "help", PAGES[i][0]).output, PAGES[i][1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(wrong_usage_is_status_2_and_says_why),
@@ -110,6 +130,7 @@ int main(void) {
         SCOPED_TEST(every_finding_in_the_source_is_in_the_glossary),
         SCOPED_TEST(a_folder_may_be_named_almost_like_a_command),
         SCOPED_TEST(completion_offers_commands_options_and_values),
+        SCOPED_TEST(each_list_of_ids_and_the_manual_page_are_printed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,6 +10,15 @@
 #include <math.h>
 #include <string.h>
 
+// The first request, with the right outputs stored.
+static bool recipe_case(Scope *scope, const Recipe *recipe, uint64_t seed, Case *out) {
+    Requests requests;
+    if (!recipe_requests(scope, recipe, seed, &requests))
+        return false;
+    *out = requests.items[0];
+    return case_store_outputs(scope, out);
+}
+
 static Suite make_suite(Scope *scope, DType type, uint64_t seed, int64_t random_count) {
     const char *filters[] = {"attributes", "random"};
     SuiteOptions options = {type, seed, random_count, .filters = {COUNT_OF(filters), filters}};

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { INDENT = 2, DIGITS = 4, NAME_WIDTH = 26 };
+enum { INDENT = 2, GAP = 4, DIGITS = 4, NAME_WIDTH = 26 };
 
 static bool leads_its_cause(const Compared *compared, size_t i) {
     return !i || compared->variants[i - 1].cause != compared->variants[i].cause;
@@ -65,7 +65,7 @@ static bool write_previews(Scope *scope, Writer *writer, const Compared *compare
     writer_line(writer, "%s under each reading; * marks what differs from ONNX's:",
                 whole ? "The output" : "The output's first corner");
     writer_end_line(writer);
-    panel_flow(&page, panels, count, 4, PAGE_WIDTH - INDENT);
+    panel_flow(&page, panels, count, GAP, PAGE_WIDTH - INDENT);
     return panel_write(&page, writer, INDENT);
 }
 

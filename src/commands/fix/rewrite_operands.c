@@ -27,7 +27,8 @@ static bool passes_moves_on(const Graph *graph, const Node *node, const Tensor *
     if (!node_is(node, "DequantizeLinear"))
         return node_is(node, "Cast") || node_is(node, "Identity");
     const Tensor *scale = &graph->values[node->inputs[1]].declared;
-    return shape_count(&scale->shape) == 1 || stays_in_kernels(offsets);
+    return (shape_known(&scale->shape) && shape_count(&scale->shape) == 1) ||
+           stays_in_kernels(offsets);
 }
 
 // The initializer that serves this operand and nothing else, or ABSENT.

@@ -2,6 +2,7 @@
 #include "commands/laws/checks.h"
 #include "commands/laws/geometry.h"
 
+#include <float.h>
 #include <math.h>
 
 // Errors of independent signs add up to more than this many times the root of the sum of their
@@ -44,7 +45,7 @@ static bool compare_products(Probe *probe, Pairing *pairing, bool independent, L
     Product right = inner_product(&back, &pairing->x);
     long double error = fabsl(left.value - right.value);
     long double scale = fmaxl(fmaxl(fabsl(left.value), sqrtl(left.squares + right.squares)),
-                              fmaxl((long double)probe->typical * probe->unit, 0x1p-1022L));
+                              fmaxl((long double)probe->typical * probe->unit, DBL_MIN));
     long double allowed = probe->runtime ? left.allowed + right.allowed : SUM_TOLERANCE * scale;
     if (probe->runtime && independent)
         allowed = fminl(allowed, DEVIATIONS * sqrtl(left.allowed_squares + right.allowed_squares));
@@ -61,7 +62,7 @@ static bool compare_products(Probe *probe, Pairing *pairing, bool independent, L
 // With Y along TX every product is positive, so no fault of T* can cancel out by chance.
 static bool align_with_image(Probe *probe, Pairing *pairing) {
     const Image *image = &pairing->of_x;
-    double largest = largest_magnitude(image->values, image->count);
+    double largest = values_largest_finite(image->values, image->count);
     double *values = tensor_alloc(probe->scratch, &pairing->y);
     for (size_t i = 0; values && i < image->count; i++)
         values[i] = largest > 0

@@ -125,6 +125,9 @@ int64_t echelon_first_free(const Echelon *echelon) {
     return column;
 }
 
+// A recurrence along an axis can grow without bound. This is far enough from overflow for one step.
+static const double RESCALED_ABOVE = 0x1p200;
+
 static void divide(double *values, int64_t count, double divisor) {
     for (int64_t i = 0; i < count; i++)
         values[i] /= divisor;
@@ -141,7 +144,7 @@ void echelon_null_vector(const Echelon *echelon, int64_t last, double *x) {
             sum -= pivot[i] / pivot[0] * x[column + i];
         x[column] = sum;
         largest = fabs(sum) > fabs(largest) ? sum : largest;
-        if (fabs(largest) > 0x1p200) { // a recurrence along an axis can grow without bound
+        if (fabs(largest) > RESCALED_ABOVE) {
             divide(x + column, end - column, largest);
             largest = 1;
             while (x[end - 1] == 0)

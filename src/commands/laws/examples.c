@@ -58,8 +58,7 @@ static bool show_adjoint(Probe *probe, const ConvProblem *t, NodeLaws *node) {
     ConvProblem adjoint = *t;
     adjoint.plan = conv_adjoint(&t->plan);
     double ones[LARGEST_SHOWN];
-    for (size_t i = 0; i < LARGEST_SHOWN; i++)
-        ones[i] = 1;
+    values_fill(ones, LARGEST_SHOWN, 1);
     Tensor y = tensor_wrap(DTYPE_FLOAT64, conv_output_shape(&t->plan), ones), of_x, of_y, back;
     return show(probe, law, "X", &t->x) && show_output(probe, law, "TX", *t, &t->x, &of_x) &&
            show(probe, law, "Y", &y) && show_output(probe, law, "T*Y", adjoint, &y, &of_y) &&

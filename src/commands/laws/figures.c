@@ -54,16 +54,19 @@ bool draw_exhibits(Scope *scope, Writer *writer, int indent, const Exhibit *exhi
 
 // The table's first nine rows are those of the grid.
 static Panel border_grid(Scope *scope, const ShiftTable *table, int border) {
-    Snippet cells[16] = {{"v"}};
-    for (int i = 0; i < 3; i++)
-        cells[i + 1] = cells[4 * i + 4] = snippet_format("%d", i - 1);
-    for (int i = 0; i < 9; i++)
-        cells[i / 3 * 4 + i % 3 + 5] = number_text(table->rows[i].error[border], DIGITS);
-    for (int i = 0; i < 3; i++)
-        snippet_add(&cells[4 * i + 4], ":");
+    enum { SHIFTS = 3, SIDE = SHIFTS + 1 }; // -1, 0 and 1, and the labels
+    Snippet cells[SIDE * SIDE] = {{"v"}};
+    for (int row = 0; row < SHIFTS; row++) {
+        Snippet *line = cells + (ptrdiff_t)(row + 1) * SIDE;
+        cells[row + 1] = snippet_format("%d", row - 1);
+        line[0] = snippet_format("%d:", row - 1);
+        for (int column = 0; column < SHIFTS; column++)
+            line[column + 1] =
+                number_text(table->rows[row * SHIFTS + column].error[border], DIGITS);
+    }
     Panel panel = {.scope = scope};
     panel_line(&panel, "%s border", table->padded ? BORDERS[border] : "any");
-    panel_grid(&panel, cells, COUNT_OF(cells), 4);
+    panel_grid(&panel, cells, COUNT_OF(cells), SIDE);
     return panel;
 }
 

@@ -6,6 +6,7 @@
 #include "tolerance/comparison.h"
 #include "tolerance/products.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -99,7 +100,7 @@ static bool is_lost(const Image *image, const Image *exact, size_t first, size_t
     for (size_t i = first; i < first + count; i++) {
         if (image->values[i] != 0)
             return false;
-        visible |= fabs(exact->values[i]) > image->allowed[i] + 0x1p-126; // may be flushed below
+        visible |= fabs(exact->values[i]) > image->allowed[i] + FLT_MIN; // may be flushed below
     }
     return visible;
 }

@@ -56,10 +56,6 @@ static bool spread_bias(Probe *probe, const ConvProblem *node, const Image *like
     return values != NULL;
 }
 
-static bool is_zero(const Image *image) {
-    return largest_magnitude(image->values, image->count) == 0;
-}
-
 // With any input, the bias is all that the node adds to T.
 static bool check_offset(Probe *probe, const ConvProblem *f, const Image *bias, Law *law) {
     Tensor x = f->x;
@@ -99,7 +95,7 @@ bool check_affine(Probe *probe, NodeLaws *node) {
                          snippet_format("the output for zero differs from %s %s",
                                         f.has_bias ? "the bias" : "zero", origin.worst.text)
                              .text);
-    if (!is_zero(&bias))
+    if (values_largest_finite(bias.values, bias.count) > 0)
         return check_offset(probe, &f, &bias, law);
     return law_conclude(probe, law, HOLDS_YES,
                         f.has_bias ? "the bias is zero, so zero maps to zero"

@@ -5,18 +5,16 @@
 #include "tolerance/comparison.h"
 #include "tolerance/products.h"
 
+#include <float.h>
 #include <math.h>
 
 // The identities do not depend on the size of X, so the reference shows them on this much work.
 // A runtime picks its algorithm by size, and gets the node's own.
 static const double SAMPLE_WORK = 1 << 24;
 
-double largest_magnitude(const double *values, size_t count) {
-    double largest = 0;
-    for (size_t i = 0; i < count; i++)
-        largest = fabs(values[i]) > largest ? fabs(values[i]) : largest;
-    return largest;
-}
+// The identities add and multiply inputs up to this many times their size, which must stay exact
+// and in range.
+enum { HEADROOM = 8 };
 
 static bool convert(Scope *scope, Tensor *tensor, DType type, bool rounded) {
     const double *own = rounded ? NULL : tensor_doubles(tensor);
@@ -32,11 +30,10 @@ static void choose_unit(Probe *probe) {
     const ConvProblem *whole = &probe->whole;
     ConvPlan adjoint = conv_adjoint(&whole->plan);
     double terms = (double)max_i64(conv_terms(&whole->plan), 1);
-    double weight = largest_magnitude(whole->w.data, tensor_count(&whole->w));
-    double bias = whole->b.data ? largest_magnitude(whole->b.data, tensor_count(&whole->b)) : 0;
+    double weight = values_largest_finite(whole->w.data, tensor_count(&whole->w));
+    double bias = whole->b.data ? values_largest_finite(whole->b.data, tensor_count(&whole->b)) : 0;
     double highest = dtype_highest(whole->x.type);
-    double left = isfinite(bias) ? highest - bias : highest;
-    double room = fmax(left, highest * dtype_roundoff(whole->x.type)) / 8 /
+    double room = fmax(highest - bias, highest * dtype_roundoff(whole->x.type)) / HEADROOM /
                   fmax(terms, (double)conv_terms(&adjoint));
     probe->unit = weight > room ? ldexp(1, ilogb(room / weight)) : 1;
     probe->typical = weight * probe->unit * sqrt(terms);
@@ -65,7 +62,7 @@ bool probe_prepare(Probe *probe) {
 }
 
 double *probe_seed(Probe *probe, Tensor *x) {
-    int64_t steps = (int64_t)(1 / dtype_roundoff(x->type)) / 8;
+    int64_t steps = (int64_t)(1 / dtype_roundoff(x->type)) / HEADROOM;
     double step = probe->unit / (double)steps, *values = tensor_alloc(probe->scratch, x);
     for (size_t i = 0, count = tensor_count(x); values && i < count; i++) {
         uint64_t bits = random_bits(&probe->random);
@@ -166,11 +163,9 @@ static double allowed_at(const Summand *summands, size_t count, size_t i) {
 Balance probe_balance(const Probe *probe, const Summand *summands, size_t count, double tolerance) {
     const Image *first = summands[0].image;
     // Below the least normal number, errors are absolute.
-    double scale = fmax(probe->typical, 0x1p-1022), largest = 0, worst_excess = 0;
-    for (size_t k = 0; k < count; k++) {
-        double size = largest_magnitude(summands[k].image->values, first->count);
-        scale = isfinite(size) ? fmax(scale, size) : scale;
-    }
+    double scale = fmax(probe->typical, DBL_MIN), largest = 0, worst_excess = 0;
+    for (size_t k = 0; k < count; k++)
+        scale = fmax(scale, values_largest_finite(summands[k].image->values, first->count));
     size_t worst = 0;
     for (size_t i = 0; i < first->count; i++) {
         double error = error_at(summands, count, i);

@@ -5,6 +5,7 @@
 
 #include "base/random.h"
 #include "commands/laws/laws.h"
+#include "graph/ops/vector.h"
 
 // The largest seeded input that is kept as a witness.
 enum { LARGEST_KEPT = 1 << 14 };
@@ -69,7 +70,5 @@ bool law_set_witness(Probe *probe, Law *law, const Tensor *x);
 
 // Leaves the law in hand broken or unchecked, and gives false.
 bool law_end(Probe *probe, bool broken, const char *message);
-
-double largest_magnitude(const double *values, size_t count);
 
 #endif

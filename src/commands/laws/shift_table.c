@@ -3,6 +3,7 @@
 #include "commands/laws/geometry.h"
 
 #include "commands/gap.h"
+#include "mistakes/rule.h"
 #include <math.h>
 
 // For each shift and border. A larger node is cut down, and gets no table if that does not help.
@@ -133,13 +134,6 @@ static bool choose_input(Probe *probe, ConvProblem *problem, ShiftTable *table) 
     return cut_down(probe, problem) && probe_seed(probe, &problem->x);
 }
 
-static bool has_padding(const ConvPlan *plan) {
-    for (int i = 0; !plan->transposed && i < plan->rank; i++)
-        if (plan->axis[i].pad_begin > 0 || plan->axis[i].pad_end > 0)
-            return true;
-    return false;
-}
-
 bool tabulate_shifts(Probe *probe, NodeLaws *node) {
     ShiftTable *table = &node->shifts;
     ConvProblem problem, extended;
@@ -150,7 +144,7 @@ bool tabulate_shifts(Probe *probe, NodeLaws *node) {
         return true;
     if (!list_shifts(probe, &problem.plan, table))
         return false;
-    table->padded = has_padding(&problem.plan);
+    table->padded = !problem.plan.transposed && plan_has_pads(&problem.plan);
     for (size_t i = 0; i < table->count; i++) {
         ShiftRow *row = &table->rows[i];
         for (int border = 0; border < BORDER_COUNT; border++) {

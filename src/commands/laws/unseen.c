@@ -2,6 +2,7 @@
 
 #include "commands/laws/geometry.h"
 #include "conv/compute.h"
+#include "graph/ops/vector.h"
 
 // For each input channel, 1 at the taps where any output channel has a weight: the weights of the
 // same node with one output channel in each group.
@@ -32,8 +33,8 @@ double *count_sightings(Scope *scope, const ConvProblem *problem) {
     Tensor marks, ones = tensor_declare(DTYPE_FLOAT64, conv_input_shape(&back));
     double *values = tensor_alloc(scope, &ones);
     double *counts = scope_alloc_raw(scope, (size_t)count_outputs(&back), sizeof *counts);
-    for (size_t i = 0, count = tensor_count(&ones); values && i < count; i++)
-        values[i] = 1;
+    if (values)
+        values_fill(values, tensor_count(&ones), 1);
     bool ok = values && counts && mark_taps(scope, problem, &narrow, &marks) &&
               conv_compute(scope, &back, &ones, &marks, NULL, counts);
     return ok ? counts : NULL;
