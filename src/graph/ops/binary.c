@@ -11,33 +11,43 @@ typedef struct {
     RunKernel *slopes[2]; // by a and by b; NULL if it is the other operand
 } Binary;
 
-// Defines a kernel from an expression in a, b and the inputs' type.
+// Loops over a run with an expression in a, b and the inputs' type.
+#define LOOPS(name, expression)                                                               \
+    static inline double name##_one(DType type, double a, double b) {                         \
+        (void)type;                                                                           \
+        return (expression);                                                                  \
+    }                                                                                         \
+    __attribute__((always_inline)) static inline void name##_loops(DType type, const Run *in, \
+                                                                   double *y, size_t count) { \
+        const double *a = in[0].at, *b = in[1].at;                                            \
+        double first_a = *a, first_b = *b;                                                    \
+        if (in[0].step && in[1].step)                                                         \
+            for (size_t i = 0; i < count; i++)                                                \
+                y[i] = name##_one(type, a[i], b[i]);                                          \
+        else if (in[0].step)                                                                  \
+            for (size_t i = 0; i < count; i++)                                                \
+                y[i] = name##_one(type, a[i], first_b);                                       \
+        else if (in[1].step)                                                                  \
+            for (size_t i = 0; i < count; i++)                                                \
+                y[i] = name##_one(type, first_a, b[i]);                                       \
+        else                                                                                  \
+            values_fill(y, count, name##_one(type, first_a, first_b));                        \
+    }
+
 #define KERNEL(name, expression)                                                          \
-    static inline double name##_one(DType type, double a, double b) {                     \
-        (void)type;                                                                       \
-        return (expression);                                                              \
-    }                                                                                     \
+    LOOPS(name, expression)                                                               \
     WIDE static void name(const void *settings, const Run *in, double *y, size_t count) { \
-        DType type = *(const DType *)settings;                                            \
-        const double *a = in[0].at;                                                       \
-        const double *b = in[1].at;                                                       \
-        double first_a = *a;                                                              \
-        double first_b = *b;                                                              \
-        if (in[0].step && in[1].step) {                                                   \
-            for (size_t i = 0; i < count; i++) {                                          \
-                y[i] = name##_one(type, a[i], b[i]);                                      \
-            }                                                                             \
-        } else if (in[0].step) {                                                          \
-            for (size_t i = 0; i < count; i++) {                                          \
-                y[i] = name##_one(type, a[i], first_b);                                   \
-            }                                                                             \
-        } else if (in[1].step) {                                                          \
-            for (size_t i = 0; i < count; i++) {                                          \
-                y[i] = name##_one(type, first_a, b[i]);                                   \
-            }                                                                             \
-        } else {                                                                          \
-            values_fill(y, count, name##_one(type, first_a, first_b));                    \
-        }                                                                                 \
+        name##_loops(*(const DType *)settings, in, y, count);                             \
+    }
+
+// It sees what the type holds. With the type as a constant, the loops vectorise.
+#define COMPARISON(name, relation)                                                        \
+    LOOPS(name, as_stored(type, a) relation as_stored(type, b) ? 1.0F : 0.0F)             \
+    WIDE static void name(const void *settings, const Run *in, double *y, size_t count) { \
+        if (*(const DType *)settings == DTYPE_FLOAT32)                                    \
+            name##_loops(DTYPE_FLOAT32, in, y, count);                                    \
+        else                                                                              \
+            name##_loops(*(const DType *)settings, in, y, count);                         \
     }
 
 // With the sign of the divisor, as in Python.
@@ -46,23 +56,23 @@ static inline double modulo(double a, double b) {
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-// Variances and Gelu's approximation bring squares and cubes, for which pow is slow.
+// Variances and Gelu's approximation bring squares, cubes and roots, for which pow is slow.
 static inline double power(double a, double b) {
     if (b == 2 || b == 3) {
         return a * a * (b == 3 ? a : 1);
     }
-    return pow(a, b);
+    return b == 0.5 && a > 0 ? sqrt(a) : pow(a, b);
 }
 
 KERNEL(apply_add, a + b)
 KERNEL(apply_and, a != 0 && b != 0)
 KERNEL(apply_div, a / b)
-KERNEL(apply_equal, as_stored(type, a) == as_stored(type, b))
+COMPARISON(apply_equal, ==)
 KERNEL(apply_fmod, fmod(as_stored(type, a), as_stored(type, b)))
-KERNEL(apply_greater, as_stored(type, a) > as_stored(type, b))
-KERNEL(apply_greater_or_equal, as_stored(type, a) >= as_stored(type, b))
-KERNEL(apply_less, as_stored(type, a) < as_stored(type, b))
-KERNEL(apply_less_or_equal, as_stored(type, a) <= as_stored(type, b))
+COMPARISON(apply_greater, >)
+COMPARISON(apply_greater_or_equal, >=)
+COMPARISON(apply_less, <)
+COMPARISON(apply_less_or_equal, <=)
 KERNEL(apply_max, larger(a, b))
 KERNEL(apply_min, smaller(a, b))
 KERNEL(apply_mod, modulo(as_stored(type, a), as_stored(type, b)))

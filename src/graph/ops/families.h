@@ -9,7 +9,6 @@
 extern const Operator ATTENTION_OPERATORS[];
 extern const Operator AXIS_OPERATORS[];
 extern const Operator BINARY_OPERATORS[];
-extern const Operator BOX_OPERATORS[];
 extern const Operator CONSTANT_OPERATORS[];
 extern const Operator EINSUM_OPERATORS[];
 extern const Operator FOURIER_OPERATORS[];
@@ -29,10 +28,12 @@ extern const Operator RECURRENT_OPERATORS[];
 extern const Operator REDUCE_OPERATORS[];
 extern const Operator RESHAPE_OPERATORS[];
 extern const Operator RESIZE_OPERATORS[];
+extern const Operator ROI_ALIGN_OPERATORS[];
 extern const Operator SELECT_OPERATORS[];
 extern const Operator SEQUENCE_OPERATORS[];
 extern const Operator SLICE_OPERATORS[];
 extern const Operator SPREAD_OPERATORS[];
+extern const Operator SUPPRESSION_OPERATORS[];
 extern const Operator TOP_K_OPERATORS[];
 extern const Operator UNARY_OPERATORS[];
 

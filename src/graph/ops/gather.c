@@ -7,8 +7,8 @@
 
 #include <inttypes.h>
 
-static bool resolve_index(OpCall *call, double value, int64_t size, int64_t *index) {
-    *index = to_int64(value);
+static inline bool resolve_index(OpCall *call, double value, int64_t size, int64_t *index) {
+    *index = fabs(value) <= MAX_ELEMENTS ? (int64_t)value : to_int64(value);
     if (*index < -size || *index >= size) {
         return fail(call->scope, ERROR_INVALID,
                     "index %" PRId64 " is outside an axis of size %" PRId64, *index, size);
@@ -90,15 +90,17 @@ static const int64_t *element_offsets(OpCall *call, int64_t axis) {
     const Shape *data = &call->in[0]->shape;
     size_t count = tensor_count(call->in[1]);
     int64_t *offsets = scope_alloc_raw(call->scope, count, sizeof *offsets);
-    int64_t at[MAX_RANK] = {0};
-    for (size_t i = 0; offsets && i < count; i++) {
-        int64_t own = at[axis];
-        if (!resolve_index(call, call->x[1][i], data->dim[axis], &at[axis])) {
-            return NULL;
+    int last = data->rank - 1;
+    int64_t at[MAX_RANK] = {0}, stride = shape_product(data, (int)axis + 1, data->rank);
+    int64_t length = call->in[1]->shape.dim[last], step = axis != last;
+    for (size_t first = 0; offsets && first < count; first += (size_t)length) {
+        int64_t row = shape_offset(data, at) - at[axis] * stride, index = 0;
+        for (int64_t i = 0; i < length; i++) {
+            if (!resolve_index(call, call->x[1][first + (size_t)i], data->dim[axis], &index))
+                return NULL;
+            offsets[first + (size_t)i] = row + i * step + index * stride;
         }
-        offsets[i] = shape_offset(data, at);
-        at[axis] = own;
-        index_next(data->rank, call->in[1]->shape.dim, at);
+        index_next(last, call->in[1]->shape.dim, at);
     }
     return offsets;
 }
@@ -112,7 +114,10 @@ static bool infer_gather_elements(OpCall *call) {
 static bool gather_slices(OpCall *call, const int64_t *offsets, size_t length) {
     size_t count = tensor_count(call->out) / length;
     for (size_t i = 0; offsets && i < count; i++) {
-        memcpy(call->y[0] + i * length, call->x[0] + offsets[i], length * sizeof(double));
+        if (length == 1)
+            call->y[0][i] = call->x[0][offsets[i]];
+        else
+            memcpy(call->y[0] + i * length, call->x[0] + offsets[i], length * sizeof(double));
     }
     return offsets != NULL;
 }

@@ -62,6 +62,8 @@ static bool infer_grid_sample(OpCall *call) {
 
 // The element that stands for a position, or ABSENT for a zero.
 static int64_t source_of(const Sampler *sampler, int64_t position, int64_t size) {
+    if (position >= 0 && position < size)
+        return position;
     if (sampler->outside != OUTSIDE_REFLECTION) {
         return border_source(sampler->outside == OUTSIDE_ZEROS ? BORDER_CONSTANT : BORDER_EDGE,
                              position, size);
@@ -79,9 +81,10 @@ static void add_axis(const Sampler *sampler, const Taps *taps, double coordinate
                      bool by_slope, Taps *result) {
     double extent = (double)(size - sampler->align_corners) / 2;
     double position = (coordinate + 1) * extent - (sampler->align_corners ? 0 : 0.5);
-    double bounded = fmax(fmin(position, MAX_ELEMENTS), -MAX_ELEMENTS);
+    double bounded = position < MAX_ELEMENTS ? larger(position, -MAX_ELEMENTS) : MAX_ELEMENTS;
     int count = taps_per_axis(sampler);
-    int64_t first = to_int64(count == 1 ? rintf((float)bounded) : floor(bounded)) - (count - 1) / 2;
+    int64_t first =
+        (int64_t)(count == 1 ? rintf((float)bounded) : floor(bounded)) - (count - 1) / 2;
     result->count = 0;
     for (int64_t tap = first; tap < first + count; tap++) {
         int64_t source = source_of(sampler, tap, size);

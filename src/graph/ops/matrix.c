@@ -1,6 +1,7 @@
 // Matrix products. The factors stay in their stored types until the fast path packs them.
 #include "graph/ops/matrix.h"
 
+#include "base/pool.h"
 #include "graph/ops/activation.h"
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
@@ -155,22 +156,54 @@ static void join_batch(Product *product) {
 
 // Where the two factors of the batch's n-th product start.
 static void locate_factors(const Product *product, int64_t n, size_t *firsts) {
-    Walk walk = walk_over(&product->batch); // only for its strides, which count whole matrices
-    walk_add(&walk, NULL, &product->a_batch);
-    walk_add(&walk, NULL, &product->b_batch);
-    int64_t index[MAX_RANK] = {0};
-    shape_index(&product->batch, n, index);
+    const Shape *batches[] = {&product->a_batch, &product->b_batch};
+    int64_t strides[] = {product->rows * product->depth, product->depth * product->columns};
     firsts[0] = firsts[1] = 0;
-    for (int axis = 0; axis < walk.rank; axis++) {
-        firsts[0] += (size_t)(index[axis] * walk.stride[0][axis] * product->rows * product->depth);
-        firsts[1] +=
-            (size_t)(index[axis] * walk.stride[1][axis] * product->depth * product->columns);
+    for (int back = 1; back <= product->batch.rank; back++) {
+        int64_t size = product->batch.dim[product->batch.rank - back];
+        for (size_t i = 0; i < 2; i++)
+            if (back <= batches[i]->rank && batches[i]->dim[batches[i]->rank - back] > 1) {
+                firsts[i] += (size_t)(n % size * strides[i]);
+                strides[i] *= size;
+            }
+        n /= size;
+    }
+}
+
+typedef struct {
+    const Product *product;
+    const double *a, *b;
+    double *y;
+} SmallProducts;
+
+static void multiply_small(void *argument, size_t begin, size_t end) {
+    const SmallProducts *job = argument;
+    int64_t rows = job->product->rows, depth = job->product->depth, columns = job->product->columns;
+    for (int64_t n = (int64_t)begin; n < (int64_t)end; n++) {
+        size_t firsts[2];
+        locate_factors(job->product, n, firsts);
+        const double *a = job->a + firsts[0], *b = job->b + firsts[1];
+        for (int64_t row = 0; row < rows; row++)
+            for (int64_t column = 0; column < columns; column++) {
+                double sum = 0;
+                for (int64_t i = 0; i < depth; i++)
+                    sum += a[row * depth + i] * b[i * columns + column];
+                job->y[(n * rows + row) * columns + column] = sum;
+            }
     }
 }
 
 static bool multiply_batch(OpCall *call, Product *product, double *y) {
+    enum { MOST_SMALL_TERMS = 512 }; // these take as long as setting up the fast path
     bool ok = true;
     join_batch(product);
+    int64_t terms = size_product(product->rows * product->columns, product->depth);
+    SmallProducts small = {product, tensor_doubles(call->in[0]), tensor_doubles(call->in[1]), y};
+    if (terms <= MOST_SMALL_TERMS && small.a && small.b && !product->squaring) {
+        parallel_ranges(call->scope, (size_t)shape_count(&product->batch),
+                        GRAIN / (size_t)(terms + 1), multiply_small, &small);
+        return true;
+    }
     for (int64_t n = 0; ok && n < shape_count(&product->batch); n++) {
         size_t firsts[2];
         locate_factors(product, n, firsts);

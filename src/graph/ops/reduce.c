@@ -218,11 +218,34 @@ bool reduction_apply(OpCall *call, LineKernel *kernel, const void *settings, dou
     return x && lines_apply(call->scope, lines, kernel, settings, x, y);
 }
 
+// A sum or a maximum over one inner axis, such as an image's channels, is a pool with one window.
+// That takes whole rows at a time.
+static bool pool_axis(OpCall *call, LineKernel *kernel, int axis) {
+    Resampling pool = {call->in[0]->shape, call->in[0]->shape,
+                       .combine = kernel == reduce_max ? COMBINE_MAX : COMBINE_SUM};
+    Window whole = {0, pool.in.dim[axis], .scale = 1};
+    pool.out.dim[axis] = 1;
+    pool.axis[axis] = (AxisWindows){&whole, 1};
+    if (!windows_apply(call->scope, &pool, call->x[0], call->y[0]))
+        return false;
+    for (size_t i = 0, count = kernel == reduce_mean ? tensor_count(call->out) : 0; i < count; i++)
+        call->y[0][i] /= (double)whole.count;
+    return true;
+}
+
 static bool compute_reduce(OpCall *call) {
-    const Reducer *reducer = call->op->detail;
+    enum { SHORTEST_ROW = 16 };
+    const Shape *in = &call->in[0]->shape;
+    LineKernel *kernel = ((const Reducer *)call->op->detail)->kernel;
     Reduction reduction;
-    return read_reduction(call, &reduction) &&
-           reduction_apply(call, reducer->kernel, &reduction, call->y[0]);
+    if (!read_reduction(call, &reduction))
+        return false;
+    int axis = __builtin_popcount(reduction.mask) == 1 ? __builtin_ctz(reduction.mask) : ABSENT;
+    bool pools = (kernel == reduce_sum || kernel == reduce_mean || kernel == reduce_max) &&
+                 axis != ABSENT && in->dim[axis] &&
+                 shape_product(in, axis + 1, in->rank) >= SHORTEST_ROW;
+    return pools ? pool_axis(call, kernel, axis)
+                 : reduction_apply(call, kernel, &reduction, call->y[0]);
 }
 
 static double slope_of_sum_square(double x, double y) {

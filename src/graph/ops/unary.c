@@ -6,6 +6,9 @@
 #include "graph/ops/vector.h"
 #include "graph/steps/steps.h"
 
+// So many values are copied and changed at a time, while they are in the nearest cache.
+enum { PIECE = 1024 };
+
 typedef void UnaryKernel(double *values, size_t count, double a, double b);
 
 typedef struct {
@@ -73,13 +76,10 @@ KERNEL(apply_atanh, atanh(x))
 KERNEL(apply_ceil, ceil(x))
 KERNEL(apply_celu, larger(x, 0) + smaller(a * expm1(x / a), 0))
 KERNEL(apply_clip, clamp(x, a, b))
-KERNEL(apply_cos, cos(x))
 KERNEL(apply_cosh, cosh(x))
 KERNEL(apply_elu, exponential_unit(x, a))
-KERNEL(apply_erf, vector_erf(x))
 KERNEL(apply_exp, vector_exp(x))
 KERNEL(apply_floor, floor(x))
-KERNEL(apply_gelu, 0.5 * x * (1 + vector_erf(M_SQRT1_2 * x)))
 KERNEL(apply_gelu_tanh, vector_sigmoid(M_2_SQRTPI *M_SQRT2 *(x + 0.044715 * x * x * x)) * x)
 KERNEL(apply_hard_sigmoid, clamp((a * x) + b, 0, 1))
 KERNEL(apply_hard_swish, clamp(x + 3, 0, 6) * (1.0 / 6) * x)
@@ -97,7 +97,6 @@ KERNEL(apply_selu, exponential_unit(x, a) * b)
 KERNEL(apply_shrink, x<-a ? x + b : x> a ? x - b : 0)
 KERNEL(apply_sigmoid, vector_sigmoid(x))
 KERNEL(apply_sign, fabs(x) > 0 ? copysign(1, x) : x)
-KERNEL(apply_sin, sin(x))
 KERNEL(apply_sinh, sinh(x))
 KERNEL(apply_softplus, softplus(x))
 KERNEL(apply_softsign, x / (1 + fabs(x)))
@@ -120,9 +119,33 @@ KERNEL(slope_of_erf, erf_slope(x))
 KERNEL(slope_of_sigmoid, sigmoid_slope(x))
 KERNEL(slope_of_tanh, 4 * sigmoid_slope(2 * x))
 
-// Copies and changes a few values at a time, while they are in the nearest cache.
+static void apply_cos(double *values, size_t count, double a, double b) {
+    (void)a, (void)b;
+    values_sine(values, count, true);
+}
+
+static void apply_sin(double *values, size_t count, double a, double b) {
+    (void)a, (void)b;
+    values_sine(values, count, false);
+}
+
+static void apply_erf(double *values, size_t count, double a, double b) {
+    (void)a, (void)b;
+    values_erf(values, count, 1, values);
+}
+
+WIDE static void apply_gelu(double *values, size_t count, double a, double b) {
+    (void)a, (void)b;
+    double erfs[PIECE];
+    for (size_t first = 0; first < count; first += PIECE) {
+        size_t length = count - first < PIECE ? count - first : PIECE;
+        values_erf(values + first, length, M_SQRT1_2, erfs);
+        for (size_t i = 0; i < length; i++)
+            values[first + i] = 0.5 * values[first + i] * (1 + erfs[i]);
+    }
+}
+
 static void apply_range(void *argument, size_t begin, size_t end) {
-    enum { PIECE = 1024 };
     const UnaryJob *job = argument;
     for (size_t first = begin; first < end; first += PIECE) {
         size_t count = end - first < PIECE ? end - first : PIECE;
@@ -262,7 +285,6 @@ typedef struct {
 } SlopeJob;
 
 WIDE static void step_range(void *argument, size_t begin, size_t end) {
-    enum { PIECE = 1024 };
     const SlopeJob *job = argument;
     for (size_t first = begin; first < end; first += PIECE) {
         size_t count = end - first < PIECE ? end - first : PIECE;

@@ -2,6 +2,7 @@
 #ifndef CONVCHECK_GRAPH_OPS_VECTOR_H
 #define CONVCHECK_GRAPH_OPS_VECTOR_H
 
+#include "base/context.h"
 #include "base/random.h"
 #include "tensor/dtype.h"
 
@@ -80,8 +81,9 @@ static inline double vector_tanh(double x) {
 }
 
 // erf(a) = 1 - exp(-a q(a)), which is 1 to the last place from a = 6. The polynomial q is the
-// least-squares fit on [0, 6] that minimises erf's relative error.
-static inline double vector_erf(double x) {
+// least-squares fit on [0, 6] that minimises erf's relative error. This gives a q(a), with x's
+// sign.
+static inline double erf_exponent(double x) {
     static const double Q[] = {
         1.1283791670955121,      0.6366197723677247,      0.10277260329388602,
         -0.01912844683088583,    -0.00020919671157641694, 0.0016962205805753723,
@@ -91,15 +93,21 @@ static inline double vector_erf(double x) {
         7.544329256385992e-08,   -1.2366417556770374e-08, 1.5087252007627986e-09,
         -1.3192482303784475e-10, 7.722018590981679e-12,   -2.655378828485642e-13,
         3.90068671727315e-15};
-    double a = fabs(x) > 6 ? 6 : fabs(x);
-    double even = 0;
-    double odd = 0;
-#pragma GCC unroll 11
-    for (size_t i = sizeof Q / sizeof *Q; i > 0; i -= 2) {
+    double a = fabs(x) > 6 ? 6 : fabs(x), even = Q[COUNT_OF(Q) - 2], odd = Q[COUNT_OF(Q) - 1];
+#pragma GCC unroll 10
+    for (size_t i = COUNT_OF(Q) - 2; i > 0; i -= 2) {
         even = even * (a * a) + Q[i - 2];
         odd = odd * (a * a) + Q[i - 1];
     }
-    return copysign(vector_expm1(-a * (even + a * odd)), x);
+    return copysign(a * (even + a * odd), x);
+}
+
+static inline double erf_from_exponent(double exponent) {
+    return copysign(vector_expm1(-fabs(exponent)), exponent);
+}
+
+static inline double vector_erf(double x) {
+    return erf_from_exponent(erf_exponent(x));
 }
 
 static inline double vector_sigmoid(double x) {
@@ -128,6 +136,12 @@ double values_largest(const double *values, size_t count);
 
 // The largest magnitude among the finite values; 0 if there are none.
 double values_largest_finite(const double *values, size_t count);
+
+// y = erf(scale * x). `y` may be `x`.
+void values_erf(const double *x, size_t count, double scale, double *y);
+
+// Replaces each value by its sine or its cosine.
+void values_sine(double *values, size_t count, bool cosine);
 
 // Replaces each value by exp(value - shift).
 void values_exp(double *values, size_t count, double shift);

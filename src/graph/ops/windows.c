@@ -8,6 +8,7 @@
 typedef struct {
     AxisWindows axis;
     int64_t outer, in, out, inner;
+    int64_t sliding_from, sliding_to; // these windows differ only in starting one element later
 } Pass;
 
 // A plane is everything from the first changed axis on. It goes through all passes at once, while
@@ -70,9 +71,14 @@ static inline double combine_one(Combine combine, const Window *window, const do
 
 static inline void pass_last_axis(Combine combine, const Pass *pass, const double *x, double *y) {
     for (int64_t row = 0; row < pass->outer; row++, x += pass->in, y += pass->out) {
-        for (int64_t i = 0; i < pass->out; i++) {
-            y[i] = combine_one(combine, &pass->axis.windows[i], x, pass->axis.step);
-        }
+        const Window *windows = pass->axis.windows, *sliding = &windows[pass->sliding_from];
+        for (int64_t i = 0; i < pass->sliding_from; i++)
+            y[i] = combine_one(combine, &windows[i], x, pass->axis.step);
+        if (pass->sliding_to > pass->sliding_from)
+            combine_rows(combine, sliding, x + sliding->first, pass->axis.step,
+                         pass->sliding_to - pass->sliding_from, y + pass->sliding_from);
+        for (int64_t i = pass->sliding_to; i < pass->out; i++)
+            y[i] = combine_one(combine, &windows[i], x, pass->axis.step);
     }
 }
 
@@ -121,6 +127,25 @@ static void run_planes(void *argument, size_t task, int worker) {
     }
 }
 
+static bool slides(const Window *window) {
+    return window[1].first == window->first + 1 && window[1].count == window->count &&
+           window[1].scale == window->scale && window->count && !window->weights;
+}
+
+// A pool of stride 1 has such windows everywhere but at its ends, and they vectorise.
+static void find_sliding(Pass *pass) {
+    enum { SHORTEST_WORTHWHILE = 8 };
+    int64_t first = pass->out / 2, last = first;
+    while (first > 0 && slides(&pass->axis.windows[first - 1]))
+        first--;
+    while (last + 1 < pass->out && slides(&pass->axis.windows[last]))
+        last++;
+    if (last + 1 - first >= SHORTEST_WORTHWHILE) {
+        pass->sliding_from = first;
+        pass->sliding_to = last + 1;
+    }
+}
+
 static void add_pass(WindowsJob *job, const Resampling *resampling, Shape *shape, int first,
                      int axis) {
     if (job->pass_count > 0) {
@@ -129,12 +154,13 @@ static void add_pass(WindowsJob *job, const Resampling *resampling, Shape *shape
     }
     job->passes[job->pass_count++] =
         (Pass){resampling->axis[axis], shape_product(shape, first, axis), shape->dim[axis],
-               resampling->out.dim[axis], shape_product(shape, axis + 1, shape->rank)};
+               resampling->out.dim[axis], .inner = shape_product(shape, axis + 1, shape->rank)};
+    find_sliding(&job->passes[job->pass_count - 1]);
     shape->dim[axis] = resampling->out.dim[axis];
 }
 
 // Shrinking before growing keeps every step within the size of x or y. The last axis, whose pass
-// does not vectorise, comes where the plane is smallest.
+// seldom vectorises, comes where the plane is smallest.
 static void plan_passes(WindowsJob *job, const Resampling *resampling, int first) {
     Shape shape = resampling->in;
     for (int axis = first; axis < shape.rank; axis++) {

@@ -46,10 +46,14 @@ static void vectorised_functions_agree_with_libm(void **state) {
                      {"Sigmoid", sigmoid, 1e-300},
                      {"Elu", elu, 0},
                      {"Erf", erf, 0},
+                     {"Sin", sin, 0},
+                     {"Cos", cos, 0},
                      {"Mish", mish, 1e-300},
                      {"Gelu", gelu, 1e-14},
                      {"Softplus", softplus, 1e-320}};
-    static const double SPECIAL[] = {0, 1e-300, NAN, INFINITY, 709.7, 710, -745, -800, 1e300};
+    static const double SPECIAL[] = {0,      1e-300,        NAN,    INFINITY,  709.7,
+                                     710,    -745,          -800,   1e300,     M_PI,
+                                     M_PI_2, 100000 * M_PI, 0x1p19, 0x1p19 + 1};
     Random random = {1};
     for (size_t f = 0; f < COUNT_OF(FUNCTIONS); f++) {
         for (size_t i = 0; i < 20000; i++) {
