@@ -80,10 +80,6 @@ char *text_copy(Scope *scope, const char *string) {
     return scope_copy(scope, string, strlen(string) + 1, 1);
 }
 
-bool text_equal(const char *a, const char *b) {
-    return strcmp(a, b) == 0;
-}
-
 bool text_ends_with(const char *string, const char *suffix) {
     size_t length = strlen(string), suffix_length = strlen(suffix);
     return length >= suffix_length && text_equal(string + length - suffix_length, suffix);

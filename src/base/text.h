@@ -4,10 +4,16 @@
 
 #include "base/scope.h"
 #include <stdarg.h>
+#include <string.h>
 
 char *text_format(Scope *scope, const char *format, ...) PRINTF_LIKE(2, 3);
 char *text_copy(Scope *scope, const char *string);
-bool text_equal(const char *a, const char *b);
+
+// Most names that are compared differ at once, which saves the call.
+static inline bool text_equal(const char *a, const char *b) {
+    return *a == *b && strcmp(a, b) == 0;
+}
+
 bool text_ends_with(const char *string, const char *suffix);
 
 // A growing string: `Text text = {.scope = scope}`. A failure sticks until text_finish.
