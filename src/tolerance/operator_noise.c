@@ -69,6 +69,17 @@ static SumError sum_line(const Summing *summing, const double *x, size_t length,
     return sum_error((Terms){x, length, summing->kind, *centre}, summing->roundoff);
 }
 
+// Counts do, in any order, such as a voice's durations. Noise would flip the decisions that follow.
+static bool adds_up_exactly(const double *x, size_t length, double roundoff) {
+    double magnitude = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (x[i] != trunc(x[i]))
+            return false;
+        magnitude += fabs(x[i]);
+    }
+    return magnitude * magnitude * roundoff <= 1; // half of the digits, as for any other result
+}
+
 static void reduction_line(const void *settings, const double *x, size_t length, double *noise) {
     const Summing *summing = settings;
     double centre = 0;
@@ -77,7 +88,9 @@ static void reduction_line(const void *settings, const double *x, size_t length,
                                [DIVIDED] = (double)length,
                                [ROOTED] = 2 * sqrt(fabs(sum.total)),
                                [LOGARITHM] = fabs(sum.total)};
-    *noise = sum.noise ? sum.noise / divisors[summing->finish] : 0;
+    bool exact = summing->kind == TERM_VALUE && summing->finish == AS_IT_IS &&
+                 adds_up_exactly(x, length, summing->roundoff);
+    *noise = sum.noise && !exact ? sum.noise / divisors[summing->finish] : 0;
 }
 
 static bool state_reduction(OpCall *call, Disturbance *disturbance, TermKind kind, Finish finish) {
@@ -133,6 +146,10 @@ typedef struct {
 // Each stretch is half as long again as the last, and takes the noise at its end.
 static void running_line(const void *settings, const double *x, size_t length, double *noise) {
     const Running *running = settings;
+    if (adds_up_exactly(x, length, running->roundoff)) {
+        values_fill(noise, length, 0);
+        return;
+    }
     for (size_t begin = 0, end = 0; begin < length; begin = end) {
         end = (size_t)min_i64((int64_t)(begin + begin / 2 + 1), (int64_t)length);
         size_t first = running->reverse ? length - end : 0;

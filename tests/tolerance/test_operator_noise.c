@@ -231,6 +231,20 @@ static void windows_and_running_sums_drift_too(void **state) {
     }
 }
 
+// 4,096 has half of float32's digits. Each sum cancels, so only its terms' noise is left.
+static void counts_add_up_exactly(void **state) {
+    static const double TERMS[] = {2048, 2049, 0.5};
+    for (size_t i = 0; i < COUNT_OF(TERMS); i++) {
+        Network network = network_start(*state);
+        int x = network_input(&network, "x", VECTOR(TERMS[i], -TERMS[i]));
+        int axis = network_constant(&network, "axis", INDICES(0));
+        int total = PLAIN_NODE(&network, "total", "ReduceSum", INPUTS(x, axis));
+        int sums = PLAIN_NODE(&network, "sums", "CumSum", INPUTS(x, axis));
+        require((allowance_of(&network, total, 0) < U) == (i == 0));
+        require((allowance_of(&network, sums, 1) < U) == (i == 0));
+    }
+}
+
 static void a_range_may_add_its_step_up(void **state) {
     Network network = network_start(*state);
     int start = network_input(&network, "start", SCALAR(DTYPE_FLOAT32, 0));
@@ -377,14 +391,15 @@ static void arithmetic_on_shapes_is_exact_but_for_functions(void **state) {
 
 static void a_sum_counts_the_terms_that_are_not_zero_and_their_wandering(void **state) {
     Network network = network_start(*state);
-    int y = lone_node(&network, "ReduceSum", FLOATS(SHAPE(8), 3, -3, 0, 0, 3, -3, 0, 0));
-    assert_near(allowance_of(&network, y, 0), 8 * U * (2.6 + 0.08 * 4) * 6); // 6 is √(4 * 3²)
+    int y = lone_node(&network, "ReduceSum", FLOATS(SHAPE(8), 1.5, -1.5, 0, 0, 1.5, -1.5, 0, 0));
+    assert_near(allowance_of(&network, y, 0), 8 * U * (2.6 + 0.08 * 4) * 3); // 3 is √(4 * 1.5²)
 }
 
 static void a_float64_sum_may_always_drift(void **state) {
     Network network = network_start(*state);
-    int y = lone_node(&network, "ReduceSum", filled_tensor(*state, DTYPE_FLOAT64, SHAPE(1024), 1));
-    assert_near(allowance_of(&network, y, 0), 8 * 0x1p-53 * (2 + 0.3 * 32 + 0.08 * 1024) * 1024);
+    int y =
+        lone_node(&network, "ReduceSum", filled_tensor(*state, DTYPE_FLOAT64, SHAPE(1024), 0.5));
+    assert_near(allowance_of(&network, y, 0), 8 * 0x1p-53 * (2 + 0.3 * 32 + 0.08 * 1024) * 512);
 }
 
 // Sixteen terms make 2 + 1.2 + 1.28 roundings of their sum.
@@ -504,6 +519,7 @@ int main(void) {
         SCOPED_TEST(long_sums_may_drift_only_as_their_terms_allow),
         SCOPED_TEST(a_measured_drift_counts_by_a_quarter),
         SCOPED_TEST(windows_and_running_sums_drift_too),
+        SCOPED_TEST(counts_add_up_exactly),
         SCOPED_TEST(a_range_may_add_its_step_up),
         SCOPED_TEST(a_layer_norm_may_take_its_variance_in_one_pass),
         SCOPED_TEST(a_softmax_may_lose_small_terms_but_keeps_small_results),
