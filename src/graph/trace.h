@@ -6,8 +6,9 @@
 
 typedef struct {
     const char *name;
-    Tensor tensor; // its type and shape; data only if the trace has no `load`
-    int value;     // in the trace's `model`, if it has one, or as `placed` says
+    Tensor tensor;               // its type and shape; data only if the trace has no `load`
+    int value;                   // in the trace's `model`, if it has one, or as `placed` says
+    const struct Sketch *sketch; // optional: then it need not be loaded to be looked up
 } TraceItem;
 
 // For one thread at a time.

@@ -52,7 +52,7 @@ static Network residual_network(Scope *scope, const Fault faults[BLOCKS]) {
 static void add_item(Scope *scope, Trace *trace, Tensor tensor) {
     TraceItem *item = APPEND(scope, trace->items, trace->count);
     require(item);
-    *item = (TraceItem){text_format(scope, "blob%zu", trace->count), tensor, ABSENT};
+    *item = (TraceItem){text_format(scope, "blob%zu", trace->count), tensor, .value = ABSENT};
 }
 
 // The outputs of the other network's nodes of that operator, or of all, last first.

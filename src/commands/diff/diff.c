@@ -18,14 +18,14 @@ static bool survey_first(Scope *scope, const Case *first, Survey *survey) {
            survey_require_affordable(scope, first->graph, survey);
 }
 
-static bool store_outputs(Scope *scope, const Case *first, const int *paired, Case *second) {
-    const Graph *graph = first->graph;
+static bool store_outputs(Scope *scope, const int *paired, Case *second) {
+    const Graph *graph = second->trace->model;
     Bindings outputs = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < graph->output_count; i++)
         ok = bindings_find(&outputs, graph->outputs[i]) ||
              bindings_add(scope, &outputs, graph->outputs[i], &(Tensor){0});
-    ok = ok && graph_evaluate(scope, graph, &first->inputs, &outputs);
+    ok = ok && model_trace_evaluate(scope, second->trace, &outputs);
     for (size_t i = 0; ok && i < graph->output_count; i++)
         ok = bindings_find(&second->stored, paired[i]) ||
              bindings_add(scope, &second->stored, paired[i],
@@ -91,8 +91,8 @@ bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t 
     ok = ok && (judged.graph = graph_with_late_weights(&scratch, judged.graph)) &&
          (paired = pair_outputs(&scratch, expected.graph, judged.graph)) &&
          survey_first(&scratch, &expected, &survey) &&
-         store_outputs(&scratch, &expected, paired, &judged) &&
          (judged.trace = trace_of_model(&scratch, expected.graph, &survey, &expected.inputs)) &&
+         store_outputs(&scratch, paired, &judged) &&
          judge_case(scope, &judged, &any_model, result) &&
          (!exchanged || note_exchange(scope, first->graph, result)) &&
          (!seeded || note_seeded(scope, result));

@@ -128,7 +128,7 @@ static bool trace_runtime(Scope *scratch, Localiser *job, CaseResult *result) {
     for (size_t i = 0; ok && i < answer.outputs.count; i++) {
         const Tensor *tensor = &answer.outputs.items[i].tensor;
         trace.items[trace.count++] =
-            (TraceItem){graph->values[values.items[i]].name, *tensor, values.items[i]};
+            (TraceItem){graph->values[values.items[i]].name, *tensor, .value = values.items[i]};
         for (size_t j = 0; ok && j < graph->output_count; j++)
             if (graph->outputs[j] == values.items[i] &&
                 !bindings_find(&traced.stored, values.items[i]))

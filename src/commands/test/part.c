@@ -11,20 +11,14 @@ static bool comes_from_outside(const void *state, int value) {
 bool whole_prepare(Scope *scope, const Case *test_case, Whole *whole) {
     const Graph *graph = test_case->graph;
     Bindings wanted = {0};
-    *whole = (Whole){graph, &test_case->inputs,
-                     .items = scope_alloc(scope, graph->value_count, sizeof(int))};
-    bool ok = whole->items && graph_survey(scope, graph, whole->inputs, &whole->survey);
+    *whole = (Whole){graph, .inputs = &test_case->inputs};
+    bool ok = graph_survey(scope, graph, whole->inputs, &whole->survey);
     for (size_t i = 0; ok && i < graph->output_count; i++)
         ok = bindings_add(scope, &wanted, graph->outputs[i], &(Tensor){0});
     whole->cutter = (Cutter){graph, whole->survey.tensors, comes_from_outside, .state = whole};
-    ok = ok && schedule_make(scope, graph, whole->inputs, &wanted, false, &whole->schedule) &&
-         cutter_prepare(scope, &whole->cutter) &&
-         (whole->values = trace_of_model(scope, graph, &whole->survey, whole->inputs));
-    for (size_t value = 0; ok && value < graph->value_count; value++)
-        whole->items[value] = ABSENT;
-    for (size_t i = 0; ok && i < whole->values->count; i++)
-        whole->items[whole->values->items[i].value] = (int)i;
-    return ok;
+    return ok && schedule_make(scope, graph, whole->inputs, &wanted, false, &whole->schedule) &&
+           cutter_prepare(scope, &whole->cutter) &&
+           (whole->values = trace_of_model(scope, graph, &whole->survey, whole->inputs));
 }
 
 static bool is_output(const Graph *graph, int value) {
@@ -55,11 +49,10 @@ bool range_outputs(Scope *scope, const Whole *whole, size_t first, size_t end, b
 static bool add_input(Scope *scope, Whole *whole, int value, Part *part, bool *usable) {
     Graph *graph = &part->excerpt.graph;
     int original = part->excerpt.values.items[value];
-    const Tensor *given =
-        whole->items[original] == ABSENT ? bindings_find(whole->inputs, original) : NULL;
+    int item = model_trace_item(whole->values, original);
+    const Tensor *given = item == ABSENT ? bindings_find(whole->inputs, original) : NULL;
     Tensor tensor = given ? *given : (Tensor){0};
-    if (whole->items[original] != ABSENT &&
-        !trace_load(scope, whole->values, (size_t)whole->items[original], &tensor))
+    if (item != ABSENT && !trace_load(scope, whole->values, (size_t)item, &tensor))
         return false;
     if (!(*usable &= tensor.data != NULL))
         return true;

@@ -14,7 +14,6 @@ typedef struct {
     Schedule schedule;
     Cutter cutter;
     const Trace *values; // the reference's
-    int *items;          // for each value, its place among those, or ABSENT
     size_t first;        // node of the part that is being cut
 } Whole;
 

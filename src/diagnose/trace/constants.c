@@ -3,8 +3,10 @@
 #include "base/file.h"
 #include "diagnose/trace/tracer.h"
 #include "graph/evaluate.h"
+#include "graph/ops/vector.h"
 #include "tolerance/comparison.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -18,6 +20,8 @@ static const double MARKED_SHARE = 0.01, MARKED_LEAST = 1e-6;
 
 // From here on a magnitude stands for "no limit". Converters clamp to it, or to more.
 static const double BOUNDLESS = 1e4;
+
+enum { PIECE = 512 };
 
 typedef struct {
     Tensor values, scale, zero, factor; // all but the first may lack data
@@ -60,7 +64,7 @@ static bool read_value(Scope *scope, const Cutter *cutter, int value, Tensor *te
 
 // Of levels, only those with a scale for each channel, or one for all, are read.
 static bool load(Scope *scope, const Constant *constant, Loaded *loaded) {
-    *loaded = (Loaded){.run = 1};
+    *loaded = (Loaded){.run = SIZE_MAX / 2};
     if (!read_value(scope, constant->cutter, constant->value, &loaded->values) ||
         !read_value(scope, constant->cutter, constant->scale, &loaded->scale) ||
         !read_value(scope, constant->cutter, constant->zero, &loaded->zero) ||
@@ -76,7 +80,7 @@ static bool load(Scope *scope, const Constant *constant, Loaded *loaded) {
     size_t scales = loaded->scale.data ? tensor_count(&loaded->scale) : 0;
     bool by_channel = axis >= 0 && axis < shape->rank && scales && loaded->scale.shape.rank == 1 &&
                       (size_t)shape->dim[axis] == scales;
-    if (by_channel)
+    if (by_channel && scales > 1)
         loaded->run = (size_t)shape_product(shape, (int)axis + 1, shape->rank);
     if ((scales != 1 && !by_channel) || constant->transposed ||
         !(holds_levels(loaded->values.type) || loaded->values.type == DTYPE_INT32) ||
@@ -97,17 +101,26 @@ typedef struct {
     bool saturated; // it is a last level, to which larger weights are clipped
 } Element;
 
+typedef struct {
+    double size, zero;
+} Step;
+
+static Step step_at(const Loaded *loaded, size_t offset) {
+    size_t channel = offset / loaded->run;
+    return (Step){
+        tensor_at(&loaded->scale, channel % tensor_count(&loaded->scale)) *
+            (loaded->factor.data ? tensor_at(&loaded->factor, 0) : 1),
+        loaded->zero.data ? tensor_at(&loaded->zero, channel % tensor_count(&loaded->zero)) : 0};
+}
+
 static Element element_at(const Loaded *loaded, size_t offset) {
     DType type = loaded->values.type;
     double value = tensor_at(&loaded->values, offset);
     if (!loaded->scale.data)
         return (Element){value,
                          .rounding = dtype_roundoff(type) * fabs(value) + dtype_tiniest(type)};
-    size_t channel = offset / loaded->run;
-    double step = tensor_at(&loaded->scale, channel % tensor_count(&loaded->scale)) *
-                  (loaded->factor.data ? tensor_at(&loaded->factor, 0) : 1);
-    double zero =
-        loaded->zero.data ? tensor_at(&loaded->zero, channel % tensor_count(&loaded->zero)) : 0;
+    Step level = step_at(loaded, offset);
+    double step = level.size, zero = level.zero;
     return (Element){(value - zero) * step,
                      fabs(step) * (1 + dtype_roundoff(loaded->scale.type) * fabs(value - zero)),
                      dtype_size(type) &&
@@ -124,10 +137,52 @@ bool is_marked_change(double ours, double theirs, double largest) {
            distance(ours, theirs) > fmax(MARKED_SHARE * fmin(largest, BOUNDLESS), MARKED_LEAST);
 }
 
+WIDE static void apply_step(double *values, size_t count, double zero, double step) {
+    for (size_t i = 0; i < count; i++)
+        values[i] = (values[i] - zero) * step;
+}
+
+// Gives a rounding that is at most that of any of the elements, beside their own share.
+static double read_piece(const Loaded *loaded, size_t first, size_t count, double *values) {
+    double least = INFINITY;
+    tensor_read(&loaded->values, first, count, values);
+    for (size_t done = 0, length = 0; loaded->scale.data && done < count; done += length) {
+        Step step = step_at(loaded, first + done);
+        length = (size_t)min_i64((int64_t)(count - done),
+                                 (int64_t)(loaded->run - (first + done) % loaded->run));
+        apply_step(values + done, length, step.zero, step.size);
+        least = fabs(step.size) < least ? fabs(step.size) : least;
+    }
+    return loaded->scale.data ? least : dtype_tiniest(loaded->values.type);
+}
+
+WIDE static size_t count_apart(const double *a, const double *b, size_t count, double least,
+                               double share) {
+    size_t apart = 0;
+    for (size_t i = 0; i < count; i++)
+        apart += !(fabs(a[i] - b[i]) <= least + share * fabs(b[i])) | (fabs(b[i]) > DBL_MAX);
+    return apart;
+}
+
+// A quick look, which most pieces pass. It adds their values to `largest`.
+static bool piece_agrees(const Loaded *ours, const Loaded *theirs, size_t first, size_t count,
+                         double *largest) {
+    double a[PIECE], b[PIECE];
+    double least = fmax(read_piece(ours, first, count, a), read_piece(theirs, first, count, b));
+    double share = fmax(dtype_roundoff(ours->values.type), dtype_roundoff(theirs->values.type));
+    *largest = fmax(*largest, values_largest_finite(b, count));
+    return !count_apart(a, b, count, CONSTANT_ROUNDINGS / 2 * least, share);
+}
+
 static void compare_values(const Loaded *ours, const Loaded *theirs,
                            ConstantDifference *difference) {
     double worst = -1, largest = 0, least_of_theirs = INFINITY;
     for (size_t i = 0, count = tensor_count(&ours->values); i < count; i++) {
+        size_t left = count - i < PIECE ? count - i : PIECE;
+        if (i % PIECE == 0 && piece_agrees(ours, theirs, i, left, &largest)) {
+            i += left - 1;
+            continue;
+        }
         Element a = element_at(ours, i), b = element_at(theirs, i);
         double error = distance(a.value, b.value);
         largest = fabs(b.value) > largest ? fabs(b.value) : largest;

@@ -162,7 +162,7 @@ Differences *differences_find(Scope *scope, const Located *located) {
     sides.parts[1].constant = constant;
     for (size_t i = 0; ok && i < trace->count; i++)
         constant[trace->items[i].value] =
-            tracer->entries[i].constant && tracer->entries[i].sketch.count > 1;
+            tracer->entries[i].sketch.constant && tracer->entries[i].sketch.count > 1;
     for (size_t i = 0; ok && i < located->parting_count; i++) {
         const Parting *parting = &located->partings[i];
         int item = item_at(located, parting);

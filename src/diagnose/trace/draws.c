@@ -36,7 +36,7 @@ static bool find_draw(Tracer *tracer, int value, int *best) {
         const Entry *entry = tracer->sorted[first];
         Guess guess = {value, (int)(entry - tracer->entries), .layout = LAYOUT_SAME};
         Evidence evidence = {0};
-        if (entry->value == ABSENT && !entry->constant &&
+        if (entry->value == ABSENT && !entry->sketch.constant &&
             !walk_from(tracer, &guess, REACH, &evidence))
             return false;
         Follows follows = evidence.follows;

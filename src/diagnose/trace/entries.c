@@ -1,5 +1,6 @@
 // The other side's tensors: finding one by its values, and reading it.
 #include "diagnose/trace/tracer.h"
+#include "graph/ops/vector.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -55,7 +56,7 @@ Guess entries_nearest(const Tracer *tracer, int value, const Sketch *sketch) {
         size_t position = turn % 2 ? start - 1 - turn / 2 : start + turn / 2; // may wrap
         const Entry *entry = position < tracer->sorted_count ? tracer->sorted[position] : NULL;
         if (!entry || entry->sketch.count != sketch->count || entry->value != ABSENT ||
-            (entry->constant && !tracer->spots[value].is_output) ||
+            (entry->sketch.constant && !tracer->spots[value].is_output) ||
             magnitude_distance(sketch, &entry->sketch) >= best.distance)
             continue;
         Guess guess = entry_guess(tracer, value, sketch, (int)(entry - tracer->entries));
@@ -70,6 +71,8 @@ bool is_target(const Tracer *tracer, int value) {
         return spot->agreement != AGREEMENT_YES;
     if (!spot->open || !shape_known(&spot->declared.shape))
         return spot->open;
+    if (tensor_count(&spot->declared) == 1 && !spot->is_output)
+        return false;
     size_t first = 0, end = 0;
     entries_of_count(tracer, tensor_count(&spot->declared), &first, &end);
     while (first < end && end - first <= NEIGHBOURS && tracer->sorted[first]->value != ABSENT)
@@ -92,32 +95,31 @@ void match_clear(Tracer *tracer, int value) {
     spot->agreement = AGREEMENT_UNKNOWN;
 }
 
+WIDE static void to_levels(double *values, size_t count, double step, double zero) {
+    for (size_t i = 0; i < count; i++)
+        values[i] = values[i] / step + zero;
+}
+
 bool match_load(Scope *scope, const Tracer *tracer, int value, Tensor *tensor) {
     const Spot *spot = &tracer->spots[value];
+    const Trace *trace = tracer->test_case->trace;
     *tensor = tracer->entries[spot->match.entry].tensor;
-    if (!tensor->data &&
-        !(trace_load(scope, tracer->test_case->trace, (size_t)spot->match.entry, tensor) &&
-          layout_undo(scope, &spot->declared.shape, spot->match.layout, tensor)))
+    bool is_copy = !tensor->data && trace->model;
+    if (!tensor->data && !(trace_load(scope, trace, (size_t)spot->match.entry, tensor) &&
+                           layout_undo(scope, &spot->declared.shape, spot->match.layout, tensor)))
         return false;
     tensor->type = spot->declared.type ? spot->declared.type : tensor->type;
-    if (spot->step == 1 && spot->zero == 0) {
-        const double *values = tensor_values(scope, tensor);
-        *tensor = tensor_wrap(tensor->type, tensor->shape, values);
-        return values != NULL;
-    }
-    double *levels = tensor_detach(scope, tensor);
-    for (size_t i = 0, count = tensor_count(tensor); levels && i < count; i++)
-        levels[i] = levels[i] / spot->step + spot->zero;
-    return levels != NULL;
+    double *values = is_copy ? (double *)tensor->data : tensor_detach(scope, tensor);
+    if (values && (spot->step != 1 || spot->zero != 0))
+        to_levels(values, tensor_count(tensor), spot->step, spot->zero);
+    return values != NULL;
 }
 
 static bool add_entry(Tracer *tracer, const char *name, const Tensor *tensor) {
     Entry *entry = &tracer->entries[tracer->entry_count++];
     *entry = (Entry){name, *tensor, .value = ABSENT, .original = ABSENT};
-    if (!tensor->data || !tensor_count(tensor))
-        return true;
-    entry->constant = tensor_is_constant(tensor);
-    return sketch_make(tracer->scope, tensor, 1, 1, 0, &entry->sketch);
+    return !tensor->data || !tensor_count(tensor) ||
+           sketch_make(tracer->scope, tensor, 1, 1, 0, &entry->sketch);
 }
 
 static bool add_items(Tracer *tracer) {
@@ -125,10 +127,13 @@ static bool add_items(Tracer *tracer) {
     bool ok = true;
     for (size_t i = 0; ok && i < trace->count; i++) {
         Scope scratch = scope_open(tracer->scope->context);
-        Tensor tensor;
+        const TraceItem *item = &trace->items[i];
+        Tensor tensor = item->tensor;
         ok = scope_progress(&scratch, "reading the trace", i, trace->count) &&
-             trace_load(&scratch, trace, i, &tensor) &&
-             add_entry(tracer, trace->items[i].name, &tensor);
+             (item->sketch || trace_load(&scratch, trace, i, &tensor)) &&
+             add_entry(tracer, item->name, &tensor);
+        if (item->sketch)
+            tracer->entries[i].sketch = *item->sketch;
         tracer->entries[i].tensor.data = NULL;
         if (ok && tracer->entries[i].sketch.count)
             tracer->sorted[tracer->sorted_count++] = &tracer->entries[i];

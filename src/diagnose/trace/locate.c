@@ -8,6 +8,20 @@ static bool has_tensor(const void *state, int value) {
     return tracer->spots[value].input || is_matched(tracer, value);
 }
 
+// The schedule does not know that a CastLike reads only the type of its second input.
+static void find_data_dependence(Tracer *tracer) {
+    const Graph *graph = tracer->graph;
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        bool any = !node->input_count || node->loop || has_flag(operator_find(node), OP_RANDOM);
+        for (size_t i = 0; i < (node_is(node, "CastLike") ? 1 : node->input_count); i++)
+            any |= node->inputs[i] != ABSENT && tracer->spots[node->inputs[i]].from_data;
+        for (size_t i = 0; !any && i < node->output_count; i++)
+            if (node->outputs[i] != ABSENT)
+                tracer->spots[node->outputs[i]].open = tracer->spots[node->outputs[i]].from_data =
+                    false;
+    }
+}
+
 static bool make_spots(Tracer *tracer) {
     const Graph *graph = tracer->graph;
     const Case *test_case = tracer->test_case;
@@ -32,6 +46,7 @@ static bool make_spots(Tracer *tracer) {
                                       .layer = {(int)value, producer, .error = NAN}};
         tracer->coarse |= from_data && is_half(type);
     }
+    find_data_dependence(tracer);
     for (size_t i = 0; i < test_case->inputs.count; i++) {
         Spot *spot = &tracer->spots[test_case->inputs.items[i].value];
         spot->input = &test_case->inputs.items[i].tensor;
@@ -225,7 +240,7 @@ static bool list_layers(Tracer *tracer, Located *located) {
     for (size_t i = 0; i < count; i++) {
         const Entry *entry = &tracer->entries[i];
         int value = (entry->original == ABSENT ? entry : &tracer->entries[entry->original])->value;
-        located->constant_count += entry->constant && entry->sketch.count > 1;
+        located->constant_count += entry->sketch.constant && entry->sketch.count > 1;
         if (value == ABSENT)
             continue;
         Matched *layer = &located->layers[located->layer_count++];

@@ -1,5 +1,6 @@
 #include "diagnose/trace/model_trace.h"
 
+#include "diagnose/trace/sketch.h"
 #include "graph/evaluate.h"
 #include "graph/excerpt.h"
 
@@ -13,6 +14,8 @@ typedef struct {
     Scope *scope;
     Schedule schedule;
     Cutter cutter;
+    int *items; // for each value, its place in the trace plus 1
+    const Bindings *inputs;
     Tensor *kept; // for each value; has data if it is at hand
     int *queue;   // a ring of the computed values that are, oldest first
     size_t head, length;
@@ -61,7 +64,7 @@ static bool keep(Model *model, int value, const Tensor *tensor) {
     return true;
 }
 
-static bool compute(Scope *scratch, Model *model, int value, Tensor *tensor) {
+static bool compute(Scope *scope, Scope *scratch, Model *model, int value, Tensor *tensor) {
     Excerpt excerpt;
     Schedule schedule;
     Evaluation at = {0};
@@ -87,8 +90,11 @@ static bool compute(Scope *scratch, Model *model, int value, Tensor *tensor) {
                  keep(model, excerpt.values.items[node->outputs[i]],
                       &at.slots[node->outputs[i]].tensor);
     }
-    if (ok)
-        *tensor = evaluation_take(&at, excerpt.ends.items->value, scratch);
+    if (ok) {
+        bool owned = at.slots[excerpt.ends.items->value].owned;
+        *tensor = evaluation_take(&at, excerpt.ends.items->value, scope);
+        ok = !tensor->data || (owned && tensor_doubles(tensor)) || tensor_detach(scope, tensor);
+    }
     evaluation_close(&at);
     return ok;
 }
@@ -99,8 +105,8 @@ static bool load(void *state, Scope *scope, size_t index, Tensor *tensor) {
     Scope scratch = scope_open(scope->context);
     *tensor = model->kept[value];
     bool computes = !tensor->data;
-    bool ok = (!computes || compute(&scratch, model, value, tensor)) &&
-              (!tensor->data || tensor_detach(scope, tensor));
+    bool ok = computes ? compute(scope, &scratch, model, value, tensor)
+                       : tensor_detach(scope, tensor) != NULL;
     scope_close(&scratch);
     if (computes)
         make_room(model, (size_t)model->trace.model->values[value].producer);
@@ -115,10 +121,12 @@ const Trace *trace_of_model(Scope *scope, const Graph *graph, const Survey *surv
     *model = (Model){{graph->file, .load = load, .state = model, .model = graph, survey->tensors},
                      scope,
                      .cutter = {graph, survey->tensors, is_kept, .state = model},
+                     .items = scope_alloc(scope, graph->value_count, sizeof(int)),
+                     .inputs = inputs,
                      .kept = scope_alloc(scope, graph->value_count, sizeof(Tensor)),
                      .queue = scope_alloc(scope, graph->value_count, sizeof(int)),
                      .room = SPARE_BYTES + survey->peak_bytes};
-    if (!model->kept || !model->queue || !cutter_prepare(scope, &model->cutter) ||
+    if (!model->items || !model->kept || !model->queue || !cutter_prepare(scope, &model->cutter) ||
         !schedule_make(scope, graph, inputs, &(Bindings){0}, false, &model->schedule))
         return NULL;
     for (size_t i = 0; i < inputs->count; i++)
@@ -131,7 +139,40 @@ const Trace *trace_of_model(Scope *scope, const Graph *graph, const Survey *surv
             TraceItem *item = APPEND(scope, model->trace.items, model->trace.count);
             if (!item)
                 return NULL;
-            *item = (TraceItem){graph->values[value].name, survey->tensors[value], value};
+            *item = (TraceItem){graph->values[value].name, survey->tensors[value], .value = value};
+            model->items[value] = (int)model->trace.count;
         }
     return &model->trace;
+}
+
+int model_trace_item(const Trace *trace, int value) {
+    return ((const Model *)trace->state)->items[value] - 1;
+}
+
+static bool sketch_outputs(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    Model *model = state;
+    (void)at;
+    for (size_t i = 0; moment == MOMENT_COMPUTED && i < call->output_count; i++) {
+        int value = call->node->outputs[i];
+        int index = value == ABSENT ? ABSENT : model_trace_item(&model->trace, value);
+        Tensor tensor = computed_output(call, i);
+        if (index == ABSENT || !tensor.data || !tensor_count(&tensor))
+            continue;
+        Sketch *sketch = scope_alloc(model->scope, 1, sizeof *sketch);
+        if (!sketch || !sketch_make(model->scope, &tensor, 1, 1, 0, sketch))
+            return false;
+        model->trace.items[index].tensor = tensor_declare(call->out[i].type, tensor.shape);
+        model->trace.items[index].sketch = sketch;
+    }
+    return true;
+}
+
+bool model_trace_evaluate(Scope *scope, const Trace *trace, Bindings *wanted) {
+    Model *model = trace->state;
+    EvaluationOptions options = {.activity = "evaluating", .hooks = {{sketch_outputs, model}}};
+    bool ok = graph_evaluate_some(scope, trace->model, model->inputs, options, wanted);
+    for (size_t i = 0; ok && i < wanted->count; i++)
+        if (!wanted->items[i].tensor.data) // this says why
+            return graph_evaluate(scope, trace->model, model->inputs, wanted);
+    return ok;
 }

@@ -9,4 +9,10 @@
 const Trace *trace_of_model(Scope *scope, const Graph *graph, const Survey *survey,
                             const Bindings *inputs);
 
+// The value's place in such a trace, or ABSENT.
+int model_trace_item(const Trace *trace, int value);
+
+// As graph_evaluate on its model. That sketches the items on the way, which saves a pass over them.
+bool model_trace_evaluate(Scope *scope, const Trace *trace, Bindings *wanted);
+
 #endif

@@ -54,6 +54,9 @@ static void open_levels(Tracer *tracer, const Node *node) {
         spot->open = node->branch == ABSENT;
         spot->step = step;
         spot->zero = zero;
+        // That is the same tensor again.
+        if (text_equal(node->op, "DequantizeLinear") && node->outputs[0] != ABSENT)
+            tracer->spots[node->outputs[0]].open &= tracer->spots[node->outputs[0]].is_output;
     }
 }
 
@@ -136,23 +139,40 @@ static bool weigh_levels(Scope *scope, const Spot *spot, const Tensor *ours, Ten
     return relative_error(scope, spot, ours, &theirs, unclipped_error);
 }
 
-bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *ours, Spot *spot) {
+// Leaves `allowed` at 0 if the stretch has no levels. Where the last quantizer's own rounding
+// allows for the error, that saves sampling the rest.
+static bool find_allowance(Scope *scope, const Stretch *stretch, const Tensor *ours, Spot *spot) {
     const Case *test_case = &stretch->test_case;
+    const Node *last = &test_case->graph->nodes[test_case->graph->node_count - 1];
     Binding sample = *test_case->stored.items;
-    const Tensor *theirs = &test_case->stored.items->tensor;
     Dither dither = {.any = holds_levels(ours->type)};
     EvaluationOptions options = {.past_invalid = true, .hooks = {{add_dither, &dither}}};
     Matched *layer = &spot->layer;
-    double noise = 0, rest = 0;
+    double noise = 0;
+    if (dither.any && has_flag(operator_find(last), OP_QUANTIZES)) {
+        size_t count = tensor_count(&sample.tensor);
+        layer->allowed = NOISE_LIMIT * LEVEL_NOISE /
+                         sqrt(values_spread(sample.tensor.data, count, spot->zero) / (double)count);
+        if (layer->local_error <= layer->allowed && layer->local_error <= CLIPPED_SHARE)
+            return true;
+    }
     if (!graph_evaluate_some(scope, test_case->graph, &test_case->inputs, options,
-                             &(Bindings){1, &sample}))
-        return false;
-    if (!dither.any)
-        return true;
-    if (!relative_error(scope, spot, ours, theirs, &layer->local_error) ||
+                             &(Bindings){1, &sample}) ||
         !relative_error(scope, spot, &sample.tensor, ours, &noise))
         return false;
-    layer->allowed = NOISE_LIMIT * noise + FLOAT_ERROR;
+    layer->allowed = dither.any ? NOISE_LIMIT * noise + FLOAT_ERROR : 0;
+    return true;
+}
+
+static bool weigh_error(Scope *scope, const Stretch *stretch, const Tensor *ours, Spot *spot) {
+    const Tensor *theirs = &stretch->test_case.stored.items->tensor;
+    Matched *layer = &spot->layer;
+    double rest = 0;
+    if (!relative_error(scope, spot, ours, theirs, &layer->local_error) ||
+        !find_allowance(scope, stretch, ours, spot))
+        return false;
+    if (layer->allowed == 0)
+        return true;
     bool agrees = layer->local_error <= layer->allowed;
     if (holds_levels(ours->type) && (!agrees || layer->local_error > CLIPPED_SHARE)) {
         if (!weigh_levels(scope, spot, ours, *theirs, &layer->loss, &rest))
@@ -168,4 +188,16 @@ bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *ours, S
     }
     spot->agreement = agrees ? AGREEMENT_YES : AGREEMENT_NO;
     return true;
+}
+
+bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *computed, Spot *spot) {
+    const Case *test_case = &stretch->test_case;
+    const Binding *theirs = test_case->stored.items;
+    Binding ours = {theirs->value, computed ? *computed : (Tensor){0}};
+    if (!computed &&
+        !graph_evaluate_some(scope, test_case->graph, &test_case->inputs,
+                             (EvaluationOptions){.past_invalid = true}, &(Bindings){1, &ours}))
+        return false;
+    return !ours.tensor.data || !shape_equal(&ours.tensor.shape, &theirs->tensor.shape) ||
+           weigh_error(scope, stretch, &ours.tensor, spot);
 }

@@ -136,7 +136,7 @@ static int compare_guesses(const void *first, const void *second) {
 
 // A constant fits anywhere, and levels fit the input of the quantizer that made them.
 static bool may_be(const Entry *entry, const Spot *spot) {
-    return entry->value == ABSENT && !entry->constant &&
+    return entry->value == ABSENT && !entry->sketch.constant &&
            (dtype_is_float(entry->tensor.type) || !dtype_is_float(spot->declared.type));
 }
 

@@ -45,7 +45,8 @@ static double mean_magnitude(const Tensor *tensor, size_t count, double zero) {
 bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, double zero,
                  Sketch *sketch) {
     size_t count = tensor_count(tensor);
-    *sketch = (Sketch){count, .magnitude = fabs(step) * mean_magnitude(tensor, count, zero)};
+    *sketch = (Sketch){count, tensor_is_constant(tensor),
+                       .magnitude = fabs(step) * mean_magnitude(tensor, count, zero)};
     for (int layout = 0; layout < layouts; layout++) {
         Shape axes = three_axes(&tensor->shape, (Layout)layout);
         size_t rows = (size_t)axes.dim[1], columns = (size_t)axes.dim[2];

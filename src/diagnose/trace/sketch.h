@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_DIAGNOSE_TRACE_SKETCH_H
 #define CONVCHECK_DIAGNOSE_TRACE_SKETCH_H
 
-#include "tensor/tensor.h"
+#include "graph/operator.h"
 
 // How the other side holds one of the model's tensors.
 typedef enum { LAYOUT_SAME, LAYOUT_CHANNELS_LAST, LAYOUT_CHANNELS_FIRST, LAYOUT_COUNT } Layout;
@@ -10,12 +10,22 @@ typedef enum { LAYOUT_SAME, LAYOUT_CHANNELS_LAST, LAYOUT_CHANNELS_FIRST, LAYOUT_
 enum { FEW = 8 }; // fewer values have no variation to speak of
 
 // What is not finite counts as 0.
-typedef struct {
+typedef struct Sketch {
     size_t count;
+    bool constant;    // so it fits too many places to prove anything
     double magnitude; // the mean one, which no layout changes
     // The values at fixed places of the tensor in each layout; NULL where that moves nothing.
     const double *samples[LAYOUT_COUNT];
 } Sketch;
+
+// For a hook at MOMENT_COMPUTED, when a view has no data of its own yet.
+static inline Tensor computed_output(const OpCall *call, size_t position) {
+    Tensor tensor = call->out[position];
+    if (!tensor.data && !position && has_flag(call->op, OP_VIEW))
+        tensor = *call->in[0];
+    tensor.shape = call->out[position].shape;
+    return tensor;
+}
 
 // `layouts` is 1 for the other side's tensor, and LAYOUT_COUNT for the model's. Each value is taken
 // as (value - zero) * step.

@@ -66,10 +66,11 @@ static bool keep_clamps_finite(Scope *scope, Graph *graph) {
     return true;
 }
 
+// For a stretch that is cut, and has the tensor at its end.
 static bool complete(Scope *scope, const Tracer *tracer, int value, Stretch *stretch) {
     Excerpt *excerpt = &stretch->excerpt;
     Binding *end = excerpt->ends.items;
-    if (!excerpt_load(scope, tracer, excerpt) || !match_load(scope, tracer, value, &end->tensor))
+    if (!excerpt_load(scope, tracer, excerpt))
         return false;
     if (tracer->narrowed && !keep_clamps_finite(scope, &excerpt->graph))
         return false;
@@ -88,6 +89,7 @@ static bool complete(Scope *scope, const Tracer *tracer, int value, Stretch *str
 
 bool stretch_cut(Scope *scope, const Tracer *tracer, int value, Stretch *stretch) {
     return excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &stretch->excerpt) &&
+           match_load(scope, tracer, value, &stretch->excerpt.ends.items->tensor) &&
            complete(scope, tracer, value, stretch);
 }
 
@@ -210,32 +212,35 @@ static bool apply_tolerance(Scope *scope, const Watcher *watcher, Setup *setup, 
     return true;
 }
 
+// `computed` is optional. It stands in for a last node that is a product: any other may have a
+// dispute to note.
 static bool compare(Scope *scope, Tracer *tracer, const Stretch *stretch, const Tensor *computed,
                     Spot *spot) {
     const Case *test_case = &stretch->test_case;
     Survey survey;
     Setup setup = {test_case->graph, &survey, &stretch->options, test_case->inputs,
                    .stored = test_case->stored};
-    Watcher watcher = {scope, computed, .overflow = tracer->narrowed ? &spot->layer.loss : NULL};
+    const Node *last = &setup.graph->nodes[setup.graph->node_count - 1];
+    Watcher watcher = {scope,
+                       is_product(last) && dtype_is_float(spot->declared.type) ? computed : NULL,
+                       .overflow = tracer->narrowed ? &spot->layer.loss : NULL};
     Outputs outputs;
-    if (!graph_survey(scope, setup.graph, &setup.given, &survey) || !setup_prepare(scope, &setup))
+    Coverage coverage = {0};
+    if (!graph_survey(scope, setup.graph, &setup.given, &survey))
         return false;
     bool covers = survey.site_count && !tracer->in_trial && !tracer->options->no_coverage;
-    Coverage coverage = {0};
     if (covers && !tracer->quantization_rounds)
         watcher.coverage = coverage_hook(&coverage);
-    if ((watcher.coverage.see && !coverage_start(scope, &setup, &coverage)) ||
-        !outputs_compute_with(scope, &setup, NULL, NULL, (Hook){watch, &watcher}, false, &outputs))
+    if ((tracer->quantization_rounds && !judge_quantized(scope, stretch, computed, spot)) ||
+        (spot->agreement == AGREEMENT_UNKNOWN &&
+         (!setup_prepare(scope, &setup) ||
+          (watcher.coverage.see && !coverage_start(scope, &setup, &coverage)) ||
+          !outputs_compute_with(scope, &setup, NULL, NULL, (Hook){watch, &watcher}, false,
+                                &outputs) ||
+          !apply_tolerance(scope, &watcher, &setup, &outputs, spot))))
         return false;
-    const Output *output = outputs.items;
-    if (spot->layer.loss.kind)
+    if (spot->layer.loss.kind == LOSS_OVERFLOW)
         spot->layer.loss.node = stretch->excerpt.nodes.items[spot->layer.loss.node];
-    if (tracer->quantization_rounds && output->state == OUTPUT_COMPARED &&
-        !judge_quantized(scope, stretch, &output->computed.tensor, spot))
-        return false;
-    if (spot->agreement == AGREEMENT_UNKNOWN &&
-        !apply_tolerance(scope, &watcher, &setup, &outputs, spot))
-        return false;
     if (!covers || spot->agreement != AGREEMENT_YES)
         return true;
     if (coverage.setup && !coverage_measure(&coverage, &outputs))
@@ -257,6 +262,26 @@ static int main_node(const Tracer *tracer, const Indices *nodes) {
     return best;
 }
 
+// Without a conv to vouch for or an overflow to find, equal values need no tolerance.
+static bool may_agree_at_once(const Tracer *tracer, const Spot *spot) {
+    return !tracer->coarse && !tracer->entries[spot->match.entry].sketch.constant &&
+           !is_product(&tracer->graph->nodes[spot->layer.main_node]);
+}
+
+WIDE static size_t count_unrounded(const double *a, const double *b, size_t count, double unit) {
+    size_t unrounded = 0;
+    for (size_t i = 0; i < count; i++)
+        unrounded += !(fabs(a[i] - b[i]) <= unit * fabs(b[i])) | (fabs(b[i]) > DBL_MAX);
+    return unrounded;
+}
+
+// Whether each of their values is ours, rounded once.
+static bool is_rounded(const Tensor *ours, const Tensor *theirs) {
+    const double *a = tensor_doubles(ours);
+    return a && shape_equal(&ours->shape, &theirs->shape) &&
+           !count_unrounded(a, theirs->data, tensor_count(ours), dtype_roundoff(theirs->type));
+}
+
 bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *computed,
                    Tensor *theirs) {
     Spot *spot = &tracer->spots[value];
@@ -272,15 +297,18 @@ bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *comput
     spot->layer.tensor = tracer->entries[spot->match.entry].name;
     spot->layer.loss = (Loss){0};
     spot->layer.main_node = main_node(tracer, nodes);
-    // Only a conv is worth saving: any other node may have a dispute to note.
-    const Operator *last =
-        operator_find(&tracer->graph->nodes[tracer->graph->values[value].producer]);
-    bool saved = has_flag(last, OP_MULTIPLIES) && dtype_is_float(spot->declared.type);
+    if (!match_load(scope, tracer, value, theirs))
+        return false;
+    if (computed && may_agree_at_once(tracer, spot) && is_rounded(computed, theirs)) {
+        spot->agreement = AGREEMENT_YES;
+        spot->layer.allowed = dtype_roundoff(theirs->type);
+        return relative_error(scope, spot, computed, theirs, &spot->layer.local_error);
+    }
     Scope scratch = scope_open(scope->context);
-    bool ok = complete(scope, tracer, value, &stretch) &&
-              compare(&scratch, tracer, &stretch, saved ? computed : NULL, spot);
+    stretch.excerpt.ends.items->tensor = *theirs;
+    bool ok = complete(&scratch, tracer, value, &stretch) &&
+              compare(&scratch, tracer, &stretch, computed, spot);
     scope_close(&scratch);
-    *theirs = stretch.excerpt.ends.items->tensor;
     return ok;
 }
 

@@ -10,9 +10,8 @@ typedef struct {
     const char *name;
     Tensor tensor; // has data only if its place was known from the start
     Sketch sketch;
-    bool constant; // so it fits too many places to prove anything
-    int value;     // where it belongs, or ABSENT
-    int original;  // an entry that it repeats, or ABSENT
+    int value;    // where it belongs, or ABSENT
+    int original; // an entry that it repeats, or ABSENT
 } Entry;
 
 // An entry for a value.
@@ -119,7 +118,7 @@ Guess entries_nearest(const Tracer *tracer, int value, const Sketch *sketch);
 // Whether a walk could learn something at the value.
 bool is_target(const Tracer *tracer, int value);
 
-// A value's match, in the model's layout, type and units.
+// A copy of a value's match, in the model's layout, type and units.
 bool match_load(Scope *scope, const Tracer *tracer, int value, Tensor *tensor);
 
 void match_set(Tracer *tracer, Guess guess);
@@ -165,8 +164,8 @@ bool holds_levels(DType type);
 void spots_quantize(Tracer *tracer);
 
 // Holds a stretch's error against what rounding to its quantizers' steps does. Leaves the
-// agreement alone if it has none.
-bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *ours, Spot *spot);
+// agreement alone if it has none. `computed` is optional.
+bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *computed, Spot *spot);
 
 // walk.c
 

@@ -134,7 +134,7 @@ static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess gu
         (!spot->measured && !measure_so_far(call->scope, tracer, guess.value, &theirs)))
         return false;
     *output = theirs;
-    return tensor_detach(call->scope, output) != NULL;
+    return true;
 }
 
 // Whether the value would agree, which is then forgotten.
@@ -158,7 +158,8 @@ static void note_onward(Walk *walk, const OpCall *call, const Sketch *sketch, Gu
     const Tracer *tracer = walk->tracer;
     const Spot *spot = &tracer->spots[guess.value];
     const Guess *before = is_matched(tracer, guess.value) ? &spot->match : &spot->nearest;
-    if (guess.entry == ABSENT || tracer->entries[guess.entry].constant || sketch->count < FEW)
+    if (guess.entry == ABSENT || tracer->entries[guess.entry].sketch.constant ||
+        sketch->count < FEW)
         return;
     if (!before->sparse && differs_in_few(tracer, call, sketch, guess))
         walk->evidence.onward = 0;
@@ -199,7 +200,7 @@ static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, 
     if (spot->reach == REACH_PRODUCT)
         note_onward(walk, call, sketch, guess);
     if (!spot->reach || offered <= evidence->follows || !is_close(tracer, &guess) ||
-        (tracer->entries[guess.entry].constant && (!was_matched || sketch->count > 1)))
+        (tracer->entries[guess.entry].sketch.constant && (!was_matched || sketch->count > 1)))
         return true;
     if (!try_value(call->scope, tracer, guess, computed, &agrees, &error))
         return false;
@@ -212,8 +213,7 @@ static bool see_output(Walk *walk, OpCall *call, size_t position) {
     int value = walk->excerpt.values.items[call->node->outputs[position]];
     Spot *spot = &tracer->spots[value];
     spot->misses = misses_before(walk, call->node);
-    Tensor computed = call->out[position].data ? call->out[position] : *call->in[0];
-    computed.shape = call->out[position].shape;
+    Tensor computed = computed_output(call, position);
     size_t first = 0, end = 0;
     entries_of_count(tracer, tensor_count(&computed), &first, &end);
     bool matched = is_matched(tracer, value);

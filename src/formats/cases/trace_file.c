@@ -39,7 +39,7 @@ static bool add_item(Scope *scope, Files *files, const char *name, const Tensor 
     Location *added = item ? APPEND(scope, files->locations, files->count) : NULL;
     if (!added)
         return false;
-    *item = (TraceItem){name, tensor_declare(tensor->type, tensor->shape), ABSENT};
+    *item = (TraceItem){name, tensor_declare(tensor->type, tensor->shape), .value = ABSENT};
     *added = location;
     return true;
 }
