@@ -176,6 +176,22 @@ static void corners_follow_the_specification_or_are_refused(void **state) {
                    {VECTOR(1)});
 }
 
+// The boxes (4i, 4i + 1, 4i + 2, 4i + 3) lie apart, and the one with the lowest score is a copy.
+static void any_kept_box_may_suppress(void **state) {
+    enum { BOXES = 131 };
+    static const size_t COPIED[] = {1, 2, 3, 66, 67, 130};
+    for (size_t i = 0; i < COUNT_OF(COPIED); i++) {
+        Tensor boxes = counting_tensor(*state, SHAPE(1, BOXES, 4));
+        for (size_t edge = 0; edge < 4; edge++)
+            ((double *)boxes.data)[edge] += (double)(4 * COPIED[i]);
+        Tensor picks = APPLY(
+            *state, "NonMaxSuppression",
+            {boxes, counting_tensor(*state, SHAPE(1, 1, BOXES)), INDICES(BOXES), VECTOR(0.5)})[0];
+        require(picks.shape.dim[0] == BOXES - 1 &&
+                tensor_at(&picks, tensor_count(&picks) - 1) == 1);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(selections_give_as_much_as_their_values_say),
@@ -189,6 +205,7 @@ int main(void) {
         SCOPED_TEST(fused_operators_are_their_parts),
         SCOPED_TEST(each_reading_in_use_is_known),
         SCOPED_TEST(corners_follow_the_specification_or_are_refused),
+        SCOPED_TEST(any_kept_box_may_suppress),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -86,6 +86,23 @@ static void gru_resets_before_or_after_the_product(void **state) {
     }
 }
 
+// Four terms a step of the depth put these on both sides of the size from which the fast path
+// takes over.
+static void small_and_large_batches_broadcast(void **state) {
+    for (int64_t depth = 128; depth <= 129; depth++) {
+        Tensor a = counting_tensor(*state, SHAPE(2, 1, 2, depth));
+        Tensor b = counting_tensor(*state, SHAPE(3, depth, 2));
+        Tensor y = APPLY(*state, "MatMul", {a, b})[0];
+        for (int64_t i = 0; i < 24; i++) {
+            int64_t row = (i / 12 * 2 + i / 2 % 2) * depth, column = i / 4 % 3 * 2 * depth + i % 2;
+            double sum = 0;
+            for (int64_t k = 0; k < depth; k++)
+                sum += (double)((row + k) * (column + 2 * k));
+            require(tensor_at(&y, (size_t)i) == sum);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(gemm_transposes_scales_and_adds),
@@ -93,6 +110,7 @@ int main(void) {
         SCOPED_TEST(directions_lengths_and_layouts),
         SCOPED_TEST(lstm_step_with_peepholes),
         SCOPED_TEST(gru_resets_before_or_after_the_product),
+        SCOPED_TEST(small_and_large_batches_broadcast),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

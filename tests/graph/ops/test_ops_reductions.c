@@ -129,6 +129,29 @@ static void lrn_divides_by_neighbouring_squares(void **state) {
                  {WITH_INT("size", 2), WITH_FLOAT("alpha", 2), WITH_FLOAT("beta", 1)});
 }
 
+// Column j of the first block holds j, j + width and j + 2 width.
+static void inner_axes_and_long_lines(void **state) {
+    for (int64_t width = 15; width <= 17; width++) {
+        Tensor x = counting_tensor(*state, SHAPE(2, 3, width));
+        Tensor sums = APPLY(*state, "ReduceSum", {x, INDICES(1)})[0];
+        Tensor means = APPLY(*state, "ReduceMean", {x, INDICES(1)})[0];
+        Tensor largest = APPLY(*state, "ReduceMax", {x, INDICES(1)})[0];
+        for (int64_t i = 0; i < 2 * width; i++) {
+            double middle = tensor_at(&x, (size_t)(i + (i < width ? 1 : 3) * width));
+            require(tensor_at(&sums, (size_t)i) == 3 * middle &&
+                    tensor_at(&means, (size_t)i) == middle);
+            require(tensor_at(&largest, (size_t)i) == middle + (double)width);
+        }
+    }
+    for (size_t place = 0; place < 19; place++) {
+        Tensor x = counting_tensor(*state, SHAPE(19));
+        ((double *)x.data)[place] = 99;
+        assert_gives(*state, VECTOR(99), "ReduceMax", {x});
+        ((double *)x.data)[place] = NAN;
+        assert_gives(*state, VECTOR(NAN), "ReduceMax", {x});
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(each_reduction_has_its_formula),
@@ -140,6 +163,7 @@ int main(void) {
         SCOPED_TEST(batch_normalization_uses_stored_statistics),
         SCOPED_TEST(rows_are_normalised_by_their_own_statistics),
         SCOPED_TEST(lrn_divides_by_neighbouring_squares),
+        SCOPED_TEST(inner_axes_and_long_lines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -171,6 +171,23 @@ static void noise_moves_only_inexact_positions(void **state) {
     require(tensor_at(&doubled, 301) == 150.5);
 }
 
+// On 0, 1, 2 and so on, a window's mean is the middle of its ends, and its maximum the last.
+static void long_rows_slide_as_short_ones_do(void **state) {
+    for (int64_t width = 5; width < 20; width++)
+        for (int largest = 0; largest < 2; largest++) {
+            Tensor y = APPLY(*state, largest ? "MaxPool" : "AveragePool",
+                             {counting_tensor(*state, SHAPE(1, 1, width))},
+                             {WITH_INTS("kernel_shape", 3), WITH_INTS("dilations", 2),
+                              WITH_INTS("pads", 2, 2)})[0];
+            for (int64_t i = 0; i < width; i++) {
+                double first = (double)(i < 2 ? i : i - 2),
+                       last = (double)(i + 2 < width ? i + 2 : i);
+                require(fabs(tensor_at(&y, (size_t)i) - (largest ? last : (first + last) / 2)) <
+                        1e-12);
+            }
+        }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(max_pool_moves_its_window),
@@ -184,6 +201,7 @@ int main(void) {
         SCOPED_TEST(grid_sample_reads_between_and_beyond),
         SCOPED_TEST(disputed_places_have_two_readings),
         SCOPED_TEST(noise_moves_only_inexact_positions),
+        SCOPED_TEST(long_rows_slide_as_short_ones_do),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
