@@ -1,6 +1,7 @@
 // Fails each allocation of a whole check in turn. The linker sends the library's calls here.
 #include "commands/check/check.h"
 
+#include "support/command.h"
 #include "support/files.h"
 
 #include <errno.h>
@@ -158,11 +159,26 @@ static void an_archive(void **state) {
     fail_each_allocation(folder, VERDICT_PASS);
 }
 
+// The fuzzer starts from these too.
+static void loops_sequences_and_rarer_operators(void **state) {
+    static const char *const GRAPHS[] = {"loops", "selections", "attention", "signals"};
+    for (size_t i = 0; i < COUNT_OF(GRAPHS); i++) {
+        const char *folder = temporary_folder(*state);
+        const char *source =
+            text_format(*state, SOURCE_DIR "/tests/data/graphs/%s.textproto", GRAPHS[i]);
+        write_onnx(*state, folder, "model.onnx", "ModelProto", read_text_file(*state, source));
+        write_npy(*state, folder, "input_0.npy", "<f4", "(1, 1, 3)", (float[]){1, 2, 4}, 12);
+        write_npy(*state, folder, "output_0.npy", "<f4", "(1, 1, 2)", (float[]){21, 42}, 8);
+        fail_each_allocation(folder, VERDICT_PASS);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(case_files),
         SCOPED_TEST(a_data_set_of_pb_and_npy),
         SCOPED_TEST(an_archive),
+        SCOPED_TEST(loops_sequences_and_rarer_operators),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
