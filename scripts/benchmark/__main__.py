@@ -13,7 +13,15 @@ from pathlib import Path
 
 import onnxruntime
 
-from scripts.benchmark import commands, diagnosis, goals, scaling, single_conv, whole_runs
+from scripts.benchmark import (
+    commands,
+    diagnosis,
+    goals,
+    layer_peers,
+    scaling,
+    single_conv,
+    whole_runs,
+)
 from scripts.benchmark.measure import ROOT, Bench
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -25,6 +33,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "modes": whole_runs.report_modes,
     "scaling": scaling.report,
     "diagnosis": diagnosis.report,
+    "layers": layer_peers.report,
     "test": commands.report_test,
     "commands": commands.report_commands,
 }

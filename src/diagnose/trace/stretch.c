@@ -262,16 +262,18 @@ static int main_node(const Tracer *tracer, const Indices *nodes) {
     return best;
 }
 
-// Without a conv to vouch for or an overflow to find, equal values need no tolerance.
+// Without a conv to vouch for or an inner overflow to find, equal values need no tolerance.
 static bool may_agree_at_once(const Tracer *tracer, const Spot *spot) {
-    return !tracer->coarse && !tracer->entries[spot->match.entry].sketch.constant &&
+    return !tracer->options->fixed_tolerance && (!tracer->narrowed || spot->judged_nodes == 1) &&
+           !tracer->entries[spot->match.entry].sketch.constant &&
            !is_product(&tracer->graph->nodes[spot->layer.main_node]);
 }
 
-WIDE static size_t count_unrounded(const double *a, const double *b, size_t count, double unit) {
+WIDE static size_t count_unrounded(const double *a, const double *b, size_t count, DType type) {
+    double unit = dtype_roundoff(type), highest = dtype_highest(type);
     size_t unrounded = 0;
     for (size_t i = 0; i < count; i++)
-        unrounded += !(fabs(a[i] - b[i]) <= unit * fabs(b[i])) | (fabs(b[i]) > DBL_MAX);
+        unrounded += !(fabs(a[i] - b[i]) <= unit * fabs(b[i])) | (fabs(b[i]) > highest);
     return unrounded;
 }
 
@@ -279,7 +281,7 @@ WIDE static size_t count_unrounded(const double *a, const double *b, size_t coun
 static bool is_rounded(const Tensor *ours, const Tensor *theirs) {
     const double *a = tensor_doubles(ours);
     return a && shape_equal(&ours->shape, &theirs->shape) &&
-           !count_unrounded(a, theirs->data, tensor_count(ours), dtype_roundoff(theirs->type));
+           !count_unrounded(a, theirs->data, tensor_count(ours), theirs->type);
 }
 
 bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *computed,
