@@ -12,13 +12,6 @@ typedef bool SpanEditor(Editor *editor, Span *span);
 
 static bool edit_subgraph(Editor *editor, Span *span);
 
-bool spans_add(Scope *scope, Spans *spans, Span span) {
-    Span *added = APPEND(scope, spans->items, spans->count);
-    if (added)
-        *added = span;
-    return added != NULL;
-}
-
 static bool edit_each(Editor *editor, SpanEditor *edit, Span *spans, size_t count, bool *changed) {
     for (size_t i = 0; i < count; i++) {
         const uint8_t *before = spans[i].data;

@@ -5,11 +5,6 @@
 #include "formats/onnx/edit.h"
 #include "formats/onnx/tensor.h"
 
-typedef struct {
-    size_t count;
-    Span *items;
-} Spans;
-
 // The new file of external data, which is created on first need.
 typedef struct {
     const char *path;
@@ -34,8 +29,6 @@ typedef struct {
     Spans nodes;
     Spans *initializers; // new ones; NULL where constants must be Constant nodes
 } NewBody;
-
-bool spans_add(Scope *scope, Spans *spans, Span span);
 
 // Adds the node as edited, with all that the edit puts before and after it.
 bool edit_node(Editor *editor, const NodeEdit *edit, NodeProto *proto, NewBody *body);

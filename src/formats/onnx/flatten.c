@@ -5,6 +5,25 @@
 
 enum { LEFT_OUT = -2 };
 
+// One expansion of a function.
+typedef struct {
+    const Function *function;
+    const char *prefix; // of the names inside
+    size_t argument_count;
+    const Attribute *arguments;
+    bool hypothetical; // nobody calls it, so its arguments are unknown rather than absent
+} Call;
+
+// The names that one body can see.
+typedef struct Frame {
+    Scope scratch;
+    const struct Frame *outer; // of a subgraph
+    const Call *call;          // NULL outside functions
+    int branch;
+    NameMap values;  // a function's absent input is LEFT_OUT
+    NameMap results; // a function's output names, and the caller's values that they become
+} Frame;
+
 static bool add_nodes(Flattener *flat, Frame *frame, const Body *body);
 
 static bool is_top(const Frame *frame) {
@@ -128,8 +147,10 @@ static int add_branch(Flattener *flat, Branch branch) {
     return (int)flat->graph->branch_count - 1;
 }
 
-bool add_subgraph(Flattener *flat, const Frame *outer, const Body *body, Branch branch,
-                  int *formals, int *results) {
+// `formals` and `results` are optional, and receive the values of the subgraph's inputs and
+// outputs.
+static bool add_subgraph(Flattener *flat, const Frame *outer, const Body *body, Branch branch,
+                         int *formals, int *results) {
     Frame frame = open_frame(flat, outer, outer->call, add_branch(flat, branch));
     bool ok = frame.branch != ABSENT && add_sources(flat, &frame, body) &&
               add_nodes(flat, &frame, body) &&
@@ -140,7 +161,8 @@ bool add_subgraph(Flattener *flat, const Frame *outer, const Body *body, Branch 
     return ok;
 }
 
-const Body *find_subgraph(const BodyNode *source, const char *name) {
+// NULL if the node has none of that name.
+static const Body *find_subgraph(const BodyNode *source, const char *name) {
     for (size_t i = 0; i < source->attributes.count; i++) {
         const BodyAttribute *attribute = &source->attributes.items[i];
         if (attribute->body_count == 1 && text_equal(attribute->value.name, name))
@@ -167,6 +189,19 @@ static bool add_if_branches(Flattener *flat, const Frame *frame, const BodyNode 
         node->input_count += node->output_count;
     }
     return true;
+}
+
+static bool add_loop(Flattener *flat, const Frame *frame, const BodyNode *source,
+                     const Node *node) {
+    const Body *body = find_subgraph(source, "body");
+    Scope scratch = scope_open(flat->scope->context);
+    OpenLoop open;
+    bool ok = loop_open(flat, &scratch, node, body, &open) &&
+              add_subgraph(flat, frame, body, (Branch){frame->branch, open.made[0], .when = true},
+                           open.made + 1, open.results) &&
+              loop_close(flat, &scratch, &open);
+    scope_close(&scratch);
+    return ok;
 }
 
 static bool add_unrun_subgraphs(Flattener *flat, const Frame *frame, const BodyNode *source) {

@@ -2,6 +2,8 @@
 // every conv that the rest of the program sees has one layout.
 #include "formats/onnx/flattener.h"
 
+#include "graph/ops/families.h"
+
 #include <string.h>
 
 typedef struct {
@@ -10,15 +12,13 @@ typedef struct {
     bool optional;  // the attribute channels_last says whether it has
 } Form;
 
-static const char MICROSOFT[] = "com.microsoft";
-
 static const Form FORMS[] = {
-    {"QLinearConv", "QLinearConv", "", 1, .optional = true},
-    {"QLinearAveragePool", "QLinearAveragePool", MICROSOFT, 1, .optional = true},
-    {"QLinearGlobalAveragePool", "QLinearGlobalAveragePool", MICROSOFT, 1, .optional = true},
-    {"NhwcMaxPool", "MaxPool", "", .moved = 1},
-    {"NhwcConv", "Conv", "", .moved = 1 | 1 << 1},
-    {"NhwcFusedConv", "FusedConv", MICROSOFT, .moved = 1 | 1 << 3},
+    {"QLinearConv", "QLinearConv", "", INPUT(0), .optional = true},
+    {"QLinearAveragePool", "QLinearAveragePool", MICROSOFT, INPUT(0), .optional = true},
+    {"QLinearGlobalAveragePool", "QLinearGlobalAveragePool", MICROSOFT, INPUT(0), .optional = true},
+    {"NhwcMaxPool", "MaxPool", "", .moved = INPUT(0)},
+    {"NhwcConv", "Conv", "", .moved = INPUT(0) | INPUT(1)},
+    {"NhwcFusedConv", "FusedConv", MICROSOFT, .moved = INPUT(0) | INPUT(3)},
 };
 
 static const Form *form_of(const Node *node) {
@@ -76,7 +76,7 @@ bool add_in_layout(Flattener *flat, const Node *node) {
     if (!translate(form, attributes, &usual))
         return graph_add_node(flat->scope, flat->graph, &usual);
     for (size_t i = 0; i < node->input_count; i++) {
-        bool moved = node->inputs[i] != ABSENT && i < 32 && form->moved >> i & 1;
+        bool moved = node->inputs[i] != ABSENT && in_mask(form->moved, i);
         links[1 + i] = moved ? add_moved_value(flat, node->inputs[i]) : node->inputs[i];
         if (moved && (links[1 + i] == ABSENT ||
                       !add_move(flat, node, "ChannelsFirst", &node->inputs[i], &links[1 + i])))

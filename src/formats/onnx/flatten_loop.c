@@ -104,7 +104,6 @@ static bool find_appends(Flattener *flat, Scope *scratch, size_t start, const in
     return true;
 }
 
-// `made` holds the first node's outputs, and `results` the body's.
 static bool link_ends(Flattener *flat, Scope *scratch, size_t start, const int *made,
                       const int *results, Node end) {
     Graph *graph = flat->graph;
@@ -139,34 +138,28 @@ static bool link_ends(Flattener *flat, Scope *scratch, size_t start, const int *
     return graph_add_node(flat->scope, graph, &end);
 }
 
-static bool add_loop_in(Flattener *flat, Scope *scratch, const Frame *frame, const Body *body,
-                        Loop *loop, Node end) {
+bool loop_open(Flattener *flat, Scope *scratch, const Node *node, const Body *body,
+               OpenLoop *open) {
     Graph *graph = flat->graph;
-    size_t start = graph->node_count;
-    int *made = scope_alloc(scratch, 1 + body->inputs.count, sizeof *made);
-    int *results = scope_alloc(scratch, body->outputs.count, sizeof *results);
-    if (!made || !results || (made[0] = graph_add_value(flat->scope, graph, end.name)) == ABSENT)
+    *open =
+        (OpenLoop){*node, arena_alloc(flat->arena, 1, sizeof(Loop)), .start = graph->node_count};
+    open->end.loop = open->loop;
+    if (!open->loop || !count_values(flat->scope, node, body, open->loop))
         return false;
-    graph->values[made[0]].inlined = true;
-    Node first = end;
+    open->made = scope_alloc(scratch, 1 + body->inputs.count, sizeof(int));
+    open->results = scope_alloc(scratch, body->outputs.count, sizeof(int));
+    if (!open->made || !open->results ||
+        (open->made[0] = graph_add_value(flat->scope, graph, node->name)) == ABSENT)
+        return false;
+    graph->values[open->made[0]].inlined = true;
+    Node first = open->end;
     first.domain = OWN_DOMAIN;
     first.origin = ABSENT;
     first.output_count = 0;
-    Branch branch = {frame->branch, made[0], .when = true};
-    return graph_add_node(flat->scope, graph, &first) &&
-           add_subgraph(flat, frame, body, branch, made + 1, results) &&
-           find_appends(flat, scratch, start, made, results, loop) &&
-           link_ends(flat, scratch, start, made, results, end);
+    return graph_add_node(flat->scope, graph, &first);
 }
 
-bool add_loop(Flattener *flat, const Frame *frame, const BodyNode *source, const Node *node) {
-    const Body *body = find_subgraph(source, "body");
-    Loop *loop = arena_alloc(flat->arena, 1, sizeof *loop);
-    Scope scratch = scope_open(flat->scope->context);
-    Node end = *node;
-    end.loop = loop;
-    bool ok = loop && count_values(flat->scope, node, body, loop) &&
-              add_loop_in(flat, &scratch, frame, body, loop, end);
-    scope_close(&scratch);
-    return ok;
+bool loop_close(Flattener *flat, Scope *scratch, const OpenLoop *open) {
+    return find_appends(flat, scratch, open->start, open->made, open->results, open->loop) &&
+           link_ends(flat, scratch, open->start, open->made, open->results, open->end);
 }

@@ -11,36 +11,20 @@ typedef struct {
     Graph *graph;
 } Flattener;
 
-// One expansion of a function.
+// flatten_loop.c: a Loop or Scan whose body is being added.
 typedef struct {
-    const Function *function;
-    const char *prefix; // of the names inside
-    size_t argument_count;
-    const Attribute *arguments;
-    bool hypothetical; // nobody calls it, so its arguments are unknown rather than absent
-} Call;
+    Node end;
+    Loop *loop;
+    size_t start; // the index of its first node
+    int *made;    // that node's outputs: the rounds begun, and then the body's inputs
+    int *results; // the body's
+} OpenLoop;
 
-// The names that one body can see.
-typedef struct Frame {
-    Scope scratch;
-    const struct Frame *outer; // of a subgraph
-    const Call *call;          // NULL outside functions
-    int branch;
-    NameMap values;  // a function's absent input is LEFT_OUT
-    NameMap results; // a function's output names, and the caller's values that they become
-} Frame;
-
-// NULL if the node has none of that name.
-const Body *find_subgraph(const BodyNode *source, const char *name);
-
-// `formals` and `results` are optional, and receive the values of the subgraph's inputs and
-// outputs.
-bool add_subgraph(Flattener *flat, const Frame *outer, const Body *body, Branch branch,
-                  int *formals, int *results);
-
-// flatten_loop.c
 bool is_runnable_loop(const Node *node);
-bool add_loop(Flattener *flat, const Frame *frame, const BodyNode *source, const Node *node);
+
+// Between these two, the caller adds the body, which may be NULL, and fills in its ends.
+bool loop_open(Flattener *flat, Scope *scratch, const Node *node, const Body *body, OpenLoop *open);
+bool loop_close(Flattener *flat, Scope *scratch, const OpenLoop *open);
 
 // flatten_layout.c: adds any node, putting one that takes its channels last between two moves.
 bool add_in_layout(Flattener *flat, const Node *node);

@@ -222,6 +222,13 @@ bool proto_open(Scope *scope, const char *path, ProtoFile *file) {
     return ok;
 }
 
+bool spans_add(Scope *scope, Spans *spans, Span span) {
+    Span *added = APPEND(scope, spans->items, spans->count);
+    if (added)
+        *added = span;
+    return added != NULL;
+}
+
 bool proto_pack(Scope *scope, const ProtobufCMessage *message, Span *span) {
     span->data = scope_alloc_raw(scope, protobuf_c_message_get_packed_size(message), 1);
     span->len = span->data ? protobuf_c_message_pack(message, span->data) : 0;

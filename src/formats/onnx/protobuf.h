@@ -19,6 +19,13 @@ typedef Subset__SparseTensorProto SparseTensorProto;
 typedef Subset__TensorProto TensorProto;
 typedef Subset__ValueInfoProto ValueInfoProto;
 
+typedef struct {
+    size_t count;
+    Span *items;
+} Spans;
+
+bool spans_add(Scope *scope, Spans *spans, Span span);
+
 // A file that holds one message. All that is unpacked from it lasts until its scope closes.
 typedef struct {
     Scope *scope;
