@@ -34,6 +34,19 @@ const Attribute *node_attribute(const Node *node, const char *name) {
     return NULL;
 }
 
+const char *attribute_type_text(AttributeType type) {
+    switch (type) {
+    case ATTRIBUTE_FLOAT: return "a float";
+    case ATTRIBUTE_INT: return "an integer";
+    case ATTRIBUTE_STRING: return "a string";
+    case ATTRIBUTE_TENSOR: return "a tensor";
+    case ATTRIBUTE_FLOATS: return "a list of floats";
+    case ATTRIBUTE_INTS: return "a list of integers";
+    case ATTRIBUTE_STRINGS: return "a list of strings";
+    default: return "of another type";
+    }
+}
+
 bool node_is(const Node *node, const char *op) {
     return !*node->domain && text_equal(node->op, op);
 }

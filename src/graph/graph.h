@@ -110,6 +110,9 @@ int node_input(const Node *node, size_t position);
 // NULL if the node has none of that name.
 const Attribute *node_attribute(const Node *node, const char *name);
 
+// "a list of integers"
+const char *attribute_type_text(AttributeType type);
+
 // Whether it is that operator of ONNX's own domain.
 bool node_is(const Node *node, const char *op);
 

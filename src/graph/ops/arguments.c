@@ -4,7 +4,7 @@
 #include <string.h>
 
 static AttributeType expected_type(const Option *option) {
-    if (option->integer || option->flag) {
+    if (option->integer || option->flag || option->dtype) {
         return ATTRIBUTE_INT;
     }
     if (option->real) {
@@ -26,23 +26,27 @@ static bool read_choice(OpCall *call, const Option *option, const char *value) {
     return fail(call->scope, ERROR_UNSUPPORTED, "%s \"%s\" is not supported", option->name, value);
 }
 
+// 0 leaves the type as it is.
+static bool read_dtype(OpCall *call, const Option *option, int64_t value) {
+    if (value < option->required || value > INT8_MAX)
+        return fail(call->scope, ERROR_INVALID, "%s is %" PRId64 ", which is not a type",
+                    option->name, value);
+    *option->dtype = value ? (DType)value : *option->dtype;
+    return true;
+}
+
 static bool read_option(OpCall *call, const Option *option, const Attribute *attribute) {
-    static const char *const TYPE_NAMES[] = {[ATTRIBUTE_FLOAT] = "a float",
-                                             [ATTRIBUTE_INT] = "an integer",
-                                             [ATTRIBUTE_STRING] = "a string",
-                                             [ATTRIBUTE_TENSOR] = "a tensor",
-                                             [ATTRIBUTE_FLOATS] = "a list of floats",
-                                             [ATTRIBUTE_INTS] = "a list of integers",
-                                             [ATTRIBUTE_STRINGS] = "a list of strings"};
     AttributeType type = expected_type(option);
     if (type && attribute->type != type) {
         return fail(call->scope, ERROR_INVALID, "attribute %s must be %s", option->name,
-                    TYPE_NAMES[type]);
+                    attribute_type_text(type));
     }
     if (option->integer) {
         *option->integer = attribute->ints[0];
     } else if (option->flag) {
         *option->flag = attribute->ints[0] != 0;
+    } else if (option->dtype) {
+        return read_dtype(call, option, attribute->ints[0]);
     } else if (option->real) {
         *option->real = attribute->floats[0];
     } else if (option->list) {

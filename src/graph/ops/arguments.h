@@ -18,6 +18,7 @@ typedef struct {
     bool required;
     int64_t *integer;
     bool *flag;
+    DType *dtype;
     double *real;
     IntList *list;
     int *choice;                 // receives the string's position in `choices`

@@ -34,7 +34,8 @@ enum { MASK = 3, PAST_KEY, PAST_VALUE, KEY_COUNTS };
 enum { SHOW_PRODUCT, SHOW_MASKED, SHOW_CAPPED, SHOW_WEIGHTS, SHOWN_COUNT };
 
 typedef struct {
-    int64_t query_heads, key_heads, shown, softmax_type;
+    int64_t query_heads, key_heads, shown;
+    DType softmax_type;
     double scale, cap;
     bool causal;
 } Attention;
@@ -45,14 +46,13 @@ static bool read_attention(OpCall *call, Attention *attention) {
     if (!READ_OPTIONS(call, {"q_num_heads", .integer = &attention->query_heads},
                       {"kv_num_heads", .integer = &attention->key_heads},
                       {"qk_matmul_output_mode", .integer = &attention->shown},
-                      {"softmax_precision", .integer = &attention->softmax_type},
+                      {"softmax_precision", .dtype = &attention->softmax_type},
                       {"scale", .real = &attention->scale}, {"softcap", .real = &attention->cap},
                       {"is_causal", .flag = &attention->causal}))
         return false;
     if (attention->shown < 0 || attention->shown >= SHOWN_COUNT)
         return fail(call->scope, ERROR_INVALID, "qk_matmul_output_mode must be from 0 to 3");
-    if (dtype_roundoff((DType)(attention->softmax_type & INT8_MAX)) >
-        dtype_roundoff(call->out->type))
+    if (dtype_roundoff(attention->softmax_type) > dtype_roundoff(call->out->type))
         return fail(call->scope, ERROR_UNSUPPORTED,
                     "a softmax_precision narrower than the inputs is not supported");
     return input_check_rank(call, 0, 3, 4) && input_check_rank(call, 1, rank, rank) &&

@@ -58,7 +58,7 @@ static bool infer_constant_of_shape(OpCall *call) {
         (value && !check_tensor_attribute(call, value))) {
         return false;
     }
-    if (value && (tensor_count(value->tensor) != 1 || !value->tensor->data)) {
+    if (value && tensor_count(value->tensor) != 1) {
         return fail(call->scope, ERROR_INVALID, "attribute value must hold one element");
     }
     call->out->type = value ? value->tensor->type : DTYPE_FLOAT32;
@@ -141,16 +141,10 @@ static bool compute_range(OpCall *call) {
 
 // `saturate` and `round_mode` concern only 8-bit floats, which we do not hold.
 static bool infer_cast(OpCall *call) {
-    int64_t to = 0;
-    if (!READ_OPTIONS(call, {"to", .required = true, .integer = &to}, {.name = "saturate"},
-                      {.name = "round_mode"})) {
-        return false;
-    }
-    if (to < 1 || to > INT8_MAX) {
-        return fail(call->scope, ERROR_INVALID, "to is %" PRId64 ", which is not a type", to);
-    }
-    *call->out = tensor_declare((DType)to, call->in[0]->shape);
-    return check_type(call, call->out->type);
+    call->out->shape = call->in[0]->shape;
+    return READ_OPTIONS(call, {"to", .required = true, .dtype = &call->out->type},
+                        {.name = "saturate"}, {.name = "round_mode"}) &&
+           check_type(call, call->out->type);
 }
 
 static bool infer_cast_like(OpCall *call) {
@@ -163,9 +157,9 @@ static void cast_run(const void *settings, const Run *in, double *y, size_t coun
     const OpCall *call = settings;
     DType from = call->in[0]->type;
     DType to = call->out->type;
-    bool truncates = to == DTYPE_BOOL;
+    bool decides = to == DTYPE_BOOL;
     for (size_t i = 0; i < count; i++) {
-        y[i] = as_stored(to, truncates ? as_stored(from, in->at[i]) : in->at[i]);
+        y[i] = as_stored(to, decides ? as_stored(from, in->at[i]) : in->at[i]);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "conv/definition.h"
 #include "graph/ops/activation.h"
 #include "graph/ops/conv_attributes.h"
+#include "graph/ops/families.h"
 #include "graph/ops/quantize.h"
 #include "graph/steps/steps.h"
 
@@ -360,7 +361,7 @@ const Operator CONV_OPERATORS[] = {
      CONV_ROW(DEFORMABLE, OP_ACCUMULATES),
      .backward = &BACKWARD_DEFORMABLE},
     {.name = "FusedConv",
-     .domain = "com.microsoft",
+     .domain = MICROSOFT,
      .required = 2,
      CONV_ROW(FUSED, OP_ACCUMULATES),
      .backward = &BACKWARD_FUSED},

@@ -22,19 +22,6 @@ static const KnownAttribute KNOWN[] = {
     {.name = "activation_params", .type = ATTRIBUTE_FLOATS, .only = KIND_FUSED},
 };
 
-static const char *type_text(AttributeType type) {
-    switch (type) {
-    case ATTRIBUTE_FLOAT: return "a float";
-    case ATTRIBUTE_INT: return "an integer";
-    case ATTRIBUTE_STRING: return "a string";
-    case ATTRIBUTE_TENSOR: return "a tensor";
-    case ATTRIBUTE_FLOATS: return "a list of floats";
-    case ATTRIBUTE_INTS: return "a list of integers";
-    case ATTRIBUTE_STRINGS: return "a list of strings";
-    default: return "of another type";
-    }
-}
-
 static bool belongs(const KnownAttribute *known, ConvKind kind) {
     return !known->only || known->only & kind;
 }
@@ -51,7 +38,7 @@ static bool check_attribute(Scope *scope, const Node *node, const Attribute *att
                         attribute->name);
         return attribute->type == KNOWN[i].type ||
                fail(scope, ERROR_INVALID, "%s is %s, but must be %s", attribute->name,
-                    type_text(attribute->type), type_text(KNOWN[i].type));
+                    attribute_type_text(attribute->type), attribute_type_text(KNOWN[i].type));
     }
     Snippet names = {""};
     for (size_t i = 0; i < COUNT_OF(KNOWN); i++)

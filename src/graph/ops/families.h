@@ -8,6 +8,7 @@
 
 extern const Operator ATTENTION_OPERATORS[];
 extern const Operator AXIS_OPERATORS[];
+extern const Operator BATCH_NORM_OPERATORS[];
 extern const Operator BINARY_OPERATORS[];
 extern const Operator CONSTANT_OPERATORS[];
 extern const Operator EINSUM_OPERATORS[];

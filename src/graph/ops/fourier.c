@@ -230,13 +230,12 @@ static bool compose_short_time(Composition *c) {
 }
 
 static bool infer_window(OpCall *call) {
-    int64_t type = DTYPE_FLOAT32;
     IntList size = {0};
+    call->out->type = DTYPE_FLOAT32;
     if (!READ_OPTIONS(call, {"periodic", .type = ATTRIBUTE_INT},
-                      {"output_datatype", .integer = &type}) ||
+                      {"output_datatype", .dtype = &call->out->type}) ||
         !input_check_scalar(call, 0) || !list_from_input(call, 0, &size))
         return false;
-    call->out->type = (DType)(type & INT8_MAX);
     size.count = 1;
     return (dtype_is_float(call->out->type) ||
             fail(call->scope, ERROR_UNSUPPORTED, "a window of integers is not supported")) &&

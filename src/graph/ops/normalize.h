@@ -1,8 +1,16 @@
-// The normalisations that take their input's own statistics.
+// What the normalisations share, and what their noise and backward steps ask of them.
 #ifndef CONVCHECK_GRAPH_OPS_NORMALIZE_H
 #define CONVCHECK_GRAPH_OPS_NORMALIZE_H
 
-#include "graph/operator.h"
+#include "graph/ops/strided.h"
+
+static const double DEFAULT_EPSILON = 1e-5F;
+
+enum { NORMALIZES = OP_IN_PLACE | OP_ACCUMULATES };
+
+// y = (x - center) * factor * scale + bias, where scale and bias have the same step, 0 or 1.
+void norm_affine(const double *x, double center, double factor, Run scale, Run bias, double *y,
+                 size_t count);
 
 // Scale and bias move on after every `segment` elements, and start again after `period` values.
 typedef struct {

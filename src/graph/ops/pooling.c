@@ -1,8 +1,7 @@
 // MaxPool, AveragePool and LpPool. The global pools are reductions.
-#include "conv/plan.h"
-#include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
 #include "graph/ops/vector.h"
+#include "graph/ops/window_axes.h"
 #include "graph/ops/windows.h"
 #include "graph/steps/steps.h"
 
@@ -34,33 +33,17 @@ static void size_axis(OpCall *call, ConvAxis *axis, AutoPad auto_pad, bool ceil_
     }
 }
 
-typedef struct {
-    IntList kernel, strides, dilations, pads;
-    int auto_pad;
-} PoolingLists;
-
-static bool plan_pooling(OpCall *call, const PoolingLists *lists, Pooling *pooling) {
+static bool plan_pooling(OpCall *call, const WindowLists *lists, AutoPad auto_pad,
+                         Pooling *pooling) {
     const Shape *in = &call->in[0]->shape;
-    int rank = in->rank - 2;
-    ConvSpec spec = conv_spec_default(false, rank);
-    int64_t kernel[MAX_SPATIAL] = {0};
-    int64_t pads[2 * MAX_SPATIAL] = {0};
-    if (!list_check_length(call, &lists->kernel, "kernel_shape", rank) ||
-        !list_read_bounded(call, &lists->kernel, "kernel_shape", rank, 1, kernel) ||
-        !list_read_bounded(call, &lists->strides, "strides", rank, 1, spec.strides) ||
-        !list_read_bounded(call, &lists->dilations, "dilations", rank, 1, spec.dilations) ||
-        !list_read_bounded(call, &lists->pads, "pads", 2 * rank, 0, pads)) {
+    pooling->plan.rank = in->rank - 2;
+    if (!window_axes_read(call, lists, pooling->plan.rank, pooling->plan.axis))
         return false;
-    }
-    AutoPad auto_pad = lists->auto_pad > AUTO_PAD_SAME_LOWER ? AUTO_PAD_NOTSET : lists->auto_pad;
-    pooling->plan.rank = rank;
-    for (int i = 0; i < rank; i++) {
+    for (int i = 0; i < pooling->plan.rank; i++) {
         ConvAxis *axis = &pooling->plan.axis[i];
-        *axis = (ConvAxis){in->dim[2 + i], 0, kernel[i], spec.strides[i], spec.dilations[i], 0, 0};
-        if (auto_pad == AUTO_PAD_NOTSET) {
-            axis->pad_begin = pads[i];
-            axis->pad_end = pads[rank + i];
-        }
+        axis->in = in->dim[2 + i];
+        if (auto_pad != AUTO_PAD_NOTSET)
+            axis->pad_begin = axis->pad_end = 0;
         size_axis(call, axis, auto_pad, pooling->ceil_mode);
         if (axis->in == 0 || axis->out == 0) {
             return fail(call->scope, ERROR_UNSUPPORTED,
@@ -78,23 +61,25 @@ static bool read_pooling(OpCall *call, Pooling *pooling) {
                                             [AUTO_PAD_SAME_LOWER] = "SAME_LOWER",
                                             "",
                                             NULL};
-    PoolingLists lists = {0};
+    WindowLists lists = {0};
+    int auto_pad = AUTO_PAD_NOTSET;
     *pooling = (Pooling){.p = 2};
-    if (!READ_OPTIONS(call, {"kernel_shape", .required = true, .list = &lists.kernel},
-                      {"strides", .list = &lists.strides}, {"dilations", .list = &lists.dilations},
-                      {"pads", .list = &lists.pads},
-                      {"auto_pad", .choice = &lists.auto_pad, .choices = AUTO_PADS},
-                      {"ceil_mode", .flag = &pooling->ceil_mode},
-                      {"count_include_pad", .flag = &pooling->count_pads},
-                      {"storage_order", .flag = &pooling->column_major},
-                      {"p", .integer = &pooling->p})) {
+    if (!READ_OPTIONS(
+            call, {"kernel_shape", .required = true, .list = &lists.kernel},
+            {"strides", .list = &lists.strides}, {"dilations", .list = &lists.dilations},
+            {"pads", .list = &lists.pads}, {"auto_pad", .choice = &auto_pad, .choices = AUTO_PADS},
+            {"ceil_mode", .flag = &pooling->ceil_mode},
+            {"count_include_pad", .flag = &pooling->count_pads},
+            {"storage_order", .flag = &pooling->column_major}, {"p", .integer = &pooling->p})) {
         return false;
     }
     if (pooling->p < 1) {
         return fail(call->scope, ERROR_INVALID, "p is %" PRId64 ", but must be at least 1",
                     pooling->p);
     }
-    return input_check_rank(call, 0, 3, MAX_RANK) && plan_pooling(call, &lists, pooling);
+    auto_pad = *AUTO_PADS[auto_pad] ? auto_pad : AUTO_PAD_NOTSET;
+    return input_check_rank(call, 0, 3, MAX_RANK) &&
+           plan_pooling(call, &lists, (AutoPad)auto_pad, pooling);
 }
 
 static bool infer_pool(OpCall *call) {

@@ -176,22 +176,13 @@ bool quantize(OpCall *call, const Quantization *quantization, const double *x) {
 
 // `output` stays as it is unless the node names a type.
 static bool read_linear(OpCall *call, Quantization *quantization, DType *output) {
-    *quantization = (Quantization){call->in[1], op_input(call, 2), .axis = 1};
-    int64_t types[2] = {0};
-    if (!READ_OPTIONS(call, {"axis", .integer = &quantization->axis},
-                      {"block_size", .integer = &quantization->block_size},
-                      {"output_dtype", .integer = &types[0]}, {"precision", .integer = &types[1]},
-                      {.name = "saturate"})) {
-        return false;
-    }
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (types[i] < 0 || types[i] > INT8_MAX) {
-            return fail(call->scope, ERROR_INVALID, "%" PRId64 " is not a type", types[i]);
-        }
-    }
-    *output = types[0] ? (DType)types[0] : *output;
-    quantization->precision = types[1] ? (DType)types[1] : call->in[1]->type;
-    return quantization_check(call, quantization, &call->in[0]->shape);
+    *quantization =
+        (Quantization){call->in[1], op_input(call, 2), .axis = 1, .precision = call->in[1]->type};
+    return READ_OPTIONS(call, {"axis", .integer = &quantization->axis},
+                        {"block_size", .integer = &quantization->block_size},
+                        {"output_dtype", .dtype = output},
+                        {"precision", .dtype = &quantization->precision}, {.name = "saturate"}) &&
+           quantization_check(call, quantization, &call->in[0]->shape);
 }
 
 static bool infer_linear(OpCall *call, DType output, bool gives_floats) {

@@ -5,15 +5,15 @@
 static bool infer_random(OpCall *call) {
     const Tensor *like = op_input(call, 0);
     bool counts = node_is(call->node, "Multinomial");
-    int64_t type = counts ? DTYPE_INT32 : like ? like->type : DTYPE_FLOAT32, samples = 1;
+    int64_t samples = 1;
+    call->out->type = counts ? DTYPE_INT32 : like ? like->type : DTYPE_FLOAT32;
     IntList sizes = {0};
-    if (!READ_OPTIONS(call, {"dtype", .integer = &type},
+    if (!READ_OPTIONS(call, {"dtype", .dtype = &call->out->type},
                       {"shape", .required = !like, .list = &sizes},
                       {"sample_size", .integer = &samples}, {.name = "seed"}, {.name = "mean"},
                       {.name = "scale"}, {.name = "low"}, {.name = "high"}) ||
         (counts && !input_check_rank(call, 0, 2, 2)))
         return false;
-    call->out->type = (DType)(type & INT8_MAX);
     if (like)
         call->out->shape = counts ? SHAPE(like->shape.dim[0], samples) : like->shape;
     return like || output_from_list(call, &sizes);

@@ -1,32 +1,11 @@
 // Operators that spread values over a larger tensor: Col2Im, MaxUnpool, OneHot and AffineGrid.
-#include "conv/plan.h"
-#include "graph/ops/arguments.h"
 #include "graph/ops/composition.h"
 #include "graph/ops/families.h"
 #include "graph/ops/vector.h"
+#include "graph/ops/window_axes.h"
 #include "graph/steps/steps.h"
 
 #include <inttypes.h>
-
-typedef struct {
-    IntList kernel, strides, dilations, pads;
-} WindowLists;
-
-// Leaves the sizes of the input and the output to the caller.
-static bool read_windows(OpCall *call, const WindowLists *lists, int rank, ConvAxis *axes) {
-    ConvSpec spec = conv_spec_default(false, rank);
-    int64_t kernel[MAX_SPATIAL] = {0}, pads[2 * MAX_SPATIAL] = {0};
-    if (!list_check_length(call, &lists->kernel, "the kernel's shape", rank) ||
-        !list_read_bounded(call, &lists->kernel, "the kernel's shape", rank, 1, kernel) ||
-        !list_read_bounded(call, &lists->strides, "strides", rank, 1, spec.strides) ||
-        !list_read_bounded(call, &lists->dilations, "dilations", rank, 1, spec.dilations) ||
-        !list_read_bounded(call, &lists->pads, "pads", 2 * rank, 0, pads))
-        return false;
-    for (int i = 0; i < rank; i++)
-        axes[i] = (ConvAxis){
-            0, 0, kernel[i], spec.strides[i], spec.dilations[i], pads[i], pads[rank + i]};
-    return true;
-}
 
 // The windows are those of a Conv over the output, whose own output has a position for each column.
 static bool read_columns(OpCall *call, ConvPlan *plan) {
@@ -43,7 +22,7 @@ static bool read_columns(OpCall *call, ConvPlan *plan) {
     int64_t sizes[MAX_SPATIAL] = {0}, taps = 1, columns = 1;
     *plan = (ConvPlan){.rank = (int)min_i64(image.count, MAX_RANK)};
     if (!output_rank(call, image.count + 2) ||
-        !read_windows(call, &lists, plan->rank, plan->axis) ||
+        !window_axes_read(call, &lists, plan->rank, plan->axis) ||
         !list_read_bounded(call, &image, "image_shape", plan->rank, 1, sizes))
         return false;
     for (int i = 0; i < plan->rank; i++) {
@@ -110,7 +89,7 @@ static bool read_unpooled(OpCall *call, Shape *shape) {
     if (!READ_OPTIONS(call, {"kernel_shape", .required = true, .list = &lists.kernel},
                       {"strides", .list = &lists.strides}, {"pads", .list = &lists.pads}) ||
         !input_check_rank(call, 0, 3, MAX_RANK) || !input_check_shape(call, 1, *shape) ||
-        !read_windows(call, &lists, shape->rank - 2, axes))
+        !window_axes_read(call, &lists, shape->rank - 2, axes))
         return false;
     for (int i = 0; i < shape->rank - 2; i++) {
         int64_t *size = &shape->dim[2 + i], covered = size_product(*size, axes[i].stride);
