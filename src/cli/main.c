@@ -3,7 +3,7 @@
 #include "cli/arguments.h"
 #include "cli/signals.h"
 #include "cli/usage.h"
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 #include "report/text.h"
 
 #include "commands/overwrite.h"
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 #include <string.h>
 #include <sys/stat.h>
 

@@ -1,7 +1,7 @@
 #include "cli/runtime.h"
 
 #include "cli/installed.h"
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "report/report_file.h"
 
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 
 ReportFormat *report_format_of(const char *path) {
     static const struct {

@@ -1,7 +1,7 @@
 #include "suite/adapter.h"
 
-#include "formats/cases/data_file.h"
 #include "formats/cases/matching.h"
+#include "formats/data_file.h"
 #include "formats/tensor_file.h"
 #include "suite/exchange.h"
 #include "suite/temporary.h"

@@ -1,6 +1,6 @@
 #include "suite/keep.h"
 
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 #include "suite/case_folder.h"
 #include "suite/evidence.h"
 

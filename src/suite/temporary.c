@@ -1,6 +1,6 @@
 #include "suite/temporary.h"
 
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 
 #include <errno.h>
 #include <ftw.h>

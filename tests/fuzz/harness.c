@@ -1,7 +1,7 @@
 #include "harness.h"
 
 #include "base/file.h"
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 #include "formats/onnx/onnx.h"
 #include "judge/judge.h"
 

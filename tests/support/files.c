@@ -1,6 +1,6 @@
 #include "support/files.h"
 
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 #include "support/command.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "commands/check/lost.h"
 
 #include "base/name_map.h"
-#include "formats/cases/data_file.h"
 #include "formats/cases/surroundings.h"
+#include "formats/data_file.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 #include "commands/fix/fix.h"
 
 #include "commands/fix/repair.h"
-#include "formats/cases/data_file.h"
 #include "formats/cases/nearby.h"
+#include "formats/data_file.h"
 
 #include "commands/overwrite.h"
 #include <errno.h>

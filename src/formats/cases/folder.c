@@ -1,6 +1,6 @@
 #include "formats/cases/folder.h"
 
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 
 #include <dirent.h>
 #include <errno.h>

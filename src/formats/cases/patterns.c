@@ -1,7 +1,7 @@
 // Shell patterns for paths.
 #include "formats/cases/source.h"
 
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 
 #include <fnmatch.h>
 #include <string.h>

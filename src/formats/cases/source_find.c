@@ -3,8 +3,8 @@
 
 #include "base/name_map.h"
 #include "base/pool.h"
-#include "formats/cases/data_file.h"
 #include "formats/cases/surroundings.h"
+#include "formats/data_file.h"
 
 #include <errno.h>
 #include <string.h>

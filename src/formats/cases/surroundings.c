@@ -1,6 +1,6 @@
 #include "formats/cases/surroundings.h"
 
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 
 const Entry *main_model(const Folder *folder) {
     return folder_find(folder, ENTRY_MODEL, folder->counts[ENTRY_MODEL] == 1 ? NULL : MAIN_MODEL);

@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_FORMATS_NUMPY_NPY_H
 #define CONVCHECK_FORMATS_NUMPY_NPY_H
 
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 #include "formats/tensor_file.h"
 
 // The tensor points into the bytes where it can. Text and complex numbers give a tensor

@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/name_map.h"
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 
 #include <onnx_subset.pb-c.h>
 

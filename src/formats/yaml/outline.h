@@ -3,7 +3,7 @@
 #ifndef CONVCHECK_FORMATS_YAML_OUTLINE_H
 #define CONVCHECK_FORMATS_YAML_OUTLINE_H
 
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 
 enum { MAX_YAML_BYTES = 64 << 20 };
 

@@ -1,4 +1,4 @@
-#include "formats/cases/data_file.h"
+#include "formats/data_file.h"
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 // What the readers of all formats ask of a file and its path.
-#ifndef CONVCHECK_FORMATS_CASES_DATA_FILE_H
-#define CONVCHECK_FORMATS_CASES_DATA_FILE_H
+#ifndef CONVCHECK_FORMATS_DATA_FILE_H
+#define CONVCHECK_FORMATS_DATA_FILE_H
 
 #include "base/file.h"
 
