@@ -27,10 +27,15 @@ typedef struct {
 
 // A run of samples of one kind.
 typedef enum {
-    SERIES_TAIL,    // of the last layers
+    SERIES_LAST_LAYER,
+    SERIES_TAIL,    // of the last few layers
     SERIES_WHOLE,   // of the whole graph
     SERIES_NATURAL, // and without the gain, which a jump or a saturation does not pass on in full
 } Series;
+
+static bool is_whole(Series series) {
+    return series >= SERIES_WHOLE;
+}
 
 static bool agrees(const Pending *pending) {
     return elements_agree(&pending->allowance, pending->whole) && rms_agrees(&pending->allowance);
@@ -45,11 +50,13 @@ static bool may_yet_agree(Pending *pending, Series series) {
     pending->idle = halved ? 0 : pending->idle + 1;
     pending->outliers = halved ? tally->outliers : pending->outliers;
     if (series == SERIES_NATURAL || elements_agree(allowance, pending->whole))
-        return allowance->samples < (series == SERIES_TAIL ? THOROUGH_SAMPLES : RMS_SAMPLES);
-    if (series == SERIES_TAIL && jumps) // a tie may lie on the other side
-        return pending->idle <= 1 && allowance->samples < RMS_SAMPLES;
-    if (series == SERIES_TAIL) // only if halving them leaves none in time
-        return halved && ldexp(tally->outliers, allowance->samples - RMS_SAMPLES) < 1;
+        return allowance->samples < (is_whole(series) ? RMS_SAMPLES : THOROUGH_SAMPLES);
+    // The next tail costs little more, so the first goes on only if halving leaves none in time.
+    if (series == SERIES_LAST_LAYER && !jumps &&
+        ldexp(tally->outliers, allowance->samples - RMS_SAMPLES) >= 1)
+        return false;
+    if (!is_whole(series)) // a tie may lie on the other side
+        return pending->idle <= jumps && allowance->samples < RMS_SAMPLES;
     bool gross = tally->gross >= GROSS_SHARE * count &&
                  allowance->samples >= (jumps ? RMS_SAMPLES : GROSS_SAMPLES);
     return !gross && pending->idle < IDLE_SAMPLES;
@@ -82,7 +89,7 @@ static bool begin_series(const Sampler *sampler, Series series) {
         if (!pending->hopeful)
             continue;
         allowance_next_series(&pending->allowance);
-        pending->whole = series != SERIES_TAIL;
+        pending->whole = is_whole(series);
         pending->outliers = pending->allowance.tally.outliers;
         pending->idle = 0;
         any = true;
@@ -96,13 +103,12 @@ static bool evaluate_sample(Scope *scratch, Sampler *sampler, Series series, con
     EvaluationOptions options = replay_options(outputs->setup, outputs->mistake);
     Bindings wanted = {0};
     options.hooks[0] = noise_hook(&sampler->noise);
-    options.activity =
-        outputs->mistake || series == SERIES_TAIL ? NULL : "measuring rounding noise";
+    options.activity = outputs->mistake || !is_whole(series) ? NULL : "measuring rounding noise";
     for (size_t i = 0; i < outputs->count; i++)
         if (!bindings_add(scratch, &wanted, outputs->items[i].value, &(Tensor){0}))
             return false;
     Bindings moved = *given;
-    if (series != SERIES_TAIL && outputs->setup->options->given_rounded &&
+    if (is_whole(series) && outputs->setup->options->given_rounded &&
         !noise_move_given(scratch, &sampler->noise, outputs->setup->graph, &moved))
         return false;
     if (!graph_evaluate_some(scratch, outputs->setup->graph, &moved, options, &wanted) ||
@@ -125,6 +131,8 @@ static bool sample(Scope *scope, Sampler *sampler, Series series, const Bindings
     const Bindings *inputs = &sampler->outputs->setup->given;
     Bindings given = {0};
     bool ok = true, goes_on = begin_series(sampler, series);
+    if (goes_on && is_whole(series))
+        outputs_release_tails(sampler->outputs);
     for (size_t i = 0; ok && goes_on && i < inputs->count + entries->count; i++) {
         const Binding *binding =
             i < inputs->count ? &inputs->items[i] : &entries->items[i - inputs->count];
@@ -146,9 +154,10 @@ static bool sample_all(Context *context, Sampler *sampler) {
     KnownNoise known;
     bool ok = known_noise_start(&scratch, outputs->setup->graph, &known);
     sampler->noise.known = &known;
-    for (size_t i = 0; ok && i < TAIL_COUNT && !sampler->least_samples; i++)
-        ok = !outputs->tails.entries[i].count ||
-             sample(&scratch, sampler, SERIES_TAIL, &outputs->tails.entries[i]);
+    for (size_t i = 0; ok && i < TAIL_COUNT && outputs->tails && !sampler->least_samples; i++)
+        ok = !outputs->tails->tails.entries[i].count ||
+             sample(&scratch, sampler, i ? SERIES_TAIL : SERIES_LAST_LAYER,
+                    &outputs->tails->tails.entries[i]);
     ok = ok && sample(&scratch, sampler, SERIES_WHOLE, &(Bindings){0}) &&
          sample(&scratch, sampler, SERIES_NATURAL, &(Bindings){0});
     sampler->noise.known = NULL;

@@ -15,8 +15,12 @@ static const double REPLAY_PASSES = 4, NARROW_PASSES = 12, LAST_RESORT_PASSES = 
 // Below this share of the threshold, a replay is worth only what a small model's costs.
 static const double HOPELESS = 1e-3;
 
-// The tape leaves room for the evaluation, and for the comparison or a sweep beside it.
-static const double EVALUATIONS_HELD = 2;
+// The tape takes half of what two evaluations leave: one is for the comparison or a sweep. Where
+// that is less, it takes a quarter of what one leaves, since replays would need as much as a sweep.
+static size_t room_for_tape(const Context *context, const Survey *survey) {
+    double left = (double)context->max_memory - (double)context->used_memory - survey->peak_bytes;
+    return (size_t)fmax(fmax((left - survey->peak_bytes) / 2, left / 4), 0);
+}
 
 static bool is_narrow(const Setup *setup) {
     bool narrow = setup->options->precision != PRECISION_DECLARED;
@@ -30,13 +34,13 @@ static bool is_narrow(const Setup *setup) {
 }
 
 bool coverage_start(Scope *scope, const Setup *setup, Coverage *coverage) {
-    const Context *context = scope->context;
-    double room = (double)context->max_memory - (double)context->used_memory -
-                  EVALUATIONS_HELD * setup->survey->peak_bytes;
     *coverage =
-        (Coverage){scope, setup,
-                   tape_create(scope, &setup->schedule, BACK_TO_CONVS, (size_t)fmax(room / 2, 0)),
-                   is_narrow(setup), values_pooled_later(scope, &setup->schedule, setup->survey),
+        (Coverage){scope,
+                   setup,
+                   tape_create(scope, &setup->schedule, BACK_TO_CONVS,
+                               room_for_tape(scope->context, setup->survey)),
+                   is_narrow(setup),
+                   values_pooled_later(scope, &setup->schedule, setup->survey),
                    .convs = scope_alloc(scope, setup->survey->site_count, sizeof(ConvCoverage))};
     return coverage->tape && coverage->pooled_later && coverage->convs;
 }
@@ -78,8 +82,8 @@ static bool record(void *state, Moment moment, const Evaluation *at, OpCall *cal
         conv->ran = true;
         ConvProblem plain = call->conv->problem; // a DeformConv's taps lie elsewhere
         if (!conv_spell_out_border(call->scope, &plain) ||
-            !conv_sample(coverage->scope, &plain, coverage->pooled_later[call->node->outputs[0]], sample_count(coverage, call), at->next,
-                         &conv->samples))
+            !conv_sample(coverage->scope, &plain, coverage->pooled_later[call->node->outputs[0]],
+                         sample_count(coverage, call), at->next, &conv->samples))
             conv->samples = (ConvSamples){.elements = tensor_count(call->out), .can_flip = true};
     }
     return tape.see(tape.state, moment, at, call);
@@ -318,6 +322,7 @@ bool coverage_measure(Coverage *coverage, const Outputs *outputs) {
         coverage->convs[i].flat_by_design = flat_inputs && coverage->convs[i].samples.flat;
     coverage->yardstick = (Yardstick){*outputs, .threshold = INFINITY};
     error->kind = ERROR_NONE;
+    outputs_release_tails(outputs);
     bool swept = estimate_closely(coverage, outputs);
     if (swept && of_outputs == COVERED)
         replay_doubtful(coverage);

@@ -5,7 +5,7 @@
 static bool prepare(Scope *scope, Setup *setup, bool conv_weights) {
     return schedule_make(scope, setup->graph, &setup->given, &setup->stored, conv_weights,
                          &setup->schedule) &&
-           tails_find(scope, &setup->schedule, &setup->stored, &setup->tails);
+           tails_find(scope, &setup->schedule, setup->survey, &setup->stored, &setup->tails);
 }
 
 bool setup_prepare(Scope *scope, Setup *setup) {
@@ -16,17 +16,36 @@ bool setup_prepare_with_weights(Scope *scope, Setup *setup) {
     return prepare(scope, setup, true);
 }
 
-static bool take_tails(Scope *scope, const Setup *setup, Evaluation *evaluation, Tails *tails) {
+static void close_tails(void *tails) {
+    scope_close(&((TailValues *)tails)->scope);
+}
+
+static bool take_tails(Scope *scope, const Setup *setup, Evaluation *evaluation, Outputs *outputs) {
+    TailValues *values = outputs->tails = scope_alloc(scope, 1, sizeof *values);
+    if (!values)
+        return false;
+    values->scope = scope_open(scope->context);
+    if (!scope_defer(scope, close_tails, values))
+        return false;
     for (size_t tail = 0; tail < TAIL_COUNT; tail++) {
         const Bindings *entries = &setup->tails.entries[tail];
         for (size_t i = 0; i < entries->count; i++) {
-            Tensor tensor = evaluation_take(evaluation, entries->items[i].value, scope);
-            if (tensor.data &&
-                !bindings_add(scope, &tails->entries[tail], entries->items[i].value, &tensor))
+            Tensor tensor = evaluation_take(evaluation, entries->items[i].value, &values->scope);
+            values->elements += tensor.data ? tensor_count(&tensor) : 0;
+            if (tensor.data && !bindings_add(&values->scope, &values->tails.entries[tail],
+                                             entries->items[i].value, &tensor))
                 return false;
         }
     }
     return true;
+}
+
+void outputs_release_tails(const Outputs *outputs) {
+    enum { SMALL_TAILS = 1 << 20 }; // elements; so few are not in the way
+    if (!outputs->tails || outputs->tails->elements <= SMALL_TAILS)
+        return;
+    close_tails(outputs->tails);
+    outputs->tails->tails = (Tails){0};
 }
 
 bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, Outputs *outputs) {
@@ -57,8 +76,7 @@ bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, O
                                 : OUTPUT_OTHER_SHAPE;
     }
     scope_free(histories);
-    return selection_arrange(scope, outputs) &&
-           take_tails(scope, setup, evaluation, &outputs->tails);
+    return selection_arrange(scope, outputs) && take_tails(scope, setup, evaluation, outputs);
 }
 
 static bool take_other_reading(void *state, Moment moment, const Evaluation *at, OpCall *call) {

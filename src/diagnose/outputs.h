@@ -45,15 +45,25 @@ typedef struct {
 } Output;
 
 typedef struct {
+    Scope scope;
+    Tails tails; // with their tensors
+    size_t elements;
+} TailValues;
+
+typedef struct {
     const Setup *setup;
     const Mistake *mistake; // or NULL
     size_t count;
-    Output *items; // one for each stored tensor
-    Tails tails;   // with their tensors
+    Output *items;     // one for each stored tensor
+    TailValues *tails; // optional
 } Outputs;
 
 // Finishes the evaluation and takes the stored values' counterparts from it.
 bool outputs_collect(Scope *scope, const Setup *setup, Evaluation *evaluation, Outputs *outputs);
+
+// Makes way for a pass over the whole graph, if the tails' values are large. Later comparisons,
+// also of copies of the outputs, then sample all of it.
+void outputs_release_tails(const Outputs *outputs);
 
 // Evaluates from the start, or onwards from where `from` stands. Both it and the mistake may be
 // NULL.

@@ -1,8 +1,6 @@
 // The life of an evaluation and of its values. step.c does the work of one node.
 #include "graph/evaluation.h"
 
-#include "base/file.h"
-
 static bool bind(Evaluation *evaluation, int value, const Tensor *tensor) {
     Slot *slot = &evaluation->slots[value];
     *slot = (Slot){.tensor = *tensor};
@@ -51,12 +49,8 @@ void evaluation_release(Evaluation *evaluation, int value) {
         scope_free(tensor->data);
         slot->tensor.data = NULL;
         slot->owned = false;
-    } else if (tensor->mapped && !evaluation->options.only_small) {
-        // A search comes back for the same weights hundreds of times.
-        enum { KEPT_FOR_REPLAYS = 16 << 20 };
-        size_t size = tensor_count(tensor) * dtype_size(tensor->storage);
-        if (!evaluation->options.repeated || size > KEPT_FOR_REPLAYS)
-            file_drop_pages(tensor->data, size);
+    } else if (!evaluation->options.only_small) {
+        tensor_drop_pages(tensor, evaluation->options.repeated);
     }
 }
 

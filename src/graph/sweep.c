@@ -1,5 +1,4 @@
 // Sweeping a tape back, node by node. Each gradient is freed once its node has passed it on.
-#include "base/file.h"
 #include "graph/backward.h"
 #include "graph/tape_record.h"
 
@@ -94,14 +93,14 @@ static bool restore_call(const Tape *tape, Scope *scratch, size_t index, unsigne
 }
 
 static void drop_weights(const Tape *tape, const Node *node) {
-    for (size_t i = 0; !tape->repeated && i < node->input_count; i++) {
-        const TapeValue *input = node->inputs[i] == ABSENT ? NULL : &tape->values[node->inputs[i]];
-        const Graph *graph = tape->schedule->graph;
-        if (input && input->tensor.mapped && input->tensor.data)
-            file_drop_pages(input->tensor.data,
-                            tensor_count(&input->tensor) * dtype_size(input->tensor.storage));
-        else if (input && input->derivation)
-            drop_weights(tape, &graph->nodes[graph->values[node->inputs[i]].producer]);
+    const Graph *graph = tape->schedule->graph;
+    for (const int *value = node->inputs; value < node->inputs + node->input_count; value++) {
+        if (*value == ABSENT)
+            continue;
+        const TapeValue *input = &tape->values[*value];
+        tensor_drop_pages(&input->tensor, tape->repeated);
+        if (input->derivation && !tape->schedule->values[*value].from_data)
+            drop_weights(tape, &graph->nodes[graph->values[*value].producer]);
     }
 }
 

@@ -105,9 +105,11 @@ static void note_derivation(Tape *tape, const Evaluation *at, const Node *node) 
         tape->values[node->outputs[0]].derivation = longest + 1;
 }
 
-// Other hooks may have changed the evaluation's own call.
+// Other hooks may have changed the evaluation's own call. The scratch is what the evaluation has to
+// spare, in a context of its own, which takes any error.
 static bool condense(Tape *tape, const Evaluation *at, const Operator *op, const void **kept) {
-    Scope scratch = scope_open(&tape->context);
+    Context spare = *at->scope.context;
+    Scope scratch = scope_open(&spare);
     OpCall call;
     bool ok = evaluation_call(at, &scratch, at->next, &call) && op->infer(&call);
     call.blur = tape->blur;

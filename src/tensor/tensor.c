@@ -1,5 +1,6 @@
 #include "tensor/tensor.h"
 
+#include "base/file.h"
 #include "base/pool.h"
 
 #include <math.h>
@@ -60,6 +61,14 @@ double *tensor_detach(Scope *scope, Tensor *tensor) {
     if (widening.to)
         parallel_ranges(scope, tensor_count(tensor), 1 << 15, widen_range, &widening);
     return widening.to;
+}
+
+void tensor_drop_pages(const Tensor *tensor, bool read_again) {
+    enum { HUGE_TENSOR = 16 << 20 }; // bytes; few models have many such, and those are large
+    size_t size =
+        tensor->mapped && tensor->data ? tensor_count(tensor) * dtype_size(tensor->storage) : 0;
+    if (size > (read_again ? HUGE_TENSOR : 0))
+        file_drop_pages(tensor->data, size);
 }
 
 bool tensor_equal(const Tensor *a, const Tensor *b) {

@@ -62,6 +62,10 @@ void transpose_values(const Scope *scope, const double *x, const Shape *in, cons
 void pad_values(const Scope *scope, const double *x, const Shape *in, const Shape *out,
                 const int64_t *begin, Border border, double constant, double *y);
 
+// Lets the kernel take back a mapped tensor's pages; if it is to be `read_again`, only a huge
+// one's.
+void tensor_drop_pages(const Tensor *tensor, bool read_again);
+
 // Same shape and values, NaN being equal to NaN.
 bool tensor_equal(const Tensor *a, const Tensor *b);
 

@@ -78,7 +78,7 @@ static void read_filter(void *argument, size_t map, int worker) {
                                      job->weights + (size_t)worker * job->filter);
 }
 
-static bool admits_winograd(const ConvPlan *plan) {
+bool admits_winograd(const ConvPlan *plan) {
     int wide_axes = 0;
     for (int i = 0; i < plan->rank; i++)
         wide_axes += plan->axis[i].kernel >= 3 && plan->axis[i].stride == 1;

@@ -10,6 +10,8 @@
 // element may be any other's.
 double *conv_noise(Scope *scope, const ConvProblem *problem, const Tensor *y, bool rearranged);
 
+bool admits_winograd(const ConvPlan *plan);
+
 // For a computed MatMul or Gemm.
 double *matrix_noise(OpCall *call);
 

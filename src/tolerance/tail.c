@@ -1,8 +1,20 @@
 #include "tolerance/tail.h"
 
+#include "tolerance/products.h"
+
 #include <limits.h>
 
 static const int DEPTHS[TAIL_COUNT] = {1, 3};
+
+// A conv that may use Winograd's algorithm has several times the noise, and the cost, of another.
+// A tail cannot start inside a loop, whose values change from round to round.
+static int thickness_of(const Schedule *schedule, const Survey *survey, size_t index) {
+    const ConvSite *site = survey ? survey_site(survey, (int)index) : NULL;
+    if (!has_flag(schedule->nodes[index].op, OP_MULTIPLIES) ||
+        schedule->graph->nodes[index].repeats)
+        return 0;
+    return site && admits_winograd(&site->problem.plan) ? 2 : 1;
+}
 
 static int node_depth(const Node *node, const int *of_value) {
     int depth = INT_MAX;
@@ -12,27 +24,28 @@ static int node_depth(const Node *node, const int *of_value) {
     return depth;
 }
 
-// A value's depth is that of its shallowest reader, and one more if that is a product.
-static void find_depths(const Schedule *schedule, int *of_value, int *of_reader) {
+// A value's depth is that of its shallowest reader, and the thickness of that.
+static void find_depths(const Schedule *schedule, const Survey *survey, int *of_value,
+                        int *of_reader) {
     for (size_t index = schedule->graph->node_count; index-- > 0;) {
         const Node *node = &schedule->graph->nodes[index];
         const NodeRole *role = &schedule->nodes[index];
         int depth = node_depth(node, of_value);
         if (!role->wanted || depth == INT_MAX || has_flag(role->op, OP_SHAPE_ONLY))
             continue;
-        // A tail cannot start inside a loop, whose values change from round to round.
-        bool counts = has_flag(role->op, OP_MULTIPLIES) && !node->repeats;
+        int thickness = thickness_of(schedule, survey, index);
         for (size_t i = 0; i < node->input_count; i++) {
             int value = node->inputs[i];
             if (value == ABSENT)
                 continue;
             of_reader[value] = (int)min_i64(of_reader[value], depth);
-            of_value[value] = (int)min_i64(of_value[value], depth + counts);
+            of_value[value] = (int)min_i64(of_value[value], depth + thickness);
         }
     }
 }
 
-bool tails_find(Scope *scope, Schedule *schedule, const Bindings *wanted, Tails *tails) {
+bool tails_find(Scope *scope, Schedule *schedule, const Survey *survey, const Bindings *wanted,
+                Tails *tails) {
     const Graph *graph = schedule->graph;
     int *of_value = scope_alloc_raw(scope, 2 * graph->value_count, sizeof(int));
     if (!of_value)
@@ -42,7 +55,7 @@ bool tails_find(Scope *scope, Schedule *schedule, const Bindings *wanted, Tails 
         of_value[i] = INT_MAX;
     for (size_t i = 0; i < wanted->count; i++)
         of_value[wanted->items[i].value] = 0;
-    find_depths(schedule, of_value, of_reader);
+    find_depths(schedule, survey, of_value, of_reader);
     *tails = (Tails){0};
     for (size_t value = 0; value < graph->value_count; value++) {
         ValueRole *role = &schedule->values[value];
