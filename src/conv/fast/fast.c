@@ -59,10 +59,13 @@ static bool is_near_edge(const ConvPlan *plan, const int64_t *at) {
     return false;
 }
 
-static bool has_finite_weights(const Scope *scope, const ConvPlan *plan, const Tensor *w) {
-    Tensor weights = *w;
+// Looks at the output first if that is smaller.
+static bool may_have_spread_nans(const Scope *scope, const ConvPlan *plan, const Tensor *w,
+                                 const double *y) {
+    Tensor weights = *w, output = tensor_wrap(DTYPE_FLOAT64, conv_output_shape(plan), y);
     weights.shape = conv_weight_shape(plan);
-    return tensor_is_finite(scope, &weights);
+    return !(tensor_count(&output) < tensor_count(&weights) && tensor_is_finite(scope, &output)) &&
+           !tensor_is_finite(scope, &weights);
 }
 
 // The kernels multiply the zeros around a ConvTranspose's input, which its definition does not.
@@ -77,8 +80,8 @@ static void recompute_nans(void *job, size_t begin, size_t end) {
             repair->y[i] = conv_element(repair->plan, repair->x, repair->w, repair->b, at);
 }
 
-bool fast_conv(Scope *scope, Method method, const ConvPlan *plan, const Tensor *x,
-               const Tensor *w, const Tensor *b, double *y) {
+bool fast_conv(Scope *scope, Method method, const ConvPlan *plan, const Tensor *x, const Tensor *w,
+               const Tensor *b, double *y) {
     int64_t plane = 1;
     bool has_terms = plan->in_channels > 0;
     for (int a = 0; a < plan->rank; a++) {
@@ -100,7 +103,7 @@ bool fast_conv(Scope *scope, Method method, const ConvPlan *plan, const Tensor *
         fill_with_bias(plan, b, plane, y);
     if (!execute(scope, method, &layer))
         return false;
-    if (plan->transposed && !method.in_floats && !has_finite_weights(scope, plan, w))
+    if (plan->transposed && !method.in_floats && may_have_spread_nans(scope, plan, w, y))
         parallel_ranges(scope, outputs, REPAIR_GRAIN, recompute_nans, &(Repair){plan, x, w, b, y});
     return true;
 }

@@ -21,7 +21,7 @@ SPECIALISED void multiply_block(const Product *product, int64_t position, int ro
     UNROLLED for (int64_t row = 0; row < rows; row++) {
         UNROLLED for (int64_t v = 0; v < vectors; v++) {
             const Real *from = sums + row * sums_pitch + v * LANES;
-            sum[row][v] = start ? broadcast(start[row])
+            sum[row][v] = start             ? broadcast(start[row])
                           : v + 1 < vectors ? load(from)
                                             : load_part(from, last_lanes);
         }
@@ -124,24 +124,35 @@ static void decode_run(Source from, int64_t step, int64_t count, Real *to) {
     }
 }
 
-SPECIALISED void gather_run(Source from, DType storage, int64_t step, int64_t count, Real *to) {
+// Meanwhile fetches the same run from `ahead` bytes further on.
+SPECIALISED void gather_run(Source from, DType storage, int64_t step, int64_t count, int64_t ahead,
+                            Real *to) {
     if (storage != DTYPE_FLOAT64 && storage != DTYPE_FLOAT32) {
         decode_run(from, step, count, to);
         return;
     }
-    const int64_t bytes = step * (int64_t)(storage == DTYPE_FLOAT64 ? sizeof(double) : sizeof(float));
+    const int64_t bytes =
+        step * (int64_t)(storage == DTYPE_FLOAT64 ? sizeof(double) : sizeof(float));
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES)
+    for (; i + LANES <= count; i += LANES) {
+        for (int64_t line = 0; step <= 2 && line < LANES * bytes; line += CACHE_LINE)
+            __builtin_prefetch(from.bytes + i * bytes + ahead + line);
         store(to + i, read_lanes(from.bytes + i * bytes, storage, step, LANES));
+    }
+    __builtin_prefetch(from.bytes + (count - 1) * bytes + ahead);
     if (i < count)
         store_part(to + i, read_lanes(from.bytes + i * bytes, storage, step, count - i), count - i);
 }
 
 SPECIALISED void gather_planes(Copy copy, Source from, DType storage, int64_t step, Real *to) {
+    // Planes lie too far apart for the processor to foresee. Short ones need a longer lead.
+    enum { SHORT_PLANE = 64, LONG_LEAD = 16 };
+    int64_t distance = copy.run_count * copy.runs->count < SHORT_PLANE ? LONG_LEAD : 1;
     for (int64_t plane = 0; plane < copy.planes; plane++) {
+        int64_t ahead = plane + distance < copy.planes ? distance * copy.from_pitch * from.size : 0;
         for (const CopyRange *run = copy.runs; run < copy.runs + copy.run_count; run++) {
             gather_run(source_at(from, plane * copy.from_pitch + run->from), storage, step,
-                       run->count, to + plane * copy.to_pitch + run->to);
+                       run->count, ahead, to + plane * copy.to_pitch + run->to);
         }
     }
 }
