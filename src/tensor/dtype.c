@@ -1,5 +1,6 @@
 #include "tensor/dtype.h"
 
+#include "base/loops.h"
 #include "base/text.h"
 
 #include <float.h>
@@ -161,7 +162,8 @@ static uint16_t to_float16(double rounded) {
     }                                                                                \
     break
 
-void dtype_decode(DType type, const void *restrict packed, size_t count, double *restrict values) {
+WIDE void dtype_decode(DType type, const void *restrict packed, size_t count,
+                       double *restrict values) {
     switch (type) {
     case DTYPE_FLOAT32: DECODE(float, element);
     case DTYPE_FLOAT64: DECODE(double, element);

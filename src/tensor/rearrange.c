@@ -1,10 +1,9 @@
 // Moving a tensor's elements: transposing, padding and cropping.
+#include "base/loops.h"
 #include "base/pool.h"
 #include "tensor/tensor.h"
 
 #include <string.h>
-
-enum { ELEMENTS_PER_TASK = 1 << 14 };
 
 typedef struct {
     const double *in;
@@ -23,7 +22,7 @@ static void move_rows(const Scope *scope, Move *move, RangeTask *task) {
         move->out[0] = move->in[0];
     } else if (count) {
         size_t length = (size_t)move->shape.dim[move->shape.rank - 1];
-        parallel_ranges(scope, count / length, ELEMENTS_PER_TASK / length, task, move);
+        parallel_ranges(scope, count / length, GRAIN / length, task, move);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "tensor/tensor.h"
 
 #include "base/file.h"
+#include "base/loops.h"
 #include "base/pool.h"
 
 #include <math.h>
@@ -59,7 +60,7 @@ double *tensor_detach(Scope *scope, Tensor *tensor) {
     Widening widening = {.from = *tensor};
     widening.to = tensor_alloc(scope, tensor);
     if (widening.to)
-        parallel_ranges(scope, tensor_count(tensor), 1 << 15, widen_range, &widening);
+        parallel_ranges(scope, tensor_count(tensor), GRAIN, widen_range, &widening);
     return widening.to;
 }
 
@@ -108,7 +109,7 @@ typedef struct {
     atomic_bool carried;
 } FiniteScan;
 
-static void scan_words(void *job, size_t begin, size_t end) {
+WIDE static void scan_words(void *job, size_t begin, size_t end) {
     FiniteScan *scan = job;
     uint64_t exponents = scan->exponents, ones = scan->ones, sums = 0, word = 0;
     for (; begin + sizeof word <= end; begin += sizeof word) {
@@ -129,7 +130,7 @@ bool tensor_is_finite(const Scope *scope, const Tensor *tensor) {
     FiniteScan scan = {.bytes = tensor->data};
     dtype_encode(tensor->storage, infinities, sizeof scan.exponents / size, &scan.exponents);
     scan.ones = scan.exponents & ~(scan.exponents << 1);
-    parallel_ranges(scope, tensor_count(tensor) * size, 1 << 18, scan_words, &scan);
+    parallel_ranges(scope, tensor_count(tensor) * size, GRAIN * sizeof(double), scan_words, &scan);
     return !atomic_load(&scan.carried);
 }
 

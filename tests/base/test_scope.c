@@ -72,6 +72,27 @@ static void threads_visit_each_index_once(void **state) {
         assert_int_equal(visits[i], ROUNDS);
 }
 
+static double add_indices(const void *job, size_t begin, size_t end) {
+    return *(const double *)job * (double)(begin + end - 1) * (double)(end - begin) / 2;
+}
+
+static double last_index(const void *job, size_t begin, size_t end) {
+    return *(const double *)job * (double)(end - 1) + (begin % 7 ? 1e9 : 0);
+}
+
+// From no piece to more than the measures have room for; each begins at a multiple of the grain.
+static void measures_take_in_each_index_once(void **state) {
+    assert_ok(*state, pool_start(*state, 3));
+    for (size_t count = 1; count < 9000; count += count / 2 + 1) {
+        assert_true(parallel_sum(*state, count, 7, add_indices, &(double){2}) ==
+                    (double)(count * (count - 1)));
+        assert_true(parallel_largest(*state, count, 7, last_index, &(double){1}) ==
+                    (double)count - 1);
+    }
+    assert_true(parallel_sum(*state, 0, 7, add_indices, &(double){2}) == 0);
+    assert_true(parallel_largest(*state, 14, 7, last_index, &(double){-1}) == -6);
+}
+
 static void an_uncommitted_file_leaves_the_old_one_alone(void **state) {
     Scope *scope = *state, writing = scope_open(scope->context);
     const char *folder = temporary_folder(scope), *path = write_file(scope, folder, "a", "old", 3);
@@ -101,6 +122,7 @@ int main(void) {
         SCOPED_TEST(releases_newest_first_also_after_a_merge),
         SCOPED_TEST(arrays_and_texts_keep_their_contents_as_they_grow),
         SCOPED_TEST(threads_visit_each_index_once),
+        SCOPED_TEST(measures_take_in_each_index_once),
         SCOPED_TEST(an_uncommitted_file_leaves_the_old_one_alone),
         SCOPED_TEST(a_fifo_is_refused_without_waiting),
     };

@@ -1,13 +1,12 @@
 #include "conv/fast/fast.h"
 
+#include "base/loops.h"
 #include "base/pool.h"
 #include "conv/definition.h"
 #include "conv/fast/execute.h"
 
 #include <math.h>
 #include <string.h>
-
-enum { REPAIR_GRAIN = 1 << 14 };
 
 // A smaller layer spends its time on anything but arithmetic, so floats would gain nothing.
 static const double FEWEST_FLOAT_PRODUCTS = 1e5;
@@ -104,7 +103,7 @@ bool fast_conv(Scope *scope, Method method, const ConvPlan *plan, const Tensor *
     if (!execute(scope, method, &layer))
         return false;
     if (plan->transposed && !method.in_floats && may_have_spread_nans(scope, plan, w, y))
-        parallel_ranges(scope, outputs, REPAIR_GRAIN, recompute_nans, &(Repair){plan, x, w, b, y});
+        parallel_ranges(scope, outputs, GRAIN, recompute_nans, &(Repair){plan, x, w, b, y});
     return true;
 }
 

@@ -195,9 +195,24 @@ SPECIALISED void scatter_planes(Copy copy, int64_t step, const Real *from, doubl
     }
 }
 
+// Where the maps lie side by side in the output, as a matrix's columns do.
+static void scatter_across(Copy copy, const Real *from, double *to) {
+    for (const CopyRange *run = copy.runs; run < copy.runs + copy.run_count; run++) {
+        for (int64_t i = 0; i < run->count; i++) {
+            const Real *sums = from + run->from + i;
+            double *y = to + run->to + i * copy.step;
+            UNROLLED for (int64_t plane = 0; plane < ROWS; plane++) {
+                y[plane] = sums[plane * copy.from_pitch];
+            }
+        }
+    }
+}
+
 static void scatter(const Copy *copy, const void *from, double *to) {
     if (copy->step == 1)
         scatter_planes(*copy, 1, from, to);
+    else if (copy->to_pitch == 1 && copy->planes == ROWS)
+        scatter_across(*copy, from, to);
     else
         scatter_planes(*copy, copy->step, from, to);
 }

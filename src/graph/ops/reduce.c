@@ -89,15 +89,17 @@ static void reduce_min(const void *settings, const double *x, size_t length, dou
 // As in numpy, a NaN wins.
 static double position_of_extreme(const Reduction *reduction, const double *x, size_t length,
                                   double sign) {
-    size_t best = 0;
+    size_t best = reduction->last && length ? length - 1 : 0;
     double best_value = -INFINITY;
-    for (size_t step = 0; step < length && !isnan(best_value); step++) {
+    for (size_t step = 0; step < length; step++) {
         size_t i = reduction->last ? length - 1 - step : step;
         double value = sign * as_stored(reduction->type, x[i]);
-        if (step == 0 || !(value <= best_value)) {
-            best = i;
-            best_value = value;
+        if (isnan(value)) {
+            return (double)i;
         }
+        size_t wins = -(size_t)(value > best_value); // a branch would be guessed wrong
+        best = (i & wins) | (best & ~wins);
+        best_value = value > best_value ? value : best_value;
     }
     return (double)best;
 }

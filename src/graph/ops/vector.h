@@ -3,24 +3,13 @@
 #define CONVCHECK_GRAPH_OPS_VECTOR_H
 
 #include "base/context.h"
+#include "base/loops.h"
 #include "base/random.h"
 #include "tensor/dtype.h"
 
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
-
-// Elements in one piece of parallel work: enough to outweigh handing it to a thread.
-enum { GRAIN = 16384 };
-
-// Builds a function for wider vectors too; the loader picks. The results are the same.
-// Two pointers to such a function need not be equal.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && \
-    !defined(__SANITIZE_THREAD__)
-#define WIDE __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define WIDE
-#endif
 
 // Unlike fmax and fmin, these pass a NaN on.
 static inline double larger(double a, double b) {
