@@ -339,3 +339,10 @@ bool coverage_measure(Coverage *coverage, const Outputs *outputs) {
     coverage->proves_nothing = !coverage->vouched && !excused;
     return error->kind != ERROR_CANCELLED;
 }
+
+bool coverage_is_plain(const Coverage *coverage) {
+    for (size_t i = 0; i < coverage->setup->survey->site_count; i++)
+        if (coverage->convs[i].cover != COVERED)
+            return false;
+    return !coverage->narrow;
+}

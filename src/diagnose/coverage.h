@@ -46,9 +46,9 @@ typedef struct {
     Scope *scope;
     const Setup *setup;
     Tape *tape;
-    bool narrow;         // quantized or 16-bit arithmetic
+    bool narrow;              // quantized or 16-bit arithmetic
     const bool *pooled_later; // for each value
-    ConvCoverage *convs; // one for each of the survey's sites
+    ConvCoverage *convs;      // one for each of the survey's sites
     size_t vouched;
     bool proves_nothing; // no conv is vouched for, and other data could change that
     Yardstick yardstick; // from a comparison as close as the estimates needed
@@ -62,5 +62,8 @@ Hook coverage_hook(Coverage *coverage);
 
 // For outputs that match. Lack of memory leaves convs unsettled.
 bool coverage_measure(Coverage *coverage, const Outputs *outputs);
+
+// Whether every conv is vouched for, with no reservation that depends on the data.
+bool coverage_is_plain(const Coverage *coverage);
 
 #endif

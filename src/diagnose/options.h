@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_DIAGNOSE_OPTIONS_H
 #define CONVCHECK_DIAGNOSE_OPTIONS_H
 
-#include "graph/case.h"
+#include "diagnose/precedent.h"
 #include "mistakes/cause.h"
 #include "tolerance/noise.h"
 
@@ -28,6 +28,7 @@ typedef struct {
     const Causes *paired;  // optional: the only causes to try two at a time
     bool model_is_right;   // as in a runtime's test, so no inverse variant applies
     const OtherDataSets *others; // optional
+    Precedent *precedent; // optional: shared by a model's data sets, which are judged in turn
     bool hurried; // a case that meets a limit will be judged again, so its search may end there
     size_t ignored_count;
     const char *const *ignored; // ids of warnings to leave out

@@ -74,6 +74,13 @@ static bool warn_of_cover(Findings *findings, const Coverage *coverage, Cover co
                     : "this conv obeys the specification"));
 }
 
+bool report_precedent(Findings *findings) {
+    CaseResult *result = findings->result;
+    const char *name = text_copy(findings->scope, findings->options->precedent->name);
+    result->coverage = (CoverageResult){true, result->conv_count, .precedent = name};
+    return name != NULL;
+}
+
 bool report_coverage(Findings *findings, const Coverage *coverage, bool worked) {
     CoverageResult *result = &findings->result->coverage;
     *result = (CoverageResult){.measured = true, .vouched = coverage->vouched};

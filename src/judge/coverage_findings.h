@@ -9,6 +9,9 @@
 // A worked case gets no warning, since it says itself what it tests.
 bool report_coverage(Findings *findings, const Coverage *coverage, bool worked);
 
+// Fills in the result's coverage from the options' precedent.
+bool report_precedent(Findings *findings);
+
 // Adds a sentence on why no conv is vouched for.
 void describe_uncovered(const Coverage *coverage, Text *text);
 

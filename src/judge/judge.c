@@ -22,6 +22,7 @@ typedef struct {
     FailureListener on_failure;
     Scope recorded; // what only a pass needs
     Coverage coverage;
+    bool has_precedent;
     BlindPlaces blind_places;
     Located located; // all zero without a trace
 } CaseState;
@@ -48,9 +49,11 @@ static bool evaluate(CaseState *state) {
     if (!baseline_prepare(scratch, state->test_case, &state->survey, state->findings.options,
                           &state->baseline))
         return false;
-    bool covers = setup->stored.count && state->survey.site_count && !setup->options->no_coverage &&
-                  !state->located.covers_all && !state->located.parting_count &&
-                  !state->located.quantization_rounds;
+    state->has_precedent = !setup->options->blind_spots && !state->test_case->trace &&
+                           precedent_covers(setup->options->precedent, state->test_case);
+    bool covers = !state->has_precedent && setup->stored.count && state->survey.site_count &&
+                  !setup->options->no_coverage && !state->located.covers_all &&
+                  !state->located.parting_count && !state->located.quantization_rounds;
     return (!covers || coverage_start(&state->recorded, setup, &state->coverage)) &&
            baseline_evaluate(scratch, (Hook){observe, state},
                              covers ? coverage_hook(&state->coverage) : (Hook){0},
@@ -147,14 +150,23 @@ static bool enforce_catches(CaseState *state) {
     return true;
 }
 
+static bool set_precedent(const CaseState *state) {
+    Precedent *precedent = state->findings.options->precedent;
+    return !precedent || state->test_case->trace || !coverage_is_plain(&state->coverage) ||
+           precedent_set(precedent, state->test_case);
+}
+
 static bool measure_coverage(CaseState *state) {
     Coverage *coverage = &state->coverage;
+    if (state->has_precedent)
+        return report_precedent(&state->findings);
     state->findings.result->coverage.measured = !state->findings.options->no_coverage;
     if ((coverage->setup && !coverage_measure(coverage, &state->baseline.outputs)) ||
         !trace_raise_coverage(&state->recorded, &state->located, &state->baseline.setup, coverage))
         return false;
     return !coverage->setup ||
            (report_coverage(&state->findings, coverage, state->test_case->worked) &&
+            set_precedent(state) &&
             (!state->findings.options->blind_spots || !coverage->tape ||
              blind_spots_find(&state->recorded, coverage, &state->blind_places)));
 }

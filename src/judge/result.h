@@ -112,6 +112,7 @@ typedef struct {
     // In quantized or 16-bit arithmetic, else 0: the largest error that may hide in a conv that is
     // vouched for, as a share of its output.
     double hidden_error;
+    const char *precedent; // optional: the earlier data set that was measured instead
 } CoverageResult;
 
 typedef struct {

@@ -79,6 +79,8 @@ json_t *json_of_case(const CaseResult *result) {
         object = json_put(object, "tolerance_overridden", json_true());
     if (result->coverage.measured)
         object = json_put(object, "coverage", json_of_coverage(result));
+    if (result->coverage.precedent)
+        object = json_put(object, "vouched_by", json_of_text(result->coverage.precedent));
     if (result->coverage.unvouched.count)
         object = json_put(object, "unvouched", json_of_nodes(&result->coverage.unvouched));
     if (result->coverage.hidden_error > 0)

@@ -122,6 +122,10 @@ Snippet phrase_coverage(const CaseResult *result) {
     Snippet hidden = snippet_format("; an error of up to %.*f%% in one could hide",
                                     coverage->hidden_error < 0.1 ? 1 : 0,
                                     fmax(100 * coverage->hidden_error, 0.1));
+    if (coverage->precedent)
+        return snippet_format("vouches for %zu of %zu conv%s together with %s", coverage->vouched,
+                              result->conv_count, plural((int64_t)result->conv_count),
+                              coverage->precedent);
     return snippet_format("vouches for %zu of %zu conv%s%s", coverage->vouched, result->conv_count,
                           plural((int64_t)result->conv_count),
                           coverage->hidden_error > 0 ? hidden.text : "");

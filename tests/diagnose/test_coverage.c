@@ -204,6 +204,34 @@ static void float32_has_no_hidden_error_to_speak_of(void **state) {
     require(result.coverage.measured && result.coverage.hidden_error == 0);
 }
 
+// The input is the same draw each time, times `scale` and plus `shift`. Its deviation is near 1.
+static CaseResult judge_data_set(Scope *scope, Precedent *precedent, const char *name, int64_t side,
+                                 double scale, double shift, double inner_scale) {
+    Network network = network_start(scope);
+    int x = image(&network, side);
+    Tensor input = network.test_case.inputs.items->tensor;
+    for (size_t i = 0; i < tensor_count(&input); i++)
+        values_of(input)[i] = (float)(values_of(input)[i] * scale + shift);
+    JudgeOptions options = judge_defaults();
+    options.precedent = precedent;
+    network.test_case.name = name;
+    return judge_own_output(
+        &network, conv(&network, "last", scaled_block(&network, x, inner_scale), 1), &options);
+}
+
+static void only_a_like_data_set_repeats_a_full_coverage(void **state) {
+    Precedent precedent = {.scope = *state};
+    require(judge_data_set(*state, &precedent, "faint", 8, 1, 0, 1e-12).coverage.vouched == 1);
+    require(!judge_data_set(*state, &precedent, "first", 8, 1, 0, 1).coverage.precedent);
+    CaseResult like = judge_data_set(*state, &precedent, "like", 8, 1.9, 0.2, 1);
+    expect(like, 2, NULL);
+    assert_string_equal(like.coverage.precedent, "first");
+    require(!judge_data_set(*state, &precedent, "louder", 8, 2.1, 0, 1).coverage.precedent);
+    require(!judge_data_set(*state, &precedent, "brighter", 8, 1, 1.3, 1).coverage.precedent);
+    require(!judge_data_set(*state, &precedent, "larger", 9, 1, 0, 1).coverage.precedent);
+    expect(judge_data_set(*state, &precedent, "blank", 8, 0, 0, 1), 0, "zero");
+}
+
 static void a_model_without_convs_stays_a_pass(void **state) {
     Network network = network_start(*state);
     JudgeOptions options = judge_defaults();
@@ -284,6 +312,7 @@ int main(void) {
         SCOPED_TEST(labels_count_only_if_there_are_many),
         SCOPED_TEST(a_conv_that_does_not_run_or_leads_nowhere_is_left_out),
         SCOPED_TEST(float32_has_no_hidden_error_to_speak_of),
+        SCOPED_TEST(only_a_like_data_set_repeats_a_full_coverage),
         SCOPED_TEST(a_model_without_convs_stays_a_pass),
         SCOPED_TEST(one_value_may_miss_a_flip_by_chance),
         SCOPED_TEST(labels_that_are_ties_vouch_for_nothing),

@@ -23,7 +23,8 @@ typedef struct {
     const Source *source;
     CaseOptions options;
     OpenSource open;
-    MappedFiles files; // that `open` has read
+    MappedFiles files;    // that `open` has read
+    Precedent *precedent; // only where the cases are sure to be judged in turn
 } SourceJob;
 
 // A model's data sets stay together, so that only one shard reads it.
@@ -59,6 +60,7 @@ static bool check_case(const void *state, size_t index, Collector *collector) {
     JudgeOptions options = job->options.judge;
     OtherDataSets others = other_data_sets(&(CasePosition){&job->open, index});
     options.others = job->source->kind == SOURCE_MODEL ? &others : NULL;
+    options.precedent = job->precedent;
     options.hurried = collector->hurried;
     Case test_case = {.path = job->source->path, .name = name, .graph = job->open.graph};
     bool skipped = test_case.graph && !options.all && !may_have_conv(test_case.graph);
@@ -97,6 +99,8 @@ static bool check_source(const void *state, size_t index, Collector *collector) 
         return true;
     Scope scratch = scope_open(collector->scope->context);
     CaseResult result;
+    Precedent precedent = {.scope = &scratch};
+    job.precedent = has_large_cases(&job, 0) ? &precedent : NULL;
     bool opened = open_source(&scratch, &job);
     if (files_list_mapped(&scratch, &job.files) && files_unchanged(&scratch, &job.files) && opened)
         ok =
