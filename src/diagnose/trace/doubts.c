@@ -25,7 +25,7 @@ static bool list_rivals(Scope *scope, const Tracer *tracer, int own, Indices *ri
         for (int index = start + step;
              index >= 0 && index < (int)graph->node_count && rivals->count <= MOST_RIVALS;
              index += step) {
-            int value = graph->nodes[index].outputs[0];
+            int value = first_output(&graph->nodes[index]);
             parted |= is_product(&graph->nodes[step < 0 ? index + 1 : index]);
             if (parted && value != ABSENT && tracer->spots[value].open &&
                 !is_matched(tracer, value) && !tracer->cleared[index] &&

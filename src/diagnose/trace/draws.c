@@ -48,7 +48,7 @@ static bool find_draw(Tracer *tracer, int value, int *best) {
 
 int open_draw(const Case *test_case, size_t index) {
     const Node *node = &test_case->graph->nodes[index];
-    int value = node->output_count && !node->repeats ? node->outputs[0] : ABSENT;
+    int value = node->repeats ? ABSENT : first_output(node);
     return value != ABSENT && has_flag(operator_find(node), OP_RANDOM) &&
                    !bindings_find(&test_case->inputs, value)
                ? value

@@ -10,6 +10,9 @@ enum { WINDOW = 48 }; // how many nodes are looked at together
 // Where nothing is similar, every tensor is tried in this many places at a time.
 enum { BLIND_PLACES = 16 };
 
+// Most traces are in the order of their run, so this many entries after a match's come first.
+enum { NEXT_ENTRIES = 4 };
+
 // What each later place adds to a blind guess's distance, since a fault shows in the first.
 static const double LATER_PLACE = 0.03;
 
@@ -153,6 +156,16 @@ static bool note_doubtful(Sweep *sweep, Guess guess, Evidence evidence) {
     return true;
 }
 
+// The entry of the nearest match before the node, or ABSENT.
+static int entry_before(const Tracer *tracer, int node) {
+    for (int index = node - 1; index >= 0 && index >= node - WINDOW; index--) {
+        int value = first_output(&tracer->graph->nodes[index]);
+        if (value != ABSENT && is_matched(tracer, value))
+            return tracer->spots[value].match.entry;
+    }
+    return ABSENT;
+}
+
 // Pairs the places from `*position` on with the entries that they may be, the likeliest first.
 static bool list_guesses(Scope *scope, const Sweep *sweep, size_t *position, size_t end,
                          Guesses *guesses) {
@@ -162,6 +175,7 @@ static bool list_guesses(Scope *scope, const Sweep *sweep, size_t *position, siz
         size_t first = 0, last = 0, before = guesses->count;
         if (!tracer->spots[value].sketch || is_cleared(tracer, value))
             continue;
+        int previous = entry_before(tracer, tracer->graph->values[value].producer);
         entries_of_count(tracer, tracer->spots[value].sketch->count, &first, &last);
         for (; first < last; first++) {
             if (!may_be(tracer->sorted[first], &tracer->spots[value]))
@@ -170,6 +184,8 @@ static bool list_guesses(Scope *scope, const Sweep *sweep, size_t *position, siz
             if (!guess)
                 return false;
             *guess = guess_blindly(tracer, value, tracer->sorted[first]);
+            if (guess->entry > previous && guess->entry <= previous + NEXT_ENTRIES)
+                guess->distance = fmin(guess->distance, RELATED);
             guess->distance += LATER_PLACE * (double)taken;
         }
         taken += guesses->count > before;

@@ -42,6 +42,16 @@ static double mean_magnitude(const Tensor *tensor, size_t count, double zero) {
     return fmin(mean, DBL_MAX);
 }
 
+static double spread_of(const Sketch *sketch) {
+    const double *samples = sketch->samples[LAYOUT_SAME];
+    size_t count = sample_count(sketch);
+    double scaled[SAMPLES];
+    for (size_t i = 0; i < count; i++)
+        scaled[i] = samples[i] / fmax(sketch->magnitude, DBL_MIN);
+    double mean = count < FEW ? 0 : values_sum(scaled, count) / (double)count;
+    return sqrt(values_spread(scaled, count, mean) / (double)count);
+}
+
 bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, double zero,
                  Sketch *sketch) {
     size_t count = tensor_count(tensor);
@@ -65,12 +75,19 @@ bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, d
         }
         sketch->samples[layout] = samples;
     }
+    sketch->spread = spread_of(sketch);
     return true;
 }
 
 double magnitude_distance(const Sketch *ours, const Sketch *theirs) {
     return fabs(ours->magnitude - theirs->magnitude) /
-           fmax(fmax(ours->magnitude, theirs->magnitude), DBL_MIN);
+           larger(larger(ours->magnitude, theirs->magnitude), DBL_MIN);
+}
+
+WIDE static void scale_differences(const double *a, const double *b, size_t count, double unit,
+                                   double *differences) {
+    for (size_t i = 0; i < count; i++)
+        differences[i] = (a[i] - b[i]) * unit;
 }
 
 double sketch_distance(const Sketch *ours, Layout layout, const Sketch *theirs) {
@@ -78,25 +95,28 @@ double sketch_distance(const Sketch *ours, Layout layout, const Sketch *theirs) 
     if (!a)
         return INFINITY;
     size_t count = sample_count(ours);
-    double unit = 1 / fmax(fmax(ours->magnitude, theirs->magnitude), DBL_MIN);
-    double mean = count < FEW ? 0 : values_sum(b, count) / (double)count, errors = 0, variation = 0;
-    for (size_t i = 0; i < count; i++) {
-        double error = (a[i] - b[i]) * unit, deviation = (b[i] - mean) * unit;
-        errors += error * error;
-        variation += deviation * deviation;
-    }
-    double distance = sqrt(errors / (variation > 0 ? variation : (double)count)) +
-                      magnitude_distance(ours, theirs);
+    double unit = 1 / larger(larger(ours->magnitude, theirs->magnitude), DBL_MIN);
+    double spread = theirs->spread * (theirs->magnitude * unit), differences[SAMPLES];
+    scale_differences(a, b, count, unit, differences);
+    double distance =
+        sqrt(values_spread(differences, count, 0) / (double)count) / (spread > 0 ? spread : 1) +
+        magnitude_distance(ours, theirs);
     return isnan(distance) ? INFINITY : distance;
 }
 
-static bool is_extreme(const double *samples, size_t count, double value) {
-    bool below = false, above = false;
-    for (size_t i = 0; i < count; i++) {
-        below |= samples[i] < value;
-        above |= samples[i] > value;
-    }
-    return !below || !above;
+typedef struct {
+    double least, most;
+} Range;
+
+static Range range_of(const double *samples, size_t count) {
+    Range range = {INFINITY, -INFINITY};
+    for (size_t i = 0; i < count; i++)
+        range = (Range){smaller(range.least, samples[i]), larger(range.most, samples[i])};
+    return range;
+}
+
+static bool is_inside(Range range, double value) {
+    return range.least < value && value < range.most;
 }
 
 bool sketch_differs_in_few(const Sketch *ours, Layout layout, const Sketch *theirs) {
@@ -106,8 +126,9 @@ bool sketch_differs_in_few(const Sketch *ours, Layout layout, const Sketch *thei
     const double *a = ours->samples[layout], *b = theirs->samples[LAYOUT_SAME];
     size_t count = sample_count(ours), equal = 0, varied = 0;
     bool differs = false;
-    for (size_t i = 0; a && i < count; i++) {
-        if (is_extreme(a, count, a[i]) || is_extreme(b, count, b[i]))
+    Range our_range = range_of(a, count), their_range = range_of(b, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_inside(our_range, a[i]) || !is_inside(their_range, b[i]))
             continue;
         double error = fabs(a[i] - b[i]);
         varied++;

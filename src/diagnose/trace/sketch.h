@@ -14,6 +14,7 @@ typedef struct Sketch {
     size_t count;
     bool constant;    // so it fits too many places to prove anything
     double magnitude; // the mean one, which no layout changes
+    double spread;    // the rms deviation of the samples in LAYOUT_SAME, over the magnitude
     // The values at fixed places of the tensor in each layout; NULL where that moves nothing.
     const double *samples[LAYOUT_COUNT];
 } Sketch;
@@ -42,7 +43,8 @@ double magnitude_distance(const Sketch *ours, const Sketch *theirs);
 // For equal counts: about the rms difference over the rms variation. Unrelated tensors have 1.4.
 double sketch_distance(const Sketch *ours, Layout layout, const Sketch *theirs);
 
-// Whether most values are equal, and some others differ in a way that no clamp explains.
+// For a layout that ours has: whether most values are equal, and some others differ in a way that
+// no clamp explains.
 bool sketch_differs_in_few(const Sketch *ours, Layout layout, const Sketch *theirs);
 
 // Whether `theirs` is the shape `ours` in that layout, apart from axes of size 1.

@@ -89,6 +89,10 @@ static inline bool is_cleared(const Tracer *tracer, int value) {
     return tracer->cleared[tracer->graph->values[value].producer];
 }
 
+static inline int first_output(const Node *node) {
+    return node->output_count ? node->outputs[0] : ABSENT;
+}
+
 static inline bool indices_have(const Indices *indices, int index) {
     for (size_t i = 0; i < indices->count; i++)
         if (indices->items[i] == index)
