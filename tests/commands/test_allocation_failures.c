@@ -1,5 +1,6 @@
 // Fails each allocation of a whole check in turn. The linker sends the library's calls here.
 #include "commands/check/check.h"
+#include "commands/diff/diff.h"
 
 #include "support/command.h"
 #include "support/files.h"
@@ -60,14 +61,21 @@ static void check_outcome(const CaseResult *result, Verdict expected, size_t fai
                         .text);
 }
 
+// A check, unless it is a diff.
+typedef struct {
+    const CheckTask *check;
+    const DiffTask *diff;
+} Task;
+
 // Gives the number of allocations that were asked for.
-static size_t check_once(const CheckTask *task, Verdict expected, size_t failed) {
+static size_t check_once(Task task, Verdict expected, size_t failed) {
     Context context = context_default();
     Scope scope = scope_open(&context);
     RunResult run = {0};
     calls = 0;
     failing_call = failed;
-    bool finished = task_check(&scope, task, &run);
+    bool finished =
+        task.diff ? task_diff(&scope, task.diff, &run) : task_check(&scope, task.check, &run);
     failing_call = 0;
     size_t asked = calls;
     if (finished) {
@@ -81,15 +89,19 @@ static size_t check_once(const CheckTask *task, Verdict expected, size_t failed)
     return asked;
 }
 
+static void fail_each_in(Task task, Verdict expected) {
+    int descriptor = lowest_free_descriptor();
+    size_t count = check_once(task, expected, 0);
+    require(count > 0);
+    for (size_t failed = 1; failed <= count; failed++)
+        check_once(task, expected, failed);
+    assert_int_equal(lowest_free_descriptor(), descriptor);
+}
+
 static void fail_each_allocation(const char *path, Verdict expected) {
     CheckTask task = {.paths = {1, &path}, .options.judge = judge_defaults()};
     task.options.judge.pictures = true;
-    int descriptor = lowest_free_descriptor();
-    size_t count = check_once(&task, expected, 0);
-    require(count > 0);
-    for (size_t failed = 1; failed <= count; failed++)
-        check_once(&task, expected, failed);
-    assert_int_equal(lowest_free_descriptor(), descriptor);
+    fail_each_in((Task){.check = &task}, expected);
 }
 
 // x = [1,2,4] and w = [1,10] give [21,42]; with the kernel flipped, [12,24].
@@ -173,12 +185,74 @@ static void loops_sequences_and_rarer_operators(void **state) {
     }
 }
 
+// Two convs around a Relu. The first has the weights [1,10]; the rest is given.
+#define TWO_CONVS(rest)                                                                         \
+    MODEL("input " DECLARED(                                                                    \
+        "x", 1,                                                                                 \
+        DIM(1) DIM(1)                                                                           \
+            DIM(5)) "output {name: 'y'} "                                                       \
+                    "initializer {name: 'w' dims: [1, 1, 2] data_type: 1 float_data: [1, 10]} " \
+                    "node {op_type: 'Conv' input: ['x', 'w'] output: 't'} "                     \
+                    "node {op_type: 'Relu' input: 't' output: 'r'} "                            \
+                    "node {op_type: 'Conv' input: ['r', 'v'] output: 'y'} " rest)
+#define FLOAT_WEIGHTS(values) \
+    "initializer {name: 'v' dims: [1, 1, 2] data_type: 1 float_data: " values "} "
+#define QUANTIZED_WEIGHTS(levels)                                             \
+    "initializer {name: 'q' dims: [1, 1, 2] data_type: 3 int32_data: " levels \
+    "} initializer {name: 's' data_type: 1 float_data: 0.03125} "             \
+    "node {op_type: 'DequantizeLinear' input: ['q', 's'] output: 'v'} "
+
+static const char *two_convs_folder(Scope *scope) {
+    const char *folder = temporary_folder(scope);
+    write_onnx(scope, folder, "model.onnx", "ModelProto", TWO_CONVS(FLOAT_WEIGHTS("[1, 2]")));
+    write_npy(scope, folder, "test_data_set_0/input_0.npy", "<f4", "(1, 1, 5)",
+              (float[]){1, 2, -4, 3, 5}, 20);
+    return folder;
+}
+
+// The input gives t = [21,-38,26,53] and y = [21,52,132]. With the first kernel flipped,
+// t = [12,16,-37,35] and y = [44,16,70].
+static void traces(void **state) {
+    static const float T[][4] = {{21, -38, 26, 53}, {12, 16, -37, 35}};
+    static const float Y[][3] = {{21, 52, 132}, {44, 16, 70}};
+    for (int flipped = 0; flipped < 2; flipped++) {
+        const char *folder = two_convs_folder(*state);
+        write_npy(*state, folder, "test_data_set_0/output_0.npy", "<f4", "(1, 1, 3)", Y[flipped],
+                  12);
+        const char *t = write_npy(*state, folder, flipped ? ".t" : "test_data_set_0/trace/t.npy",
+                                  "<f4", "(4,)", T[flipped], 16);
+        if (flipped)
+            write_npz(*state, folder, "test_data_set_0/trace.npz", (Member[]){{"blob", t}, {0}});
+        CheckTask task = {{1, &folder},
+                          .options = {.data.with_trace = true, .judge = judge_defaults()}};
+        task.options.judge.pictures = true;
+        task.options.judge.search_seconds = 0;
+        fail_each_in((Task){.check = &task}, flipped ? VERDICT_FAIL : VERDICT_PASS);
+    }
+}
+
+static void diffs(void **state) {
+    static const struct {
+        const char *second;
+        Verdict verdict;
+    } ROWS[] = {{TWO_CONVS(FLOAT_WEIGHTS("[1, 2]")), VERDICT_PASS},
+                {TWO_CONVS(FLOAT_WEIGHTS("[1, 3]")), VERDICT_FAIL},
+                {TWO_CONVS(QUANTIZED_WEIGHTS("[32, 64]")), VERDICT_PASS},
+                {TWO_CONVS(QUANTIZED_WEIGHTS("[32, 96]")), VERDICT_FAIL}};
+    const char *folder = two_convs_folder(*state), *other = temporary_folder(*state);
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        DiffTask task = {folder, write_onnx(*state, other, "b.onnx", "ModelProto", ROWS[i].second),
+                         .judge = judge_defaults()};
+        task.judge.search_seconds = 0;
+        fail_each_in((Task){.diff = &task}, ROWS[i].verdict);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SCOPED_TEST(case_files),
-        SCOPED_TEST(a_data_set_of_pb_and_npy),
-        SCOPED_TEST(an_archive),
-        SCOPED_TEST(loops_sequences_and_rarer_operators),
+        SCOPED_TEST(case_files), SCOPED_TEST(a_data_set_of_pb_and_npy),
+        SCOPED_TEST(an_archive), SCOPED_TEST(traces),
+        SCOPED_TEST(diffs),      SCOPED_TEST(loops_sequences_and_rarer_operators),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "formats/data_file.h"
 #include "formats/onnx/onnx.h"
-#include "judge/judge.h"
 
 #include <stdlib.h>
 
@@ -46,10 +45,15 @@ void each_case(Scope *scope, const char *path, const DataOptions *options, CaseU
     }
 }
 
-void judge(Scope *scope, Case *test_case) {
+JudgeOptions fuzz_options(void) {
     JudgeOptions options = judge_defaults();
     options.all = options.pictures = true;
     options.search_seconds = 0.005;
+    return options;
+}
+
+void judge(Scope *scope, Case *test_case) {
+    JudgeOptions options = fuzz_options();
     CaseResult result = {0};
     (void)judge_case(scope, test_case, &options, &result);
 }
@@ -74,5 +78,8 @@ void check_tensor_file(Scope *scope, const char *path) {
     if (!model || (!path_exists(model) && !write_model(scope, model)))
         abort();
     DataOptions options = {.inputs = {1, &path}, .expects = {1, &path}};
+    each_case(scope, model, &options, judge);
+    options.with_trace = true;
+    options.trace = path;
     each_case(scope, model, &options, judge);
 }

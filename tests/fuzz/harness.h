@@ -3,6 +3,7 @@
 #define CONVCHECK_TESTS_FUZZ_HARNESS_H
 
 #include "formats/cases/source.h"
+#include "judge/judge.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -14,9 +15,11 @@ int fuzz_file(const char *name, const uint8_t *data, size_t size, FileUse *use);
 typedef void CaseUse(Scope *scope, Case *test_case);
 void each_case(Scope *scope, const char *path, const DataOptions *options, CaseUse *use);
 
+JudgeOptions fuzz_options(void);
 void judge(Scope *scope, Case *test_case);
 
-// Checks a small model with the file as its input and as its stored output.
+// Checks a small model with the file as its input and as its stored output, and then as its trace
+// too.
 void check_tensor_file(Scope *scope, const char *path);
 
 #endif
