@@ -89,6 +89,8 @@ static void mistakes_are_refused_with_their_line(void **state) {
         {PLAIN "    catches: [kernel-fliped]\n", "did you mean 'kernel-flipped'?"},
         {PLAIN "\ty: 1\n", "line 6: "},
         {PLAIN "    note: caf\xe9 au lait\n", "line 6: "},
+        {"```yaml\n" PLAIN "```\n", "remove the Markdown fence"},
+        {PLAIN "    note:\xc2\xa0text\n    dtype: float32\n", "a no-break space"},
         {PLAIN "---\n" PLAIN, "line 6: a second document"},
         {PLAIN "y: 1\n", "line 6: unknown key 'y'"},
         {"cases:\n  - op: Gemm\n", "line 2: op is 'Gemm'"},

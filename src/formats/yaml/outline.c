@@ -30,6 +30,31 @@ static int event_line(const Reader *reader) {
     return (int)reader->event.start_mark.line + 1;
 }
 
+// What a line brings along when it is copied from a web page, or "". Lines count from 0.
+static const char *pasting_hint(FileBytes bytes, size_t line) {
+    static const char FENCE[] = "```", NO_BREAK_SPACE[] = "\xc2\xa0";
+    const uint8_t *first = bytes.data, *end = first + bytes.size;
+    for (; first < end && line; first++)
+        line -= *first == '\n';
+    const uint8_t *newline = memchr(first, '\n', (size_t)(end - first));
+    size_t length = (size_t)((newline ? newline : end) - first);
+    if (memmem(first, length, FENCE, strlen(FENCE)) == first)
+        return "; remove the Markdown fence";
+    return memmem(first, length, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE))
+               ? "; a no-break space stands where YAML needs a plain one"
+               : "";
+}
+
+static const char *syntax_hint(const Reader *reader) {
+    const yaml_parser_t *parser = &reader->parser;
+    size_t line = parser->problem_mark.line;
+    if (parser->buffer.pointer && *parser->buffer.pointer == '\t')
+        return "; YAML indents with spaces, not tabs";
+    const char *hint = pasting_hint(reader->bytes, line);
+    // A key without its space is noticed only on the next line.
+    return *hint || !line ? hint : pasting_hint(reader->bytes, line - 1);
+}
+
 static bool refuse_syntax(Reader *reader) {
     const yaml_parser_t *parser = &reader->parser;
     if (parser->error == YAML_MEMORY_ERROR)
@@ -42,13 +67,11 @@ static bool refuse_syntax(Reader *reader) {
                             parser->problem);
     }
     int line = (int)parser->problem_mark.line + 1;
-    const char *tab = parser->buffer.pointer && *parser->buffer.pointer == '\t'
-                          ? "; YAML indents with spaces, not tabs"
-                          : "";
+    const char *hint = syntax_hint(reader);
     if (!parser->context)
-        return fail_on_line(reader->scope, line, "%s%s", parser->problem, tab);
+        return fail_on_line(reader->scope, line, "%s%s", parser->problem, hint);
     return fail_on_line(reader->scope, line, "%s (%s from line %zu)%s", parser->problem,
-                        parser->context, parser->context_mark.line + 1, tab);
+                        parser->context, parser->context_mark.line + 1, hint);
 }
 
 static bool advance(Reader *reader) {
