@@ -42,8 +42,10 @@ static bool read_sequence(Scope *scope, const Tensor *vector, Sequence *sequence
 // Sizes the output or, once it has room, fills it.
 static bool give_sequence(OpCall *call, const Sequence *sequence) {
     int64_t size = 0;
-    for (const Tensor *item = sequence->items; item < sequence->items + sequence->count; item++)
-        size = size_sum(size, TYPE_AND_RANK + item->shape.rank + shape_count(&item->shape));
+    for (size_t i = 0; i < sequence->count; i++) {
+        const Shape *shape = &sequence->items[i].shape;
+        size = size_sum(size, TYPE_AND_RANK + shape->rank + shape_count(shape));
+    }
     if (!call->y) {
         *call->out = tensor_declare(DTYPE_SEQUENCE, SHAPE(size));
         return true;
@@ -51,7 +53,8 @@ static bool give_sequence(OpCall *call, const Sequence *sequence) {
     if (!output_check_settled(call, size, call->out->shape.dim[0]))
         return false;
     double *at = call->y[0];
-    for (const Tensor *item = sequence->items; item < sequence->items + sequence->count; item++) {
+    for (size_t place = 0; place < sequence->count; place++) {
+        const Tensor *item = &sequence->items[place];
         *at++ = item->type;
         *at++ = item->shape.rank;
         for (int axis = 0; axis < item->shape.rank; axis++)
@@ -232,7 +235,8 @@ static bool number_elements(Scope *scope, Tensor *value, size_t first) {
     Sequence items;
     if (!values || !items_of(scope, value, &items))
         return false;
-    for (const Tensor *item = items.items; item < items.items + items.count; item++) {
+    for (size_t place = 0; place < items.count; place++) {
+        const Tensor *item = &items.items[place];
         size_t start = (size_t)((const double *)item->data - values), count = tensor_count(item);
         for (size_t i = start; i < start + count; i++)
             values[i] = (double)(first + i);
@@ -256,7 +260,8 @@ static bool step_sequence(BackCall *back) {
     Sequence items;
     if (!sums || !operator_compute(call) || !items_of(call->scope, call->out, &items))
         return false;
-    for (const Tensor *item = items.items; item < items.items + items.count; item++) {
+    for (size_t place = 0; place < items.count; place++) {
+        const Tensor *item = &items.items[place];
         const double *numbers = item->data, *dy = back->dy[0] + (numbers - call->y[0]);
         for (size_t i = 0, count = tensor_count(item); i < count; i++)
             sums[(size_t)numbers[i]] += dy[i];
