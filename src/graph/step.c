@@ -307,18 +307,23 @@ static bool show_outputs(Evaluation *evaluation, Scope *scratch) {
     Node end = {"", "", "", .output_count = graph->output_count, .outputs = graph->outputs};
     OpCall call = {scratch, &(Operator){.name = ""}, &end, .output_count = end.output_count,
                    .out = scope_alloc_raw(scratch, end.output_count + 1, sizeof(Tensor))};
-    for (size_t i = 0; call.out && i < end.output_count; i++)
-        call.out[i] = evaluation->slots[end.outputs[i]].tensor;
-    if (!call.out || !show_hooks(evaluation, MOMENT_FINISHED, &call))
+    Slot *before = scope_alloc_raw(scratch, end.output_count, sizeof *before);
+    if (!call.out || !before)
+        return false;
+    for (size_t i = 0; i < end.output_count; i++) {
+        before[i] = evaluation->slots[end.outputs[i]];
+        call.out[i] = before[i].tensor;
+    }
+    if (!show_hooks(evaluation, MOMENT_FINISHED, &call))
         return false;
     // Backwards, so that a value listed twice ends as its first mention, which is the one to
     // change.
     for (size_t i = end.output_count; i-- > 0;) {
         Slot *slot = &evaluation->slots[end.outputs[i]];
-        if (call.out[i].data && call.out[i].data != slot->tensor.data) {
-            slot->owned = true;
+        bool replaced = call.out[i].data && call.out[i].data != before[i].tensor.data;
+        if (replaced)
             scope_adopt(&evaluation->scope, call.out[i].data);
-        }
+        slot->owned = replaced || before[i].owned;
         slot->tensor = call.out[i];
     }
     return true;

@@ -1,3 +1,4 @@
+#include "graph/evaluation.h"
 #include "support/network.h"
 
 // [1,2,3] with the kernel [1,10] gives [21,32].
@@ -19,6 +20,29 @@ static void a_value_that_is_still_needed_is_not_overwritten(void **state) {
     int sum = PLAIN_NODE(&network, "sum", "Add", INPUTS(square, y));
     assert_tensor(network_compute(&network, sum),
                   FLOATS(SHAPE(1, 1, 2), 21 * 21 + 21, 32 * 32 + 32), 0);
+}
+
+static bool replace_second_output(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    (void)state, (void)at;
+    return moment != MOMENT_FINISHED || tensor_detach(call->scope, &call->out[1]);
+}
+
+static void an_output_that_is_listed_twice_stays_borrowed(void **state) {
+    Scope *scope = *state;
+    Network network = network_start(scope);
+    int x = network_input(&network, "x", counting_tensor(scope, SHAPE(3)));
+    network_output(&network, x);
+    network_output(&network, x);
+    Bindings wanted = {1, &(Binding){.value = x}}, *inputs = &network.test_case.inputs;
+    Schedule schedule;
+    Evaluation evaluation;
+    assert_ok(scope,
+              schedule_make(scope, network.graph, inputs, &wanted, false, &schedule) &&
+                  evaluation_start(&evaluation, scope->context, &schedule, inputs,
+                                   (EvaluationOptions){.hooks = {{replace_second_output, NULL}}}) &&
+                  evaluation_finish(&evaluation));
+    require(!evaluation.slots[x].owned);
+    evaluation_close(&evaluation);
 }
 
 static void values_are_freed_after_their_last_use(void **state) {
@@ -160,6 +184,7 @@ static void an_empty_batch_gives_an_empty_output(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_value_that_is_still_needed_is_not_overwritten),
+        SCOPED_TEST(an_output_that_is_listed_twice_stays_borrowed),
         SCOPED_TEST(values_are_freed_after_their_last_use),
         SCOPED_TEST(arithmetic_on_shapes_rounds_as_a_runtime_does),
         SCOPED_TEST(an_unsupported_operator_holds_up_only_what_depends_on_it),
