@@ -14,11 +14,15 @@ typedef struct {
 
 enum { LEADS = 8 };
 
-// A lead that leaves less than this is followed soon.
-static const double STRONG_LEAD = 0.25;
+// A lead that leaves less than this is followed soon, and is worth telling of. Any gross mistake
+// may take three quarters of another's error, as they move the outputs in like directions.
+static const double STRONG_LEAD = 0.1;
 
 // Outputs are told from a match's if they are this many times as far from the expected ones.
 static const double FARTHER = 1.25;
+
+// Distances that differ by less than this share of the errors count as equal.
+static const double NEGLIGIBLE = 1e-4;
 
 typedef struct {
     Scope *scope;
@@ -106,7 +110,7 @@ bool keep_match(Search *search, const Match *match);
 bool rank_matches(Search *search);
 
 // rivals.c: holds the first match, if there is one, against faults that no table has.
-bool hear_rivals(Search *search);
+bool try_rivals(Search *search);
 
 // fit.c: fits a scale and an offset to each channel of an input, or of an inner conv.
 bool try_fits(Search *search, View *view, PlaceKind kind);

@@ -8,9 +8,11 @@
 enum { FIRST_ROWS = 64, MOST_ROWS = 1024, SPARE_ROWS = 8, MOST_TRIED = 4 };
 enum { MOST_INPUT_UNKNOWNS = 16 }; // an input's Jacobian takes a replay for each
 static const double ROWS_PER_UNKNOWN = 1.25;
-static const double PROMISING = 0.8;     // the share of the errors that the first order leaves
-static const double AS_GOOD = 2;         // a fit of fewer unknowns goes first within this factor
-static const double LINEAR_LIMIT = 1e-3; // below this share, the first order tells nothing apart
+static const double PROMISING = 0.8;        // the share of the errors that the first order leaves
+static const double PROMISING_INPUT = 0.97; // which is less linear, and has no rivals
+static const double AS_GOOD = 2;            // a fit of fewer unknowns goes first within this factor
+static const double AS_GOOD_BY = 0.05;      // and within this difference
+static const double LINEAR_LIMIT = 1e-3;    // below this share, the first order tells nothing apart
 
 static size_t rows_for(size_t unknowns) {
     return (size_t)(ROWS_PER_UNKNOWN * (double)unknowns) + SPARE_ROWS;
@@ -102,17 +104,33 @@ static Fitting *next_fitting(const Fitter *fitter) {
         best = fitting->jacobian && !fitting->tried ? fmin(best, fitting->left) : best;
     for (Fitting *fitting = fitter->fittings; fitting < end; fitting++)
         if (fitting->jacobian && !fitting->tried &&
-            fitting->left <= fmin(fmin(AS_GOOD * best, best + 0.05) + LINEAR_LIMIT, PROMISING) &&
+            fitting->left <= fmin(fmin(AS_GOOD * best, best + AS_GOOD_BY) + LINEAR_LIMIT,
+                                  fitting->moments ? PROMISING_INPUT : PROMISING) &&
             (!next || fitting->unknowns < next->unknowns ||
              (fitting->unknowns == next->unknowns && fitting->left < next->left)))
             next = fitting;
     return next;
 }
 
+// Scales in two places may do the same, as in the factors of a product.
+static bool try_best_fittings(const Fitter *fitter) {
+    double matched = INFINITY;
+    for (int tried = 0; tried < MOST_TRIED && search_goes_on(fitter->search); tried++) {
+        Fitting *fitting = next_fitting(fitter);
+        if (!fitting || fitter->search->has_rule ||
+            fitting->left > AS_GOOD * matched + LINEAR_LIMIT)
+            break;
+        if (!try_fitting(fitter, fitting))
+            return false;
+        matched = fitter->search->found->count ? fmin(matched, fitting->left) : matched;
+    }
+    return true;
+}
+
 // One pass over the inputs, or over the convs that need at most `rows` and more than `done`.
 static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
-    double *errors = scope_alloc(fitter->scope, 3 * rows, sizeof *errors);
-    double *zeros = errors + rows, *step = zeros + rows;
+    double *errors = scope_alloc(fitter->scope, 4 * rows, sizeof *errors);
+    double *zeros = errors + rows, *step = zeros + rows, *wanted = step + rows;
     bool any = false, sweeps = kind == AT_NODE && fitter->view->tape;
     for (size_t i = 0; errors && i < fitter->count; i++) {
         Fitting *fitting = &fitter->fittings[i];
@@ -125,8 +143,9 @@ static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
             continue;
         any = true;
         fitting->jacobian = scope_alloc(fitter->scope, rows * fitting->unknowns, sizeof(double));
-        if (!fitting->jacobian ||
-            (!sweeps && !fit_differentiate(fitter, fitting, step, zeros, fitter->view->distance)))
+        fitting->start = (FitPoint){zeros, zeros, fitter->view->distance};
+        if (!fitting->jacobian || (kind == AT_INPUT && !fit_choose_start(fitter, fitting)) ||
+            (!sweeps && !fit_differentiate(fitter, fitting, &fitting->start)))
             return false;
     }
     if (!errors || (any && sweeps && !sweep_rows(fitter, rows)))
@@ -134,21 +153,12 @@ static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
     view_sketch(fitter->view, NULL, rows, errors);
     for (Fitting *fitting = fitter->fittings; fitting < fitter->fittings + fitter->count;
          fitting++) {
-        if (fitting->jacobian && !fit_solve(fitter, fitting, errors, step, &fitting->left))
+        for (size_t row = 0; fitting->jacobian && row < rows; row++)
+            wanted[row] = errors[row] - fitting->start.move[row];
+        if (fitting->jacobian && !fit_solve(fitter, fitting, wanted, step, &fitting->left))
             return false;
     }
-    // Scales in two places may do the same, as in the factors of a product.
-    double matched = INFINITY;
-    for (int tried = 0; tried < MOST_TRIED && search_goes_on(fitter->search); tried++) {
-        Fitting *fitting = next_fitting(fitter);
-        if (!fitting || fitter->search->has_rule ||
-            fitting->left > AS_GOOD * matched + LINEAR_LIMIT)
-            break;
-        if (!try_fitting(fitter, fitting))
-            return false;
-        matched = fitter->search->found->count ? fmin(matched, fitting->left) : matched;
-    }
-    return true;
+    return try_best_fittings(fitter);
 }
 
 // The most rows up to `most` that some conv needs.

@@ -4,6 +4,12 @@
 
 #include "diagnose/candidate.h"
 
+typedef struct {
+    double *unknowns;
+    double *move; // of the outputs' sketch
+    double distance;
+} FitPoint;
+
 // The unknowns are each channel's offset, then each one's scale less 1.
 typedef struct {
     Variant variant;
@@ -12,6 +18,8 @@ typedef struct {
     size_t unknowns, rows;
     double *jacobian; // column by column; NULL if the rows are too few
     double left;      // of the errors, to first order
+    FitPoint start;
+    const double *moments; // of an input: each channel's mean, then each one's deviation
     bool tried;
 } Fitting;
 
@@ -24,15 +32,22 @@ typedef struct {
     size_t *first_of_value; // counts from 1; the fittings of one value lie together
 } Fitter;
 
-// Sets the Jacobian, at unknowns that have moved the outputs by `move` and leave that distance.
-bool fit_differentiate(const Fitter *fitter, Fitting *fitting, double *unknowns, const double *move,
-                       double distance);
+// In fit_start.c: moves an input's start to the nearest of its cause's common variants.
+bool fit_choose_start(const Fitter *fitter, Fitting *fitting);
+
+// The outputs' move under those unknowns and, unless it is NULL, their distance. `replay` gives the
+// hook and whether an estimate will do.
+bool fit_replay(const Fitter *fitter, const Fitting *fitting, const double *unknowns,
+                ViewReplay replay, double *move, double *distance);
+
+// Sets the Jacobian at that point, by differences.
+bool fit_differentiate(const Fitter *fitter, Fitting *fitting, const FitPoint *at);
 
 // The step whose first order comes nearest to the wanted move, and the share of that which is left.
 bool fit_solve(const Fitter *fitter, const Fitting *fitting, const double *wanted, double *step,
                double *left);
 
-// Iterates from the Jacobian at hand, and tries the result as a candidate.
+// Iterates from the start and its Jacobian, and tries the result as a candidate.
 bool try_fitting(const Fitter *fitter, Fitting *fitting);
 
 #endif

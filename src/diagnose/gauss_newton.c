@@ -7,7 +7,8 @@
 
 enum { MOST_STEPS = 60 };
 static const double SMALL_DECOY = 1e-3;
-static const double PROGRESS = 0.7;    // what a step, or a new Jacobian, must leave at most
+// What a step must leave at most, and what all the steps from one Jacobian.
+static const double PROGRESS = 0.7, WORTH_ANOTHER = 0.85;
 static const double DECOY_MARGIN = 10; // a decoy must leave this many times what the fit does
 
 static Mistake fitted_mistake(const Fitting *fitting, const double *unknowns, double *scales) {
@@ -19,14 +20,14 @@ static Mistake fitted_mistake(const Fitting *fitting, const double *unknowns, do
     return (Mistake){1, {variant}};
 }
 
-// The outputs' move under those unknowns, and their distance.
-static bool replay_fit(const Fitter *fitter, const Fitting *fitting, const double *unknowns,
-                       Hook hook, double *move, double *distance) {
+bool fit_replay(const Fitter *fitter, const Fitting *fitting, const double *unknowns,
+                ViewReplay replay, double *move, double *distance) {
     View *view = fitter->view;
     Scope scratch = scope_open(fitter->scope->context);
     double *scales = scope_alloc(&scratch, fitting->shape.channels, sizeof *scales);
     Mistake mistake = scales ? fitted_mistake(fitting, unknowns, scales) : (Mistake){0};
-    ViewReplay replay = {&mistake, mistake_first_node(&mistake, view->setup->graph), .hook = hook};
+    replay.mistake = &mistake;
+    replay.first_node = mistake_first_node(&mistake, view->setup->graph);
     Outputs outputs;
     bool ok = scales && view_replay(&scratch, view, &replay, &outputs);
     if (ok)
@@ -37,25 +38,35 @@ static bool replay_fit(const Fitter *fitter, const Fitting *fitting, const doubl
     return ok;
 }
 
-// The Jacobian by differences, where the outputs have made `move` and are that far off. An input is
-// so far from linear that a step of about the size that is left serves better than a tangent.
-bool fit_differentiate(const Fitter *fitter, Fitting *fitting, double *unknowns, const double *move,
-                       double distance) {
+// An input is so far from linear that a step of about the size that is left serves better than a
+// tangent. Its offsets step in deviations, and its scales about each channel's mean.
+bool fit_differentiate(const Fitter *fitter, Fitting *fitting, const FitPoint *at) {
     static const double LEAST_STEP = 1e-5, STEP_PER_NOISE = 1e-4, LARGEST_STEP = 0.25;
-    double step = fitting->variant.place.kind == AT_INPUT
-                      ? fmin(fmax(STEP_PER_NOISE * distance, LEAST_STEP), LARGEST_STEP)
-                      : LEAST_STEP;
-    for (size_t i = 0; i < fitting->unknowns && search_goes_on(fitter->search); i++) {
-        double *column = fitting->jacobian + i * fitting->rows, before = unknowns[i];
-        unknowns[i] += step;
-        bool ok = replay_fit(fitter, fitting, unknowns, (Hook){0}, column, NULL);
-        unknowns[i] = before;
-        if (!ok)
+    static const double LEAST_ROUGH_STEP = 1e-3; // an estimate then errs by a hundredth of the move
+    size_t channels = fitting->shape.channels, rows = fitting->rows;
+    const double *moments = fitting->moments;
+    double share =
+        moments ? fmin(fmax(STEP_PER_NOISE * at->distance, LEAST_STEP), LARGEST_STEP) : LEAST_STEP;
+    double *moved = scope_alloc(fitter->scope, fitting->unknowns, sizeof *moved);
+    for (size_t i = 0; moved && i < fitting->unknowns && search_goes_on(fitter->search); i++) {
+        size_t channel = i % channels;
+        double *column = fitting->jacobian + i * rows,
+               *of_offset = fitting->jacobian + channel * rows;
+        double unit = !moments ? 1
+                               : fabs(1 + at->unknowns[channels + channel]) *
+                                     (i < channels ? moments[channels + i] : 1);
+        double step = share * (unit > 0 ? unit : 1),
+               mean = moments && i >= channels ? moments[channel] : 0;
+        memcpy(moved, at->unknowns, fitting->unknowns * sizeof *moved);
+        moved[i] += step;
+        moved[channel] -= step * mean;
+        if (!fit_replay(fitter, fitting, moved, (ViewReplay){.rough = share > LEAST_ROUGH_STEP},
+                        column, NULL))
             return false;
-        for (size_t row = 0; row < fitting->rows; row++)
-            column[row] = (column[row] - move[row]) / step;
+        for (size_t row = 0; row < rows; row++)
+            column[row] = (column[row] - at->move[row]) / step + mean * of_offset[row];
     }
-    return true;
+    return moved != NULL;
 }
 
 bool fit_solve(const Fitter *fitter, const Fitting *fitting, const double *wanted, double *step,
@@ -110,7 +121,9 @@ static bool take_step(const Fitter *fitter, Fitting *fitting, Iteration *it) {
             it->step[i] /= tries ? SHORTENING : 1;
             it->next[i] = it->unknowns[i] + it->step[i];
         }
-        if (!replay_fit(fitter, fitting, it->next, (Hook){0}, it->next_move, &distance))
+        if (!fit_replay(fitter, fitting, it->next,
+                        (ViewReplay){.rough = it->distance > COARSE_DISTANCE}, it->next_move,
+                        &distance))
             return false;
     }
     if (!(distance < it->distance))
@@ -131,11 +144,11 @@ static bool iterate(const Fitter *fitter, Fitting *fitting, Iteration *it) {
         slow = it->distance <= PROGRESS * before ? 0 : slow + 1 + (it->distance == before);
         if (slow < 2)
             continue;
-        if (it->distance <= 1 || it->distance > PROGRESS * at_jacobian)
+        if (it->distance <= 1 || it->distance > WORTH_ANOTHER * at_jacobian)
             return true;
         at_jacobian = it->distance;
         slow = 0;
-        if (!fit_differentiate(fitter, fitting, it->unknowns, it->move, it->distance))
+        if (!fit_differentiate(fitter, fitting, &(FitPoint){it->unknowns, it->move, it->distance}))
             return false;
     }
     return true;
@@ -148,8 +161,12 @@ static bool fit_decoy(const Fitter *fitter, Fitting *fitting, Iteration *it, dou
     Decoy decoy = {place->kind == AT_NODE ? (size_t)place->index
                                           : first_product(fitter->view->setup),
                    SMALL_DECOY};
-    return replay_fit(fitter, fitting, it->unknowns, decoy_hook(&decoy), it->wanted, NULL) &&
-           fit_solve(fitter, fitting, it->wanted, it->step, left);
+    if (!fit_replay(fitter, fitting, it->unknowns, (ViewReplay){.hook = decoy_hook(&decoy)},
+                    it->wanted, NULL))
+        return false;
+    for (size_t row = 0; row < fitting->rows; row++)
+        it->wanted[row] -= it->move[row];
+    return fit_solve(fitter, fitting, it->wanted, it->step, left);
 }
 
 static bool try_if_near(const Fitter *fitter, Suspect *suspect, const Variant *variant,
@@ -191,6 +208,7 @@ static bool try_rules(const Fitter *fitter, Suspect *suspect, const Mistake *fit
 // Zeroes the unknowns that only follow the rounding, unless the outputs then move away.
 static bool drop_idle_unknowns(const Fitter *fitter, const Fitting *fitting, Iteration *it) {
     static const double IDLE = 1e-3; // of the errors
+    static const double WELL_WITHIN_NOISE = 0.1;
     size_t rows = fitting->rows;
     double left = it->distance / fitter->view->distance, distance = 0;
     double least = pow(fmax(IDLE, left), 2) * dot(it->errors, it->errors, rows);
@@ -199,9 +217,9 @@ static bool drop_idle_unknowns(const Fitter *fitter, const Fitting *fitting, Ite
         double unknown = it->unknowns[i];
         it->next[i] = unknown * unknown * dot(column, column, rows) < least ? 0 : unknown;
     }
-    if (!replay_fit(fitter, fitting, it->next, (Hook){0}, it->next_move, &distance))
+    if (!fit_replay(fitter, fitting, it->next, (ViewReplay){0}, it->next_move, &distance))
         return false;
-    if (distance <= fmax(FARTHER * it->distance, 1))
+    if (distance <= fmax(FARTHER * it->distance, WELL_WITHIN_NOISE))
         memcpy(it->unknowns, it->next, fitting->unknowns * sizeof(double));
     return true;
 }
@@ -225,14 +243,16 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     if (!room || !kept)
         return false;
     Iteration it = {room, room + rows,     room + 2 * rows,         room + 3 * rows,
-                    kept, room + 4 * rows, room + 4 * rows + count, fitter->view->distance};
+                    kept, room + 4 * rows, room + 4 * rows + count, fitting->start.distance};
+    memcpy(it.unknowns, fitting->start.unknowns, count * sizeof *kept);
+    memcpy(it.move, fitting->start.move, rows * sizeof *room);
     double decoy_left = 0;
     fitting->tried = true;
     view_sketch(fitter->view, NULL, rows, it.errors);
     if (!fit_decoy(fitter, fitting, &it, &decoy_left) ||
         (decoy_left > DECOY_MARGIN * SMALL_DECOY && !iterate(fitter, fitting, &it)))
         return false;
-    if (!(DECOY_MARGIN * it.distance < decoy_left * fitter->view->distance))
+    if (!(DECOY_MARGIN * it.distance < decoy_left * fitting->start.distance))
         return true;
     if (!drop_idle_unknowns(fitter, fitting, &it))
         return false;

@@ -5,7 +5,7 @@
 // The share of a column that must be new. Gradients are only as exact as float32.
 static const double INDEPENDENT = 1e-5;
 // A column this much shorter than the longest is only rounding, as an offset before a norm gives.
-static const double NEGLIGIBLE = 1e-7;
+static const double ONLY_ROUNDING = 1e-7;
 
 double dot(const double *a, const double *b, size_t count) {
     enum { LANES = 8 };
@@ -65,7 +65,7 @@ bool least_squares(Context *context, const double *a, size_t rows, size_t column
         const double *column = q + i * rows;
         double squares = dot(column, column, rows);
         if (!(squares > INDEPENDENT * INDEPENDENT * dot(a + i * rows, a + i * rows, rows)) ||
-            squares < NEGLIGIBLE * NEGLIGIBLE * longest)
+            squares < ONLY_ROUNDING * ONLY_ROUNDING * longest)
             squares = 0;
         for (size_t j = i + 1; squares > 0 && j < columns; j++)
             r[i * columns + j] = subtract_along(q + j * rows, column, squares, rows);

@@ -36,7 +36,7 @@ static bool is_simpler(const Match *a, const Match *b) {
 // can always come a little nearer, so it displaces only other fits.
 static bool is_displaced(const Search *search, const Match *match) {
     const Found *found = search->found;
-    static const double SLACK = 1.5, NEGLIGIBLE = 1e-4; // the latter of the errors
+    static const double SLACK = 1.5;
     for (const Match *other = found->matches; other < found->matches + found->count; other++) {
         if (!match->precision != !other->precision) {
             if (match->precision)

@@ -3,7 +3,7 @@
 #include "diagnose/queue.h"
 
 // For each rarity. The rarest variants come by the thousand, and are not counted.
-static const double RARITY_ODDS[RAREST + 1] = {0, -1, -3.5, -8, -20};
+static const double RARITY_ODDS[RAREST + 1] = {0, -1, -4.5, -8, -20};
 
 // Such a replay takes twice the usual work, and most such variants are much alike.
 static const double EVERY_NODE_ODDS = -2;

@@ -102,6 +102,14 @@ static bool list_suspects(Queue *queue) {
     return ok;
 }
 
+// The tape ends before a mistake at an output, so its gradients would mislead.
+static bool has_gradients(const View *view) {
+    for (int i = 0; i < view->base.count; i++)
+        if (view->base.variants[i].place.kind == AT_OUTPUT)
+            return false;
+    return view_is_comparable(view);
+}
+
 static bool rank_if_possible(Queue *queue) {
     Search *search = queue->search;
     View *view = queue->view;
@@ -113,8 +121,8 @@ static bool rank_if_possible(Queue *queue) {
         search->stopped |= view->setup->options->hurried;
         return true;
     }
-    return (view_is_comparable(view) ? ranking_make(view, search->found->products, &queue->ranking)
-                                     : view_keep(view, 0)) &&
+    return (has_gradients(view) ? ranking_make(view, search->found->products, &queue->ranking)
+                                : view_keep(view, 0)) &&
            count_kin(queue);
 }
 

@@ -3,8 +3,6 @@
 #include "mistakes/conv/edit.h"
 #include "mistakes/gross.h"
 
-static const double NEGLIGIBLE = 1e-4; // of the errors
-
 static bool is_as_near(Search *search, const Outputs *rival) {
     const Found *found = search->found;
     return view_distance(&search->whole, rival) <=
@@ -14,7 +12,7 @@ static bool is_as_near(Search *search, const Outputs *rival) {
 
 // A conv without weights gives its bias. So does one whose input is scaled to nothing, saturates a
 // quantizer, or is missed by every window.
-static bool hear_lost_weights(Scope *scope, Search *search, Place place) {
+static bool try_lost_weights(Scope *scope, Search *search, Place place) {
     const Setup *setup = search->whole.setup;
     size_t node = place.kind == AT_NODE ? (size_t)place.index : first_product(setup);
     if (node == setup->graph->node_count || !has_flag(setup->schedule.nodes[node].op, OP_CONV))
@@ -45,7 +43,7 @@ static bool turn_image(Scope *scope, const Variant *variant, bool flips, Tensor 
 }
 
 // Before a global pool, turning every kernel can be the same as turning the image.
-static bool hear_turned_input(Scope *scope, Search *search, const Variant *variant) {
+static bool try_turned_input(Scope *scope, Search *search, const Variant *variant) {
     bool flips = variant->cause == cause_find("kernel-flipped");
     if (variant->place.kind != AT_EVERY_NODE ||
         (!flips && variant->cause != cause_find("kernel-transposed")))
@@ -71,15 +69,15 @@ static bool hear_turned_input(Scope *scope, Search *search, const Variant *varia
     return true;
 }
 
-bool hear_rivals(Search *search) {
+bool try_rivals(Search *search) {
     const Found *found = search->found;
     Scope scratch = scope_open(search->scope->context);
     bool ok = found->count || search->stopped ||
-              hear_lost_weights(&scratch, search, (Place){.kind = AT_INPUT});
+              try_lost_weights(&scratch, search, (Place){.kind = AT_INPUT});
     for (int i = 0; ok && found->count && i < found->matches[0].mistake.count; i++) {
         const Variant *variant = &found->matches[0].mistake.variants[i];
-        ok = hear_turned_input(&scratch, search, variant) &&
-             (!found->count || hear_lost_weights(&scratch, search, variant->place));
+        ok = try_turned_input(&scratch, search, variant) &&
+             (!found->count || try_lost_weights(&scratch, search, variant->place));
     }
     return end_attempt(search, &scratch, ok);
 }

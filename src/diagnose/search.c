@@ -11,8 +11,8 @@ static const double WINDOW_SHARE = 0.5, LEAD_SHARE = 0.5;
 // nothing; the second that of a less common one with fifty, whose effect speaks against it.
 static const double LIKELY = -3.5, PLAUSIBLE = -8;
 
-// A lead that leaves less than this is worth telling of.
-static const double NEAR_LEAD = 0.1;
+// What a lead leaves may be rounding, if it is less than this.
+static const double MAYBE_ROUNDING = 0.25;
 
 static double budget_of(const View *view) {
     double sharers = fmax((double)view->setup->options->sharers, 1);
@@ -55,7 +55,7 @@ static bool follow(Search *search, const View *view, Lead *lead, double least_od
     Queue queue;
     lead->followed = true;
     bool ok = view_derive(view, view->setup, view->weights, &lead->mistake, &second) &&
-              (lead->leaves > STRONG_LEAD || try_narrow(search, &second));
+              (lead->leaves > MAYBE_ROUNDING || try_narrow(search, &second));
     bool is_lone =
         search->found->products == 1 && suspect_at(view, lead->mistake.variants[0].place).stored;
     if (ok && !search->found->count && !is_lone)
@@ -64,23 +64,31 @@ static bool follow(Search *search, const View *view, Lead *lead, double least_od
     return end_attempt(search, &none, ok);
 }
 
+static bool has_strong_lead(const Search *search) {
+    const Lead *lead = search->leads;
+    return !search->found->count && lead->mistake.count && !lead->followed &&
+           lead->leaves < STRONG_LEAD;
+}
+
 // A strong lead interrupts the singles, which go on if it comes to nothing.
 static bool try_singles(Queue *queue, double least_odds) {
     Search *search = queue->search;
-    Lead *lead = search->leads;
-    for (double end = search->limit;; allot(search, end, 1)) {
+    double end = search->limit;
+    do {
+        if (has_strong_lead(search) && allot(search, search->end, LEAD_SHARE) &&
+            !follow(search, queue->view, search->leads, -INFINITY))
+            return false;
+        if (!allot(search, end, 1))
+            return true;
         if (!queue_run(queue, least_odds))
             return false;
-        if (search->found->count || !lead->mistake.count || lead->followed ||
-            lead->leaves >= STRONG_LEAD || !allot(search, search->end, LEAD_SHARE))
-            return true;
-        if (!follow(search, queue->view, lead, -INFINITY))
-            return false;
-    }
+    } while (has_strong_lead(search));
+    return true;
 }
 
+// A strong lead ends these, but waits: it may be a known conversion near an input's fitted one.
 static bool likely_singles(Queue *queue) {
-    return try_singles(queue, LIKELY);
+    return queue_run(queue, LIKELY);
 }
 
 static bool plausible_singles(Queue *queue) {
@@ -139,15 +147,15 @@ static const struct {
     double share;  // of the work that is left
     bool of_rules; // so it may find a rival to a fit
 } STAGES[] = {
-    {likely_singles, 0.25, true},   // settles most searches
-    {precisions, 1, false},         // a few dozen evaluations, and only for small errors
-    {input_fits, 0.25, false},      // the commonest fault of all
-    {plausible_singles, 0.8, true}, // the gross mistakes, which ranking misses
-    {conv_fits, 0.8, false},        // as many channels as the work allows
-    {nearest_lead, 0.5, false},     // even a weak one
-    {all_singles, 0.7, true},       // a small model's end here
-    {conv_pairs, 0.5, true},        // in a lone conv
-    {other_leads, 0.7, false},      {input_pairs, 1, false}, {all_singles, 1, true},
+    {likely_singles, 0.25, true},    // settles most searches
+    {precisions, 1, false},          // a few dozen evaluations, and only for small errors
+    {input_fits, 0.4, false},        // the commonest fault of all
+    {plausible_singles, 0.95, true}, // the gross mistakes, which ranking misses
+    {conv_fits, 0.8, false},         // as many channels as the work allows
+    {nearest_lead, 0.5, false},      // even a weak one
+    {all_singles, 0.7, true},        // a small model's end here
+    {conv_pairs, 0.5, true},         // in a lone conv
+    {other_leads, 0.7, false},       {input_pairs, 1, false}, {all_singles, 1, true},
 };
 
 static bool explore(Search *search, View *view, double end) {
@@ -184,11 +192,11 @@ static bool search_views(Search *search) {
     view_close(&window);
     ok = ok && (search->found->count || explore(search, whole, search->budget));
     const Lead *lead = &search->leads[0];
-    if (lead->mistake.count && lead->leaves < NEAR_LEAD && outputs_shapes_fit(&whole->outputs)) {
+    if (lead->mistake.count && lead->leaves < STRONG_LEAD && outputs_shapes_fit(&whole->outputs)) {
         search->found->nearest = lead->mistake;
         search->found->nearest_leaves = lead->leaves;
     }
-    return ok && rank_matches(search) && hear_rivals(search);
+    return ok && rank_matches(search) && try_rivals(search);
 }
 
 bool search_causes(Scope *scope, const Outputs *outputs, const Focus *focus, Found *found) {

@@ -38,15 +38,14 @@ static bool measure_work(View *view) {
     return ok;
 }
 
-// An estimate errs by about one noise of float32. Behind a quantizer that would tip values.
+// Behind a quantizer, an estimate would tip values.
 static void measure_distance(View *view) {
-    static const double LEAST_NOISES = 100;
     view->distance = view_distance(view, &view->outputs);
     view->coarse = !view->setup->options->fixed_tolerance;
     for (size_t i = 0; i < view->outputs.count; i++) {
         const History *history = &view->outputs.items[i].history;
         double narrowness = fmax(history->roundoff / dtype_roundoff(DTYPE_FLOAT32), 1);
-        view->coarse &= !history->quantized && view->distance * narrowness >= LEAST_NOISES;
+        view->coarse &= !history->quantized && view->distance * narrowness >= COARSE_DISTANCE;
     }
 }
 
@@ -201,7 +200,7 @@ bool view_replay(Scope *scope, View *view, ViewReplay *replay, Outputs *outputs)
 }
 
 double view_sweep_work(const View *view) {
-    return view->work + view->elements * WORK_OF_ELEMENT / 4;
+    return WORK_OF_ESTIMATE * view->work + view->elements * WORK_OF_ELEMENT / 4;
 }
 
 bool view_sweep(View *view, const Bindings *seeds, GradientVisitor *visit, void *state) {

@@ -13,6 +13,9 @@ static const double WORK_OF_NODE = 2e5, WORK_OF_ELEMENT = 200;
 // The share of an evaluation's work that an estimate takes.
 static const double WORK_OF_ESTIMATE = 0.6;
 
+// An estimate errs by about one noise of float32, which is nothing beside this many.
+static const double COARSE_DISTANCE = 100;
+
 // It must stay in place, and be closed.
 typedef struct {
     Scope scope;

@@ -19,7 +19,8 @@ Fingerprint fingerprint_of(const Tensor *tensor) {
 }
 
 bool fingerprints_agree(const Fingerprint *a, const Fingerprint *b) {
-    return shape_equal(&a->shape, &b->shape) && fabs(a->sum - b->sum) <= 1e-12 * a->magnitude;
+    static const double REORDERING = 1e-12; // what thousands of float64 roundings come to
+    return shape_equal(&a->shape, &b->shape) && fabs(a->sum - b->sum) <= REORDERING * a->magnitude;
 }
 
 bool conv_is_unchanged(const MistakenConv *conv, const ConvProblem *problem) {

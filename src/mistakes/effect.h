@@ -1,4 +1,4 @@
-// What a reading does to one conv's output, and to the shapes after it.
+// What a mistake does to one conv's output.
 #ifndef CONVCHECK_MISTAKES_EFFECT_H
 #define CONVCHECK_MISTAKES_EFFECT_H
 
@@ -13,10 +13,10 @@ typedef struct {
 Fingerprint fingerprint_of(const Tensor *tensor);
 bool fingerprints_agree(const Fingerprint *a, const Fingerprint *b);
 
-// Whether a prepared outcome is the problem itself, as far as can be told without computing.
+// Whether a prepared conv is the problem itself, as far as can be told without computing.
 bool conv_is_unchanged(const MistakenConv *conv, const ConvProblem *problem);
 
-// Whether the reading is possible and gives another output. `outcome` is left prepared.
+// Whether the mistake is possible and gives another output. `conv` is left prepared.
 bool mistake_changes_output(Scope *scope, const Mistake *mistake, const ConvProblem *problem,
                             MistakenConv *conv, bool *changes);
 

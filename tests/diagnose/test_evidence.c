@@ -146,6 +146,25 @@ static void an_input_is_fitted_to_constants_that_no_table_has(void **state) {
     assert_explained(&right.network, "input-rescaled: x");
 }
 
+// Bytes against a normalisation of nobody's: sixty times apart, and behind eight Relus.
+static void an_input_is_fitted_from_the_nearest_known_conversion(void **state) {
+    const ChainShape shape = {.layers = 8, .channels = 8, .side = 10};
+    Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+    double *bytes = values_of(right.network.test_case.inputs.items[0].tensor);
+    double *normalised = values_of(wrong.network.test_case.inputs.items[0].tensor);
+    for (size_t i = 0; i < 300; i++) {
+        bytes[i] = (double)(i * 97 % 256);
+        normalised[i] =
+            (bytes[i] - (double[]){150, 130, 90}[i / 100]) / (double[]){40, 45, 75}[i / 100];
+    }
+    chain_expect(&right, &wrong);
+    CaseResult result = network_judge(&right.network, NULL);
+    assert_contains(first_explanation(&result).text, "input-rescaled: x");
+    const Fit *fit = &result.explanations[0].mistake.variants[0].fit;
+    assert_float_equal(fit->scale[1], 1.0 / 45, 1e-6);
+    assert_float_equal(fit->offset[2], -90.0 / 75, 1e-4);
+}
+
 static void scale_values(Tensor tensor, size_t first, size_t count, double scale) {
     for (size_t i = first; i < first + count; i++)
         values_of(tensor)[i] *= scale;
@@ -377,6 +396,7 @@ int main(void) {
         SCOPED_TEST(fifteen_other_data_sets_are_heard),
         SCOPED_TEST(causes_that_the_data_cannot_tell_apart_are_listed_with_what_would),
         SCOPED_TEST(an_inner_offset_or_scale_is_fitted),
+        SCOPED_TEST(an_input_is_fitted_from_the_nearest_known_conversion),
         SCOPED_TEST(an_input_is_fitted_to_constants_that_no_table_has),
         SCOPED_TEST(lost_weights_are_not_called_a_scale),
         SCOPED_TEST(lost_weights_are_not_called_an_input_that_a_quantizer_erases),

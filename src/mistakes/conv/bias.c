@@ -1,4 +1,4 @@
-// Wrong readings of the bias.
+// Mistakes in the bias.
 #include "conv/definition.h"
 #include "mistakes/conv/edit.h"
 
@@ -90,6 +90,11 @@ static int misindexed_variants(const ConvProblem *problem) {
     return problem->plan.groups > 1 ? 2 : 1;
 }
 
+static int rarer_by_batch(const ConvProblem *problem, int variant) {
+    (void)problem;
+    return variant == BY_BATCH;
+}
+
 static bool misindex_bias(ConvEdit *m) {
     const ConvPlan *plan = &m->problem->plan;
     if (m->variant == WITHIN_GROUP)
@@ -134,7 +139,7 @@ static const Cause ROWS[] = {
      .variants = repeated_variants,
      .apply = repeat_bias,
      .finish = repeat_bias_by_position,
-     .extra_rarity = later_variants_are_rarer,
+     .extra_rarity = later_pairs_are_rarer,
      .summary = "the bias is added twice, or with every input channel, tap or product",
      .usually = "It is added inside the loop that sums, or both by the node and by a fused Add.",
      .example = "The window [1,2;4,5] with the kernel [1,2;3,4] and bias 2 gives 39; twice, 41."},
@@ -142,6 +147,7 @@ static const Cause ROWS[] = {
      .stage = STAGE_WEIGHTS,
      .rarity = 1,
      .variants = misindexed_variants,
+     .extra_rarity = rarer_by_batch,
      .apply = misindex_bias,
      .finish = bias_by_batch,
      .summary = "the bias is indexed within the group, or by the batch index",

@@ -1,4 +1,4 @@
-// Wrong readings of where channels lie and which group they belong to.
+// Mistakes in where channels lie and which group they belong to.
 #include "mistakes/conv/edit.h"
 
 static void channels_last_order(int rank, int *order) {

@@ -1,4 +1,4 @@
-// Wrong readings of DeformConv's offsets.
+// Mistakes in DeformConv's offsets.
 #include "mistakes/conv/edit.h"
 
 static int swap_variants(const ConvProblem *problem) {

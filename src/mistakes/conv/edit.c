@@ -22,6 +22,11 @@ int later_variants_are_rarer(const ConvProblem *problem, int variant) {
     return variant > 0;
 }
 
+int later_pairs_are_rarer(const ConvProblem *problem, int variant) {
+    (void)problem;
+    return variant > 1;
+}
+
 int uncommon(const ConvProblem *problem, int variant) {
     (void)problem, (void)variant;
     return 1;
@@ -105,6 +110,10 @@ Pads problem_pads(const ConvProblem *problem) {
         pads.end[i] = problem->plan.axis[i].pad_end + problem->spec.output_padding[i];
     }
     return pads;
+}
+
+bool pads_are_symmetric(const Pads *pads, int rank) {
+    return !memcmp(pads->begin, pads->end, (size_t)rank * sizeof *pads->begin);
 }
 
 bool plan_has_pads(const ConvPlan *plan) {

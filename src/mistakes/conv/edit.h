@@ -28,6 +28,7 @@ bool impossible(ConvEdit *edit);
 int later_variants_are_rarer(const ConvProblem *problem, int variant);
 
 // A rarity of 1 for every variant.
+int later_pairs_are_rarer(const ConvProblem *problem, int variant); // a mistake and its undoing
 int uncommon(const ConvProblem *problem, int variant);
 
 // A tensor's bytes in another axis order, under the same shape.
@@ -56,6 +57,7 @@ typedef struct {
 } Pads;
 
 Pads problem_pads(const ConvProblem *problem);
+bool pads_are_symmetric(const Pads *pads, int rank);
 bool problem_has_pads(const ConvProblem *problem);
 
 // The windows that the problem has under that auto_pad.

@@ -115,13 +115,6 @@ static bool restore_pads(ConvEdit *m) {
 const Inverse LOST_PADS = {pad_variants, restore_pads, later_variants_are_rarer,
                            "The exporter did not write the pads, or dropped a Pad node."};
 
-static bool is_symmetric(const Pads *pads, int rank) {
-    for (int i = 0; i < rank; i++)
-        if (pads->begin[i] != pads->end[i])
-            return false;
-    return true;
-}
-
 // Variant 0 is SAME_UPPER, and variant 1 is SAME_LOWER.
 static AutoPad same_of(const ConvEdit *m) {
     return m->variant ? AUTO_PAD_SAME_LOWER : AUTO_PAD_SAME_UPPER;
@@ -140,7 +133,7 @@ static int auto_pad_variants(const ConvProblem *problem) {
 // Symmetric pads are more simply lost pads.
 static bool restore_auto_pad(ConvEdit *m) {
     Pads pads = same_pads(m->problem, same_of(m));
-    if (is_symmetric(&pads, m->problem->plan.rank))
+    if (pads_are_symmetric(&pads, m->problem->plan.rank))
         return impossible(m);
     m->problem->spec.auto_pad = same_of(m);
     return say(m, "auto_pad=%s (the model has no padding)", auto_pad_name(same_of(m)));
@@ -180,7 +173,7 @@ static int unstrided_variants(const ConvProblem *problem) {
 
 static bool work_out_same(ConvEdit *m) {
     Pads pads = same_pads(m->problem, same_of(m));
-    if (m->variant && is_symmetric(&pads, m->problem->plan.rank))
+    if (m->variant && pads_are_symmetric(&pads, m->problem->plan.rank))
         return impossible(m);
     return use_pads(m, &pads, false, snippet_format("as %s gives", auto_pad_name(same_of(m))).text);
 }
@@ -197,7 +190,7 @@ enum { TO_NOTHING, TO_ODD_TOTAL, LOPSIDINGS };
 static int lopsided_variants(const ConvProblem *problem) {
     Pads pads = problem_pads(problem);
     return has_own_pads(problem) && problem_has_pads(problem) &&
-                   is_symmetric(&pads, problem->plan.rank)
+                   pads_are_symmetric(&pads, problem->plan.rank)
                ? 2 * LOPSIDINGS
                : 0;
 }
@@ -215,7 +208,7 @@ static bool restore_lopsidedness(ConvEdit *m) {
             lost[i] = rest;
         as_tensorflow &= plan->axis[i].stride > 1 && pads.begin[i] == same.begin[i];
     }
-    if (as_tensorflow || is_symmetric(&pads, plan->rank))
+    if (as_tensorflow || pads_are_symmetric(&pads, plan->rank))
         return impossible(m);
     return use_pads(m, &pads, false, "unequal at the two ends");
 }

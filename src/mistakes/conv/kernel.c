@@ -1,4 +1,4 @@
-// Wrong readings of the order in which W holds its values.
+// Mistakes in the order in which W holds its values.
 #include "mistakes/conv/edit.h"
 
 static int64_t taps(const ConvProblem *problem) {
@@ -76,6 +76,12 @@ static int channels_last_variants(const ConvProblem *problem) {
     return (w->dim[0] > 1) + (w->dim[1] > 1) + (taps(problem) > 1) > 1 ? 4 : 0;
 }
 
+// That is weights-in-out-swapped.
+static int rarer_with_one_tap(const ConvProblem *problem, int variant) {
+    (void)variant;
+    return taps(problem) > 1 ? 0 : 2;
+}
+
 static bool weights_channels_last(ConvEdit *m) {
     static const int ORDERS[2][3] = {{2, 1, 0}, {0, 2, 1}};
     static const char *const NAMES[2][2] = {
@@ -116,7 +122,7 @@ static const Cause ROWS[] = {
      .rarity = 1,
      .variants = swap_variants,
      .apply = swap_in_and_out,
-     .extra_rarity = later_variants_are_rarer,
+     .extra_rarity = later_pairs_are_rarer,
      .summary = "W's first two axes are taken the other way round in each group",
      .usually = "Conv's weights are [M, C/group, k...] but ConvTranspose's are [C, M/group, k...], "
                 "and code for one was used for the other.",
@@ -127,7 +133,7 @@ static const Cause ROWS[] = {
      .rarity = 1,
      .variants = channels_last_variants,
      .apply = weights_channels_last,
-     .extra_rarity = later_variants_are_rarer,
+     .extra_rarity = rarer_with_one_tap,
      .summary = "W's bytes hold its axes in the order (k..., 1, 0) or (0, k..., 1): HWIO or OHWI",
      .usually = "TensorFlow or TFLite weights were reshaped where they had to be transposed.",
      .example = "Two 2-tap filters stored as [1,2,3,4] are [1,2] and [3,4]; read as HWIO, [1,3] "

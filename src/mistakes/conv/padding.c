@@ -1,12 +1,9 @@
-// Wrong readings of pads, whether given or computed.
+// Mistakes in pads, whether given or computed.
 #include "mistakes/conv/edit.h"
 
 static bool is_lopsided(const ConvProblem *problem) {
     Pads pads = problem_pads(problem);
-    for (int i = 0; i < problem->plan.rank; i++)
-        if (pads.begin[i] != pads.end[i])
-            return true;
-    return false;
+    return !pads_are_symmetric(&pads, problem->plan.rank);
 }
 
 static int ignored_variants(const ConvProblem *problem) {

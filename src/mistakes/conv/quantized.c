@@ -1,4 +1,4 @@
-// Wrong readings of scales and zero points, said in terms of the dequantized operands.
+// Mistakes in scales and zero points, said in terms of the dequantized operands.
 #include "mistakes/conv/edit.h"
 
 static bool has_weight_zero_point(const ConvProblem *problem) {

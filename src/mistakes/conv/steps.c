@@ -1,4 +1,4 @@
-// Wrong readings of strides, dilations and the order of axes.
+// Mistakes in strides, dilations and the order of axes.
 #include "mistakes/conv/edit.h"
 
 #include <string.h>

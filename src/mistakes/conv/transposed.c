@@ -1,4 +1,4 @@
-// Wrong readings that only a ConvTranspose admits.
+// Mistakes that only a ConvTranspose admits.
 #include "conv/compute.h"
 #include "conv/definition.h"
 #include "mistakes/conv/edit.h"

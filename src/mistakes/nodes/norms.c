@@ -1,4 +1,4 @@
-// Wrong readings of a normalisation.
+// Mistakes in a normalisation.
 #include "graph/ops/normalize.h"
 #include "mistakes/nodes/node.h"
 

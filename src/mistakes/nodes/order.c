@@ -1,4 +1,4 @@
-// Wrong readings of an axis, or of the order of blocks or operands.
+// Mistakes in an axis, or in the order of blocks or operands.
 #include "mistakes/nodes/node.h"
 
 static const char *const BLOCK_ORDERS[] = {"CRD", "DCR"};

@@ -1,4 +1,4 @@
-// Wrong readings of a pool's windows.
+// Mistakes in a pool's windows.
 #include "mistakes/effect.h"
 #include "mistakes/nodes/node.h"
 

@@ -1,4 +1,4 @@
-// Wrong readings of a Resize or an Upsample.
+// Mistakes in a Resize or an Upsample.
 #include "mistakes/nodes/node.h"
 
 #include <math.h>

@@ -131,7 +131,7 @@ static int skip_rarity(const Target *target, int variant) {
         return RAREST - 1;
     bool is_usual = variant < FIRST_SHORTCUT
                         ? variant == FIRST_INVERSE
-                        : ends_layer(target->call->node) &&
+                        : ends_layer(target->call->node) && !node_is(target->call->node, "Add") &&
                               !is_followed_by(target, (const char *const[]){"Add", NULL});
     return is_usual ? 1 : 2;
 }

@@ -1,0 +1,92 @@
+// Where a fit to an input starts. A deep network is far from linear in its input's scale, but
+// unknown constants usually lie near known ones.
+#include "diagnose/fitting.h"
+
+// Starts are alike within this factor of scale, and this many deviations of offset.
+static const double ALIKE_SCALE = 1.5, ALIKE_OFFSET = 0.5;
+enum { MOST_STARTS = 20, RAREST_START = 1 };
+
+// Any other input may come a little nearer by chance, so a start must leave less than this.
+static const double CLEARLY_NEARER = 0.7;
+
+// For each channel, the means and then the deviations.
+static double *measure_channels(Scope *scope, const Tensor *tensor, const FitShape *shape) {
+    size_t channels = shape->channels, count = tensor_count(tensor);
+    size_t run = (size_t)shape_product(&tensor->shape, shape->axis + 1, tensor->shape.rank);
+    const double *values = tensor_values(scope, tensor);
+    double *means = values ? scope_alloc(scope, 2 * channels, sizeof *means) : NULL;
+    double share = (double)channels / (double)count;
+    for (size_t i = 0; means && i < count; i++)
+        means[i / run % channels] += share * values[i];
+    for (size_t i = 0; means && i < count; i++)
+        means[channels + i / run % channels] +=
+            share * pow(values[i] - means[i / run % channels], 2);
+    for (size_t i = channels; means && i < 2 * channels; i++)
+        means[i] = sqrt(means[i]);
+    return means;
+}
+
+static bool are_alike(const double *a, const double *b, size_t channels) {
+    return fabs(a[0] - b[0]) <= ALIKE_OFFSET * a[channels] &&
+           fmax(a[channels] / b[channels], b[channels] / a[channels]) <= ALIKE_SCALE;
+}
+
+// Keeps the unknowns that give the channels those moments, if they bring the outputs nearer.
+static bool try_start(const Fitter *fitter, Fitting *fitting, const double *moments) {
+    size_t channels = fitting->shape.channels;
+    const double *own = fitting->moments;
+    double *unknowns = scope_alloc(fitter->scope, 2 * channels + fitting->rows, sizeof *unknowns);
+    double distance = INFINITY;
+    if (!unknowns)
+        return false;
+    for (size_t i = 0; i < channels; i++) {
+        double scale = own[channels + i] > 0 ? moments[channels + i] / own[channels + i] : 1;
+        unknowns[i] = moments[i] - scale * own[i];
+        unknowns[channels + i] = scale - 1;
+    }
+    double *move = unknowns + 2 * channels;
+    if (!fit_replay(fitter, fitting, unknowns, (ViewReplay){.rough = true}, move, &distance))
+        return false;
+    if (distance < fmin(fitting->start.distance, CLEARLY_NEARER * fitter->view->distance))
+        fitting->start = (FitPoint){unknowns, move, distance};
+    return true;
+}
+
+static bool measure_variant(const Fitter *fitter, const Fitting *fitting, const Target *target,
+                            const Variant *variant, const double **moments) {
+    Scope scratch = scope_open(fitter->scope->context);
+    Change change;
+    const double *measured = NULL;
+    bool ok = target_change(&scratch, target, &(Mistake){1, {*variant}}, true, &change) &&
+              (!change.possible ||
+               ((measured = measure_channels(&scratch, &change.tensor, &fitting->shape)) &&
+                (measured = scope_copy(fitter->scope, measured, 2 * fitting->shape.channels,
+                                       sizeof *measured))));
+    *moments = measured;
+    scope_close(&scratch);
+    return ok;
+}
+
+bool fit_choose_start(const Fitter *fitter, Fitting *fitting) {
+    const Target *target = view_target(fitter->view, fitting->variant.place);
+    const double *tried[MOST_STARTS + 1];
+    size_t count = 1;
+    if (!target || !(tried[0] = fitting->moments =
+                         measure_channels(fitter->scope, target->tensor, &fitting->shape)))
+        return false;
+    // Errors that an estimate cannot show come from constants near the model's own.
+    for (VariantCursor cursor = {RAREST_START, .only = fitting->variant.cause};
+         fitter->view->coarse && count <= MOST_STARTS && search_goes_on(fitter->search);) {
+        if (!(target = view_target(fitter->view, fitting->variant.place)) ||
+            !next_variant(target, &cursor))
+            return target != NULL;
+        if (!measure_variant(fitter, fitting, target, &cursor.variant, &tried[count]))
+            return false;
+        bool is_new = tried[count] != NULL;
+        for (size_t i = 0; is_new && i < count; i++)
+            is_new = !are_alike(tried[i], tried[count], fitting->shape.channels);
+        if (is_new && !try_start(fitter, fitting, tried[count++]))
+            return false;
+    }
+    return true;
+}
