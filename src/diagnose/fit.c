@@ -173,7 +173,7 @@ static size_t rows_needed(const Fitter *fitter, size_t most) {
 }
 
 static bool try_passes(Fitter *fitter, PlaceKind kind) {
-    static const double SWEEPING_SHARE = 0.7; // the rest is for iterating
+    static const double SWEEPING_SHARE = 0.85; // the rest is for iterating
     Search *search = fitter->search;
     size_t values = (size_t)min_i64((int64_t)view_value_count(fitter->view), MOST_ROWS), done = 0;
     if (kind == AT_INPUT)
