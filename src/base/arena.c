@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+// Chunks grow with what is used, so that a small model wastes little, and a large one few calls.
 enum { ALIGNMENT = 8, SMALLEST_CHUNK = 4 << 10, LARGEST_CHUNK = 1 << 20 };
 
 void *arena_alloc(Arena *arena, size_t count, size_t size) {

@@ -7,6 +7,9 @@
 // Elements in one piece of parallel work: enough to outweigh handing it to a thread.
 enum { GRAIN = 16384 };
 
+// The same for a loop that only moves memory.
+enum { LIGHT_GRAIN = 2 * GRAIN };
+
 // Builds a function for wider vectors too; the loader picks. The results are the same.
 // Two pointers to such a function need not be equal.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && \

@@ -1,6 +1,6 @@
 #include "base/scope.h"
 
-#include "base/text.h"
+#include "base/snippet.h"
 
 #include <malloc.h>
 #include <stdlib.h>

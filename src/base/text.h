@@ -3,6 +3,7 @@
 #define CONVCHECK_BASE_TEXT_H
 
 #include "base/scope.h"
+#include "base/snippet.h"
 #include <stdarg.h>
 #include <string.h>
 
@@ -37,23 +38,5 @@ void text_separate(Text *text, const char *separator);
 
 // The string ("" if nothing was added), or NULL if any step failed.
 char *text_finish(Text *text);
-
-// A short string returned by value, for use as an argument: printf("%s", ints_text(...).text).
-typedef struct {
-    char text[384];
-} Snippet;
-
-Snippet snippet_format(const char *format, ...) PRINTF_LIKE(1, 2);
-Snippet snippet_of_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
-void snippet_add(Snippet *snippet, const char *format, ...) PRINTF_LIKE(2, 3);
-
-// "[1,2,3]", ending in "...]" when too long.
-Snippet ints_text(const int64_t *values, size_t count);
-
-// "1.5 GiB"
-Snippet bytes_text(double bytes);
-
-// "s" unless count is 1.
-const char *plural(int64_t count);
 
 #endif

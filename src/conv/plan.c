@@ -15,32 +15,43 @@ const char *auto_pad_name(AutoPad auto_pad) {
     return NAMES[auto_pad];
 }
 
-static void add_list(Snippet *text, const char *name, const int64_t *values, int count,
+static void add_list(SpecLists *lists, const char *name, const int64_t *values, int count,
                      int64_t usual) {
     for (int i = 0; i < count; i++)
         if (values[i] != usual) {
-            snippet_add(text, "%s%s=%s", *text->text ? " " : "", name,
-                        ints_text(values, (size_t)count).text);
+            SpecList *list = &lists->items[lists->count++];
+            *list = (SpecList){name, .count = (size_t)count};
+            memcpy(list->values, values, list->count * sizeof *values);
             return;
         }
 }
 
-Snippet conv_spec_text(const ConvSpec *spec) {
-    Snippet text = {""};
+SpecLists conv_spec_lists(const ConvSpec *spec) {
+    SpecLists lists = {0};
     int64_t pads[2 * MAX_SPATIAL] = {0};
     for (int i = 0; i < spec->rank; i++) {
         pads[i] = spec->pads_begin[i];
         pads[spec->rank + i] = spec->pads_end[i];
     }
+    add_list(&lists, "strides", spec->strides, spec->rank, 1);
+    add_list(&lists, "dilations", spec->dilations, spec->rank, 1);
+    add_list(&lists, "pads", pads, 2 * spec->rank, 0);
+    add_list(&lists, "output_padding", spec->output_padding, spec->rank, 0);
+    if (spec->has_output_shape)
+        add_list(&lists, "output_shape", spec->output_shape, spec->rank, UNKNOWN);
+    return lists;
+}
+
+Snippet conv_spec_text(const ConvSpec *spec) {
+    Snippet text = {""};
+    SpecLists lists = conv_spec_lists(spec);
     if (spec->auto_pad != AUTO_PAD_NOTSET)
         snippet_add(&text, "auto_pad=%s", auto_pad_name(spec->auto_pad));
     if (spec->group != 1)
         snippet_add(&text, "%sgroup=%" PRId64, *text.text ? " " : "", spec->group);
-    add_list(&text, "strides", spec->strides, spec->rank, 1);
-    add_list(&text, "dilations", spec->dilations, spec->rank, 1);
-    add_list(&text, "pads", pads, 2 * spec->rank, 0);
-    add_list(&text, "output_padding", spec->output_padding, spec->rank, 0);
-    add_list(&text, "output_shape", spec->output_shape, spec->has_output_shape ? spec->rank : 0, 0);
+    for (const SpecList *list = lists.items; list < lists.items + lists.count; list++)
+        snippet_add(&text, "%s%s=%s", *text.text ? " " : "", list->name,
+                    ints_text(list->values, list->count).text);
     return text;
 }
 

@@ -43,6 +43,22 @@ ConvSpec conv_spec_default(bool transposed, int rank);
 
 const char *auto_pad_name(AutoPad auto_pad);
 
+typedef struct {
+    const char *name;
+    size_t count;
+    int64_t values[2 * MAX_SPATIAL];
+} SpecList;
+
+enum { MOST_SPEC_LISTS = 5 };
+
+typedef struct {
+    size_t count;
+    SpecList items[MOST_SPEC_LISTS];
+} SpecLists;
+
+// The attributes that are lists, and differ from their defaults.
+SpecLists conv_spec_lists(const ConvSpec *spec);
+
 // "strides=[2,1] pads=[0,1,1,1]": the attributes that differ from their defaults.
 Snippet conv_spec_text(const ConvSpec *spec);
 

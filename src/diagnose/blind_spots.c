@@ -2,9 +2,11 @@
 
 #include "base/random.h"
 #include "graph/ops/conv.h"
-#include "graph/steps/slopes.h"
+#include "graph/steps/arithmetic.h"
 #include "mistakes/effect.h"
 
+// A cause's usual forms come first among its variants. Trying even the cheap causes copies the
+// weights several times, which every pass would pay for.
 enum { MOST_VARIANTS = 32, MOST_CHEAP_WEIGHTS = 1 << 22 };
 
 // One sweep gives an effect times a normal number. Beyond these multiples of the threshold, the

@@ -2,7 +2,7 @@
 
 #include "base/pool.h"
 #include "graph/ops/vector.h"
-#include "graph/steps/slopes.h"
+#include "graph/steps/arithmetic.h"
 
 // Products this small beside the bias are lost in its last digits.
 static const double LOST_IN_BIAS = 1e-5;
@@ -25,7 +25,7 @@ typedef struct {
     const ConvProblem *problem;
     Shape out;
     int64_t kernel, plane, channels; // the last is of one group
-    bool levels_count; // towards a flip
+    bool levels_count;               // towards a flip
     ElementPair *pairs;
     Tap *taps;       // room for one kernel
     double *weights; // and for those of one output channel; each worker has its own
@@ -100,7 +100,9 @@ add_terms(const Sampler *sampler, const double *doubles, int64_t first, size_t t
         const double *w = sampler->weights + c * (last + 1);
         int64_t ahead = c + CHANNELS_AHEAD < channels ? CHANNELS_AHEAD * plane : 0;
         size_t offset = (size_t)(first + taps->position);
-        double level = sampler->levels_count ? 0 : doubles ? doubles[offset] : tensor_at(input, offset);
+        double level = sampler->levels_count ? 0
+                       : doubles             ? doubles[offset]
+                                             : tensor_at(input, offset);
         for (const Tap *tap = taps; tap < taps + tap_count; tap++) {
             offset = (size_t)(first + tap->position);
             if (doubles)
@@ -194,8 +196,8 @@ static void describe_samples(const Sampler *sampler, ConvSamples *samples) {
     samples->not_finite = 2 * not_finite > samples->count;
 }
 
-bool conv_sample(Scope *scope, const ConvProblem *problem, bool pooled_later, size_t count, uint64_t seed,
-                 ConvSamples *samples) {
+bool conv_sample(Scope *scope, const ConvProblem *problem, bool pooled_later, size_t count,
+                 uint64_t seed, ConvSamples *samples) {
     const Shape *w = &problem->w.shape, *x = &problem->x.shape;
     Sampler sampler = {problem, conv_output_shape(&problem->plan), shape_product(w, 2, w->rank),
                        shape_product(x, 2, x->rank),

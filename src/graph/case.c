@@ -72,48 +72,27 @@ bool case_of_deform_conv(Scope *scope, const Attribute *attributes, size_t attri
 
 // What spec_attributes hands out, in one allocation.
 typedef struct {
-    Attribute attributes[7];
-    size_t count;
-    ConvSpec spec;
-    int64_t pads[2 * MAX_SPATIAL];
+    Attribute attributes[2 + MOST_SPEC_LISTS];
     const char *auto_pad;
+    int64_t group;
+    SpecLists lists;
 } SpelledSpec;
 
-static void spell_list(SpelledSpec *spelled, const char *name, AttributeType type,
-                       const int64_t *values, int count, int64_t usual) {
-    for (int i = 0; i < count; i++)
-        if (values[i] != usual) {
-            spelled->attributes[spelled->count++] =
-                (Attribute){.name = name, .type = type, .count = (size_t)count, .ints = values};
-            return;
-        }
-}
-
 bool spec_attributes(Scope *scope, const ConvSpec *spec, Attribute **attributes, size_t *count) {
-    SpelledSpec *spelled = scope_alloc(scope, 1, sizeof *spelled);
+    SpelledSpec *spelled = scope_alloc_raw(scope, 1, sizeof *spelled);
     if (!spelled)
         return false;
-    spelled->spec = *spec;
-    spec = &spelled->spec;
-    for (int i = 0; i < spec->rank; i++) {
-        spelled->pads[i] = spec->pads_begin[i];
-        spelled->pads[spec->rank + i] = spec->pads_end[i];
-    }
-    spelled->auto_pad = auto_pad_name(spec->auto_pad);
+    *spelled = (SpelledSpec){
+        .auto_pad = auto_pad_name(spec->auto_pad), spec->group, conv_spec_lists(spec)};
+    Attribute *next = *attributes = spelled->attributes;
     if (spec->auto_pad != AUTO_PAD_NOTSET)
-        spelled->attributes[spelled->count++] = (Attribute){.name = "auto_pad",
-                                                            .type = ATTRIBUTE_STRING,
-                                                            .count = 1,
-                                                            .strings = &spelled->auto_pad};
-    spell_list(spelled, "group", ATTRIBUTE_INT, &spec->group, 1, 1);
-    spell_list(spelled, "strides", ATTRIBUTE_INTS, spec->strides, spec->rank, 1);
-    spell_list(spelled, "dilations", ATTRIBUTE_INTS, spec->dilations, spec->rank, 1);
-    spell_list(spelled, "pads", ATTRIBUTE_INTS, spelled->pads, 2 * spec->rank, 0);
-    spell_list(spelled, "output_padding", ATTRIBUTE_INTS, spec->output_padding, spec->rank, 0);
-    if (spec->has_output_shape)
-        spell_list(spelled, "output_shape", ATTRIBUTE_INTS, spec->output_shape, spec->rank,
-                   UNKNOWN);
-    *attributes = spelled->attributes;
-    *count = spelled->count;
+        *next++ = (Attribute){"auto_pad", ATTRIBUTE_STRING, 1, .strings = &spelled->auto_pad};
+    if (spec->group != 1)
+        *next++ = (Attribute){"group", ATTRIBUTE_INT, 1, .ints = &spelled->group};
+    for (size_t i = 0; i < spelled->lists.count; i++) {
+        const SpecList *list = &spelled->lists.items[i];
+        *next++ = (Attribute){list->name, ATTRIBUTE_INTS, list->count, .ints = list->values};
+    }
+    *count = (size_t)(next - *attributes);
     return true;
 }

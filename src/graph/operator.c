@@ -3,7 +3,8 @@
 
 #include "graph/ops/conv.h"
 
-size_t output_room(const Operator *op, const Node *node) {
+// How many outputs a call has room for: an operator may compute some that the node leaves out.
+static size_t output_room(const Operator *op, const Node *node) {
     enum { MOST_OPTIONAL = 8 };
     return (size_t)max_i64((int64_t)node->output_count,
                            op ? min_i64(op->max_outputs, MOST_OPTIONAL) : 0);

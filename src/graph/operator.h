@@ -126,9 +126,6 @@ static inline bool in_mask(unsigned mask, size_t position) {
     return position < 32 && mask >> position & 1;
 }
 
-// How many outputs a call has room for: an operator may compute some that the node leaves out.
-size_t output_room(const Operator *op, const Node *node);
-
 // Whether the node's results may come in any order.
 bool leaves_order_open(const Node *node);
 

@@ -1,5 +1,6 @@
 // Deciding what becomes of one node: its shapes, its obstacles, and who owns its outputs.
 #include "graph/integers.h"
+#include "graph/random_factor.h"
 #include "graph/slots.h"
 
 #include <math.h>
@@ -181,51 +182,9 @@ static bool compute(Evaluation *evaluation, OpCall *call) {
     return show_hooks(evaluation, MOMENT_COMPUTED, call);
 }
 
-// Whether random numbers, and nothing else, hold the node up.
-static bool waits_for_random(const Evaluation *evaluation, const OpCall *call) {
-    bool random = has_flag(call->op, OP_RANDOM);
-    for (size_t i = 0; i < call->input_count && !has_flag(call->op, OP_RANDOM); i++) {
-        const Slot *input =
-            call->in[i] && !call->in[i]->data ? &evaluation->slots[call->node->inputs[i]] : NULL;
-        if (input && !input->random)
-            return false;
-        random |= input != NULL;
-    }
-    return random;
-}
-
-// Zero times an infinity or a NaN is not zero, and Log, Sqrt or Div can make those of any draw.
-static bool keeps_finite(const OpCall *call) {
-    static const char *const ARITHMETIC[] = {"Add", "Sub", "Mul", "Cast", "CastLike"};
-    bool keeps = has_flag(call->op, OP_EXACT | OP_MULTIPLIES);
-    for (size_t i = 0; i < COUNT_OF(ARITHMETIC); i++)
-        keeps |= node_is(call->node, ARITHMETIC[i]);
-    for (size_t i = 0; keeps && i < call->input_count && !has_flag(call->op, OP_RANDOM); i++)
-        keeps = !call->in[i] || !call->in[i]->data || tensor_is_finite(call->scope, call->in[i]);
-    return keeps;
-}
-
-// A voice whose noise is scaled to zero is deterministic.
-static bool silence_random_factor(const Evaluation *evaluation, OpCall *call) {
-    if (!node_is(call->node, "Mul") || call->input_count != 2 ||
-        !waits_for_random(evaluation, call))
-        return true;
-    size_t random = call->in[0]->data != NULL;
-    const Tensor *other = call->in[!random];
-    if (!other->data || !shape_known(&call->in[random]->shape) || !tensor_count(other) ||
-        tensor_at(other, 0) != 0 || !tensor_is_constant(other))
-        return true;
-    Tensor *factors = operator_own_inputs(call);
-    double *zeros =
-        factors ? scope_alloc(call->scope, tensor_count(&factors[random]), sizeof *zeros) : NULL;
-    if (zeros)
-        factors[random] = tensor_wrap(factors[random].type, factors[random].shape, zeros);
-    return zeros != NULL;
-}
-
 static bool keep_outputs(Evaluation *evaluation, const OpCall *call, bool computed) {
     const char *obstacle = obstacle_upstream(evaluation);
-    bool random = !computed && waits_for_random(evaluation, call) && keeps_finite(call);
+    bool random = !computed && gives_finite_random(evaluation, call);
     if (has_flag(call->op, OP_RANDOM) &&
         !(obstacle = text_format(&evaluation->scope, "%.300s: %s draws random numbers",
                                  call->node->name, call->node->op)))

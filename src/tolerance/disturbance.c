@@ -20,6 +20,13 @@ typedef struct {
     double *to;
 } Job;
 
+// Multiplying by odd constants and folding makes the top bit depend on every bit of the key.
+static inline bool moves_down(uint32_t key) {
+    key *= 0x9e3779b1U;
+    key = (key ^ key >> 15) * 0x85ebca6bU;
+    return (int32_t)((key ^ key >> 13) * 0xc2b2ae35U) < 0;
+}
+
 // A value with half of the digits or fewer, such as a small integer, was not rounded.
 WIDE static void move_values(const Disturbance *how, size_t first, const double *noise,
                              double *values, size_t count) {
@@ -36,13 +43,11 @@ WIDE static void move_values(const Disturbance *how, size_t first, const double 
         uint64_t held = bits >> unused;
         uint32_t key =
             ((uint32_t)(held ^ held >> 32) & by_value) | ((uint32_t)(first + i) & ~by_value);
-        key = (key ^ seed) * 0x9e3779b1U;
-        key = (key ^ key >> 15) * 0x85ebca6bU;
-        key = (key ^ key >> 13) * 0xc2b2ae35U;
         double size =
             gain * ((bits & late_digits ? relative * fabs(value) : 0) + absolute + noise[i]);
         size = size <= DBL_MAX ? size : 0;
-        values[i] = value * (bits & late_digits ? kept : 1) + ((int32_t)key < 0 ? -size : size);
+        values[i] =
+            value * (bits & late_digits ? kept : 1) + (moves_down(key ^ seed) ? -size : size);
     }
 }
 

@@ -20,6 +20,7 @@ DType held_as(Precision precision, DType type) {
 }
 
 bool known_noise_start(Scope *scope, const Graph *graph, KnownNoise *known) {
+    // The samples themselves need the rest, and fresh memory soon costs more than computing again.
     enum { SHARE_OF_FREE_MEMORY = 8, MOST_BYTES = 256 << 20 };
     const Context *context = scope->context;
     int64_t free_bytes =

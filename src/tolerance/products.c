@@ -243,13 +243,6 @@ double *conv_allowance(Scope *scope, const ConvProblem *problem, const Tensor *y
     return allowed;
 }
 
-bool compare_conv(Scope *scope, const ConvProblem *problem, bool rearranged, const Pair *pair,
-                  Comparison *comparison) {
-    Tensor y = tensor_wrap(pair->type, pair->shape, pair->reference);
-    const double *allowed = conv_allowance(scope, problem, &y, rearranged);
-    return allowed && compare_within(scope, pair, allowed, comparison);
-}
-
 // The worst of some of an operand's lines along the summed axis.
 static bool worst_factors(Scope *scope, const Tensor *operand, double factor, int axis,
                           Factors *worst) {

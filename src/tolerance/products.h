@@ -18,10 +18,6 @@ double *matrix_noise(OpCall *call);
 // The most that one conv of exact operands may be off at each element of its output.
 double *conv_allowance(Scope *scope, const ConvProblem *problem, const Tensor *y, bool rearranged);
 
-// Holds a stored output to that.
-bool compare_conv(Scope *scope, const ConvProblem *problem, bool rearranged, const Pair *pair,
-                  Comparison *comparison);
-
 // The unit roundoff of a type's sums and formulas: 16-bit types are worked in float32.
 double working_roundoff(DType type);
 

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+// The last product usually suffices; else a head of two or three does.
 static const int DEPTHS[TAIL_COUNT] = {1, 3};
 
 // A conv that may use Winograd's algorithm has several times the noise, and the cost, of another.

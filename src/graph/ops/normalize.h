@@ -1,4 +1,4 @@
-// What the normalisations share, and what their noise and backward steps ask of them.
+// What the normalisations share, and what their noise asks of them.
 #ifndef CONVCHECK_GRAPH_OPS_NORMALIZE_H
 #define CONVCHECK_GRAPH_OPS_NORMALIZE_H
 

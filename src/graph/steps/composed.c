@@ -1,6 +1,6 @@
 // The step of a composed operator: its parts are computed again, and their steps taken in reverse.
 #include "graph/ops/composition.h"
-#include "graph/steps/slopes.h"
+#include "graph/steps/arithmetic.h"
 
 typedef struct {
     Composition c;

@@ -17,9 +17,6 @@ extern const Backward BACKWARD_MOVED, BACKWARD_CHOSEN, BACKWARD_SCATTERED;
 // The first output copies those elements that win a comparison.
 extern const Backward BACKWARD_SELECTED, BACKWARD_SELECTED_AMONG_ALL;
 
-// Each element is normalised by its row's statistics.
-extern const Backward BACKWARD_ROW_NORM;
-
 extern const Backward BACKWARD_RECURRENT;
 
 // The step for a `keep` that gives Slopes.
