@@ -1,4 +1,4 @@
-"""Runs one network on an NVIDIA GPU, in each way that PyTorch offers and with cuDNN's algorithms."""
+"""Runs one network on an NVIDIA GPU, in each of PyTorch's ways and with cuDNN's algorithms."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ WAYS = {
 }
 TUNED_COPIES = 32
 
-# cuDNN's own numbers: algorithms for a Conv and for a ConvTranspose, types, and kinds of arithmetic.
+# cuDNN's numbers: algorithms for a Conv and for a ConvTranspose, types, and kinds of arithmetic.
 ALGORITHMS = {"fft": (4, 2), "fft-tiles": (5, 3), "winograd": (6, 4), "winograd-steps": (7, 5)}
 TYPES = {torch.float32: 0, torch.float16: 2, torch.bfloat16: 9}
 NCHW, CROSS_CORRELATION, DEFAULT_MATH, FMA_MATH = 0, 1, 0, 3

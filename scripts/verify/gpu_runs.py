@@ -33,6 +33,9 @@ LONE: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "five": (partial(nn.Conv2d, 32, 16, 5, 1, 2), (28, 28)),
     "nine": (partial(nn.Conv2d, 16, 4, 9, 1, 4, bias=False), (60, 60)),
     "row": (partial(nn.Conv2d, 32, 8, (7, 1), 1, (3, 0), bias=False), (40, 32)),
+    "pruned": (partial(nn.Conv2d, 16, 8, 5, 1, 2, bias=False), (24, 24)),
+    "long": (partial(nn.Conv2d, 16, 8, (31, 1), 1, (15, 0), bias=False), (1024, 1)),
+    "large": (partial(nn.Conv2d, 8, 2, 3, 1, 1, bias=False), (96, 64)),
     "point": (partial(nn.Conv2d, 1024, 64, 1), (10, 10)),
     "strided": (partial(nn.Conv2d, 64, 64, 3, 2, 1), (24, 24)),
     "dilated": (partial(nn.Conv2d, 32, 16, 3, 1, 2, 2), (24, 24)),
@@ -58,14 +61,18 @@ def features(data: str, channels: int, size: tuple[int, ...]) -> torch.Tensor:
     return image.reshape(1, channels, *size)
 
 
-def draw_subject(name: str, data: str, seed: int, root: Path) -> Subject:
+def draw_subject(name: str, data: str, seed: int, side: int, root: Path) -> Subject:
     random.seed(f"{seed} {name} {data}")
     torch.manual_seed(random.getrandbits(32))
     if name in LONE:
         net = LONE[name][0]()
         x = features(data, net.in_channels, LONE[name][1])
+        if name == "pruned":  # an FFT may transform two maps or two images together
+            net.weight.data[1::4] = 0
+            net.weight.data[2::4] /= 1000
+            x = torch.cat([x, torch.zeros_like(x)])
     elif name in DRAWN:
-        net, shape = FAMILIES[name](), (1, 3, 40, 40)
+        net, shape = FAMILIES[name](), (1, 3, side, side)
         calibrate(net, shape)
         x = real_inputs.preprocessed(real_inputs.IMAGES[data](shape), "imagenet")
     else:
@@ -143,11 +150,12 @@ def main() -> None:
     parser.add_argument("--only", choices=names, action="append", help="default: all")
     parser.add_argument("--data", choices=real_inputs.IMAGES, action="append")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--side", type=int, default=40, help="of the drawn networks' images")
     args = parser.parse_args()
     torch.set_num_threads(1)
     (args.out / ".models").mkdir(parents=True, exist_ok=True)
     for name, data in product(args.only or names, args.data or ["photo", "black"]):
-        subject = draw_subject(name, data, args.seed, args.out)
+        subject = draw_subject(name, data, args.seed, args.side, args.out)
         write_cases(subject, list(runs(subject)), args.out)
         print(subject.path.stem, flush=True)
 

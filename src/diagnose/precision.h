@@ -1,5 +1,5 @@
 // Telling narrow arithmetic from a fault. A narrow type's tolerance covers every small fault, so
-// the errors must also bear its signature: they follow those of really rounding the weights.
+// the errors must also bear one of its signatures.
 #ifndef CONVCHECK_DIAGNOSE_PRECISION_H
 #define CONVCHECK_DIAGNOSE_PRECISION_H
 

@@ -11,37 +11,36 @@ enum { DOUBLE_BITS = 53 };
 
 typedef struct {
     const Rounding *rounding;
-    uint64_t seed;
-    const Tensor *from;
-    double *to;
+    double scale; // the values are rounded as this many times themselves would be
+    double *values;
 } Job;
 
 static void round_range(void *state, size_t begin, size_t end) {
     const Job *job = state;
     int dropped = DOUBLE_BITS - job->rounding->bits;
     uint64_t low = ((uint64_t)1 << dropped) - 1;
-    uint64_t half = job->rounding->form >= TRUNCATE_FACTORS ? 0 : low / 2;
-    Random random = {job->seed + begin};
-    if (job->from->data != job->to)
-        tensor_read(job->from, begin, end - begin, job->to + begin);
+    uint64_t half = job->rounding->parts & TRUNCATED && !job->rounding->decoy ? 0 : low / 2;
+    double scale = job->scale, inverse = 1 / scale;
     for (size_t i = begin; i < end; i++) {
-        uint64_t bits = 0;
-        memcpy(&bits, &job->to[i], sizeof bits);
-        if (!(bits & low) || !isnormal(job->to[i]))
+        double scaled = job->values[i] * scale;
+        uint64_t bits = 0, own = 0;
+        memcpy(&bits, &scaled, sizeof bits);
+        memcpy(&own, &job->values[i], sizeof own);
+        // A decoy leaves a value alone that has nothing to lose.
+        if (!isnormal(scaled) || (job->rounding->decoy && !(own & low)))
             continue;
-        if (job->rounding->decoy)
-            bits += half - (random_bits(&random) & low);
-        else
-            bits = (bits + half + (half && bits >> dropped & 1)) & ~low;
-        memcpy(&job->to[i], &bits, sizeof bits);
+        bits = (bits + half + (half && bits >> dropped & 1)) & ~low;
+        memcpy(&scaled, &bits, sizeof bits);
+        job->values[i] = scaled * inverse;
     }
 }
 
-static void round_into(const Rounding *rounding, const Evaluation *at, size_t slot,
-                       const Tensor *from, double *to) {
-    uint64_t place[] = {at->next, slot};
-    Job job = {rounding, hash_bytes(rounding->decoy, place, sizeof place), from, to};
-    parallel_ranges(&at->scope, tensor_count(from), GRAIN, round_range, &job);
+// Equal values still err alike on a decoy's grid. The golden ratio keeps the grids far apart.
+static void round_values(const Scope *scope, const Rounding *rounding, double scale, double *values,
+                         size_t count) {
+    Job job = {rounding, .scale = scale * exp2(fmod(rounding->decoy * (sqrt(5) - 1) / 2, 1))};
+    job.values = values;
+    parallel_ranges(scope, count, GRAIN, round_range, &job);
 }
 
 // The factor by which the BatchNormalization after a conv scales that channel; 1 if there is none.
@@ -62,27 +61,20 @@ static double folded_scale(const Evaluation *at, const OpCall *call, size_t chan
     return isnormal(factor) ? factor : 1;
 }
 
-static void fold(const Evaluation *at, const OpCall *call, double *w, size_t count, bool undo) {
-    size_t channels = (size_t)call->conv->problem.plan.out_channels;
-    for (size_t channel = 0; channel < channels; channel++) {
-        double factor = folded_scale(at, call, channel);
-        factor = undo ? 1 / factor : factor;
-        for (size_t i = 0, run = count / channels; factor != 1 && i < run; i++)
-            w[channel * run + i] *= factor;
-    }
-}
-
 static bool is_rounded(const Rounding *rounding, const Evaluation *at, const OpCall *call,
                        size_t position) {
     const Tensor *operand = op_input(call, position);
     if (!operand || !operand->data || !dtype_is_float(operand->type) ||
         in_mask(call->op->shape_inputs, position))
         return false;
-    const ValueRole *role = &at->schedule->values[call->node->inputs[position]];
-    bool alike = role->given || !role->from_data;
-    if (has_flag(call->op, OP_MULTIPLIES) && position < 2)
-        return alike || (rounding->form >= ROUND_OPERANDS && rounding->form != TRUNCATE_FACTORS);
-    return alike && (rounding->form == ROUND_CONSTANTS || rounding->form == ROUND_EVERYTHING);
+    int value = call->node->inputs[position];
+    const ValueRole *role = &at->schedule->values[value];
+    bool given = role->given || !role->from_data;
+    bool factor = has_flag(call->op, OP_MULTIPLIES) && position < 2;
+    if (!rounding->parts)
+        return factor && value == rounding->value;
+    return rounding->parts & (factor ? (given ? GIVEN_FACTORS : COMPUTED_FACTORS)
+                                     : (given ? GIVEN_OPERANDS : 0));
 }
 
 static bool round_operands(const Rounding *rounding, const Evaluation *at, OpCall *call) {
@@ -97,17 +89,19 @@ static bool round_operands(const Rounding *rounding, const Evaluation *at, OpCal
             return false;
         Tensor *operand =
             problem ? (Tensor *[]){&problem->x, &problem->w, &problem->b}[i] : &own[i];
-        Tensor from = *operand;
-        bool folds =
-            rounding->form == ROUND_FOLDED && problem && i == 1 && !problem->plan.transposed;
-        double *values = (folds ? tensor_detach : tensor_alloc)(call->scope, operand);
+        bool folds = rounding->parts & FOLDED && problem && i == 1 && !problem->plan.transposed;
+        size_t maps = folds ? (size_t)problem->plan.out_channels : 1;
+        double *values = tensor_detach(call->scope, operand);
         if (!values)
             return false;
-        if (folds)
-            fold(at, call, values, tensor_count(operand), false);
-        round_into(rounding, at, i, folds ? operand : &from, values);
-        if (folds)
-            fold(at, call, values, tensor_count(operand), true);
+        Rounding how = *rounding;
+        if (how.parts & ONE_REAL && call->node->inputs[i] == how.value)
+            how.decoy = 0;
+        for (size_t map = 0; map < maps; map++) {
+            size_t run = tensor_count(operand) / maps;
+            round_values(call->scope, &how, folds ? folded_scale(at, call, map) : 1,
+                         values + map * run, run);
+        }
     }
     return true;
 }
@@ -125,9 +119,9 @@ static bool add_rounding(void *state, Moment moment, const Evaluation *at, OpCal
         return true;
     if (moment == MOMENT_READY)
         return round_operands(rounding, at, call);
-    if (rounding->form == ROUND_EVERYTHING && dtype_is_float(call->out->type) && own_output(call) &&
+    if (rounding->parts & RESULTS && dtype_is_float(call->out->type) && own_output(call) &&
         !has_flag(call->op, OP_EXACT))
-        round_into(rounding, at, SIZE_MAX, call->out, own_output(call));
+        round_values(call->scope, rounding, 1, own_output(call), tensor_count(call->out));
     return true;
 }
 

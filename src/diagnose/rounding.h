@@ -5,22 +5,23 @@
 
 #include "graph/evaluation.h"
 
-// Every runtime rounds inputs and constants alike. Computed values soon go their own way.
+// What is rounded. Every runtime rounds inputs and constants alike, but the values that it computes
+// from them soon go their own way.
 typedef enum {
-    ROUND_FACTORS,    // the inputs and constants among the factors of convs and matrix products
-    ROUND_CONSTANTS,  // those of every node
-    ROUND_FOLDED,     // as the first, with the BatchNormalization after a conv folded into it
-    ROUND_OPERANDS,   // computed factors too
-    ROUND_EVERYTHING, // and every constant and result
-    TRUNCATE_FACTORS, // towards zero
-    TRUNCATE_OPERANDS,
-    ROUNDING_FORMS,
-} RoundingForm;
+    GIVEN_FACTORS = 1,    // the inputs and constants among the factors of convs and matrix products
+    COMPUTED_FACTORS = 2, // the others
+    GIVEN_OPERANDS = 4,   // the inputs and constants of every node
+    RESULTS = 8,
+    FOLDED = 16,    // a conv's weights after its BatchNormalization has been folded into them
+    TRUNCATED = 32, // towards zero, not to the nearest
+    ONE_REAL = 64,  // even a decoy really rounds `value`
+} RoundingPart;
 
 typedef struct {
-    int bits; // significant ones
-    RoundingForm form;
-    uint64_t decoy; // if not 0, seeds random errors that take the place of the real ones
+    int bits;       // significant ones
+    unsigned parts; // of RoundingPart; 0 for one value only
+    int value;      // wherever it is a factor
+    int decoy;      // if not 0, chooses another grid of the same fineness, and rounds to its nearest
 } Rounding;
 
 // The argument must outlast the evaluation.
