@@ -256,6 +256,7 @@ bool noise_move_given(Scope *scope, const Noise *noise, const Graph *graph, Bind
         Disturbance disturbance = disturbance_at(noise, &(Evaluation){.next = SIZE_MAX},
                                                  (size_t)item->value, before.type);
         disturbance.relative = ONE_ROUNDING * disturbance.roundoff;
+        disturbance.rescaled = true; // even a short value may be a longer one, rounded
         double *values = tensor_alloc(scope, &item->tensor);
         if (!values)
             return false;

@@ -229,6 +229,44 @@ static void strays_repeats_and_constants_invent_nothing(void **state) {
     }
 }
 
+// The expected output has the rounding of a whole run of its own, which the last Add has not.
+static void outputs_may_come_from_another_run(void **state) {
+    static const struct {
+        double drift;
+        bool has_output, same_run;
+        const char *stretches;
+    } ROWS[] = {{2e-6, true, false, ""},
+                {2e-6, false, false, ""},
+                {2e-6, true, true, "add5"},
+                {1e-3, false, false, "add5"}};
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        Network model = residual_network(*state, NULL), other = residual_network(*state, NULL);
+        Trace *trace = trace_against(&model, &other, NULL);
+        Tensor output = model.test_case.stored.items->tensor;
+        for (size_t j = 0; j < tensor_count(&output); j++)
+            values_of(output)[j] *= 1 + (j % 2 ? ROWS[i].drift : -ROWS[i].drift);
+        trace->items->tensor = ROWS[i].same_run ? output : trace->items->tensor;
+        trace->items += !ROWS[i].has_output;
+        trace->count -= !ROWS[i].has_output;
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, ROWS[i].stretches);
+    }
+}
+
+// The other side goes on from 1 + 2^-25, which it saves as 1, and takes almost all of that away.
+static void a_short_value_may_have_been_rounded(void **state) {
+    static const double X[] = {1, 2, 3, 4}, W = 1 + 0x1p-25, C = 1 - 0x1p-10;
+    Network net = network_start(*state);
+    int x = network_input(&net, "x", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 4), X));
+    int w = network_constant(&net, "w", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 1), &W));
+    int c = network_constant(&net, "c", tensor_wrap(DTYPE_FLOAT32, SHAPE(1), &C));
+    x = PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, w));
+    network_output(&net, PLAIN_NODE(&net, "sub", "Sub", INPUTS(x, c)));
+    trace_against(&net, &net, NULL);
+    CaseResult result = judge_quickly(&net);
+    assert_stretches(*state, &result, "");
+}
+
 static void a_trace_of_something_else_is_an_error(void **state) {
     Network model = residual_network(*state, NULL), other = residual_network(*state, NULL);
     Trace *trace = trace_against(&model, &other, NULL);
@@ -620,6 +658,8 @@ int main(void) {
         SCOPED_TEST(searches_that_share_a_budget_do_less),
         SCOPED_TEST(layouts_and_narrow_types_are_seen_through),
         SCOPED_TEST(strays_repeats_and_constants_invent_nothing),
+        SCOPED_TEST(outputs_may_come_from_another_run),
+        SCOPED_TEST(a_short_value_may_have_been_rounded),
         SCOPED_TEST(a_trace_of_something_else_is_an_error),
         SCOPED_TEST(a_trace_alone_passes_only_if_nothing_is_left_over),
         SCOPED_TEST(a_trace_vouches_for_what_the_outputs_cannot),

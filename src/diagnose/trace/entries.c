@@ -165,8 +165,13 @@ static bool place_copy(Tracer *tracer, const Binding *binding) {
         return false;
     Guess guess = entries_nearest(tracer, binding->value, &sketch);
     Entry *entry = guess.entry == ABSENT ? NULL : &tracer->entries[guess.entry];
-    if (entry && guess.distance <= COPY_ROUNDINGS * dtype_roundoff(entry->tensor.type))
+    bool is_copy = entry && guess.distance <= COPY_ROUNDINGS * dtype_roundoff(entry->tensor.type);
+    if (is_copy)
         entry->value = binding->value;
+    tracer->spots[binding->value].copy = is_copy ? guess.entry : ABSENT;
+    const Trace *trace = tracer->test_case->trace;
+    tracer->spots[binding->value].other_run =
+        !trace->model && !trace->placed && !(is_copy && guess.distance < IDENTICAL);
     return true;
 }
 

@@ -37,6 +37,12 @@ bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, d
 // as little as by some other arithmetic.
 static const double RELATED = 1, SIMILAR = 0.7, NEARLY_EQUAL = 0.02;
 
+// The distance of a fault that may leave later tensors in agreement, or of two narrow runs.
+static const double SLIGHT = 0.05;
+
+// Another layout sums a tensor's magnitude in another order, which leaves this much distance.
+static const double IDENTICAL = 1e-12;
+
 // A lower bound of the next.
 double magnitude_distance(const Sketch *ours, const Sketch *theirs);
 

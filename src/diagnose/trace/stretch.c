@@ -311,7 +311,7 @@ bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *comput
     bool ok = complete(&scratch, tracer, value, &stretch) &&
               compare(&scratch, tracer, &stretch, computed, spot);
     scope_close(&scratch);
-    return ok;
+    return ok && (tracer->in_trial || allow_other_run(scope, tracer, value, computed, theirs));
 }
 
 static size_t top_class(const Tensor *scores, size_t first, size_t classes) {

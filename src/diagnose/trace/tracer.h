@@ -45,9 +45,11 @@ typedef struct {
     Agreement agreement;  // with `match`, given the matches before it
     size_t judged_nodes;  // how many nodes its stretch had then
     Matched layer;
-    bool measured; // layer.error
-    int reach;     // in a walk
-    Misses misses; // likewise
+    int copy; // for a stored tensor: the entry that equals it but for a few roundings, or ABSENT
+    bool other_run; // and none equals it exactly
+    bool measured;  // layer.error
+    int reach;      // in a walk
+    Misses misses;  // likewise
 } Spot;
 
 struct Tracer {
@@ -143,6 +145,13 @@ bool relative_error(Scope *scope, const Spot *spot, const Tensor *ours, const Te
 
 // Sets the error so far of a matched value, if the plain evaluation has not passed it.
 bool measure_so_far(Scope *scope, Tracer *tracer, int value, const Tensor *theirs);
+
+// other_run.c
+
+// For a stored tensor that differs: takes the trace's own version in its place, or leaves a slight
+// error unjudged. The whole model's tolerance then decides.
+bool allow_other_run(Scope *scope, Tracer *tracer, int value, const Tensor *computed,
+                     Tensor *theirs);
 
 // clearing.c
 

@@ -10,11 +10,7 @@ static const double CLOSE = 1e-3, CLOSE_IF_COARSE = 0.4;
 
 // A fault may be too small to spoil the next match. That then comes this much nearer.
 static const double BETTER_FIT = 0.25;
-static const double NEARER = 0.6;  // and behind a second fault, this much
-static const double SLIGHT = 0.05; // the distance of such a fault
-
-// Another layout sums a tensor's magnitude in another order, which leaves this much distance.
-static const double IDENTICAL = 1e-12;
+static const double NEARER = 0.6; // and behind a second fault, this much
 
 // Without a stray, the error after it falls by more than this factor.
 static const double STRAY_GAIN = 4;
