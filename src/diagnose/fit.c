@@ -8,11 +8,10 @@
 enum { FIRST_ROWS = 64, MOST_ROWS = 1024, SPARE_ROWS = 8, MOST_TRIED = 4 };
 enum { MOST_INPUT_UNKNOWNS = 16 }; // an input's Jacobian takes a replay for each
 static const double ROWS_PER_UNKNOWN = 1.25;
-static const double PROMISING = 0.8;        // the share of the errors that the first order leaves
-static const double PROMISING_INPUT = 0.97; // which is less linear, and has no rivals
-static const double AS_GOOD = 2;            // a fit of fewer unknowns goes first within this factor
-static const double AS_GOOD_BY = 0.05;      // and within this difference
-static const double LINEAR_LIMIT = 1e-3;    // below this share, the first order tells nothing apart
+static const double PROMISING = 0.8;     // the share of the errors that the first order leaves
+static const double AS_GOOD = 2;         // a fit of fewer unknowns goes first within this factor
+static const double AS_GOOD_BY = 0.05;   // and within this difference
+static const double LINEAR_LIMIT = 1e-3; // below this share, the first order tells nothing apart
 
 static size_t rows_for(size_t unknowns) {
     return (size_t)(ROWS_PER_UNKNOWN * (double)unknowns) + SPARE_ROWS;
@@ -97,6 +96,14 @@ static bool sweep_rows(Fitter *fitter, size_t rows) {
     return true;
 }
 
+// Large errors are far from linear in an input, and small ones nearly so.
+static double promising_share(const Fitter *fitter, const Fitting *fitting) {
+    static const double IN_LARGE_ERRORS = 0.97, IN_SMALL_ERRORS = 0.5;
+    return !fitting->moments              ? PROMISING
+           : view_is_linear(fitter->view) ? IN_SMALL_ERRORS
+                                          : IN_LARGE_ERRORS;
+}
+
 static Fitting *next_fitting(const Fitter *fitter) {
     double best = INFINITY;
     Fitting *next = NULL, *end = fitter->fittings + fitter->count;
@@ -105,7 +112,7 @@ static Fitting *next_fitting(const Fitter *fitter) {
     for (Fitting *fitting = fitter->fittings; fitting < end; fitting++)
         if (fitting->jacobian && !fitting->tried &&
             fitting->left <= fmin(fmin(AS_GOOD * best, best + AS_GOOD_BY) + LINEAR_LIMIT,
-                                  fitting->moments ? PROMISING_INPUT : PROMISING) &&
+                                  promising_share(fitter, fitting)) &&
             (!next || fitting->unknowns < next->unknowns ||
              (fitting->unknowns == next->unknowns && fitting->left < next->left)))
             next = fitting;

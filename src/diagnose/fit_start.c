@@ -74,9 +74,9 @@ bool fit_choose_start(const Fitter *fitter, Fitting *fitting) {
     if (!target || !(tried[0] = fitting->moments =
                          measure_channels(fitter->scope, target->tensor, &fitting->shape)))
         return false;
-    // Errors that an estimate cannot show come from constants near the model's own.
+    // Small errors come from constants near the model's own.
     for (VariantCursor cursor = {RAREST_START, .only = fitting->variant.cause};
-         fitter->view->coarse && count <= MOST_STARTS && search_goes_on(fitter->search);) {
+         !view_is_linear(fitter->view) && count <= MOST_STARTS && search_goes_on(fitter->search);) {
         if (!(target = view_target(fitter->view, fitting->variant.place)) ||
             !next_variant(target, &cursor))
             return target != NULL;

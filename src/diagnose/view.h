@@ -56,6 +56,11 @@ void view_close(View *view);
 bool view_keep(View *view, double blur);
 double view_bytes_to_keep(const View *view);
 
+// Whether the errors are known to be so small that the graph is nearly linear over them.
+static inline bool view_is_linear(const View *view) {
+    return view->tape && view->blur == 0;
+}
+
 // An evaluation that stands before the node, until the next call of this or view_target.
 const Evaluation *view_stand(View *view, size_t node);
 const Target *view_target(View *view, Place place);
