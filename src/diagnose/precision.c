@@ -11,24 +11,30 @@ const char *precision_name(Precision precision) {
     return precision_cause(precision)->id + strlen("precision-");
 }
 
-// Whether the expected values were all rounded to that type, though their own is wider. Some must
-// be values that the model does not give in so few digits.
-static bool is_stored_as(const Outputs *outputs, DType type) {
+// How the expected values stand to a type that is narrower than their own.
+typedef enum {
+    OFF_GRID,
+    ON_GRID,
+    ROUNDED_TO_GRID, // some are fractions that the model does not give in so few digits
+} Grid;
+
+static Grid grid_of(const Outputs *outputs, DType type) {
     enum { LEAST_ROUNDED = 3 }; // each is on float16's grid once in 2¹³
-    size_t rounded = 0;
+    size_t rounded = 0, seen = 0;
     for (const Output *output = outputs->items; output < outputs->items + outputs->count;
          output++) {
         const Tensor *stored = output->stored;
-        if (output->state != OUTPUT_COMPARED || !dtype_is_float(stored->type) || dtype_roundoff(stored->type) >= dtype_roundoff(type))
+        if (output->state != OUTPUT_COMPARED || !dtype_is_float(stored->type) ||
+            dtype_roundoff(stored->type) >= dtype_roundoff(type))
             continue;
-        for (size_t i = 0, count = tensor_count(stored); i < count; i++) {
+        for (size_t i = 0, count = tensor_count(stored); i < count; i++, seen++) {
             double value = tensor_at(stored, i), own = tensor_at(&output->computed.tensor, i);
             if (distance(dtype_round(type, value), value) != 0)
-                return false;
+                return OFF_GRID;
             rounded += value != rint(value) && dtype_round(type, own) != own;
         }
     }
-    return rounded >= LEAST_ROUNDED;
+    return rounded >= LEAST_ROUNDED ? ROUNDED_TO_GRID : seen ? ON_GRID : OFF_GRID;
 }
 
 // Whether the outputs have their shapes, and errors small enough for any rounding.
@@ -70,17 +76,18 @@ static bool find_signature(Scope *scope, View *view, Signature *signature) {
         return false;
     if (!within || are_few_steps(&errors))
         return true;
-    bool in_bfloat16 = is_stored_as(&view->outputs, DTYPE_BFLOAT16);
-    bool in_float16 = is_stored_as(&view->outputs, DTYPE_FLOAT16);
-    const Precision tried[] = {in_float16 ? PRECISION_FLOAT16 : PRECISION_TF32, PRECISION_BFLOAT16};
+    const Grid grids[] = {grid_of(&view->outputs, DTYPE_FLOAT16),
+                          grid_of(&view->outputs, DTYPE_BFLOAT16)};
+    const Precision tried[] = {grids[0] ? PRECISION_FLOAT16 : PRECISION_TF32, PRECISION_BFLOAT16};
     double size = 1; // of the errors, as the finer precision foretells it for the coarser
-    for (size_t i = in_bfloat16; i < COUNT_OF(tried) && !signature->signed_by; i++) {
+    for (size_t i = grids[1] == ROUNDED_TO_GRID; i < COUNT_OF(tried) && !signature->signed_by;
+         i++) {
         int bits = precision_bits(tried[i]);
         Signs signs;
         // A float16 model's weights lose nothing in 11 bits.
         if (roundoff >= ldexp(1, -bits) || !is_size_of_rounding(size))
             continue;
-        if (!find_signs(&errors, tried[i], i ? in_bfloat16 : in_float16, &signs))
+        if (!find_signs(&errors, tried[i], grids[i] == ROUNDED_TO_GRID, &signs))
             return false;
         signature->signed_by = signs.borne ? tried[i] : PRECISION_DECLARED;
         if (signs.sized && !signature->sized_as)
@@ -101,7 +108,7 @@ bool precision_signature(View *view, Signature *signature) {
 bool precision_is_likely(View *view, Precision precision, bool *likely) {
     Scope scratch = scope_open(view->scope.context);
     Errors errors;
-    *likely = is_stored_as(&view->outputs, precision_type(precision));
+    *likely = grid_of(&view->outputs, precision_type(precision)) == ROUNDED_TO_GRID;
     bool ok = *likely || (errors_sketch(&scratch, view, &errors) &&
                           follows_given_factors(&errors, precision, likely));
     scope_close(&scratch);

@@ -14,9 +14,9 @@ static const double REPRODUCED = 2e-3; // of the errors: what float32 leaves aft
 static const double SLOPE_RANGE = 2.5; // the errors hold a move once, within this factor
 
 // Cosines of the errors with a move.
-static const double LIKE = 0.1;           // enough to try rounding more
-static const double WORTH_DECOYS = 0.2;   // cuDNN's layers in TF32 may be a few of all
-static const double FOLLOWING = 0.35;     // the weights make an eighth of the variance
+static const double LIKE = 0.1;            // enough to try rounding more
+static const double WORTH_DECOYS = 0.2;    // cuDNN's layers in TF32 may be a few of all
+static const double FOLLOWING = 0.35;      // the weights make an eighth of the variance
 static const double LIKE_TRUNCATED = 0.65; // any loss of signal is somewhat like truncation
 static const double SHRUNK = 0.95;         // with a slope this close to 1:
 static const double SHRUNK_SLOPE = 0.15;
@@ -24,7 +24,10 @@ static const double SHRUNK_SLOPE = 0.15;
 // Beyond chance. Truncation shrinks every value by an amount that chance would hardly meet.
 static const double LEAST_SIGMAS = 4, SIGMAS_IF_SHRUNK = 1;
 
-enum { FACTORS = GIVEN_FACTORS | COMPUTED_FACTORS, EVERYTHING = FACTORS | GIVEN_OPERANDS | RESULTS };
+enum {
+    FACTORS = GIVEN_FACTORS | COMPUTED_FACTORS,
+    EVERYTHING = FACTORS | GIVEN_OPERANDS | RESULTS
+};
 
 // The factors that both sides may share: the data of the first few products, and the last weights.
 enum { EARLY_FACTORS = 4 };
@@ -33,7 +36,7 @@ typedef struct {
     const Errors *errors;
     Precision precision;
     Errors cleared; // without rows until they are needed
-    size_t early_count;
+    size_t product_count, early_count;
     int early[EARLY_FACTORS], last_weights;
     bool has_levels; // the inputs have
 } Signer;
@@ -80,7 +83,10 @@ static Signer signer_start(const Errors *errors, Precision precision) {
     Signer signer = {errors, precision, .last_weights = ABSENT};
     for (size_t node = 0; node < setup->graph->node_count; node++) {
         const NodeRole *role = &setup->schedule.nodes[node];
-        for (size_t i = 0; i < 2 && role->wanted && has_flag(role->op, OP_MULTIPLIES); i++)
+        if (!role->wanted || !has_flag(role->op, OP_MULTIPLIES))
+            continue;
+        signer.product_count++;
+        for (size_t i = 0; i < 2; i++)
             if (node_input(&setup->graph->nodes[node], i) != ABSENT)
                 note_factor(&setup->schedule, setup->graph->nodes[node].inputs[i], &signer);
     }
@@ -130,18 +136,19 @@ static bool has_norms(const Graph *graph) {
 static bool is_worth_replaying(const Signer *signer, unsigned parts, double size, double cosine) {
     if (parts & FOLDED && !has_norms(signer->errors->view->setup->graph))
         return false;
-    return isinf(size) ||
-           (size >= LEAST_SIZE &&
-            size <= (parts & TRUNCATED ? LARGEST_TRUNCATED_SIZE : LARGEST_SIZE) &&
-            (!(parts & (COMPUTED_FACTORS | GIVEN_OPERANDS)) ||
-             cosine >= (parts & TRUNCATED ? LIKE_TRUNCATED : LIKE)));
+    return isinf(size) || (size >= LEAST_SIZE &&
+                           size <= (parts & TRUNCATED ? LARGEST_TRUNCATED_SIZE : LARGEST_SIZE) &&
+                           (!(parts & (COMPUTED_FACTORS | GIVEN_OPERANDS)) ||
+                            cosine >= (parts & TRUNCATED ? LIKE_TRUNCATED : LIKE)));
 }
 
-static bool is_worth_decoys(const Replayed *replayed) {
+// A network may round only some of its products, and its errors then hold less of the move.
+static bool is_worth_decoys(const Signer *signer, const Replayed *replayed) {
     Likeness likeness = replayed->likeness;
-    return replayed->rounding.parts & TRUNCATED
-               ? likeness.cosine >= LIKE_TRUNCATED && holds_once(likeness)
-               : likeness.cosine >= WORTH_DECOYS && likeness.slope <= SLOPE_RANGE;
+    if (replayed->rounding.parts & TRUNCATED)
+        return likeness.cosine >= LIKE_TRUNCATED && holds_once(likeness);
+    return likeness.cosine >= WORTH_DECOYS &&
+           (holds_once(likeness) || (signer->product_count > 1 && likeness.slope < 1));
 }
 
 static bool meet_decoys(Signer *signer, const Replayed *best, bool *borne) {
@@ -178,7 +185,7 @@ static bool rounds_weights(Signer *signer, const Replayed *given, bool *borne) {
             return true;
         if ((FORMS[i] | TRUNCATED) == (GIVEN_FACTORS | TRUNCATED))
             cosine = next.likeness.cosine;
-        if (next.likeness.cosine > best.likeness.cosine && is_worth_decoys(&next))
+        if (next.likeness.cosine > best.likeness.cosine && is_worth_decoys(signer, &next))
             best = next;
     }
     return !best.move || meet_decoys(signer, &best, borne);
