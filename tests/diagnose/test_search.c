@@ -1,24 +1,8 @@
-// How the search spends its work: ranking, windows, its budget and its focus.
+// How the search spends its work: windows, its budget and its focus.
 #include "base/pool.h"
 #include "diagnose/least_squares.h"
-#include "diagnose/ranking.h"
 #include "diagnose/search.h"
 #include "support/chain.h"
-
-static Outputs compare_chain(Scope *scope, const Chain *chain) {
-    const Case *test_case = &chain->network.test_case;
-    JudgeOptions options = judge_defaults();
-    Survey *survey = scope_alloc(scope, 1, sizeof *survey);
-    Setup *setup = scope_alloc(scope, 1, sizeof *setup);
-    Outputs outputs = {0};
-    *setup = (Setup){test_case->graph, survey, scope_copy(scope, &options, 1, sizeof options),
-                     test_case->inputs, .stored = test_case->stored};
-    assert_ok(scope, graph_survey(scope, test_case->graph, &test_case->inputs, survey) &&
-                         setup_prepare(scope, setup) &&
-                         outputs_compute(scope, setup, NULL, NULL, &outputs) &&
-                         outputs_compare(scope, &outputs, PRECISION_DECLARED));
-    return outputs;
-}
 
 static Found search_chain(Scope *scope, const Chain *chain, const Focus *focus) {
     Outputs outputs = compare_chain(scope, chain);
@@ -195,60 +179,6 @@ static void least_squares_uses_a_column_only_if_it_is_new_and_more_than_rounding
     }
 }
 
-// The move of the true change is the errors themselves, as far as the graph is linear.
-static void a_small_change_has_its_effect_to_first_order(void **state) {
-    const ChainShape shape = {.layers = 4, .channels = 16, .side = 12};
-    Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
-    perturb(wrong.w[1], 1e-3, 1);
-    chain_expect(&right, &wrong);
-    Outputs outputs = compare_chain(*state, &right);
-    Tensor changed = network_compute(&wrong.network, wrong.convs[1]);
-    double spent = 0;
-    View view;
-    Ranking ranking = {0};
-    assert_ok(*state, view_of_outputs(((Scope *)*state)->context, &outputs, &spent, &view) &&
-                          ranking_make(&view, 4, &ranking));
-    Effect effect = ranking_effect(&ranking, &view, right.convs[1], &changed);
-    view_close(&view);
-    assert_float_equal(effect.along, 1, 0.02);
-    require(effect.squares > 0.25 && effect.squares < 4); // from one random gradient
-}
-
-static double length_odds(double length) {
-    return effect_odds(&(Ranking){.reach = 10}, (Effect){0, length * length}) - cosine_odds(0);
-}
-
-static void only_lengths_beyond_a_half_and_three_cost_a_candidate_anything(void **state) {
-    (void)state;
-    require(length_odds(0.51) == 0 && length_odds(2.9) == 0);
-    assert_float_equal(length_odds(0.25), log(0.25), 1e-6);
-    assert_float_equal(length_odds(6), log(0.25), 1e-6);
-    // Nothing moves the outputs by more than twice their own length, which is 20 here.
-    require(length_odds(19) > length_odds(21) && length_odds(21) == length_odds(1e9));
-}
-
-static void a_direction_can_speak_much_for_a_candidate_and_little_against_it(void **state) {
-    (void)state;
-    require(cosine_odds(0.11) < 0 && cosine_odds(0.13) > 0);
-    assert_float_equal(cosine_odds(-1), log(0.25), 1e-6);
-    assert_float_equal(cosine_odds(0.97) - cosine_odds(0.9), 1, 1e-4);
-}
-
-// A hundredth of the outputs is three times errors of 1/300.
-static void another_shape_is_unlikely_for_small_errors_or_at_a_high_cost(void **state) {
-    (void)state;
-    require(reshaping_odds(&(Ranking){.reach = 290}, 0.5) == cosine_odds(0));
-    assert_float_equal(reshaping_odds(&(Ranking){.reach = 600}, 1) - cosine_odds(0), log(0.25),
-                       1e-6);
-    assert_float_equal(reshaping_odds(&(Ranking){.reach = 1}, 4) - cosine_odds(0), log(0.25), 1e-6);
-}
-
-static void the_blur_follows_the_errors_between_its_limits(void **state) {
-    (void)state;
-    require(blur_for(0.0049) == 0 && blur_for(0.034) < 0.7 && blur_for(0.036) == 0.7);
-    assert_float_equal(blur_for(0.0051), 0.102, 1e-6);
-}
-
 // y = c(Relu(c(x))) + x, against a model without the Add. Nothing else reads x after the first
 // conv, so the replay has to hold it.
 static void a_lost_residual_is_named(void **state) {
@@ -288,12 +218,7 @@ int main(void) {
         SCOPED_TEST(a_failure_is_shown_before_its_cause),
         SCOPED_TEST(least_squares_fits_a_line_and_passes_over_a_repeated_column),
         SCOPED_TEST(least_squares_uses_a_column_only_if_it_is_new_and_more_than_rounding),
-        SCOPED_TEST(a_small_change_has_its_effect_to_first_order),
-        SCOPED_TEST(a_direction_can_speak_much_for_a_candidate_and_little_against_it),
-        SCOPED_TEST(another_shape_is_unlikely_for_small_errors_or_at_a_high_cost),
-        SCOPED_TEST(the_blur_follows_the_errors_between_its_limits),
         SCOPED_TEST(a_lost_residual_is_named),
-        SCOPED_TEST(only_lengths_beyond_a_half_and_three_cost_a_candidate_anything),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

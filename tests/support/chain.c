@@ -76,3 +76,18 @@ void check_explained(Network *network, const char *expected, const char *file, i
     if (!text_equal(first_explanation(&result).text, expected))
         test_failed(file, line, snippet_format("wanted %s: %s", expected, result.message).text);
 }
+
+Outputs compare_chain(Scope *scope, const Chain *chain) {
+    const Case *test_case = &chain->network.test_case;
+    JudgeOptions options = judge_defaults();
+    Survey *survey = scope_alloc(scope, 1, sizeof *survey);
+    Setup *setup = scope_alloc(scope, 1, sizeof *setup);
+    Outputs outputs = {0};
+    *setup = (Setup){test_case->graph, survey, scope_copy(scope, &options, 1, sizeof options),
+                     test_case->inputs, .stored = test_case->stored};
+    assert_ok(scope, graph_survey(scope, test_case->graph, &test_case->inputs, survey) &&
+                         setup_prepare(scope, setup) &&
+                         outputs_compute(scope, setup, NULL, NULL, &outputs) &&
+                         outputs_compare(scope, &outputs, PRECISION_DECLARED));
+    return outputs;
+}

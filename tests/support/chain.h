@@ -2,6 +2,7 @@
 #ifndef CONVCHECK_TESTS_CHAIN_H
 #define CONVCHECK_TESTS_CHAIN_H
 
+#include "diagnose/outputs.h"
 #include "support/network.h"
 
 enum { MOST_LAYERS = 64 };
@@ -29,6 +30,9 @@ void chain_expect(Chain *chain, Chain *other);
 
 // A chain that expects the output of one with the kernels of that layer flipped.
 Chain chain_with_flip(Scope *scope, ChainShape shape, int layer);
+
+// Its outputs, held against the expected ones.
+Outputs compare_chain(Scope *scope, const Chain *chain);
 
 void flip_kernels(Tensor w);
 
