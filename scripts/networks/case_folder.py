@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,14 @@ def write_data_set(folder: Path, inputs: Tensors, outputs: Tensors) -> None:
             onnx.save_tensor(onnx.numpy_helper.from_array(value, name), data / f"{role}_{index}.pb")
 
 
-def read_tensors(folder: Path, role: str) -> dict[str, Array]:
+def store_case(folder: Path, model: onnx.ModelProto, inputs: Tensors, outputs: Tensors) -> None:
+    write_data_set(folder, inputs, outputs)
+    onnx.save(model, folder / MODEL)
+
+
+def read_tensors(folder: Path, role: str, data_set: str = DATA_SET) -> dict[str, Array]:
     """The stored tensors of one role, "input" or "output", by name."""
-    paths = sorted((folder / DATA_SET).glob(f"{role}_*.pb"), key=lambda p: (len(p.name), p.name))
+    paths = sorted((folder / data_set).glob(f"{role}_*.pb"), key=lambda p: (len(p.name), p.name))
     tensors = (onnx.load_tensor(path) for path in paths)
     return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
 
@@ -55,6 +61,15 @@ def run_onnxruntime(
     runtime = ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in runtime.get_outputs()]
     return dict(zip(names, runtime.run(names, dict(inputs)), strict=True))
+
+
+def inner_values(model: onnx.ModelProto, inputs: Tensors, names: Iterable[str]) -> dict[str, Array]:
+    """The outputs and then the named tensors, without onnxruntime's optimisation."""
+    exposed = copy.deepcopy(model)
+    listed = {"", *(value.name for value in model.graph.output)}
+    extra = (name for name in dict.fromkeys(names) if name not in listed)
+    exposed.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, extra))
+    return run_onnxruntime(exposed, inputs, optimise=False)
 
 
 def relative_error(actual: Tensors, stored: Tensors) -> float:

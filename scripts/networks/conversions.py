@@ -13,6 +13,7 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 
 from scripts.networks.calibration import CALIBRATION_BATCH, sample
 from scripts.networks.case_folder import Array, Tensors
+from scripts.networks.graphs import set_attributes
 
 QUANTIZED_FORMS = ("qdq", "qoperator", "dynamic")
 
@@ -89,13 +90,8 @@ def use_auto_pad(path: Path) -> None:
     model = onnx.shape_inference.infer_shapes(onnx.load(path))
     shapes = {value.name: value.type.tensor_type.shape.dim for value in model.graph.value_info}
     for node in model.graph.node:
-        if node.op_type not in ("Conv", "ConvTranspose"):
-            continue
-        kept = [a for a in node.attribute if a.name not in ("pads", "output_padding")]
-        kept.append(onnx.helper.make_attribute("auto_pad", "SAME_UPPER"))
+        if node.op_type in ("Conv", "ConvTranspose"):
+            set_attributes(node, pads=None, output_padding=None, auto_pad="SAME_UPPER")
         if node.op_type == "ConvTranspose":
-            sizes = [dim.dim_value for dim in shapes[node.output[0]][2:]]
-            kept.append(onnx.helper.make_attribute("output_shape", sizes))
-        node.ClearField("attribute")
-        node.attribute.extend(kept)
+            set_attributes(node, output_shape=[dim.dim_value for dim in shapes[node.output[0]][2:]])
     onnx.save(model, path)

@@ -34,7 +34,7 @@ class Case:
     dynamo: bool = False
     opset: int = 18
     dtype: torch.dtype = torch.float32
-    outputs: tuple[str, ...] = ("output",)
+    outputs: tuple[str, ...] = ("output",)  # with none, the exporter names them
     optimise: bool = True  # let the exporter fold constants and BatchNorm
     dynamic_axes: Mapping[int, str] | None = None  # legacy exporter only
     external_data: bool = False  # dynamo exporter only

@@ -20,7 +20,7 @@ import torch
 from scripts.networks.calibration import calibrate, sample
 from scripts.networks.case_folder import MODEL, write_data_set
 from scripts.networks.current_architectures import ARCHITECTURES, Architecture
-from scripts.networks.export import LAST_LEGACY_OPSET
+from scripts.networks.export import LAST_LEGACY_OPSET, Case, export
 from scripts.networks.other_exporters import OTHER_EXPORTS
 from scripts.networks.shipped_models import SHIPPED
 
@@ -44,17 +44,10 @@ def export_with_pytorch(architecture: Architecture, exporter: str, folder: Path)
     x = sample(architecture.shape)
     with torch.no_grad():
         result = net(x)
-    torch.onnx.export(
-        net,
-        (x,),
-        str(folder / MODEL),
-        input_names=["input"],
-        dynamo=dynamo,
-        opset_version=architecture.opset if dynamo else min(architecture.opset, LAST_LEGACY_OPSET),
-        external_data=False,
-        optimize=exporter != "dynamo_unoptimised",
-        verbose=False,
-    )
+    opset = architecture.opset if dynamo else min(architecture.opset, LAST_LEGACY_OPSET)
+    optimise = exporter != "dynamo_unoptimised"
+    case = Case(lambda: net, architecture.shape, dynamo, opset, outputs=(), optimise=optimise)
+    export(case, net, x, folder / MODEL)
     names = [output.name for output in onnx.load(folder / MODEL).graph.output]
     values = result if isinstance(result, (tuple, list)) else (result,)
     outputs = {name: value.numpy() for name, value in zip(names, values, strict=True)}

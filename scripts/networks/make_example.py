@@ -5,8 +5,10 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-import numpy as np
 import onnx
+
+from scripts.networks.case_folder import MODEL
+from scripts.networks.weights import with_faults
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "testcases/networks/segmenter"
@@ -15,12 +17,9 @@ TARGET = ROOT / "examples/flipped"
 
 def main() -> None:
     shutil.copytree(SOURCE, TARGET, dirs_exist_ok=True)
-    model = onnx.load(TARGET / "model.onnx")
-    node = next(node for node in model.graph.node if node.op_type == "ConvTranspose")
-    weights = next(tensor for tensor in model.graph.initializer if tensor.name == node.input[1])
-    flipped = np.flip(onnx.numpy_helper.to_array(weights), axis=(2, 3))
-    weights.CopyFrom(onnx.numpy_helper.from_array(flipped, weights.name))
-    onnx.save(model, TARGET / "model.onnx")
+    model = onnx.load(SOURCE / MODEL)
+    (conv,) = (node.name for node in model.graph.node if node.op_type == "ConvTranspose")
+    onnx.save(with_faults(model, [(conv, "flipped")]), TARGET / MODEL)
 
 
 if __name__ == "__main__":

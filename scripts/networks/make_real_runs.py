@@ -19,12 +19,20 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scripts.networks import heads
-from scripts.networks.case_folder import MODEL, Array, Tensors, relative_error, run_onnxruntime
+from scripts.networks.case_folder import (
+    MODEL,
+    Array,
+    Tensors,
+    inner_values,
+    relative_error,
+    run_onnxruntime,
+)
 from scripts.networks.conversions import quantize
+from scripts.networks.graphs import build_model, declare
 from scripts.networks.heads import HEADS, Head
 from scripts.networks.peers import Bar, Subject, with_fault
 from scripts.networks.real_inputs import Shape
-from scripts.verify.faults import flipped_model
+from scripts.networks.weights import flipped_model
 
 SEEDS = 48
 PATCH = 12
@@ -155,17 +163,12 @@ def lone_conv(subject: Subject) -> Subject:
     """Cuts the QLinearConv out from between its QuantizeLinear and DequantizeLinear."""
     model = onnx.load(subject.path)
     (conv,) = (node for node in model.graph.node if node.op_type == "QLinearConv")
-    model.graph.output.append(onnx.helper.make_empty_tensor_value_info(conv.input[0]))
-    values = run_onnxruntime(model, subject.inputs, optimise=False)
-    x = values[conv.input[0]]
+    values = inner_values(model, subject.inputs, conv.input[:1])
+    x, y = values[conv.input[0]], declare("output", np.uint8, values["output"].shape)
     conv.input[0], conv.output[0] = "input", "output"
-    ends = [
-        [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.UINT8, shape)]
-        for name, shape in (("input", x.shape), ("output", values["output"].shape))
-    ]
-    weights = [tensor for tensor in model.graph.initializer if tensor.name in conv.input]
-    model.graph.CopyFrom(onnx.helper.make_graph([conv], "lone", *ends, weights))
-    onnx.save(model, subject.path)
+    stored = (tensor for tensor in model.graph.initializer if tensor.name in conv.input)
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in stored}
+    onnx.save(build_model([conv], {"input": x}, constants, [y], subject.opset), subject.path)
     return replace(subject, x=torch.from_numpy(x))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 
 from scripts.networks.calibration import sample
-from scripts.networks.case_folder import MODEL, Array, write_data_set
+from scripts.networks.case_folder import Array, store_case
 
 
 def channels_last(size: int, batch: int = 1) -> Array:
@@ -20,9 +20,8 @@ def channels_last(size: int, batch: int = 1) -> Array:
 
 
 def store(model: onnx.ModelProto, x: Array, y: Any, folder: Path) -> None:
-    onnx.save(model, folder / MODEL)
     graph = model.graph
-    write_data_set(folder, {graph.input[0].name: x}, {graph.output[0].name: np.asarray(y)})
+    store_case(folder, model, {graph.input[0].name: x}, {graph.output[0].name: np.asarray(y)})
 
 
 def keras_mobilenet(keras: Any) -> Any:

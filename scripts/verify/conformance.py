@@ -1,46 +1,32 @@
-"""What the scripts about the suite share: reading its cases, and running `convcheck test`."""
+"""What the scripts about the suite share: reading its cases, and writing their tables."""
 
 from __future__ import annotations
 
-import json
-import subprocess
-import sys
 from pathlib import Path
-from typing import Any
 
 import onnx
 
 from scripts.networks.case_folder import MODEL, Array, read_tensors
-from scripts.verify.network import attributes_of
+from scripts.networks.graphs import attributes_of
 from scripts.verify.node import Node
 
 OPERATORS = ("Conv", "ConvTranspose")
 
 
-def read_node(model: onnx.ModelProto, inputs: list[Array]) -> Node:
-    """The only node of a model, given the values of its inputs in order."""
-    graph = model.graph
-    values = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    values |= zip([put.name for put in graph.input if put.name not in values], inputs, strict=True)
-    (node,) = graph.node
-    x, w, *bias = (values[name] for name in node.input)
-    return Node(node.op_type, x, w, bias[0] if bias else None, attributes_of(node))
-
-
 def read_case(folder: Path) -> tuple[Node, Array]:
-    """A case folder's node and stored output."""
-    (y,) = read_tensors(folder, "output").values()
-    return read_node(onnx.load(folder / MODEL), list(read_tensors(folder, "input").values())), y
+    """A case folder's only node, and its stored output. ONNX's own tensors may lack names."""
+    graph = onnx.load(folder / MODEL).graph
+    values = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    names = [value.name for value in graph.input if value.name not in values]
+    values |= zip(names, read_tensors(folder, "input").values(), strict=True)
+    (node,), (y,) = graph.node, read_tensors(folder, "output").values()
+    x, w, *bias = (values[name] for name in node.input)
+    return Node(node.op_type, x, w, bias[0] if bias else None, attributes_of(node)), y
 
 
-def run_test(convcheck: Path, *arguments: str | Path) -> dict[str, Any]:
-    """The report of one `convcheck test` run."""
-    command = [convcheck, "test", "--format", "json", *arguments]
-    run = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    report = json.loads(run.stdout or "{}")
-    if "groups" not in report:
-        sys.exit(f"convcheck test ended with status {run.returncode} and no report")
-    return report
+def table(heads: list[str], rows: list[list[str]], rules: list[str] | None = None) -> str:
+    lines = [heads, rules or ["---"] * len(heads), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def replace_generated(page: Path, text: str) -> None:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
 import torch.nn.functional as F
 from onnx import helper
 from torchvision.ops import deform_conv2d
 
-from scripts.networks.case_folder import MODEL, Array, write_data_set
+from scripts.networks.case_folder import Array, store_case
+from scripts.networks.graphs import build_model, declare
 from scripts.verify.harness import (
     Tally,
     argument_parser,
@@ -25,6 +25,7 @@ from scripts.verify.harness import (
 )
 
 CAUSES = ("offsets-swapped", "kernel-flipped", "bias-dropped", "dilation-ignored", "stride-ignored")
+OPSET = 19  # the first with DeformConv
 TYPES = (np.float32, np.float32, np.float64, np.float16)
 
 
@@ -72,17 +73,10 @@ class Deformable:
 
     def write(self, folder: Path, y: Array) -> None:
         given = {name: a for name, a in self.operands().items() if a is not None}
-        kind = helper.np_dtype_to_tensor_dtype(self.x.dtype)
         names = [name if name in given else "" for name in self.operands()]
-        graph = helper.make_graph(
-            [helper.make_node("DeformConv", names, ["y"], **self.attributes)],
-            "deformable",
-            [helper.make_tensor_value_info(name, kind, a.shape) for name, a in given.items()],
-            [helper.make_tensor_value_info("y", kind, None)],
-        )
-        write_data_set(folder, given, {"y": y})
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)])
-        onnx.save(model, folder / MODEL)
+        node = helper.make_node("DeformConv", names, ["y"], **self.attributes)
+        model = build_model([node], given, {}, [declare("y", y.dtype)], OPSET)
+        store_case(folder, model, given, {"y": y})
 
 
 def draw(rng: np.random.Generator) -> Deformable:

@@ -20,7 +20,7 @@ import onnxslim
 from onnx import numpy_helper
 from onnxconverter_common import float16
 
-from scripts.networks import conversions, dumps, make_zoo
+from scripts.networks import conversions, make_zoo, weights
 from scripts.networks.case_folder import MODEL, read_tensors, relative_error, run_onnxruntime
 from scripts.networks.export import export, instantiate
 from scripts.verify.harness import CaseReport, Tally, argument_parser, workspace
@@ -91,10 +91,10 @@ def verify(convcheck: Path, folder: Path, root: Path, seed: int, tally: Tally) -
         tally.record(name, case["verdict"] == "pass", f"{path.stem}: {case['message']}")
         if case["verdict"] == "pass":
             path.unlink()
-    convs = [node.name for node in dumps.convs_with_own_weights(model)]
+    convs = list(weights.stored_weights(model))
     for fault in ("partly_lost", "scrambled") if convs and narrowings(folder, model) else ():
         node, path = str(rng.choice(convs)), root / f"{folder.name}_{fault}.onnx"
-        onnx.save(dumps.with_faults(model, [(node, fault)], seed), path)
+        onnx.save(weights.with_faults(model, [(node, fault)], seed), path)
         slim(path)
         case = diff(convcheck, folder / MODEL, path)
         found = [divergence["node"] for divergence in case.get("divergences", [])]

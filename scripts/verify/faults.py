@@ -8,22 +8,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import onnx
 from numpy.random import Generator
 
 from scripts.networks.case_folder import Array
+from scripts.networks.graphs import attributes_of, set_attributes
 from scripts.networks.real_inputs import PREPROCESSING
+from scripts.networks.weights import WEIGHT_INPUT, flipped
 from scripts.verify.harness import Truth
 from scripts.verify.misreadings import CAUSES, Reading, variants
 from scripts.verify.network import (
-    WEIGHT_INPUT,
     Draft,
-    Network,
     NoPlace,
-    attributes_of,
     one_of,
     rearranges_input,
 )
@@ -84,16 +82,8 @@ def misread_conv(cause: str, rng: Generator, d: Draft) -> Truth:
 
 def flip(d: Draft, convs: list[str]) -> Truth:
     for name, w in (d.network.kernels[conv] for conv in convs):
-        d.rename(name, d.constant(np.flip(w, tuple(range(2, w.ndim)))))
+        d.rename(name, d.constant(flipped(w)))
     return Truth(["kernel-flipped"], convs)
-
-
-def flipped_model(path: Path, place: float = 0.0) -> onnx.ModelProto:
-    """The model with one kernel flipped: the first at 0, and the last at 1."""
-    draft = Draft(Network(path, inputs={}), in_model=True)
-    convs = list(draft.network.kernels)
-    flip(draft, [convs[round(place * (len(convs) - 1))]])
-    return draft.model
 
 
 def flip_everywhere(_: Generator, d: Draft) -> Truth:
@@ -220,14 +210,14 @@ def output_activation(rng: Generator, d: Draft) -> Truth:
 
 def toggle(cause: str, attribute: str, types: tuple[str, ...], rng: Generator, d: Draft) -> Truth:
     node = one_of(rng, d.nodes(*types))
-    d.change(node, **{attribute: int(not attributes_of(node).get(attribute, 0))})
+    set_attributes(node, **{attribute: int(not attributes_of(node).get(attribute, 0))})
     return truth(cause, [node])
 
 
 def pool_same(rng: Generator, d: Draft) -> Truth:
     pools = [n for n in d.nodes("MaxPool") if any(attributes_of(n).get("pads", []))]
     node = one_of(rng, pools)
-    d.change(node, pads=None, dilations=None, auto_pad="SAME_UPPER")
+    set_attributes(node, pads=None, dilations=None, auto_pad="SAME_UPPER")
     return Truth(SHIFTS, [node.name])
 
 
@@ -240,7 +230,7 @@ def resize_coordinates(rng: Generator, d: Draft) -> Truth:
         options += [("nearest_mode", "round_prefer_ceil"), ("nearest_mode", "ceil")]
     name, value = one_of(rng, [(k, v) for k, v in options if own.get(k) != v])
     for node in nodes:
-        d.change(node, **{name: value})
+        set_attributes(node, **{name: value})
     return truth("resize-coordinates", nodes, value)
 
 
@@ -256,13 +246,13 @@ def resize_mode(rng: Generator, d: Draft) -> Truth:
         options.append({"antialias": 1})
     change = one_of(rng, options)
     for node in nodes:
-        d.change(node, **change)
+        set_attributes(node, **change)
     return truth("resize-mode", nodes, f"{change} for {own}")
 
 
 def depth_order(rng: Generator, d: Draft) -> Truth:
     node = one_of(rng, d.nodes("DepthToSpace"))
-    d.change(node, mode="DCR" if attributes_of(node).get("mode") == "CRD" else "CRD")
+    set_attributes(node, mode="DCR" if attributes_of(node).get("mode") == "CRD" else "CRD")
     return truth("depth-to-space-order", [node])
 
 
@@ -270,7 +260,7 @@ def softmax_axis(rng: Generator, d: Draft) -> Truth:
     node = one_of(rng, d.nodes("Softmax"))
     shape, own = d.network.values[node.input[0]].shape, attributes_of(node).get("axis", -1)
     axis = one_of(rng, [a for a, size in enumerate(shape) if a != own % len(shape) and size > 1])
-    d.change(node, axis=axis)
+    set_attributes(node, axis=axis)
     return truth("softmax-axis", [node], axis)
 
 
@@ -279,14 +269,14 @@ def norm_epsilon(rng: Generator, d: Draft) -> Truth:
     own = attributes_of(nodes[0]).get("epsilon", 1e-5)
     epsilon = one_of(rng, [e for e in (1e-12, 1e-6, 1e-5, 1e-3) if abs(e - own) > 5e-4])
     for node in nodes:
-        d.change(node, epsilon=epsilon)
+        set_attributes(node, epsilon=epsilon)
     return truth("norm-epsilon", nodes, f"{epsilon} for {own:.0e}")
 
 
 def batch_statistics(rng: Generator, d: Draft) -> Truth:
     nodes = some_of(rng, d.nodes("BatchNormalization"))
     for node in nodes:
-        d.change(node, training_mode=1)
+        set_attributes(node, training_mode=1)
         node.output.extend([f"{node.name}.mean", f"{node.name}.variance"])
     return truth("batch-statistics", nodes)
 
@@ -296,7 +286,7 @@ def approximate_gelu(rng: Generator, d: Draft) -> Truth:
     form, names = one_of(rng, ["tanh", "sigmoid"]), []
     for node in some_of(rng, d.nodes("Gelu", "Erf")):
         if node.op_type == "Gelu" and form == "tanh":
-            d.change(node, approximate="tanh")
+            set_attributes(node, approximate="tanh")
             names.append(node.name)
             continue
         chain = [node]

@@ -6,8 +6,6 @@ if theirs is dynamic. A node with a planted cause must give the expected output 
 
 from __future__ import annotations
 
-import json
-import subprocess
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -18,14 +16,14 @@ from typing import Any
 import numpy as np
 import onnx
 
-from scripts.networks.case_folder import MODEL, Array, run_onnxruntime, write_data_set
+from scripts.networks.case_folder import MODEL, Array, run_onnxruntime, store_case
 from scripts.verify.frameworks import resized
-from scripts.verify.harness import Tally, argument_parser, workspace
+from scripts.verify.harness import Tally, argument_parser, run_convcheck, workspace
 from scripts.verify.node import Node, corners, evaluate, to_model
 from scripts.verify.planted_causes import nth_cause, plant
 from scripts.verify.sampling import pick, random_node
 
-OPSETS = {7: 3, 9: 4, 10: 5, 11: 6, 13: 7, 19: 9, 22: 10}  # with their IR versions
+OPSETS = (7, 9, 10, 11, 13, 19, 22)
 FIRST_OPSET_WITH_WRAP = 19
 # Variants of these change X or Y themselves, which fix refuses.
 NOT_ALWAYS_EXPRESSIBLE = {
@@ -90,14 +88,8 @@ EXPERIMENTS = {
 
 def model_of(rng: np.random.Generator, trial: Trial) -> onnx.ModelProto:
     """At a random opset, with the output's right shape declared unless the size is open."""
-    model = to_model(trial.node)
     opsets = [v for v in OPSETS if trial.cause != "pad-mode" or v >= FIRST_OPSET_WITH_WRAP]
-    model.opset_import[0].version = opset = pick(rng, opsets)
-    model.ir_version = OPSETS[opset]
-    if model.ir_version == min(OPSETS.values()):
-        for weights in model.graph.initializer:
-            info = onnx.helper.make_tensor_value_info(weights.name, weights.data_type, weights.dims)
-            model.graph.input.append(info)
+    model = to_model(trial.node, pick(rng, opsets))
     if trial.other:
         for axis, dim in enumerate(model.graph.input[0].type.tensor_type.shape.dim):
             if axis != 1:
@@ -131,8 +123,7 @@ def attempt(convcheck: Path, folder: Path, trial: Trial) -> tuple[str, str | Non
     """What fix did with the node, and what is wrong with that, if anything."""
     fixed = folder / "fixed" / MODEL
     options = ["--cause", trial.cause] if trial.cause else ["--all-nodes"] * trial.all_nodes
-    command = [str(convcheck), "fix", str(folder), "-o", str(fixed), "--format", "json", *options]
-    report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    report = run_convcheck(convcheck, "fix", folder, "-o", fixed, *options, may_refuse=True)
     if "error" in report:
         message = report["error"]["message"]
         excused = trial.cause in NOT_ALWAYS_EXPRESSIBLE and "cannot express" in message
@@ -166,8 +157,8 @@ def main() -> int:
             for index in range(arguments.count):
                 rng = np.random.default_rng([arguments.seed, number, index])
                 trial, folder = draw(rng, index), root / f"{number}-{index:04}"
-                write_data_set(folder, {"x": trial.node.x}, {"y": trial.y.astype(np.float32)})
-                onnx.save(model_of(rng, trial), folder / MODEL)
+                outputs = {"y": trial.y.astype(np.float32)}
+                store_case(folder, model_of(rng, trial), {"x": trial.node.x}, outputs)
                 outcome, wrong = attempt(arguments.convcheck, folder, trial)
                 outcomes[outcome] += 1
                 if draw is same:

@@ -6,8 +6,6 @@ expected output comes from onnxruntime with the other. Integer convs get a wrong
 
 from __future__ import annotations
 
-import json
-import subprocess
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -17,11 +15,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
-from scripts.networks.case_folder import MODEL, Array, run_onnxruntime, write_data_set
+from scripts.networks.case_folder import MODEL, Array, run_onnxruntime, store_case
+from scripts.networks.graphs import build_model, declare
 from scripts.verify.fix import OPSETS, mistake, objection
-from scripts.verify.harness import Tally, argument_parser, check, workspace
+from scripts.verify.harness import Tally, argument_parser, check, run_convcheck, workspace
 from scripts.verify.sampling import pick
 
 CHANNELS = 8
@@ -76,18 +75,9 @@ KINDS = {
 
 
 def model_of(
-    nodes: list[onnx.NodeProto], constants: dict[str, Array], x: Array, y_type: int, opset: int
+    nodes: list[onnx.NodeProto], constants: dict[str, Array], x: Array, y_type: type, opset: int
 ) -> onnx.ModelProto:
-    x_type = helper.np_dtype_to_tensor_dtype(x.dtype)
-    graph = helper.make_graph(
-        nodes,
-        "graph",
-        [helper.make_tensor_value_info("x", x_type, x.shape)],
-        [helper.make_tensor_value_info("y", y_type, [None] * x.ndim)],
-        [numpy_helper.from_array(value, name) for name, value in constants.items()],
-    )
-    imports = [helper.make_opsetid("", opset)]
-    model = helper.make_model(graph, opset_imports=imports, ir_version=max(OPSETS[opset], 4))
+    model = build_model(nodes, {"x": x}, constants, [declare("y", y_type, [None] * x.ndim)], opset)
     return onnx.shape_inference.infer_shapes(model)
 
 
@@ -107,7 +97,7 @@ def between_convs(rng: np.random.Generator, kind: Kind) -> tuple[Array, list[onn
             helper.make_node(kind.op, ["a", *operands], ["b"], "middle", **attributes),
             helper.make_node("Conv", ["b", "v"], ["y"]),
         ]
-        models.append(model_of(nodes, constants | operands, x, onnx.TensorProto.FLOAT, opset))
+        models.append(model_of(nodes, constants | operands, x, np.float32, opset))
     return x, models
 
 
@@ -121,10 +111,9 @@ def integer_conv(rng: np.random.Generator) -> tuple[Array, list[onnx.ModelProto]
         helper.make_node("ConvInteger", [name, "w"], ["y"], pads=[pad] * 4)
         for name, pad in (("x", 1), ("padded", 0))
     ]
-    int32 = onnx.TensorProto.INT32
     return x, [
-        model_of(nodes[:1], constants, x, int32, opset),
-        model_of(nodes[1:], constants | {"padded": padded}, x, int32, opset),
+        model_of(nodes[:1], constants, x, np.int32, opset),
+        model_of(nodes[1:], constants | {"padded": padded}, x, np.int32, opset),
     ]
 
 
@@ -134,10 +123,9 @@ def attempt(convcheck: Path, folder: Path, x: Array, y: Array) -> tuple[str, str
     if not case["explanations"]:
         return "not diagnosed", None if case["verdict"] == "pass" else case["message"]
     fixed = folder / "fixed" / MODEL
-    causes = ",".join(case["explanations"][0]["causes"])
-    command = [str(convcheck), "fix", str(folder), "-o", str(fixed), "--cause", causes]
-    run = subprocess.run([*command, "--format", "json"], capture_output=True, check=False)
-    if error := json.loads(run.stdout).get("error"):
+    options = ["--cause", ",".join(case["explanations"][0]["causes"])]
+    report = run_convcheck(convcheck, "fix", folder, "-o", fixed, *options, may_refuse=True)
+    if error := report.get("error"):
         return "refused", error["message"]
     return "rewritten", objection(fixed) or mistake(fixed, x, y)
 
@@ -154,8 +142,7 @@ def main() -> int:
                 between_convs(rng, KINDS[row]) if row in KINDS else integer_conv(rng)
             )
             y = run_onnxruntime(right, {"x": x})["y"]
-            write_data_set(folder, {"x": x}, {"y": y})
-            onnx.save(wrong, folder / MODEL)
+            store_case(folder, wrong, {"x": x}, {"y": y})
             outcome, fault = attempt(arguments.convcheck, folder, x, y)
             outcomes[outcome] += 1
             tally.record(row, not fault, f"{folder.name}: {outcome}: {fault}")

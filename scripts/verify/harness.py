@@ -58,14 +58,23 @@ def workspace(keep: Path | None) -> Iterator[Path]:
         yield keep
 
 
+def run_convcheck(
+    convcheck: Path, command: str, *arguments: str | Path, may_refuse: bool = False
+) -> dict[str, Any]:
+    """The command's JSON report, which holds an "error" only if it `may_refuse`."""
+    line = [convcheck, command, "--format", "json", *arguments]
+    errors = subprocess.DEVNULL if may_refuse else None
+    run = subprocess.run(line, stdout=subprocess.PIPE, stderr=errors, check=False)
+    report = json.loads(run.stdout or "{}")
+    if not report or run.returncode not in range(4) or ("error" in report and not may_refuse):
+        sys.exit(f"{command} {arguments[-1]} ended with status {run.returncode} and no result")
+    return report
+
+
 def check(convcheck: Path, path: Path | list[Path], *options: str) -> list[CaseReport]:
     """The cases of one `convcheck check` run."""
     paths = path if isinstance(path, list) else [path]
-    command = [str(convcheck), "check", "--format", "json", *options, *map(str, paths)]
-    run = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    if run.returncode not in range(4) or not run.stdout:
-        sys.exit(f"{convcheck} on {paths[0]} ended with status {run.returncode} and no report")
-    return json.loads(run.stdout)["cases"]
+    return run_convcheck(convcheck, "check", *options, *paths)["cases"]
 
 
 def check_by_folder(convcheck: Path, root: Path, *options: str) -> dict[str, CaseReport]:

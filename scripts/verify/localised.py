@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import subprocess
 import sys
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import numpy_helper, parser
 
-from scripts.verify.harness import Tally, argument_parser, workspace
+from scripts.networks.graphs import build_model, declare, parse_nodes
+from scripts.verify.harness import Tally, argument_parser, run_convcheck, workspace
 
 ADAPTERS = Path(__file__).resolve().parents[1] / "adapters"
 BLOCKS = 6  # on each side of the bug
@@ -101,17 +99,16 @@ def blocks(first: str, last: str) -> list[str]:
 
 
 def network(bug: Bug, rng: np.random.Generator) -> onnx.ModelProto:
-    lines = "\n".join([*blocks("input", "x"), *bug.lines, *blocks("y", "output")])
-    model = parser.parse_model(
-        f'<ir_version: 8, opset_import: ["" : 17]> network (float[1,{CHANNELS},12,12] input) '
-        f"=> (float[1,{CHANNELS},?,?] output) {{ {lines} }}"
-    )
-    for node in model.graph.node:
+    nodes = parse_nodes("\n".join([*blocks("input", "x"), *bug.lines, *blocks("y", "output")]))
+    for node in nodes:
         node.name = node.output[0]
-    for name, shape in CONSTANTS.items():
-        values = rng.standard_normal(shape) / np.sqrt(np.prod(shape[1:]))
-        model.graph.initializer.append(numpy_helper.from_array(values.astype(np.float32), name))
-    return model
+    constants = {
+        name: (rng.standard_normal(shape) / np.sqrt(np.prod(shape[1:]))).astype(np.float32)
+        for name, shape in CONSTANTS.items()
+    }
+    inputs = {"input": np.empty((1, CHANNELS, 12, 12), np.float32)}
+    output = declare("output", np.float32, (1, CHANNELS, None, None))
+    return build_model(nodes, inputs, constants, [output], opset=17)
 
 
 def main() -> int:
@@ -123,10 +120,9 @@ def main() -> int:
         for number, bug in enumerate(BUGS):
             path, kept = root / f"{number}.onnx", root / str(number)
             onnx.save(network(bug, np.random.default_rng(number)), path)
-            adapter = [sys.executable, ADAPTERS / f"{bug.runtime}_adapter.py"]
-            command = [options.convcheck, "test", path, "--format", "json", "--keep", kept]
-            run = subprocess.run([*command, "--", *adapter], stdout=subprocess.PIPE, check=False)
-            whole = json.loads(run.stdout)["cases"][-1]
+            adapter = [sys.executable, str(ADAPTERS / f"{bug.runtime}_adapter.py")]
+            report = run_convcheck(options.convcheck, "test", path, "--keep", kept, "--", *adapter)
+            whole = report["cases"][-1]
             found = [set(divergence["nodes"]) for divergence in whole.get("divergences", [])]
             tally.record(bug.runtime, found == [bug.nodes], f"{path}: {found}: {whole['message']}")
     return not tally.report("Bugs that are located")

@@ -16,7 +16,7 @@ import torch
 from torchvision import models
 
 import convcheck
-from scripts.networks.calibration import calibrate, sample
+from scripts.networks.export import Case, instantiate
 
 SHAPE = (1, 3, 224, 224)
 
@@ -39,10 +39,7 @@ PLANTED: list[tuple[str, str, Callable[[Any], object]]] = [
 
 
 def exported(name: str, **options: Any) -> tuple[Any, Any, Any]:
-    torch.manual_seed(0)
-    net = models.get_model(name)
-    calibrate(net, SHAPE)
-    x = sample(SHAPE)
+    net, x = instantiate(Case(partial(models.get_model, name), SHAPE), seed=0)
     return net, x, torch.onnx.export(net, (x,), verbose=False, **options)
 
 

@@ -18,17 +18,19 @@ from scripts.networks.case_folder import (
     MODEL,
     Array,
     Tensors,
+    inner_values,
     read_tensors,
     run_onnxruntime,
     write_data_set,
 )
+from scripts.networks.graphs import attributes_of, name_of, set_attributes
+from scripts.networks.weights import stored_kernels
 from scripts.verify.misreadings import Reading
 from scripts.verify.node import Node, pad_signed, resolve_pads
 from scripts.verify.sampling import pick
 
 T = TypeVar("T")
 
-WEIGHT_INPUT = {"Conv": 1, "ConvTranspose": 1, "ConvInteger": 1, "QLinearConv": 3}
 SMALLEST_LINKED = 4096  # bytes; shapes and scales stay in the model
 
 
@@ -50,11 +52,6 @@ class Site:
     pad: int | None
 
 
-def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
-    values = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
-    return {name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()}
-
-
 def find_sites(graph: onnx.GraphProto) -> dict[str, Site]:
     """The graph's convs, by the name that convcheck gives them."""
     readers = [name for node in graph.node for name in node.input]
@@ -67,33 +64,10 @@ def find_sites(graph: onnx.GraphProto) -> dict[str, Site]:
         and readers.count(node.output[0]) == 1
     }
     return {
-        node.name or node.output[0]: Site(
-            index, zero_pads.get(node.input[0]) if node.op_type == "Conv" else None
-        )
+        name_of(node): Site(index, zero_pads.get(node.input[0]) if node.op_type == "Conv" else None)
         for index, node in enumerate(graph.node)
         if node.op_type in ("Conv", "ConvTranspose")
     }
-
-
-def find_kernels(graph: onnx.GraphProto) -> dict[str, tuple[str, Array]]:
-    """The name and value of each conv's stored weights, quantized or not, unless they are 1x1."""
-    stored = {tensor.name: tensor for tensor in graph.initializer}
-    sources = {n.output[0]: n.input[0] for n in graph.node if n.op_type == "DequantizeLinear"}
-    convs = [node for node in graph.node if node.op_type in WEIGHT_INPUT]
-    operands = {n.name or n.output[0]: n.input[WEIGHT_INPUT[n.op_type]] for n in convs}
-    return {
-        conv: (w.name, onnx.numpy_helper.to_array(w))
-        for conv, name in operands.items()
-        if (w := stored.get(sources.get(name, name))) and max(w.dims[2:]) > 1
-    }
-
-
-def values_in(model: onnx.ModelProto, inputs: Tensors, names: Sequence[str]) -> dict[str, Array]:
-    """The named tensors and the outputs, by onnxruntime."""
-    probe = copy.deepcopy(model)
-    extra = sorted(set(names) - {"", *(value.name for value in model.graph.output)})
-    probe.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, extra))
-    return run_onnxruntime(probe, inputs, optimise=False)
 
 
 class Network:
@@ -110,7 +84,8 @@ class Network:
         self.model = onnx.load(path)
         self.inputs = read_tensors(path.parent, "input") if inputs is None else inputs
         self.sites = find_sites(self.model.graph)
-        self.kernels = find_kernels(self.model.graph)
+        kernels = stored_kernels(self.model).items()
+        self.kernels = {conv: (w.name, onnx.numpy_helper.to_array(w)) for conv, w in kernels}
         if weights:
             for tensor in self.model.graph.initializer:
                 if len(tensor.raw_data) >= SMALLEST_LINKED:
@@ -125,7 +100,7 @@ class Network:
     def values(self) -> Tensors:
         """Every operand and output."""
         names = [name for node in self.model.graph.node for name in node.input]
-        return values_in(onnx.load(self.path), self.inputs, names)
+        return inner_values(onnx.load(self.path), self.inputs, names)
 
     @cached_property
     def freedom(self) -> int:
@@ -185,7 +160,7 @@ class Draft:
         return self.graph.node[self.position(tensor)]
 
     def values(self, names: list[str]) -> list[Array]:
-        values = values_in(self.model, self.inputs, names)
+        values = inner_values(self.model, self.inputs, names)
         return [values[name] for name in names]
 
     def constant(self, value: Array) -> str:
@@ -198,13 +173,6 @@ class Draft:
         if value is None:
             return []
         return [value if isinstance(value, str) else self.constant(np.array(value, np.float32))]
-
-    def change(self, node: onnx.NodeProto, **changes: Any) -> None:
-        """Sets attributes, or removes them where the value is None."""
-        kept = [a for a in node.attribute if a.name not in changes]
-        kept += [onnx.helper.make_attribute(k, v) for k, v in changes.items() if v is not None]
-        node.ClearField("attribute")
-        node.attribute.extend(kept)
 
     def become(self, node: onnx.NodeProto, op: str, inputs: Sequence[str]) -> None:
         node.op_type, node.input[:] = op, list(inputs)
@@ -303,4 +271,4 @@ def rewrite(graph: onnx.GraphProto, site: Site, reading: Reading) -> None:
         pads=ends.ravel(), auto_pad=None, output_shape=None, kernel_shape=node.w.shape[2:]
     )
     conv.ClearField("attribute")
-    conv.attribute.extend(onnx.helper.make_attribute(*item) for item in explicit.attributes.items())
+    set_attributes(conv, **explicit.attributes)

@@ -20,7 +20,7 @@ from scripts.networks.calibration import calibrate
 from scripts.networks.case_folder import MODEL, Tensors, relative_error, write_data_set
 from scripts.networks.conversions import quantize
 from scripts.networks.drawn_architectures import FAMILIES
-from scripts.networks.peers import NARROW_PEERS, Subject
+from scripts.networks.peers import NARROW_PEERS, SIGNIFICANT_BITS, Subject
 from scripts.verify.faults import LISTED, UNLISTED
 from scripts.verify.harness import TRIAL, Truth, workspace
 from scripts.verify.network import Draft, Network, NoPlace, one_of
@@ -34,7 +34,6 @@ PAIRED = (
     *("pool-counts-padding", "resize-coordinates", "depth-to-space-order", "operands-swapped"),
 )
 SUBTLE = ("input-rescaled-256", "norm-epsilon", "gelu-approximation", "bias-dropped", "pad-mode")
-PRECISIONS = ("tf32", "float16", "bfloat16")
 # Relative rms. Honest runs differ by about 1e-6 in float32, and by a step in 8 bits.
 SMALLEST_EFFECT, SMALLEST_QUANTIZED_EFFECT = 3e-5, 3e-2
 FEWEST_VALUES = 16  # distinct ones, in millionths of the largest
@@ -113,7 +112,7 @@ def trials(
     while failures < ATTEMPTS:
         network, side = one_of(rng, networks), one_of(rng, SIDES)
         kinds = list(rng.choice(PAIRED, 2, replace=False)) if kind == "pair" else [kind]
-        options = ["--precision", one_of(rng, PRECISIONS)] if group == "excused" else []
+        options = ["--precision", one_of(rng, list(SIGNIFICANT_BITS))] if group == "excused" else []
         folder = root / group / f"{kind}_{network.name}_{side}_{index}"
         try:
             truths = plant(rng, network, kinds, folder, side, *options)

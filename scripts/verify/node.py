@@ -15,10 +15,10 @@ import onnx
 import torch
 from torch.nn import functional
 
-from scripts.networks.case_folder import MODEL, Array, write_data_set
+from scripts.networks.case_folder import Array, store_case
+from scripts.networks.graphs import build_model, declare
 
 OPSET = 22
-IR_VERSION = 10
 HIGHEST_TORCH_RANK = 3
 
 
@@ -224,23 +224,14 @@ def evaluate(node: Node) -> Array:
 # -------------------------------------------------------------------- ONNX form
 
 
-def to_model(node: Node) -> onnx.ModelProto:
+def to_model(node: Node, opset: int = OPSET) -> onnx.ModelProto:
     """A model from input "x" to output "y", of unstated sizes, through a node named "conv"."""
-    helper = onnx.helper
     weights = {"w": node.w} if node.b is None else {"w": node.w, "b": node.b}
-    element = helper.np_dtype_to_tensor_dtype(node.x.dtype)
-    graph = helper.make_graph(
-        [helper.make_node(node.op, ["x", *weights], ["y"], "conv", **node.attributes)],
-        "single node",
-        [helper.make_tensor_value_info("x", element, node.x.shape)],
-        [helper.make_tensor_value_info("y", element, [None] * node.x.ndim)],
-        [onnx.numpy_helper.from_array(value, name) for name, value in weights.items()],
-    )
-    opsets = [helper.make_opsetid("", OPSET)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+    conv = onnx.helper.make_node(node.op, ["x", *weights], ["y"], "conv", **node.attributes)
+    y = declare("y", node.x.dtype, [None] * node.x.ndim)
+    return build_model([conv], {"x": node.x}, weights, [y], opset)
 
 
 def write_case(folder: Path, node: Node, y: Array) -> None:
     """Writes a case folder that stores `y`, rounded to the node's type, as its output."""
-    write_data_set(folder, {"x": node.x}, {"y": y.astype(node.x.dtype)})
-    onnx.save(to_model(node), folder / MODEL)
+    store_case(folder, to_model(node), {"x": node.x}, {"y": y.astype(node.x.dtype)})

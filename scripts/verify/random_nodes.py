@@ -14,7 +14,7 @@ from scripts.verify.node import Node, corners, evaluate, to_model, write_case
 from scripts.verify.sampling import DATA_KINDS, pick, random_node
 
 AGREED_CORNERS = {"output-shape-odd-total"}  # onnxruntime follows the ruling
-WEIGHT_WARNINGS = {"zero-weights", "non-finite-weights", "shared-bias"}
+DATA_WARNINGS = {"zero-weights", "non-finite-weights", "shared-bias", "not-exercised"}
 
 
 def honest_outputs(node: Node) -> Iterator[tuple[str, Node, Array]]:
@@ -52,7 +52,7 @@ def main() -> int:
         report = reports[name]
         verdicts.record(source, report["verdict"] == "pass", f"{description}: {summarise(report)}")
         if source == "pytorch-float64":
-            found = {finding["id"] for finding in report["findings"]} - WEIGHT_WARNINGS
+            found = {finding["id"] for finding in report["findings"]} - DATA_WARNINGS
             for corner in expected | found or {"no corner"}:
                 agrees = (corner in expected) == (corner in found)
                 warnings.record(corner, agrees, f"{description}: {found}, expected {expected}")

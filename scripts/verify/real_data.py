@@ -20,7 +20,7 @@ from scripts.networks.conversions import QUANTIZED_FORMS, quantize
 from scripts.networks.heads import HEADS, build
 from scripts.networks.peers import ONNXRUNTIME, Bar, Subject, with_fault
 from scripts.networks.real_inputs import IMAGES, SOUNDS
-from scripts.verify.faults import flipped_model
+from scripts.networks.weights import flipped_model
 from scripts.verify.harness import argument_parser, workspace
 from scripts.verify.kept_cases import WIDE_TYPES, judge
 from scripts.verify.sampling import pick

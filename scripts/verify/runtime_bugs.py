@@ -13,11 +13,12 @@ import onnx
 import yaml
 
 from scripts.networks.case_folder import Array
+from scripts.networks.graphs import build_model, declare, parse_nodes, set_attributes
 from scripts.verify.harness import workspace
-from scripts.verify.node import IR_VERSION
-from scripts.verify.small_graphs import evaluate_graph
+from scripts.verify.small_graphs import evaluate_nodes
 
 CONVERTERS = ("onnxslim", "onnxsim", "onnxscript")
+IR_VERSION = 9  # which every runtime reads, and in which weights are no inputs
 PATTERN_PERIOD = 7
 SHOWN = 6
 LONGEST_MESSAGE = 70
@@ -53,27 +54,24 @@ def parse_tensor(text: str) -> Array:
     return np.resize(np.array(pattern, types[0] if types else "float32"), shape)
 
 
-def build_model(bug: Bug) -> tuple[onnx.ModelProto, dict[str, Array]]:
-    """The outputs are not yet declared."""
-    helper, arrays = onnx.helper, {name: parse_tensor(t) for name, t in bug.tensors.items()}
-    inputs = {name: arrays.pop(name) for name in bug.inputs}
-    graph = onnx.parser.parse_graph(f"bug () => () {{ {bug.nodes.replace(';', ' ')} }}")
-    graph.initializer.extend(onnx.numpy_helper.from_array(v, name) for name, v in arrays.items())
-    for node in graph.node:
+def model_of(bug: Bug) -> tuple[onnx.ModelProto, dict[str, Array], list[Array], set[str]]:
+    """Also its inputs, its right outputs, and the corners that those rest on."""
+    arrays = {name: parse_tensor(text) for name, text in bug.tensors.items()}
+    nodes = parse_nodes(bug.nodes.replace(";", " "))
+    for node in nodes:
         node.name = f"{node.op_type}_{node.output[0]}"
         if "Conv" in node.op_type and bug.kernel_shape:
-            kernel = (arrays | inputs)["w"].shape[2:]
-            node.attribute.append(helper.make_attribute("kernel_shape", kernel))
-    graph.input.extend(declaration(bug, *item) for item in inputs.items())
-    graph.output.extend(map(helper.make_empty_tensor_value_info, bug.outputs))
-    opsets = [helper.make_opsetid("", bug.opset)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION - 1), inputs
-
-
-def declaration(bug: Bug, name: str, array: Array) -> onnx.ValueInfoProto:
-    shape = [*array.shape[:2], *[None if bug.dynamic else size for size in array.shape[2:]]]
-    element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-    return onnx.helper.make_tensor_value_info(name, element, shape)
+            set_attributes(node, kernel_shape=arrays["w"].shape[2:])
+    values, met = evaluate_nodes(nodes, arrays)
+    inputs = {name: arrays.pop(name) for name in bug.inputs}
+    right = [values[name] for name in bug.outputs]
+    outputs = [declare(name, values[name].dtype, values[name].shape) for name in bug.outputs]
+    model = build_model(nodes, inputs, arrays, outputs, bug.opset, IR_VERSION)
+    graph = model.graph  # a corner leaves the outputs' sizes open
+    for value in (*graph.input, *graph.output) if bug.dynamic else graph.output if met else ():
+        for dimension in value.type.tensor_type.shape.dim[2:]:
+            dimension.Clear()
+    return model, inputs, right, met
 
 
 def run_alone(python: str, runtime: str, model: Any, inputs: dict[str, Array]) -> list[Array] | str:
@@ -122,13 +120,7 @@ class Confirmation:
 
 
 def confirm(bug: Bug, python: str) -> Confirmation | None:
-    model, inputs = build_model(bug)
-    right, met = evaluate_graph(model, inputs)
-    del model.graph.output[:]
-    model.graph.output.extend(declaration(bug, *y) for y in zip(bug.outputs, right, strict=True))
-    for output in model.graph.output if met else []:  # a corner leaves the sizes open
-        for dimension in output.type.tensor_type.shape.dim[2:]:
-            dimension.Clear()
+    model, inputs, right, met = model_of(bug)
     onnx.checker.check_model(model)
     given = run_alone(python, bug.runtime, model, inputs)
     if isinstance(given, str):

@@ -8,8 +8,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from scripts.verify.conformance import replace_generated, run_test
-from scripts.verify.harness import argument_parser
+from scripts.verify.conformance import replace_generated, table
+from scripts.verify.harness import argument_parser, run_convcheck
 from scripts.verify.runtime_bugs import Bug, Confirmation, confirm, read_bugs
 
 PAGE = Path("docs/runtimes.md")
@@ -49,10 +49,6 @@ COLUMNS = {
 HEADS = ["Conv", "ConvTranspose", *list(COLUMNS)[:-2]]
 
 
-def table(heads: list[str], rows: list[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [heads, ["---"] * len(heads), *rows])
-
-
 def matrix_cell(verdicts: Counter[str]) -> str:
     parts = [f"**{verdicts['fail']}**"] if verdicts["fail"] else []
     parts += [f"({verdicts['unchecked']})"] if verdicts["unchecked"] else []
@@ -89,7 +85,8 @@ def main() -> int:
     for name, share in RUNTIMES.items():
         path = args.reports / f"{name}.json"
         if not path.exists():
-            report = run_test(args.convcheck, "--runtime", name, "--python", args.python, *share)
+            options = ["--runtime", name, "--python", args.python, *share]
+            report = run_convcheck(args.convcheck, "test", *options)
             path.write_text(json.dumps(report))
         matrix.append(matrix_row(json.loads(path.read_text())))
     rows, ruled = [], 0

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from scripts.networks.case_folder import Array
-from scripts.verify.network import attributes_of
+from scripts.networks.case_folder import Array, Tensors
+from scripts.networks.graphs import attributes_of
 from scripts.verify.node import Node, corners, evaluate, pad_signed
 
 DEFAULT_EPSILON = 1e-5
@@ -68,12 +68,11 @@ def evaluate_node(op: str, attributes: dict[str, Any], operands: list[Any], met:
     return ELEMENTWISE[op](*operands)
 
 
-def evaluate_graph(model: Any, inputs: dict[str, Array]) -> tuple[list[Array], set[str]]:
-    """The outputs, and the unclear corners of the specification that they rest on."""
-    values: dict[str, Any] = {"": None, **inputs}
-    values |= {t.name: onnx.numpy_helper.to_array(t) for t in model.graph.initializer}
+def evaluate_nodes(nodes: list[onnx.NodeProto], given: Tensors) -> tuple[Tensors, set[str]]:
+    """Every value, and the unclear corners of the specification that they rest on."""
+    values: dict[str, Any] = {"": None, **given}
     met: set[str] = set()
-    for node in model.graph.node:
+    for node in nodes:
         operands = [values[name] for name in node.input]
         values[node.output[0]] = evaluate_node(node.op_type, attributes_of(node), operands, met)
-    return [values[output.name] for output in model.graph.output], met
+    return values, met

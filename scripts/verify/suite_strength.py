@@ -6,21 +6,19 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from scripts.networks.case_folder import MODEL
-from scripts.verify.conformance import OPERATORS, read_case, replace_generated, run_test
+from scripts.networks.case_folder import MODEL, read_tensors
+from scripts.verify.conformance import OPERATORS, read_case, replace_generated, table
 from scripts.verify.harness import Tally, argument_parser, workspace
 from scripts.verify.misreadings import CAUSES, Reading, variants
 from scripts.verify.node import Node, evaluate
-from scripts.verify.planted_causes import narrow_output
+from scripts.verify.planted_causes import PRECISIONS, narrow_output
 
 DTYPES = ("float32", "float16", "bfloat16", "float64")
-PRECISIONS = ("tf32", "bfloat16", "float16")
 ONNX_TESTS = Path(onnx.__file__).parent / "backend/test/data"
 PAGE = Path("docs/suite.md")
 
@@ -30,17 +28,12 @@ def write_suite(convcheck: Path, folder: Path, *options: str) -> list[Path]:
     return sorted(folder.iterdir())
 
 
-def read_tensors(data_set: Path, kind: str) -> dict[str, Any]:
-    tensors = [onnx.load_tensor(str(path)) for path in sorted(data_set.glob(f"{kind}_*.pb"))]
-    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
-
-
 def check_deformable(folder: Path, tally: Tally) -> None:
     """onnxruntime, which judges the other graphs through `convcheck test`, has no DeformConv."""
     evaluator = ReferenceEvaluator(str(folder / MODEL))
     for data_set in folder.glob("test_data_set_*"):
-        (y,) = evaluator.run(None, read_tensors(data_set, "input"))
-        exact = np.array_equal(y, read_tensors(data_set, "output")["y"])
+        (y,) = evaluator.run(None, read_tensors(folder, "input", data_set.name))
+        exact = np.array_equal(y, read_tensors(folder, "output", data_set.name)["y"])
         tally.record("DeformConv", exact, folder.name)
 
 
@@ -79,8 +72,7 @@ def coverage_table(suite: list[Node], official: list[Node]) -> str:
         cells = [str(n[cause]) if shown else "" for n, shown in zip(counts, applies, strict=True)]
         rows.append([f"`{cause}`", *cells])
     heads = [f"{op}: {who}" for op in OPERATORS for who in ("suite", f"ONNX {onnx.__version__}")]
-    lines = [["", *heads], ["---", *["--:"] * 4], *rows]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return table(["", *heads], rows, ["---", *["--:"] * len(heads)])
 
 
 def official_nodes() -> list[Node]:
@@ -93,31 +85,8 @@ def official_nodes() -> list[Node]:
     ]
 
 
-def plant_causes(convcheck: Path) -> bool:
-    adapter = [
-        "--filter=attributes",
-        "--",
-        sys.executable,
-        "-m",
-        "scripts.verify.misreading_adapter",
-    ]
-    tally = Tally()
-    summary = run_test(convcheck, *adapter)["summary"]
-    tally.record("no mistake", summary["pass"] == sum(summary.values()), str(summary))
-    for cause in CAUSES:
-        named = [group["cause"] for group in run_test(convcheck, *adapter, cause)["groups"]]
-        tally.record("named first", named[:1] == [cause], f"{cause}: {named}")
-        if set(named) != {cause}:
-            print(f"{cause} also gave {named[1:]}")
-    return tally.report("planted causes")
-
-
 def main() -> int:
-    parser = argument_parser(__doc__, count=300)
-    parser.add_argument("--plant", action="store_true", help="instead, plant each cause in turn")
-    args = parser.parse_args()
-    if args.plant:
-        return 0 if plant_causes(args.convcheck) else 1
+    args = argument_parser(__doc__, count=300).parse_args()
     tally = Tally()
     with workspace(args.keep) as root:
         for dtype in DTYPES:

@@ -16,7 +16,7 @@ import onnx
 import torch
 from torch import nn
 
-from scripts.networks import dumps, make_wider_zoo, make_zoo
+from scripts.networks import dumps, make_wider_zoo, make_zoo, weights
 from scripts.networks.case_folder import (
     DATA_SET,
     MODEL,
@@ -58,7 +58,7 @@ class Trial:
 
 def onnxruntime_run(folder: Path, model: onnx.ModelProto) -> Run:
     def run(faults: Faults, seed: int) -> tuple[list[Array], list[Array]]:
-        faulty = dumps.with_faults(model, faults, seed)
+        faulty = weights.with_faults(model, faults, seed)
         values = dumps.onnxruntime_dump(faulty, read_tensors(folder, "input"))
         return list(values.values()), [values[y.name] for y in model.graph.output]
 
@@ -67,7 +67,7 @@ def onnxruntime_run(folder: Path, model: onnx.ModelProto) -> Run:
 
 def litert_run(folder: Path, model: onnx.ModelProto) -> Run:
     (x,) = read_tensors(folder, "input").values()
-    return lambda faults, seed: dumps.litert_dump(dumps.with_faults(model, faults, seed), x)
+    return lambda faults, seed: dumps.litert_dump(weights.with_faults(model, faults, seed), x)
 
 
 def pytorch_run(folder: Path, model: onnx.ModelProto, channels_last: bool) -> Run | None:
@@ -84,7 +84,7 @@ def pytorch_run(folder: Path, model: onnx.ModelProto, channels_last: bool) -> Ru
         if isinstance(module, nn.modules.conv._ConvNd):
             module.register_forward_hook(lambda *_, name=name: order.append(name))
     probe(x)
-    nodes = [node.name for node in dumps.convs_with_own_weights(model)]
+    nodes = list(weights.stored_weights(model))
     if len(nodes) != len(order) or len(set(order)) != len(order):
         return None
 
@@ -92,7 +92,7 @@ def pytorch_run(folder: Path, model: onnx.ModelProto, channels_last: bool) -> Ru
         faulty = copy.deepcopy(net)
         for node, fault in faults:
             weight = faulty.get_parameter(f"{order[nodes.index(node)]}.weight").data
-            weight.copy_(torch.from_numpy(dumps.spoil(weight.numpy(), node, fault, seed)))
+            weight.copy_(torch.from_numpy(weights.spoil(weight.numpy(), node, fault, seed)))
         if not channels_last:
             return dumps.pytorch_dump(faulty, x, as_stored=False)
         last = torch.channels_last
@@ -154,7 +154,7 @@ def write_case(case: Path, folder: Path, outputs: Tensors, dump: Sequence[Array]
 def verify(options: argparse.Namespace, folder: Path, root: Path, tallies: Tallies) -> None:
     rng = np.random.default_rng([options.seed, *folder.name.encode()])
     model = onnx.load(folder / MODEL)
-    convs = [node.name for node in dumps.convs_with_own_weights(model)]
+    convs = list(weights.stored_weights(model))
     names = [y.name for y in model.graph.output]
     values = dumps.onnxruntime_dump(model, read_tensors(folder, "input"))
     runs = (
@@ -167,7 +167,7 @@ def verify(options: argparse.Namespace, folder: Path, root: Path, tallies: Talli
         }
     )
     narrow = any(t.data_type in NARROW_TYPES for t in model.graph.initializer)
-    kinds = [kind for kind in dumps.FAULTS if not (narrow and kind == "nudged")]  # below rounding
+    kinds = [k for k in weights.CAUSELESS if not (narrow and k == "nudged")]  # below rounding
     for source, run in runs.items():
         places: list[set[str]] = []
         for number, wanted in enumerate((0, 1, 3) * options.count):

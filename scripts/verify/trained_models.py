@@ -17,7 +17,7 @@ from scripts.networks import real_inputs
 from scripts.networks.case_folder import Tensors, relative_error, run_onnxruntime
 from scripts.networks.conversions import QUANTIZED_FORMS, mix_precision, quantize
 from scripts.networks.peers import ONNXRUNTIME, Subject
-from scripts.verify.faults import flipped_model
+from scripts.networks.weights import flipped_model
 from scripts.verify.harness import argument_parser, workspace
 from scripts.verify.kept_cases import judge
 
