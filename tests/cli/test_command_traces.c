@@ -124,6 +124,21 @@ static void diff_reports_as_check_does(void **state) {
                     "w2 of <conv2> differs in 1 of 9 values");
 }
 
+// What enters a loop's body has another value in each round, so it is no part of a trace.
+static void a_loop_is_one_stretch(void **state) {
+    const char *folder = temporary_folder(*state);
+    write_onnx(*state, folder, "model.onnx", "ModelProto",
+               read_text_file(*state, SOURCE_DIR "/tests/data/graphs/loops.textproto"));
+    assert_status(run_shell(*state, folder, "convcheck run model.onnx --random 1 --trace -o out"),
+                  0);
+    assert_status(run_shell(*state, folder, "ls out/trace/*_last.pb && ! ls out/trace/*_h.pb"), 0);
+    assert_status(CONVCHECK_IN(*state, folder, "model.onnx", "--input", "out/input_0.pb",
+                               "--expect", "out/output_0.pb", "--trace", "out/trace"),
+                  0);
+    assert_status(CONVCHECK_IN(*state, folder, "diff", "model.onnx", "model.onnx", "--random", "1"),
+                  0);
+}
+
 // The model's one distinct conv is the first case, and the whole model the second.
 static void test_locates_a_runtimes_fault(void **state) {
     static const struct {
@@ -158,6 +173,7 @@ int main(void) {
         SCOPED_TEST(bad_input_says_what_is_wrong),
         SCOPED_TEST(expect_takes_a_folder),
         SCOPED_TEST(diff_reports_as_check_does),
+        SCOPED_TEST(a_loop_is_one_stretch),
         SCOPED_TEST(test_locates_a_runtimes_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -267,6 +267,23 @@ static void a_short_value_may_have_been_rounded(void **state) {
     assert_stretches(*state, &result, "");
 }
 
+// The conv gives about x, which the trace has twice. It goes on from the one that is 2^-21 off.
+static void a_twin_that_fits_better_invents_nothing(void **state) {
+    static const double X[] = {1.1, 2.1, 3.1, 4.1}, W = 1 + 0x1p-30, C = 1.099;
+    Network net = network_start(*state);
+    int x = network_input(&net, "x", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 4), X));
+    int w = network_constant(&net, "w", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 1), &W));
+    int c = network_constant(&net, "c", tensor_wrap(DTYPE_FLOAT32, SHAPE(1), &C));
+    x = PLAIN_NODE(&net, "conv", "Conv", INPUTS(PLAIN_NODE(&net, "neg", "Neg", INPUTS(x)), w));
+    network_output(&net, PLAIN_NODE(&net, "add", "Add", INPUTS(x, c)));
+    Tensor twin = network_compute(&net, x);
+    values_of(net.graph->values[w].declared)[0] += 0x1p-21;
+    add_item(*state, trace_against(&net, &net, NULL), twin);
+    values_of(net.graph->values[w].declared)[0] = W;
+    CaseResult result = judge_quickly(&net);
+    assert_stretches(*state, &result, "");
+}
+
 static void a_trace_of_something_else_is_an_error(void **state) {
     Network model = residual_network(*state, NULL), other = residual_network(*state, NULL);
     Trace *trace = trace_against(&model, &other, NULL);
@@ -660,6 +677,7 @@ int main(void) {
         SCOPED_TEST(strays_repeats_and_constants_invent_nothing),
         SCOPED_TEST(outputs_may_come_from_another_run),
         SCOPED_TEST(a_short_value_may_have_been_rounded),
+        SCOPED_TEST(a_twin_that_fits_better_invents_nothing),
         SCOPED_TEST(a_trace_of_something_else_is_an_error),
         SCOPED_TEST(a_trace_alone_passes_only_if_nothing_is_left_over),
         SCOPED_TEST(a_trace_vouches_for_what_the_outputs_cannot),

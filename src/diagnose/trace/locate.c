@@ -36,14 +36,14 @@ static bool make_spots(Tracer *tracer) {
         int producer = graph->values[value].producer;
         bool from_data = tracer->schedule.values[value].from_data;
         DType type = tracer->survey->tensors[value].type;
-        tracer->spots[value] = (Spot){.open = from_data && producer != ABSENT &&
-                                              graph->nodes[producer].branch == ABSENT,
-                                      .from_data = from_data,
-                                      .declared = tracer->survey->tensors[value],
-                                      .step = 1,
-                                      .match.entry = ABSENT,
-                                      .nearest.entry = ABSENT,
-                                      .layer = {(int)value, producer, .error = NAN}};
+        tracer->spots[value] =
+            (Spot){.open = from_data && producer != ABSENT && runs_once(&graph->nodes[producer]),
+                   .from_data = from_data,
+                   .declared = tracer->survey->tensors[value],
+                   .step = 1,
+                   .match.entry = ABSENT,
+                   .nearest.entry = ABSENT,
+                   .layer = {(int)value, producer, .error = NAN}};
         tracer->coarse |= from_data && is_half(type);
     }
     find_data_dependence(tracer);

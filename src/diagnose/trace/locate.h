@@ -65,6 +65,11 @@ static inline bool is_product(const Node *node) {
     return has_flag(operator_find(node), OP_MULTIPLIES);
 }
 
+// The outputs of any other node have no one value in a run.
+static inline bool runs_once(const Node *node) {
+    return node->branch == ABSENT && !is_loop_start(node);
+}
+
 // In any domain. The list ends with NULL.
 static inline bool node_is_any(const Node *node, const char *const *ops) {
     while (*ops && !text_equal(node->op, *ops))

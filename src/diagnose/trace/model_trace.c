@@ -1,5 +1,6 @@
 #include "diagnose/trace/model_trace.h"
 
+#include "diagnose/trace/locate.h"
 #include "diagnose/trace/sketch.h"
 #include "graph/evaluate.h"
 #include "graph/excerpt.h"
@@ -86,7 +87,7 @@ static bool compute(Scope *scope, Scope *scratch, Model *model, int value, Tenso
             make_room(model, (size_t)excerpt.nodes.items[at.next]);
         ok = evaluation_advance(&at, at.next + 1);
         for (size_t i = 0; ok && i < node->output_count; i++)
-            ok = node->outputs[i] == ABSENT || node->branch != ABSENT ||
+            ok = node->outputs[i] == ABSENT || !runs_once(node) ||
                  keep(model, excerpt.values.items[node->outputs[i]],
                       &at.slots[node->outputs[i]].tensor);
     }
@@ -108,6 +109,7 @@ static bool load(void *state, Scope *scope, size_t index, Tensor *tensor) {
     bool ok = computes ? compute(scope, &scratch, model, value, tensor)
                        : tensor_detach(scope, tensor) != NULL;
     scope_close(&scratch);
+    tensor->data = tensor->type == DTYPE_SEQUENCE ? NULL : tensor->data;
     if (computes)
         make_room(model, (size_t)model->trace.model->values[value].producer);
     return ok;
@@ -132,7 +134,7 @@ const Trace *trace_of_model(Scope *scope, const Graph *graph, const Survey *surv
     for (size_t i = 0; i < inputs->count; i++)
         model->kept[inputs->items[i].value] = inputs->items[i].tensor;
     for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
-        for (size_t i = 0; node->branch == ABSENT && i < node->output_count; i++) {
+        for (size_t i = 0; runs_once(node) && i < node->output_count; i++) {
             int value = node->outputs[i];
             if (value == ABSENT || !model->schedule.values[value].from_data)
                 continue;

@@ -5,7 +5,8 @@
 #include "graph/survey.h"
 #include "graph/trace.h"
 
-// Has each value that depends on the inputs. The arguments must outlast it.
+// Has each value that depends on the inputs; a sequence loads without data. The arguments must
+// outlast it.
 const Trace *trace_of_model(Scope *scope, const Graph *graph, const Survey *survey,
                             const Bindings *inputs);
 

@@ -2,9 +2,6 @@
 // has its own rounding from the inputs on, so neither's tensor follows tightly from the other's.
 #include "diagnose/trace/tracer.h"
 
-// Two float32 runs of a deep network stay nearer to each other than this.
-static const double MOST_DRIFT = 1e-4;
-
 // The trace's own version of a stored tensor: the entry that was taken for its copy, or else the
 // nearest that is free.
 static bool find_own_version(Scope *scope, const Tracer *tracer, int value, Guess *guess) {

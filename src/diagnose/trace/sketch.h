@@ -19,12 +19,13 @@ typedef struct Sketch {
     const double *samples[LAYOUT_COUNT];
 } Sketch;
 
-// For a hook at MOMENT_COMPUTED, when a view has no data of its own yet.
+// For a hook at MOMENT_COMPUTED, when a view has no data of its own yet. A sequence gets none.
 static inline Tensor computed_output(const OpCall *call, size_t position) {
     Tensor tensor = call->out[position];
     if (!tensor.data && !position && has_flag(call->op, OP_VIEW))
         tensor = *call->in[0];
     tensor.shape = call->out[position].shape;
+    tensor.data = tensor.type == DTYPE_SEQUENCE ? NULL : tensor.data;
     return tensor;
 }
 
@@ -39,6 +40,9 @@ static const double RELATED = 1, SIMILAR = 0.7, NEARLY_EQUAL = 0.02;
 
 // The distance of a fault that may leave later tensors in agreement, or of two narrow runs.
 static const double SLIGHT = 0.05;
+
+// Two float32 runs of a deep network stay nearer to each other than this.
+static const double MOST_DRIFT = 1e-4;
 
 // Another layout sums a tensor's magnitude in another order, which leaves this much distance.
 static const double IDENTICAL = 1e-12;
