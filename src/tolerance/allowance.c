@@ -243,10 +243,28 @@ bool rms_agrees(const Allowance *allowance) {
     return !(tally->errors - along > NOISE_RMS_LIMIT * NOISE_RMS_LIMIT * tally->noisy);
 }
 
+// Disjoint pairs of values hold a part of the variation, and a few of them cost nothing.
+static double least_variation(const double *values, size_t count) {
+    enum { PAIRS = 4096 };
+    double squares = 0;
+    for (size_t i = 0, half = count / 2; i < half; i += half / PAIRS + 1) {
+        double apart = values[i] - values[half + i];
+        squares += isfinite(apart) ? apart * apart / 2 : 0;
+    }
+    return isfinite(squares) ? sqrt(squares / (double)count) : 0;
+}
+
+static double largest_in_range(const void *values, size_t begin, size_t end) {
+    return values_largest((const double *)values + begin, end - begin);
+}
+
 // Whether most elements may be off by as much as the output varies, and some are off by a good part
 // of that; or enough of them, such as the loud part of a sound, to leave the two unrelated.
-static bool is_meaningless(const Allowance *allowance) {
+static bool is_meaningless(const Scope *scope, const Allowance *allowance) {
     const Pair *pair = &allowance->pair;
+    double most = parallel_largest(scope, pair->count, GRAIN, largest_in_range, allowance->noise);
+    if (NOISE_GAIN * most < least_variation(pair->reference, pair->count))
+        return false;
     double variation = variation_of(pair->reference, pair->count);
     size_t drowned = 0, overflowing = 0;
     for (size_t i = 0; i < pair->count; i++) {
@@ -268,7 +286,7 @@ bool allowance_conclude(Scope *scope, Allowance *allowance, bool agreed, Compari
     // Where noise decides most of an output, the samples cannot have met every outcome.
     bool excusable = allowance->history.discrete ? outliers_are_ordinary(allowance)
                                                  : outliers_are_drowned(allowance);
-    agreed = agreed || (excusable && is_meaningless(allowance));
+    agreed = agreed || (excusable && is_meaningless(scope, allowance));
     for (size_t i = 0; agreed && allowance->tally.outliers && i < pair->count; i++)
         allowed[i] = fmax(allowed[i], pair_error(pair, i)); // jumps that no sample has made
     for (size_t i = 0; !agreed && !allowance->tally.outliers && i < pair->count; i++)
@@ -277,6 +295,6 @@ bool allowance_conclude(Scope *scope, Allowance *allowance, bool agreed, Compari
     if (!compare_within(scope, pair, allowed, comparison))
         return false;
     comparison->noise = allowance->noise;
-    comparison->meaningless = !comparison->mismatched && is_meaningless(allowance);
+    comparison->meaningless = !comparison->mismatched && is_meaningless(scope, allowance);
     return true;
 }

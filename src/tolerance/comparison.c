@@ -1,5 +1,7 @@
 #include "tolerance/comparison.h"
 
+#include "base/loops.h"
+#include "base/pool.h"
 #include "tolerance/constants.h"
 
 #include <float.h>
@@ -10,23 +12,61 @@ bool pair_make(Scope *scope, const Tensor *reference, const Tensor *stored, Pair
     return pair->reference && pair->stored;
 }
 
-bool compare_within(Scope *scope, const Pair *pair, const double *allowed, Comparison *comparison) {
-    bool *wrong = scope_alloc_raw(scope, pair->count, sizeof *wrong);
-    double worst_share = -1, worst_error = 0;
-    *comparison = (Comparison){.wrong = wrong, .allowed = allowed};
-    for (size_t i = 0; wrong && i < pair->count; i++) {
-        double error = pair_error(pair, i), limit = allowed[i];
+// Of some elements: how many mismatch, and the first that uses most of its allowance.
+typedef struct {
+    int64_t mismatched;
+    size_t worst;
+    double share, error;
+} Worst;
+
+typedef struct {
+    const Pair *pair;
+    const double *allowed;
+    bool *wrong;
+    Worst *parts; // one for each GRAIN of elements
+} Comparing;
+
+static inline Worst merge_worst(Worst first, Worst later) {
+    bool worse =
+        later.share > first.share || (later.share == first.share && later.error > first.error);
+    Worst both = worse ? later : first;
+    both.mismatched = first.mismatched + later.mismatched;
+    return both;
+}
+
+static void compare_range(void *argument, size_t begin, size_t end) {
+    const Comparing job = *(const Comparing *)argument;
+    const Pair pair = *job.pair;
+    Worst part = {.share = -1};
+    for (size_t i = begin; i < end; i++) {
+        double error = fabs(pair.stored[i] - pair.reference[i]), limit = job.allowed[i];
+        job.wrong[i] = false;
+        if (error < part.share * limit && error <= limit) // nearly every element of a pass
+            continue;
+        error = pair_error(&pair, i);
+        job.wrong[i] = error > limit;
         double share = error == 0 || isinf(limit) ? 0 : error / limit;
-        wrong[i] = error > limit;
-        comparison->mismatched += wrong[i];
-        if (share > worst_share || (share == worst_share && error > worst_error)) {
-            worst_share = share;
-            worst_error = error;
-            comparison->worst = i;
-            comparison->worst_allowed = limit;
-        }
+        part = merge_worst(part, (Worst){job.wrong[i], i, share, error});
     }
-    return wrong != NULL;
+    job.parts[begin / GRAIN] = part;
+}
+
+bool compare_within(Scope *scope, const Pair *pair, const double *allowed, Comparison *comparison) {
+    size_t parts = (pair->count + GRAIN - 1) / GRAIN;
+    Comparing job = {pair, allowed, scope_alloc_raw(scope, pair->count, sizeof(bool)),
+                     scope_alloc_raw(scope, parts, sizeof(Worst))};
+    *comparison = (Comparison){.wrong = job.wrong, .allowed = allowed};
+    if (!job.wrong || !job.parts)
+        return false;
+    parallel_ranges(scope, pair->count, GRAIN, compare_range, &job);
+    Worst all = {.share = -1};
+    for (size_t i = 0; i < parts; i++)
+        all = merge_worst(all, job.parts[i]);
+    scope_free(job.parts);
+    comparison->mismatched = all.mismatched;
+    comparison->worst = all.worst;
+    comparison->worst_allowed = parts ? allowed[all.worst] : 0;
+    return true;
 }
 
 bool compare_allclose(Scope *scope, const Pair *pair, double rtol, double atol,
