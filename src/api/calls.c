@@ -130,11 +130,8 @@ static bool evaluate(Scope *scope, const Call *call, convcheck_result *result) {
         !run_prepare(scope, settings->random ? &settings->suite.seed : NULL, &test_case, &survey))
         return false;
     const Graph *graph = test_case.graph;
-    for (size_t i = 0; i < graph->output_count; i++)
-        if (!bindings_find(&outputs, graph->outputs[i]) &&
-            !bindings_add(scope, &outputs, graph->outputs[i], &(Tensor){0}))
-            return false;
-    return graph_evaluate(scope, graph, &test_case.inputs, &outputs) &&
+    return bindings_add_outputs(scope, &outputs, graph) &&
+           graph_evaluate(scope, graph, &test_case.inputs, &outputs) &&
            result_keep_outputs(result, graph, &outputs);
 }
 

@@ -1,7 +1,7 @@
 #include "api/origins.h"
 
 #include "base/name_map.h"
-#include "graph/operator.h"
+#include "diagnose/trace/locate.h"
 
 #include <string.h>
 
@@ -26,20 +26,13 @@ static int item_called(const Origins *known, const char *name) {
     return name_map_get(&known->items, name);
 }
 
-static const Node *node_called(const Graph *graph, const char *name) {
-    for (size_t i = 0; i < graph->node_count; i++)
-        if (text_equal(graph->nodes[i].name, name))
-            return &graph->nodes[i];
-    return NULL;
-}
-
 // Counts back from the end of the stretch: 1 if its likeliest node is the last conv or product, and
 // 0 if that is neither.
 static int place_among_products(const Graph *graph, const Divergence *divergence) {
     int place = 0;
     for (size_t i = divergence->nodes.count; i-- > 0;) {
-        const Node *node = node_called(graph, divergence->nodes.items[i]);
-        bool multiplies = node && has_flag(operator_find(node), OP_MULTIPLIES);
+        int node = graph_node_called(graph, divergence->nodes.items[i]);
+        bool multiplies = node != ABSENT && is_product(&graph->nodes[node]);
         place += multiplies;
         if (text_equal(divergence->nodes.items[i], divergence->node))
             return multiplies ? place : 0;
@@ -92,7 +85,8 @@ bool origins_name_modules(Scope *scope, const Case *test_case, const convcheck_o
 
 static const char *module_of_weights(const Graph *graph, const char *const *modules,
                                      const char *node_name) {
-    const Node *node = node_called(graph, node_name);
+    int index = graph_node_called(graph, node_name);
+    const Node *node = index == ABSENT ? NULL : &graph->nodes[index];
     for (size_t i = 0; node && i < node->input_count; i++) {
         const Value *value = node->inputs[i] == ABSENT ? NULL : &graph->values[node->inputs[i]];
         const char *dot = value && value->initializer ? strrchr(value->name, '.') : NULL;

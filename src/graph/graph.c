@@ -79,3 +79,18 @@ bool bindings_add(Scope *scope, Bindings *bindings, int value, const Tensor *ten
         *added = binding;
     return added != NULL;
 }
+
+bool bindings_add_outputs(Scope *scope, Bindings *bindings, const Graph *graph) {
+    for (size_t i = 0; i < graph->output_count; i++)
+        if (!bindings_find(bindings, graph->outputs[i]) &&
+            !bindings_add(scope, bindings, graph->outputs[i], &(Tensor){0}))
+            return false;
+    return true;
+}
+
+int graph_node_called(const Graph *graph, const char *name) {
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (text_equal(graph->nodes[i].name, name))
+            return (int)i;
+    return ABSENT;
+}

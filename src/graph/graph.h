@@ -137,6 +137,12 @@ static inline int loop_result(const Node *end, size_t position) {
 const Tensor *bindings_find(const Bindings *bindings, int value);
 bool bindings_add(Scope *scope, Bindings *bindings, int value, const Tensor *tensor);
 
+// Adds each of the graph's outputs that is not there yet, without data.
+bool bindings_add_outputs(Scope *scope, Bindings *bindings, const Graph *graph);
+
+// The first node of that name, or ABSENT.
+int graph_node_called(const Graph *graph, const char *name);
+
 // The name of the first input that is given no data, or NULL.
 const char *graph_missing_input(const Graph *graph, const Bindings *inputs);
 

@@ -21,11 +21,8 @@ static bool survey_first(Scope *scope, const Case *first, Survey *survey) {
 static bool store_outputs(Scope *scope, const int *paired, Case *second) {
     const Graph *graph = second->trace->model;
     Bindings outputs = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < graph->output_count; i++)
-        ok = bindings_find(&outputs, graph->outputs[i]) ||
-             bindings_add(scope, &outputs, graph->outputs[i], &(Tensor){0});
-    ok = ok && model_trace_evaluate(scope, second->trace, &outputs);
+    bool ok = bindings_add_outputs(scope, &outputs, graph) &&
+              model_trace_evaluate(scope, second->trace, &outputs);
     for (size_t i = 0; ok && i < graph->output_count; i++)
         ok = bindings_find(&second->stored, paired[i]) ||
              bindings_add(scope, &second->stored, paired[i],

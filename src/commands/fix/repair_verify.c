@@ -172,10 +172,8 @@ static bool evaluate_old(Scope *scope, const Verifier *verifier, Bindings *input
     bool ok = graph_survey(scope, graph, inputs, &survey) &&
               survey_require_affordable(scope, graph, &survey) &&
               graph_random_inputs(scope, graph, 1, inputs);
-    for (size_t i = 0; ok && i < graph->output_count; i++)
-        ok = bindings_find(outputs, graph->outputs[i]) ||
-             bindings_add(scope, outputs, graph->outputs[i], &(Tensor){0});
-    return ok && evaluate(scope, graph, inputs, &verifier->repair->mistake, outputs) &&
+    return ok && bindings_add_outputs(scope, outputs, graph) &&
+           evaluate(scope, graph, inputs, &verifier->repair->mistake, outputs) &&
            (outputs->count ||
             fail(scope, ERROR_UNSUPPORTED, "none of its outputs can be computed"));
 }

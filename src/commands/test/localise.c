@@ -139,13 +139,6 @@ static bool trace_runtime(Scope *scratch, Localiser *job, CaseResult *result) {
                                    result_name_runtime(job->scope, result)));
 }
 
-static size_t node_called(const Graph *graph, const char *name) {
-    size_t index = 0;
-    while (index + 1 < graph->node_count && !text_equal(graph->nodes[index].name, name))
-        index++;
-    return index;
-}
-
 static bool name_nodes(const Localiser *job, const Part *part, Divergence *divergence) {
     divergence->nodes = (NodeNames){0};
     for (size_t i = 0; i < part->excerpt.nodes.count; i++) {
@@ -245,8 +238,8 @@ static bool localise(Scope *scratch, Localiser *job, const Keep *keep, Observati
     if (ok && traced.trace.divergence_count) {
         const NodeNames *nodes = &traced.trace.divergences->nodes;
         *result = traced;
-        first = node_called(graph, nodes->items[0]);
-        end = node_called(graph, nodes->items[nodes->count - 1]) + 1;
+        first = (size_t)graph_node_called(graph, nodes->items[0]);
+        end = (size_t)graph_node_called(graph, nodes->items[nodes->count - 1]) + 1;
         ok = try_range(job, first, end, ABSENT, &fails);
     }
     if (ok && !fails)

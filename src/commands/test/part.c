@@ -12,9 +12,8 @@ bool whole_prepare(Scope *scope, const Case *test_case, Whole *whole) {
     const Graph *graph = test_case->graph;
     Bindings wanted = {0};
     *whole = (Whole){graph, .inputs = &test_case->inputs};
-    bool ok = graph_survey(scope, graph, whole->inputs, &whole->survey);
-    for (size_t i = 0; ok && i < graph->output_count; i++)
-        ok = bindings_add(scope, &wanted, graph->outputs[i], &(Tensor){0});
+    bool ok = graph_survey(scope, graph, whole->inputs, &whole->survey) &&
+              bindings_add_outputs(scope, &wanted, graph);
     whole->cutter = (Cutter){graph, whole->survey.tensors, comes_from_outside, .state = whole};
     return ok && schedule_make(scope, graph, whole->inputs, &wanted, false, &whole->schedule) &&
            cutter_prepare(scope, &whole->cutter) &&

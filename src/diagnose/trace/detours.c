@@ -6,6 +6,39 @@
 // Without a detour, the error at its end is this many times smaller.
 static const double REJOINED = 4;
 
+// Without a stray, the error after it falls by more than this factor.
+static const double STRAY_GAIN = 4;
+
+// A tensor without a counterpart can be within the tolerance of one, such as a conv's output before
+// a BatchNorm that does next to nothing. It shows as a stray when what follows agrees without it.
+// Or the trace has the same thing twice, computed in two ways, and went on from the other.
+bool drop_stray(Scope *scope, Tracer *tracer, int value) {
+    Spot *spot = &tracer->spots[value];
+    Excerpt excerpt;
+    Tensor theirs;
+    bool ok = excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt);
+    for (size_t i = 0; ok && i < excerpt.given.count && spot->agreement == AGREEMENT_NO; i++) {
+        int before = excerpt.values.items[excerpt.given.items[i].value];
+        Spot was = *spot, earlier = tracer->spots[before];
+        if (!stretch_agrees(tracer, before) || tracer->entries[earlier.match.entry].tensor.data)
+            continue;
+        const Sketch *sketch = &tracer->entries[earlier.match.entry].sketch;
+        bool has_twin = was.layer.local_error < MOST_DRIFT &&
+                        entries_nearest(tracer, before, sketch).distance < MOST_DRIFT;
+        if (!has_twin && !(STRAY_GAIN * earlier.layer.local_error > was.layer.local_error))
+            continue;
+        match_clear(tracer, before);
+        ok = stretch_judge(scope, tracer, value, NULL, &theirs);
+        if (stretch_agrees(tracer, value) &&
+            (has_twin || STRAY_GAIN * spot->layer.local_error < was.layer.local_error))
+            break;
+        match_set(tracer, earlier.match);
+        tracer->spots[before] = earlier;
+        *spot = was;
+    }
+    return ok;
+}
+
 // Takes back the matches that the value's stretch starts from: if the model by itself is near the
 // value, for as long as they are far off, and else those that differ.
 static bool drop_matches(Scope *scope, Tracer *tracer, int value, Spot **dropped, size_t *count) {

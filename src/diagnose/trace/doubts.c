@@ -6,6 +6,8 @@
 // With more places that it could have, none is singled out by trying them all.
 enum { MOST_RIVALS = 24 };
 
+enum { RIVAL_REACH = 12 }; // nodes: an activation that is spelt out has up to nine
+
 // A norm or an activation may be folded into a product, or into a runtime's own operator.
 static bool may_be_fused(const Tracer *tracer, int value) {
     const Graph *graph = tracer->graph;
@@ -39,7 +41,7 @@ static bool list_rivals(Scope *scope, const Tracer *tracer, int own, Indices *ri
 }
 
 // Whether there is no other place in which as much follows from the entry.
-static bool is_only_place(Tracer *tracer, Guess guess, Follows follows, size_t reach, bool *is) {
+static bool is_only_place(Tracer *tracer, Guess guess, Follows follows, bool *is) {
     Scope scratch = scope_open(tracer->scope->context);
     Indices rivals = {0};
     bool ok = list_rivals(&scratch, tracer, guess.value, &rivals);
@@ -48,7 +50,7 @@ static bool is_only_place(Tracer *tracer, Guess guess, Follows follows, size_t r
         Guess rival = guess;
         Evidence evidence = {0};
         rival.value = rivals.items[i];
-        ok = !follows || walk_from(tracer, &rival, reach, &evidence);
+        ok = walk_from(tracer, &rival, RIVAL_REACH, &evidence);
         *is = evidence.follows < follows;
     }
     scope_close(&scratch);
@@ -67,5 +69,5 @@ bool is_between_faults(Tracer *tracer, Guess guess, bool similar, Evidence evide
     if (!*is || similar || evidence.onward < SIMILAR)
         return true;
     *is = evidence.follows != FOLLOWS_NOTHING;
-    return !*is || is_only_place(tracer, guess, evidence.follows, 2 * FIRST_REACH, is);
+    return !*is || is_only_place(tracer, guess, evidence.follows, is);
 }

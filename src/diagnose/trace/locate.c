@@ -8,75 +8,13 @@ static bool has_tensor(const void *state, int value) {
     return tracer->spots[value].input || is_matched(tracer, value);
 }
 
-// The schedule does not know that a CastLike reads only the type of its second input.
-static void find_data_dependence(Tracer *tracer) {
-    const Graph *graph = tracer->graph;
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        bool any = !node->input_count || node->loop || has_flag(operator_find(node), OP_RANDOM);
-        for (size_t i = 0; i < (node_is(node, "CastLike") ? 1 : node->input_count); i++)
-            any |= node->inputs[i] != ABSENT && tracer->spots[node->inputs[i]].from_data;
-        for (size_t i = 0; !any && i < node->output_count; i++)
-            if (node->outputs[i] != ABSENT)
-                tracer->spots[node->outputs[i]].open = tracer->spots[node->outputs[i]].from_data =
-                    false;
-    }
-}
-
-static bool make_spots(Tracer *tracer) {
-    const Graph *graph = tracer->graph;
-    const Case *test_case = tracer->test_case;
-    tracer->spots = scope_alloc(tracer->scope, graph->value_count, sizeof(Spot));
-    tracer->cleared = scope_alloc(tracer->scope, graph->node_count, sizeof(bool));
-    tracer->convs = scope_alloc(tracer->scope, tracer->survey->site_count, sizeof(ConvCoverage));
-    if (!tracer->spots || !tracer->cleared || !tracer->convs)
-        return false;
-    for (size_t i = 0; i < tracer->survey->site_count; i++)
-        tracer->convs[i].cover = UNCOVERED_UNUSED;
-    for (size_t value = 0; value < graph->value_count; value++) {
-        int producer = graph->values[value].producer;
-        bool from_data = tracer->schedule.values[value].from_data;
-        DType type = tracer->survey->tensors[value].type;
-        tracer->spots[value] =
-            (Spot){.open = from_data && producer != ABSENT && runs_once(&graph->nodes[producer]),
-                   .from_data = from_data,
-                   .declared = tracer->survey->tensors[value],
-                   .step = 1,
-                   .match.entry = ABSENT,
-                   .nearest.entry = ABSENT,
-                   .layer = {(int)value, producer, .error = NAN}};
-        tracer->coarse |= from_data && is_half(type);
-    }
-    find_data_dependence(tracer);
-    for (size_t i = 0; i < test_case->inputs.count; i++) {
-        Spot *spot = &tracer->spots[test_case->inputs.items[i].value];
-        spot->input = &test_case->inputs.items[i].tensor;
-        spot->open = false; // a random node's draw counts as an input
-    }
-    for (size_t i = 0; i < graph->output_count; i++)
-        tracer->spots[graph->outputs[i]].is_output = true;
-    const Graph *other = test_case->trace->model;
-    bool quantized = is_quantized(graph);
-    tracer->narrowed = other && tracer->coarse;
-    for (size_t i = 0; i < test_case->trace->count; i++)
-        tracer->narrowed &= !is_half(test_case->trace->items[i].tensor.type);
-    tracer->coarse |= quantized || tracer->options->precision || tracer->options->fixed_tolerance;
-    tracer->quantization_rounds = quantized && other && !is_quantized(other);
-    if (tracer->quantization_rounds)
-        spots_quantize(tracer);
-    return true;
-}
-
 // Everything that the outputs and the stored tensors depend on.
 static bool schedule_all(Scope *scope, const Case *test_case, Schedule *schedule) {
     const Graph *graph = test_case->graph;
     Bindings wanted = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < graph->output_count + test_case->stored.count; i++)
-        ok = bindings_add(scope, &wanted,
-                          i < graph->output_count
-                              ? graph->outputs[i]
-                              : test_case->stored.items[i - graph->output_count].value,
-                          &(Tensor){0});
+    bool ok = bindings_add_outputs(scope, &wanted, graph);
+    for (size_t i = 0; ok && i < test_case->stored.count; i++)
+        ok = bindings_add(scope, &wanted, test_case->stored.items[i].value, &(Tensor){0});
     return ok && schedule_make(scope, graph, &test_case->inputs, &wanted, false, schedule);
 }
 
@@ -102,8 +40,7 @@ static bool restart_plain(Tracer *tracer) {
                             &tracer->test_case->inputs, options);
 }
 
-// The values that the nodes make and that `chosen` picks, in the order of the nodes.
-static bool list_values(Tracer *tracer, bool (*chosen)(const Tracer *, int), Indices *values) {
+bool values_where(Tracer *tracer, bool (*chosen)(const Tracer *, int), Indices *values) {
     const Graph *graph = tracer->graph;
     for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
         for (size_t i = 0; i < node->output_count; i++)
@@ -111,119 +48,6 @@ static bool list_values(Tracer *tracer, bool (*chosen)(const Tracer *, int), Ind
                 !indices_add(tracer->scope, values, node->outputs[i]))
                 return false;
     return true;
-}
-
-static bool settle(Scope *scope, Tracer *tracer, int value) {
-    Spot *spot = &tracer->spots[value];
-    Tensor theirs = {0};
-    return stretch_judge(scope, tracer, value, NULL, &theirs) &&
-           (spot->agreement != AGREEMENT_NO || drop_stray(scope, tracer, value)) &&
-           (spot->measured || ((theirs.data || match_load(scope, tracer, value, &theirs)) &&
-                               measure_so_far(scope, tracer, value, &theirs)));
-}
-
-static bool settle_all(Tracer *tracer) {
-    Indices matched = {0};
-    bool ok = list_values(tracer, is_matched, &matched), detoured = false;
-    for (size_t i = 0; ok && i < matched.count; i++) {
-        Scope scratch = scope_open(tracer->scope->context);
-        ok = settle(&scratch, tracer, matched.items[i]) &&
-             drop_detour(&scratch, tracer, matched.items[i], &detoured);
-        scope_close(&scratch);
-    }
-    for (size_t i = 0; ok && detoured && i < matched.count; i++) {
-        Scope scratch = scope_open(tracer->scope->context);
-        Tensor theirs;
-        ok = !is_matched(tracer, matched.items[i]) ||
-             stretch_judge(&scratch, tracer, matched.items[i], NULL, &theirs);
-        scope_close(&scratch);
-    }
-    return ok && clear_anew(tracer);
-}
-
-// An error in the input of a conv without groups would reach all of its channels.
-static int find_origin(const Tracer *tracer, const Parting *parting) {
-    int node = parting->layer.main_node;
-    const ConvSite *site = parting->layer.confined ? survey_site(tracer->survey, node) : NULL;
-    const Attribute *group = site ? node_attribute(&tracer->graph->nodes[node], "group") : NULL;
-    if (!site || (group && *group->ints != 1) || !indices_have(&parting->nodes, node))
-        return ABSENT;
-    // Nor may anything else that is in doubt lead past it.
-    for (size_t i = 0; i < parting->nodes.count; i++) {
-        const Node *later = &tracer->graph->nodes[parting->nodes.items[i]];
-        for (size_t j = 0; parting->nodes.items[i] > node && j < later->input_count; j++) {
-            int value = later->inputs[j];
-            int producer = value == ABSENT ? ABSENT : tracer->graph->values[value].producer;
-            if (producer < node && indices_have(&parting->nodes, producer))
-                return ABSENT;
-        }
-    }
-    return node;
-}
-
-// A stretch that shares a suspect node with an earlier one may only repeat its fault. `suspect`
-// has, for each such node, one more than the index of its parting.
-static bool add_parting(Scope *scratch, Tracer *tracer, int value, size_t *suspect,
-                        Located *located) {
-    const Spot *spot = &tracer->spots[value];
-    Parting parting = {.layer = spot->layer};
-    parting.layer.item = is_stored(tracer, spot->match.entry) ? ABSENT : spot->match.entry;
-    Excerpt excerpt;
-    size_t repeats = 0;
-    if (!excerpt_cut(scratch, &tracer->cutter, &(Indices){1, &value}, &excerpt))
-        return false;
-    for (size_t i = 0; i < excerpt.nodes.count; i++) {
-        int index = excerpt.nodes.items[i];
-        const Node *node = &tracer->graph->nodes[index];
-        bool from_data = node->outputs[0] == ABSENT || tracer->spots[node->outputs[0]].from_data;
-        if (i + 1 < excerpt.nodes.count &&
-            ((tracer->cleared[index] && !spot->layer.loss.kind) || !from_data))
-            continue;
-        if (!indices_add(tracer->scope, &parting.nodes, index))
-            return false;
-    }
-    parting.origin = find_origin(tracer, &parting);
-    for (size_t i = 0; i < excerpt.nodes.count; i++)
-        if (excerpt.nodes.items[i] >= parting.origin && suspect[excerpt.nodes.items[i]])
-            repeats = suspect[excerpt.nodes.items[i]];
-    for (size_t i = 0; i < parting.nodes.count; i++) {
-        int index = parting.nodes.items[i];
-        if (index < parting.origin)
-            continue;
-        if (repeats && !suspect[index] && is_product(&tracer->graph->nodes[index]) &&
-            !indices_add(tracer->scope, &located->partings[repeats - 1].hidden, index))
-            return false;
-        suspect[index] = repeats ? repeats : located->parting_count + 1;
-    }
-    if (repeats)
-        return true;
-    Parting *added = APPEND(tracer->scope, located->partings, located->parting_count);
-    if (added)
-        *added = parting;
-    return added != NULL;
-}
-
-static bool find_partings(Tracer *tracer, Located *located) {
-    Indices matched = {0};
-    size_t *suspect = scope_alloc(tracer->scope, tracer->graph->node_count, sizeof *suspect);
-    bool ok = suspect && settle_all(tracer) && list_values(tracer, is_matched, &matched);
-    size_t agreeing = 0;
-    bool overflowed = false;
-    for (size_t i = 0; ok && i < matched.count; i++) {
-        int value = matched.items[i];
-        Scope scratch = scope_open(tracer->scope->context);
-        const Spot *spot = &tracer->spots[value];
-        // Large values go on overflowing, as far as they stay large.
-        bool overflows = spot->layer.loss.kind == LOSS_OVERFLOW;
-        if (overflows ? !overflowed : spot->agreement == AGREEMENT_NO)
-            ok = add_parting(&scratch, tracer, value, suspect, located);
-        overflowed |= overflows;
-        agreeing +=
-            is_stored(tracer, tracer->spots[value].match.entry) && stretch_agrees(tracer, value);
-        scope_close(&scratch);
-    }
-    located->stored_agree = agreeing == tracer->test_case->stored.count;
-    return ok;
 }
 
 int compare_layers(const void *first, const void *second, void *graph) {
@@ -264,7 +88,7 @@ static bool is_unconfirmed(const Tracer *tracer, int value) {
 static bool fail_unmatched(Tracer *tracer) {
     const Trace *trace = tracer->test_case->trace;
     Indices sized = {0};
-    if (!list_values(tracer, is_target, &sized))
+    if (!values_where(tracer, is_target, &sized))
         return false;
     size_t open = 0;
     for (size_t i = 0; i < sized.count; i++)
@@ -280,9 +104,9 @@ static bool fail_unmatched(Tracer *tracer) {
 static bool match_plainly(Tracer *tracer) {
     const Case *test_case = tracer->test_case;
     Indices targets = {0};
-    return schedule_all(tracer->scope, test_case, &tracer->schedule) && make_spots(tracer) &&
+    return schedule_all(tracer->scope, test_case, &tracer->schedule) && spots_make(tracer) &&
            cutter_prepare(tracer->scope, &tracer->cutter) && entries_make(tracer) &&
-           list_values(tracer, is_target, &targets) && restart_plain(tracer) &&
+           values_where(tracer, is_target, &targets) && restart_plain(tracer) &&
            walk(tracer, &targets, NULL);
 }
 
@@ -291,7 +115,7 @@ static bool locate(Tracer *tracer, Located *located) {
     Indices unconfirmed = {0};
     if (!match_plainly(tracer) || !restart_plain(tracer) || !recover(tracer) ||
         !restart_plain(tracer) || !find_partings(tracer, located) ||
-        !list_layers(tracer, located) || !list_values(tracer, is_unconfirmed, &unconfirmed) ||
+        !list_layers(tracer, located) || !values_where(tracer, is_unconfirmed, &unconfirmed) ||
         (test_case->trace->model && !add_unseen(tracer, located)))
         return false;
     located->quantization_rounds = tracer->quantization_rounds;

@@ -71,7 +71,7 @@ static inline bool runs_once(const Node *node) {
 }
 
 // In any domain. The list ends with NULL.
-static inline bool node_is_any(const Node *node, const char *const *ops) {
+static inline bool has_op_among(const Node *node, const char *const *ops) {
     while (*ops && !text_equal(node->op, *ops))
         ops++;
     return *ops != NULL;

@@ -150,9 +150,8 @@ static bool find_allowance(Scope *scope, const Stretch *stretch, const Tensor *o
     Matched *layer = &spot->layer;
     double noise = 0;
     if (dither.any && has_flag(operator_find(last), OP_QUANTIZES)) {
-        size_t count = tensor_count(&sample.tensor);
         layer->allowed = NOISE_LIMIT * LEVEL_NOISE /
-                         sqrt(values_spread(sample.tensor.data, count, spot->zero) / (double)count);
+                         rms_of(sample.tensor.data, spot->zero, tensor_count(&sample.tensor));
         if (layer->local_error <= layer->allowed && layer->local_error <= CLIPPED_SHARE)
             return true;
     }

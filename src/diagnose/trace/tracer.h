@@ -107,6 +107,18 @@ static inline bool indices_have(const Indices *indices, int index) {
 // Orders two Matched as the graph does.
 int compare_layers(const void *first, const void *second, void *graph);
 
+// The values that the nodes make and that `chosen` picks, in the order of the nodes.
+bool values_where(Tracer *tracer, bool (*chosen)(const Tracer *, int), Indices *values);
+
+// spots.c
+
+bool spots_make(Tracer *tracer);
+
+// partings.c
+
+// Judges each match for the last time, and lists the partings.
+bool find_partings(Tracer *tracer, Located *located);
+
 // entries.c
 
 // Reads each tensor once, and gives the stored ones their places.
@@ -135,9 +147,25 @@ void match_clear(Tracer *tracer, int value);
 // Gives the excerpt's `given` their data.
 bool excerpt_load(Scope *scope, const Tracer *tracer, Excerpt *excerpt);
 
+// For a stretch that is cut, and has the tensor at its end.
+bool stretch_complete(Scope *scope, const Tracer *tracer, int value, Stretch *stretch);
+
+// agreement.c
+
 // Sets the agreement of a matched value, unless it is known for the stretch as it now is.
 // `computed` is optional: the value, as the matches before it give it. `theirs` gets its match.
 bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *computed, Tensor *theirs);
+
+// errors.c
+
+// Of the finite values, about `zero`.
+double rms_of(const double *values, double zero, size_t count);
+
+// Whether each of their values is ours, rounded once.
+bool is_rounded(const Tensor *ours, const Tensor *theirs);
+
+// `wrong` may be NULL.
+bool most_channels_agree(const Tensor *stored, const bool *wrong);
 
 // The rms difference of two tensors at a place, over the rms of the second.
 bool relative_error(Scope *scope, const Spot *spot, const Tensor *ours, const Tensor *theirs,
@@ -185,8 +213,7 @@ bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *compute
 // Computes the targets, matching each entry that agrees. `sketches` is optional, and gets them.
 bool walk(Tracer *tracer, const Indices *targets, Scope *sketches);
 
-// For a value that differs: takes back a match before it, if that is the reason.
-bool drop_stray(Scope *scope, Tracer *tracer, int value);
+// trial.c
 
 typedef enum {
     FOLLOWS_NOTHING,
@@ -208,9 +235,6 @@ bool walk_from(Tracer *tracer, Guess *guess, size_t nodes, Evidence *evidence);
 
 // doubts.c
 
-// In nodes: how far a guess is followed at first.
-enum { FIRST_REACH = 6 };
-
 // For a guess from which nothing follows through weights: whether it lies between two faults.
 bool is_between_faults(Tracer *tracer, Guess guess, bool similar, Evidence evidence, bool *is);
 
@@ -223,6 +247,9 @@ int open_draw(const Case *test_case, size_t index);
 bool draws_find(Scope *scope, Tracer *tracer, Bindings *draws);
 
 // detours.c
+
+// For a value that differs: takes back a match before it, if that is the reason.
+bool drop_stray(Scope *scope, Tracer *tracer, int value);
 
 // For a measured value that differs: takes back the matches before it, if the model reaches it
 // without them. Other stretches that started there must then be judged anew.

@@ -1,19 +1,10 @@
 // Evaluating a part of the graph while looking each value up in the trace.
-#include "diagnose/trace/tracer.h"
+#include "diagnose/trace/walk.h"
 #include "graph/evaluate.h"
-
-#include <math.h>
 
 // Only a tensor within this distance is worth judging. One that agrees from farther off is found
 // later, as if it lay at a fault.
 static const double CLOSE = 1e-3, CLOSE_IF_COARSE = 0.4;
-
-// A fault may be too small to spoil the next match. That then comes this much nearer.
-static const double BETTER_FIT = 0.25;
-static const double NEARER = 0.6; // and behind a second fault, this much
-
-// Without a stray, the error after it falls by more than this factor.
-static const double STRAY_GAIN = 4;
 
 // Behind a slight fault every tensor is close and none agrees, each over a longer stretch. So after
 // this many the rest wait for recover() to place the fault, unless they come much nearer.
@@ -22,53 +13,11 @@ enum { MOST_MISSES = 4 };
 // Cutting a part out and starting on it, in multiply-adds.
 static const double WORK_OF_A_NODE = 1e5;
 
-// What lies between a guess and a value.
-enum { REACH_NONE, REACH_PLAIN, REACH_WEIGHTED, REACH_PRODUCT };
-
-typedef struct {
-    Tracer *tracer;
-    Excerpt excerpt;
-    Scope *sketches; // optional
-    Guess *guess;    // in a trial
-    Evidence evidence;
-    int moved_to; // where the guess belongs instead, or ABSENT
-} Walk;
-
-static bool is_close(const Tracer *tracer, const Guess *guess) {
+bool is_close(const Tracer *tracer, const Guess *guess) {
     if (guess->entry == ABSENT)
         return false;
     bool narrow = dtype_size(tracer->entries[guess->entry].tensor.type) < sizeof(float);
     return guess->distance < (tracer->coarse || narrow ? CLOSE_IF_COARSE : CLOSE);
-}
-
-// A tensor without a counterpart can be within the tolerance of one, such as a conv's output before
-// a BatchNorm that does next to nothing. It shows as a stray when what follows agrees without it.
-// Or the trace has the same thing twice, computed in two ways, and went on from the other.
-bool drop_stray(Scope *scope, Tracer *tracer, int value) {
-    Spot *spot = &tracer->spots[value];
-    Excerpt excerpt;
-    Tensor theirs;
-    bool ok = excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt);
-    for (size_t i = 0; ok && i < excerpt.given.count && spot->agreement == AGREEMENT_NO; i++) {
-        int before = excerpt.values.items[excerpt.given.items[i].value];
-        Spot was = *spot, earlier = tracer->spots[before];
-        if (!stretch_agrees(tracer, before) || tracer->entries[earlier.match.entry].tensor.data)
-            continue;
-        const Sketch *sketch = &tracer->entries[earlier.match.entry].sketch;
-        bool has_twin = was.layer.local_error < MOST_DRIFT &&
-                        entries_nearest(tracer, before, sketch).distance < MOST_DRIFT;
-        if (!has_twin && !(STRAY_GAIN * earlier.layer.local_error > was.layer.local_error))
-            continue;
-        match_clear(tracer, before);
-        ok = stretch_judge(scope, tracer, value, NULL, &theirs);
-        if (stretch_agrees(tracer, value) &&
-            (has_twin || STRAY_GAIN * spot->layer.local_error < was.layer.local_error))
-            break;
-        match_set(tracer, earlier.match);
-        tracer->spots[before] = earlier;
-        *spot = was;
-    }
-    return ok;
 }
 
 static Misses misses_before(const Walk *walk, const Node *node) {
@@ -94,8 +43,7 @@ static bool risk_miss(Misses *misses, Guess guess) {
 }
 
 // A fused node has tensors inside that are much like its output, and ties reorder indices.
-static bool differs_in_few(const Tracer *tracer, const OpCall *call, const Sketch *sketch,
-                           Guess guess) {
+bool differs_in_few(const Tracer *tracer, const OpCall *call, const Sketch *sketch, Guess guess) {
     return guess.distance < RELATED && !*call->node->domain &&
            tracer->spots[guess.value].declared.type != DTYPE_INT64 &&
            sketch_differs_in_few(sketch, guess.layout, &tracer->entries[guess.entry].sketch);
@@ -138,77 +86,6 @@ static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess gu
     return true;
 }
 
-// Whether the value would agree, which is then forgotten.
-static bool try_value(Scope *scope, Tracer *tracer, Guess guess, const Tensor *computed,
-                      bool *agrees, double *error) {
-    Spot *spot = &tracer->spots[guess.value], before = *spot;
-    Tensor theirs;
-    match_set(tracer, guess);
-    tracer->in_trial = true;
-    bool ok = stretch_judge(scope, tracer, guess.value, computed, &theirs);
-    tracer->in_trial = false;
-    *agrees = spot->agreement == AGREEMENT_YES;
-    *error = spot->layer.local_error;
-    if (before.match.entry == ABSENT)
-        match_clear(tracer, guess.value);
-    *spot = before;
-    return ok;
-}
-
-static void note_onward(Walk *walk, const OpCall *call, const Sketch *sketch, Guess guess) {
-    const Tracer *tracer = walk->tracer;
-    const Spot *spot = &tracer->spots[guess.value];
-    const Guess *before = is_matched(tracer, guess.value) ? &spot->match : &spot->nearest;
-    if (guess.entry == ABSENT || tracer->entries[guess.entry].sketch.constant ||
-        sketch->count < FEW)
-        return;
-    if (!before->sparse && differs_in_few(tracer, call, sketch, guess))
-        walk->evidence.onward = 0;
-    else if (before->entry == ABSENT || guess.distance < NEARER * before->distance)
-        walk->evidence.onward = fmin(walk->evidence.onward, guess.distance);
-}
-
-static bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, Guess guess,
-                          const Tensor *computed) {
-    Tracer *tracer = walk->tracer;
-    const Spot *spot = &tracer->spots[guess.value];
-    bool was_matched = is_matched(tracer, guess.value), agrees = false;
-    if (spot->reach == REACH_PLAIN && !was_matched && !has_flag(call->op, OP_VIEW) &&
-        spot->declared.type == tracer->spots[walk->guess->value].declared.type &&
-        shape_equal(&spot->declared.shape, &tracer->spots[walk->guess->value].declared.shape) &&
-        sketch_distance(sketch, walk->guess->layout, &tracer->entries[walk->guess->entry].sketch) <
-            IDENTICAL)
-        walk->moved_to = guess.value;
-    Evidence *evidence = &walk->evidence;
-    Follows offered =
-        was_matched || spot->reach >= REACH_WEIGHTED ? FOLLOWS_STRONGLY : FOLLOWS_WEAKLY;
-    bool has_room = !was_matched || !spot->reach || spot->reach == REACH_PRODUCT;
-    if (!has_room && !has_suspect_product(tracer, guess.value, &has_room))
-        return false;
-    evidence->contradicted |= !has_room;
-    double error = 0;
-    if (spot->reach && stretch_agrees(tracer, guess.value)) {
-        // A sketch misses a fault in few elements, so a close guess is worth the whole tensor.
-        if ((walk->guess->sparse ||
-             (walk->guess->distance < SLIGHT && spot->layer.local_error > 0)) &&
-            !try_value(call->scope, tracer, guess, computed, &agrees, &error))
-            return false;
-        if (guess.distance < BETTER_FIT * spot->match.distance ||
-            (agrees && (walk->guess->sparse || error < BETTER_FIT * spot->layer.local_error)))
-            evidence->follows = FOLLOWS_STRONGLY;
-        return true;
-    }
-    if (spot->reach == REACH_PRODUCT)
-        note_onward(walk, call, sketch, guess);
-    if (!spot->reach || offered <= evidence->follows || !is_close(tracer, &guess) ||
-        (tracer->entries[guess.entry].sketch.constant && (!was_matched || sketch->count > 1)))
-        return true;
-    if (!try_value(call->scope, tracer, guess, computed, &agrees, &error))
-        return false;
-    evidence->follows = agrees ? offered : evidence->follows;
-    return true;
-}
-
 static bool see_output(Walk *walk, OpCall *call, size_t position) {
     Tracer *tracer = walk->tracer;
     int value = walk->excerpt.values.items[call->node->outputs[position]];
@@ -244,7 +121,7 @@ static bool see(void *state, Moment moment, const Evaluation *at, OpCall *call) 
     return true;
 }
 
-static bool run(Walk *walk, const Indices *targets) {
+bool walk_run(Walk *walk, const Indices *targets) {
     Tracer *tracer = walk->tracer;
     Scope scratch = scope_open(tracer->scope->context);
     Excerpt *excerpt = &walk->excerpt;
@@ -269,78 +146,14 @@ static bool run(Walk *walk, const Indices *targets) {
     return ok;
 }
 
-static void set_reach(Tracer *tracer, const Indices *values, int reach) {
+void set_reach(Tracer *tracer, const Indices *values, int reach) {
     for (size_t i = 0; i < values->count; i++)
         tracer->spots[values->items[i]].reach = reach;
 }
 
 bool walk(Tracer *tracer, const Indices *targets, Scope *sketches) {
     set_reach(tracer, targets, REACH_PLAIN);
-    bool ok = run(&(Walk){tracer, .sketches = sketches}, targets);
+    bool ok = walk_run(&(Walk){tracer, .sketches = sketches}, targets);
     set_reach(tracer, targets, REACH_NONE);
-    return ok;
-}
-
-// Every pair of tensors around a Relu fits it, but only one pair fits a node's own weights, or
-// an operand that has its match already.
-static bool has_weights(const Tracer *tracer, const Node *node, int start) {
-    for (size_t i = 0; i < node->input_count; i++) {
-        int value = node->inputs[i];
-        if (value != ABSENT && value != start && is_matched(tracer, value))
-            return true;
-        if (value != ABSENT && !tracer->spots[value].from_data &&
-            dtype_is_float(tracer->spots[value].declared.type) &&
-            shape_count(&tracer->spots[value].declared.shape) > 1)
-            return true;
-    }
-    return false;
-}
-
-// The values that depend on a guess, up to the next matches.
-static bool find_reached(Scope *scope, Tracer *tracer, int start, size_t nodes, Indices *reached) {
-    const Graph *graph = tracer->graph;
-    size_t first = (size_t)graph->values[start].producer + 1;
-    for (size_t index = first; index < graph->node_count && index < first + nodes; index++) {
-        const Node *node = &graph->nodes[index];
-        int reach = REACH_NONE;
-        for (size_t i = 0; i < node->input_count; i++) {
-            int value = node->inputs[i];
-            if (value == start)
-                reach = (int)max_i64(reach, REACH_PLAIN);
-            else if (value != ABSENT && !is_matched(tracer, value))
-                reach = (int)max_i64(reach, tracer->spots[value].reach);
-        }
-        if (reach && is_product(node))
-            reach = REACH_PRODUCT;
-        else if (reach == REACH_PLAIN && has_weights(tracer, node, start))
-            reach = REACH_WEIGHTED;
-        for (size_t i = 0; reach && i < node->output_count; i++) {
-            int value = node->outputs[i];
-            if (value == ABSENT || !tracer->spots[value].from_data)
-                continue;
-            if (!indices_add(scope, reached, value))
-                return false;
-            tracer->spots[value].reach = reach;
-        }
-    }
-    return true;
-}
-
-bool walk_from(Tracer *tracer, Guess *guess, size_t nodes, Evidence *evidence) {
-    Scope scratch = scope_open(tracer->scope->context);
-    Indices reached = {0}, targets = {0};
-    Walk trial = {tracer, .guess = guess, .evidence.onward = INFINITY, .moved_to = ABSENT};
-    // While the entry is free, so that a place which it may move to is a target.
-    bool ok = find_reached(&scratch, tracer, guess->value, nodes, &reached);
-    for (size_t i = 0; ok && i < reached.count; i++)
-        ok = !(is_target(tracer, reached.items[i]) || is_matched(tracer, reached.items[i])) ||
-             indices_add(&scratch, &targets, reached.items[i]);
-    match_set(tracer, *guess);
-    ok = ok && (!targets.count || run(&trial, &targets));
-    match_clear(tracer, guess->value);
-    set_reach(tracer, &reached, REACH_NONE);
-    scope_close(&scratch);
-    guess->value = trial.moved_to == ABSENT ? guess->value : trial.moved_to;
-    *evidence = trial.evidence;
     return ok;
 }
