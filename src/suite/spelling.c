@@ -8,67 +8,66 @@ typedef struct {
     size_t count;
     Shape w, y;
     int64_t ones[MAX_SPATIAL], zeros[2 * MAX_SPATIAL];
-} Spelling;
+} Spelled;
 
-static void spell_list(Spelling *spelling, const char *name, const int64_t *values, int count) {
-    spelling->items[spelling->count++] =
+static void spell_list(Spelled *spelled, const char *name, const int64_t *values, int count) {
+    spelled->items[spelled->count++] =
         (Attribute){.name = name, .type = ATTRIBUTE_INTS, .count = (size_t)count, .ints = values};
 }
 
-static void spell_if_absent(Spelling *spelling, const char *name, const int64_t *values,
-                            int count) {
-    for (size_t i = 0; i < spelling->count; i++)
-        if (text_equal(spelling->items[i].name, name))
+static void spell_if_absent(Spelled *spelled, const char *name, const int64_t *values, int count) {
+    for (size_t i = 0; i < spelled->count; i++)
+        if (text_equal(spelled->items[i].name, name))
             return;
-    spell_list(spelling, name, values, count);
+    spell_list(spelled, name, values, count);
 }
 
 // As exporters do.
-static void spell_defaults(Spelling *spelling, const ConvSpec *spec) {
+static void spell_defaults(Spelled *spelled, const ConvSpec *spec) {
     for (int i = 0; i < spec->rank; i++)
-        spelling->ones[i] = 1;
-    spell_if_absent(spelling, "strides", spelling->ones, spec->rank);
-    spell_if_absent(spelling, "dilations", spelling->ones, spec->rank);
+        spelled->ones[i] = 1;
+    spell_if_absent(spelled, "strides", spelled->ones, spec->rank);
+    spell_if_absent(spelled, "dilations", spelled->ones, spec->rank);
     if (spec->auto_pad == AUTO_PAD_NOTSET && !spec->has_output_shape)
-        spell_if_absent(spelling, "pads", spelling->zeros, 2 * spec->rank);
+        spell_if_absent(spelled, "pads", spelled->zeros, 2 * spec->rank);
     if (spec->group == 1)
-        spelling->items[spelling->count++] =
-            (Attribute){.name = "group", .type = ATTRIBUTE_INT, .count = 1, .ints = spelling->ones};
+        spelled->items[spelled->count++] =
+            (Attribute){.name = "group", .type = ATTRIBUTE_INT, .count = 1, .ints = spelled->ones};
 }
 
-static Spelling *spell(Scope *scope, const Recipe *recipe, const ConvProblem *problem) {
+static Spelled *spell(Scope *scope, const Recipe *recipe, const ConvProblem *problem) {
     static const char *const EMPTY = "";
-    Spelling *spelling = scope_alloc(scope, 1, sizeof *spelling);
+    Spelled *spelled = scope_alloc(scope, 1, sizeof *spelled);
     ConvSpec spec = problem->spec;
     Attribute *usual;
     spec.has_output_shape = false;
-    if (!spelling || !spec_attributes(scope, &spec, &usual, &spelling->count))
+    if (!spelled || !spec_attributes(scope, &spec, &usual, &spelled->count))
         return NULL;
-    memcpy(spelling->items, usual, spelling->count * sizeof *usual);
-    spelling->w = problem->w.shape;
-    spelling->y = conv_output_shape(&problem->plan);
+    memcpy(spelled->items, usual, spelled->count * sizeof *usual);
+    spelled->w = problem->w.shape;
+    spelled->y = conv_output_shape(&problem->plan);
     int first = recipe->output_shape_with_batch ? 0 : 2;
     if (recipe->output_shape)
-        spell_list(spelling, "output_shape", spelling->y.dim + first, spelling->y.rank - first);
+        spell_list(spelled, "output_shape", spelled->y.dim + first, spelled->y.rank - first);
     if (!recipe->no_kernel_shape)
-        spell_list(spelling, "kernel_shape", spelling->w.dim + 2, recipe->rank);
+        spell_list(spelled, "kernel_shape", spelled->w.dim + 2, recipe->rank);
     if (recipe->explicit_defaults)
-        spell_defaults(spelling, &problem->spec);
+        spell_defaults(spelled, &problem->spec);
     if (recipe->empty_auto_pad)
-        spelling->items[spelling->count++] = (Attribute){
+        spelled->items[spelled->count++] = (Attribute){
             .name = "auto_pad", .type = ATTRIBUTE_STRING, .count = 1, .strings = &EMPTY};
-    return spelling;
+    return spelled;
 }
 
 bool recipe_attributes(Scope *scope, const Recipe *recipe, Attributes *attributes) {
     static const int64_t TWO = 2;
     ConvProblem problem = recipe_problem(recipe);
-    Spelling *spelling = spell(scope, recipe, &problem);
-    if (!spelling)
+    Spelled *spelled = spell(scope, recipe, &problem);
+    if (!spelled)
         return false;
     if (recipe->offset_groups)
-        spelling->items[spelling->count++] =
+        spelled->items[spelled->count++] =
             (Attribute){.name = "offset_group", .type = ATTRIBUTE_INT, .count = 1, .ints = &TWO};
-    *attributes = (Attributes){spelling->count, spelling->items};
+    *attributes = (Attributes){spelled->count, spelled->items};
     return true;
 }

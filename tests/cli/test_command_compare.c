@@ -1,6 +1,5 @@
 // scripts/verify/frameworks.py runs the generated code; here it is only read.
-#include "support/command.h"
-#include "support/files.h"
+#include "support/workshop.h"
 
 static const char CASES[] =
     "cases:\n"
@@ -141,6 +140,19 @@ static void the_variant_that_matches_comes_first(void **state) {
     require(json_is_true(json_at(shown.json, "readings.0.matches_stored")));
 }
 
+// The Pad gives [0,1,2,3,4]. Reflected it is [2,1,2,3,4], whose first window is 2 + 10.
+static void a_pad_before_the_conv_counts_as_its_padding(void **state) {
+    Workshop workshop = with_model(
+        *state, MODEL(NODE("Pad", "['x', 'pads']", "u", "") NODE("Conv", "['u', 'w']", "y", "")
+                          X(OPEN) Y(OPEN) WEIGHTS "initializer {name: 'pads' data_type: 7 dims: 6 "
+                                                  "int64_data: [0, 0, 1, 0, 0, 0]} "));
+    store(workshop, "12, 21, 32, 43", 4);
+    Finished shown = CONVCHECK(*state, "compare", workshop.folder, "--format=json");
+    const json_t *reflected = reading(shown.json, "pad-mode");
+    require(reflected && json_is_true(json_at(reflected, "matches_stored")));
+    require(json_number_at(reflected, "largest_difference") == 12 - 10);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(readings_stand_side_by_side),
@@ -150,6 +162,7 @@ int main(void) {
         SCOPED_TEST(a_cause_of_another_node_is_turned_away),
         SCOPED_TEST(a_name_stays_in_its_comment),
         SCOPED_TEST(the_variant_that_matches_comes_first),
+        SCOPED_TEST(a_pad_before_the_conv_counts_as_its_padding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

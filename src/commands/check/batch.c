@@ -34,15 +34,15 @@ typedef struct {
     const Batch *batch;
     size_t first;
     HurriedJob *jobs;
-} Window;
+} Wave;
 
 static void run_hurried(void *state, size_t index, int worker) {
     (void)worker;
-    const Window *window = state;
-    HurriedJob *job = &window->jobs[index];
+    const Wave *wave = state;
+    HurriedJob *job = &wave->jobs[index];
     Collector collector = {.scope = &job->scope, .run = &job->run, .hurried = true};
-    job->done = window->batch->run(window->batch->state, window->first + index, &collector) &&
-                !collector.gave_up;
+    job->done =
+        wave->batch->run(wave->batch->state, wave->first + index, &collector) && !collector.gave_up;
 }
 
 static bool deliver_hurried(Collector *collector, HurriedJob *job, bool more) {
@@ -54,34 +54,34 @@ static bool deliver_hurried(Collector *collector, HurriedJob *job, bool more) {
     return true;
 }
 
-static bool run_window(const Batch *batch, size_t first, size_t count, Collector *collector) {
+static bool run_wave(const Batch *batch, size_t first, size_t count, Collector *collector) {
     Scope *scope = collector->scope;
-    Window window = {batch, first, scope_alloc(scope, count, sizeof(HurriedJob))};
-    if (!window.jobs)
+    Wave wave = {batch, first, scope_alloc(scope, count, sizeof(HurriedJob))};
+    if (!wave.jobs)
         return false;
     Context hurried = context_for_worker(scope->context);
     size_t share = hurried.max_memory / 2 / (size_t)parallel_width(scope);
     hurried.max_memory = share < HURRIED_MEMORY ? share : HURRIED_MEMORY;
     hurried.max_work = fmin(hurried.max_work, HURRIED_WORK);
     for (size_t i = 0; i < count; i++) {
-        window.jobs[i].context = hurried;
-        window.jobs[i].scope = scope_open(&window.jobs[i].context);
+        wave.jobs[i].context = hurried;
+        wave.jobs[i].scope = scope_open(&wave.jobs[i].context);
     }
-    parallel_for(scope, count, run_hurried, &window);
+    parallel_for(scope, count, run_hurried, &wave);
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
-        HurriedJob *job = &window.jobs[i];
+        HurriedJob *job = &wave.jobs[i];
         bool more = i + 1 < count && job[1].done && job[1].run.case_count > 0;
         ok = ok && (!job->done || deliver_hurried(collector, job, more));
         scope_close(&job->scope);
         ok = ok && (job->done || batch->run(batch->state, first + i, collector));
     }
-    scope_free(window.jobs);
+    scope_free(wave.jobs);
     return ok;
 }
 
 // How many jobs from `first` on can run side by side.
-static size_t window_size(const Batch *batch, size_t first, const Scope *scope) {
+static size_t wave_size(const Batch *batch, size_t first, const Scope *scope) {
     enum { MEMORY_FOR_BOOKKEEPING = 64 << 20 };
     size_t width = (size_t)parallel_width(scope), count = 0;
     if (width < 2 || scope->context->max_memory < MEMORY_FOR_BOOKKEEPING)
@@ -94,9 +94,9 @@ static size_t window_size(const Batch *batch, size_t first, const Scope *scope) 
 
 bool batch_run(const Batch *batch, Collector *collector) {
     for (size_t first = 0, count = 0; first < batch->count && !collector->gave_up; first += count) {
-        count = window_size(batch, first, collector->scope);
+        count = wave_size(batch, first, collector->scope);
         if (!scope_progress(collector->scope, "checking", first, batch->count) ||
-            !(count > 1 ? run_window(batch, first, count, collector)
+            !(count > 1 ? run_wave(batch, first, count, collector)
                         : batch->run(batch->state, first, collector)))
             return false;
     }

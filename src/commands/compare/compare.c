@@ -4,6 +4,7 @@
 #include "commands/option.h"
 #include "commands/subject_mistake.h"
 #include "conv/compute.h"
+#include "mistakes/conv_call.h"
 #include "mistakes/effect.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     Compared *compared;
     const JudgeOptions *options;
     Baseline *baseline; // once a variant has needed it
+    Target target;
     Tensor right;
     double rms, negligible; // of that
     double *spare; // as large as the right output: fresh pages would cost more than the conv
@@ -128,15 +130,16 @@ static bool try_variant(Comparer *comparer, Scope *scratch, Variant variant, boo
     variant.stored = subject->stored;
     variant.place = node_place((size_t)subject->site->node);
     Mistake mistake = mistake_with((Mistake){0}, variant);
+    const ConvProblem *problem = target_conv(&comparer->target, variant.with_outer_pad);
     VariantOutput found = {.cause = variant.cause};
     MistakenConv conv;
-    if (!mistake_prepare(scratch, &mistake, &subject->problem, &conv))
+    if (!mistake_prepare(scratch, &mistake, problem, &conv))
         return false;
     // An inverse variant is a guess, and only worth showing if it is right.
     bool guess = variant_is_inverse(&variant);
     bool fits = subject->stored && shape_equal(&conv.y.shape, &subject->stored->shape);
     *applies |= conv.possible && !guess;
-    if (!conv.possible || (guess && !fits) || conv_is_unchanged(&conv, &subject->problem))
+    if (!conv.possible || (guess && !fits) || conv_is_unchanged(&conv, problem))
         return true;
     if (!compute_variant(scratch, comparer, &mistake, &conv))
         return false;
@@ -170,12 +173,11 @@ static bool try_cause(Comparer *comparer, const Cause *cause, bool asked_for) {
     Compared *compared = comparer->compared;
     size_t first = compared->count;
     bool applies = false, ok = true;
-    Target target = target_of_conv(&compared->subject.problem);
     // A fitted cause has hundreds of rare variants; of pads-shifted, this leaves the shifts by one.
     enum { RAREST_FITTED = 2 };
     VariantCursor cursor = {cause->fitted ? RAREST_FITTED : RAREST - 1, cause,
                             .forward = !compared->subject.stored || compared->right_matches_stored};
-    while (ok && next_variant(&target, &cursor)) {
+    while (ok && next_variant(&comparer->target, &cursor)) {
         Scope scratch = scope_open(comparer->scope->context);
         ok = try_variant(comparer, &scratch, cursor.variant, &applies);
         scope_close(&scratch);
@@ -203,6 +205,21 @@ static bool judge_right(Context *context, const JudgeOptions *options, Compared 
               matches_expected(&scratch, &baseline, &compared->subject, &(Mistake){0},
                                &compared->right_matches_stored);
     scope_close(&scratch);
+    return ok;
+}
+
+// A Pad before the conv may be what an exporter made of its padding, so both forms are tried.
+static bool open_conv(Comparer *comparer, const ConvSite *site) {
+    const SurveyedCase *surveyed = &comparer->compared->surveyed;
+    Subject *subject = &comparer->compared->subject;
+    Target *target = &comparer->target;
+    Bindings given;
+    bool ok = subject_operands(comparer->scope, surveyed, site, subject, &given);
+    target->conv_count = site->outer_pad.node == ABSENT ? 1 : 2;
+    for (int with_pad = 0; ok && with_pad < target->conv_count; with_pad++)
+        ok = site_problem(comparer->scope, surveyed->test_case.graph, &surveyed->survey, site,
+                          &given, with_pad, &target->convs[with_pad]);
+    subject->problem = target->convs[0];
     return ok;
 }
 
@@ -238,8 +255,7 @@ bool task_compare(Scope *scope, const CompareTask *task, Compared *compared) {
     if (!require_conv_causes(scope, &task->causes) ||
         !subject_open_case(scope, &task->choice, &compared->surveyed) ||
         !subject_find_site(scope, &compared->surveyed, task->choice.node, &site) ||
-        !subject_of_site(scope, &compared->surveyed, site, false, &compared->subject) ||
-        !compute_right(&comparer))
+        !open_conv(&comparer, site) || !compute_right(&comparer))
         return false;
     for (size_t i = 0; i < cause_count(); i++) {
         const Cause *cause = cause_at(i);

@@ -13,11 +13,11 @@ static const long double DEVIATIONS = 8;
 typedef struct {
     long double value, squares;
     long double allowed, allowed_squares;
-} Product;
+} InnerProduct;
 
-static Product inner_product(const Image *image, const Tensor *input) {
+static InnerProduct inner_product(const Image *image, const Tensor *input) {
     const double *values = input->data;
-    Product product = {0};
+    InnerProduct product = {0};
     for (size_t i = 0; i < image->count; i++) {
         long double term = (long double)image->values[i] * values[i];
         long double allowed = image->allowed ? image->allowed[i] * fabsl(values[i]) : 0;
@@ -33,16 +33,16 @@ typedef struct {
     ConvProblem adjoint;
     Tensor x, y;
     Image of_x, of_y; // TX, and T*Y with whatever excess it has
-} Pairing;
+} Duality;
 
-static bool compare_products(Probe *probe, Pairing *pairing, bool independent, Law *law) {
+static bool compare_products(Probe *probe, Duality *duality, bool independent, Law *law) {
     Image back;
-    if (!probe_apply(probe, &pairing->adjoint, &pairing->y, &pairing->of_y) ||
-        !image_crop(probe->scratch, &pairing->of_y, (const int64_t[MAX_RANK]){0}, &pairing->x.shape,
+    if (!probe_apply(probe, &duality->adjoint, &duality->y, &duality->of_y) ||
+        !image_crop(probe->scratch, &duality->of_y, (const int64_t[MAX_RANK]){0}, &duality->x.shape,
                     &back))
         return false;
-    Product left = inner_product(&pairing->of_x, &pairing->y);
-    Product right = inner_product(&back, &pairing->x);
+    InnerProduct left = inner_product(&duality->of_x, &duality->y);
+    InnerProduct right = inner_product(&back, &duality->x);
     long double error = fabsl(left.value - right.value);
     long double scale = fmaxl(fmaxl(fabsl(left.value), sqrtl(left.squares + right.squares)),
                               fmaxl((long double)probe->typical * probe->unit, DBL_MIN));
@@ -56,17 +56,17 @@ static bool compare_products(Probe *probe, Pairing *pairing, bool independent, L
                                   "%.2Lg; Y is %s",
                                   left.value, right.value, allowed,
                                   independent ? "seeded" : "a multiple of TX");
-    return law_break(probe, law, &pairing->x, said.text);
+    return law_break(probe, law, &duality->x, said.text);
 }
 
 // With Y along TX every product is positive, so no fault of T* can cancel out by chance.
-static bool align_with_image(Probe *probe, Pairing *pairing) {
-    const Image *image = &pairing->of_x;
+static bool align_with_image(Probe *probe, Duality *duality) {
+    const Image *image = &duality->of_x;
     double largest = values_largest_finite(image->values, image->count);
-    double *values = tensor_alloc(probe->scratch, &pairing->y);
+    double *values = tensor_alloc(probe->scratch, &duality->y);
     for (size_t i = 0; values && i < image->count; i++)
         values[i] = largest > 0
-                        ? dtype_round(pairing->y.type, image->values[i] / largest * probe->unit)
+                        ? dtype_round(duality->y.type, image->values[i] / largest * probe->unit)
                         : 0;
     return values != NULL;
 }
@@ -86,18 +86,18 @@ static bool has_negative_pads(const ConvSpec *spec) {
 }
 
 // Whichever of T and T* is the ConvTranspose must equal its flipped Conv.
-static bool compare_with_flipped(Probe *probe, const Pairing *pairing, Law *law, Snippet *said) {
+static bool compare_with_flipped(Probe *probe, const Duality *duality, Law *law, Snippet *said) {
     bool own = probe->sample.plan.transposed;
-    const Tensor *input = own ? &pairing->x : &pairing->y;
+    const Tensor *input = own ? &duality->x : &duality->y;
     ConvProblem conv;
     Image flipped;
-    if (!transposed_as_conv(probe->scratch, own ? &probe->sample : &pairing->adjoint, &conv))
+    if (!transposed_as_conv(probe->scratch, own ? &probe->sample : &duality->adjoint, &conv))
         return false;
     if (probe->runtime && has_negative_pads(&conv.spec))
         return true; // no model can say that
     if (!probe_apply(probe, &conv, input, &flipped))
         return false;
-    const Summand summands[] = {{1, own ? &pairing->of_x : &pairing->of_y}, {-1, &flipped}};
+    const Summand summands[] = {{1, own ? &duality->of_x : &duality->of_y}, {-1, &flipped}};
     Balance balance = probe_balance(probe, summands, COUNT_OF(summands), SUM_TOLERANCE);
     Snippet form = snippet_format("the Conv with channels exchanged, kernel flipped and pads=%s",
                                   conv_pads_text(&conv.plan).text);
@@ -111,21 +111,21 @@ static bool compare_with_flipped(Probe *probe, const Pairing *pairing, Law *law,
 
 bool check_adjoint(Probe *probe, NodeLaws *node) {
     Law *law = &node->laws[LAW_ADJOINT];
-    Pairing pairing = {.adjoint = adjoint_problem(&probe->sample), .x = probe->sample.x};
-    pairing.y = pairing.adjoint.x;
-    Snippet attributes = conv_spec_text(&pairing.adjoint.spec);
+    Duality duality = {.adjoint = adjoint_problem(&probe->sample), .x = probe->sample.x};
+    duality.y = duality.adjoint.x;
+    Snippet attributes = conv_spec_text(&duality.adjoint.spec);
     Snippet said = snippet_format("<TX,Y> = <X,T*Y>, where T* is the %s with the same weights%s%s",
-                                  pairing.adjoint.plan.transposed ? "ConvTranspose" : "Conv",
+                                  duality.adjoint.plan.transposed ? "ConvTranspose" : "Conv",
                                   *attributes.text ? " and " : "", attributes.text);
-    if (!probe_seed(probe, &pairing.x) || !probe_seed(probe, &pairing.y) ||
-        !probe_apply(probe, &probe->sample, &pairing.x, &pairing.of_x) ||
-        !compare_products(probe, &pairing, true, law))
+    if (!probe_seed(probe, &duality.x) || !probe_seed(probe, &duality.y) ||
+        !probe_apply(probe, &probe->sample, &duality.x, &duality.of_x) ||
+        !compare_products(probe, &duality, true, law))
         return false;
     if (!law->broken && has_unit_strides(&probe->sample.plan) &&
-        !compare_with_flipped(probe, &pairing, law, &said))
+        !compare_with_flipped(probe, &duality, law, &said))
         return false;
     if (!law->broken && probe->runtime &&
-        !(align_with_image(probe, &pairing) && compare_products(probe, &pairing, false, law)))
+        !(align_with_image(probe, &duality) && compare_products(probe, &duality, false, law)))
         return false;
     return law->broken || law_conclude(probe, law, HOLDS_YES, said.text);
 }

@@ -56,11 +56,11 @@ static bool make_witness(NullSearch *search, const Box *box, int64_t group, int6
 
 typedef struct {
     int64_t first, outputs;
-} Stretch;
+} QuietRun;
 
 // Where `size` adjacent positions reach the fewest outputs: in some phase, or at the far end.
-static Stretch quietest_run(const ConvPlan *plan, int axis, int64_t size) {
-    Stretch best = {0, INT64_MAX};
+static QuietRun quietest_run(const ConvPlan *plan, int axis, int64_t size) {
+    QuietRun best = {0, INT64_MAX};
     int64_t last = plan->axis[axis].in - size;
     for (int64_t i = 0; i <= min_i64(input_step(plan, axis), MOST_PHASES); i++) {
         int64_t ends[] = {min_i64(i, last), max_i64(last - i, 0)};
@@ -68,7 +68,7 @@ static Stretch quietest_run(const ConvPlan *plan, int axis, int64_t size) {
             ConvPlan part = *plan;
             restrict_axis(&part, axis, ends[k], size);
             if (part.axis[axis].out < best.outputs)
-                best = (Stretch){ends[k], part.axis[axis].out};
+                best = (QuietRun){ends[k], part.axis[axis].out};
         }
     }
     return best;
@@ -84,7 +84,7 @@ static bool find_crowded_box(const Box *within, Box *box) {
     const ConvPlan *plan = &within->plan;
     int64_t most = min_i64(LONGEST_BOX, (int64_t)pow(MOST_BOXES, 1.0 / plan->rank));
     int64_t choices[MAX_SPATIAL], choice[MAX_SPATIAL] = {0}, fewest = INT64_MAX;
-    Stretch runs[MAX_SPATIAL][LONGEST_BOX] = {0};
+    QuietRun runs[MAX_SPATIAL][LONGEST_BOX] = {0};
     for (int i = 0; i < plan->rank; i++) {
         choices[i] = min_i64(plan->axis[i].in, most);
         for (int64_t k = 0; k < choices[i]; k++)
