@@ -133,6 +133,39 @@ static double winograd_noise(const ConvPlan *plan, DType type) {
     return working_roundoff(type) * (WINOGRAD_TILE + WINOGRAD_SUM * sqrt((double)conv_terms(plan)));
 }
 
+// cuDNN takes an FFT for such convs, by default where the kernel is large.
+static bool admits_fft(const ConvPlan *plan) {
+    bool admits = plan->rank <= 2, wide = false;
+    for (int i = 0; i < plan->rank; i++) {
+        admits &= plan->axis[i].stride <= FFT_STRIDE && plan->axis[i].dilation == 1;
+        wide |= plan->axis[i].kernel > 1;
+    }
+    return admits && wide;
+}
+
+// The geometric mean of the sizes that are not zero, within a factor of 2.
+WIDE static double usual_size(const double *sizes, size_t count) {
+    int64_t exponents = 0, used = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, &sizes[i], sizeof bits);
+        exponents += (int64_t)(bits >> (DBL_MANT_DIG - 1));
+        used += bits != 0;
+    }
+    return used ? exp2((double)exponents / (double)used - (DBL_MAX_EXP - 1)) : 0;
+}
+
+// An FFT spreads the rounding of a whole map over it, even where X is zero. A few huge values, such
+// as a mask's, would excuse any fault in the rest, so the usual size bounds that.
+static double fft_noise(const ConvNoise *job, const double *sizes, const double *y, double bias) {
+    if (!admits_fft(&job->problem->plan))
+        return 0;
+    double whole = sqrt(values_spread(sizes, job->plane, 0) / (double)job->plane) +
+                   sqrt(values_spread(y, job->plane, bias) / (double)job->plane);
+    return working_roundoff(job->type) *
+           fmin(FFT_ROUNDINGS * whole, FFT_BOUND * usual_size(sizes, job->plane));
+}
+
 // A bias into which a BatchNorm was folded is a difference of larger numbers, which the other side
 // may round: the map's usual sum, and the bias before the folding, which is like a weight in size.
 static double bias_noise(const ConvNoise *job, size_t map, const double *sizes) {
@@ -164,10 +197,13 @@ WIDE static void finish_plane(void *argument, size_t index, int worker) {
     double relative = relative_noise(&problem->plan, job->type, filter.repetition);
     double tiled = job->spare ? winograd_noise(&problem->plan, job->type) : 0;
     double folded = bias_noise(job, map, noise);
-    double bias = problem->has_bias ? fabs(tensor_at(&problem->b, map)) : 0;
-    for (size_t i = 0; i < count; i++)
-        noise[i] =
-            relative * (fabs(y[i]) + bias + filter.lean * noise[i]) + tiled * nearby[i] + folded;
+    double bias = problem->has_bias ? tensor_at(&problem->b, map) : 0;
+    double least = fft_noise(job, noise, y, bias);
+    for (size_t i = 0; i < count; i++) {
+        double own = relative * (fabs(y[i]) + fabs(bias) + filter.lean * noise[i]) +
+                     tiled * nearby[i] + folded;
+        noise[i] = own < least ? least : own;
+    }
 }
 
 static bool compute_conv_noise(Scope *scratch, const ConvProblem *problem, const Tensor *y,

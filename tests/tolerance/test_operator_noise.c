@@ -83,7 +83,34 @@ static void winograd_blurs_a_large_term_over_seven_positions(void **state) {
         int y = PLAIN_NODE(&network, "abs", "Abs", INPUTS(conv));
         if (rows == 3)
             assert_near(allowance_of(&network, y, 7), 8 * U * (64 + 3 * 3) * 1000);
-        require(allowance_of(&network, y, rows == 3 ? 8 : 1) < 1e-30);
+        // Beyond them is only an FFT's noise: Q and y both have an rms of 1000 / √14.
+        assert_near(allowance_of(&network, y, rows == 3 ? 8 : 1), 8 * U * 2 * 2000 / sqrt(14));
+    }
+}
+
+// The outputs are X's first value, three of 1, and then zeros.
+static void an_fft_blurs_a_map_but_no_huge_value_excuses_the_rest(void **state) {
+    const struct {
+        double first;
+        int64_t stride, dilation;
+        double noise;
+    } rows[] = {{1, 1, 1, 2 * 2 * sqrt(4.0 / 16)},
+                {0x1p32, 1, 1, 64 * 0x1p8},
+                {1, 2, 1, 2 * 2 * sqrt(2.0 / 8)},
+                {1, 3, 1, 0},
+                {1, 1, 2, 0}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        Network network = network_start(*state);
+        Tensor x = filled_tensor(*state, DTYPE_FLOAT32, SHAPE(1, 1, 17), 0);
+        for (size_t j = 0; j < 4; j++)
+            values_of(x)[j] = j ? 1 : rows[i].first;
+        int y =
+            NODE(&network, "y", "Conv",
+                 INPUTS(network_input(&network, "x", x),
+                        network_constant(&network, "w", FLOATS(SHAPE(1, 1, 2), 1, 0))),
+                 WITH_INTS("strides", rows[i].stride), WITH_INTS("dilations", rows[i].dilation));
+        require(fabs(allowance_of(&network, y, 5) / (8 * U) - rows[i].noise) <
+                1e-3 * (1 + rows[i].noise));
     }
 }
 
@@ -510,6 +537,7 @@ int main(void) {
         SCOPED_TEST(weights_lean_in_either_order_of_summing),
         SCOPED_TEST(a_folded_bias_is_like_a_weight_within_bounds),
         SCOPED_TEST(winograd_blurs_a_large_term_over_seven_positions),
+        SCOPED_TEST(an_fft_blurs_a_map_but_no_huge_value_excuses_the_rest),
         SCOPED_TEST(a_16_bit_transposed_conv_rounds_once_for_each_tap),
         SCOPED_TEST(a_matrix_product_leans_only_as_far_as_both_factors_do),
         SCOPED_TEST(narrow_arithmetic_may_truncate_both_factors),
