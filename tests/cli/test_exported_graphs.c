@@ -180,6 +180,18 @@ static void a_wholly_masked_row_may_follow_any_runtime(void **state) {
     judge(*state, ATTENTION, "dims: [1, 3, 1] float_data: [1, 1, 3]", "fail");
 }
 
+// With `axis`, the second operand does not broadcast as numpy's would, so it cannot go on alone.
+static void an_old_add_may_place_its_operand(void **state) {
+    judge(*state,
+          X SCALAR("a", 1, "dims: [2, 3] float_data: [0, 0, 0, 0, 0, 0]")
+              SCALAR("b", 1, "dims: 2 float_data: [1, 2]") NODE("Mul", "'x', 'a'", "'wide'", "")
+                  NODE("Flatten", "'wide'", "'rows'", INT("axis", 2))
+                      NODE("ReduceSum", "'x'", "'sum'", INT("keepdims", 0))
+                          NODE("Mul", "'sum', 'b'", "'column'", "")
+                              NODE("Add", "'rows', 'column'", "'y'", INT("axis", 0)),
+          "dims: [2, 3] float_data: [6, 6, 6, 12, 12, 13]", "fail");
+}
+
 #define DEQUANTIZED(type, bytes)                                                                 \
     X SCALAR("q", type, "dims: [1, 1, 2] raw_data: '" bytes "'") SCALAR("s", 1, "float_data: 2") \
         NODE("DequantizeLinear", "'q', 's'", "'w'", "") CONV("x", "y")
@@ -284,6 +296,7 @@ int main(void) {
         SCOPED_TEST(a_loop_may_grow_a_sequence),
         SCOPED_TEST(an_unsorted_top_k_may_come_in_any_order),
         SCOPED_TEST(a_wholly_masked_row_may_follow_any_runtime),
+        SCOPED_TEST(an_old_add_may_place_its_operand),
         SCOPED_TEST(weights_may_be_tiny_sparse_or_channels_last),
         SCOPED_TEST(unchecked_names_every_obstacle_and_the_way_round),
         SCOPED_TEST(unchecked_names_the_node_that_magnifies_rounding),

@@ -141,6 +141,8 @@ bool set_operand(Edit *edit, size_t position, const Tensor *tensor) {
 bool pass_operand(Edit *edit, size_t position) {
     const Tensor *operand = edit->call->in[position];
     Tensor *out = edit->call->out;
+    if (!broadcast_check(edit->scope, &operand->shape, &out->shape)) // an old Add has its own rule
+        return false;
     const double *x = tensor_values(edit->scope, operand);
     double *y = x ? tensor_alloc(edit->scope, out) : NULL;
     if (y && tensor_count(out))
