@@ -9,9 +9,10 @@ from importlib.metadata import files
 from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 
-from scripts.networks.case_folder import MODEL, Tensors, run_onnxruntime, write_data_set
+from scripts.networks.case_folder import DATA_SET, MODEL, Tensors, run_onnxruntime, write_data_set
 from scripts.networks.real_inputs import pixels, speech
 
 PHONEMES = [1, 0, 20, 0, 59, 0, 24, 0, 120, 0, 27, 0, 100, 0, 2]
@@ -53,7 +54,18 @@ def piper(noise: float, folder: Path) -> None:
     store(Path(hf_hub_download("rhasspy/piper-voices", voice)), inputs, folder)
 
 
-def kokoro(folder: Path) -> None:
+def store_trace(names: list[str], inputs: Tensors, folder: Path) -> None:
+    """Stores those tensors and the outputs, all from one run."""
+    model, exposing = onnx.load(folder / MODEL), folder / "exposing.onnx"
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    onnx.save(model, exposing)
+    outputs = run_onnxruntime(exposing, inputs)
+    exposing.unlink()
+    np.savez(folder / DATA_SET / "trace.npz", *[outputs.pop(name) for name in names])
+    write_data_set(folder, inputs, outputs)
+
+
+def kokoro(traced: bool, folder: Path) -> None:
     inputs = {
         "input_ids": np.array([[0, 50, 83, 54, 0]]),
         "style": np.random.default_rng(0).normal(0, 0.15, (1, 256)).astype(np.float32),
@@ -61,6 +73,9 @@ def kokoro(folder: Path) -> None:
     }
     model = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
     store(Path(model), inputs, folder)
+    if traced:  # before and after the phases of the spectrum
+        ends = ("STFT", "Where_1")
+        store_trace([f"/decoder/decoder/generator/{end}_output_0" for end in ends], inputs, folder)
 
 
 SHIPPED: dict[str, Callable[[Path], None]] = {
@@ -72,5 +87,6 @@ SHIPPED: dict[str, Callable[[Path], None]] = {
     "silero_vad_op15.shipped": partial(silero, "silero_vad_16k_op15.onnx"),
     "piper.shipped": partial(piper, 0.667),
     "piper_without_noise.shipped": partial(piper, 0),
-    "kokoro.shipped": kokoro,
+    "kokoro.shipped": partial(kokoro, False),
+    "kokoro_with_trace.shipped": partial(kokoro, True),
 }

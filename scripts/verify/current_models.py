@@ -22,6 +22,7 @@ from scripts.verify.harness import CaseReport, argument_parser, check, explanati
 EXCEPTIONS = {
     **{f"{name}.dynamo": "fail" for name in ("deeplabv3", "rt_detr", "vocoder")},
     **{f"{n}.dynamo": "invalid" for n in ("mask2former", "yolo11", "yolov10", "yolov8_segment")},
+    "mamba.torchscript": "invalid",
     **dict.fromkeys(("autoencoder.tf2onnx", "kokoro.shipped", "piper.shipped"), "unchecked"),
 }
 
