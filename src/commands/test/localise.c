@@ -184,7 +184,8 @@ static bool adopt_part(Localiser *job, const Part *part, const CaseResult *judge
     if (!name_nodes(job, part, divergence))
         return false;
     const Graph *graph = &part->excerpt.graph;
-    const char *node = *divergence->nodes.items;
+    // A part that reads only constants names no node.
+    const char *node = divergence->nodes.count ? *divergence->nodes.items : graph->nodes->name;
     for (size_t i = 0; i < graph->node_count; i++)
         node = has_flag(operator_find(&graph->nodes[i]), OP_CONV) ? graph->nodes[i].name : node;
     result->trace = (TraceResult){"Found by running parts of the model.", .divergence_count = 1,
