@@ -106,11 +106,9 @@ bool precision_signature(View *view, Signature *signature) {
 }
 
 bool precision_is_likely(View *view, Precision precision, bool *likely) {
-    Scope scratch = scope_open(view->scope.context);
-    Errors errors;
-    *likely = grid_of(&view->outputs, precision_type(precision)) == ROUNDED_TO_GRID;
-    bool ok = *likely || (errors_sketch(&scratch, view, &errors) &&
-                          follows_given_factors(&errors, precision, likely));
-    scope_close(&scratch);
+    Signature signature = {0};
+    bool rounded = grid_of(&view->outputs, precision_type(precision)) == ROUNDED_TO_GRID;
+    bool ok = rounded || precision_signature(view, &signature);
+    *likely = rounded || signature.signed_by;
     return ok;
 }

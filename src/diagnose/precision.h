@@ -13,7 +13,7 @@ typedef struct {
 // Of the view's errors.
 bool precision_signature(View *view, Signature *signature);
 
-// A quick look, without decoys: whether the errors may well be that arithmetic's.
+// Whether narrow arithmetic has plainly had a part, so that no cause can be exact without it.
 bool precision_is_likely(View *view, Precision precision, bool *likely);
 
 // "tf32", as --precision spells it.

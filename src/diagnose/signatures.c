@@ -16,7 +16,6 @@ static const double SLOPE_RANGE = 2.5; // the errors hold a move once, within th
 // Cosines of the errors with a move.
 static const double LIKE = 0.1;            // enough to try rounding more
 static const double WORTH_DECOYS = 0.2;    // cuDNN's layers in TF32 may be a few of all
-static const double FOLLOWING = 0.35;      // the weights make an eighth of the variance
 static const double LIKE_TRUNCATED = 0.65; // any loss of signal is somewhat like truncation
 static const double SHRUNK = 0.95;         // with a slope this close to 1:
 static const double SHRUNK_SLOPE = 0.15;
@@ -257,13 +256,4 @@ bool find_signs(const Errors *errors, Precision precision, bool on_grid, Signs *
     signs->sized = signer.cleared.excess <= LARGEST_EXCESS;
     return !signs->sized ||
            (on_grid ? may_round_input : rounds_shared_factor)(&signer, &signs->borne);
-}
-
-bool follows_given_factors(const Errors *errors, Precision precision, bool *follows) {
-    Replayed given;
-    if (!replay_parts(&(Signer){errors, .precision = precision}, GIVEN_FACTORS, &given))
-        return false;
-    *follows =
-        has_many_rows(errors) && given.likeness.cosine >= FOLLOWING && holds_once(given.likeness);
-    return true;
 }

@@ -17,9 +17,6 @@ bool find_signs(const Errors *errors, Precision precision, bool on_grid, Signs *
 // Whether errors of that size can bear a signature.
 bool is_size_of_rounding(double size);
 
-// A quick look, without decoys: whether the errors follow those of rounding the given factors.
-bool follows_given_factors(const Errors *errors, Precision precision, bool *follows);
-
 // Significant ones.
 int precision_bits(Precision precision);
 
