@@ -54,7 +54,8 @@ static double operand_rounding(const Noise *noise, const Evaluation *at, const O
     int value = call->node->inputs[position];
     double held = dtype_roundoff(held_as(noise->precision, type));
     if (is_narrowed_factor(noise, call, position, type))
-        return NARROWED_OPERAND * dtype_roundoff(precision_type(noise->precision));
+        return (noise->precision == PRECISION_TF32 ? ONE_ROUNDING : NARROWED_OPERAND) *
+               dtype_roundoff(precision_type(noise->precision));
     bool given = held > dtype_roundoff(type) && at->graph->values[value].producer == ABSENT;
     bool refolded = held > working_roundoff(type) &&
                     (!at->schedule->values[value].from_data || has_flag(call->op, OP_QUANTIZES));
@@ -80,13 +81,16 @@ static bool disturb_operand(const Noise *noise, const Evaluation *at, OpCall *ca
                            working_roundoff(operand->type) * operand_roundings(call, position);
     if (is_narrowed_factor(noise, call, position, operand->type)) {
         disturbance.roundoff = dtype_roundoff(precision_type(noise->precision));
-        // Truncation always goes one way, so it adds up along a network. One sample in four has it.
-        if (noise->precision == PRECISION_TF32 && noise->sample % 4 == 2)
+        // Truncation always goes one way, so it adds up along a network. One sample in four has
+        // only that, so that the errors can share all of it.
+        if (noise->precision == PRECISION_TF32 && noise->sample % 4 == 2) {
             disturbance.shrinking = NARROWED_OPERAND * disturbance.roundoff;
+            disturbance.relative = 0;
+        }
     }
     disturbance.within_range = disturbance.type == operand->type;
     disturbance.rescaled = position > 0 && is_scaled_next(at, call);
-    if (disturbance.relative == 0)
+    if (disturbance.relative == 0 && disturbance.shrinking == 0)
         return true;
     Tensor before = *operand;
     double *values = tensor_alloc(call->scope, operand);

@@ -149,7 +149,7 @@ static void narrow_arithmetic_may_truncate_both_factors(void **state) {
     // 3597 has 12 digits, one more than TF32; the weight is short.
     int y =
         lone_conv(&network, "Conv", FLOATS(SHAPE(1, 1, 1), 3597), FLOATS(SHAPE(1, 1, 1), 2), NULL);
-    assert_near(network_allowance(&network, y, 0, PRECISION_TF32), 8 * 0x1p-11 * 7194);
+    assert_near(network_allowance(&network, y, 0, PRECISION_TF32), 8 * 0.6 * 0x1p-11 * 7194);
     require(allowance_of(&network, y, 0) < 0.02);
 }
 
@@ -528,6 +528,31 @@ static void truncation_to_tf32_adds_up_along_a_network(void **state) {
                 .comparison.mismatched);
 }
 
+// Where the sums are a few times their terms' root, the steady loss and the random one are alike.
+static void truncation_to_tf32_passes_however_the_weights_lean(void **state) {
+    for (int trial = 0; trial < 24; trial++) {
+        Network networks[] = {network_start(*state), network_start(*state)};
+        int y[2];
+        for (int cut = 0; cut < 2; cut++) {
+            Random random = {(uint64_t)trial};
+            Tensor factors[] = {random_tensor(*state, &random, DTYPE_FLOAT32, SHAPE(1, 64, 200)),
+                                random_tensor(*state, &random, DTYPE_FLOAT32, SHAPE(4, 64, 3))};
+            for (size_t i = 0; i < 2; i++)
+                for (size_t j = 0; j < tensor_count(&factors[i]); j++) {
+                    double *value = &values_of(factors[i])[j];
+                    int exponent = 0;
+                    *value = (float)(i ? *value + 0.025 * trial : fabs(*value));
+                    double digits = trunc(ldexp(frexp(*value, &exponent), 11));
+                    *value = cut ? ldexp(digits, exponent - 11) : *value;
+                }
+            y[cut] = lone_conv(&networks[cut], "Conv", factors[0], factors[1], NULL);
+        }
+        require(!network_compare(&networks[0], y[0], network_compute(&networks[1], y[1]),
+                                 PRECISION_TF32, false)
+                     .comparison.mismatched);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(an_output_has_a_rounding_and_a_formula_of_its_own),
@@ -565,6 +590,7 @@ int main(void) {
         SCOPED_TEST(the_largest_constant_stays_finite),
         SCOPED_TEST(short_weights_are_rounded_once_a_scale_is_folded_into_them),
         SCOPED_TEST(truncation_to_tf32_adds_up_along_a_network),
+        SCOPED_TEST(truncation_to_tf32_passes_however_the_weights_lean),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
