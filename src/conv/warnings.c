@@ -87,7 +87,8 @@ static const Warning WARNINGS[WARNING_COUNT] = {
                                "A Conv of opset 99 is read as today's Conv."},
     [WARNING_UNUSED_OUTPUTS] =
         {"unused-outputs", "files near a model that look like its outputs, but do not plainly fit",
-         "they are not compared, so a model with no other outputs is unchecked",
+         "they are not compared, so the case is unchecked if one fits an output, or there are no "
+         "others",
          "name them with --input and --expect, or leave them out with --exclude",
          "output.npy lies beside model.onnx, and there is no input."},
     [WARNING_TRAINING_MODE] = {"training-mode",

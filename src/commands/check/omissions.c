@@ -25,6 +25,11 @@ bool record_omissions(Scope *scope, const CaseOptions *options, const Case *test
                      "valid."
                    : "There are no expected outputs, and they are required. The nodes are valid.";
     }
+    if (result->verdict == VERDICT_PASS && warned && unused->orphan) {
+        result->verdict = VERDICT_UNCHECKED;
+        result->message = "The expected values agree with the model, but other outputs lie nearby "
+                          "that could not be compared.";
+    }
     result->tolerance_configured = options->tolerance_configured && result->output_count;
     return note_unused(scope, unused->others, result) &&
            note_unused(scope, test_case->unused, result);

@@ -49,6 +49,8 @@ bool loose_name_unused(Scope *scope, const Loose *loose, UnusedFiles *unused) {
             output = may_be_output(&tensor[next], input_count) ? &tensor[next] : output;
         if (file->standard || *loose_use(loose, file) != FILE_UNUSED)
             continue;
+        unused->orphan |= output && output->role.sure &&
+                          loose_fits(&loose->model->graph, SIDE_OUTPUTS, &output->declared);
         if (output)
             name_list_add(
                 &outputs,

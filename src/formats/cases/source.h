@@ -74,6 +74,7 @@ bool sources_find(Scope *scope, const char *path, const Strings *excluded, Sourc
 typedef struct {
     const char *outputs; // a message on those that may be its outputs
     const char *others;  // a list of the rest
+    bool orphan; // one is called an output and has an output's shape, so only lacks its input
 } UnusedFiles;
 
 // A source whose model or YAML has been read. It is not changed afterwards.
