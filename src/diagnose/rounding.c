@@ -3,11 +3,11 @@
 #include "base/pool.h"
 #include "base/random.h"
 #include "graph/ops/conv.h"
+#include "graph/ops/normalize.h"
 #include "graph/ops/vector.h"
 
+#include <float.h>
 #include <string.h>
-
-enum { DOUBLE_BITS = 53 };
 
 typedef struct {
     const Rounding *rounding;
@@ -17,7 +17,7 @@ typedef struct {
 
 static void round_range(void *state, size_t begin, size_t end) {
     const Job *job = state;
-    int dropped = DOUBLE_BITS - job->rounding->bits;
+    int dropped = DBL_MANT_DIG - job->rounding->bits;
     uint64_t low = ((uint64_t)1 << dropped) - 1;
     uint64_t half = job->rounding->parts & TRUNCATED && !job->rounding->decoy ? 0 : low / 2;
     double scale = job->scale, inverse = 1 / scale;
@@ -56,7 +56,8 @@ static double folded_scale(const Evaluation *at, const OpCall *call, size_t chan
     if (!scale->data || !variance->data || channel >= tensor_count(scale) ||
         channel >= tensor_count(variance))
         return 1;
-    double added = epsilon && epsilon->type == ATTRIBUTE_FLOAT ? epsilon->floats[0] : 1e-5;
+    double added =
+        epsilon && epsilon->type == ATTRIBUTE_FLOAT ? epsilon->floats[0] : DEFAULT_EPSILON;
     double factor = tensor_at(scale, channel) / sqrt(tensor_at(variance, channel) + added);
     return isnormal(factor) ? factor : 1;
 }
@@ -73,8 +74,8 @@ static bool is_rounded(const Rounding *rounding, const Evaluation *at, const OpC
     bool factor = has_flag(call->op, OP_MULTIPLIES) && position < 2;
     if (!rounding->parts)
         return factor && value == rounding->value;
-    return rounding->parts & (factor ? (given ? GIVEN_FACTORS : COMPUTED_FACTORS)
-                                     : (given ? GIVEN_OPERANDS : 0));
+    return rounding->parts &
+           (factor ? (given ? GIVEN_FACTORS : COMPUTED_FACTORS) : (given ? GIVEN_OPERANDS : 0));
 }
 
 static bool round_operands(const Rounding *rounding, const Evaluation *at, OpCall *call) {

@@ -1,8 +1,7 @@
 #include "judge/findings.h"
 
-#include "graph/ops/normalize.h"
-
 #include "graph/ops/conv_types.h"
+#include "graph/ops/normalize.h"
 
 bool warn(Findings *findings, WarningId id, const Node *node, const char *message) {
     const char *name = warning_at(id)->id;

@@ -8,6 +8,7 @@
 #include "judge/output_result.h"
 #include "judge/pictures.h"
 #include "judge/trace_result.h"
+#include "judge/unjudged.h"
 
 JudgeOptions judge_defaults(void) {
     return (JudgeOptions){.rtol = 1e-5, .atol = 1e-8, .search_seconds = 60};
@@ -60,57 +61,6 @@ static bool evaluate(CaseState *state) {
                              &state->baseline);
 }
 
-// Such weights over padding may give NaN in some places and not in others.
-static bool hangs_on_skipped_taps(const CaseState *state, const Output *output) {
-    if (!state->findings.non_finite_weights || output->state != OUTPUT_COMPARED ||
-        !output->comparison.mismatched)
-        return false;
-    for (size_t i = 0; i < tensor_count(output->stored); i++)
-        if (output->comparison.wrong[i] && !isnan(tensor_at(&output->computed.tensor, i)))
-            return false;
-    return true;
-}
-
-// Rounding may make NaN of a root of almost nothing, but so may a fault. An overflow accounts for
-// it.
-static bool has_excused_nan(const CaseState *state, const Output *output) {
-    if (state->findings.overflow || output->state != OUTPUT_COMPARED ||
-        output->comparison.mismatched || !output->comparison.allowed)
-        return false;
-    for (size_t i = 0, count = tensor_count(output->stored); i < count; i++)
-        if (isinf(output->comparison.allowed[i]) && isnan(tensor_at(output->stored, i)))
-            return true;
-    return false;
-}
-
-static bool describe_unjudged(CaseState *state, const Output *output) {
-    const Graph *graph = state->test_case->graph;
-    const char *name = graph->values[output->value].name;
-    Text *message = &state->message;
-    text_add(message, "%s%s", graph->file, *graph->file ? ": " : "");
-    if (output->computed.obstacle)
-        text_add(message, "%s, so %s cannot be judged.", output->computed.obstacle, name);
-    else if (!output->stored->data)
-        text_add(message, "%s is stored as %s, which is not supported.", name,
-                 dtype_name(output->stored->type));
-    else if (output->state == OUTPUT_UNJUDGED)
-        text_add(message, "%s cannot be computed from the given inputs.", name);
-    else if (output->mostly_tied)
-        text_add(message, "near ties decide most rows of %s, so a pass would mean nothing.", name);
-    else if (output->unseen_outcome)
-        text_add(message,
-                 "near ties decide some rows of %s, and the expected ones may be wrong: no sample "
-                 "of the noise gave them.",
-                 name);
-    else if (has_excused_nan(state, output))
-        text_add(message, "%s holds NaN where rounding, or else a fault, can make one.", name);
-    else if (state->findings.non_finite_weights)
-        text_add(message, "%s depends on non-finite weights, so it cannot be judged.", name);
-    else
-        return describe_drowned(state->findings.scratch, &state->baseline.setup, output, message);
-    return true;
-}
-
 static bool conclude_unchecked(CaseState *state) {
     CaseResult *result = state->findings.result;
     bool *judged = scope_alloc(state->findings.scratch, result->output_count, sizeof *judged);
@@ -118,7 +68,8 @@ static bool conclude_unchecked(CaseState *state) {
     for (size_t i = 0; judged && i < result->output_count; i++) {
         agreeing += judged[i] = result->outputs[i].judged;
         if (!result->outputs[i].judged && agreeing == i &&
-            !describe_unjudged(state, &state->baseline.outputs.items[i]))
+            !describe_unjudged(&state->findings, &state->baseline.setup,
+                               &state->baseline.outputs.items[i], &state->message))
             return false;
     }
     if (agreeing)
@@ -231,11 +182,7 @@ static bool judge_stored(CaseState *state) {
     Outputs *outputs = &state->baseline.outputs;
     if (!state->located.quantization_rounds && !baseline_compare(scratch, &state->baseline))
         return false;
-    for (size_t i = 0; i < outputs->count; i++) {
-        if (hangs_on_skipped_taps(state, &outputs->items[i]))
-            outputs->items[i].comparison = (Comparison){.meaningless = true};
-        outputs->items[i].comparison.meaningless |= has_excused_nan(state, &outputs->items[i]);
-    }
+    discount_nans(&state->findings, outputs);
     Found found = {0};
     if (!state->test_case->trace && outputs_match(outputs) &&
         !search_behind_precision(scratch, outputs, &found) &&

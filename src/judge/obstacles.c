@@ -1,6 +1,5 @@
 #include "judge/obstacles.h"
 
-#include "diagnose/amplifier.h"
 #include "graph/ops/conv.h"
 
 enum { TO_JUDGED = 1, TO_UNJUDGED = 2 };
@@ -99,23 +98,5 @@ bool describe_obstacles(Scope *scratch, const Outputs *outputs, const bool *judg
                  blocked ? "those before and after each obstacle" : "an earlier one");
     if (blocked && obstacles.random)
         text_add(message, " Random numbers that are multiplied by 0 are no obstacle.");
-    return true;
-}
-
-bool describe_drowned(Scope *scratch, const Setup *setup, const Output *output, Text *message) {
-    const Graph *graph = setup->graph;
-    Amplifier amplifier;
-    if (!amplifier_find(scratch, setup, output->value, &amplifier))
-        return false;
-    text_add(message, "rounding alone can move %s so far that a pass would mean nothing.",
-             graph->values[output->value].name);
-    if (amplifier.node == ABSENT)
-        return true;
-    const Node *node = &graph->nodes[amplifier.node];
-    text_add(message,
-             " Most of that arises in %.300s (%.100s), which turns errors of %.2g%% of %.300s into "
-             "%s%.0f%% of its result. Tensors from just before and after it get round that.",
-             node->name, node->op, 100 * amplifier.before, graph->values[amplifier.input].name,
-             amplifier.after < 1 ? "" : "over ", 100 * amplifier.after);
     return true;
 }

@@ -8,7 +8,4 @@
 // round. `judged` has an entry for each output.
 bool describe_obstacles(Scope *scratch, const Outputs *outputs, const bool *judged, Text *message);
 
-// Says that rounding drowns the output and, if one node is to blame, which.
-bool describe_drowned(Scope *scratch, const Setup *setup, const Output *output, Text *message);
-
 #endif

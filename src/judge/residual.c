@@ -2,6 +2,14 @@
 
 #include <inttypes.h>
 
+enum { LEAST_TO_FIT = 8 }; // a line through fewer values says nothing
+
+static const double LINE_LEAVES = 1.0 / 20; // of the error, if it describes the expected values
+static const double UNRELATED = 0.2;        // a correlation
+// Shares of the rms.
+static const double CLOSE = 1e-3, FAR = 1e-2;
+static const double SAME_MOMENTS = 1e-5; // float32's rounding moves a mean or a mean square less
+
 static void describe_stored_values(Text *text, const Pair *pair, const bool *wrong) {
     size_t differing = 0, zeros = 0, non_finite = 0, constant = 0;
     for (size_t i = 0; i < pair->count; i++) {
@@ -141,15 +149,15 @@ Snippet describe_residual(const Pair *pair) {
     double unfitted = sqrt(fmax(spread_y - joint * joint / spread_x, 0) / n) * rms;
     Snippet text = snippet_format("the rms error is %.3g%% of the rms that the model gives",
                                   100 * residual / rms);
-    if (n < 8 || !isfinite(correlation) || (size_t)n != pair->count)
+    if (n < LEAST_TO_FIT || !isfinite(correlation) || (size_t)n != pair->count)
         return text;
-    if (unfitted < residual / 20)
+    if (unfitted < LINE_LEAVES * residual)
         snippet_add(&text,
                     ", and the expected values are close to %.6g times the model's, plus %.3g",
                     joint / spread_x, (y - x * joint / spread_x) / n * rms);
-    else if (residual > rms / 100 && fabs(x - y) < 1e-5 * n && fabs(xx - yy) < 1e-5 * n)
+    else if (residual > FAR * rms && fmax(fabs(x - y), fabs(xx - yy)) < SAME_MOMENTS * n)
         snippet_add(&text, ", and the expected values look like the model's in another order");
-    else if (fabs(correlation) < 0.2)
+    else if (fabs(correlation) < UNRELATED)
         snippet_add(&text,
                     ", and the two are unrelated, as if the output was computed for another input "
                     "or other weights");
@@ -158,7 +166,7 @@ Snippet describe_residual(const Pair *pair) {
 
 Snippet describe_reshaping(const Pair *flat, const Shape *stored) {
     const Shape *own = &flat->shape;
-    if (pair_residual(flat) > 1e-3 * finite_rms(flat->reference, flat->count))
+    if (pair_residual(flat) > CLOSE * finite_rms(flat->reference, flat->count))
         return snippet_format(
             "the number of values is the same, but the values or their order differ too");
     bool unbatched = stored->rank == own->rank - 1 && own->dim[0] == 1;

@@ -171,7 +171,7 @@ bool inspect_scale(Findings *findings, const Bindings *stored, const Evaluation 
     return part && warn(findings, WARNING_SCALE_TOO_COARSE, call->node,
                         text_format(findings->scratch,
                                     "%s runs from %.3g to %.3g, but the scale is %.3g, so all of "
-                                    "it becomes one value. Give "
-                                    "it a scale of its own, or leave this tensor unquantized.",
+                                    "it becomes one value. Give it a scale of its own, or leave "
+                                    "this tensor unquantized.",
                                     part, found.erasure.low, found.erasure.high, step));
 }

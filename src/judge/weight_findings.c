@@ -20,8 +20,9 @@ static int origin_of(const Graph *graph, int value) {
 }
 
 static uint64_t hash_start(const Tensor *w) {
-    double values[64];
-    size_t count = (size_t)min_i64((int64_t)tensor_count(w), COUNT_OF(values));
+    enum { HASHED = 64 }; // two convs that share so many weights share all
+    double values[HASHED];
+    size_t count = (size_t)min_i64((int64_t)tensor_count(w), HASHED);
     tensor_read(w, 0, count, values);
     return hash_bytes(tensor_count(w), values, count * sizeof values[0]);
 }
