@@ -63,8 +63,7 @@ static void describe_ruled_out(const Found *found, Text *text) {
     if (found->signed_by)
         text_add(text,
                  " The errors follow those of cutting the weights and inputs to %s, but are more "
-                 "than that "
-                 "arithmetic is allowed.",
+                 "than that arithmetic is allowed.",
                  precision_name(found->signed_by));
     else if (found->sized_as)
         text_add(text, " The error is as large as %s's rounding, but lacks its signature.",
@@ -94,6 +93,10 @@ static void describe_next_step(const Found *found, const CaseResult *result, Tex
     else if (found->part.setup->options->model_is_right)
         text_add(text, " Next: save the case with --keep, and show a wrong element's terms with "
                        "`convcheck explain`.");
+    else if (found->sized_as == PRECISION_TF32)
+        text_add(text, " Next: compute the expected outputs in float32 on a CPU, or with "
+                       "torch.backends.cudnn.allow_tf32 = False. GPUs use TF32 by default, and a "
+                       "folded BatchNorm can hide its signature; a fault would stay.");
     else if (found->sized_as || found->signed_by)
         text_add(text, " Next: compute the expected outputs in float32 on a CPU; rounding would go "
                        "away, and a fault would stay.");

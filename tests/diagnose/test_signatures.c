@@ -90,6 +90,8 @@ static void outputs_on_a_narrow_grid_are_a_signature(void **state) {
     assert_contains(judge_stack(*state, stack), "Cause: precision-bfloat16");
     stack.rounds_outputs = false;
     assert_contains(judge_stack(*state, stack), "unexplained");
+    stack.type = DTYPE_FLOAT16;
+    assert_contains(judge_stack(*state, stack), "allow_tf32 = False");
 }
 
 // Rounding to float16 moves a value by 2⁻¹² or so, and the fault is 8 times that.
