@@ -129,7 +129,7 @@ static bool measure(Scope *scope, int count, char **words, double *result) {
 }
 
 int main(int count, char **words) {
-    keep_freed_memory();
+    keep_freed_memory(true);
     Context context = context_default();
     Scope scope = scope_open(&context);
     double result = 0;

@@ -59,17 +59,21 @@ static void prefer_huge_pages(char *data, size_t size) {
     madvise(data - (uintptr_t)data % PAGE, size, MADV_HUGEPAGE);
 }
 
-void keep_freed_memory(void) {
+void keep_freed_memory(bool however_large) {
 #ifdef __GLIBC__
     // The first is the most that glibc accepts. A small case stays within the last.
     enum { LARGEST_IN_HEAP = 32 << 20, KEPT = 128 << 20, IN_SMALL_PAGES = 1 << 20 };
     mallopt(M_MMAP_THRESHOLD, LARGEST_IN_HEAP);
-    mallopt(M_TRIM_THRESHOLD, KEPT);
+    mallopt(M_TRIM_THRESHOLD, however_large ? -1 : KEPT);
+    if (however_large)
+        mallopt(M_MMAP_MAX, 0);
     // The heap grows by so much, untouched, and small tensors then share its huge pages.
     char *heap = malloc(LARGEST_IN_HEAP - HUGE_PAGE);
     if (heap)
         prefer_huge_pages(heap + IN_SMALL_PAGES, LARGEST_IN_HEAP - HUGE_PAGE - IN_SMALL_PAGES);
     free(heap);
+#else
+    (void)however_large;
 #endif
 }
 

@@ -23,7 +23,8 @@ void scope_close(Scope *scope);
 
 // Asks the process's allocator to keep freed memory for reuse. Each node frees a tensor and needs
 // the next, and fresh pages cost more than most operators. For a program to call when it starts.
-void keep_freed_memory(void);
+// Keeping blocks `however_large` leaves gaps between them, which no limit counts.
+void keep_freed_memory(bool however_large);
 
 // Zeroed. Checks count * size and the memory limit; a count of 0 gives a valid pointer.
 void *scope_alloc(Scope *scope, size_t count, size_t size);

@@ -17,6 +17,7 @@ static bool run_command(Scope *scope, Invocation *invocation) {
         return true;
     }
     Context *context = scope->context;
+    keep_freed_memory(invocation->max_memory == context->max_memory); // the default leaves slack
     context->max_memory = invocation->max_memory;
     context->max_work = invocation->max_work;
     context->plain = invocation->reference != 0;
@@ -70,7 +71,6 @@ static Status show_error(Scope *scope, const Invocation *invocation) {
 }
 
 int main(int argc, char **argv) {
-    keep_freed_memory();
     Console console = console_open();
     Context context = context_default();
     context.cancel = signals_catch();
