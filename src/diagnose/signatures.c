@@ -22,6 +22,7 @@ static const double SHRUNK_SLOPE = 0.15;
 
 // Beyond chance. Truncation shrinks every value by an amount that chance would hardly meet.
 static const double LEAST_SIGMAS = 4, SIGMAS_IF_SHRUNK = 1;
+static const double SIGMAS_TO_DOUBT = 1.5; // a wrong doubt only leaves a precision unnamed
 
 enum {
     FACTORS = GIVEN_FACTORS | COMPUTED_FACTORS,
@@ -190,11 +191,6 @@ static bool rounds_weights(Signer *signer, const Replayed *given, bool *borne) {
     return !best.move || meet_decoys(signer, &best, borne);
 }
 
-// Even independent values would not make a smaller cosine stand out.
-static bool may_stand_out(const Signer *signer, double cosine) {
-    return cosine * sqrt((double)signer->errors->rows) > LEAST_SIGMAS;
-}
-
 // The second: where an exporter has folded BatchNorms into the weights, the other side rounded
 // other numbers. But both sides have the same data up to the first product that rounds it, and the
 // last product seldom has a norm.
@@ -209,30 +205,37 @@ static bool rounds_shared_factor(Signer *signer, bool *borne) {
         if (next.likeness.cosine > best.likeness.cosine && holds_once(next.likeness))
             best = next;
     }
-    return !may_stand_out(signer, best.likeness.cosine) ||
+    // Even independent values would not make a smaller cosine stand out.
+    return best.likeness.cosine * sqrt((double)signer->errors->rows) <= LEAST_SIGMAS ||
            is_beyond_chance(&signer->cleared, best.rounding, best.move, LEAST_SIGMAS, borne);
 }
 
-// The third is that the outputs lie on a 16-bit type's grid. That does not count if the errors show
-// that the input was not rounded: then only the outputs were.
-static bool may_round_input(Signer *signer, bool *may) {
-    Replayed input = {0};
-    if (signer->early_count && !replay_value(signer, signer->early[0], &input))
+// Whether the errors show that the other side did not round the value.
+static bool lacks_rounding(const Signer *signer, int value, bool *lacks) {
+    Replayed own;
+    if (value == ABSENT || *lacks)
+        return true;
+    if (!replay_value(signer, value, &own))
         return false;
-    Likeness likeness = input.likeness;
-    *may = !input.move || !(likeness.slope < 1 / SLOPE_RANGE) ||
-           !may_stand_out(signer, (1 - likeness.slope) / likeness.size);
-    if (*may)
+    if (!(own.likeness.slope < 1 / SLOPE_RANGE))
         return true;
     Errors lack = signer->cleared;
-    bool lacking = false;
     if (!(lack.errors = scope_alloc_raw(lack.scope, lack.rows, sizeof(double))))
         return false;
     for (size_t i = 0; i < lack.rows; i++)
-        lack.errors[i] = input.move[i] - signer->cleared.errors[i];
-    bool ok = is_beyond_chance(&lack, input.rounding, input.move, LEAST_SIGMAS, &lacking);
-    *may = !lacking;
-    return ok;
+        lack.errors[i] = own.move[i] - signer->cleared.errors[i];
+    return is_beyond_chance(&lack, own.rounding, own.move, SIGMAS_TO_DOUBT, lacks);
+}
+
+// The third is that the outputs lie on a 16-bit type's grid. That does not count if the input or
+// the last weights seem not to have been rounded: then only the outputs may have been.
+static bool rounds_throughout(Signer *signer, bool *borne) {
+    bool lacks = false;
+    if (!lacks_rounding(signer, signer->last_weights, &lacks) ||
+        !lacks_rounding(signer, signer->early_count ? signer->early[0] : ABSENT, &lacks))
+        return false;
+    *borne = !lacks;
+    return *borne || rounds_shared_factor(signer, borne);
 }
 
 bool is_size_of_rounding(double size) {
@@ -255,5 +258,5 @@ bool find_signs(const Errors *errors, Precision precision, bool on_grid, Signs *
         return false;
     signs->sized = signer.cleared.excess <= LARGEST_EXCESS;
     return !signs->sized ||
-           (on_grid ? may_round_input : rounds_shared_factor)(&signer, &signs->borne);
+           (on_grid ? rounds_throughout : rounds_shared_factor)(&signer, &signs->borne);
 }

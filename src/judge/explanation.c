@@ -208,7 +208,7 @@ static bool describe_precision(Scope *scope, const Outputs *baseline, Precision 
     }
     Text text = {.scope = scope};
     text_add(&text,
-             "The errors follow those of rounding the weights and inputs to %s, and within that "
+             "The outputs bear the signature of rounding to %s, and within that "
              "arithmetic's noise ",
              precision_name(precision));
     add_all_match(&text, baseline);
