@@ -126,7 +126,7 @@ def judge(case: CaseReport, trial: Trial, model: onnx.ModelProto, tallies: Talli
         holders = [d for d in found if node in d["nodes"]]
         hit = any(abs(position[d["node"]] - position[node]) <= NEAR for d in holders)
         if not hit and not trial.has_effect(node):
-            print(f"left out: the fault in {node} of {trial.name} changes no value")
+            print(f"left out: the fault in {node} of {trial.name} changes no value that is stored")
             continue
         separated = is_separated(model, trial, node)
         tally = tallies.located if separated else tallies.unseparated
@@ -139,9 +139,11 @@ def judge(case: CaseReport, trial: Trial, model: onnx.ModelProto, tallies: Talli
     return clean and right
 
 
-def has_effect(run: Run, faults: Faults, seed: int, node: str) -> bool:
+def has_effect(run: Run, faults: Faults, seed: int, kept: Array, node: str) -> bool:
     others = [fault for fault in faults if fault[0] != node]
-    return not all(map(np.array_equal, run(faults, seed)[0], run(others, seed)[0]))
+    (dump, outputs), (other_dump, other_outputs) = run(faults, seed), run(others, seed)
+    pairs = [*((dump[i], other_dump[i]) for i in kept), *zip(outputs, other_outputs, strict=True)]
+    return not all(np.array_equal(a, b) for a, b in pairs)
 
 
 def write_case(case: Path, folder: Path, outputs: Tensors, dump: Sequence[Array]) -> None:
@@ -186,7 +188,7 @@ def verify(options: argparse.Namespace, folder: Path, root: Path, tallies: Talli
                 f"{source}, {share:.0%}",
                 faults,
                 set(names).union(*(places[i] for i in kept)),
-                partial(has_effect, run, faults, seed),
+                partial(has_effect, run, faults, seed, kept),
             )
             report = check(options.convcheck, case, "--search-time", "0")[0]
             if judge(report, trial, model, tallies):

@@ -546,6 +546,41 @@ static void an_activations_output_is_not_placed_before_it(void **state) {
     assert_stretches(*state, &result, "conv0 relu0");
 }
 
+// A long row of blocks, each of which adds a little of a conv of its input's Tanh or, with
+// `shifts`, of its input plus a constant that they all share.
+static Network drifting_network(Scope *scope, Damage damage, bool shifts) {
+    static const double LITTLE = 0.02;
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 16, 6, 5), &x);
+    int share = network_constant(&net, "share", tensor_wrap(DTYPE_FLOAT32, SHAPE(1), &LITTLE));
+    int shift = network_weights(&net, "shift", DTYPE_FLOAT32, SHAPE(6, 5));
+    x = damaged_conv(&net, 0, x, 16, 16, damage);
+    for (int i = 1; i < 50; i++) {
+        int y = PLAIN_NODE(&net, text_format(scope, "first%d", i), shifts ? "Add" : "Tanh",
+                           shifts ? INPUTS(x, shift) : INPUTS(x));
+        y = damaged_conv(&net, i, y, 16, 16, RIGHT);
+        y = PLAIN_NODE(&net, text_format(scope, "mul%d", i), "Mul", INPUTS(y, share));
+        x = PLAIN_NODE(&net, text_format(scope, "add%d", i), "Add", INPUTS(x, y));
+    }
+    network_output(&net, x);
+    return net;
+}
+
+// The trace has the first two tensors, and much later another pair around a block's first node.
+static void a_tensor_is_not_placed_long_before_its_own_place(void **state) {
+    static const size_t NODES[] = {0, 2, 160, 161};
+    for (int shifts = 0; shifts < 2; shifts++) {
+        Network model = drifting_network(*state, RIGHT, shifts),
+                other = drifting_network(*state, SCRAMBLED, shifts);
+        Trace *trace = trace_against(&model, &other, "none");
+        for (size_t i = 0; i < COUNT_OF(NODES); i++)
+            add_item(*state, trace,
+                     network_compute(&other, other.graph->nodes[NODES[i]].outputs[0]));
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, "conv0");
+    }
+}
+
 // Two convs read one Relu, which the trace lacks.
 static Network forked_network(Scope *scope, Damage first, Damage second) {
     int x;
@@ -690,6 +725,7 @@ int main(void) {
         SCOPED_TEST(faults_in_neighbouring_layers_are_told_apart),
         SCOPED_TEST(a_stray_behind_a_fault_invents_no_second_one),
         SCOPED_TEST(an_activations_output_is_not_placed_before_it),
+        SCOPED_TEST(a_tensor_is_not_placed_long_before_its_own_place),
         SCOPED_TEST(an_error_in_one_channel_began_in_its_conv),
         SCOPED_TEST(diff_says_what_changed),
         SCOPED_TEST(diff_tells_rounding_from_loss),

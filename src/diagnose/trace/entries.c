@@ -8,9 +8,6 @@
 // A lookup goes this far each way from the nearest magnitude, which keeps a walk linear.
 enum { NEIGHBOURS = 128 };
 
-// A copy in another type is within this many roundings, on a sketch's scale.
-static const double COPY_ROUNDINGS = 4;
-
 static int compare_entries(const void *first, const void *second) {
     const Entry *a = *(Entry *const *)first, *b = *(Entry *const *)second;
     if (a->sketch.count != b->sketch.count)

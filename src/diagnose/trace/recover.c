@@ -142,7 +142,10 @@ static bool search_window(Scope *scope, Sweep *sweep) {
     ok = ok && try_similar(sweep, count, false);
     sweep->onward = INFINITY;
     if (ok && !sweep->found && (lost || sweep->narrowing))
-        ok = try_blindly(scope, sweep, count) && try_similar(sweep, count, true);
+        ok = try_blindly(scope, sweep, count);
+    // In a residual network, an entry is also similar to places long before its own.
+    if (ok && !sweep->found && (sweep->narrowing || sweep->end == tracer->graph->node_count))
+        ok = try_similar(sweep, count, true);
     if (ok && !sweep->found && sweep->exhaustive && isfinite(sweep->onward))
         sweep_accept(sweep, sweep->doubtful);
     for (size_t i = 0; i < targets.count; i++)

@@ -44,6 +44,9 @@ static const double SLIGHT = 0.05;
 // Two float32 runs of a deep network stay nearer to each other than this.
 static const double MOST_DRIFT = 1e-4;
 
+// A copy in another type is within this many roundings, on a sketch's scale.
+static const double COPY_ROUNDINGS = 4;
+
 // Another layout sums a tensor's magnitude in another order, which leaves this much distance.
 static const double IDENTICAL = 1e-12;
 

@@ -17,6 +17,18 @@ static void find_data_dependence(Tracer *tracer) {
     }
 }
 
+static void find_shared(Tracer *tracer) {
+    const Graph *graph = tracer->graph;
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        for (size_t i = 0; i < node->input_count; i++) {
+            Spot *spot = node->inputs[i] == ABSENT ? NULL : &tracer->spots[node->inputs[i]];
+            if (!spot)
+                continue;
+            spot->shared |= spot->reader && text_equal(spot->reader, node->op);
+            spot->reader = node->op;
+        }
+}
+
 bool spots_make(Tracer *tracer) {
     const Graph *graph = tracer->graph;
     const Case *test_case = tracer->test_case;
@@ -42,6 +54,7 @@ bool spots_make(Tracer *tracer) {
         tracer->coarse |= from_data && is_half(type);
     }
     find_data_dependence(tracer);
+    find_shared(tracer);
     for (size_t i = 0; i < test_case->inputs.count; i++) {
         Spot *spot = &tracer->spots[test_case->inputs.items[i].value];
         spot->input = &test_case->inputs.items[i].tensor;

@@ -35,6 +35,8 @@ typedef struct {
     bool open;            // to the trace's tensors
     bool from_data;       // it depends on the inputs' values
     bool is_output;       // of the graph
+    bool shared;          // nodes of one operator read it, as each layer does a position's code
+    const char *reader;   // the operator of the last node that does
     const Tensor *input;  // optional: the case's data for it
     Tensor declared;      // its type and shape
     double step, zero;    // what its integers stand for on the other side; else 1 and 0

@@ -45,7 +45,7 @@ bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, Guess g
         spot->declared.type == tracer->spots[walk->guess->value].declared.type &&
         shape_equal(&spot->declared.shape, &tracer->spots[walk->guess->value].declared.shape) &&
         sketch_distance(sketch, walk->guess->layout, &tracer->entries[walk->guess->entry].sketch) <
-            IDENTICAL)
+            COPY_ROUNDINGS * dtype_roundoff(spot->declared.type) + IDENTICAL)
         walk->moved_to = guess.value;
     Evidence *evidence = &walk->evidence;
     Follows offered =
@@ -78,14 +78,15 @@ bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, Guess g
 }
 
 // Every pair of tensors around a Relu fits it, but only one pair fits a node's own weights, or
-// an operand that has its match already.
+// an operand that has its match already. Neither counts if other such nodes share it.
 static bool has_weights(const Tracer *tracer, const Node *node, int start) {
     for (size_t i = 0; i < node->input_count; i++) {
         int value = node->inputs[i];
-        if (value != ABSENT && value != start && is_matched(tracer, value))
+        if (value == ABSENT || value == start || tracer->spots[value].shared)
+            continue;
+        if (is_matched(tracer, value))
             return true;
-        if (value != ABSENT && !tracer->spots[value].from_data &&
-            dtype_is_float(tracer->spots[value].declared.type) &&
+        if (!tracer->spots[value].from_data && dtype_is_float(tracer->spots[value].declared.type) &&
             shape_count(&tracer->spots[value].declared.shape) > 1)
             return true;
     }
