@@ -46,7 +46,7 @@ static bool describe_drowned(Scope *scratch, const Setup *setup, const Output *o
     const Node *node = &graph->nodes[amplifier.node];
     text_add(message,
              " Most of that arises in %.300s (%.100s), which turns errors of %.2g%% of %.300s into "
-             "%s%.0f%% of its result. Tensors from just before and after it get round that.",
+             "%s%.0f%% of its result. A trace needs tensors from before and after that.",
              node->name, node->op, 100 * amplifier.before, graph->values[amplifier.input].name,
              amplifier.after < 1 ? "" : "over ", 100 * amplifier.after);
     return true;
