@@ -29,7 +29,7 @@ bool require_conv_causes(Scope *scope, const Strings *ids) {
                         cause->id,
                         cause->rules[AT_INPUT]    ? "a model's input"
                         : cause->rules[AT_OUTPUT] ? "a model's outputs"
-                                                  : "another kind of node",
+                                                  : "other nodes, or between two",
                         cause->id);
     }
     return true;

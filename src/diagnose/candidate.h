@@ -112,13 +112,19 @@ bool rank_matches(Search *search);
 // rivals.c: holds the first match, if there is one, against faults that no table has.
 bool try_rivals(Search *search);
 
-// fit.c: fits a scale and an offset to each channel of an input, or of an inner conv.
-bool try_fits(Search *search, View *view, PlaceKind kind);
+// Also there: whether a fit of so many unknowns might absorb any fault in that node.
+bool fit_may_absorb(const Search *search, const Place *place, size_t unknowns, size_t node);
+
+// fit.c: fits a scale and an offset to each channel of an inner conv, or of an input. Each attempt
+// at an input has another start, and only the first is confined to what is cheap.
+enum { INPUT_ATTEMPTS = 6 };
+bool try_conv_fits(Search *search, View *view);
+bool try_input_fits(Search *search, View *view, size_t attempt);
 
 // pairs.c: tries two causes at a time in a lone conv.
 bool try_pairs(Search *search, View *view);
 
-// Also there: BGR together with a usual conversion of the same input.
+// Also there: one mistake in several inputs, and BGR together with a usual conversion.
 bool try_input_pairs(Search *search, View *view);
 
 // divergence.c: sets the part of the outputs that is to be searched.

@@ -6,7 +6,6 @@
 #include "graph/ops/vector.h"
 
 enum { FIRST_ROWS = 64, MOST_ROWS = 1024, SPARE_ROWS = 8, MOST_TRIED = 4 };
-enum { MOST_INPUT_UNKNOWNS = 16 }; // an input's Jacobian takes a replay for each
 static const double ROWS_PER_UNKNOWN = 1.25;
 static const double PROMISING = 0.8;     // the share of the errors that the first order leaves
 static const double AS_GOOD = 2;         // a fit of fewer unknowns goes first within this factor
@@ -99,9 +98,7 @@ static bool sweep_rows(Fitter *fitter, size_t rows) {
 // Large errors are far from linear in an input, and small ones nearly so.
 static double promising_share(const Fitter *fitter, const Fitting *fitting) {
     static const double IN_LARGE_ERRORS = 0.97, IN_SMALL_ERRORS = 0.5;
-    return !fitting->moments              ? PROMISING
-           : view_is_linear(fitter->view) ? IN_SMALL_ERRORS
-                                          : IN_LARGE_ERRORS;
+    return !fitting->moments ? PROMISING : fitter->view->linear ? IN_SMALL_ERRORS : IN_LARGE_ERRORS;
 }
 
 static Fitting *next_fitting(const Fitter *fitter) {
@@ -146,13 +143,14 @@ static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
         fitting->jacobian = NULL;
         fitting->rows = rows;
         if (needed <= done || needed > rows ||
-            (kind == AT_INPUT && fitting->unknowns > MOST_INPUT_UNKNOWNS))
+            (kind == AT_INPUT && fitting->unknowns > MOST_INPUT_UNKNOWNS &&
+             fitter->attempt != WIDE_ATTEMPT))
             continue;
         any = true;
         fitting->jacobian = scope_alloc(fitter->scope, rows * fitting->unknowns, sizeof(double));
         fitting->start = (FitPoint){zeros, zeros, fitter->view->distance};
         if (!fitting->jacobian || (kind == AT_INPUT && !fit_choose_start(fitter, fitting)) ||
-            (!sweeps && !fit_differentiate(fitter, fitting, &fitting->start)))
+            (!sweeps && fitting->jacobian && !fit_differentiate(fitter, fitting, &fitting->start)))
             return false;
     }
     if (!errors || (any && sweeps && !sweep_rows(fitter, rows)))
@@ -200,15 +198,23 @@ static bool try_passes(Fitter *fitter, PlaceKind kind) {
     return true;
 }
 
-bool try_fits(Search *search, View *view, PlaceKind kind) {
+static bool try_fits(Search *search, View *view, PlaceKind kind, size_t attempt) {
     for (size_t i = 0; i < view->outputs.count; i++) {
         const Output *output = &view->outputs.items[i];
         if (output->state != OUTPUT_COMPARED || output->history.quantized)
             return true;
     }
     Scope scratch = scope_open(search->scope->context);
-    Fitter fitter = {&scratch, search, .view = view};
+    Fitter fitter = {&scratch, search, view, .attempt = attempt};
     return end_attempt(search, &scratch,
                        list_fittings(&fitter, kind) &&
                            (!fitter.count || try_passes(&fitter, kind)));
+}
+
+bool try_conv_fits(Search *search, View *view) {
+    return try_fits(search, view, AT_NODE, 0);
+}
+
+bool try_input_fits(Search *search, View *view, size_t attempt) {
+    return try_fits(search, view, AT_INPUT, attempt);
 }

@@ -31,8 +31,9 @@ static bool are_alike(const double *a, const double *b, size_t channels) {
            fmax(a[channels] / b[channels], b[channels] / a[channels]) <= ALIKE_SCALE;
 }
 
-// Keeps the unknowns that give the channels those moments, if they bring the outputs nearer.
-static bool try_start(const Fitter *fitter, Fitting *fitting, const double *moments) {
+// The unknowns that give the channels those moments.
+static bool replay_start(const Fitter *fitter, const Fitting *fitting, const double *moments,
+                         FitPoint *start) {
     size_t channels = fitting->shape.channels;
     const double *own = fitting->moments;
     double *unknowns = scope_alloc(fitter->scope, 2 * channels + fitting->rows, sizeof *unknowns);
@@ -47,8 +48,7 @@ static bool try_start(const Fitter *fitter, Fitting *fitting, const double *mome
     double *move = unknowns + 2 * channels;
     if (!fit_replay(fitter, fitting, unknowns, (ViewReplay){.rough = true}, move, &distance))
         return false;
-    if (distance < fmin(fitting->start.distance, CLEARLY_NEARER * fitter->view->distance))
-        fitting->start = (FitPoint){unknowns, move, distance};
+    *start = (FitPoint){unknowns, move, distance};
     return true;
 }
 
@@ -67,26 +67,63 @@ static bool measure_variant(const Fitter *fitter, const Fitting *fitting, const 
     return ok;
 }
 
-bool fit_choose_start(const Fitter *fitter, Fitting *fitting) {
-    const Target *target = view_target(fitter->view, fitting->variant.place);
-    const double *tried[MOST_STARTS + 1];
-    size_t count = 1;
-    if (!target || !(tried[0] = fitting->moments =
-                         measure_channels(fitter->scope, target->tensor, &fitting->shape)))
-        return false;
+// A line goes through any two values, so a flat or binary channel would fit any change of pixels.
+static bool has_three_values(const Tensor *tensor, const FitShape *shape) {
+    size_t run = (size_t)shape_product(&tensor->shape, shape->axis + 1, tensor->shape.rank);
+    for (size_t channel = 0, count = tensor_count(tensor); channel < shape->channels; channel++) {
+        double first = tensor_at(tensor, channel * run), second = first;
+        for (size_t plane = channel * run; plane < count; plane += shape->channels * run)
+            for (size_t i = plane; i < plane + run; i++) {
+                double value = tensor_at(tensor, i);
+                if (second != first && value != first && value != second)
+                    return true;
+                second = value != first ? value : second;
+            }
+    }
+    return false;
+}
+
+// The model's own input is the first.
+static bool list_starts(const Fitter *fitter, const Fitting *fitting, FitPoint *starts,
+                        size_t *count) {
+    const double *moments[MOST_STARTS + 1] = {fitting->moments};
     // Small errors come from constants near the model's own.
     for (VariantCursor cursor = {RAREST_START, .only = fitting->variant.cause};
-         !view_is_linear(fitter->view) && count <= MOST_STARTS && search_goes_on(fitter->search);) {
-        if (!(target = view_target(fitter->view, fitting->variant.place)) ||
-            !next_variant(target, &cursor))
+         !fitter->view->linear && *count <= MOST_STARTS && search_goes_on(fitter->search);) {
+        const Target *target = view_target(fitter->view, fitting->variant.place);
+        if (!target || !next_variant(target, &cursor))
             return target != NULL;
-        if (!measure_variant(fitter, fitting, target, &cursor.variant, &tried[count]))
+        if (!measure_variant(fitter, fitting, target, &cursor.variant, &moments[*count]))
             return false;
-        bool is_new = tried[count] != NULL;
-        for (size_t i = 0; is_new && i < count; i++)
-            is_new = !are_alike(tried[i], tried[count], fitting->shape.channels);
-        if (is_new && !try_start(fitter, fitting, tried[count++]))
+        bool is_new = moments[*count] != NULL;
+        for (size_t i = 0; is_new && i < *count; i++)
+            is_new = !are_alike(moments[i], moments[*count], fitting->shape.channels);
+        if (is_new && !replay_start(fitter, fitting, moments[*count], &starts[*count]))
             return false;
+        *count += is_new;
+    }
+    return true;
+}
+
+bool fit_choose_start(const Fitter *fitter, Fitting *fitting) {
+    const Target *target = view_target(fitter->view, fitting->variant.place);
+    FitPoint starts[MOST_STARTS + 1] = {fitting->start};
+    size_t count = target && has_three_values(target->tensor, &fitting->shape);
+    if (!target || (count && (!(fitting->moments = measure_channels(fitter->scope, target->tensor,
+                                                                    &fitting->shape)) ||
+                              !list_starts(fitter, fitting, starts, &count))))
+        return false;
+    // The wide inputs have had no first attempt.
+    size_t rank = fitting->unknowns > MOST_INPUT_UNKNOWNS ? 0 : fitter->attempt;
+    if (rank >= count)
+        fitting->jacobian = NULL;
+    for (size_t taken = 0; fitting->jacobian && taken <= rank; taken++) {
+        size_t nearest = 0;
+        for (size_t i = 1; i < count; i++)
+            if (starts[i].distance < starts[nearest].distance * (nearest ? 1 : CLEARLY_NEARER))
+                nearest = i;
+        fitting->start = starts[nearest];
+        starts[nearest].distance = INFINITY;
     }
     return true;
 }

@@ -4,6 +4,9 @@
 
 #include "diagnose/candidate.h"
 
+// An input's Jacobian takes a replay for each unknown, so only the second attempt takes more.
+enum { MOST_INPUT_UNKNOWNS = 16, WIDE_ATTEMPT = 1 };
+
 typedef struct {
     double *unknowns;
     double *move; // of the outputs' sketch
@@ -27,12 +30,14 @@ typedef struct {
     Scope *scope;
     Search *search;
     View *view;
+    size_t attempt; // at an input
     size_t count, row;
     Fitting *fittings;
     size_t *first_of_value; // counts from 1; the fittings of one value lie together
 } Fitter;
 
-// In fit_start.c: moves an input's start to the nearest of its cause's common variants.
+// In fit_start.c: moves an input's start to one of its cause's common variants, the nearest in the
+// first attempt. Takes the Jacobian away if there is no such start, or nothing to fit.
 bool fit_choose_start(const Fitter *fitter, Fitting *fitting);
 
 // The outputs' move under those unknowns and, unless it is NULL, their distance. `replay` gives the

@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum { MOST_STEPS = 60 };
-static const double SMALL_DECOY = 1e-3;
+// So small that hardly a Relu changes sides, and the share below which a fit has absorbed it.
+static const double SMALL_DECOY = 1e-5, ABSORBED = 0.02;
 // What a step must leave at most, and what all the steps from one Jacobian.
 static const double PROGRESS = 0.7, WORTH_ANOTHER = 0.85;
 static const double DECOY_MARGIN = 10; // a decoy must leave this many times what the fit does
@@ -27,7 +28,8 @@ bool fit_replay(const Fitter *fitter, const Fitting *fitting, const double *unkn
     double *scales = scope_alloc(&scratch, fitting->shape.channels, sizeof *scales);
     Mistake mistake = scales ? fitted_mistake(fitting, unknowns, scales) : (Mistake){0};
     replay.mistake = &mistake;
-    replay.first_node = mistake_first_node(&mistake, view->setup->graph);
+    replay.first_node = (size_t)min_i64((int64_t)mistake_first_node(&mistake, view->setup->graph),
+                                        replay.hook.see ? (int64_t)replay.first_node : INT64_MAX);
     Outputs outputs;
     bool ok = scales && view_replay(&scratch, view, &replay, &outputs);
     if (ok)
@@ -154,19 +156,34 @@ static bool iterate(const Fitter *fitter, Fitting *fitting, Iteration *it) {
     return true;
 }
 
-// So many unknowns may absorb any fault nearby, as those of a last conv do before a global pool.
-// Then they absorb random errors in the conv's weights too.
-static bool fit_decoy(const Fitter *fitter, Fitting *fitting, Iteration *it, double *left) {
-    const Place *place = &fitting->variant.place;
-    Decoy decoy = {place->kind == AT_NODE ? (size_t)place->index
-                                          : first_product(fitter->view->setup),
-                   SMALL_DECOY};
-    if (!fit_replay(fitter, fitting, it->unknowns, (ViewReplay){.hook = decoy_hook(&decoy)},
-                    it->wanted, NULL))
+// The share of random errors in that node which the fit leaves. Errors that move nothing give 1.
+static bool fit_decoy(const Fitter *fitter, Fitting *fitting, Iteration *it, size_t node,
+                      double *left) {
+    Decoy decoy = {node, SMALL_DECOY};
+    double *exact = it->next_move;
+    if (!fit_replay(fitter, fitting, it->unknowns,
+                    (ViewReplay){.first_node = node, .hook = decoy_hook(&decoy)}, it->wanted,
+                    NULL) ||
+        !fit_replay(fitter, fitting, it->unknowns, (ViewReplay){0}, exact, NULL))
         return false;
     for (size_t row = 0; row < fitting->rows; row++)
-        it->wanted[row] -= it->move[row];
-    return fit_solve(fitter, fitting, it->wanted, it->step, left);
+        it->wanted[row] -= exact[row];
+    *left = 1;
+    return dot(it->wanted, it->wanted, fitting->rows) == 0 ||
+           fit_solve(fitter, fitting, it->wanted, it->step, left);
+}
+
+static bool find_absorbed(const Fitter *fitter, Fitting *fitting, Iteration *it, int *absorbed) {
+    *absorbed = ABSENT;
+    for (size_t node = 0; *absorbed == ABSENT && node < fitter->view->setup->graph->node_count;
+         node++) {
+        double left = 1;
+        if (fit_may_absorb(fitter->search, &fitting->variant.place, fitting->unknowns, node) &&
+            !fit_decoy(fitter, fitting, it, node, &left))
+            return false;
+        *absorbed = left < ABSORBED ? (int)node : ABSENT;
+    }
+    return true;
 }
 
 static bool try_if_near(const Fitter *fitter, Suspect *suspect, const Variant *variant,
@@ -249,8 +266,14 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     double decoy_left = 0;
     fitting->tried = true;
     view_sketch(fitter->view, NULL, rows, it.errors);
-    if (!fit_decoy(fitter, fitting, &it, &decoy_left) ||
-        (decoy_left > DECOY_MARGIN * SMALL_DECOY && !iterate(fitter, fitting, &it)))
+    // So many unknowns may absorb any fault nearby, as those of a last conv do before a global
+    // pool. Then they absorb random errors in the conv's own weights too.
+    const Place *place = &fitting->variant.place;
+    size_t own = place->kind == AT_NODE ? (size_t)place->index : first_product(fitter->view->setup);
+    int absorbed = ABSENT;
+    if (!fit_decoy(fitter, fitting, &it, own, &decoy_left) ||
+        (decoy_left > ABSORBED &&
+         !(find_absorbed(fitter, fitting, &it, &absorbed) && iterate(fitter, fitting, &it))))
         return false;
     if (!(DECOY_MARGIN * it.distance < decoy_left * fitting->start.distance))
         return true;
@@ -260,7 +283,14 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     // No preparation erases a channel; the first conv has lost it, or it was never filled.
     if (fitting->variant.place.kind == AT_INPUT && fit_erases_channel(&mistake.variants[0].fit))
         return true;
+    if (absorbed != ABSENT && it.distance <= 1) {
+        search->found->doubt = DOUBT_ANY_FAULT;
+        search->found->rejected = mistake;
+        search->found->rival = (size_t)absorbed;
+    }
     Suspect suspect = suspect_at(fitter->view, fitting->variant.place);
+    if (absorbed != ABSENT)
+        return try_rules(fitter, &suspect, &mistake);
     return try_candidate(search, fitter->view, &suspect, &mistake) &&
            (!search->found->count || try_rules(fitter, &suspect, &mistake));
 }

@@ -85,10 +85,33 @@ static bool try_reversed_and_rescaled(Search *search, View *view, Place place) {
     return true;
 }
 
+// One preparation may serve all inputs, as for the two images of a stereo pair.
+static bool try_in_every_input(Search *search, View *view) {
+    const Graph *graph = view->setup->graph;
+    Mistake mistake = {0};
+    for (size_t i = 0; i < graph->input_count && mistake.count < MAX_VARIANTS - 1; i++)
+        if (is_data_input(view->setup, graph->inputs[i]) &&
+            dtype_is_float(graph->values[graph->inputs[i]].declared.type))
+            mistake =
+                mistake_with(mistake, (Variant){.place = {AT_INPUT, .index = graph->inputs[i]}});
+    for (VariantCursor cursor = variants_up_to(search, 1);
+         mistake.count > 1 && !search->found->count && search_goes_on(search);) {
+        const Target *target = view_target(view, mistake.variants[0].place);
+        if (!target || !next_variant(target, &cursor))
+            return target != NULL;
+        for (int i = 0; i < mistake.count; i++)
+            mistake.variants[i] = (Variant){cursor.variant.cause, cursor.variant.number,
+                                            .place = mistake.variants[i].place};
+        if (is_in_focus(search, &cursor.variant) && !try_candidate(search, view, NULL, &mistake))
+            return false;
+    }
+    return true;
+}
+
 bool try_input_pairs(Search *search, View *view) {
     const Graph *graph = view->setup->graph;
     Scope none = scope_open(search->scope->context);
-    bool ok = true;
+    bool ok = try_in_every_input(search, view);
     for (size_t i = 0; ok && i < graph->input_count; i++)
         ok = !is_data_input(view->setup, graph->inputs[i]) ||
              try_reversed_and_rescaled(search, view, (Place){AT_INPUT, .index = graph->inputs[i]});

@@ -114,7 +114,8 @@ static bool rank_if_possible(Queue *queue) {
     Search *search = queue->search;
     View *view = queue->view;
     const Context *context = search->scope->context;
-    if (search->found->products < 2)
+    // With its node and its causes given, a mistake has too few variants to be worth ranking.
+    if (search->found->products < 2 || (search->focus.node != ABSENT && search->focus.causes))
         return true;
     if (view_bytes_to_keep(view) > (double)(context->max_memory - context->used_memory)) {
         search->found->cut_short = true;

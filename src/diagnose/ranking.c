@@ -78,6 +78,7 @@ static bool sweep_both(Scope *scope, View *view, size_t products, Ranking *ranki
     view_sketch(view, NULL, rows, errors);
     values_fill(random, rows, 1); // the sketch has the random signs
     ranking->reach = fmax(sqrt(weighted_squares(view) / dot(errors, errors, rows)), 1);
+    view->linear = blur_for(1 / ranking->reach) == 0;
     if (!view_keep(view, blur_for(1 / ranking->reach)) ||
         !remove_shared_moves(view, products, rows, errors, 2))
         return false;

@@ -104,11 +104,19 @@ static bool precisions(Queue *queue) {
 }
 
 static bool input_fits(Queue *queue) {
-    return try_fits(queue->search, queue->view, AT_INPUT);
+    return try_input_fits(queue->search, queue->view, 0);
+}
+
+static bool more_input_fits(Queue *queue) {
+    Search *search = queue->search;
+    for (size_t i = 1; i < INPUT_ATTEMPTS && !search->found->count && search_goes_on(search); i++)
+        if (!try_input_fits(search, queue->view, i))
+            return false;
+    return true;
 }
 
 static bool conv_fits(Queue *queue) {
-    return try_fits(queue->search, queue->view, AT_NODE);
+    return try_conv_fits(queue->search, queue->view);
 }
 
 // Two rare mistakes together are not worth the work.
@@ -155,7 +163,10 @@ static const struct {
     {nearest_lead, 0.5, false},      // even a weak one
     {all_singles, 0.7, true},        // a small model's end here
     {conv_pairs, 0.5, true},         // in a lone conv
-    {other_leads, 0.7, false},       {input_pairs, 1, false}, {all_singles, 1, true},
+    {input_pairs, 0.5, false},       // neither half need come nearer
+    {other_leads, 0.7, false},       // with their plausible seconds
+    {more_input_fits, 0.7, false},   // from other starts
+    {all_singles, 1, true},          // with whatever is left
 };
 
 static bool explore(Search *search, View *view, double end) {
@@ -172,7 +183,10 @@ static bool explore(Search *search, View *view, double end) {
                       (STAGES[i].of_rules && !search->has_rule && found->matches[0].mistake.count);
         ok = !wanted || !allot(search, end, STAGES[i].share) || STAGES[i].run(&queue);
     }
-    found->exhausted = view == &search->whole && !queue.count;
+    found->exhausted = view == &search->whole && !queue.count && !found->cut_short;
+    for (size_t i = 0; i < LEADS; i++)
+        found->may_saturate |=
+            mistake_has_cause(&search->leads[i].mistake, cause_find("products-saturated"));
     return ok;
 }
 

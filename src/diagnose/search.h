@@ -24,7 +24,9 @@ typedef enum {
     DOUBT_NONE,
     DOUBT_THIN_DATA,      // too few values tell, or other mistakes give the same ones
     DOUBT_OTHER_DATA_SET, // `rejected` fails on it
-    DOUBT_LOST_WEIGHTS,   // so does the model if the conv `weightless` gives only its bias
+    DOUBT_LOST_WEIGHTS,   // so does the model if the conv `rival` gives only its bias
+    DOUBT_ANY_FAULT,      // the fit `rejected` would also explain any fault in the node `rival`
+    DOUBT_FLAT_INPUT,     // a flat input of another size does what `rejected` does
     DOUBT_THESE_VALUES,   // the matches differ on random inputs of the same shapes
     DOUBT_THESE_SHAPES,   // they agree on those too
 } Doubt;
@@ -36,15 +38,16 @@ typedef struct {
     size_t count;
     Match *matches; // the simplest first
     Doubt doubt;
-    Mistake rejected;         // with DOUBT_THIN_DATA or DOUBT_OTHER_DATA_SET
+    Mistake rejected;         // by that doubt
     const char *data_set;     // with DOUBT_OTHER_DATA_SET
-    size_t weightless;        // with DOUBT_LOST_WEIGHTS
+    size_t rival;             // a node
     const char *turned_input; // "mirrored" or "transposed", if such an input matches too
     Mistake nearest;          // without a match: one that removes most of the error, if any does
     double nearest_leaves;    // the share that remains
     Precision sized_as;       // without a match: arithmetic whose errors are about as large
     Precision signed_by; // without a match: the errors bear its signature, but exceed its tolerance
     size_t refuted;      // candidates that a replay has ruled out
+    bool may_saturate;   // saturated 8-bit products are among the candidates that came nearest
     bool exhausted;      // no single rule is left untried
     bool cut_short;      // by --search-time or a limit, so another run may find more
 } Found;

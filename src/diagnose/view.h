@@ -32,6 +32,7 @@ typedef struct {
     Scope tape_scope;
     Tape *tape; // set by view_keep
     double blur;
+    bool linear;           // a ranking has found the errors so small that the graph is nearly that
     Evaluation evaluation; // holds every value if there is a tape
     Evaluation standing;
     Scope target_scope;
@@ -55,11 +56,6 @@ void view_close(View *view);
 // again, for another `blur` (see tape_blur).
 bool view_keep(View *view, double blur);
 double view_bytes_to_keep(const View *view);
-
-// Whether the errors are known to be so small that the graph is nearly linear over them.
-static inline bool view_is_linear(const View *view) {
-    return view->tape && view->blur == 0;
-}
 
 // An evaluation that stands before the node, until the next call of this or view_target.
 const Evaluation *view_stand(View *view, size_t node);

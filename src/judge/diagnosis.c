@@ -48,10 +48,17 @@ static void describe_ruled_out(const Found *found, Text *text) {
     else if (found->doubt == DOUBT_LOST_WEIGHTS)
         text_add(text,
                  " The expected values are what the model gives if %s adds nothing to its bias.",
-                 graph->nodes[found->weightless].name);
-    else if (found->exhausted) // a fit that fails behind other nodes rules nothing out
+                 graph->nodes[found->rival].name);
+    else if (found->doubt == DOUBT_ANY_FAULT)
+        text_add(text, " On this input %s fits, but it would also fit any fault in %s.",
+                 mistake_title(graph, &found->rejected).text, graph->nodes[found->rival].name);
+    else if (found->doubt == DOUBT_FLAT_INPUT)
         text_add(text,
-                 " Ruled out: every listed cause that needs no fit, alone, wherever it applies.");
+                 " The input is flat, so a cropped or resized one gives these outputs as well as "
+                 "%s does.",
+                 mistake_title(graph, &found->rejected).text);
+    else if (found->exhausted) // a fit that fails behind other nodes rules nothing out
+        text_add(text, " Ruled out: each variant of the listed causes that needs no fit, alone.");
     else if (found->refuted)
         text_add(text,
                  " Ruled out: the %zu likeliest candidate%s among the listed causes; "
@@ -78,9 +85,8 @@ static const Finding *first_warning(const CaseResult *result) {
 }
 
 static void describe_next_step(const Found *found, const CaseResult *result, Text *text) {
-    const Output *first = first_differing(&found->part);
     const Finding *warning = first_warning(result);
-    if (found->doubt == DOUBT_THIN_DATA)
+    if (found->doubt == DOUBT_THIN_DATA || found->doubt == DOUBT_FLAT_INPUT)
         text_add(text, " Next: store the result for a larger input of random values, or a tensor "
                        "from before the last layers.");
     else if (found->doubt == DOUBT_OTHER_DATA_SET)
@@ -88,6 +94,8 @@ static void describe_next_step(const Found *found, const CaseResult *result, Tex
     else if (found->doubt == DOUBT_LOST_WEIGHTS)
         text_add(text, " Next: see whether its weights, or its input, are zero or far too small "
                        "on the other side.");
+    else if (found->doubt == DOUBT_ANY_FAULT)
+        text_add(text, " Next: add a data set with another input.");
     else if (warning)
         text_add(text, " Next: see the warning %s on %s.", warning->id, warning->node);
     else if (found->part.setup->options->model_is_right)
@@ -100,7 +108,7 @@ static void describe_next_step(const Found *found, const CaseResult *result, Tex
     else if (found->sized_as || found->signed_by)
         text_add(text, " Next: compute the expected outputs in float32 on a CPU; rounding would go "
                        "away, and a fault would stay.");
-    else if (first && first->history.quantized)
+    else if (found->may_saturate)
         text_add(text,
                  " Next: if onnxruntime made them on AVX2, set session.x64quantprecision to 1; "
                  "its default int8 kernels saturate.");

@@ -12,7 +12,7 @@ static void weights_that_differ_by_any_amount_get_no_cause(void **state) {
         chain_expect(&right, &wrong);
         CaseResult result = network_judge(&right.network, NULL);
         require(text_equal(first_explanation(&result).text, "unexplained"));
-        assert_contains(result.remark, "Ruled out: every listed cause");
+        assert_contains(result.remark, "Ruled out: each variant of the listed causes");
         assert_contains(result.remark, "Next: ");
         require(!strstr(result.remark, "--precision"));
     }

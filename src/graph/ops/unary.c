@@ -169,11 +169,15 @@ static UnaryJob default_job(const Unary *unary) {
                       .parameters = {unary->defaults[0], unary->defaults[1]}};
 }
 
+static void apply_either_gelu(double *values, size_t count, double by_tanh, double unused) {
+    (by_tanh != 0 ? apply_gelu_tanh : apply_gelu)(values, count, 0, unused);
+}
+
 static bool read_gelu(OpCall *call, UnaryJob *job) {
     static const char *const FORMS[] = {"none", "tanh", NULL};
     int form = 0;
     bool ok = READ_OPTIONS(call, {"approximate", .choice = &form, .choices = FORMS});
-    job->kernel = form ? apply_gelu_tanh : apply_gelu;
+    job->parameters[0] = form;
     return ok;
 }
 
@@ -338,8 +342,8 @@ const Operator UNARY_OPERATORS[] = {
     {UNARY("Erf", OP_APPROXIMATED, apply_erf, .slope = slope_of_erf)},
     {UNARY("Exp", 0, apply_exp)},
     {UNARY("Floor", OP_DISCRETE, apply_floor)},
-    {UNARY("Gelu", OP_APPROXIMATED, apply_gelu)},
-    {UNARY("Gelu", OP_APPROXIMATED, apply_gelu), .domain = MICROSOFT},
+    {UNARY("Gelu", OP_APPROXIMATED, apply_either_gelu)},
+    {UNARY("Gelu", OP_APPROXIMATED, apply_either_gelu), .domain = MICROSOFT},
     {UNARY("HardSigmoid", OP_ACCUMULATES, apply_hard_sigmoid, {"alpha", "beta"}, {0.2F, 0.5})},
     {UNARY("HardSwish", OP_ACCUMULATES, apply_hard_swish)},
     {UNARY("IsInf", OP_DISCRETE, apply_is_inf, .result = DTYPE_BOOL)},

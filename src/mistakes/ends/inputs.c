@@ -48,6 +48,10 @@ static const Encoding ENCODINGS[] = {
     {"ImageNet's mean without its deviation", 255, IMAGENET_MEAN, ALIKE(1), false},
     {"ImageNet's normalisation for BGR", 255, {0.406, 0.456, 0.485}, {0.225, 0.224, 0.229}, false},
     {"MNIST's normalisation", 255, ALIKE(0.1307), ALIKE(0.3081), false},
+    {"the range 1 to 0", 255, ALIKE(1), ALIKE(-1), false},
+    {"16-bit samples", 255.0 / 32768, ALIKE(0), ALIKE(1), false},
+    {"16-bit samples up to 32767", 255.0 / 32767, ALIKE(0), ALIKE(1), false},
+    {"the range 0 to 65535", 255.0 / 65535, ALIKE(0), ALIKE(1), false},
 };
 enum { ENCODING_COUNT = COUNT_OF(ENCODINGS) };
 

@@ -149,7 +149,7 @@ static bool describe_removal(Edit *edit) {
 }
 
 static bool remove_activation(Edit *edit) {
-    return pass_operand(edit, 0);
+    return copy_to_output(edit, edit->call->in[0]);
 }
 
 static size_t name_output(const Target *target, int variant, const char *names[2]) {

@@ -138,8 +138,7 @@ bool set_operand(Edit *edit, size_t position, const Tensor *tensor) {
     return true;
 }
 
-bool pass_operand(Edit *edit, size_t position) {
-    const Tensor *operand = edit->call->in[position];
+bool copy_to_output(Edit *edit, const Tensor *operand) {
     Tensor *out = edit->call->out;
     if (!broadcast_check(edit->scope, &operand->shape, &out->shape)) // an old Add has its own rule
         return false;

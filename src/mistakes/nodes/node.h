@@ -38,8 +38,8 @@ bool drop_attribute(Edit *edit, const char *name);
 // Gives the call that operand, with absent ones before it as needed. NULL takes it away.
 bool set_operand(Edit *edit, size_t position, const Tensor *tensor);
 
-// Makes the output a copy of that operand, broadcast to its shape.
-bool pass_operand(Edit *edit, size_t position);
+// Makes the output a copy of that tensor, broadcast to its shape.
+bool copy_to_output(Edit *edit, const Tensor *operand);
 
 // The padding causes on a pool, which apply to the conv with the same windows.
 int pool_variants(const Cause *cause, const Target *target, bool inverse);

@@ -1,170 +1,110 @@
-// A node that only one side has.
-#include "graph/ops/activation.h"
-#include "mistakes/nodes/node.h"
+// A node that the other side leaves out.
+#include "mistakes/nodes/skipped.h"
 
-static const char *const ACTIVATIONS[] = {
-    "Relu",     "LeakyRelu", "PRelu", "Clip",    "Sigmoid",    "HardSigmoid", "HardSwish",
-    "Swish",    "Tanh",      "Elu",   "Selu",    "Celu",       "Gelu",        "QuickGelu",
-    "FastGelu", "Softplus",  "Mish",  "Softmax", "LogSoftmax", NULL};
+const char *const ACTIVATIONS[] = {"Relu",        "LeakyRelu", "PRelu",   "Clip",       "Sigmoid",
+                                   "HardSigmoid", "HardSwish", "Swish",   "Tanh",       "Elu",
+                                   "Selu",        "Celu",      "Gelu",    "QuickGelu",  "FastGelu",
+                                   "Softplus",    "Mish",      "Softmax", "LogSoftmax", NULL};
 
-// In x * sigmoid(x) and its hard kin, the position of x; else ABSENT.
-static int gated_operand(const Graph *graph, const Node *node) {
-    for (int i = 0; node_is(node, "Mul") && i < 2; i++) {
-        int gate = graph_made_by(graph, node->inputs[!i], "Sigmoid");
-        gate = gate != ABSENT ? gate : graph_made_by(graph, node->inputs[!i], "HardSigmoid");
-        if (gate != ABSENT && node_input(&graph->nodes[gate], 0) == node->inputs[i])
-            return i;
+bool is_computed(const Graph *graph, int value) {
+    return value != ABSENT && !graph->values[value].initializer &&
+           graph_made_by(graph, value, "Constant") == ABSENT;
+}
+
+enum { MOST_PATHS = 4, MOST_PARTS = 12 };
+
+// Values on the way back from a node, none twice.
+typedef struct {
+    size_t count;
+    int values[MOST_PATHS];
+} Paths;
+
+static bool add_operands(const Graph *graph, const Node *node, Paths *paths) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        bool known = !is_computed(graph, node->inputs[i]);
+        for (size_t j = 0; j < paths->count; j++)
+            known |= paths->values[j] == node->inputs[i];
+        if (!known && paths->count == MOST_PATHS)
+            return false;
+        if (!known)
+            paths->values[paths->count++] = node->inputs[i];
+    }
+    return true;
+}
+
+// If the node ends an activation that is spelled out, such as x * sigmoid(x), gives that x: the
+// value at which paths through elementwise nodes meet again. Otherwise ABSENT.
+static int spelled_out_source(const Graph *graph, const Node *node) {
+    static const char *const PARTS[] = {"Mul", "Div", "Add", "Pow", "Erf", NULL};
+    Paths paths = {0};
+    bool forked = false;
+    if (!node_is(node, "Mul") && !node_is(node, "Div"))
+        return ABSENT;
+    for (int parts = 0; parts < MOST_PARTS; parts++) {
+        if (!(node_is_any(node, PARTS) || node_is_any(node, ACTIVATIONS)) ||
+            !add_operands(graph, node, &paths) || !paths.count)
+            return ABSENT;
+        if (forked && paths.count == 1)
+            return paths.values[0];
+        forked |= paths.count > 1;
+        size_t latest = 0;
+        for (size_t i = 1; i < paths.count; i++)
+            if (graph->values[paths.values[i]].producer >
+                graph->values[paths.values[latest]].producer)
+                latest = i;
+        int producer = graph->values[paths.values[latest]].producer;
+        if (producer == ABSENT)
+            return ABSENT;
+        node = &graph->nodes[producer];
+        paths.values[latest] = paths.values[--paths.count];
     }
     return ABSENT;
 }
 
-// A variant is the position of the operand that goes on.
+// A variant of an Add is the position of the operand that goes on.
 static int skip_variants(const Target *target) {
     const Node *node = target->call->node;
     if (!computes_data(target) || OUTPUT_ACTIVATION_RULE.variants(target))
         return 0;
-    if (node_is(node, "Add") || gated_operand(target->at->graph, node) != ABSENT)
+    if (node_is(node, "Add"))
         return 2;
-    return node_is_any(node, ACTIVATIONS) || node_is_any(node, NORMS);
+    return node_is_any(node, ACTIVATIONS) || node_is_any(node, NORMS) ||
+           spelled_out_source(target->at->graph, node) != ABSENT;
 }
 
-static bool may_go_on(const Edit *edit) {
-    const OpCall *call = edit->call;
-    int position = edit->variant->number;
-    int gated = gated_operand(edit->target->at->graph, call->node);
-    return edit->target->at->schedule->values[call->node->inputs[position]].from_data &&
-           (gated == ABSENT || gated == position);
-}
-
-// What the model may lack, the most common first.
-static const struct {
-    const char *op, *name;
-    size_t parameter_count;
-    double parameters[2];
-} LACKED[] = {
-    {.op = "Relu", .name = "Relu"},
-    {"Clip", "Clip to [0, 6]", 2, {0, 6}},
-    {.op = "Swish", .name = "SiLU"},
-    {.op = "Sigmoid", .name = "Sigmoid"},
-    {.op = "Tanh", .name = "Tanh"},
-    {.op = "Gelu", .name = "Gelu"},
-    {.op = "HardSwish", .name = "HardSwish"},
-    {"LeakyRelu", "LeakyRelu of 0.01", 1, {0.01F}},
-    {"LeakyRelu", "LeakyRelu of 0.1", 1, {0.1F}},
-    {"LeakyRelu", "LeakyRelu of 0.2", 1, {0.2F}},
-};
-
-// The inverse variants after those add the value from so many nodes back.
-enum { FIRST_SHORTCUT = FIRST_INVERSE + COUNT_OF(LACKED), LONGEST_SHORTCUT = 24 };
-
-static const char *const LAYERS[] = {"Conv", "ConvTranspose", "Gemm", "MatMul", NULL};
-
-static int first_computed_input(const Graph *graph, const Node *node) {
-    for (size_t i = 0; i < node->input_count; i++)
-        if (node->inputs[i] != ABSENT && !graph->values[node->inputs[i]].initializer &&
-            graph_made_by(graph, node->inputs[i], "Constant") == ABSENT)
-            return node->inputs[i];
-    return ABSENT;
-}
-
-// A shortcut passes by at least one layer, and parts from the branch before a layer or a norm.
-static int shortcut_source(const Graph *graph, int node, int variant) {
-    int value = ABSENT;
-    bool passes_layer = false;
-    for (int steps = FIRST_SHORTCUT; steps <= variant && node != ABSENT; steps++) {
-        const Node *reader = &graph->nodes[node];
-        passes_layer |= node_is_any(reader, LAYERS);
-        value = first_computed_input(graph, reader);
-        if (steps == variant)
-            return passes_layer && !node_is_any(reader, ACTIVATIONS) && !node_is(reader, "Add")
-                       ? value
-                       : ABSENT;
-        node = value == ABSENT ? ABSENT : graph->values[value].producer;
-    }
-    return ABSENT;
-}
-
-static const Tensor *shortcut_at(const Target *target, int variant) {
-    int value = shortcut_source(target->at->graph, target->place.index, variant);
-    const Tensor *tensor = value == ABSENT ? NULL : &target->at->slots[value].tensor;
-    const Shape *own = &target->call->out->shape; // has no rank before the call is inferred
-    return tensor && (own->rank == UNKNOWN || shape_equal(&tensor->shape, own)) ? tensor : NULL;
-}
-
-static bool is_followed_by(const Target *target, const char *const *ops) {
-    for (const Node *reader = NULL;
-         (reader = next_reader(target->at, target->call->node->outputs[0], reader));)
-        if (node_is_any(reader, ops))
-            return true;
-    return false;
-}
-
-static bool ends_layer(const Node *node) {
-    return node_is_any(node, LAYERS) || node_is(node, "Add") || node_is_any(node, NORMS);
-}
-
-// An activation belongs after a layer that has none.
-static bool may_lack_activation(const Target *target) {
-    return ends_layer(target->call->node) && !is_followed_by(target, ACTIVATIONS);
-}
-
-// Nothing is lacking where a normalisation is still to come.
-static int lacked_variants(const Target *target) {
-    if (!computes_data(target) || !target->call->op->compute ||
-        is_followed_by(target, (const char *const[]){"BatchNormalization", NULL}))
-        return 0;
-    int end = FIRST_SHORTCUT + LONGEST_SHORTCUT;
-    while (end > FIRST_SHORTCUT && !shortcut_at(target, end - 1))
-        end--;
-    return end > FIRST_SHORTCUT || may_lack_activation(target) ? end - FIRST_INVERSE : 0;
-}
-
-static bool is_lacked(const Target *target, int variant) {
-    return variant < FIRST_SHORTCUT ? may_lack_activation(target) : !!shortcut_at(target, variant);
-}
-
-// Those that do not apply here are kept out of the commoner ranks.
 static int skip_rarity(const Target *target, int variant) {
-    if (variant < FIRST_INVERSE)
-        return 0;
-    if (!is_lacked(target, variant))
-        return RAREST - 1;
-    bool is_usual = variant < FIRST_SHORTCUT
-                        ? variant == FIRST_INVERSE
-                        : ends_layer(target->call->node) && !node_is(target->call->node, "Add") &&
-                              !is_followed_by(target, (const char *const[]){"Add", NULL});
-    return is_usual ? 1 : 2;
+    return variant < FIRST_INVERSE ? 0 : lacked_rarity(target, variant);
 }
 
-// A shortcut's value is only held for one node.
-static bool can_restore(const Edit *edit) {
-    int variant = edit->variant->number;
-    return is_lacked(edit->target, variant) &&
-           (variant < FIRST_SHORTCUT ||
-            (edit->variant->place.kind == AT_NODE &&
-             (!edit->with_data || shortcut_at(edit->target, variant)->data)));
+static int earlier_value(const Graph *graph, int index, int variant) {
+    const Node *node = &graph->nodes[index];
+    if (variant >= FIRST_INVERSE)
+        return shortcut_source(graph, index, variant);
+    int source = spelled_out_source(graph, node);
+    return source == node_input(node, 0) || source == node_input(node, 1) ? ABSENT : source;
 }
 
-static bool describe_lack(Edit *edit) {
-    const Graph *graph = edit->target->at->graph;
-    const char *op = edit->call->node->op;
-    int variant = edit->variant->number;
-    if (variant < FIRST_SHORTCUT) {
-        edit->origin = "The exporter or an optimiser lost an activation.";
-        return tell(edit, "a %s after this %s (the model has none)",
-                    LACKED[variant - FIRST_INVERSE].name, op);
-    }
-    edit->origin = "The port or the exporter lost a residual connection.";
-    return tell(edit, "%.100s added to this %s's output (the model has no such Add)",
-                graph->values[shortcut_source(graph, edit->target->place.index, variant)].name, op);
+// What goes on in the node's place, or NULL.
+static const Tensor *passed_on(const Edit *edit) {
+    const Evaluation *at = edit->target->at;
+    const OpCall *call = edit->call;
+    int source = spelled_out_source(at->graph, call->node);
+    int value = source != ABSENT ? source : call->node->inputs[edit->variant->number];
+    if (!at->schedule->values[value].from_data)
+        return NULL;
+    for (size_t i = 0; i < call->input_count; i++)
+        if (call->node->inputs[i] == value)
+            return call->in[i];
+    const Tensor *held = &at->slots[value].tensor;
+    return edit->variant->place.kind == AT_NODE && (held->data || !edit->with_data) ? held : NULL;
 }
 
 static bool describe_skip(Edit *edit) {
     const Node *node = edit->call->node;
     const Graph *graph = edit->target->at->graph;
     if (variant_is_inverse(edit->variant))
-        return can_restore(edit) ? describe_lack(edit) : decline(edit);
-    if (!may_go_on(edit))
+        return describe_lack(edit);
+    if (!passed_on(edit))
         return decline(edit);
     if (node_is(node, "BatchNormalization"))
         edit->origin =
@@ -172,29 +112,15 @@ static bool describe_skip(Edit *edit) {
     if (node_is(node, "Add"))
         return tell(edit, "this Add left out, so that only %.100s goes on",
                     graph->values[node->inputs[edit->variant->number]].name);
-    return tell(edit, "this %s left out", node_is(node, "Mul") ? "activation" : node->op);
+    return tell(edit, "this %s left out",
+                spelled_out_source(graph, node) != ABSENT ? "activation" : node->op);
 }
 
 static bool skip_or_restore(Edit *edit) {
-    OpCall *call = edit->call;
-    int variant = edit->variant->number;
-    if (!variant_is_inverse(edit->variant))
-        return !may_go_on(edit) || pass_operand(edit, (size_t)variant);
-    if (!can_restore(edit))
-        return true;
-    if (!call->out->data && !operator_compute(call))
-        return false;
-    double *y = (double *)call->out->data;
-    size_t count = tensor_count(call->out);
-    if (variant < FIRST_SHORTCUT) {
-        int row = variant - FIRST_INVERSE;
-        return activation_apply(edit->scope, LACKED[row].op, LACKED[row].parameters,
-                                LACKED[row].parameter_count, y, count);
-    }
-    const double *shortcut = tensor_values(edit->scope, shortcut_at(edit->target, variant));
-    for (size_t i = 0; shortcut && i < count; i++)
-        y[i] += shortcut[i];
-    return shortcut != NULL;
+    if (variant_is_inverse(edit->variant))
+        return restore_lacked(edit);
+    const Tensor *passed = passed_on(edit);
+    return !passed || copy_to_output(edit, passed);
 }
 
 static const Cause ROWS[] = {
@@ -204,9 +130,10 @@ static const Cause ROWS[] = {
                                      .extra_rarity = skip_rarity,
                                      .apply = describe_skip,
                                      .finish = skip_or_restore,
-                                     .earlier_value = shortcut_source},
+                                     .earlier_value = earlier_value},
      .summary = "an activation, an Add or a normalisation is left out, or the model lacks an "
-                "activation or a residual Add",
+                "activation (Relu, Clip to 6, LeakyRelu, Elu, Selu, Gelu, SiLU, Mish, Softplus, "
+                "Sigmoid, Tanh or a hard one) or a residual Add",
      .usually = "An optimiser took the node for fused, or a port forgot it.",
      .example = "Relu turns [-1,2] into [0,2]; left out, [-1,2] goes on."},
 };

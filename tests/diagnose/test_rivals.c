@@ -1,0 +1,145 @@
+// Faults in no table that a listed cause can mimic, and their neighbours that it cannot.
+#include "support/chain.h"
+
+static Tensor normal(Network *network, Shape shape) {
+    return random_tensor(network->scope, &network->random, DTYPE_FLOAT32, shape);
+}
+
+static int conv(Network *network, const char *name, int x, Shape shape) {
+    int w = network_weights(network, "w", DTYPE_FLOAT32, shape);
+    return PLAIN_NODE(network, name, "Conv", INPUTS(x, w));
+}
+
+static void expect_other(Network *network, Network *other) {
+    network_store(network, network->graph->outputs[0],
+                  network_compute(other, other->graph->outputs[0]));
+}
+
+// y = head(features * gate(mean(features))). Without a head, a depthwise conv ends the graph.
+static Network gated(Scope *scope, int64_t batch, const char *gate, bool has_head) {
+    Network network = network_start(scope), *n = &network;
+    int x = network_input(n, "x", normal(n, SHAPE(batch, 3, 10, 10)));
+    int features = PLAIN_NODE(n, "relu", "Relu", INPUTS(conv(n, "features", x, SHAPE(4, 3, 3, 3))));
+    int mean = PLAIN_NODE(n, "mean", "GlobalAveragePool", INPUTS(features));
+    int share = PLAIN_NODE(n, "share", gate, INPUTS(conv(n, "gate", mean, SHAPE(4, 4, 1, 1))));
+    int y = PLAIN_NODE(n, "scaled", "Mul", INPUTS(features, share));
+    int w = network_weights(n, "w", DTYPE_FLOAT32, SHAPE(4, has_head ? 4 : 1, 3, 3));
+    network_output(n, NODE(n, "head", "Conv", INPUTS(y, w), WITH_INT("group", has_head ? 1 : 4)));
+    return network;
+}
+
+static void a_fault_in_a_gate_is_not_called_a_scale_of_channels(void **state) {
+    for (int has_head = 0; has_head < 2; has_head++) {
+        Network model = gated(*state, 1, "Sigmoid", has_head),
+                other = gated(*state, 1, "HardSigmoid", has_head);
+        expect_other(&model, &other);
+        CaseResult result = network_judge(&model, NULL);
+        assert_string_equal(first_explanation(&result).text, "unexplained");
+        assert_contains(result.remark, "would also fit any fault in gate");
+    }
+}
+
+// With two images, the gate has values that no scale of channels can follow.
+static void a_scale_beside_a_gate_is_named_from_two_images(void **state) {
+    Network model = gated(*state, 2, "Sigmoid", true), other = gated(*state, 2, "Sigmoid", true);
+    Tensor w = other.graph->values[other.graph->nodes[0].inputs[1]].declared;
+    for (size_t i = 0; i < tensor_count(&w); i++)
+        values_of(w)[i] *= (double[]){1.25, 0.75, 1.5, 1.125}[i / 27];
+    expect_other(&model, &other);
+    assert_explained(&model, "channels-rescaled: features");
+}
+
+static Network two_convs(Scope *scope, int64_t side, int64_t dilation, bool flat) {
+    Network network = network_start(scope), *n = &network;
+    int w = network_weights(n, "w", DTYPE_FLOAT32, SHAPE(8, 3, 3, 3));
+    int v = network_weights(n, "v", DTYPE_FLOAT32, SHAPE(8, 8, 3, 3));
+    Tensor image = normal(n, SHAPE(1, 3, side, side));
+    for (int64_t i = 0; flat && i < 3 * side * side; i++)
+        values_of(image)[i] = (double[]){0.25, 0.5, 1}[i / side / side];
+    int y = NODE(n, "first", "Conv", INPUTS(network_input(n, "x", image), w),
+                 WITH_INTS("dilations", dilation, dilation));
+    y = PLAIN_NODE(n, "tanh", "Tanh", INPUTS(y));
+    network_output(n, NODE(n, "second", "Conv", INPUTS(y, v), WITH_INTS("pads", 1, 1, 1, 1)));
+    return network;
+}
+
+// A dilation of 2 takes two more rows and columns away, as does an input of 10 for 12.
+static void a_lost_dilation_is_named_unless_the_input_is_flat(void **state) {
+    Network model = two_convs(*state, 12, 1, false), other = two_convs(*state, 12, 2, false);
+    expect_other(&model, &other);
+    assert_explained(&model, "dilation-ignored: first");
+    model = two_convs(*state, 12, 1, true);
+    other = two_convs(*state, 10, 1, true);
+    expect_other(&model, &other);
+    CaseResult result = network_judge(&model, NULL);
+    assert_string_equal(first_explanation(&result).text, "unexplained");
+    assert_contains(result.remark, "The input is flat");
+}
+
+static void a_flat_input_is_not_fitted(void **state) {
+    Network model = two_convs(*state, 12, 1, true), other = two_convs(*state, 12, 1, true);
+    Tensor image = other.test_case.inputs.items[0].tensor;
+    for (size_t i = 0; i < tensor_count(&image); i++)
+        values_of(image)[i] = pow(values_of(image)[i], 2.2);
+    expect_other(&model, &other);
+    assert_explained(&model, "unexplained");
+}
+
+// x * (1 + erf(x / √2)) * 0.5, as PyTorch spells it. Nothing holds x until the last product.
+static Network with_gelu(Scope *scope, bool present) {
+    Network network = network_start(scope), *n = &network;
+    int x =
+        conv(n, "first", network_input(n, "x", normal(n, SHAPE(1, 3, 8, 8))), SHAPE(4, 3, 3, 3));
+    int root = network_constant(n, "root", SCALAR(DTYPE_FLOAT32, (float)M_SQRT2));
+    int one = network_constant(n, "one", SCALAR(DTYPE_FLOAT32, 1));
+    int half = network_constant(n, "half", SCALAR(DTYPE_FLOAT32, 0.5));
+    if (present) {
+        int y = PLAIN_NODE(n, "erf", "Erf", INPUTS(PLAIN_NODE(n, "div", "Div", INPUTS(x, root))));
+        y = PLAIN_NODE(n, "twice", "Mul", INPUTS(x, PLAIN_NODE(n, "add", "Add", INPUTS(y, one))));
+        x = PLAIN_NODE(n, "gelu", "Mul", INPUTS(y, half));
+    }
+    network_output(n, conv(n, "second", x, SHAPE(4, 4, 3, 3)));
+    return network;
+}
+
+static void a_spelled_out_activation_is_missed_on_either_side(void **state) {
+    for (int present = 0; present < 2; present++) {
+        Network model = with_gelu(*state, present), other = with_gelu(*state, !present);
+        expect_other(&model, &other);
+        assert_explained(&model, present ? "node-skipped: gelu" : "node-skipped: first");
+    }
+}
+
+static Network stereo(Scope *scope, double scale) {
+    Network network = network_start(scope), *n = &network;
+    int sides[2];
+    for (int i = 0; i < 2; i++) {
+        Tensor image = normal(n, SHAPE(1, 3, 6, 6));
+        for (size_t j = 0; j < tensor_count(&image); j++)
+            values_of(image)[j] = (float)(scale * (double)((j * 97 + 31 * (size_t)i) % 256));
+        sides[i] = network_input(n, i ? "right" : "left", image);
+    }
+    int y = conv(n, "first", PLAIN_NODE(n, "difference", "Sub", INPUTS(sides[0], sides[1])),
+                 SHAPE(4, 3, 3, 3));
+    network_output(n,
+                   conv(n, "second", PLAIN_NODE(n, "tanh", "Tanh", INPUTS(y)), SHAPE(4, 4, 1, 1)));
+    return network;
+}
+
+static void one_preparation_is_found_in_two_inputs(void **state) {
+    Network model = stereo(*state, 1), other = stereo(*state, 1.0 / 255);
+    expect_other(&model, &other);
+    assert_explained(&model, "input-rescaled: left right");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_fault_in_a_gate_is_not_called_a_scale_of_channels),
+        SCOPED_TEST(a_scale_beside_a_gate_is_named_from_two_images),
+        SCOPED_TEST(a_lost_dilation_is_named_unless_the_input_is_flat),
+        SCOPED_TEST(a_flat_input_is_not_fitted),
+        SCOPED_TEST(a_spelled_out_activation_is_missed_on_either_side),
+        SCOPED_TEST(one_preparation_is_found_in_two_inputs),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
