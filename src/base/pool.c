@@ -185,24 +185,25 @@ void parallel_ranges(const Scope *scope, size_t count, size_t grain, RangeTask *
 typedef struct {
     RangeMeasure *measure;
     const void *job;
-    size_t grain;
+    size_t count, piece;
     double results[MAX_THREADS];
 } Measures;
 
-static void measure_range(void *job, size_t begin, size_t end) {
-    Measures *measures = job;
-    measures->results[begin / measures->grain] = measures->measure(measures->job, begin, end);
+static void measure_piece(void *job, size_t index, int worker) {
+    (void)worker;
+    Measures *all = job;
+    size_t begin = index * all->piece, left = all->count - begin;
+    all->results[index] =
+        all->measure(all->job, begin, begin + (left < all->piece ? left : all->piece));
 }
 
 static double measure_all(const Scope *scope, size_t count, size_t grain, RangeMeasure *measure,
                           const void *job, bool adds) {
-    Measures measures;
-    measures.measure = measure;
-    measures.job = job;
-    measures.grain = grain * (count / (grain * COUNT_OF(measures.results)) + 1);
-    parallel_ranges(scope, count, measures.grain, measure_range, &measures);
+    Measures measures = {measure, job, count, .piece = grain * (count / grain / MAX_THREADS + 1)};
+    size_t pieces = (count + measures.piece - 1) / measures.piece;
+    parallel_for(scope, pieces, measure_piece, &measures);
     double all = 0;
-    for (size_t i = 0; i * measures.grain < count; i++)
+    for (size_t i = 0; i < pieces; i++)
         all = adds || i == 0 ? all + measures.results[i] : fmax(all, measures.results[i]);
     return all;
 }

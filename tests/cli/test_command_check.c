@@ -1,4 +1,5 @@
 #include "support/command.h"
+#include "support/files.h"
 
 #include <string.h>
 
@@ -170,6 +171,32 @@ static void run_writes_a_data_set_that_passes(void **state) {
     assert_contains(run.errors, "--force");
 }
 
+// A description makes the model's file as large as is wanted.
+static void only_a_large_model_is_measured_once(void **state) {
+    for (int large = 0; large < 2; large++) {
+        const char *folder = temporary_folder(*state);
+        write_onnx(
+            *state, folder, "model.onnx", "ModelProto",
+            text_format(
+                *state,
+                MODEL("node {op_type: 'Conv' input: ['x', 'w'] output: 'y'} "
+                      "initializer {name: 'w' data_type: 1 dims: [1, 1, 2] float_data: [1, 10]} "
+                      "input " DECLARED("x", 1, DIM(1) DIM(1) DIM(3)) "output " DECLARED(
+                          "y", 1, DIM(1) DIM(1) DIM(2))) "doc_string: '%*s'",
+                (1 << 20) - (large ? 0 : 1000), ""));
+        write_onnx(*state, folder, "test_data_set_0/input_0.pb", "TensorProto",
+                   "data_type: 1 dims: [1, 1, 3] float_data: [1, 2, 4]");
+        write_onnx(*state, folder, "test_data_set_0/output_0.pb", "TensorProto",
+                   "data_type: 1 dims: [1, 1, 2] float_data: [21, 42]");
+        Finished run = run_shell(
+            *state, folder, "cp -r test_data_set_0 test_data_set_1; convcheck . --format json");
+        assert_status(run, 0);
+        assert_int_equal(strstr(run.output, "vouched_by") != NULL, large);
+        if (large)
+            assert_string_equal(json_text_at(run.json, "cases.1.vouched_by"), "test_data_set_0");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(exit_statuses),
@@ -184,6 +211,7 @@ int main(void) {
         SCOPED_TEST(colour_is_for_terminals),
         SCOPED_TEST(a_baseline_accepts_only_what_it_lists),
         SCOPED_TEST(shards_divide_the_cases),
+        SCOPED_TEST(only_a_large_model_is_measured_once),
         SCOPED_TEST(run_writes_a_data_set_that_passes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 // Coverage of models that are too large to replay conv by conv, or for the memory at hand.
+#include "diagnose/outputs.h"
 #include "support/coverage.h"
 
 // Rounding has no backward step, so each conv needs replays. A long chain's are not all made.
@@ -79,6 +80,27 @@ static CaseResult judge_300_blocks(Scope *scope, double scale, bool pooled) {
     return judge_own_output(&network, y, NULL);
 }
 
+// The last conv's input has 2^20 elements at a side of 512.
+static void only_large_tails_make_way(void **state) {
+    Scope *scope = *state;
+    for (int64_t side = 512; side <= 513; side++) {
+        Network network = network_start(scope);
+        int y = conv(&network, "last", conv(&network, "first", image(&network, side), 1), 1);
+        network_store(&network, y, network_compute(&network, y));
+        JudgeOptions options = judge_defaults();
+        Setup setup = {network.graph, NULL, &options, network.test_case.inputs,
+                       .stored = network.test_case.stored};
+        Outputs outputs;
+        assert_ok(scope, setup_prepare(scope, &setup) &&
+                             outputs_compute(scope, &setup, NULL, NULL, &outputs));
+        size_t before = scope->context->used_memory;
+        outputs_release_tails(&outputs);
+        require((before - scope->context->used_memory >= sizeof(double) << 20) == (side > 512));
+        assert_ok(scope, outputs_compare_thoroughly(scope, &outputs, PRECISION_DECLARED));
+        require(outputs_match(&outputs));
+    }
+}
+
 // The rounding of 300 sums allows about 1e-5, and a guess at it from the last layers 1e-4.
 static void faint_convs_are_settled_without_replays(void **state) {
     expect(judge_300_blocks(*state, 6e-5, false), 301, NULL);
@@ -114,6 +136,7 @@ int main(void) {
         SCOPED_TEST(gradients_alone_vouch_for_a_deep_network),
         SCOPED_TEST(gradients_alone_vouch_for_taps_that_do_not_overlap),
         SCOPED_TEST(coverage_never_runs_a_pass_out_of_memory),
+        SCOPED_TEST(only_large_tails_make_way),
         SCOPED_TEST(faint_convs_are_settled_without_replays),
         SCOPED_TEST(a_large_model_may_spend_a_few_evaluations),
     };
