@@ -83,8 +83,6 @@ static bool gather_operands(Scope *scope, const SurveyedCase *surveyed, const Co
                             Bindings *operands, bool *runs) {
     const Case *test_case = &surveyed->test_case;
     const Node *node = &test_case->graph->nodes[site->node];
-    Scope scratch = scope_open(scope->context);
-    Schedule schedule;
     Evaluation evaluation = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < node->input_count; i++)
@@ -95,14 +93,13 @@ static bool gather_operands(Scope *scope, const SurveyedCase *surveyed, const Co
     Bindings wanted = {operands->count - unwanted, operands->items + unwanted};
     EvaluationOptions options = {.resume = &test_case->stored, .activity = "evaluating"};
     ok = ok &&
-         schedule_make(&scratch, test_case->graph, &test_case->inputs, &wanted, false, &schedule) &&
-         evaluation_start(&evaluation, scope->context, &schedule, &test_case->inputs, options) &&
+         evaluation_start_for(&evaluation, scope->context, test_case->graph, &test_case->inputs,
+                              &wanted, options) &&
          evaluation_advance(&evaluation, (size_t)site->node);
     for (size_t i = 0; ok && i < operands->count; i++)
         operands->items[i].tensor = evaluation_take(&evaluation, operands->items[i].value, scope);
     *runs = ok && !evaluation_skips(&evaluation, node);
     evaluation_close(&evaluation);
-    scope_close(&scratch);
     return ok;
 }
 

@@ -78,7 +78,7 @@ int64_t conv_computed_total(const ConvSpec *spec, const ConvPlan *plan, int axis
     int64_t out = asked_size(spec, a, axis);
     if (spec->transposed)
         return scattered_size(a) + spec->output_padding[axis] - out;
-    return (out - 1) * a->stride + conv_span(a) - a->in;
+    return conv_overhang(a, out);
 }
 
 int64_t conv_begin_of_total(const ConvSpec *spec, int64_t total) {
@@ -101,7 +101,7 @@ void conv_set_window(ConvPlan *plan, int axis, int64_t begin, int64_t out) {
         return;
     }
     // Any end from here up to a stride more gives this size; take the one nearest to 0.
-    int64_t end = (out - 1) * a->stride + conv_span(a) - a->in - begin;
+    int64_t end = conv_overhang(a, out) - begin;
     conv_set_pads(plan, axis, begin, end < 0 ? min_i64(end + a->stride - 1, 0) : end);
 }
 

@@ -88,6 +88,11 @@ static inline int64_t conv_span(const ConvAxis *axis) {
     return (axis->kernel - 1) * axis->dilation + 1;
 }
 
+// The padding that so many of a Conv's windows need in all; negative if they leave input over.
+static inline int64_t conv_overhang(const ConvAxis *axis, int64_t out) {
+    return (out - 1) * axis->stride + conv_span(axis) - axis->in;
+}
+
 Shape conv_input_shape(const ConvPlan *plan);
 Shape conv_weight_shape(const ConvPlan *plan);
 Shape conv_output_shape(const ConvPlan *plan);

@@ -1,6 +1,7 @@
 // A gross change is far from linear in the activations right after it, which cost little to
 // compute.
 #include "diagnose/ranking.h"
+#include "mistakes/rule.h"
 
 enum { MOST_NODES_AHEAD = 24, MOST_CHANGED = 8 };
 
@@ -72,8 +73,7 @@ bool carry_onward(Scope *scope, const Ranking *ranking, View *view, Binding *cha
             changed.count == MOST_CHANGED || has_flag(role->op, OP_MULTIPLIES | OP_CONV))
             return true;
         if (!compute_node(scope, view, index, &changed))
-            return scope_error(scope)->kind == ERROR_INVALID ||
-                   scope_error(scope)->kind == ERROR_UNSUPPORTED;
+            return is_refusal(scope);
         const Binding *latest = &changed.items[0];
         if (changed.count == 1 &&
             ranking_covers(ranking, view, latest->value, &latest->tensor.shape))

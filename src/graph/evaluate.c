@@ -17,11 +17,8 @@ bool fail_without_data(Scope *scope, const Evaluation *evaluation, int value) {
 
 static bool evaluate(Scope *scope, const Graph *graph, const Bindings *given,
                      EvaluationOptions options, bool needs_all, Bindings *wanted) {
-    Scope scratch = scope_open(scope->context);
-    Schedule schedule;
     Evaluation evaluation = {0};
-    bool ok = schedule_make(&scratch, graph, given, wanted, false, &schedule) &&
-              evaluation_start(&evaluation, scope->context, &schedule, given, options) &&
+    bool ok = evaluation_start_for(&evaluation, scope->context, graph, given, wanted, options) &&
               evaluation_finish(&evaluation);
     for (size_t i = 0; ok && i < wanted->count; i++) {
         Binding *binding = &wanted->items[i];
@@ -30,7 +27,6 @@ static bool evaluate(Scope *scope, const Graph *graph, const Bindings *given,
              fail_without_data(scope, &evaluation, binding->value);
     }
     evaluation_close(&evaluation);
-    scope_close(&scratch);
     return ok;
 }
 

@@ -28,6 +28,18 @@ bool evaluation_start(Evaluation *evaluation, Context *context, const Schedule *
     return true;
 }
 
+bool evaluation_start_for(Evaluation *evaluation, Context *context, const Graph *graph,
+                          const Bindings *given, const Bindings *wanted,
+                          EvaluationOptions options) {
+    Scope own = scope_open(context);
+    Schedule *schedule = scope_alloc(&own, 1, sizeof *schedule);
+    *evaluation = (Evaluation){.scope = scope_open(context)};
+    bool ok = schedule && schedule_make(&own, graph, given, wanted, false, schedule) &&
+              evaluation_start(evaluation, context, schedule, given, options);
+    scope_merge(&evaluation->scope, &own);
+    return ok;
+}
+
 bool evaluation_fork(Evaluation *evaluation, const Evaluation *parent, EvaluationOptions options) {
     size_t count = parent->graph->value_count;
     *evaluation = *parent;

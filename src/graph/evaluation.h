@@ -66,6 +66,10 @@ struct Evaluation {
 bool evaluation_start(Evaluation *evaluation, Context *context, const Schedule *schedule,
                       const Bindings *given, EvaluationOptions options);
 
+// The same, under a schedule of its own for the wanted values.
+bool evaluation_start_for(Evaluation *evaluation, Context *context, const Graph *graph,
+                          const Bindings *given, const Bindings *wanted, EvaluationOptions options);
+
 // Goes on from where `parent` stands, borrowing its values: the parent must wait meanwhile.
 bool evaluation_fork(Evaluation *evaluation, const Evaluation *parent, EvaluationOptions options);
 

@@ -108,14 +108,11 @@ bool graph_survey(Scope *scope, const Graph *graph, const Bindings *inputs, Surv
     Surveyor surveyor = {scope, survey};
     EvaluationOptions options = {
         .only_small = true, .past_invalid = true, .hooks = {{see_node, &surveyor}}};
-    Scope scratch = scope_open(scope->context);
-    Schedule schedule;
     Evaluation evaluation = {0};
-    bool ok = schedule_make(&scratch, graph, inputs, &(Bindings){0}, false, &schedule) &&
-              evaluation_start(&evaluation, scope->context, &schedule, inputs, options) &&
-              evaluation_finish(&evaluation) && summarise(scope, &evaluation, survey);
+    bool ok =
+        evaluation_start_for(&evaluation, scope->context, graph, inputs, &(Bindings){0}, options) &&
+        evaluation_finish(&evaluation) && summarise(scope, &evaluation, survey);
     evaluation_close(&evaluation);
-    scope_close(&scratch);
     return ok;
 }
 

@@ -124,15 +124,14 @@ bool site_problem(Scope *scope, const Graph *graph, const Survey *survey, const 
     const Node *node = &graph->nodes[site->node];
     Scope scratch = scope_open(scope->context);
     Bindings operands = {0};
-    Schedule schedule;
     Evaluation evaluation = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < node->input_count; i++)
         ok = node->inputs[i] == ABSENT ||
              bindings_add(&scratch, &operands, node->inputs[i], &survey->tensors[node->inputs[i]]);
-    ok = ok && schedule_make(&scratch, graph, inputs, &operands, false, &schedule) &&
-         evaluation_start(&evaluation, scope->context, &schedule, inputs,
-                          (EvaluationOptions){.activity = "evaluating"}) &&
+    ok = ok &&
+         evaluation_start_for(&evaluation, scope->context, graph, inputs, &operands,
+                              (EvaluationOptions){.activity = "evaluating"}) &&
          evaluation_advance(&evaluation, (size_t)site->node) &&
          take_problem(scope, &evaluation, &operands,
                       with_outer_pad && site->outer_pad.node != ABSENT, problem);

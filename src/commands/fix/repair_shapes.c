@@ -48,14 +48,13 @@ bool repair_shapes(Scope *scope, Repair *repair) {
     ModelEdit *edit = &repair->rewriter.edit;
     Scope scratch = scope_open(scope->context);
     Graph graph = *basis->graph;
-    Schedule schedule;
     Evaluation evaluation = {0};
     EvaluationOptions options = {
         .only_small = true, .past_invalid = true, .hooks = {mistake_hook(&repair->mistake)}};
     bool *follows = scope_alloc(&scratch, graph.value_count, sizeof *follows);
     bool ok = follows && forget_downstream(&scratch, repair, &graph, follows) &&
-              schedule_make(&scratch, &graph, &basis->inputs, &(Bindings){0}, false, &schedule) &&
-              evaluation_start(&evaluation, scope->context, &schedule, &basis->inputs, options) &&
+              evaluation_start_for(&evaluation, scope->context, &graph, &basis->inputs,
+                                   &(Bindings){0}, options) &&
               evaluation_finish(&evaluation);
     for (size_t i = 0; ok && i < basis->inputs.count; i++) {
         const Binding *input = &basis->inputs.items[i];

@@ -20,7 +20,7 @@ static void size_axis(OpCall *call, ConvAxis *axis, AutoPad auto_pad, bool ceil_
         axis->out = UNKNOWN;
     } else if (auto_pad == AUTO_PAD_SAME_UPPER || auto_pad == AUTO_PAD_SAME_LOWER) {
         axis->out = ceil_div(axis->in, axis->stride);
-        int64_t total = (axis->out - 1) * axis->stride + conv_span(axis) - axis->in;
+        int64_t total = conv_overhang(axis, axis->out);
         axis->pad_begin = (total + (auto_pad == AUTO_PAD_SAME_LOWER)) / 2;
         if (total < 0 && !(axis->pad_begin && takes_other_reading(call, DISPUTE_POOL_CROPS)))
             axis->pad_begin = total = 0;
