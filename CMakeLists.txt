@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(convcheck VERSION 0.1.0 LANGUAGES C
+project(convcheck VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Conformance checker for ONNX Conv and ConvTranspose")
 
 if(NOT CMAKE_BUILD_TYPE)

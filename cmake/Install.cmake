@@ -25,7 +25,7 @@ install(TARGETS convcheck_shared convcheck_static EXPORT convcheck
 install(FILES src/convcheck.h TYPE INCLUDE)
 install(EXPORT convcheck NAMESPACE convcheck:: FILE convcheckConfig.cmake
         DESTINATION ${cmake_package})
-write_basic_package_version_file(convcheckConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(convcheckConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/convcheckConfigVersion.cmake DESTINATION ${cmake_package})
 
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
