@@ -19,6 +19,8 @@ CHECKS = {
     "unnamed": ("changed weights that are not called a precision", 1.0),
 }
 UNLISTED = ("int8", "noise")
+# These change the weights about as much as that arithmetic does, so nothing can tell them from it.
+DROWNED = {("int8", "bfloat16"), *(("noise", p) for p in ("tf32", "float16", "bfloat16"))}
 LONGEST_SUMMARY = 200
 
 
@@ -38,7 +40,8 @@ def run_check(convcheck: Path, name: str, folders: list[Path], options: list[str
     for folder, trial in trials.items():
         fault, narrower = trial["fault"], trial["precision"] not in (None, "float32")
         wanted = {"honest": not fault, "faults": fault, "named": narrower and not fault}
-        if (wanted | {"unnamed": fault in UNLISTED})[name]:
+        wanted["unnamed"] = fault in UNLISTED
+        if wanted[name] and (fault, trial["precision"]) not in DROWNED:
             told = narrower and name in ("honest", "faults")
             batches[("--precision", trial["precision"]) if told else ()].append(folder)
     for precision, batch in batches.items():
