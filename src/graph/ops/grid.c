@@ -75,8 +75,8 @@ static int64_t source_of(const Sampler *sampler, int64_t position, int64_t size)
     return min_i64(folded, 2 * size - 1 - folded);
 }
 
-// Combines the taps found so far with those of the next axis. With `by_slope`, that axis's weights
-// are differentiated by its coordinate.
+// Adds to `result` the taps so far, combined with those of the next axis. With `by_slope`, that
+// axis's weights are differentiated by its coordinate.
 static void add_axis(const Sampler *sampler, const Taps *taps, double coordinate, int64_t size,
                      bool by_slope, Taps *result) {
     double extent = (double)(size - sampler->align_corners) / 2;
@@ -85,7 +85,6 @@ static void add_axis(const Sampler *sampler, const Taps *taps, double coordinate
     int count = taps_per_axis(sampler);
     int64_t first =
         (int64_t)(count == 1 ? rintf((float)bounded) : floor(bounded)) - (count - 1) / 2;
-    result->count = 0;
     for (int64_t tap = first; tap < first + count; tap++) {
         int64_t source = source_of(sampler, tap, size);
         double distance = bounded - (double)tap;
@@ -127,13 +126,19 @@ static int64_t coordinate_offset(const Sampling *s, int64_t point, int axis) {
 
 // `room` holds two. `slope_axis` may be ABSENT.
 static const Taps *taps_of(const Sampling *s, int64_t point, int slope_axis, Taps *room) {
-    room->count = 1;
-    room->offsets[0] = 0;
-    room->weights[0] = 1;
-    for (int axis = 0; axis < s->rank; axis++)
-        add_axis(&s->sampler, &room[axis % 2], s->grid[coordinate_offset(s, point, axis)],
-                 s->image->dim[2 + axis], axis == slope_axis, &room[!(axis % 2)]);
-    return &room[s->rank % 2];
+    Taps *taps = room, *spare = room + 1;
+    taps->count = 1;
+    taps->offsets[0] = 0;
+    taps->weights[0] = 1;
+    for (int axis = 0; axis < s->rank; axis++) {
+        Taps *earlier = taps;
+        spare->count = 0;
+        add_axis(&s->sampler, earlier, s->grid[coordinate_offset(s, point, axis)],
+                 s->image->dim[2 + axis], axis == slope_axis, spare);
+        taps = spare;
+        spare = earlier;
+    }
+    return taps;
 }
 
 static double weigh(const Taps *taps, const double *plane) {
