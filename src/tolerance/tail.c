@@ -45,8 +45,8 @@ static void find_depths(const Schedule *schedule, const Survey *survey, int *of_
     }
 }
 
-bool tails_find(Scope *scope, Schedule *schedule, const Survey *survey, const Bindings *wanted,
-                Tails *tails) {
+static bool list_entries(Scope *scope, const Schedule *schedule, const Survey *survey,
+                         const Bindings *wanted, Tails *tails) {
     const Graph *graph = schedule->graph;
     int *of_value = scope_alloc_raw(scope, 2 * graph->value_count, sizeof(int));
     if (!of_value)
@@ -59,7 +59,7 @@ bool tails_find(Scope *scope, Schedule *schedule, const Survey *survey, const Bi
     find_depths(schedule, survey, of_value, of_reader);
     *tails = (Tails){0};
     for (size_t value = 0; value < graph->value_count; value++) {
-        ValueRole *role = &schedule->values[value];
+        const ValueRole *role = &schedule->values[value];
         int producer = graph->values[value].producer;
         if (producer == ABSENT || !role->from_data || role->given)
             continue;
@@ -67,11 +67,24 @@ bool tails_find(Scope *scope, Schedule *schedule, const Survey *survey, const Bi
         for (size_t tail = 0; tail < TAIL_COUNT; tail++) {
             if (of_reader[value] >= DEPTHS[tail] || depth < DEPTHS[tail])
                 continue;
-            role->kept = true;
             if (!bindings_add(scope, &tails->entries[tail], (int)value, &(Tensor){0}))
                 return false;
         }
     }
     scope_free(of_value);
+    return true;
+}
+
+// Each series of samples widens the tolerance a little. So thick convs may shorten the last tail,
+// but must not make one where it would have been the whole graph.
+bool tails_find(Scope *scope, Schedule *schedule, const Survey *survey, const Bindings *wanted,
+                Tails *tails) {
+    if (!list_entries(scope, schedule, NULL, wanted, tails) ||
+        (tails->entries[TAIL_COUNT - 1].count &&
+         !list_entries(scope, schedule, survey, wanted, tails)))
+        return false;
+    for (const Bindings *entries = tails->entries; entries < tails->entries + TAIL_COUNT; entries++)
+        for (size_t i = 0; i < entries->count; i++)
+            schedule->values[entries->items[i].value].kept = true;
     return true;
 }

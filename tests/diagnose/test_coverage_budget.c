@@ -80,6 +80,24 @@ static CaseResult judge_300_blocks(Scope *scope, double scale, bool pooled) {
     return judge_own_output(&network, y, NULL);
 }
 
+// Three convs are all of a graph's last three, however wide. Behind a fourth, two wide ones do.
+static void wide_convs_shorten_a_tail_but_make_none(void **state) {
+    Network network = network_start(*state);
+    int values[5] = {image(&network, 4)};
+    for (size_t i = 1; i < COUNT_OF(values); i++)
+        values[i] = conv(&network, "conv", values[i - 1], 3);
+    Survey survey;
+    assert_ok(*state, graph_survey(*state, network.graph, &network.test_case.inputs, &survey));
+    for (size_t convs = 3; convs <= 4; convs++) {
+        Setup setup = {network.graph, &survey, NULL, network.test_case.inputs,
+                       .stored = {1, &(Binding){.value = values[convs]}}};
+        assert_ok(*state, setup_prepare(*state, &setup));
+        const Bindings *entries = &setup.tails.entries[TAIL_COUNT - 1];
+        require(convs == 3 ? !entries->count
+                           : entries->count == 1 && entries->items->value == values[2]);
+    }
+}
+
 // The last conv's input has 2^20 elements at a side of 512.
 static void only_large_tails_make_way(void **state) {
     Scope *scope = *state;
@@ -136,6 +154,7 @@ int main(void) {
         SCOPED_TEST(gradients_alone_vouch_for_a_deep_network),
         SCOPED_TEST(gradients_alone_vouch_for_taps_that_do_not_overlap),
         SCOPED_TEST(coverage_never_runs_a_pass_out_of_memory),
+        SCOPED_TEST(wide_convs_shorten_a_tail_but_make_none),
         SCOPED_TEST(only_large_tails_make_way),
         SCOPED_TEST(faint_convs_are_settled_without_replays),
         SCOPED_TEST(a_large_model_may_spend_a_few_evaluations),
