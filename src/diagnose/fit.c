@@ -5,9 +5,9 @@
 #include "diagnose/least_squares.h"
 #include "graph/ops/vector.h"
 
-enum { FIRST_ROWS = 64, MOST_ROWS = 1024, SPARE_ROWS = 8, MOST_TRIED = 4 };
+enum { FIRST_ROWS = 64, MOST_ROWS = 1024, SPARE_ROWS = 8, MOST_TRIED = 12 };
 static const double ROWS_PER_UNKNOWN = 1.25;
-static const double PROMISING = 0.8;     // the share of the errors that the first order leaves
+static const double PROMISING = 0.9;     // the share of the errors that the first order leaves
 static const double AS_GOOD = 2;         // a fit of fewer unknowns goes first within this factor
 static const double AS_GOOD_BY = 0.05;   // and within this difference
 static const double LINEAR_LIMIT = 1e-3; // below this share, the first order tells nothing apart

@@ -116,7 +116,7 @@ static void a_cause_of_another_node_is_turned_away(void **state) {
     const char *path = cases(*state);
     assert_contains(
         CONVCHECK(*state, "compare", path, "--case", "flipped", "--with", "softmax-axis").errors,
-        "softmax-axis lies in another kind of node");
+        "softmax-axis lies in other nodes, or between two");
     assert_contains(
         CONVCHECK(*state, "explain", path, "--case", "flipped", "--as", "input-rescaled").errors,
         "input-rescaled lies in a model's input");
