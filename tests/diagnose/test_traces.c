@@ -608,6 +608,24 @@ static void an_error_in_one_channel_began_in_its_conv(void **state) {
     assert_string_equal(result.trace.divergences->node, "conv2");
 }
 
+// The first conv gives most of the output, so that part agrees once it has its tensor.
+static Network headed_network(Scope *scope, Damage first, Damage second) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 16, 6, 5), &x);
+    int large = damaged_conv(&net, 0, x, 28, 16, first);
+    int small = damaged_conv(&net, 1, x, 4, 16, second);
+    network_output(&net, NODE(&net, "concat", "Concat", INPUTS(large, small), WITH_INT("axis", 1)));
+    return net;
+}
+
+static void faults_in_parallel_heads_are_told_apart(void **state) {
+    Network model = headed_network(*state, RIGHT, RIGHT),
+            other = headed_network(*state, SOME_LOST, SCRAMBLED);
+    trace_against(&model, &other, "Conv");
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0 | conv1");
+}
+
 static CaseResult diff(Network *first, Network *second) {
     JudgeOptions options = judge_defaults();
     CaseResult result;
@@ -727,6 +745,7 @@ int main(void) {
         SCOPED_TEST(an_activations_output_is_not_placed_before_it),
         SCOPED_TEST(a_tensor_is_not_placed_long_before_its_own_place),
         SCOPED_TEST(an_error_in_one_channel_began_in_its_conv),
+        SCOPED_TEST(faults_in_parallel_heads_are_told_apart),
         SCOPED_TEST(diff_says_what_changed),
         SCOPED_TEST(diff_tells_rounding_from_loss),
     };

@@ -226,8 +226,9 @@ typedef enum {
 // What speaks for a guess.
 typedef struct {
     Follows follows;
-    // The least distance to which it brings an entry behind a product, as where a second fault
-    // lies between them. 0 if only few values differ, and infinite if none comes much nearer.
+    // The least distance to which it brings an entry that also depends on another product, as if
+    // that held a second fault. 0 if only few values differ, and infinite if none comes much
+    // nearer.
     double onward;
     bool contradicted; // by a match whose stretch has no room for a second fault
 } Evidence;

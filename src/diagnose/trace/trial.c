@@ -66,7 +66,7 @@ bool seek_evidence(Walk *walk, const OpCall *call, const Sketch *sketch, Guess g
             evidence->follows = FOLLOWS_STRONGLY;
         return true;
     }
-    if (spot->reach == REACH_PRODUCT)
+    if (spot->reach == REACH_PRODUCT || (spot->reach && was_matched && has_room))
         note_onward(walk, call, sketch, guess);
     if (!spot->reach || offered <= evidence->follows || !is_close(tracer, &guess) ||
         (tracer->entries[guess.entry].sketch.constant && (!was_matched || sketch->count > 1)))
