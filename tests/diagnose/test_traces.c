@@ -253,34 +253,35 @@ static void outputs_may_come_from_another_run(void **state) {
     }
 }
 
-// The other side goes on from 1 + 2^-25, which it saves as 1, and takes almost all of that away.
-static void a_short_value_may_have_been_rounded(void **state) {
-    static const double X[] = {1, 2, 3, 4}, W = 1 + 0x1p-25, C = 1 - 0x1p-10;
-    Network net = network_start(*state);
+// x * w - c, and its root.
+static Network cancelling_network(Scope *scope, double w, double c) {
+    static const double X[] = {1, 1 + 0x1p-8, 1 + 0x1p-7, 1 + 0x1p-6};
+    Network net = network_start(scope);
     int x = network_input(&net, "x", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 4), X));
-    int w = network_constant(&net, "w", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 1), &W));
-    int c = network_constant(&net, "c", tensor_wrap(DTYPE_FLOAT32, SHAPE(1), &C));
-    x = PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, w));
-    network_output(&net, PLAIN_NODE(&net, "sub", "Sub", INPUTS(x, c)));
+    int weight = network_constant(&net, "w", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 1), &w));
+    x = PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, weight));
+    x = PLAIN_NODE(
+        &net, "sub", "Sub",
+        INPUTS(x, network_constant(&net, "c", tensor_wrap(DTYPE_FLOAT32, SHAPE(1), &c))));
+    network_output(&net, PLAIN_NODE(&net, "root", "Sqrt", INPUTS(x)));
+    return net;
+}
+
+// The other side goes on from 2 + 2^-24, which it saves as 2, and takes almost all of that away.
+static void a_short_value_may_have_been_rounded(void **state) {
+    Network net = cancelling_network(*state, 2 + 0x1p-24, 2 - 0x1p-10);
     trace_against(&net, &net, NULL);
     CaseResult result = judge_quickly(&net);
     assert_stretches(*state, &result, "");
 }
 
-// The conv gives about x, which the trace has twice. It goes on from the one that is 2^-21 off.
+// The trace has the difference twice, and goes on from the one whose product is off by 2^-21.
 static void a_twin_that_fits_better_invents_nothing(void **state) {
-    static const double X[] = {1.1, 2.1, 3.1, 4.1}, W = 1 + 0x1p-30, C = 1.099;
-    Network net = network_start(*state);
-    int x = network_input(&net, "x", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 4), X));
-    int w = network_constant(&net, "w", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 1), &W));
-    int c = network_constant(&net, "c", tensor_wrap(DTYPE_FLOAT32, SHAPE(1), &C));
-    x = PLAIN_NODE(&net, "conv", "Conv", INPUTS(PLAIN_NODE(&net, "neg", "Neg", INPUTS(x)), w));
-    network_output(&net, PLAIN_NODE(&net, "add", "Add", INPUTS(x, c)));
-    Tensor twin = network_compute(&net, x);
-    values_of(net.graph->values[w].declared)[0] += 0x1p-21;
-    add_item(*state, trace_against(&net, &net, NULL), twin);
-    values_of(net.graph->values[w].declared)[0] = W;
-    CaseResult result = judge_quickly(&net);
+    Network model = cancelling_network(*state, 3, 2.98),
+            other = cancelling_network(*state, 3 + 0x1p-21, 2.98);
+    Trace *trace = trace_against(&model, &other, NULL);
+    trace->items[2].tensor = network_compute(&model, model.graph->nodes[1].outputs[0]);
+    CaseResult result = judge_quickly(&model);
     assert_stretches(*state, &result, "");
 }
 
