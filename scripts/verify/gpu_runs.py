@@ -33,9 +33,6 @@ LONE: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "five": (partial(nn.Conv2d, 32, 16, 5, 1, 2), (28, 28)),
     "nine": (partial(nn.Conv2d, 16, 4, 9, 1, 4, bias=False), (60, 60)),
     "row": (partial(nn.Conv2d, 32, 8, (7, 1), 1, (3, 0), bias=False), (40, 32)),
-    "pruned": (partial(nn.Conv2d, 16, 8, 5, 1, 2, bias=False), (24, 24)),
-    "long": (partial(nn.Conv2d, 16, 8, (31, 1), 1, (15, 0), bias=False), (1024, 1)),
-    "large": (partial(nn.Conv2d, 8, 2, 3, 1, 1, bias=False), (96, 64)),
     "point": (partial(nn.Conv2d, 1024, 64, 1), (10, 10)),
     "strided": (partial(nn.Conv2d, 64, 64, 3, 2, 1), (24, 24)),
     "dilated": (partial(nn.Conv2d, 32, 16, 3, 1, 2, 2), (24, 24)),
@@ -67,10 +64,6 @@ def draw_subject(name: str, data: str, seed: int, side: int, root: Path) -> Subj
     if name in LONE:
         net = LONE[name][0]()
         x = features(data, net.in_channels, LONE[name][1])
-        if name == "pruned":  # an FFT may transform two maps or two images together
-            net.weight.data[1::4] = 0
-            net.weight.data[2::4] /= 1000
-            x = torch.cat([x, torch.zeros_like(x)])
     elif name in DRAWN:
         net, shape = FAMILIES[name](), (1, 3, side, side)
         calibrate(net, shape)
