@@ -180,7 +180,9 @@ def reverse_channels(rng: Generator, d: Draft) -> Truth:
     d.inputs["input"] = x.astype(np.float32)
     if "both" in how:
         d.append(last, "Gather", [d.constant(np.array([2, 1, 0]))], axis=1)
-    readers = [node.name for node in d.readers("input")]
+    first = d.readers("input")
+    behind = [n for q in first if q.op_type == "QuantizeLinear" for n in d.readers(q.output[0])]
+    readers = [node.name for node in (*first, *behind)]
     return Truth(["input-channels-reversed"], ["input", *readers, *d.network.outputs], how)
 
 

@@ -93,6 +93,10 @@ double work_of_change(const Target *target, const Variant *variant);
 // lie at its place; otherwise it is NULL.
 bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *added);
 
+// What the first match does to a conv's input, the conv before it may do to its output, and the
+// other way round. Tries those twins, so that they are listed together.
+bool try_neighbours(Search *search);
+
 // Tries a view's base, within narrower arithmetic.
 bool try_precision(Search *search, View *view, Precision precision);
 

@@ -210,7 +210,7 @@ static bool search_views(Search *search) {
         search->found->nearest = lead->mistake;
         search->found->nearest_leaves = lead->leaves;
     }
-    return ok && rank_matches(search) && try_rivals(search);
+    return ok && try_neighbours(search) && rank_matches(search) && try_rivals(search);
 }
 
 bool search_causes(Scope *scope, const Outputs *outputs, const Focus *focus, Found *found) {

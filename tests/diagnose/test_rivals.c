@@ -132,11 +132,35 @@ static void one_preparation_is_found_in_two_inputs(void **state) {
     assert_explained(&model, "input-rescaled: left right");
 }
 
+// A Relu does not care where an element lies, so the two layouts cannot be told apart.
+static void a_layout_between_two_convs_is_laid_to_both(void **state) {
+    Network networks[2];
+    for (int wrong = 0; wrong < 2; wrong++) {
+        Network *n = &networks[wrong];
+        *n = network_start(*state);
+        int y = conv(n, "first", network_input(n, "x", normal(n, SHAPE(1, 3, 42, 42))),
+                     SHAPE(16, 3, 3, 3));
+        y = PLAIN_NODE(n, "relu", "Relu", INPUTS(y));
+        if (wrong) {
+            y = PLAIN_NODE(n, "bytes", "Reshape",
+                           INPUTS(y, network_constant(n, "s", INDICES(1, 40, 40, 16))));
+            y = NODE(n, "read", "Transpose", INPUTS(y), WITH_INTS("perm", 0, 3, 1, 2));
+        }
+        network_output(n, conv(n, "second", y, SHAPE(64, 16, 5, 5)));
+    }
+    expect_other(&networks[0], &networks[1]);
+    CaseResult result = network_judge(&networks[0], NULL);
+    assert_string_equal(first_explanation(&result).text, "input-channels-last: second");
+    require(result.explanation_count == 2);
+    assert_string_equal(result.explanations[1].causes[0], "output-channels-last");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_fault_in_a_gate_is_not_called_a_scale_of_channels),
         SCOPED_TEST(a_scale_beside_a_gate_is_named_from_two_images),
         SCOPED_TEST(a_lost_dilation_is_named_unless_the_input_is_flat),
+        SCOPED_TEST(a_layout_between_two_convs_is_laid_to_both),
         SCOPED_TEST(a_flat_input_is_not_fitted),
         SCOPED_TEST(a_spelled_out_activation_is_missed_on_either_side),
         SCOPED_TEST(one_preparation_is_found_in_two_inputs),

@@ -73,11 +73,6 @@ static int mode_variants(const ConvProblem *problem) {
     return !problem->plan.transposed && problem_has_pads(problem) ? 4 : 0;
 }
 
-static int rarer_unless_reflected(const ConvProblem *problem, int variant) {
-    (void)problem;
-    return variant > BORDER_REFLECT;
-}
-
 static bool change_border(ConvEdit *m) {
     Border before = m->problem->border;
     m->problem->border = (Border)m->variant;
@@ -146,7 +141,6 @@ static const Cause ROWS[] = {
      .stage = STAGE_PLAN,
      .rarity = 1,
      .variants = mode_variants,
-     .extra_rarity = rarer_unless_reflected,
      .apply = change_border,
      .rules[AT_NODE] = &POOL_BORDER_RULE,
      .summary = "the border is reflected, repeated or wrapped instead of zero",

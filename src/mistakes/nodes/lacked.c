@@ -7,23 +7,24 @@ static const struct {
     const char *op, *name;
     size_t parameter_count;
     double parameters[2];
+    const char *part; // stands for it where it is spelled out
 } LACKED[] = {
     {.op = "Relu", .name = "Relu"},
-    {"Clip", "Clip to [0, 6]", 2, {0, 6}},
-    {.op = "Swish", .name = "SiLU"},
+    {"Clip", "Clip to [0, 6]", 2, .parameters = {0, 6}},
+    {.op = "Swish", .name = "SiLU", .part = "Sigmoid"},
     {.op = "Sigmoid", .name = "Sigmoid"},
     {.op = "Tanh", .name = "Tanh"},
-    {.op = "Gelu", .name = "Gelu"},
-    {.op = "HardSwish", .name = "HardSwish"},
-    {"LeakyRelu", "LeakyRelu of 0.01", 1, {0.01F}},
-    {"LeakyRelu", "LeakyRelu of 0.1", 1, {0.1F}},
-    {"LeakyRelu", "LeakyRelu of 0.2", 1, {0.2F}},
-    {"Gelu", "Gelu by tanh", 1, {1}},
-    {.op = "Mish", .name = "Mish"},
+    {.op = "Gelu", .name = "Gelu", .part = "Erf"},
+    {.op = "HardSwish", .name = "HardSwish", .part = "HardSigmoid"},
+    {"LeakyRelu", "LeakyRelu of 0.01", 1, .parameters = {0.01F}},
+    {"LeakyRelu", "LeakyRelu of 0.1", 1, .parameters = {0.1F}},
+    {"LeakyRelu", "LeakyRelu of 0.2", 1, .parameters = {0.2F}},
+    {"Gelu", "Gelu by tanh", 1, {1}, "Tanh"},
+    {.op = "Mish", .name = "Mish", .part = "Softplus"},
     {.op = "Elu", .name = "Elu"},
     {.op = "Selu", .name = "Selu"},
     {.op = "Softplus", .name = "Softplus"},
-    {"HardSigmoid", "HardSigmoid as PyTorch's", 2, {1.0F / 6, 0.5}},
+    {"HardSigmoid", "HardSigmoid as PyTorch's", 2, .parameters = {1.0F / 6, 0.5}},
 };
 
 // The inverse variants after those add the value from so many nodes back.
@@ -101,14 +102,33 @@ static bool is_lacked(const Target *target, int variant) {
     return variant < FIRST_SHORTCUT ? may_lack_activation(target) : !!shortcut_at(target, variant);
 }
 
+// A network keeps to its activations, so a lost one is likely to be found a block or two away.
+static bool is_used_nearby(const Target *target, int row) {
+    enum { NEARBY = 48 };
+    const Graph *graph = target->at->graph;
+    int64_t end = min_i64(target->place.index + NEARBY, (int64_t)graph->node_count);
+    for (int64_t i = max_i64(target->place.index - NEARBY, 0); i < end; i++)
+        if (node_is(&graph->nodes[i], LACKED[row].op) ||
+            (LACKED[row].part && node_is(&graph->nodes[i], LACKED[row].part)))
+            return true;
+    return false;
+}
+
+static bool joins_paths(const Graph *graph, const Node *node) {
+    return node_is(node, "Add") && is_computed(graph, node_input(node, 0)) &&
+           is_computed(graph, node_input(node, 1));
+}
+
 // Those that do not apply here are kept out of the commoner ranks.
 int lacked_rarity(const Target *target, int variant) {
     if (!is_lacked(target, variant))
         return RAREST - 1;
-    bool is_usual = variant < FIRST_SHORTCUT
-                        ? variant == FIRST_INVERSE
-                        : ends_layer(target->call->node) && !node_is(target->call->node, "Add") &&
-                              !is_followed_by(target, (const char *const[]){"Add", NULL});
+    bool is_usual =
+        variant < FIRST_SHORTCUT
+            ? variant == FIRST_INVERSE || is_used_nearby(target, variant - FIRST_INVERSE)
+            : ends_layer(target->call->node) &&
+                  !joins_paths(target->at->graph, target->call->node) &&
+                  !is_followed_by(target, (const char *const[]){"Add", NULL});
     return is_usual ? 1 : 2;
 }
 
