@@ -61,6 +61,12 @@ static bool follow(Search *search, const View *view, Lead *lead, double least_od
     if (ok && !search->found->count && !is_lone)
         ok = queue_open(search, &second, &queue) && queue_run(&queue, least_odds);
     view_close(&second);
+    // The second mistake may have undone the lead, which would then be blamed for nothing.
+    for (size_t i = 0, count = search->found->count; ok && i < count; i++) {
+        Mistake pair = search->found->matches[i].mistake;
+        ok = pair.count != 2 ||
+             try_candidate(search, &search->whole, NULL, &(Mistake){1, {pair.variants[1]}});
+    }
     return end_attempt(search, &none, ok);
 }
 

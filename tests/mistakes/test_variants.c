@@ -170,6 +170,12 @@ static void pools_move_their_windows(void **state) {
                    ROW(2, 3), "ceil_mode=1");
     assert_variant(ONE(*state, "MaxPool", {ROW(1, 2, 3)}, {two, stride, ceil}), "pool-ceil-mode",
                    ROW(2), "ceil_mode=0");
+    // The added window holds 4, a pad and the overhang, which onnxruntime counts before opset 19.
+    assert_variant(ONE(*state, "AveragePool", {ROW(1, 2, 3, 4)},
+                       {WITH_INTS("kernel_shape", 3), stride, WITH_INTS("pads", 1, 1),
+                        WITH_INT("count_include_pad", 1)},
+                       .opset = 17),
+                   "pool-ceil-mode", ROW(1, 3, 4.0 / 3), "ceil_mode=1");
     const Network *average = ONE(*state, "AveragePool", {ROW(2, 4)}, {two, left});
     assert_variant(average, "pool-counts-padding", ROW(1, 3), "count_include_pad=1");
     assert_variant(average, "pads-ends-swapped", ROW(3, 4), "pads=[0,1]");

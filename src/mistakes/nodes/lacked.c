@@ -123,13 +123,13 @@ static bool joins_paths(const Graph *graph, const Node *node) {
 int lacked_rarity(const Target *target, int variant) {
     if (!is_lacked(target, variant))
         return RAREST - 1;
-    bool is_usual =
-        variant < FIRST_SHORTCUT
-            ? variant == FIRST_INVERSE || is_used_nearby(target, variant - FIRST_INVERSE)
-            : ends_layer(target->call->node) &&
-                  !joins_paths(target->at->graph, target->call->node) &&
-                  !is_followed_by(target, (const char *const[]){"Add", NULL});
-    return is_usual ? 1 : 2;
+    const Node *node = target->call->node,
+               *reader = next_reader(target->at, node->outputs[0], NULL);
+    if (variant < FIRST_SHORTCUT)
+        return variant == FIRST_INVERSE || is_used_nearby(target, variant - FIRST_INVERSE) ? 1 : 2;
+    bool ends_in_add =
+        reader && node_is(reader, "Add") && !next_reader(target->at, node->outputs[0], reader);
+    return ends_layer(node) && !joins_paths(target->at->graph, node) && !ends_in_add ? 1 : 2;
 }
 
 // A shortcut's value is only held for one node.

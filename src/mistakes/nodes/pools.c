@@ -132,9 +132,9 @@ static bool fill_border(Edit *edit) {
 
 const Rule POOL_BORDER_RULE = {.variants = border_variants, .apply = fill_border};
 
-// Variant 0 sets the flag, and variant 1 clears it.
+// An even variant sets the flag, and an odd one clears it.
 static bool change_flag(Edit *edit, const char *name, const char *const meanings[2]) {
-    int flag = !edit->variant->number;
+    int flag = edit->variant->number % 2 == 0;
     if ((node_int(edit->call->node, name, 0) != 0) == flag)
         return decline(edit);
     tell(edit, "%s=%d (%s; the model has %d)", name, flag, meanings[flag], !flag);
@@ -147,11 +147,15 @@ static int ceil_variants(const Target *target) {
         return 0;
     for (int i = 0; i < problem.plan.rank; i++)
         if (conv_left_over(&problem.plan.axis[i]))
-            return 2;
+            return 2 + (node_int(target->call->node, "count_include_pad", 0) != 0);
     return 0;
 }
 
+// Runtimes disagree on whether the added window's overhang counts, so the third variant takes the
+// other side.
 static bool change_ceil_mode(Edit *edit) {
+    if (edit->variant->number == 2 && !node_int(edit->call->node, "ceil_mode", 0))
+        edit->call->other_readings |= DISPUTE_POOL_OVERHANG;
     return change_flag(edit, "ceil_mode",
                        (const char *[]){"the size rounded down", "the size rounded up"});
 }
