@@ -297,6 +297,20 @@ static void a_deformed_conv_counts_what_its_taps_really_read(void **state) {
     }
 }
 
+// Float32 has steps of 64 at 1e9, so a runtime gives each of a line's 4 masked scores the same
+// share.
+static void a_mask_that_absorbs_the_scores_hides_their_conv(void **state) {
+    Network network = network_start(*state);
+    int x = image(&network, 4);
+    int scores = with_constant(&network, "Add", conv(&network, "scores", x, 3), -1e9);
+    int values = conv(&network, "values", x, 3);
+    int y = PLAIN_NODE(&network, "y", "Mul",
+                       INPUTS(PLAIN_NODE(&network, "shares", "Softmax", INPUTS(scores)), values));
+    network_store(&network, y,
+                  network_compute(&network, with_constant(&network, "Mul", values, 0.25)));
+    expect(network_judge(&network, NULL), 1, "");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_flip_fails_wherever_its_conv_is_vouched_for),
@@ -318,6 +332,7 @@ int main(void) {
         SCOPED_TEST(labels_that_are_ties_vouch_for_nothing),
         SCOPED_TEST(an_output_that_cancels_is_no_sharper_for_it),
         SCOPED_TEST(a_deformed_conv_counts_what_its_taps_really_read),
+        SCOPED_TEST(a_mask_that_absorbs_the_scores_hides_their_conv),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

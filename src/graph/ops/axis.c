@@ -33,12 +33,17 @@ static bool read_softmax(OpCall *call, LineSettings *settings) {
     return READ_OPTIONS(call, {"axis", .integer = &settings->axis});
 }
 
-// Copies a line and gives its largest score. A mask of -1e9 on a whole line leaves float32 no
-// digits for the scores, so their differences are gone unless a runtime holds them more widely.
+// A mask of -1e9 on a whole line leaves float32 no digits for the scores, so their differences are
+// gone unless a runtime holds them more widely.
+static bool is_coarse(const LineSettings *settings, double largest) {
+    return isfinite(largest) && fabs(largest) * dtype_roundoff(settings->type) >= COARSE_ROUNDING;
+}
+
+// Copies a line and gives its largest score.
 static double read_scores(const LineSettings *settings, const double *x, size_t length, double *y) {
     double largest = values_largest(x, length);
     memmove(y, x, length * sizeof *y);
-    if (!isfinite(largest) || fabs(largest) * dtype_roundoff(settings->type) < COARSE_ROUNDING)
+    if (!is_coarse(settings, largest))
         return largest;
     *settings->met_coarse_line = true;
     for (size_t i = 0; settings->rounds_coarse_lines && i < length; i++)
@@ -144,12 +149,30 @@ static bool compute_line(OpCall *call) {
     return ok;
 }
 
+static void mark_fine_line(const void *settings, const double *x, size_t length, double *y) {
+    *y = !is_coarse(settings, values_largest(x, length));
+}
+
+// In one reading the scores of a coarse line have no effect, so a mistake in them may not show.
+static bool stop_at_coarse_lines(OpCall *call, const LineSettings *settings, double *dy) {
+    Lines lines = lines_of(call, settings);
+    lines.out_length = 1;
+    double *fine = scope_alloc_raw(call->scope, lines.outer * lines.inner, sizeof *fine);
+    if (!fine || !lines_apply(call->scope, lines, mark_fine_line, settings, call->x[0], fine))
+        return false;
+    multiply_values(call->scope, dy, &SHAPE(lines.outer, lines.length, lines.inner), fine,
+                    &SHAPE(lines.outer, 1, lines.inner));
+    return true;
+}
+
 // Both have dx = a * dy - b * sum(c * dy) along a line. Softmax has y for all three; LogSoftmax
 // has 1, exp(y) and 1.
 static bool step_softmax(BackCall *back) {
     OpCall *call = &back->call;
     LineSettings settings;
-    if (!read_line(call, &settings) || !operator_compute(call)) {
+    if (!read_line(call, &settings) || !operator_compute(call) ||
+        (call->disputes & DISPUTE_ABSORBED_SCORES &&
+         !stop_at_coarse_lines(call, &settings, back->dy[0]))) {
         return false;
     }
     Lines lines = lines_of(call, &settings);
