@@ -1,4 +1,4 @@
-// Both sides of the constants for drowned elements and for a DFT's angles.
+// Both sides of the constants for drowned elements, a DFT's angles and a cell's gates.
 #include "support/network.h"
 #include "tolerance/allowance.h"
 
@@ -49,10 +49,42 @@ static void only_an_uneven_dft_may_err_with_its_length(void **state) {
     assert_int_equal(judge_spectrum(*state, 512, 12), VERDICT_FAIL);
 }
 
+// A GRU of one unit on ones, whose update gate is z = sigmoid(9) and whose candidate is tanh(1),
+// ends at tanh(1)·(1 - z^steps). The stored side's gate is that many roundings lower at each step.
+static Verdict judge_long_memory(Scope *scope, DType type, double roundings) {
+    enum { STEPS = 1000 };
+    Network network = network_start(scope);
+    Tensor x = counting_tensor(scope, SHAPE(STEPS, 1, 1)),
+           stored = counting_tensor(scope, SHAPE(STEPS, 1, 1, 1));
+    double gate = 1 / (1 + exp(-9)) - roundings * dtype_roundoff(type);
+    x.type = stored.type = type;
+    for (int i = 0; i < STEPS; i++) {
+        values_of(x)[i] = 1;
+        values_of(stored)[i] = tanh(1) * (1 - pow(gate, i + 1));
+    }
+    int conv = PLAIN_NODE(&network, "conv", "Conv",
+                          INPUTS(network_input(&network, "x", x),
+                                 network_constant(&network, "w", TYPED(type, SHAPE(1, 1, 1), 1))));
+    int y = PLAIN_NODE(
+        &network, "y", "GRU",
+        INPUTS(conv, network_constant(&network, "W", TYPED(type, SHAPE(1, 3, 1), 9, 0, 1)),
+               network_constant(&network, "R", TYPED(type, SHAPE(1, 3, 1), 0, 0, 0))));
+    network_store(&network, y, stored);
+    return network_judge(&network, NULL).verdict;
+}
+
+static void a_long_memory_adds_up_the_errors_of_its_gates(void **state) {
+    assert_int_equal(judge_long_memory(*state, DTYPE_FLOAT32, 1), VERDICT_PASS);
+    assert_int_equal(judge_long_memory(*state, DTYPE_FLOAT32, 40), VERDICT_FAIL);
+    assert_int_equal(judge_long_memory(*state, DTYPE_FLOAT64, 1), VERDICT_PASS);
+    assert_int_equal(judge_long_memory(*state, DTYPE_FLOAT64, 1000), VERDICT_FAIL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_few_drowned_elements_leave_a_pass),
         SCOPED_TEST(only_an_uneven_dft_may_err_with_its_length),
+        SCOPED_TEST(a_long_memory_adds_up_the_errors_of_its_gates),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,12 +25,27 @@ static bool activate(const Direction *run, size_t which, double *values, int64_t
                             activation->parameter_count, values, (size_t)count);
 }
 
+// A runtime's gate errs alike at each step of a steady input, and a cell with a long memory adds
+// those errors up. A slip is of float32's size.
+static void slip_gates(const Direction *run, double *values, int64_t count) {
+    const OpCall *call = run->call;
+    double slip =
+        call->slip * fmin(dtype_roundoff(call->out->type) / dtype_roundoff(DTYPE_FLOAT32), 1);
+    uint64_t first =
+        hash_bytes(0, &call->slip_seed, sizeof call->slip_seed) + (uint64_t)(values - run->gates);
+    for (int64_t i = 0; i < count; i++)
+        values[i] += slip * scattered_sign(first + (uint64_t)i);
+}
+
 static bool activate_gate(const Direction *run, size_t which, double *values, int64_t count) {
     double clip = run->net->clip;
     for (int64_t i = 0; clip < INFINITY && i < count; i++) {
         values[i] = smaller(larger(values[i], -clip), clip);
     }
-    return activate(run, which, values, count);
+    bool ok = activate(run, which, values, count);
+    if (which == 0 && run->call->slip != 0)
+        slip_gates(run, values, count);
+    return ok;
 }
 
 // feedback[batch, count * hidden] = state * R + bias, for `count` gates from `first` on.
