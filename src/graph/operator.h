@@ -30,6 +30,7 @@ typedef enum {
     DISPUTE_NO_KEY_AVERAGES = 1 << 17,
     DISPUTE_NO_KEY_IS_NAN = 1 << 18,
     DISPUTE_ABSORBED_SCORES = 1 << 19,
+    DISPUTE_EMPTY_MEAN = 1 << 20,
 } Dispute;
 
 // One application of an operator. Errors need not name the node: the evaluator adds that.
@@ -46,9 +47,9 @@ typedef struct {
     double *const *y;        // compute: room for each output, also one that the node leaves out
     double *spare;           // optional: input 0's data, if nothing reads it afterwards
     // A hook may set the next two. `slip` is a relative error in what is worked out on the side:
-    // Resize's positions, and a quantizer's levels before they are rounded. Above 0, it also makes
-    // a selection take the last of equal values, not the first. Unless 0, it shuffles an open
-    // order.
+    // Resize's positions, a cell's gates, and a quantizer's levels before they are rounded. Above
+    // 0, it also makes a selection take the last of equal values, not the first. Unless 0, it
+    // shuffles an open order.
     double slip;
     uint64_t slip_seed;      // for an operator whose slips go in many directions
     unsigned other_readings; // a bit for each Dispute in which to take the less common reading

@@ -242,6 +242,9 @@ static bool compute_reduce(OpCall *call) {
     Reduction reduction;
     if (!read_reduction(call, &reduction))
         return false;
+    if (kernel == reduce_mean && !tensor_count(call->in[0]) &&
+        takes_other_reading(call, DISPUTE_EMPTY_MEAN))
+        kernel = reduce_sum;
     int axis = __builtin_popcount(reduction.mask) == 1 ? __builtin_ctz(reduction.mask) : ABSENT;
     bool pools = (kernel == reduce_sum || kernel == reduce_mean || kernel == reduce_max) &&
                  axis != ABSENT && in->dim[axis] &&

@@ -81,6 +81,7 @@ static bool infer_alignment(OpCall *call) {
 typedef struct {
     int64_t offsets[2];
     double weights[2];
+    bool inside;
 } Neighbours;
 
 // Up to one element outside, a sample reads the edge; further out it is 0.
@@ -89,7 +90,8 @@ static Neighbours neighbours_at(double position, int64_t size, int64_t stride) {
         return (Neighbours){0};
     double inside = fmin(fmax(position, 0), (double)(size - 1)), share = inside - floor(inside);
     return (Neighbours){{(int64_t)inside * stride, min_i64((int64_t)inside + 1, size - 1) * stride},
-                        {1 - share, share}};
+                        {1 - share, share},
+                        true};
 }
 
 typedef struct {
@@ -107,17 +109,19 @@ typedef struct {
     double *to;
 } Aligning;
 
-// ONNX's "max" is the largest weighted element, not the largest sample.
+// ONNX's "max" is the largest weighted element, not the largest sample. As in ONNX's reference and
+// the runtimes, a sample outside is 0 times the first element, so no other NaN reaches it.
 static double pool_bin(const Region *r, const Neighbours *rows, const Neighbours *columns,
                        bool by_largest, const double *x) {
     double samples = (double)(r->samples[0] * r->samples[1]), sum = 0, largest = -INFINITY;
     for (const Neighbours *row = rows; row < rows + r->samples[0]; row++)
         for (const Neighbours *column = columns; column < columns + r->samples[1]; column++) {
             double terms[4];
+            bool inside = row->inside && column->inside;
 #pragma GCC unroll 4
             for (int i = 0; i < 4; i++)
                 terms[i] = row->weights[i / 2] * column->weights[i % 2] *
-                           x[row->offsets[i / 2] + column->offsets[i % 2]];
+                           x[inside ? row->offsets[i / 2] + column->offsets[i % 2] : 0];
             sum += (terms[0] + terms[1]) + (terms[2] + terms[3]);
             for (int i = 0; by_largest && i < 4; i++)
                 largest = larger(largest, terms[i]);

@@ -41,6 +41,10 @@ static void regions_are_averaged_in_bins(void **state) {
         scope, FLOATS(SHAPE(1, 1, 1, 1), 3), "RoiAlign",
         {FLOATS(SHAPE(1, 1, 1, 3), 2, 4, 90), FLOATS(SHAPE(1, 4), 0, 0, 20, 10), INDICES(0)},
         {WITH_FLOAT("spatial_scale", 0.1F)});
+    // A region below the image reads nothing of the column above it.
+    assert_gives(
+        scope, FLOATS(SHAPE(1, 1, 1, 1), 0), "RoiAlign",
+        {FLOATS(SHAPE(1, 1, 1, 3), 2, NAN, 4), FLOATS(SHAPE(1, 4), 1, 5, 2, 6), INDICES(0)});
     assert_refuses(scope, ERROR_INVALID, "image 1", "RoiAlign", {x, region, INDICES(1)});
 }
 
@@ -192,6 +196,14 @@ static void any_kept_box_may_suppress(void **state) {
     }
 }
 
+// ONNX leaves it undefined: PyTorch gives 0 / 0, and onnxruntime 0.
+static void the_mean_of_nothing_has_two_readings(void **state) {
+    Application mean = {"ReduceMean", .in = {counting_tensor(*state, SHAPE(0))}};
+    Tensor usual = application_vary(*state, &mean, false, 0);
+    assert_true(isnan(tensor_at(&usual, 0)));
+    assert_tensor(application_vary(*state, &mean, true, 0), VECTOR(0), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(selections_give_as_much_as_their_values_say),
@@ -206,6 +218,7 @@ int main(void) {
         SCOPED_TEST(each_reading_in_use_is_known),
         SCOPED_TEST(corners_follow_the_specification_or_are_refused),
         SCOPED_TEST(any_kept_box_may_suppress),
+        SCOPED_TEST(the_mean_of_nothing_has_two_readings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
