@@ -16,6 +16,7 @@ typedef struct {
     Rows ours;
     double roundoff;
     bool coarse; // its noise is not that of its type
+    bool open;   // it has the lines of a selection that leaves their order open
 } RowGroup;
 
 // The other side of a group: the stored tensors, or a sample's.

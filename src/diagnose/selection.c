@@ -9,13 +9,34 @@ static const double SAME_ROW_MARGIN = 64;   // times what a sample does to the s
 static const double MOST_ROUNDINGS = 65536; // even if a sample replaces every row
 enum { MOST_SELECTED_ROWS = 4096 };         // pairing takes the square of this
 
-// The axis on which the two sides differ, else that of the selection's size, else the first long
-// one.
+// The axis along which the output has the lines of a selection whose order is open, or ABSENT. Rows
+// pair up only within a line, so there may be many lines.
+static int open_axis(const Output *output) {
+    const History *history = &output->history;
+    const Shape *shape = &output->computed.tensor.shape;
+    double pairs = (double)history->open_lines * (double)history->rows * (double)history->rows;
+    if (history->open_lines < 1 || history->rows < 2 ||
+        pairs > MOST_SELECTED_ROWS * MOST_SELECTED_ROWS ||
+        !shape_equal(shape, &stored_as_given(output)->shape))
+        return ABSENT;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dim[axis] == history->rows &&
+            shape_product(shape, 0, axis) == history->open_lines / history->interleaved &&
+            (history->interleaved == 1 ||
+             shape_product(shape, axis + 1, shape->rank) == history->interleaved))
+            return axis;
+    return ABSENT;
+}
+
+// That, else the axis on which the two sides differ, else that of the selection's size, else the
+// first long one.
 static int row_axis(const Output *output) {
     const Shape *ours = &output->computed.tensor.shape, *theirs = &stored_as_given(output)->shape;
     if (!output->history.selection || output->state == OUTPUT_UNJUDGED ||
         ours->rank != theirs->rank)
         return ABSENT;
+    if (open_axis(output) != ABSENT)
+        return open_axis(output);
     for (int test = 0; test < 3; test++)
         for (int axis = 0; axis < ours->rank; axis++) {
             int64_t size = ours->dim[axis];
@@ -26,22 +47,32 @@ static int row_axis(const Output *output) {
     return ours->rank ? 0 : ABSENT;
 }
 
-static bool has_rows(const Output *output, int axis, const Rows *rows) {
+// Without tensors.
+static Rows rows_along(const Output *output, int axis) {
     const Shape *shape = &output->computed.tensor.shape;
-    return axis != ABSENT && (size_t)shape_product(shape, 0, axis) == rows->blocks &&
-           (size_t)shape->dim[axis] == rows->length;
+    size_t interleaved = axis == open_axis(output) ? (size_t)output->history.interleaved : 1;
+    return (Rows){.blocks = (size_t)shape_product(shape, 0, axis) * interleaved,
+                  .length = (size_t)shape->dim[axis],
+                  .interleaved = interleaved};
+}
+
+static bool has_rows(const Output *output, int axis, const Rows *rows) {
+    if (axis == ABSENT)
+        return false;
+    Rows own = rows_along(output, axis);
+    return own.blocks == rows->blocks && own.length == rows->length &&
+           own.interleaved == rows->interleaved;
 }
 
 bool row_group_from(Scope *scope, const Outputs *outputs, size_t first, RowGroup *group) {
-    const Shape *shape = &outputs->items[first].computed.tensor.shape;
     int axis = row_axis(&outputs->items[first]);
     *group = (RowGroup){.roundoff = dtype_roundoff(DTYPE_FLOAT32),
                         .coarse = outputs->setup->options->precision != PRECISION_DECLARED};
     if (axis == ABSENT)
         return true;
     Rows *rows = &group->ours;
-    *rows =
-        (Rows){.blocks = (size_t)shape_product(shape, 0, axis), .length = (size_t)shape->dim[axis]};
+    *rows = rows_along(&outputs->items[first], axis);
+    group->open = axis == open_axis(&outputs->items[first]);
     for (size_t i = 0; i < first; i++)
         if (has_rows(&outputs->items[i], row_axis(&outputs->items[i]), rows))
             return true;
@@ -79,7 +110,8 @@ bool row_side_pair(Scope *scope, const Outputs *outputs, const RowGroup *group,
         side->rows.length = i ? side->rows.length : (size_t)theirs->shape.dim[group->ours.axes[0]];
         shape.dim[group->ours.axes[i]] = (int64_t)side->rows.length;
         side->fits = theirs->data && shape_equal(&shape, &theirs->shape) &&
-                     side->rows.blocks * side->rows.length <= 2 * (size_t)MOST_SELECTED_ROWS;
+                     (side->rows.length == group->ours.length ||
+                      height_of(&side->rows) <= 2 * (size_t)MOST_SELECTED_ROWS);
     }
     Pairing pairing = {0};
     if (side->fits &&

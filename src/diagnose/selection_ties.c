@@ -29,14 +29,15 @@ typedef struct {
 // Counts the ends of rows that the side's order crosses and that are not loose; `learn` makes them
 // so. Samples seldom keep two unsettled rows together, so they say little about their order.
 static Account cross(const Ties *ties, const RowSide *side, bool learn) {
-    size_t height = height_of(&ties->group->ours);
+    size_t height = height_of(&ties->group->ours), length = ties->group->ours.length;
     Account crossed = {0};
     for (size_t row = 0, latest = 0; row + 1 < height; row++) {
         bool paired =
             side->pairing.distances[row] <= ties->limit && side->pairing.partners[row] != ABSENT;
         latest = paired ? (size_t)max_i64((int64_t)latest, side->pairing.partners[row]) : latest;
         bool overtaken = false;
-        for (size_t later = row + 1; later < height && !overtaken && !ties->loose[row]; later++)
+        size_t block_end = row - row % length + length;
+        for (size_t later = row + 1; later < block_end && !overtaken && !ties->loose[row]; later++)
             overtaken = side->pairing.distances[later] <= ties->limit &&
                         side->pairing.partners[later] != ABSENT &&
                         (size_t)side->pairing.partners[later] < latest;
@@ -45,6 +46,19 @@ static Account cross(const Ties *ties, const RowSide *side, bool learn) {
         ties->loose[row] |= learn && overtaken;
     }
     return crossed;
+}
+
+// An open order that reaches the output reaches all of it, also where ties leave a sample too few
+// rows to show that.
+static void loosen_open_lines(const Ties *ties, const RowSide *sample) {
+    enum { SHUFFLED_SHARE = 4 }; // a shuffle moves half of the rows or more
+    const Rows *rows = &ties->group->ours;
+    size_t height = height_of(rows), moved = 0;
+    for (size_t row = 0; row < height; row++)
+        moved += sample->pairing.distances[row] < ANOTHER_ROW &&
+                 sample->pairing.partners[row] != (int)row;
+    for (size_t row = 0; SHUFFLED_SHARE * moved > height && row < height; row++)
+        ties->loose[row] = (row + 1) % rows->length != 0;
 }
 
 static bool see_new_rows(Scope *scratch, const RowSide *sample, double limit, Ties *ties) {
@@ -76,11 +90,14 @@ static bool learn_from_sample(Scope *scratch, const Outputs *outputs, const Nois
         if (!bindings_add(scratch, &sample, outputs->items[i].value, &(Tensor){0}))
             return false;
     if (!graph_evaluate_some(scratch, setup->graph, &setup->given, options, &sample) ||
-        !row_side_pair(scratch, outputs, ties->group, &sample, &side) ||
-        (side.fits && !row_side_drop_replaced(scratch, ties->group, &side, &limit)))
+        !row_side_pair(scratch, outputs, ties->group, &sample, &side))
         return false;
     if (!side.fits)
         return true;
+    if (ties->group->open)
+        loosen_open_lines(ties, &side);
+    if (!row_side_drop_replaced(scratch, ties->group, &side, &limit))
+        return false;
     size_t added = height_of(&side.rows);
     for (size_t row = 0; row < height_of(&ties->group->ours); row++) {
         ties->unsettled[row] |= side.pairing.partners[row] == ABSENT;

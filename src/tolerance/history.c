@@ -10,18 +10,34 @@ static History inherited(const Node *node, const History *histories) {
         const History *input = &histories[node->inputs[i]];
         all.roundoff = fmax(all.roundoff, input->roundoff);
         all.discrete |= input->discrete;
-        all.rows = input->selection > all.selection ? input->rows : all.rows;
-        all.selection = input->selection > all.selection ? input->selection : all.selection;
+        if (input->selection > all.selection) {
+            all.selection = input->selection;
+            all.rows = input->rows;
+            all.open_lines = input->open_lines;
+            all.interleaved = input->interleaved;
+        }
         all.quantized = (int)max_i64(all.quantized, input->quantized);
     }
     return all;
 }
 
-static int64_t selected_rows(const Node *node, const Shape *in, const Shape *out) {
+static int selected_axis(const Node *node, const Shape *in, const Shape *out) {
+    if (leaves_order_open(node)) {
+        const Attribute *given = node_attribute(node, "axis");
+        int64_t axis = given && given->type == ATTRIBUTE_INT ? given->ints[0] : -1;
+        return axis >= -out->rank && axis < out->rank ? (int)(axis + out->rank) % out->rank : 0;
+    }
     int axis = node_is(node, "NonZero");
     while (in->rank == out->rank && axis + 1 < out->rank && in->dim[axis] == out->dim[axis])
         axis++;
-    return out->dim[axis];
+    return axis;
+}
+
+static void note_selection(const Node *node, const Shape *in, const Shape *out, History *history) {
+    int axis = selected_axis(node, in, out);
+    history->rows = out->dim[axis];
+    history->interleaved = leaves_order_open(node) ? shape_product(out, axis + 1, out->rank) : 0;
+    history->open_lines = shape_product(out, 0, axis) * history->interleaved;
 }
 
 static void add_node(const Evaluation *evaluation, size_t index, size_t position,
@@ -42,8 +58,8 @@ static void add_node(const Evaluation *evaluation, size_t index, size_t position
     history->quantized += quantizes;
     if (flags & OP_SELECTS && history->discrete) {
         history->selection = index + 1;
-        history->rows = selected_rows(node, &slots[first].tensor.shape,
-                                      &slots[node->outputs[position]].tensor.shape);
+        note_selection(node, &slots[first].tensor.shape,
+                       &slots[node->outputs[position]].tensor.shape, history);
     }
     if (!(flags & OP_EXACT) && !role->steady)
         history->roundoff = fmax(history->roundoff, dtype_roundoff(type));

@@ -10,6 +10,9 @@ typedef struct {
     int quantized;    // how many quantizers lie in a row on the way, at most
     size_t selection; // 1 more than the last node on the way that selects rows; or 0
     int64_t rows;     // how many that gave
+    // If it leaves their order open: how many lines of them it gave, each in an order of its own,
+    // and how many of those are interleaved, as when it selects among channels. Otherwise 0.
+    int64_t open_lines, interleaved;
 } History;
 
 // One for each value of a finished evaluation.

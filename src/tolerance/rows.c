@@ -15,20 +15,28 @@ static const double LEAST_COLUMN = 1.0 / 1024;
 
 static size_t width_of(const Rows *rows, size_t index) {
     const Shape *shape = &rows->tensors[index]->shape;
-    return (size_t)shape_product(shape, rows->axes[index] + 1, shape->rank);
+    return (size_t)shape_product(shape, rows->axes[index] + 1, shape->rank) / rows->interleaved;
+}
+
+static size_t row_start(const Rows *rows, size_t width, size_t row) {
+    size_t block = row / rows->length, together = rows->interleaved;
+    return ((block - block % together) * rows->length + row % rows->length * together +
+            block % together) *
+           width;
 }
 
 // Column by column.
 static double *read_columns(Scope *scope, const Rows *rows, size_t *count) {
-    size_t height = rows->blocks * rows->length;
-    double *values = scope_alloc_raw(scope, rows->count * MOST_COLUMNS, height * sizeof *values),
-           *next = values;
+    size_t height = rows->blocks * rows->length, room = 0;
+    for (size_t i = 0; i < rows->count; i++)
+        room += (size_t)min_i64((int64_t)width_of(rows, i), MOST_COLUMNS);
+    double *values = scope_alloc_raw(scope, room, height * sizeof *values), *next = values;
     *count = 0;
     for (size_t i = 0; values && i < rows->count; i++) {
         size_t width = width_of(rows, i), step = (width + MOST_COLUMNS - 1) / MOST_COLUMNS;
         for (size_t column = 0; column < width; column += step, ++*count)
             for (size_t row = 0; row < height; row++)
-                *next++ = tensor_at(rows->tensors[i], row * width + column);
+                *next++ = tensor_at(rows->tensors[i], row_start(rows, width, row) + column);
     }
     return values;
 }
@@ -160,7 +168,8 @@ bool rows_arrange(Scope *scope, const Rows *ours, const Rows *theirs, const int 
     double *values = tensor_detach(scope, arranged);
     for (size_t row = 0; values && row < ours->blocks * ours->length; row++)
         if (partners[row] != ABSENT)
-            tensor_read(from, (size_t)partners[row] * width, width, values + row * width);
+            tensor_read(from, row_start(theirs, width, (size_t)partners[row]), width,
+                        values + row_start(ours, width, row));
     arranged->type = from->type;
     return values != NULL;
 }

@@ -11,6 +11,7 @@ typedef struct {
     const Tensor **tensors;
     const int *axes;
     size_t blocks, length;
+    size_t interleaved; // blocks whose rows alternate; if more than 1, each row is one element
 } Rows;
 
 // For each of our rows. A distance is the largest difference in any column, relative to that

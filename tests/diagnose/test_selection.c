@@ -112,6 +112,43 @@ static void a_flat_map_may_give_any_rows(void **state) {
     assert_int_not_equal(network_judge(&network, NULL).verdict, VERDICT_FAIL);
 }
 
+// The best 3 of 4 values in each of many lines, each stored in a rotation of its own. The values of
+// line n are 4n + 1 to 4n + 4, times 0.3; the first line's best is stored as `best`.
+static Verdict judge_open_lines(Scope *scope, bool interleaved, double best) {
+    enum { LINES = 1500, LENGTH = 4, K = 3 }; // more rows than are paired in one line
+    Network network = network_start(scope);
+    Tensor x = counting_tensor(scope, interleaved ? SHAPE(1, 1, LENGTH, LINES)
+                                                  : SHAPE(1, 1, LINES, LENGTH));
+    Tensor stored =
+        counting_tensor(scope, interleaved ? SHAPE(1, 1, K, LINES) : SHAPE(1, 1, LINES, K));
+    for (int line = 0; line < LINES; line++) {
+        for (int i = 0; i < LENGTH; i++)
+            values_of(x)[interleaved ? i * LINES + line : line * LENGTH + i] =
+                LENGTH * line + i + 1;
+        for (int i = 0; i < K; i++)
+            values_of(stored)[interleaved ? i * LINES + line : line * K + i] =
+                (float)(LENGTH * (line + 1) - (line + i) % K) * 0.3F;
+    }
+    values_of(stored)[0] = (float)best * 0.3F;
+    int scores =
+        PLAIN_NODE(&network, "scores", "Conv",
+                   INPUTS(network_input(&network, "x", x),
+                          network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1, 1), 0.3F))));
+    int top =
+        NODE(&network, "top", "TopK", INPUTS(scores, network_constant(&network, "k", INDICES(K))),
+             WITH_INT("sorted", 0), WITH_INT("axis", interleaved ? 2 : -1));
+    network_store(&network, top, stored);
+    return network_judge(&network, NULL).verdict;
+}
+
+static void each_line_of_an_open_order_has_its_own(void **state) {
+    for (int interleaved = 0; interleaved < 2; interleaved++) {
+        assert_int_equal(judge_open_lines(*state, interleaved, 4), VERDICT_PASS);
+        assert_int_equal(judge_open_lines(*state, interleaved, 1), VERDICT_FAIL);
+        assert_int_equal(judge_open_lines(*state, interleaved, 3), VERDICT_FAIL);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(ties_may_reorder_replace_or_add_rows),
@@ -119,6 +156,7 @@ int main(void) {
         SCOPED_TEST(rows_that_ties_decide_must_still_be_rows_of_the_model),
         SCOPED_TEST(a_flat_map_may_give_any_rows),
         SCOPED_TEST(rows_that_do_not_tie_may_not),
+        SCOPED_TEST(each_line_of_an_open_order_has_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
