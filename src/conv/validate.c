@@ -28,8 +28,8 @@ static bool check_operand(Scope *scope, const char *name, const Shape *shape) {
 
 // Without a shape to go by, the first list says how many spatial axes the others must have.
 static int64_t rank_from_lists(const ConvAttributes *attributes) {
-    const IntList *lists[] = {&attributes->kernel_shape, &attributes->strides,
-                              &attributes->dilations, &attributes->output_padding};
+    const AxisList *lists[] = {&attributes->kernel_shape, &attributes->strides,
+                               &attributes->dilations, &attributes->output_padding};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         if (lists[i]->given)
             return max_i64((int64_t)lists[i]->count, 1);
@@ -52,7 +52,7 @@ static bool find_rank(Scope *scope, const ConvAttributes *attributes, const Shap
     return true;
 }
 
-static bool read_list(Scope *scope, const char *name, const IntList *list, int length,
+static bool read_list(Scope *scope, const char *name, const AxisList *list, int length,
                       int64_t least, int64_t *values) {
     if (!list->given)
         return true;
@@ -125,16 +125,16 @@ static bool read_output_padding(Scope *scope, const ConvAttributes *attributes, 
     return true;
 }
 
-static bool lists_batch(const IntList *output_shape, int rank) {
+static bool lists_batch(const AxisList *output_shape, int rank) {
     return output_shape->given && output_shape->count == (size_t)rank + 2;
 }
 
 static bool read_lists(Scope *scope, const ConvAttributes *attributes, ConvSpec *spec) {
     int rank = spec->rank;
     int64_t pads[2 * MAX_SPATIAL] = {0};
-    IntList spatial = attributes->output_shape;
+    AxisList spatial = attributes->output_shape;
     if (lists_batch(&spatial, rank))
-        spatial = (IntList){true, (size_t)rank, spatial.values + 2};
+        spatial = (AxisList){true, (size_t)rank, spatial.values + 2};
     spec->has_output_shape = spatial.given;
     if (!read_list(scope, "strides", &attributes->strides, rank, 1, spec->strides) ||
         !read_list(scope, "dilations", &attributes->dilations, rank, 1, spec->dilations) ||
@@ -179,7 +179,7 @@ static bool check_bias(Scope *scope, const ConvPlan *plan, const Shape *b) {
                    shape_text(b).text, shape_text(&expected).text);
 }
 
-static bool check_listed_batch(Scope *scope, const IntList *list, const ConvPlan *plan) {
+static bool check_listed_batch(Scope *scope, const AxisList *list, const ConvPlan *plan) {
     if (!lists_batch(list, plan->rank))
         return true;
     Shape leading = SHAPE(plan->batch, plan->out_channels);

@@ -8,14 +8,14 @@ typedef struct {
     bool given;
     size_t count;
     const int64_t *values;
-} IntList;
+} AxisList;
 
 // As written in the node.
 typedef struct {
     bool transposed;
     const char *auto_pad; // or NULL
     int64_t group;
-    IntList kernel_shape, strides, dilations, pads, output_padding, output_shape;
+    AxisList kernel_shape, strides, dilations, pads, output_padding, output_shape;
 } ConvAttributes;
 
 // Fails with ERROR_INVALID, giving the value and the rule. Rules that need an unknown size are

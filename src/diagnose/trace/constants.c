@@ -103,11 +103,11 @@ typedef struct {
 
 typedef struct {
     double size, zero;
-} Step;
+} Levels;
 
-static Step step_at(const Loaded *loaded, size_t offset) {
+static Levels levels_at(const Loaded *loaded, size_t offset) {
     size_t channel = offset / loaded->run;
-    return (Step){
+    return (Levels){
         tensor_at(&loaded->scale, channel % tensor_count(&loaded->scale)) *
             (loaded->factor.data ? tensor_at(&loaded->factor, 0) : 1),
         loaded->zero.data ? tensor_at(&loaded->zero, channel % tensor_count(&loaded->zero)) : 0};
@@ -119,8 +119,8 @@ static Element element_at(const Loaded *loaded, size_t offset) {
     if (!loaded->scale.data)
         return (Element){value,
                          .rounding = dtype_roundoff(type) * fabs(value) + dtype_tiniest(type)};
-    Step level = step_at(loaded, offset);
-    double step = level.size, zero = level.zero;
+    Levels levels = levels_at(loaded, offset);
+    double step = levels.size, zero = levels.zero;
     return (Element){(value - zero) * step,
                      fabs(step) * (1 + dtype_roundoff(loaded->scale.type) * fabs(value - zero)),
                      dtype_size(type) &&
@@ -147,11 +147,11 @@ static double read_piece(const Loaded *loaded, size_t first, size_t count, doubl
     double least = INFINITY;
     tensor_read(&loaded->values, first, count, values);
     for (size_t done = 0, length = 0; loaded->scale.data && done < count; done += length) {
-        Step step = step_at(loaded, first + done);
+        Levels levels = levels_at(loaded, first + done);
         length = (size_t)min_i64((int64_t)(count - done),
                                  (int64_t)(loaded->run - (first + done) % loaded->run));
-        apply_step(values + done, length, step.zero, step.size);
-        least = fabs(step.size) < least ? fabs(step.size) : least;
+        apply_step(values + done, length, levels.zero, levels.size);
+        least = fabs(levels.size) < least ? fabs(levels.size) : least;
     }
     return loaded->scale.data ? least : dtype_tiniest(loaded->values.type);
 }

@@ -106,7 +106,7 @@ static bool check_arity(const OpCall *call, const ConvForm *form) {
 // Gives W the kernel's sizes where only the attribute tells them.
 static Tensor completed_weights(const ConvCall *conv, const Tensor *w, int rank) {
     Tensor completed = *w;
-    const IntList *kernel = &conv->attributes.kernel_shape;
+    const AxisList *kernel = &conv->attributes.kernel_shape;
     if (w->shape.rank == UNKNOWN && rank != UNKNOWN)
         completed.shape = shape_unknown(rank + 2);
     for (int i = 0; kernel->given && i < rank; i++)

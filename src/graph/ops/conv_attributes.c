@@ -48,9 +48,9 @@ static bool check_attribute(Scope *scope, const Node *node, const Attribute *att
                 attribute->name, node->op, names.text);
 }
 
-static IntList list_of(const Node *node, const char *name) {
+static AxisList list_of(const Node *node, const char *name) {
     const Attribute *attribute = node_attribute(node, name);
-    return attribute ? (IntList){true, attribute->count, attribute->ints} : (IntList){0};
+    return attribute ? (AxisList){true, attribute->count, attribute->ints} : (AxisList){0};
 }
 
 bool conv_read_attributes(Scope *scope, const Node *node, ConvKind kind,
@@ -59,7 +59,7 @@ bool conv_read_attributes(Scope *scope, const Node *node, ConvKind kind,
         if (!check_attribute(scope, node, &node->attributes[i], kind))
             return false;
     const Attribute *auto_pad = node_attribute(node, "auto_pad");
-    IntList group = list_of(node, "group");
+    AxisList group = list_of(node, "group");
     *attributes = (ConvAttributes){
         .transposed = kind == KIND_TRANSPOSED,
         .auto_pad = auto_pad && auto_pad->count ? auto_pad->strings[0] : NULL,
