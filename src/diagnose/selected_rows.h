@@ -34,6 +34,9 @@ static inline size_t height_of(const Rows *rows) {
     return rows->blocks * rows->length;
 }
 
+// Whether the output's order is open, and its rows are too many to pair.
+bool has_too_many_open_rows(const Output *output);
+
 // Leaves the group empty unless that output is the first of one.
 bool row_group_from(Scope *scope, const Outputs *outputs, size_t first, RowGroup *group);
 

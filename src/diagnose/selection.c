@@ -9,14 +9,11 @@ static const double SAME_ROW_MARGIN = 64;   // times what a sample does to the s
 static const double MOST_ROUNDINGS = 65536; // even if a sample replaces every row
 enum { MOST_SELECTED_ROWS = 4096 };         // pairing takes the square of this
 
-// The axis along which the output has the lines of a selection whose order is open, or ABSENT. Rows
-// pair up only within a line, so there may be many lines.
+// The axis along which the output has the lines of a selection whose order is open, or ABSENT.
 static int open_axis(const Output *output) {
     const History *history = &output->history;
     const Shape *shape = &output->computed.tensor.shape;
-    double pairs = (double)history->open_lines * (double)history->rows * (double)history->rows;
     if (history->open_lines < 1 || history->rows < 2 ||
-        pairs > MOST_SELECTED_ROWS * MOST_SELECTED_ROWS ||
         !shape_equal(shape, &stored_as_given(output)->shape))
         return ABSENT;
     for (int axis = 0; axis < shape->rank; axis++)
@@ -28,15 +25,23 @@ static int open_axis(const Output *output) {
     return ABSENT;
 }
 
-// That, else the axis on which the two sides differ, else that of the selection's size, else the
-// first long one.
+// Rows pair up only within a line, so there may be many short lines.
+bool has_too_many_open_rows(const Output *output) {
+    double rows = (double)output->history.rows;
+    return output->state == OUTPUT_COMPARED && open_axis(output) != ABSENT &&
+           (double)output->history.open_lines * rows * rows >
+               MOST_SELECTED_ROWS * MOST_SELECTED_ROWS;
+}
+
+// The open axis, else that on which the two sides differ, else that of the selection's size, else
+// the first long one.
 static int row_axis(const Output *output) {
     const Shape *ours = &output->computed.tensor.shape, *theirs = &stored_as_given(output)->shape;
     if (!output->history.selection || output->state == OUTPUT_UNJUDGED ||
         ours->rank != theirs->rank)
         return ABSENT;
     if (open_axis(output) != ABSENT)
-        return open_axis(output);
+        return has_too_many_open_rows(output) ? ABSENT : open_axis(output);
     for (int test = 0; test < 3; test++)
         for (int axis = 0; axis < ours->rank; axis++) {
             int64_t size = ours->dim[axis];
@@ -199,7 +204,7 @@ bool selection_arrange(Scope *scope, Outputs *outputs) {
 
 bool has_selection(const Outputs *outputs) {
     for (size_t i = 0; i < outputs->count; i++)
-        if (row_axis(&outputs->items[i]) != ABSENT)
+        if (row_axis(&outputs->items[i]) != ABSENT || has_too_many_open_rows(&outputs->items[i]))
             return true;
     return false;
 }

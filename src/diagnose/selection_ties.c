@@ -190,6 +190,13 @@ static bool justify_group(Scope *scope, Scope *scratch, Outputs *outputs, Precis
 bool selection_justify(Scope *scope, Outputs *outputs, Precision precision) {
     Scope scratch = scope_open(scope->context);
     bool ok = true;
+    for (Output *output = outputs->items; output < outputs->items + outputs->count; output++)
+        if (has_too_many_open_rows(output) && output_differs(output)) {
+            output->state = OUTPUT_UNJUDGED;
+            output->comparison = (Comparison){0};
+            output->computed.obstacle =
+                "a TopK with sorted=0 gives more rows than can be paired with the expected ones";
+        }
     for (size_t first = 0; ok && first < outputs->count; first++) {
         RowGroup group;
         ok = row_group_from(&scratch, outputs, first, &group) &&

@@ -149,6 +149,31 @@ static void each_line_of_an_open_order_has_its_own(void **state) {
     }
 }
 
+// Ones and a last 2, times 0.3, are all kept, and stored in that order.
+static Verdict judge_open_line(Scope *scope, int count) {
+    Network network = network_start(scope);
+    Tensor x = counting_tensor(scope, SHAPE(1, 1, count)), stored = counting_tensor(scope, x.shape);
+    for (int i = 0; i < count; i++) {
+        values_of(x)[i] = i + 1 < count ? 1 : 2;
+        values_of(stored)[i] = values_of(x)[i] * 0.3F;
+    }
+    int scores = PLAIN_NODE(&network, "scores", "Conv",
+                            INPUTS(network_input(&network, "x", x),
+                                   network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 0.3F))));
+    int k = network_constant(&network, "k", INDICES(count));
+    network_store(&network, NODE(&network, "top", "TopK", INPUTS(scores, k), WITH_INT("sorted", 0)),
+                  stored);
+    CaseResult result = network_judge(&network, NULL);
+    if (result.verdict == VERDICT_UNCHECKED)
+        assert_contains(result.message, "more rows than can be paired");
+    return result.verdict;
+}
+
+static void an_open_order_of_too_many_rows_is_unchecked(void **state) {
+    assert_int_equal(judge_open_line(*state, 100), VERDICT_PASS);
+    assert_int_equal(judge_open_line(*state, 4097), VERDICT_UNCHECKED);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(ties_may_reorder_replace_or_add_rows),
@@ -157,6 +182,7 @@ int main(void) {
         SCOPED_TEST(a_flat_map_may_give_any_rows),
         SCOPED_TEST(rows_that_do_not_tie_may_not),
         SCOPED_TEST(each_line_of_an_open_order_has_its_own),
+        SCOPED_TEST(an_open_order_of_too_many_rows_is_unchecked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
