@@ -1,4 +1,4 @@
-// An adapter in C: `convcheck test -- ./example_adapter`. docs/adapters.md has the protocol.
+// An adapter in C: `convcheck test -- ./example_adapter`. docs/testing.md has the protocol.
 #include "runtime.h"
 
 #include <jansson.h>

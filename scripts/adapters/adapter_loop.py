@@ -1,4 +1,4 @@
-"""The loop that every Python adapter shares. docs/adapters.md describes the protocol."""
+"""The loop that every Python adapter shares. docs/testing.md describes the protocol."""
 
 import json
 import os

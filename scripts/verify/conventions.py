@@ -1,4 +1,4 @@
-"""Runs each claim of docs/conventions.md about one framework. Needs only numpy and that framework.
+"""Runs each claim of docs/operators.md about one framework. Needs only numpy and that framework.
 
 The right answers come from two plain loops that restate ONNX's rules in two dimensions.
 """

@@ -18,7 +18,7 @@ import onnx
 from scripts.networks.case_folder import DATA_SET, MODEL
 from scripts.verify.harness import CaseReport, argument_parser, check, explanations, workspace
 
-# What the others must get instead of a pass; docs/models.md has the reasons.
+# What the others must get instead of a pass; docs/verification.md has the reasons.
 EXCEPTIONS = {
     **{f"{name}.dynamo": "fail" for name in ("deeplabv3", "rt_detr", "vocoder")},
     **{f"{n}.dynamo": "invalid" for n in ("mask2former", "yolo11", "yolov10", "yolov8_segment")},

@@ -1,4 +1,4 @@
-"""Hold the suite against onnx.checker and two peers, and write docs/suite.md's table."""
+"""Hold the suite against onnx.checker and two peers, and count the causes that it exposes."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from scripts.networks.case_folder import MODEL, read_tensors
-from scripts.verify.conformance import OPERATORS, read_case, replace_generated, table
+from scripts.verify.conformance import OPERATORS, read_case, table
 from scripts.verify.harness import Tally, argument_parser, workspace
 from scripts.verify.misreadings import CAUSES, Reading, variants
 from scripts.verify.node import Node, evaluate
@@ -20,7 +20,6 @@ from scripts.verify.planted_causes import PRECISIONS, narrow_output
 
 DTYPES = ("float32", "float16", "bfloat16", "float64")
 ONNX_TESTS = Path(onnx.__file__).parent / "backend/test/data"
-PAGE = Path("docs/suite.md")
 
 
 def write_suite(convcheck: Path, folder: Path, *options: str) -> list[Path]:
@@ -95,7 +94,7 @@ def main() -> int:
                 check_case(folder, dtype, tally)
         fixed = write_suite(args.convcheck, root / "fixed", "--filter=attributes")
         suite = [read_case(folder)[0] for folder in fixed]
-    replace_generated(PAGE, coverage_table(suite, official_nodes()))
+    print(coverage_table(suite, official_nodes()))
     return 0 if tally.report("cases that pass onnx.checker and equal a peer's output") else 1
 
 

@@ -1,4 +1,5 @@
-// The search for the mistake that reproduces the expected outputs. docs/diagnosis.md describes it.
+// The search for the mistake that reproduces the expected outputs. docs/architecture.md outlines
+// it.
 #ifndef CONVCHECK_DIAGNOSE_SEARCH_H
 #define CONVCHECK_DIAGNOSE_SEARCH_H
 

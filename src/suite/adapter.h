@@ -1,5 +1,5 @@
 // Running cases through a runtime, by way of its adapter: a program that reads one JSON line for
-// each case, writes the outputs and answers with one line (docs/adapters.md).
+// each case, writes the outputs and answers with one line (docs/testing.md).
 #ifndef CONVCHECK_SUITE_ADAPTER_H
 #define CONVCHECK_SUITE_ADAPTER_H
 

@@ -1,4 +1,4 @@
-// The conformance suite, as named recipes (docs/suite.md).
+// The conformance suite, as named recipes (docs/testing.md).
 #ifndef CONVCHECK_SUITE_GENERATE_H
 #define CONVCHECK_SUITE_GENERATE_H
 

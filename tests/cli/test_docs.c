@@ -56,13 +56,26 @@ static void check_options(const Page *page, const char *command) {
     check_status(run_shell(page->scope, page->folder, script), 0, page->path, page->line);
 }
 
+// An anchor is an element's id, or a heading with hyphens for its spaces.
+static bool has_anchor(Scope *scope, const char *path, char *anchor) {
+    const char *text = read_text_file(scope, path);
+    if (strstr(text, text_format(scope, "id=\"%s\"", anchor)))
+        return true;
+    for (char *hyphen; (hyphen = strchr(anchor, '-'));)
+        *hyphen = ' ';
+    return strcasestr(text, text_format(scope, "# %s\n", anchor)) != NULL;
+}
+
 static void check_links(const Page *page, const char *line) {
     int folder = (int)(strrchr(page->path, '/') - page->path);
     for (const char *link = line; (link = strstr(link, "](")); link++) {
-        int length = (int)strcspn(link + 2, ")#");
+        if (strncmp(link + 2, "http", 4) == 0)
+            continue;
+        char *anchor = text_format(page->scope, "%.*s", (int)strcspn(link + 2, ")"), link + 2);
+        const char *file = strsep(&anchor, "#");
         const char *target =
-            text_format(page->scope, "%.*s/%.*s", folder, page->path, length, link + 2);
-        if (strncmp(link + 2, "http", 4) != 0 && access(target, F_OK) != 0)
+            *file ? text_format(page->scope, "%.*s/%s", folder, page->path, file) : page->path;
+        if (access(target, F_OK) != 0 || (anchor && !has_anchor(page->scope, target, anchor)))
             test_failed(page->path, page->line, "this link leads nowhere");
     }
 }
