@@ -23,7 +23,13 @@ Context context_for_worker(const Context *parent) {
                      .max_work = parent->max_work,
                      .plain = parent->plain,
                      .copy_files = parent->copy_files,
-                     .cancel = parent->cancel};
+                     .cancel = parent->cancel,
+                     .gave_up = parent->gave_up};
+}
+
+void context_give_up(const Context *context) {
+    if (context->gave_up)
+        atomic_store(context->gave_up, true);
 }
 
 double clock_seconds(void) {

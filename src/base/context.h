@@ -45,6 +45,9 @@ typedef struct {
     Pool *pool;          // NULL: the calling thread does everything
     Progress progress;   // optional
     atomic_bool *cancel; // optional; set by a signal handler or another thread
+    // Optional, for a trial under lower limits than the user's. It is set once a limit is met, even
+    // by work that can do without, since the result might then differ; and it cancels the trial.
+    atomic_bool *gave_up;
     size_t used_memory;
     Error error;
 } Context;
@@ -52,8 +55,11 @@ typedef struct {
 // One thread, the default work limit, and half the memory of the machine or its cgroup.
 Context context_default(void);
 
-// The parent's limits and cancel flag, for another thread: no pool, progress or error.
+// The parent's limits and flags, for another thread: no pool, progress or error.
 Context context_for_worker(const Context *parent);
+
+// Ends the context's trial, if it is in one.
+void context_give_up(const Context *context);
 
 // Seconds on a monotonic clock.
 double clock_seconds(void);

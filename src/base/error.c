@@ -11,6 +11,8 @@ void error_set(Scope *scope, ErrorKind kind, const char *format, ...) {
     vsnprintf(error.message, sizeof error.message, format, arguments);
     va_end(arguments);
     scope->context->error = error;
+    if (kind == ERROR_LIMIT)
+        context_give_up(scope->context);
 }
 
 void error_locate(Scope *scope, const char *format, ...) {
@@ -25,7 +27,8 @@ void error_locate(Scope *scope, const char *format, ...) {
 
 bool scope_progress(Scope *scope, const char *activity, size_t done, size_t total) {
     const Context *context = scope->context;
-    if (context->cancel && atomic_load(context->cancel))
+    if ((context->cancel && atomic_load(context->cancel)) ||
+        (context->gave_up && atomic_load(context->gave_up)))
         return fail(scope, ERROR_CANCELLED, "interrupted");
     if (context->progress.show)
         context->progress.show(context->progress.display, activity, done, total);

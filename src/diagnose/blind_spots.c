@@ -179,8 +179,12 @@ static bool keep_gradient(void *state, const Gradient *gradient) {
     const Context *context = lister->scope->context;
     const ConvSite *site = gradient->at_sum ? survey_site(survey, gradient->node) : NULL;
     size_t count = (size_t)shape_count(gradient->shape);
-    if (!site || context->used_memory + count * sizeof(float) > context->max_memory / 2)
+    if (!site)
         return true;
+    if (context->used_memory + count * sizeof(float) > context->max_memory / 2) {
+        context_give_up(context);
+        return true;
+    }
     lister->gradients[site - survey->sites] =
         narrowed_values(&lister->gradients_scope, gradient->at_sum, count);
     return true;

@@ -27,6 +27,7 @@ typedef struct {
     Context context;
     Scope scope;
     RunResult run;
+    atomic_bool gave_up;
     bool done;
 } HurriedJob;
 
@@ -40,9 +41,9 @@ static void run_hurried(void *state, size_t index, int worker) {
     (void)worker;
     const Wave *wave = state;
     HurriedJob *job = &wave->jobs[index];
-    Collector collector = {.scope = &job->scope, .run = &job->run, .hurried = true};
-    job->done =
-        wave->batch->run(wave->batch->state, wave->first + index, &collector) && !collector.gave_up;
+    Collector collector = {.scope = &job->scope, .run = &job->run};
+    job->done = wave->batch->run(wave->batch->state, wave->first + index, &collector) &&
+                !atomic_load(&job->gave_up);
 }
 
 static bool deliver_hurried(Collector *collector, HurriedJob *job, bool more) {
@@ -65,6 +66,7 @@ static bool run_wave(const Batch *batch, size_t first, size_t count, Collector *
     hurried.max_work = fmin(hurried.max_work, HURRIED_WORK);
     for (size_t i = 0; i < count; i++) {
         wave.jobs[i].context = hurried;
+        wave.jobs[i].context.gave_up = &wave.jobs[i].gave_up;
         wave.jobs[i].scope = scope_open(&wave.jobs[i].context);
     }
     parallel_for(scope, count, run_hurried, &wave);
@@ -93,7 +95,7 @@ static size_t wave_size(const Batch *batch, size_t first, const Scope *scope) {
 }
 
 bool batch_run(const Batch *batch, Collector *collector) {
-    for (size_t first = 0, count = 0; first < batch->count && !collector->gave_up; first += count) {
+    for (size_t first = 0, count = 0; first < batch->count; first += count) {
         count = wave_size(batch, first, collector->scope);
         if (!scope_progress(collector->scope, "checking", first, batch->count) ||
             !(count > 1 ? run_wave(batch, first, count, collector)

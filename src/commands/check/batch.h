@@ -1,5 +1,6 @@
 // Runs many jobs that each yield case results: small ones side by side, large ones one at a time
-// with every thread. The results and their order do not depend on the number of threads.
+// with every thread. The results and their order do not depend on the number of threads: a
+// job beside others is hurried, under low limits, and is run again alone if its context gives up.
 #ifndef CONVCHECK_COMMANDS_CHECK_BATCH_H
 #define CONVCHECK_COMMANDS_CHECK_BATCH_H
 
@@ -10,9 +11,6 @@ typedef struct {
     Scope *scope;
     RunResult *run;
     ResultSink sink;
-    // A hurried job runs beside others, under low limits. If it meets one, or cuts a search short,
-    // it sets `gave_up`, and is run again alone.
-    bool hurried, gave_up;
 } Collector;
 
 // Adds a result whose memory lies in `holder`, which is emptied.

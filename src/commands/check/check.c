@@ -36,8 +36,8 @@ static bool in_shard(const CheckTask *task, const Source *source, const char *na
 static bool finish_case(Collector *collector, Scope *holder, const Source *source, const char *name,
                         bool judged, CaseResult *result) {
     Error error = *scope_error(holder);
-    bool limited = judged ? result->search_cut_short : error.kind == ERROR_LIMIT;
-    collector->gave_up |= collector->hurried && limited;
+    if (judged && result->search_cut_short)
+        context_give_up(holder->context);
     if (!judged) {
         scope_close(holder);
         *result = (CaseResult){.name = text_copy(holder, name)};
@@ -61,7 +61,7 @@ static bool check_case(const void *state, size_t index, Collector *collector) {
     OtherDataSets others = other_data_sets(&(CasePosition){&job->open, index});
     options.others = job->source->kind == SOURCE_MODEL ? &others : NULL;
     options.precedent = job->precedent;
-    options.hurried = collector->hurried;
+    options.hurried = scratch.context->gave_up != NULL;
     Case test_case = {.path = job->source->path, .name = name, .graph = job->open.graph};
     bool skipped = test_case.graph && !options.all && !may_have_conv(test_case.graph);
     CaseResult result;
@@ -105,7 +105,7 @@ static bool check_source(const void *state, size_t index, Collector *collector) 
     if (files_list_mapped(&scratch, &job.files) && files_unchanged(&scratch, &job.files) && opened)
         ok =
             batch_run(&(Batch){job.open.names.count, check_case, has_large_cases, &job}, collector);
-    else if (ours || (collector->hurried && scope_error(&scratch)->kind == ERROR_LIMIT))
+    else if (ours)
         ok = finish_case(collector, &scratch, job.source, "", false, &result);
     scope_close(&scratch);
     return ok;
