@@ -7,6 +7,9 @@
 // Products this small beside the bias are lost in its last digits.
 static const double LOST_IN_BIAS = 1e-5;
 
+// A pattern that is drawn from a formula is symmetric but for roundings of this share.
+static const double NEARLY_EQUAL = 1e-4;
+
 typedef struct {
     size_t offset;
     double change[GROSS_COUNT], magnitude;
@@ -177,6 +180,28 @@ bool has_flat_channels(const Tensor *x) {
     return true;
 }
 
+static bool nearly_equal(const Tensor *x, size_t first, size_t second) {
+    double a = tensor_at(x, first), b = tensor_at(x, second);
+    return fabs(a - b) <= NEARLY_EQUAL * fabs(a);
+}
+
+// Whether what each channel shows on its first value, such as a chessboard or a disc on black, is
+// the same when reversed on all axes. That reverses the order of its offsets.
+static bool has_mirrored_channels(const Tensor *x) {
+    size_t plane = (size_t)shape_product(&x->shape, 2, x->shape.rank);
+    for (size_t first = 0, count = tensor_count(x); first < count; first += plane) {
+        size_t low = first, high = first + plane - 1;
+        while (low < high && nearly_equal(x, first, high))
+            high--;
+        while (low < high && nearly_equal(x, first, low))
+            low++;
+        for (; low < high; low++, high--)
+            if (!nearly_equal(x, low, high))
+                return false;
+    }
+    return true;
+}
+
 static void describe_samples(const Sampler *sampler, ConvSamples *samples) {
     const ConvProblem *problem = sampler->problem;
     size_t plane = (size_t)shape_product(&sampler->out, 2, sampler->out.rank), not_finite = 0;
@@ -222,6 +247,7 @@ bool conv_sample(Scope *scope, const ConvProblem *problem, bool pooled_later, si
     if (ok) {
         parallel_for_sized(scope, count, 2 * terms, sample_pair, &sampler);
         describe_samples(&sampler, samples);
+        samples->mirrored = pooled_later && samples->can_flip && has_mirrored_channels(&problem->x);
     }
     scope_free(sampler.taps);
     scope_free(sampler.weights);
@@ -269,7 +295,8 @@ ConvEffects conv_effects(const Scope *scope, const ConvSamples *samples, const d
         add_energy(&of_magnitude, magnitude * magnitude);
     }
     double energy = sum_of_squares(scope, gradient, samples->elements);
-    return (ConvEffects){{norm_of(&least[0], samples), norm_of(&least[1], samples)},
+    return (ConvEffects){{norm_of(&least[GROSS_WEIGHTS_LOST], samples),
+                          samples->mirrored ? 0 : norm_of(&least[GROSS_KERNEL_FLIPPED], samples)},
                          .as_noise = sqrt(energy * squares),
                          .of_magnitude = norm_of(&of_magnitude, samples),
                          .moves = energy != 0};

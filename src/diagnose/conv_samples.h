@@ -14,14 +14,15 @@ typedef struct {
     ElementPair *pairs;
     bool can_flip;   // the flip brings another weight to some tap inside the input
     bool flat;       // and yet each channel of the input holds only one value
+    bool mirrored;   // a flip may only turn the maps round, and a pool follows
     bool cropped;    // no tap of any element meets the input
     bool silent;     // the products are zero, or nothing beside the bias
     bool not_finite; // most samples are not finite
 } ConvSamples;
 
 // The problem is dequantized, and has data. The same seed picks the same elements.
-bool conv_sample(Scope *scope, const ConvProblem *problem, bool pooled_later, size_t count, uint64_t seed,
-                 ConvSamples *samples);
+bool conv_sample(Scope *scope, const ConvProblem *problem, bool pooled_later, size_t count,
+                 uint64_t seed, ConvSamples *samples);
 
 // Whether each channel holds only one value.
 bool has_flat_channels(const Tensor *x);

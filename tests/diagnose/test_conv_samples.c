@@ -36,14 +36,14 @@ static void samples_are_the_elements_of_the_conv(void **state) {
     }
 }
 
-// [1,2] * [1,10] is 21, and 12 when flipped.
+// [1,2,4] * [1,10,100] is 421, and 124 when flipped.
 static void one_position_counts_in_full(void **state) {
     ConvSpec spec = conv_spec_default(false, 1);
-    Tensor x = FLOATS(SHAPE(1, 1, 2), 1, 2), w = FLOATS(SHAPE(1, 1, 2), 1, 10);
+    Tensor x = FLOATS(SHAPE(1, 1, 3), 1, 2, 4), w = FLOATS(SHAPE(1, 1, 3), 1, 10, 100);
     ConvProblem problem = conv_problem(&spec, &x, &w, NULL);
     ConvEffects effects = effects_of(*state, &problem, 1, (const double[]){2});
-    require(effects.least[GROSS_WEIGHTS_LOST] == 2 * 21 &&
-            effects.least[GROSS_KERNEL_FLIPPED] == 2 * 9);
+    require(effects.least[GROSS_WEIGHTS_LOST] == 2 * 421 &&
+            effects.least[GROSS_KERNEL_FLIPPED] == 2 * (421 - 124));
 }
 
 // 100 maps of one element, each 3. Ten samples stand for ten each, but the largest only for itself.

@@ -137,7 +137,6 @@ static void a_global_pool_may_hide_a_flip(void **state) {
     }
 }
 
-// The conv adds one number to each map, which the norm takes off again.
 // Taps that do not overlap only trade places in a flip, which a pool over them undoes.
 static void a_pool_may_undo_the_flip_of_a_transposed_conv(void **state) {
     for (int pools = 0; pools < 2; pools++) {
@@ -152,6 +151,71 @@ static void a_pool_may_undo_the_flip_of_a_transposed_conv(void **state) {
     }
 }
 
+// Each way gives the sums of the 2x2 blocks of 16x16 maps, in none of which a node shrinks them.
+static int sum_blocks(Network *network, int y, int way) {
+    Scope *scope = network->scope;
+    Tensor ones = tensor_declare(F32, way ? SHAPE(4, 4, 2, 2) : SHAPE(4, 16, 1, 1));
+    Tensor pairs = tensor_declare(F32, SHAPE(16, 16)), mask = pairs;
+    double *one = tensor_alloc(scope, &ones), *pair = tensor_alloc(scope, &pairs);
+    double *kept = tensor_alloc(scope, &mask);
+    for (size_t i = 0; i < tensor_count(&ones); i++)
+        one[i] = 1;
+    for (size_t i = 0; i < tensor_count(&pairs); i++) {
+        pair[i] = i / 16 / 2 == i % 16 / 2;
+        kept[i] = i / 16 % 2 == 0 && i % 2 == 0;
+    }
+    int w = network_constant(network, "ones", ones), m = network_constant(network, "m", pairs);
+    if (way == 0)
+        return PLAIN_NODE(
+            network, "sum", "Conv",
+            INPUTS(NODE(network, "move", "SpaceToDepth", INPUTS(y), WITH_INT("blocksize", 2)), w));
+    if (way == 1)
+        return NODE(network, "sum", "Conv", INPUTS(y, w), WITH_INTS("strides", 2, 2),
+                    WITH_INTS("pads", 8, 8, 8, 8));
+    if (way == 2)
+        return PLAIN_NODE(
+            network, "mask", "Mul",
+            INPUTS(NODE(network, "sum", "Conv", INPUTS(y, w), WITH_INTS("pads", 0, 0, 1, 1)),
+                   network_constant(network, "mask", mask)));
+    return PLAIN_NODE(network, "rows", "MatMul",
+                      INPUTS(m, PLAIN_NODE(network, "columns", "MatMul", INPUTS(y, m))));
+}
+
+// The flip moves values within their block, and so changes no block's sum.
+static void a_pool_need_not_look_like_one(void **state) {
+    for (int way = 0; way < 4; way++) {
+        Network network = network_start(*state);
+        int w = network_weights(&network, "w", F32, SHAPE(4, 4, 2, 2));
+        int y = NODE(&network, "up", "ConvTranspose", INPUTS(image(&network, 8), w),
+                     WITH_INTS("strides", 2, 2));
+        y = sum_blocks(&network, PLAIN_NODE(&network, "sin", "Sin", INPUTS(y)), way);
+        expect(judge_own_output(&network, y, NULL), way < 3, "pool");
+    }
+}
+
+// With x(-p) = x(p), the flipped kernel gives y(-p), and so the same mean of any function of y.
+// The pattern fills the maps, or lies off their centre on black; or one of its values is changed.
+static void a_pool_hides_the_flip_of_a_symmetric_input(void **state) {
+    enum { SIDE = 16, PLANE = SIDE * SIDE };
+    for (int way = 0; way < 3; way++) {
+        Network network = network_start(*state);
+        Tensor x = random_tensor(*state, &network.random, F32, SHAPE(1, 4, SIDE, SIDE));
+        int low = way == 1 ? 2 : 0, high = way == 1 ? 12 : SIDE - 1;
+        for (double *map = values_of(x); map < values_of(x) + tensor_count(&x); map += PLANE)
+            for (int i = 0; i < PLANE; i++) {
+                bool inside =
+                    i / SIDE >= low && i / SIDE <= high && i % SIDE >= low && i % SIDE <= high;
+                map[i] = inside ? map[(low + high) * (SIDE + 1) - i] : 0;
+            }
+        values_of(x)[3 * PLANE + 40] += way == 2;
+        int y = conv(&network, "conv", network_input(&network, "x", x), 3);
+        y = PLAIN_NODE(&network, "mean", "GlobalAveragePool",
+                       INPUTS(PLAIN_NODE(&network, "relu", "Relu", INPUTS(y))));
+        expect(judge_own_output(&network, y, NULL), way == 2, way == 2 ? NULL : "pool");
+    }
+}
+
+// The conv adds one number to each map, which the norm takes off again.
 static void a_norm_may_remove_all_that_a_conv_gives(void **state) {
     Network network = network_start(*state);
     int x = image(&network, 16);
@@ -322,6 +386,8 @@ int main(void) {
         SCOPED_TEST(terms_that_cancel_drown_a_mistake),
         SCOPED_TEST(a_global_pool_may_hide_a_flip),
         SCOPED_TEST(a_pool_may_undo_the_flip_of_a_transposed_conv),
+        SCOPED_TEST(a_pool_need_not_look_like_one),
+        SCOPED_TEST(a_pool_hides_the_flip_of_a_symmetric_input),
         SCOPED_TEST(a_norm_may_remove_all_that_a_conv_gives),
         SCOPED_TEST(labels_count_only_if_there_are_many),
         SCOPED_TEST(a_conv_that_does_not_run_or_leads_nowhere_is_left_out),
