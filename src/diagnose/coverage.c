@@ -209,12 +209,11 @@ bool coverage_measure(Coverage *coverage, const Outputs *outputs) {
     bool excused = false;
     for (size_t i = 0; i < coverage->setup->survey->site_count; i++) {
         Cover cover = classify(coverage, i, of_outputs, swept);
-        cover = cover == UNCOVERED_UNSETTLED && error->kind == ERROR_LIMIT ? UNCOVERED_NO_MEMORY
-                                                                           : cover;
+        if (cover == UNCOVERED_UNSETTLED && error->kind == ERROR_LIMIT)
+            cover = UNCOVERED_NO_MEMORY;
         coverage->convs[i].cover = cover;
         coverage->vouched += is_covered(cover);
-        excused |= cover == UNCOVERED_NO_MEMORY ||
-                   (cover == UNCOVERED_CROPPED && coverage->setup->survey->site_count == 1);
+        excused |= cover == UNCOVERED_CROPPED && coverage->setup->survey->site_count == 1;
     }
     coverage->proves_nothing = !coverage->vouched && !excused;
     return error->kind != ERROR_CANCELLED;

@@ -50,7 +50,7 @@ typedef struct {
     const bool *pooled_later; // for each value
     ConvCoverage *convs;      // one for each of the survey's sites
     size_t vouched;
-    bool proves_nothing; // no conv is vouched for, and other data could change that
+    bool proves_nothing; // no conv is vouched for, and other data or more memory could change that
     Yardstick yardstick; // from a comparison as close as the estimates needed
 } Coverage;
 

@@ -54,6 +54,8 @@ static int lowest_free_descriptor(void) {
 static void check_outcome(const CaseResult *result, Verdict expected, size_t failed) {
     if (failed && result->verdict == VERDICT_ERROR)
         assert_contains(result->message, "out of memory");
+    else if (failed && result->verdict == VERDICT_UNCHECKED && expected == VERDICT_PASS)
+        assert_contains(result->message, "not enough memory");
     else if (result->verdict != expected)
         test_failed(__FILE__, __LINE__,
                     snippet_format("with allocation %zu failing, the verdict is %s: %s", failed,

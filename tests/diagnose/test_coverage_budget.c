@@ -35,8 +35,7 @@ static void gradients_alone_vouch_for_a_deep_network(void **state) {
     }
 }
 
-// Whatever memory a check needs without coverage is enough with it, but for its small tables.
-// Likewise too many to replay.
+// Likewise too many to replay, also if the maps are put in another layout at the end.
 static void gradients_alone_vouch_for_taps_that_do_not_overlap(void **state) {
     Network network = network_start(*state);
     int x = image(&network, 2), y = ABSENT;
@@ -45,9 +44,12 @@ static void gradients_alone_vouch_for_taps_that_do_not_overlap(void **state) {
         int up = NODE(&network, "up", "ConvTranspose", INPUTS(x, w), WITH_INTS("strides", 2, 2));
         y = i ? PLAIN_NODE(&network, "sum", "Add", INPUTS(y, up)) : up;
     }
+    y = NODE(&network, "layout", "Transpose", INPUTS(y), WITH_INTS("perm", 0, 2, 3, 1));
     expect(judge_own_output(&network, y, NULL), 300, NULL);
 }
 
+// Whatever memory a check needs without coverage is enough with it, but for its small tables.
+// It takes more to vouch for a conv, and without one there is no pass.
 static void coverage_never_runs_a_pass_out_of_memory(void **state) {
     Scope *scope = *state;
     Network network = network_start(scope);
@@ -65,8 +67,9 @@ static void coverage_never_runs_a_pass_out_of_memory(void **state) {
     while (!judge_case(scope, &network.test_case, &options, &result));
     scope->context->max_memory += 1 << 16;
     assert_verdict(result, VERDICT_PASS);
-    result = network_judge(&network, NULL);
-    assert_verdict(result, VERDICT_PASS);
+    expect(network_judge(&network, NULL), 0, "not enough memory");
+    scope->context->max_memory *= 8;
+    expect(network_judge(&network, NULL), 2, NULL);
 }
 
 static CaseResult judge_300_blocks(Scope *scope, double scale, bool pooled) {
