@@ -58,15 +58,29 @@ static int fitness(const Case *test_case, const Node *node, const char *name) {
 bool subject_find_site(Scope *scope, const SurveyedCase *surveyed, const char *name,
                        const ConvSite **site) {
     const Case *test_case = &surveyed->test_case;
+    const Graph *graph = test_case->graph;
+    const char *output = NULL, *rival = NULL; // of the best, and of one that fits as well
     int best = 0;
     for (size_t i = 0; i < surveyed->survey.site_count; i++) {
         const ConvSite *candidate = &surveyed->survey.sites[i];
-        int fit = fitness(test_case, &test_case->graph->nodes[candidate->node], name);
+        const Node *node = &graph->nodes[candidate->node];
+        const char *own = graph->values[node->outputs[0]].name;
+        int fit = fitness(test_case, node, name);
         if (fit > best) {
             best = fit;
             *site = candidate;
+            output = own;
+            rival = NULL;
+        } else if (name && fit && fit == best && !text_equal(own, output) &&
+                   !text_equal(name, output)) {
+            rival = own;
         }
     }
+    if (rival)
+        return fail(scope, ERROR_INPUT,
+                    "%s: several convs are called \"%.200s\"; name one by its output, such as "
+                    "%.200s or %.200s",
+                    test_case->path, name, output, rival);
     return best || fail_without_site(scope, surveyed, name);
 }
 

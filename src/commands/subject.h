@@ -33,7 +33,7 @@ bool case_survey(Scope *scope, SurveyedCase *surveyed);
 bool subject_open_case(Scope *scope, const SubjectChoice *choice, SurveyedCase *surveyed);
 
 // The conv that has this name, or whose output has. Without a name: the first conv whose output is
-// stored, else the first. The error lists the convs.
+// stored, else the first. The error lists the convs, or says that the name is ambiguous.
 bool subject_find_site(Scope *scope, const SurveyedCase *surveyed, const char *name,
                        const ConvSite **site);
 

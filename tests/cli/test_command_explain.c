@@ -123,6 +123,19 @@ static void a_model_without_data_gets_seeded_values(void **state) {
     require(json_number_at(shown.json, "terms.0.w") != json_number_at(shown.json, "terms.2.w"));
 }
 
+static void a_name_that_two_convs_share_chooses_neither(void **state) {
+    const char *model =
+        write_onnx(*state, temporary_folder(*state), "m.onnx", "ModelProto",
+                   MODEL("node {op_type: 'Conv' name: 'c' input: ['x', 'w'] output: 'h'} "
+                         "node {op_type: 'Conv' name: 'c' input: ['h', 'w'] output: 'y'} "
+                         "input " DECLARED("x", 1, DIM(1) DIM(1) DIM(9)) //
+                         "input " DECLARED("w", 1, DIM(1) DIM(1) DIM(3)) "output {name: 'y'}"));
+    Finished shown = CONVCHECK(*state, "explain", model, "--node", "c");
+    assert_status(shown, 2);
+    assert_contains(shown.errors, "such as h or y");
+    assert_status(CONVCHECK(*state, "explain", model, "--node", "y"), 0);
+}
+
 static void mistakes_are_named(void **state) {
     const char *path = cases(*state);
     const char *const TRIES[][3] = {
@@ -164,6 +177,7 @@ int main(void) {
         SCOPED_TEST(every_cause_shows_the_variant_that_gives_the_stored_value),
         SCOPED_TEST(the_command_that_check_prints_works),
         SCOPED_TEST(a_model_without_data_gets_seeded_values),
+        SCOPED_TEST(a_name_that_two_convs_share_chooses_neither),
         SCOPED_TEST(mistakes_are_named),
         SCOPED_TEST(a_pad_before_the_conv_counts_where_the_cause_needs_it),
     };
