@@ -40,6 +40,14 @@ bool tiny_type_is_integer(DType type) {
     return find(type) && !find(type)->exponent_bits;
 }
 
+double tiny_type_spacing(DType type, double value) {
+    const TinyType *tiny = find(type);
+    if (!tiny || !tiny->exponent_bits || !tiny->is_signed)
+        return 0;
+    double exponent = fmax(logb(value), 1 - tiny->bias);
+    return exp2(exponent - (tiny->bits - 1 - tiny->exponent_bits));
+}
+
 static double value_of(const TinyType *type, int code) {
     int range = 1 << (type->bits - type->is_signed), magnitude = code % range;
     bool negative = code >= range;

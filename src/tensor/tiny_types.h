@@ -10,6 +10,9 @@ int tiny_type_bits(DType type);
 
 bool tiny_type_is_integer(DType type);
 
+// The distance to the next value of a signed float among these types. 0 for any other type.
+double tiny_type_spacing(DType type, double value);
+
 // Gives the tensor its data from packed bytes, whose low bits come first.
 bool tiny_type_widen(Scope *scope, const uint8_t *packed, Tensor *tensor);
 

@@ -80,12 +80,16 @@ typedef struct {
     bool any; // levels were seen
 } Dither;
 
-static void shake(Dither *dither, double *values, size_t count) {
+// Levels are one apart, and the values of an 8-bit float the farther the larger they are.
+static void shake(Dither *dither, DType type, double *values, size_t count) {
     enum { BITS = 64 };
+    bool levels = holds_levels(type);
     for (size_t first = 0; first < count; first += BITS) {
         uint64_t signs = random_bits(&dither->random);
         for (size_t i = 0; i < BITS && first + i < count; i++)
-            values[first + i] += LEVEL_NOISE * (2 * (double)(int)(signs >> i & 1) - 1);
+            values[first + i] += LEVEL_NOISE *
+                                 (levels ? 1 : tiny_type_spacing(type, values[first + i])) *
+                                 (2 * (double)(int)(signs >> i & 1) - 1);
     }
 }
 
@@ -93,10 +97,11 @@ static bool add_dither(void *state, Moment moment, const Evaluation *at, OpCall 
     Dither *dither = state;
     if (moment == MOMENT_COMPUTED && has_flag(call->op, OP_QUANTIZES) && call->out->data &&
         holds_levels(call->out->type))
-        shake(dither, (double *)call->out->data, tensor_count(call->out));
+        shake(dither, call->out->type, (double *)call->out->data, tensor_count(call->out));
     for (size_t i = 0; moment == MOMENT_READ && i < call->input_count; i++) {
         const Tensor *operand = call->in[i];
-        if (!operand || !operand->data || !holds_levels(operand->type))
+        if (!operand || !operand->data ||
+            !(holds_levels(operand->type) || tiny_type_spacing(operand->type, 0) > 0))
             continue;
         dither->any = true;
         bool is_zero_point = i >= 2 && operand->shape.rank < 2;
@@ -107,7 +112,7 @@ static bool add_dither(void *state, Moment moment, const Evaluation *at, OpCall 
         double *weights = operands ? tensor_detach(call->scope, &operands[i]) : NULL;
         if (!weights)
             return false;
-        shake(dither, weights, tensor_count(&operands[i]));
+        shake(dither, operand->type, weights, tensor_count(&operands[i]));
     }
     return true;
 }
