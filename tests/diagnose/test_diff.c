@@ -179,7 +179,7 @@ static void a_scale_that_moves_to_the_next_layer_is_no_change(void **state) {
 
 typedef enum { DENSE_FLOAT, DENSE_QDQ, DENSE_QGEMM, DENSE_DYNAMIC, DENSE_COUNT } DenseForm;
 
-enum { DENSE_LAYERS = 3, MAPS = 6 };
+enum { DENSE_LAYERS = 3, MAPS = 9 };
 
 // Weights of up to 32 levels, in rows of maps unless `transposed`.
 static int dense_weights(Network *net, DType type, int64_t channels, bool transposed) {
@@ -269,8 +269,74 @@ static void a_quantized_bias_is_compared_unless_most_are_corrected(void **state)
                               dense_network(*state, form, ROWS[i].moved, ROWS[i].more));
             assert_verdict(result, ROWS[i].verdict);
             if (ROWS[i].verdict == VERDICT_FAIL && ROWS[i].moved == 1)
-                assert_contains(result.message, "of dense2 differs in 1 of 6 values");
+                assert_contains(result.message, "of dense2 differs in 1 of 9 values");
         }
+}
+
+// Each bias of 1/4 becomes 1/4 + 1/128, as under a scale that is 1/32 too large.
+static void a_wrong_scale_of_every_bias_is_no_correction(void **state) {
+    for (DenseForm form = DENSE_QDQ; form < DENSE_COUNT; form++) {
+        Network second = dense_network(*state, form, 0, 0);
+        for (size_t i = 0; i < second.graph->value_count; i++) {
+            Tensor bias = second.graph->values[i].declared;
+            for (size_t j = 0; bias.data && bias.shape.rank == 1 && j < MAPS; j++)
+                values_of(bias)[j] *= 1 + 1.0 / 32;
+        }
+        CaseResult result = diff_networks(dense_network(*state, DENSE_FLOAT, 0, 0), second);
+        assert_verdict(result, VERDICT_FAIL);
+        require(result.trace.divergence_count == DENSE_LAYERS);
+    }
+}
+
+// A conv that hands a ramp from -1 to 1 on, with a bias unless that is NAN. With a
+// `reach`, the input or the output is held in levels that end there.
+static Network ramp_network(Scope *scope, double bias, double reach, bool at_input) {
+    enum { LENGTH = 201 };
+    Network net = network_start(scope);
+    Tensor ramp = random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 1, LENGTH));
+    for (int i = 0; i < LENGTH; i++)
+        values_of(ramp)[i] = dtype_round(DTYPE_FLOAT32, (i - 100) / 100.0);
+    int x = network_input(&net, "x", ramp), zero = scalar(&net, DTYPE_INT8, 0);
+    int w = filled(&net, DTYPE_FLOAT32, SHAPE(1, 1, 1), 1);
+    for (int end = 0; end < 2; end++) {
+        if (end)
+            x = PLAIN_NODE(&net, "conv", "Conv",
+                           isnan(bias) ? INPUTS(x, w)
+                                       : INPUTS(x, w, filled(&net, DTYPE_FLOAT32, SHAPE(1), bias)));
+        if (!reach || at_input == end)
+            continue;
+        int step = scalar(&net, DTYPE_FLOAT32, dtype_round(DTYPE_FLOAT32, reach / 127));
+        x = PLAIN_NODE(&net, "q", "QuantizeLinear", INPUTS(x, step, zero));
+        x = PLAIN_NODE(&net, "dq", "DequantizeLinear", INPUTS(x, step, zero));
+    }
+    network_output(&net, x);
+    return net;
+}
+
+// Clipping the ramp at r costs (1 - r)^1.5 of its rms: 0.089 at 0.8, and 0.125 at 0.75. Rounding
+// alone is allowed 4 * 0.29 * (r / 127) / 0.58 = 0.013.
+static void any_quantizer_of_a_stretch_may_clip_a_tenth(void **state) {
+    for (int at_input = 0; at_input < 2; at_input++) {
+        CaseResult result = diff_networks(ramp_network(*state, NAN, 0, at_input),
+                                          ramp_network(*state, NAN, 0.8, at_input));
+        assert_verdict(result, VERDICT_PASS);
+        result = diff_networks(ramp_network(*state, NAN, 0, at_input),
+                               ramp_network(*state, NAN, 0.75, at_input));
+        assert_contains(result.message, "the levels reach from -0.756 to 0.75, and the expected "
+                                        "values from -1 to 1.");
+        result = diff_networks(ramp_network(*state, NAN, 0, at_input),
+                               ramp_network(*state, 0.03, 0.9, at_input));
+        assert_verdict(result, VERDICT_FAIL); // the bias is 0.05 of the rms, and no clipping
+    }
+}
+
+// A level is 1/127, so neither bias shows.
+static void a_bias_that_is_left_out_is_found(void **state) {
+    CaseResult result =
+        diff_networks(ramp_network(*state, 1e-3, 0, false), ramp_network(*state, NAN, 1, false));
+    assert_contains(result.message, "conv lacks a constant input");
+    result = diff_networks(ramp_network(*state, 0, 0, false), ramp_network(*state, NAN, 1, false));
+    assert_verdict(result, VERDICT_PASS);
 }
 
 static void a_default_that_is_written_out_is_no_difference(void **state) {
@@ -287,6 +353,9 @@ int main(void) {
         SCOPED_TEST(only_the_largest_values_are_called_clamped),
         SCOPED_TEST(a_scale_that_moves_to_the_next_layer_is_no_change),
         SCOPED_TEST(a_quantized_bias_is_compared_unless_most_are_corrected),
+        SCOPED_TEST(a_wrong_scale_of_every_bias_is_no_correction),
+        SCOPED_TEST(any_quantizer_of_a_stretch_may_clip_a_tenth),
+        SCOPED_TEST(a_bias_that_is_left_out_is_found),
         SCOPED_TEST(a_default_that_is_written_out_is_no_difference),
         SCOPED_TEST(the_narrower_model_may_come_first),
     };

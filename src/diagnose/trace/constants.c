@@ -21,6 +21,10 @@ static const double MARKED_SHARE = 0.01, MARKED_LEAST = 1e-6;
 // From here on a magnitude stands for "no limit". Converters clamp to it, or to more.
 static const double BOUNDLESS = 1e4;
 
+// The share of two vectors' squared difference that one factor must explain. Of FEW independent
+// differences, it does so less than once in a million times.
+static const double SCALED_SHARE = 0.99;
+
 enum { PIECE = 512 };
 
 typedef struct {
@@ -208,6 +212,18 @@ static void compare_values(const Loaded *ours, const Loaded *theirs,
                          is_marked_change(difference->our_worst, difference->their_worst, largest);
 }
 
+static bool is_scaled(const Loaded *ours, const Loaded *theirs) {
+    size_t count = tensor_count(&ours->values);
+    double squares = 0, products = 0, errors = 0;
+    for (size_t i = 0; i < count; i++) {
+        double value = element_at(theirs, i).value, error = element_at(ours, i).value - value;
+        squares += value * value;
+        products += value * error;
+        errors += error * error;
+    }
+    return count >= FEW && products * products > SCALED_SHARE * squares * errors;
+}
+
 static void drop_pages(const Tensor *tensor) {
     if (tensor->mapped && tensor->data)
         file_drop_pages(tensor->data, tensor_count(tensor) * dtype_size(tensor->storage));
@@ -218,10 +234,18 @@ bool constants_compare(Scope *scope, const Constant *ours, const Constant *their
     Scope scratch = scope_open(scope->context);
     Loaded a = {0}, b = {0};
     bool ok = load(&scratch, ours, &a) && load(&scratch, theirs, &b);
+    if (ok && ours->value == ABSENT && b.values.data) {
+        a.values = tensor_declare(DTYPE_FLOAT64, b.values.shape);
+        double *zeros = tensor_alloc(&scratch, &a.values);
+        if ((ok = zeros != NULL))
+            values_fill(zeros, tensor_count(&a.values), 0);
+    }
     if (ok && a.values.data && b.values.data &&
         tensor_count(&a.values) == tensor_count(&b.values) &&
         (a.scale.data || b.scale.data || !same_bytes(&a.values, &b.values)))
         compare_values(&a, &b, difference);
+    difference->scaled = difference->marked && b.values.shape.rank == 1 &&
+                         (ours->value == ABSENT || is_scaled(&a, &b));
     drop_pages(&a.values);
     drop_pages(&b.values);
     scope_close(&scratch);

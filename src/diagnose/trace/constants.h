@@ -20,12 +20,14 @@ typedef struct {
     double our_worst, their_worst;
     double clamp; // the one magnitude of all our differing elements, if theirs are larger; or 0
     bool marked;  // more than any conversion moves a constant
+    bool scaled;  // and ours is their vector times one factor, or is absent
 } ConstantDifference;
 
 // Looks behind a DequantizeLinear.
 Constant constant_at(const Cutter *cutter, int value);
 
-// For two with equally many elements. Finds nothing if either cannot be read.
+// For two with equally many elements; ours counts as zeros if it is absent. Finds nothing if either
+// cannot be read.
 bool constants_compare(Scope *scope, const Constant *ours, const Constant *theirs,
                        ConstantDifference *difference);
 

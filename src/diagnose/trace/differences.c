@@ -47,7 +47,8 @@ static bool compare_constant(Scope *scope, const ModelPart parts[2], Difference 
     bool differs =
         (a && !constant->theirs) || (b && !constant->ours) ||
         (a && b && shape_count(&constant->ours->shape) != shape_count(&constant->theirs->shape));
-    return (differs || !a || !b || constants_compare(scope, &ours, &theirs, constant)) &&
+    bool compares = b && (a ? !differs : difference.is_bias && ours.value == ABSENT);
+    return (!compares || constants_compare(scope, &ours, &theirs, constant)) &&
            (!(differs || constant->differing) || add(scope, differences, difference));
 }
 
@@ -64,7 +65,9 @@ static bool compare_constants(Scope *scope, const ModelPart parts[2], Difference
                  b = alike ? constant_at(parts[1].cutter, node_input(theirs, i))
                            : ordinary_operand(&parts[1], theirs, i);
         b.transposed = i == 1 && lacks_transpose(ours, theirs);
-        pair.is_bias = i == BIAS && is_product(theirs) && a.value != ABSENT && b.value != ABSENT;
+        // An integer product's bias is a node of its own, which may lie in the next stretch.
+        pair.is_bias = i == BIAS && is_product(theirs) && b.value != ABSENT &&
+                       (a.value != ABSENT || !is_integer_product(ours));
         differences->bias_count += pair.is_bias;
         ok = compare_constant(scope, parts, pair, a, b, differences);
     }

@@ -12,7 +12,7 @@ typedef struct Difference {
     const Node *ours, *theirs;                        // DIFFERENCE_NODE: one may be NULL
     const Attribute *our_attribute, *their_attribute; // one may be NULL
     bool foldable; // DIFFERENCE_NODE: another node's constants may hold it
-    bool is_bias;  // DIFFERENCE_CONSTANT: both products have one
+    bool is_bias;  // DIFFERENCE_CONSTANT: of a product that is expected to have one
     ConstantDifference constant;
 } Difference;
 

@@ -82,7 +82,7 @@ bool nodes_correspond(const Node *ours, const Node *theirs) {
              text_ends_with(ours->op, theirs->op)));
 }
 
-static bool is_integer_product(const Node *node) {
+bool is_integer_product(const Node *node) {
     return node_is(node, "ConvInteger") || node_is(node, "MatMulInteger");
 }
 

@@ -3,7 +3,6 @@
 #include "base/random.h"
 #include "diagnose/trace/tracer.h"
 #include "graph/evaluate.h"
-#include "graph/ops/vector.h"
 #include "tensor/tiny_types.h"
 
 #include <string.h>
@@ -41,15 +40,19 @@ static bool read_scalar(const Graph *graph, int value, double *scalar) {
     return true;
 }
 
-// Whatever reads levels takes their scale and zero point as its next inputs.
+bool read_step(const Graph *graph, const Node *node, size_t position, double *step, double *zero) {
+    int zero_point = node_input(node, position + 2);
+    *zero = 0;
+    return read_scalar(graph, node_input(node, position + 1), step) && *step > 0 &&
+           (zero_point == ABSENT || read_scalar(graph, zero_point, zero));
+}
+
 static void open_levels(Tracer *tracer, const Node *node) {
     for (size_t i = 0; i < node->input_count; i++) {
         Spot *spot = node->inputs[i] == ABSENT ? NULL : &tracer->spots[node->inputs[i]];
         double step = 0, zero = 0;
-        int zero_point = node_input(node, i + 2);
         if (!spot || !spot->from_data || spot->input || !holds_levels(spot->declared.type) ||
-            !read_scalar(tracer->graph, node_input(node, i + 1), &step) || !(step > 0) ||
-            (zero_point != ABSENT && !read_scalar(tracer->graph, zero_point, &zero)))
+            !read_step(tracer->graph, node, i, &step, &zero))
             continue;
         spot->open = node->branch == ABSENT;
         spot->step = step;
@@ -117,33 +120,6 @@ static bool add_dither(void *state, Moment moment, const Evaluation *at, OpCall 
     return true;
 }
 
-// What the last quantizer's levels can hold of the other side's values. Gives the error that is
-// left once those are clipped to the levels.
-static bool weigh_levels(Scope *scope, const Spot *spot, const Tensor *ours, Tensor theirs,
-                         Loss *loss, double *unclipped_error) {
-    size_t count = tensor_count(&theirs);
-    double low = dtype_lowest(ours->type), high = dtype_highest(ours->type);
-    double *levels = tensor_detach(scope, &theirs), least = INFINITY, most = -INFINITY, squares = 0;
-    if (!levels)
-        return false;
-    double mean = values_sum(levels, count) / (double)count;
-    for (size_t i = 0; i < count; i++) {
-        double level = levels[i];
-        least = level < least ? level : least;
-        most = level > most ? level : most;
-        squares += (level - mean) * (level - mean);
-        levels[i] = level < low ? low : level > high ? high : level;
-    }
-    double step = spot->step, zero = spot->zero;
-    *loss = (Loss){.low = (low - zero) * step,
-                   (high - zero) * step,
-                   step,
-                   (least - zero) * step,
-                   (most - zero) * step,
-                   .spread = sqrt(squares / (double)count) * step};
-    return relative_error(scope, spot, ours, &theirs, unclipped_error);
-}
-
 // Leaves `allowed` at 0 if the stretch has no levels. Where the last quantizer's own rounding
 // allows for the error, that saves sampling the rest.
 static bool find_allowance(Scope *scope, const Stretch *stretch, const Tensor *ours, Spot *spot) {
@@ -178,8 +154,8 @@ static bool weigh_error(Scope *scope, const Stretch *stretch, const Tensor *ours
     if (layer->allowed == 0)
         return true;
     bool agrees = layer->local_error <= layer->allowed;
-    if (holds_levels(ours->type) && (!agrees || layer->local_error > CLIPPED_SHARE)) {
-        if (!weigh_levels(scope, spot, ours, *theirs, &layer->loss, &rest))
+    if (!agrees || (holds_levels(ours->type) && layer->local_error > CLIPPED_SHARE)) {
+        if (!weigh_clipping(scope, stretch, ours, spot, &rest))
             return false;
         Loss *loss = &layer->loss;
         bool clips = rest <= layer->allowed && 2 * rest < layer->local_error;

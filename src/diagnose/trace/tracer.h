@@ -203,12 +203,22 @@ void cover_stretch(Tracer *tracer, const Stretch *stretch, const Survey *survey,
 
 bool holds_levels(DType type);
 
+// The scale and zero point that follow that input, if each is a single value.
+bool read_step(const Graph *graph, const Node *node, size_t position, double *step, double *zero);
+
 // Closes the places that lie inside a quantized layer, and gives the others their steps.
 void spots_quantize(Tracer *tracer);
 
 // Holds a stretch's error against what rounding to its quantizers' steps does. Leaves the
 // agreement alone if it has none. `computed` is optional.
 bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *computed, Spot *spot);
+
+// clipping.c
+
+// Gives the error that is left without clipping. The spot's loss gets the range that clips, or else
+// that of the stretch's end.
+bool weigh_clipping(Scope *scope, const Stretch *stretch, const Tensor *ours, Spot *spot,
+                    double *rest);
 
 // walk.c
 

@@ -48,14 +48,20 @@ static bool is_change(Scope *scope, const Sides *sides, const Difference *differ
     if (difference->kind == DIFFERENCE_NODE)
         return !last || is_relu_for_clip(scope, sides, difference, is);
     if (difference->kind == DIFFERENCE_CONSTANT)
-        *is = constant->marked &&
-              (shape_equal(&constant->ours->shape, &constant->theirs->shape) ||
-               difference->is_bias || lacks_transpose(difference->ours, difference->theirs)) &&
-              (last || (constant->ours->shape.rank > 1 && is_product(difference->ours)));
+        *is =
+            constant->marked &&
+            (difference->is_bias || shape_equal(&constant->ours->shape, &constant->theirs->shape) ||
+             lacks_transpose(difference->ours, difference->theirs)) &&
+            (last || (constant->theirs->shape.rank > 1 && is_product(difference->ours)));
     else
         *is = last && a && b && a->floats && b->floats && a->count == 1 && b->count == 1 &&
               is_marked_change(*a->floats, *b->floats, fabs((double)*b->floats));
     return true;
+}
+
+// What makes up for the weights' rounding does not depend on the bias, as a wrong scale does.
+static bool may_be_correction(const Difference *difference) {
+    return difference && difference->is_bias && !difference->constant.scaled;
 }
 
 typedef struct {
@@ -72,7 +78,7 @@ static bool add_if_changed(Scope *scope, Tracer *tracer, Sides *sides, Matched l
         return false;
     biases->compared += differences.bias_count;
     for (size_t i = 0; i < differences.count; i++)
-        biases->differing += differences.items[i].is_bias;
+        biases->differing += may_be_correction(&differences.items[i]);
     const Difference *only = only_difference(&differences, !tracer->quantization_rounds);
     only = only ? only : only_difference(&differences, true);
     if (only && !is_change(scope, sides, only, &changed))
@@ -102,7 +108,7 @@ static void drop_corrections(Biases biases, Located *located) {
     if (biases.differing < 2 || 2 * biases.differing <= biases.compared)
         return;
     for (size_t i = 0; i < located->parting_count; i++)
-        if (!located->partings[i].unseen || !located->partings[i].unseen->is_bias)
+        if (!may_be_correction(located->partings[i].unseen))
             located->partings[kept++] = located->partings[i];
     located->parting_count = kept;
 }
