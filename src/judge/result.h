@@ -89,6 +89,7 @@ typedef struct {
     NodeNames nodes;  // the shortest stretch that must hold the fault
     const char *tensor;
     double error;        // the local one
+    bool of_range;       // the values are too large or too small for a type or a quantizer
     const char *message; // what is known besides its explanations; may be ""
     OutputResult output; // the tensor, given the trace's tensors before it
     size_t first_explanation, explanation_count; // among the case's
@@ -100,6 +101,7 @@ typedef struct {
     const char *summary; // NULL if the case has no trace
     size_t tensor_count, constant_count, layer_count, divergence_count;
     bool narrower; // the model is, than the one that gave the trace
+    int rewrites;  // as in Located
     LayerResult *layers;
     Divergence *divergences;
 } TraceResult;

@@ -55,6 +55,26 @@ static bool has_weights(const Graph *graph, int index) {
            (!node_is(node, "MatMul") || (weights != ABSENT && graph->values[weights].initializer));
 }
 
+// More can be wrong with a norm than with the Relu behind it, and with that than with a Cast.
+static const Node *likeliest_without_product(const Graph *graph, const Parting *parting) {
+    const Node *best = NULL;
+    int best_rank = 0;
+    for (size_t i = 0; i < parting->nodes.count; i++) {
+        const Node *node = &graph->nodes[parting->nodes.items[i]];
+        int rank = !is_conversion(node);
+        for (size_t j = 0; rank && j < node->input_count; j++) {
+            const Value *operand =
+                node->inputs[j] == ABSENT ? NULL : &graph->values[node->inputs[j]];
+            if (operand && operand->initializer && dtype_is_float(operand->declared.type) &&
+                shape_count(&operand->declared.shape) > 1)
+                rank = 2;
+        }
+        best = rank >= best_rank ? node : best;
+        best_rank = rank > best_rank ? rank : best_rank;
+    }
+    return best;
+}
+
 static const char *likeliest_node(const Graph *graph, const Parting *parting,
                                   const Differences *differences, const CaseResult *judged) {
     if (parting->layer.loss.kind == LOSS_OVERFLOW)
@@ -78,7 +98,8 @@ static const char *likeliest_node(const Graph *graph, const Parting *parting,
     for (size_t i = 0, seen = 0; !parting->layer.loss.kind && i < parting->nodes.count; i++)
         if (has_weights(graph, parting->nodes.items[i]) && seen++ == products / 2)
             return graph->nodes[parting->nodes.items[i]].name;
-    return place_name(graph, parting->layer.value);
+    return parting->layer.loss.kind ? place_name(graph, parting->layer.value)
+                                    : likeliest_without_product(graph, parting)->name;
 }
 
 // The verdict stands, even if a diagnosis would pass a limit.
@@ -140,6 +161,7 @@ static bool word_divergence(Scope *scope, const Graph *graph, const Parting *par
     describe_hidden(graph, &parting->hidden, &text);
     divergence->node = text_copy(scope, likeliest_node(graph, parting, differences, judged));
     divergence->tensor = text_copy(scope, parting->layer.tensor);
+    divergence->of_range = parting->layer.loss.kind != LOSS_NONE;
     divergence->error = parting->unseen ? NAN : parting->layer.local_error;
     if (judged->output_count)
         divergence->output = *judged->outputs;
@@ -200,6 +222,7 @@ bool record_trace(Scope *scope, const Case *test_case, const Located *located, C
     Text summary = {.scope = scope};
     *trace = (TraceResult){.tensor_count = test_case->trace->count,
                            .narrower = located->narrower,
+                           .rewrites = located->rewrites,
                            .constant_count = located->constant_count,
                            .layers = scope_alloc(scope, located->layer_count, sizeof(LayerResult))};
     for (size_t i = 0, next = 0; trace->layers && i < located->layer_count; i++) {

@@ -166,6 +166,21 @@ static void test_locates_a_runtimes_fault(void **state) {
     }
 }
 
+static void a_sequence_output_is_no_fault_of_a_runtime(void **state) {
+    const char *folder = temporary_folder(*state);
+    write_onnx(*state, folder, "model.onnx", "ModelProto",
+               "ir_version: 8 opset_import {version: 17} graph {name: 'g' "
+               "input {name: 'x' type {tensor_type {elem_type: 1 shape {dim {dim_value: 1} "
+               "dim {dim_value: 1} dim {dim_value: 3}}}}} output {name: 'y'} "
+               "initializer {name: 'w' data_type: 1 dims: [1, 1, 1] float_data: [2.0]} "
+               "node {op_type: 'Conv' input: ['x', 'w'] output: ['c']} "
+               "node {op_type: 'SequenceConstruct' input: ['c'] output: ['y']}}");
+    Finished run = CONVCHECK_IN(*state, folder, "test", "model.onnx", "--format", "json", "--",
+                                MOCK_ADAPTER, "erf-for-tanh");
+    assert_status(run, 3);
+    assert_contains(json_text_at(run.json, "cases.1.message"), "the output y is a sequence");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_trace_is_found_wherever_it_lies),
@@ -174,6 +189,7 @@ int main(void) {
         SCOPED_TEST(expect_takes_a_folder),
         SCOPED_TEST(diff_reports_as_check_does),
         SCOPED_TEST(a_loop_is_one_stretch),
+        SCOPED_TEST(a_sequence_output_is_no_fault_of_a_runtime),
         SCOPED_TEST(test_locates_a_runtimes_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

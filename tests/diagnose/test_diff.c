@@ -339,6 +339,50 @@ static void a_bias_that_is_left_out_is_found(void **state) {
     assert_verdict(result, VERDICT_PASS);
 }
 
+// A conv between two operators, on a flat input or a random one. `last` may be NULL, and takes the
+// constant unless that is 0.
+static Network unary_network(Scope *scope, const char *first, const char *last, double constant,
+                             bool flat) {
+    Network net = network_start(scope);
+    Tensor input = random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 1, 40));
+    for (size_t i = 0; flat && i < tensor_count(&input); i++)
+        values_of(input)[i] = 0.5;
+    int x = PLAIN_NODE(&net, "first", first, INPUTS(network_input(&net, "x", input)));
+    x = NODE(&net, "conv", "Conv", INPUTS(x, filled(&net, DTYPE_FLOAT32, SHAPE(1, 1, 3), 0.25)),
+             WITH_INTS("pads", 1, 1));
+    int limit = scalar(&net, DTYPE_FLOAT32, constant);
+    if (last)
+        x = PLAIN_NODE(&net, "last", last, constant ? INPUTS(x, limit) : INPUTS(x));
+    network_output(&net, x);
+    return net;
+}
+
+static void another_operator_is_tried_on_other_inputs(void **state) {
+    static const struct {
+        const char *first[2], *last[2];
+        double constant;
+        bool flat;
+        const char *said; // NULL for a pass
+    } ROWS[] = {
+        {{"Relu", "Abs"}, {0}, 0, true, "times 1."},
+        {{"Relu", "Identity"}, {0}, 0, true, "times 1."},
+        {{"Relu", "Relu"}, {"Abs", "Relu"}, 0, true, NULL}, // the conv gives nothing below 0
+        {{"Relu", "Relu"}, {"Min", NULL}, 6, false, "times 128."},
+        {{"Relu", "Relu"}, {NULL, "Min"}, 6, false, "times 128."},
+        {{"Tanh", "Tanh"}, {"Min", NULL}, 6, false, NULL}, // nor here above 3/4
+    };
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        Network sides[2];
+        for (int side = 0; side < 2; side++)
+            sides[side] = unary_network(*state, ROWS[i].first[side], ROWS[i].last[side],
+                                        ROWS[i].constant, ROWS[i].flat);
+        CaseResult result = diff_networks(sides[0], sides[1]);
+        assert_verdict(result, ROWS[i].said ? VERDICT_FAIL : VERDICT_PASS);
+        if (ROWS[i].said)
+            assert_contains(result.message, ROWS[i].said);
+    }
+}
+
 static void a_default_that_is_written_out_is_no_difference(void **state) {
     (void)state;
     require(attributes_equal("Flatten", (Attribute[]){WITH_INT("axis", 1)}, NULL));
@@ -356,6 +400,7 @@ int main(void) {
         SCOPED_TEST(a_wrong_scale_of_every_bias_is_no_correction),
         SCOPED_TEST(any_quantizer_of_a_stretch_may_clip_a_tenth),
         SCOPED_TEST(a_bias_that_is_left_out_is_found),
+        SCOPED_TEST(another_operator_is_tried_on_other_inputs),
         SCOPED_TEST(a_default_that_is_written_out_is_no_difference),
         SCOPED_TEST(the_narrower_model_may_come_first),
     };

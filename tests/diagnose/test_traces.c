@@ -535,6 +535,74 @@ static void a_stray_behind_a_fault_invents_no_second_one(void **state) {
     }
 }
 
+// Scales the weights and the bias of the conv that was added last.
+static void scale_last_conv(Network *net, double weights, double bias) {
+    const Node *conv = &net->graph->nodes[net->graph->node_count - 1];
+    for (size_t i = 1; i < conv->input_count; i++) {
+        Tensor operand = net->graph->values[conv->inputs[i]].declared;
+        for (size_t j = 0; j < tensor_count(&operand); j++)
+            values_of(operand)[j] *= i == 1 ? weights : bias;
+    }
+}
+
+// Conv1 is multiplied by the gain. The tensors are 6x6x6, so that their shape shows no layout.
+static Network silenced_network(Scope *scope, double gain) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 6, 6, 6), &x);
+    x = damaged_conv(&net, 1, damaged_conv(&net, 0, x, 6, 6, RIGHT), 6, 6, RIGHT);
+    scale_last_conv(&net, gain, gain);
+    x = NODE(&net, "leaky", "LeakyRelu", INPUTS(x), WITH_FLOAT("alpha", 0.25));
+    int loose = damaged_conv(&net, 2, x, 6, 6, RIGHT);
+    scale_last_conv(&net, 1, 32); // which hides a small input
+    x = damaged_conv(&net, 3, damaged_conv(&net, 4, x, 6, 6, RIGHT), 6, 6, RIGHT);
+    network_output(&net, PLAIN_NODE(&net, "tanh", "Tanh",
+                                    INPUTS(PLAIN_NODE(&net, "flatten", "Flatten", INPUTS(x)))));
+    network_output(&net, loose);
+    return net;
+}
+
+// The dump is channels-last and in float16, and lacks each tensor after conv0's in turn.
+static void a_silenced_tensor_invents_no_second_fault(void **state) {
+    for (size_t gone = 0; gone < 7; gone++) {
+        Network model = silenced_network(*state, 1), other = silenced_network(*state, 1.6e-3);
+        Trace *trace = trace_against(&model, &other, NULL);
+        trace->items[gone] = trace->items[--trace->count];
+        for (TraceItem *item = trace->items; item < trace->items + trace->count; item++) {
+            Tensor *tensor = &item->tensor;
+            require(tensor->shape.rank == 4
+                        ? tensor_transpose(*state, tensor, (int[]){0, 2, 3, 1}, tensor)
+                        : tensor_detach(*state, tensor) != NULL);
+            tensor->type = DTYPE_FLOAT16;
+            for (size_t j = 0; j < tensor_count(tensor); j++)
+                values_of(*tensor)[j] = dtype_round(tensor->type, values_of(*tensor)[j]);
+        }
+        CaseResult result = judge_quickly(&model);
+        require(result.trace.divergence_count == 1);
+        assert_string_equal(result.trace.divergences->node, "conv1");
+    }
+}
+
+// A norm with that scale, and a Relu.
+static Network norm_network(Scope *scope, double scale) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5), &x);
+    int gain = network_weights(&net, "gain", DTYPE_FLOAT32, SHAPE(4));
+    int shift = network_weights(&net, "shift", DTYPE_FLOAT32, SHAPE(4));
+    values_of(net.graph->values[gain].declared)[0] = scale;
+    x = PLAIN_NODE(&net, "norm", "InstanceNormalization",
+                   INPUTS(damaged_conv(&net, 0, x, 4, 4, RIGHT), gain, shift));
+    network_output(&net, PLAIN_NODE(&net, "relu", "Relu", INPUTS(x)));
+    return net;
+}
+
+static void a_node_with_weights_is_named_before_one_without(void **state) {
+    Network model = norm_network(*state, 1), other = norm_network(*state, 2);
+    trace_against(&model, &other, "Conv");
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "norm relu");
+    assert_string_equal(result.trace.divergences->node, "norm");
+}
+
 // Channels-last, so that only the Relu tells its output from its input.
 static void an_activations_output_is_not_placed_before_it(void **state) {
     Network model = staged_network(*state, NULL, true),
@@ -743,6 +811,8 @@ int main(void) {
         SCOPED_TEST(a_detour_behind_a_fault_is_no_divergence),
         SCOPED_TEST(faults_in_neighbouring_layers_are_told_apart),
         SCOPED_TEST(a_stray_behind_a_fault_invents_no_second_one),
+        SCOPED_TEST(a_silenced_tensor_invents_no_second_fault),
+        SCOPED_TEST(a_node_with_weights_is_named_before_one_without),
         SCOPED_TEST(an_activations_output_is_not_placed_before_it),
         SCOPED_TEST(a_tensor_is_not_placed_long_before_its_own_place),
         SCOPED_TEST(an_error_in_one_channel_began_in_its_conv),

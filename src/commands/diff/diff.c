@@ -4,6 +4,7 @@
 #include "commands/case_choice.h"
 #include "commands/diff/ends.h"
 #include "commands/diff/order.h"
+#include "commands/diff/probe.h"
 #include "diagnose/trace/locate.h"
 #include "diagnose/trace/model_trace.h"
 #include "formats/onnx/onnx.h"
@@ -11,6 +12,10 @@
 
 // Where more of the tensors than this are constant, seeded inputs leave much of a model idle.
 static const double IDLE_SHARE = 0.05;
+
+// Large probes are this many times normal ones. That takes most values past a Relu6's limit, and
+// leaves float16 room for a gain of 100.
+static const double LARGE_PROBE = 128;
 
 static bool survey_first(Scope *scope, const Case *first, Survey *survey) {
     return graph_survey(scope, first->graph, &first->inputs, survey) &&
@@ -64,8 +69,8 @@ static bool note_exchange(Scope *scope, const Graph *first, CaseResult *result) 
     return result->trace.summary != NULL;
 }
 
-bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
-                 const JudgeOptions *options, CaseResult *result) {
+static bool diff_once(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
+                      const JudgeOptions *options, CaseResult *result) {
     Scope scratch = scope_open(scope->context);
     Case expected = *first, judged = {second->file, first->name, .graph = second};
     JudgeOptions any_model = *options;
@@ -95,6 +100,53 @@ bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t 
          (!seeded || note_seeded(scope, result));
     scope_close(&scratch);
     return ok;
+}
+
+static bool shows_change(const CaseResult *result) {
+    for (size_t i = 0; i < result->trace.divergence_count; i++)
+        if (!result->trace.divergences[i].of_range)
+            return true;
+    return false;
+}
+
+// Replaces the result if seeded values of that size part the models. A model may refuse them.
+static bool diff_on_probe(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
+                          double size, const JudgeOptions *options, CaseResult *result) {
+    Scope scratch = scope_open(scope->context);
+    Case probe = *first, unused = {.graph = second};
+    CaseResult probed = {0};
+    bool seeded = false;
+    bool ok = share_inputs(&scratch, seed, &probe, &unused, &seeded);
+    Bindings inputs = probe.inputs;
+    ok = ok && probe_inputs(&scratch, &inputs, seed, size, &probe.inputs) &&
+         diff_once(scope, &probe, second, seed, options, &probed);
+    scope_close(&scratch);
+    if (!ok || !shows_change(&probed))
+        return ok || scope_error(scope)->kind != ERROR_CANCELLED;
+    Snippet said =
+        snippet_format("The first inputs hid that; it shows on normal values times %g.", size);
+    *result = probed;
+    return (result->message = text_format(scope, "%s %s", probed.message, said.text)) &&
+           (result->trace.summary = text_format(scope, "%s %s", said.text, probed.trace.summary));
+}
+
+// Only values can tell a change from another way to write the same. A quantized model is made for
+// some values alone.
+bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
+                 const JudgeOptions *options, CaseResult *result) {
+    if (!diff_once(scope, first, second, seed, options, result))
+        return false;
+    if (result->verdict != VERDICT_PASS || is_quantized(first->graph) != is_quantized(second))
+        return true;
+    int rewrites = result->trace.rewrites;
+    bool given = false;
+    for (size_t i = 0; i < first->inputs.count; i++)
+        given |= first->inputs.items[i].tensor.data != NULL;
+    bool doubted =
+        (given && rewrites & REWRITE_OPERATORS) || (rewrites && has_plain_input(&first->inputs));
+    return (!doubted || diff_on_probe(scope, first, second, seed, 1, options, result)) &&
+           (result->verdict != VERDICT_PASS || !(rewrites & REWRITE_LIMITS) ||
+            diff_on_probe(scope, first, second, seed, LARGE_PROBE, options, result));
 }
 
 static bool diff_files(Scope *scope, const DiffTask *task, CaseResult *result) {

@@ -142,6 +142,15 @@ static Keep keep_of(const TestJob *run) {
                   *runtime ? runtime : NULL};
 }
 
+static bool require_tensor_outputs(Scope *scope, const Graph *graph, const Survey *survey) {
+    for (size_t i = 0; i < graph->output_count; i++)
+        if (survey->tensors[graph->outputs[i]].type == DTYPE_SEQUENCE)
+            return fail(scope, ERROR_UNSUPPORTED,
+                        "%s: the output %s is a sequence, and an adapter gives only tensors",
+                        graph->file, graph->values[graph->outputs[i]].name);
+    return true;
+}
+
 // `model_file` is as for adapter_run.
 static bool test_loaded(Scope *scratch, TestJob *run, Case test_case, const char *model_file,
                         const char *name, size_t from) {
@@ -167,7 +176,8 @@ static bool test_loaded(Scope *scratch, TestJob *run, Case test_case, const char
             return false;
     Observation seen;
     Keep keep = keep_of(run);
-    bool done = run_and_localise(run->scope, &run->tester, &keep, &test_case, model_file, &seen);
+    bool done = require_tensor_outputs(scratch, graph, &survey) &&
+                run_and_localise(run->scope, &run->tester, &keep, &test_case, model_file, &seen);
     return record(run, name, lone ? &recipe : NULL, done, &seen);
 }
 

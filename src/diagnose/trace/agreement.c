@@ -105,9 +105,8 @@ static int main_node(const Tracer *tracer, const Indices *nodes) {
     int best = ABSENT, best_rank = 0;
     for (size_t i = 0; i < nodes->count; i++) {
         const Node *node = &tracer->graph->nodes[nodes->items[i]];
-        bool converts = node_is(node, "Cast") || text_ends_with(node->op, "uantizeLinear");
         bool from_data = node->outputs[0] != ABSENT && tracer->spots[node->outputs[0]].from_data;
-        int rank = !from_data || converts ? 0 : 1 + is_product(node);
+        int rank = !from_data || is_conversion(node) ? 0 : 1 + is_product(node);
         best = rank >= best_rank ? nodes->items[i] : best;
         best_rank = rank > best_rank ? rank : best_rank;
     }

@@ -39,6 +39,64 @@ bool drop_stray(Scope *scope, Tracer *tracer, int value) {
     return ok;
 }
 
+// Keeps the match at `from` at `to` instead, if the value then agrees.
+static bool try_shift(Scope *scope, Tracer *tracer, int value, int from, int to, bool *found) {
+    Spot *spots = tracer->spots, was = spots[value], old = spots[from], other = spots[to];
+    Tensor theirs;
+    if (was.agreement != AGREEMENT_NO || !other.open || is_matched(tracer, to) ||
+        !shape_equal(&other.declared.shape, &old.declared.shape))
+        return true;
+    match_clear(tracer, from);
+    match_set(tracer,
+              (Guess){to, old.match.entry, old.match.layout, .distance = old.match.distance});
+    spots[value].agreement = AGREEMENT_UNKNOWN;
+    if (!stretch_judge(scope, tracer, value, NULL, &theirs))
+        return false;
+    if (stretch_agrees(tracer, value)) {
+        *found = true;
+        spots[to].layer.error = old.layer.error; // the plain evaluation has passed it
+        spots[to].measured = true;
+        return true;
+    }
+    spots[to] = other;
+    match_set(tracer, old.match);
+    spots[from] = old;
+    spots[value] = was;
+    return true;
+}
+
+static bool try_shifts(Scope *scope, Tracer *tracer, int value, int from, const Indices *nodes,
+                       bool *found) {
+    const Graph *graph = tracer->graph;
+    const Node *maker = &graph->nodes[graph->values[from].producer];
+    bool ok = true;
+    if (!is_product(maker) && node_input(maker, 0) != ABSENT)
+        ok = try_shift(scope, tracer, value, from, maker->inputs[0], found);
+    for (size_t i = 0; ok && i < nodes->count; i++) {
+        const Node *reader = &graph->nodes[nodes->items[i]];
+        if (!is_product(reader) && node_input(reader, 0) == from && first_output(reader) != ABSENT)
+            ok = try_shift(scope, tracer, value, from, reader->outputs[0], found);
+    }
+    return ok;
+}
+
+// At a fault, only what follows says on which side of an activation a tensor belongs. If the fault
+// all but silences it, both sides nearly fit.
+bool shift_faulty(Scope *scope, Tracer *tracer, int value, bool *found) {
+    const Spot *spot = &tracer->spots[value];
+    Excerpt excerpt;
+    if (spot->agreement != AGREEMENT_NO || !(spot->layer.local_error < SLIGHT))
+        return true;
+    bool ok = excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt);
+    for (size_t i = 0; ok && i < excerpt.given.count; i++) {
+        int from = excerpt.values.items[excerpt.given.items[i].value];
+        const Spot *before = &tracer->spots[from];
+        if (before->agreement == AGREEMENT_NO && !tracer->entries[before->match.entry].tensor.data)
+            ok = try_shifts(scope, tracer, value, from, &excerpt.nodes, found);
+    }
+    return ok;
+}
+
 // Takes back the matches that the value's stretch starts from: if the model by itself is near the
 // value, for as long as they are far off, and else those that differ.
 static bool drop_matches(Scope *scope, Tracer *tracer, int value, Spot **dropped, size_t *count) {

@@ -43,6 +43,9 @@ typedef struct {
     const struct Difference *unseen; // optional: the values agree, but this is written differently
 } Parting;
 
+// What two models write differently where their values agree, though other inputs might not.
+enum { REWRITE_FOLDS = 1 << 0, REWRITE_OPERATORS = 1 << 1, REWRITE_LIMITS = 1 << 2 };
+
 typedef struct {
     Tracer *tracer;
     size_t layer_count, parting_count;
@@ -52,6 +55,7 @@ typedef struct {
     bool narrower;            // that, or this one has 16-bit floats and the other none
     bool covers_all;          // the stretches that agree vouch for every conv
     bool stored_agree;        // each stored tensor does, given the matches before it
+    int rewrites;             // REWRITE_ flags
     double search_seconds;    // from the options
     size_t constant_count;    // the trace's tensors that hold one value
     int unconfirmed; // a value that nothing vouches for, though a tensor is left that could be it
@@ -63,6 +67,10 @@ static inline bool is_half(DType type) {
 
 static inline bool is_product(const Node *node) {
     return has_flag(operator_find(node), OP_MULTIPLIES);
+}
+
+static inline bool is_conversion(const Node *node) {
+    return node_is(node, "Cast") || text_ends_with(node->op, "uantizeLinear");
 }
 
 // The outputs of any other node have no one value in a run.

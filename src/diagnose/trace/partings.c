@@ -16,14 +16,16 @@ static bool settle_all(Tracer *tracer) {
     for (size_t i = 0; ok && i < matched.count; i++) {
         Scope scratch = scope_open(tracer->scope->context);
         ok = settle(&scratch, tracer, matched.items[i]) &&
-             drop_detour(&scratch, tracer, matched.items[i], &detoured);
+             drop_detour(&scratch, tracer, matched.items[i], &detoured) &&
+             shift_faulty(&scratch, tracer, matched.items[i], &detoured);
         scope_close(&scratch);
     }
-    for (size_t i = 0; ok && detoured && i < matched.count; i++) {
+    matched = (Indices){0};
+    ok = ok && (!detoured || values_where(tracer, is_matched, &matched));
+    for (size_t i = 0; ok && i < matched.count; i++) {
         Scope scratch = scope_open(tracer->scope->context);
         Tensor theirs;
-        ok = !is_matched(tracer, matched.items[i]) ||
-             stretch_judge(&scratch, tracer, matched.items[i], NULL, &theirs);
+        ok = stretch_judge(&scratch, tracer, matched.items[i], NULL, &theirs);
         scope_close(&scratch);
     }
     return ok && clear_anew(tracer);

@@ -73,6 +73,7 @@ struct Tracer {
     ConvCoverage *convs; // for each of the survey's sites: the best that such a stretch does
     bool in_trial;       // no agreement counts
     Layout layout;       // of the latest match that shows one
+    bool layout_shaped;  // and by its shape too
     double work;         // of all walks
     Evaluation plain;    // the model by itself, as far as its values have been measured
 };
@@ -267,6 +268,9 @@ bool drop_stray(Scope *scope, Tracer *tracer, int value);
 // For a measured value that differs: takes back the matches before it, if the model reaches it
 // without them. Other stretches that started there must then be judged anew.
 bool drop_detour(Scope *scope, Tracer *tracer, int value, bool *found);
+
+// Likewise: moves a match before it that differs too by one node, if it then agrees.
+bool shift_faulty(Scope *scope, Tracer *tracer, int value, bool *found);
 
 // unseen.c
 

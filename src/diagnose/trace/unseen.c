@@ -59,6 +59,51 @@ static bool is_change(Scope *scope, const Sides *sides, const Difference *differ
     return true;
 }
 
+static bool is_limit(const Node *node) {
+    static const char *const LIMITS[] = {"Clip", "Min", "Max", NULL};
+    return node && has_op_among(node, LIMITS);
+}
+
+static bool only_reshapes(const Node *node) {
+    return !node || has_flag(operator_find(node), OP_VIEW) || is_conversion(node);
+}
+
+// A runtime's own operator stands for several nodes, as a product does for those folded into it.
+static int rewrites_among(const Differences *differences, bool fused) {
+    int rewrites = 0;
+    for (size_t i = 0; i < differences->count; i++) {
+        const Difference *difference = &differences->items[i];
+        const ConstantDifference *constant = &difference->constant;
+        bool rounded =
+            constant->differing && !constant->marked && dtype_is_float(constant->theirs->type);
+        if (rounded || (only_reshapes(difference->ours) && only_reshapes(difference->theirs)))
+            continue;
+        rewrites |= fused || difference->foldable ? REWRITE_FOLDS : REWRITE_OPERATORS;
+        if (is_limit(difference->ours) || is_limit(difference->theirs))
+            rewrites |= REWRITE_LIMITS;
+    }
+    return rewrites;
+}
+
+static bool has_fused_node(const Graph *graph) {
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (*graph->nodes[i].domain && !graph->nodes[i].loop)
+            return true;
+    return false;
+}
+
+// An output that repeats an earlier tensor ends no stretch, so nothing compares its last node.
+static int rewrites_at_repeat(const Tracer *tracer, const Matched *layer) {
+    const Trace *trace = tracer->test_case->trace;
+    const Graph *graph = trace->model;
+    int producer = graph->values[trace->items[layer->item].value].producer;
+    const Node *theirs = producer == ABSENT ? NULL : &graph->nodes[producer];
+    if (!tracer->spots[layer->value].is_output)
+        return 0;
+    return rewrites_among(
+        &(Differences){1, .items = &(Difference){DIFFERENCE_NODE, .theirs = theirs}}, false);
+}
+
 // What makes up for the weights' rounding does not depend on the bias, as a wrong scale does.
 static bool may_be_correction(const Difference *difference) {
     return difference && difference->is_bias && !difference->constant.scaled;
@@ -76,6 +121,7 @@ static bool add_if_changed(Scope *scope, Tracer *tracer, Sides *sides, Matched l
     if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &layer.value}, &excerpt) ||
         !sides_compare(scope, sides, &excerpt.nodes, layer.item, &differences))
         return false;
+    located->rewrites |= rewrites_among(&differences, has_fused_node(&excerpt.graph));
     biases->compared += differences.bias_count;
     for (size_t i = 0; i < differences.count; i++)
         biases->differing += may_be_correction(&differences.items[i]);
@@ -120,9 +166,10 @@ bool add_unseen(Tracer *tracer, Located *located) {
     for (size_t i = 0; ok && i < located->layer_count; i++) {
         const Matched *layer = &located->layers[i];
         Scope scratch = scope_open(tracer->scope->context);
-        ok = !stretch_agrees(tracer, layer->value) ||
-             tracer->entries[layer->item].original != ABSENT ||
-             add_if_changed(&scratch, tracer, &sides, *layer, &biases, located);
+        if (tracer->entries[layer->item].original != ABSENT)
+            located->rewrites |= rewrites_at_repeat(tracer, layer);
+        else if (stretch_agrees(tracer, layer->value))
+            ok = add_if_changed(&scratch, tracer, &sides, *layer, &biases, located);
         scope_close(&scratch);
     }
     if (tracer->quantization_rounds)

@@ -49,6 +49,15 @@ bool differs_in_few(const Tracer *tracer, const OpCall *call, const Sketch *sket
            sketch_differs_in_few(sketch, guess.layout, &tracer->entries[guess.entry].sketch);
 }
 
+// A channels-last dump has a Flatten's output too, which fits the place before it as it is.
+static void note_layout(Tracer *tracer, Guess guess) {
+    bool shaped = layout_fits(&tracer->spots[guess.value].declared.shape, guess.layout,
+                              &tracer->entries[guess.entry].tensor.shape);
+    if (shaped || !tracer->layout_shaped)
+        tracer->layout = guess.layout;
+    tracer->layout_shaped |= shaped;
+}
+
 static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess guess,
                         const Tensor *computed, Tensor *output) {
     Tracer *tracer = walk->tracer;
@@ -77,7 +86,7 @@ static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess gu
     }
     spot->match.distance = guess.distance;
     if (!was_matched && sketch->samples[LAYOUT_CHANNELS_LAST])
-        tracer->layout = guess.layout;
+        note_layout(tracer, guess);
     if ((spot->agreement == AGREEMENT_YES && !clear_stretch(call->scope, tracer, guess.value)) ||
         (!theirs.data && !match_load(call->scope, tracer, guess.value, &theirs)) ||
         (!spot->measured && !measure_so_far(call->scope, tracer, guess.value, &theirs)))
