@@ -391,6 +391,14 @@ static void a_default_that_is_written_out_is_no_difference(void **state) {
     require(!attributes_equal("ReduceMean", NULL, (Attribute[]){WITH_INT("keepdims", 0)}));
 }
 
+// Such a graph's list of nodes is NULL.
+static void a_graph_without_nodes_is_its_own_like(void **state) {
+    Network net = network_start(*state);
+    network_output(&net, network_input(&net, "x", tensor_declare(DTYPE_FLOAT32, SHAPE(3, 4))));
+    CaseResult result = diff_networks(net, net);
+    assert_verdict(result, VERDICT_PASS);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_change_that_the_inputs_miss_is_found),
@@ -403,6 +411,7 @@ int main(void) {
         SCOPED_TEST(another_operator_is_tried_on_other_inputs),
         SCOPED_TEST(a_default_that_is_written_out_is_no_difference),
         SCOPED_TEST(the_narrower_model_may_come_first),
+        SCOPED_TEST(a_graph_without_nodes_is_its_own_like),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -42,7 +42,8 @@ const int *pair_outputs(Scope *scope, const Graph *first, const Graph *second) {
 
 // The range of the levels to which a graph rounds that value, if it does.
 static bool find_levels(const Graph *graph, int value, double *low, double *high) {
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const Node *node = &graph->nodes[index];
         if (!text_equal(node->op, "QuantizeLinear") || node_input(node, 0) != value ||
             node_input(node, 1) == ABSENT || node_input(node, 2) == ABSENT)
             continue;

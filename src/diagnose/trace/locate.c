@@ -42,11 +42,13 @@ static bool restart_plain(Tracer *tracer) {
 
 bool values_where(Tracer *tracer, bool (*chosen)(const Tracer *, int), Indices *values) {
     const Graph *graph = tracer->graph;
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const Node *node = &graph->nodes[index];
         for (size_t i = 0; i < node->output_count; i++)
             if (node->outputs[i] != ABSENT && chosen(tracer, node->outputs[i]) &&
                 !indices_add(tracer->scope, values, node->outputs[i]))
                 return false;
+    }
     return true;
 }
 

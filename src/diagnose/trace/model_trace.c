@@ -133,7 +133,8 @@ const Trace *trace_of_model(Scope *scope, const Graph *graph, const Survey *surv
         return NULL;
     for (size_t i = 0; i < inputs->count; i++)
         model->kept[inputs->items[i].value] = inputs->items[i].tensor;
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const Node *node = &graph->nodes[index];
         for (size_t i = 0; runs_once(node) && i < node->output_count; i++) {
             int value = node->outputs[i];
             if (value == ABSENT || !model->schedule.values[value].from_data)
@@ -144,6 +145,7 @@ const Trace *trace_of_model(Scope *scope, const Graph *graph, const Survey *surv
             *item = (TraceItem){graph->values[value].name, survey->tensors[value], .value = value};
             model->items[value] = (int)model->trace.count;
         }
+    }
     return &model->trace;
 }
 

@@ -67,7 +67,8 @@ void spots_quantize(Tracer *tracer) {
     const Graph *graph = tracer->graph;
     for (size_t value = 0; value < graph->value_count; value++)
         tracer->spots[value].open &= dtype_is_float(tracer->spots[value].declared.type);
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const Node *node = &graph->nodes[index];
         int first = node_input(node, 0), second = node_input(node, 1);
         bool adds_bias =
             node_is(node, "Add") && second != ABSENT && !tracer->spots[second].from_data;

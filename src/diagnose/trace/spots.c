@@ -6,7 +6,8 @@
 // The schedule does not know that a CastLike reads only the type of its second input.
 static void find_data_dependence(Tracer *tracer) {
     const Graph *graph = tracer->graph;
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const Node *node = &graph->nodes[index];
         bool any = !node->input_count || node->loop || has_flag(operator_find(node), OP_RANDOM);
         for (size_t i = 0; i < (node_is(node, "CastLike") ? 1 : node->input_count); i++)
             any |= node->inputs[i] != ABSENT && tracer->spots[node->inputs[i]].from_data;
@@ -19,7 +20,8 @@ static void find_data_dependence(Tracer *tracer) {
 
 static void find_shared(Tracer *tracer) {
     const Graph *graph = tracer->graph;
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+    for (size_t index = 0; index < graph->node_count; index++) {
+        const Node *node = &graph->nodes[index];
         for (size_t i = 0; i < node->input_count; i++) {
             Spot *spot = node->inputs[i] == ABSENT ? NULL : &tracer->spots[node->inputs[i]];
             if (!spot)
@@ -27,6 +29,7 @@ static void find_shared(Tracer *tracer) {
             spot->shared |= spot->reader && text_equal(spot->reader, node->op);
             spot->reader = node->op;
         }
+    }
 }
 
 bool spots_make(Tracer *tracer) {
