@@ -383,6 +383,31 @@ static void another_operator_is_tried_on_other_inputs(void **state) {
     }
 }
 
+// Sums x + sin 1, of which every other is 0. With an `error`, the sine is a constant that has it.
+static Network folding_network(Scope *scope, double error) {
+    Network net = network_start(scope);
+    Tensor input = random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 1, 40));
+    for (size_t i = 0; i < tensor_count(&input); i++)
+        values_of(input)[i] = dtype_round(DTYPE_FLOAT32, i % 2 ? (double)i / 64 - sin(1) : -sin(1));
+    int sine = error ? scalar(&net, DTYPE_FLOAT32, dtype_round(DTYPE_FLOAT32, sin(1) + error))
+                     : PLAIN_NODE(&net, "sin", "Sin", INPUTS(scalar(&net, DTYPE_FLOAT32, 1)));
+    int x = PLAIN_NODE(&net, "add", "Add", INPUTS(network_input(&net, "x", input), sine));
+    x = PLAIN_NODE(&net, "conv", "Conv",
+                   INPUTS(x, filled(&net, DTYPE_FLOAT32, SHAPE(1, 1, 40), 1)));
+    network_output(&net, x);
+    return net;
+}
+
+// The sum's rms is 0.255, so 1e-5 of it is 2.55e-6.
+static void a_folded_constant_may_have_been_rounded(void **state) {
+    CaseResult result = diff_networks(folding_network(*state, 0), folding_network(*state, 1e-6));
+    assert_verdict(result, VERDICT_PASS);
+    result = diff_networks(folding_network(*state, 0), folding_network(*state, 3e-6));
+    assert_verdict(result, VERDICT_FAIL);
+    result = diff_networks(folding_network(*state, 1e-9), folding_network(*state, 1e-6));
+    assert_verdict(result, VERDICT_FAIL);
+}
+
 static void a_default_that_is_written_out_is_no_difference(void **state) {
     (void)state;
     require(attributes_equal("Flatten", (Attribute[]){WITH_INT("axis", 1)}, NULL));
@@ -409,6 +434,7 @@ int main(void) {
         SCOPED_TEST(any_quantizer_of_a_stretch_may_clip_a_tenth),
         SCOPED_TEST(a_bias_that_is_left_out_is_found),
         SCOPED_TEST(another_operator_is_tried_on_other_inputs),
+        SCOPED_TEST(a_folded_constant_may_have_been_rounded),
         SCOPED_TEST(a_default_that_is_written_out_is_no_difference),
         SCOPED_TEST(the_narrower_model_may_come_first),
         SCOPED_TEST(a_graph_without_nodes_is_its_own_like),

@@ -364,6 +364,16 @@ static Network transposing_network(Scope *scope, double factor) {
     return net;
 }
 
+// 150 tensors of one size are more than a lookup goes through.
+static void a_long_trace_alone_leaves_nothing_over(void **state) {
+    Network model = chain(*state, 151, 0);
+    Trace *trace = trace_against(&model, &model, "Conv");
+    trace->items[0] = trace->items[--trace->count];
+    model.test_case.stored = (Bindings){0};
+    CaseResult result = judge_quickly(&model);
+    assert_verdict(result, VERDICT_PASS);
+}
+
 static void a_transpose_is_not_taken_for_a_layout(void **state) {
     Network model = transposing_network(*state, 1), other = transposing_network(*state, 2);
     trace_against(&model, &other, "Conv");
@@ -803,6 +813,7 @@ int main(void) {
         SCOPED_TEST(a_trace_of_something_else_is_an_error),
         SCOPED_TEST(a_trace_alone_passes_only_if_nothing_is_left_over),
         SCOPED_TEST(a_trace_vouches_for_what_the_outputs_cannot),
+        SCOPED_TEST(a_long_trace_alone_leaves_nothing_over),
         SCOPED_TEST(a_transpose_is_not_taken_for_a_layout),
         SCOPED_TEST(a_single_value_clears_nothing),
         SCOPED_TEST(diff_finds_a_constant_clamped_at_the_end_of_the_range),

@@ -1,9 +1,13 @@
 // Judging the nodes between matches, by the tolerance of any other case.
 #include "diagnose/readings.h"
+#include "diagnose/trace/model_trace.h"
 #include "diagnose/trace/tracer.h"
 #include "graph/ops/vector.h"
 
 #include <float.h>
+
+// An exporter folds constants in float32, which leaves up to this much of a tensor's rms.
+static const double FOLDING_ERROR = 1e-5;
 
 typedef struct {
     Scope *scope;
@@ -120,6 +124,32 @@ static bool may_agree_at_once(const Tracer *tracer, const Spot *spot) {
            !is_product(&tracer->graph->nodes[spot->layer.main_node]);
 }
 
+static bool is_computed_constant(const Trace *trace, int value) {
+    const Graph *graph = trace->model;
+    while (value != ABSENT && graph->values[value].producer != ABSENT &&
+           model_trace_item(trace, value) == ABSENT) {
+        const Node *node = &graph->nodes[graph->values[value].producer];
+        if (node->input_count && !has_flag(operator_find(node), OP_EXACT) && !is_conversion(node))
+            return dtype_is_float(trace->surveyed[value].type);
+        value = node_input(node, 0);
+    }
+    return false;
+}
+
+// The other model computes a constant there. Ours may hold it ready, with rounding that the
+// tolerance of our own nodes knows nothing of.
+static bool may_be_folded(const Tracer *tracer, const Spot *spot) {
+    const Trace *trace = tracer->test_case->trace;
+    int item = is_stored(tracer, spot->match.entry) ? spot->copy : spot->match.entry;
+    if (!trace->model || tracer->options->fixed_tolerance || item == ABSENT)
+        return false;
+    int producer = trace->model->values[trace->items[item].value].producer;
+    for (size_t i = 0; producer != ABSENT && i < trace->model->nodes[producer].input_count; i++)
+        if (is_computed_constant(trace, trace->model->nodes[producer].inputs[i]))
+            return true;
+    return false;
+}
+
 bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *computed,
                    Tensor *theirs) {
     Spot *spot = &tracer->spots[value];
@@ -147,5 +177,10 @@ bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *comput
     bool ok = stretch_complete(&scratch, tracer, value, &stretch) &&
               compare(&scratch, tracer, &stretch, computed, spot);
     scope_close(&scratch);
+    if (ok && spot->agreement == AGREEMENT_NO && spot->layer.local_error <= FOLDING_ERROR &&
+        may_be_folded(tracer, spot)) {
+        spot->agreement = AGREEMENT_YES;
+        spot->layer.allowed = fmax(spot->layer.allowed, FOLDING_ERROR);
+    }
     return ok && (tracer->in_trial || allow_other_run(scope, tracer, value, computed, theirs));
 }

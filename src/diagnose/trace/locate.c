@@ -80,11 +80,22 @@ static bool list_layers(Tracer *tracer, Located *located) {
     return true;
 }
 
+// A target may have none, where many entries have its size.
+static bool has_free_entry(const Tracer *tracer, const Shape *shape) {
+    size_t first = 0, end = 0;
+    if (!shape_known(shape))
+        return true;
+    entries_of_count(tracer, (size_t)shape_count(shape), &first, &end);
+    while (first < end && tracer->sorted[first]->value != ABSENT)
+        first++;
+    return first < end;
+}
+
 static bool is_unconfirmed(const Tracer *tracer, int value) {
     return !is_matched(tracer, value) && !tracer->cleared[tracer->graph->values[value].producer] &&
            (shape_count(&tracer->spots[value].declared.shape) > 1 ||
             tracer->spots[value].is_output) &&
-           is_target(tracer, value);
+           is_target(tracer, value) && has_free_entry(tracer, &tracer->spots[value].declared.shape);
 }
 
 static bool fail_unmatched(Tracer *tracer) {
