@@ -97,6 +97,15 @@ static bool begin_series(const Sampler *sampler, Series series) {
     return any;
 }
 
+// A function that a mistake puts on the outputs is no node, so no hook has given it noise.
+static bool adds_activation(const Mistake *mistake) {
+    for (int i = 0; mistake && i < mistake->count; i++)
+        if (mistake->variants[i].place.kind == AT_OUTPUT &&
+            mistake->variants[i].cause == cause_find("output-activation"))
+            return true;
+    return false;
+}
+
 static bool evaluate_sample(Scope *scratch, Sampler *sampler, Series series, const Bindings *given,
                             bool *goes_on) {
     const Outputs *outputs = sampler->outputs;
@@ -114,6 +123,9 @@ static bool evaluate_sample(Scope *scratch, Sampler *sampler, Series series, con
     if (!graph_evaluate_some(scratch, outputs->setup->graph, &moved, options, &wanted) ||
         !selection_align(scratch, outputs, &wanted))
         return false;
+    for (size_t i = 0; adds_activation(outputs->mistake) && i < wanted.count; i++)
+        if (!noise_add_formula(scratch, &sampler->noise, &wanted.items[i]))
+            return false;
     *goes_on = false;
     for (size_t i = 0; i < outputs->count; i++) {
         Pending *pending = &sampler->pendings[i];

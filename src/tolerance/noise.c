@@ -269,6 +269,21 @@ bool noise_move_given(Scope *scope, const Noise *noise, const Graph *graph, Bind
     return true;
 }
 
+bool noise_add_formula(Scope *scope, const Noise *noise, Binding *output) {
+    Tensor before = output->tensor;
+    if (!before.data || !dtype_is_float(before.type))
+        return true;
+    Disturbance disturbance =
+        disturbance_at(noise, &(Evaluation){.next = SIZE_MAX}, (size_t)output->value, before.type);
+    disturbance.relative = ONE_ROUNDING * disturbance.roundoff;
+    disturbance.absolute =
+        FORMULA_ROUNDINGS * fmin(disturbance.roundoff, dtype_roundoff(DTYPE_FLOAT32));
+    double *values = tensor_alloc(scope, &output->tensor);
+    if (values)
+        disturb(scope, &disturbance, &before, values);
+    return values != NULL;
+}
+
 Hook noise_hook(const Noise *noise) {
     return (Hook){add_noise, (void *)noise};
 }

@@ -37,6 +37,9 @@ bool known_noise_start(Scope *scope, const Graph *graph, KnownNoise *known);
 // Replaces the given floats that are not the graph's inputs by copies that one rounding has moved.
 bool noise_move_given(Scope *scope, const Noise *noise, const Graph *graph, Bindings *given);
 
+// Replaces the output by a copy with the noise of an approximated function, such as a Sigmoid.
+bool noise_add_formula(Scope *scope, const Noise *noise, Binding *output);
+
 // The noise must outlast the evaluation.
 Hook noise_hook(const Noise *noise);
 

@@ -155,12 +155,41 @@ static void a_layout_between_two_convs_is_laid_to_both(void **state) {
     assert_string_equal(result.explanations[1].causes[0], "output-channels-last");
 }
 
+static void a_last_sigmoid_is_the_outputs_also_beside_another_mistake(void **state) {
+    Network model = two_convs(*state, 12, 1, false), other = two_convs(*state, 12, 1, false);
+    flip_kernels(other.graph->values[other.graph->nodes[0].inputs[1]].declared);
+    int y = PLAIN_NODE(&other, "sigmoid", "Sigmoid", INPUTS(other.graph->outputs[0]));
+    network_store(&model, model.graph->outputs[0], network_compute(&other, y));
+    CaseResult result = network_judge(&model, NULL);
+    assert_contains(first_explanation(&result).text, "kernel-flipped+output-activation");
+    require(result.explanation_count == 1);
+}
+
+// Runtimes compute a Sigmoid to about one rounding of 1, however small its value.
+static void a_sigmoid_on_the_output_may_err_as_any_other_does(void **state) {
+    Network networks[2];
+    for (int i = 0; i < 2; i++) {
+        Network *n = &networks[i];
+        *n = two_convs(*state, 12, 1, false);
+        int low = network_constant(n, "low", SCALAR(DTYPE_FLOAT32, -9));
+        n->graph->outputs[0] = PLAIN_NODE(n, "logits", "Add", INPUTS(n->graph->outputs[0], low));
+    }
+    Tensor y = network_compute(&networks[1], PLAIN_NODE(&networks[1], "y", "Sigmoid",
+                                                        INPUTS(networks[1].graph->outputs[0])));
+    for (size_t i = 0; i < tensor_count(&y); i++)
+        values_of(y)[i] = round(values_of(y)[i] * 0x1p24) / 0x1p24;
+    network_store(&networks[0], networks[0].graph->outputs[0], y);
+    assert_explained(&networks[0], "output-activation: logits");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_fault_in_a_gate_is_not_called_a_scale_of_channels),
         SCOPED_TEST(a_scale_beside_a_gate_is_named_from_two_images),
         SCOPED_TEST(a_lost_dilation_is_named_unless_the_input_is_flat),
         SCOPED_TEST(a_layout_between_two_convs_is_laid_to_both),
+        SCOPED_TEST(a_last_sigmoid_is_the_outputs_also_beside_another_mistake),
+        SCOPED_TEST(a_sigmoid_on_the_output_may_err_as_any_other_does),
         SCOPED_TEST(a_flat_input_is_not_fitted),
         SCOPED_TEST(a_spelled_out_activation_is_missed_on_either_side),
         SCOPED_TEST(one_preparation_is_found_in_two_inputs),

@@ -98,8 +98,13 @@ int lacked_variants(const Target *target) {
     return end > FIRST_SHORTCUT || may_lack_activation(target) ? end - FIRST_INVERSE : 0;
 }
 
+// A Sigmoid that ends the model is output-activation.
 static bool is_lacked(const Target *target, int variant) {
-    return variant < FIRST_SHORTCUT ? may_lack_activation(target) : !!shortcut_at(target, variant);
+    if (variant >= FIRST_SHORTCUT)
+        return shortcut_at(target, variant) != NULL;
+    return may_lack_activation(target) &&
+           !(text_equal(LACKED[variant - FIRST_INVERSE].op, "Sigmoid") &&
+             output_fed_by(target) != ABSENT);
 }
 
 // A network keeps to its activations, so a lost one is likely to be found a block or two away.

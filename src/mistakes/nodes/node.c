@@ -150,8 +150,9 @@ bool copy_to_output(Edit *edit, const Tensor *operand) {
 }
 
 int output_fed_by(const Target *target) {
-    static const char *const MOVES[] = {"Identity", "Transpose", "Reshape", "Flatten",
-                                        "Squeeze",  "Unsqueeze", "Cast",    NULL};
+    static const char *const MOVES[] = {"Identity", "Transpose",    "Reshape",
+                                        "Flatten",  "Squeeze",      "Unsqueeze",
+                                        "Cast",     "DepthToSpace", NULL};
     const Graph *graph = target->at->graph;
     for (int value = target->call->node->outputs[0]; value != ABSENT;) {
         const Node *reader = next_reader(target->at, value, NULL);
