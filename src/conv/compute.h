@@ -31,7 +31,8 @@ typedef struct {
     double first, second;
 } Squaring;
 
-// Estimates the sums of the terms' squares, always by the fast path. What is not finite counts as 0.
+// Estimates the sums of the terms' squares, always by the fast path. What is not finite counts as
+// 0.
 bool conv_squares(Scope *scope, const ConvPlan *plan, const Tensor *x, const Tensor *w,
                   Squaring squaring, double *y);
 bool matrix_squares(Scope *scope, int64_t rows, int64_t depth, int64_t columns, Matrix a, Matrix b,

@@ -79,7 +79,8 @@ static const Squaring SQUARING = {2, 0.25};
 static void check_squares(Scope *scope, const ConvPlan *plan, Tensor x, Tensor w, uint64_t seed) {
     Shape shape = conv_output_shape(plan);
     int64_t count = shape_count(&shape);
-    Tensor x_squared = squared(scope, x, SQUARING.first), w_squared = squared(scope, w, SQUARING.second);
+    Tensor x_squared = squared(scope, x, SQUARING.first),
+           w_squared = squared(scope, w, SQUARING.second);
     double *expected = poisoned(scope, count);
     assert_ok(scope, conv_compute(scope, plan, &x_squared, &w_squared, NULL, expected));
     for (InstructionSet set = ISA_BASELINE; set <= fastest_instruction_set(); set++) {
@@ -116,7 +117,8 @@ static void check_conv(Scope *threaded, const ConvPlan *plan, Values kind, uint6
         if (kind == NON_FINITE) // an estimate may spread a NaN further
             continue;
         y = poisoned(&scope, count);
-        assert_ok(threaded, fast_conv(threaded, (Method){set, .in_floats = true}, plan, &x, &w, b, y));
+        assert_ok(threaded,
+                  fast_conv(threaded, (Method){set, .in_floats = true}, plan, &x, &w, b, y));
         assert_values(y, expected, count, tolerance * 0x1p29, seed);
     }
     if (kind != REALS)
@@ -296,7 +298,8 @@ static void check_product(Scope *threaded, int64_t rows, int64_t depth, int64_t 
     for (InstructionSet set = ISA_BASELINE; set <= fastest_instruction_set(); set++) {
         for (int in_floats = 0; in_floats < 2; in_floats++) {
             double *c = poisoned(&scope, rows * columns);
-            assert_ok(threaded, fast_multiply(threaded, (Method){set, .in_floats = in_floats}, rows, depth, columns, a, b, c));
+            assert_ok(threaded, fast_multiply(threaded, (Method){set, .in_floats = in_floats}, rows,
+                                              depth, columns, a, b, c));
             assert_values(c, expected, rows * columns, 0, seed);
         }
     }
@@ -325,7 +328,8 @@ static void matrix_products_in_every_orientation(void **state) {
 
 // A 1x1 conv from one channel to one map, whose inputs are all `value`; gives the last output.
 static double estimate(Scope *scope, DType type, int64_t size, double value, double weight) {
-    Tensor x = tensor_declare(type, SHAPE(1, 1, size)), w = tensor_wrap(type, SHAPE(1, 1, 1), &weight);
+    Tensor x = tensor_declare(type, SHAPE(1, 1, size)),
+           w = tensor_wrap(type, SHAPE(1, 1, 1), &weight);
     double *values = tensor_alloc(scope, &x), *y = poisoned(scope, size);
     assert_ok(scope, values);
     for (int64_t i = 0; i < size; i++)

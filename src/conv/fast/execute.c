@@ -68,7 +68,8 @@ static void convert_weights(const Task *task, int64_t map, int64_t maps, int64_t
     task->job->kernels->gather(&copy, stored_weights(task, map, channel), task->weights);
     const Kernels *kernels = task->job->kernels;
     for (int64_t i = 0; layer->w_factor != 0 && i < copy.planes; i++)
-        kernels->square(task->weights + i * copy.to_pitch * kernels->size, line.count, layer->w_factor);
+        kernels->square(task->weights + i * copy.to_pitch * kernels->size, line.count,
+                        layer->w_factor);
 }
 
 // Adds the staged channels [first, end) to a panel of maps, and stores it after the last channel.
@@ -116,7 +117,8 @@ static void compute_group(Task *task) {
         if (task->input.run_count > 0)
             job->kernels->gather(&task->input, source_at(layer->x, offset), task->staged);
         if (layer->x_factor != 0)
-            job->kernels->square(task->staged, (end - first) * job->tiling.channel_pitch, layer->x_factor);
+            job->kernels->square(task->staged, (end - first) * job->tiling.channel_pitch,
+                                 layer->x_factor);
         for (int64_t map = task->first_map; map < task->end_map; map += job->tiling.panel)
             compute_panel(task, map, first, end);
     }
@@ -185,11 +187,9 @@ static Workspace plan_workspace(const Layer *layer, const Tiling *tiling, size_t
     int64_t kept_maps = tiling->chunk < layer->channels ? tiling->maps.size : tiling->panel;
     int64_t lines = layer->channel_major ? tiling->slice : tiling->panel;
     Workspace space = {0};
-    space.staged =
-        reserve(&space.size, tiling->chunk * tiling->channel_pitch + tiling->line, size);
+    space.staged = reserve(&space.size, tiling->chunk * tiling->channel_pitch + tiling->line, size);
     space.weights = reserve(&space.size, lines * tiling->weight_pitch, size);
-    space.sums =
-        reserve(&space.size, tiling->direct ? 0 : kept_maps * tiling->map_pitch, size);
+    space.sums = reserve(&space.size, tiling->direct ? 0 : kept_maps * tiling->map_pitch, size);
     space.input_runs = reserve(&space.size, 2 * tiling->most_runs, sizeof(CopyRange));
     space.output_runs = reserve(&space.size, 2 * tiling->most_runs, sizeof(CopyRange));
     return space;

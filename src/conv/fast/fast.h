@@ -13,13 +13,13 @@ InstructionSet fastest_instruction_set(void);
 
 typedef struct {
     InstructionSet set;
-    bool in_floats; // for an estimate
+    bool in_floats;    // for an estimate
     Squaring squaring; // optional
 } Method;
 
 // As conv_compute and matrix_multiply.
-bool fast_conv(Scope *scope, Method method, const ConvPlan *plan, const Tensor *x,
-               const Tensor *w, const Tensor *b, double *y);
+bool fast_conv(Scope *scope, Method method, const ConvPlan *plan, const Tensor *x, const Tensor *w,
+               const Tensor *b, double *y);
 bool fast_multiply(Scope *scope, Method method, int64_t rows, int64_t depth, int64_t columns,
                    Matrix a, Matrix b, double *c);
 

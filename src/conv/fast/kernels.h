@@ -49,7 +49,7 @@ typedef struct {
     const void *w;
     int64_t w_pitch;
     const char *next_weights; // fetched into the cache meanwhile
-    const void *start;      // one per row, or NULL to add to the sums
+    const void *start;        // one per row, or NULL to add to the sums
     void *sums;
     int64_t sums_pitch;
 } Product;

@@ -28,7 +28,7 @@ typedef struct {
     int64_t taps, phases;   // over all axes
     int64_t x_channel_pitch, y_map_pitch;
     bool channel_major; // a group's weights are [channels, maps, taps], not [maps, channels, taps]
-    Source x, w, bias; // the last may have no bytes
+    Source x, w, bias;  // the last may have no bytes
     double x_factor, w_factor; // if not 0, it is the squares of so scaled values that count
     double *y;
 } Layer;

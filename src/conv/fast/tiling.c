@@ -78,7 +78,8 @@ typedef struct {
 } Footprint;
 
 static Footprint footprint(const Tiling *tiling, const Layer *layer) {
-    Footprint sizes = {1, 1, 1, 1, 1, layer->phases == 1 && tiling->line * sizeof(double) == CACHE_LINE};
+    Footprint sizes = {1, 1, 1,
+                       1, 1, layer->phases == 1 && tiling->line * sizeof(double) == CACHE_LINE};
     double pitch = 1;
     for (int a = layer->rank - 1; a >= 0; a--) {
         const TileAxis *tile = &tiling->axis[a];
@@ -165,7 +166,8 @@ static void lay_out_buffers(Tiling *tiling, const Layer *layer, const Footprint 
 
 static void split_channels(Tiling *tiling, const Layer *layer, const Kernels *kernels) {
     tiling->panel = min_i64(layer->maps, kernels->rows);
-    int64_t terms = min_i64(SLICE_TERMS * layer->phases, SLICE_LINES * tiling->line / tiling->panel);
+    int64_t terms =
+        min_i64(SLICE_TERMS * layer->phases, SLICE_LINES * tiling->line / tiling->panel);
     int64_t chunk = max_i64(1, STAGE_LINES * tiling->line / tiling->channel_pitch);
     tiling->chunk = split_evenly(layer->channels, chunk, 1).size;
     tiling->slice = split_evenly(tiling->chunk, max_i64(1, terms / layer->taps), 1).size;

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     TileAxis axis[MAX_AXES];
     int64_t tiles;
-    int64_t line; // elements of the buffers in a cache line
+    int64_t line;          // elements of the buffers in a cache line
     int64_t channel_pitch; // elements for the staged inputs of one channel
     int64_t map_pitch;     // elements for the sums of one map
     int64_t most_runs;     // in any list of a tile's inputs, outputs or taps
