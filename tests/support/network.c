@@ -70,6 +70,9 @@ int network_node(Network *network, const char *name, const char *op, const int *
         if (copy->ints)
             assert_ok(scope,
                       copy->ints = scope_copy(scope, copy->ints, copy->count, sizeof(int64_t)));
+        if (copy->floats)
+            assert_ok(scope,
+                      copy->floats = scope_copy(scope, copy->floats, copy->count, sizeof(double)));
         if (copy->strings)
             assert_ok(scope, copy->strings = scope_copy(scope, copy->strings, 1, sizeof(char *)));
     }
