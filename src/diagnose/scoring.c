@@ -51,7 +51,7 @@ static bool share(Queue *queue, const Entry *entry, const char *op, const char *
         *shared = (Shared){variant, entry->rarity, .first_op = op, .forecast.growth = 1};
     }
     shared->nodes++;
-    shared->mixed |= !text_equal(shared->first_op, op);
+    shared->mixed |= !same_op(shared->first_op, op);
     shared->forecast.unknown |= forecast->unknown;
     shared->forecast.growth *= forecast->growth;
     shared->forecast.effect.along += forecast->effect.along;

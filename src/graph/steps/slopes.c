@@ -46,7 +46,8 @@ WIDE static void blur_channel(const double *x, size_t count, double low, double 
                               float *slopes) {
     enum { SAMPLED = 128 };
     double sum = 0, squares = 0, seen = 0;
-    for (size_t i = 0; i < count; i += count / SAMPLED | 1, seen++) {
+    for (size_t i = 0; i < count; i += count / SAMPLED | 1) {
+        seen++;
         sum += x[i] - x[0];
         squares += (x[i] - x[0]) * (x[i] - x[0]);
     }
