@@ -131,6 +131,20 @@ static bool try_best_fittings(const Fitter *fitter) {
     return true;
 }
 
+static bool try_normalised_starts(const Fitter *fitter) {
+    Search *search = fitter->search;
+    for (size_t i = 0; i < fitter->count && !search->found->count && search_goes_on(search); i++) {
+        Fitting *fitting = &fitter->fittings[i];
+        bool nearer = false;
+        if (fitting->jacobian && fit_is_cheap(fitter, fitting) &&
+            (!fit_start_normalised(fitter, fitting, &nearer) ||
+             (nearer && !(fit_differentiate(fitter, fitting, &fitting->start) &&
+                          try_fitting(fitter, fitting)))))
+            return false;
+    }
+    return true;
+}
+
 // One pass over the inputs, or over the convs that need at most `rows` and more than `done`.
 static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
     double *errors = scope_alloc(fitter->scope, 4 * rows, sizeof *errors);
@@ -163,7 +177,8 @@ static bool try_pass(Fitter *fitter, PlaceKind kind, size_t done, size_t rows) {
         if (fitting->jacobian && !fit_solve(fitter, fitting, wanted, step, &fitting->left))
             return false;
     }
-    return try_best_fittings(fitter);
+    return try_best_fittings(fitter) &&
+           (!sweeps || fitter->view->linear || try_normalised_starts(fitter));
 }
 
 // The most rows up to `most` that some conv needs.

@@ -1,4 +1,4 @@
-// Where a fit to an input starts. A deep network is far from linear in its input's scale, but
+// Where a fit starts. A deep network is far from linear in its input's scale, but
 // unknown constants usually lie near known ones.
 #include "diagnose/fitting.h"
 
@@ -32,10 +32,9 @@ static bool are_alike(const double *a, const double *b, size_t channels) {
 }
 
 // The unknowns that give the channels those moments.
-static bool replay_start(const Fitter *fitter, const Fitting *fitting, const double *moments,
-                         FitPoint *start) {
+static bool replay_start(const Fitter *fitter, const Fitting *fitting, const double *own,
+                         const double *moments, FitPoint *start) {
     size_t channels = fitting->shape.channels;
-    const double *own = fitting->moments;
     double *unknowns = scope_alloc(fitter->scope, 2 * channels + fitting->rows, sizeof *unknowns);
     double distance = INFINITY;
     if (!unknowns)
@@ -98,7 +97,7 @@ static bool list_starts(const Fitter *fitter, const Fitting *fitting, FitPoint *
         bool is_new = moments[*count] != NULL;
         for (size_t i = 0; is_new && i < *count; i++)
             is_new = !are_alike(moments[i], moments[*count], fitting->shape.channels);
-        if (is_new && !replay_start(fitter, fitting, moments[*count], &starts[*count]))
+        if (is_new && !replay_start(fitter, fitting, moments[0], moments[*count], &starts[*count]))
             return false;
         *count += is_new;
     }
@@ -125,5 +124,20 @@ bool fit_choose_start(const Fitter *fitter, Fitting *fitting) {
         fitting->start = starts[nearest];
         starts[nearest].distance = INFINITY;
     }
+    return true;
+}
+
+bool fit_start_normalised(const Fitter *fitter, Fitting *fitting, bool *nearer) {
+    const Tensor *y = &fitter->view->evaluation.slots[fitting->value].tensor;
+    size_t channels = fitting->shape.channels;
+    const double *own = measure_channels(fitter->scope, y, &fitting->shape);
+    double *wanted = own ? scope_alloc(fitter->scope, 2 * channels, sizeof *wanted) : NULL;
+    FitPoint start;
+    for (size_t i = channels; wanted && i < 2 * channels; i++)
+        wanted[i] = fitting->shape.with_scale ? 1 : own[i];
+    if (!wanted || !replay_start(fitter, fitting, own, wanted, &start))
+        return false;
+    *nearer = start.distance < CLEARLY_NEARER * fitter->view->distance;
+    fitting->start = *nearer ? start : fitting->start;
     return true;
 }

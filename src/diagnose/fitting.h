@@ -40,6 +40,13 @@ typedef struct {
 // first attempt. Takes the Jacobian away if there is no such start, or nothing to fit.
 bool fit_choose_start(const Fitter *fitter, Fitting *fitting);
 
+// Also there: a lost bias or BatchNorm leaves channels dead, which have no gradient. Moves a conv's
+// start to where they are normalised, if the outputs are clearly nearer there. Needs a tape.
+bool fit_start_normalised(const Fitter *fitter, Fitting *fitting, bool *nearer);
+
+// Whether a Jacobian by differences takes little of the work that is left.
+bool fit_is_cheap(const Fitter *fitter, const Fitting *fitting);
+
 // The outputs' move under those unknowns and, unless it is NULL, their distance. `replay` gives the
 // hook and whether an estimate will do.
 bool fit_replay(const Fitter *fitter, const Fitting *fitting, const double *unknowns,

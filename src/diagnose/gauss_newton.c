@@ -5,11 +5,13 @@
 
 #include <string.h>
 
-enum { MOST_STEPS = 60 };
+enum { MOST_STEPS = 100 };
 // So small that hardly a Relu changes sides, and the share below which a fit has absorbed it.
 static const double SMALL_DECOY = 1e-5, ABSORBED = 0.02;
 // What a step must leave at most, and what all the steps from one Jacobian.
 static const double PROGRESS = 0.7, WORTH_ANOTHER = 0.85;
+// A gross error is undone by many small gains, which are worth having where they cost little.
+static const double WORTH_A_CHEAP_ONE = 0.98;
 static const double DECOY_MARGIN = 10; // a decoy must leave this many times what the fit does
 
 static Mistake fitted_mistake(const Fitting *fitting, const double *unknowns, double *scales) {
@@ -110,17 +112,46 @@ static void learn_step(Fitting *fitting, Iteration *it) {
     }
 }
 
-// Shortens the step until it brings the outputs nearer.
+// Levenberg's step: each unknown also pays for its own size, by that share of the longest column.
+// That holds back those of nearly dead channels, which the first order would send far away.
+static bool solve_damped(const Fitter *fitter, const Fitting *fitting, Iteration *it,
+                         double damping) {
+    Scope scratch = scope_open(fitter->scope->context);
+    Fitting damped = *fitting;
+    size_t rows = fitting->rows, count = fitting->unknowns;
+    damped.rows = rows + count;
+    damped.jacobian = scope_alloc(&scratch, damped.rows * (count + 1), sizeof(double));
+    double *wanted = damped.jacobian ? damped.jacobian + damped.rows * count : NULL, longest = 0,
+           left = 0;
+    for (size_t i = 0; i < count; i++)
+        longest =
+            fmax(longest, dot(fitting->jacobian + i * rows, fitting->jacobian + i * rows, rows));
+    for (size_t i = 0; wanted && i < count; i++) {
+        memcpy(damped.jacobian + i * damped.rows, fitting->jacobian + i * rows,
+               rows * sizeof(double));
+        damped.jacobian[i * damped.rows + rows + i] = damping * sqrt(longest);
+    }
+    for (size_t row = 0; wanted && row < rows; row++)
+        wanted[row] = it->errors[row] - it->move[row];
+    bool ok = wanted && fit_solve(fitter, &damped, wanted, it->step, &left);
+    scope_close(&scratch);
+    return ok;
+}
+
+// Holds the step back until it brings the outputs nearer. An input's unknowns have no common unit,
+// and small errors kill no channel, so their steps are only shortened.
 static bool take_step(const Fitter *fitter, Fitting *fitting, Iteration *it) {
-    enum { TRIES = 3, SHORTENING = 3 };
-    double left = 0, distance = INFINITY;
-    for (size_t row = 0; row < fitting->rows; row++)
-        it->wanted[row] = it->errors[row] - it->move[row];
-    if (!fit_solve(fitter, fitting, it->wanted, it->step, &left))
-        return false;
-    for (int tries = 0; tries < TRIES && !(distance < it->distance); tries++) {
+    static const double DAMPINGS[] = {0, 0.01, 0.05, 0.25, 1.25};
+    enum { SHORTENING = 3, MOST_SHORTENINGS = 2 };
+    bool only_shortened = fitting->moments || fitter->view->linear;
+    size_t most = only_shortened ? MOST_SHORTENINGS + 1 : COUNT_OF(DAMPINGS);
+    double distance = INFINITY;
+    for (size_t tries = 0; tries < most && !(distance < it->distance); tries++) {
+        bool shortens = tries && only_shortened;
+        if (!shortens && !solve_damped(fitter, fitting, it, DAMPINGS[tries]))
+            return false;
         for (size_t i = 0; i < fitting->unknowns; i++) {
-            it->step[i] /= tries ? SHORTENING : 1;
+            it->step[i] /= shortens ? SHORTENING : 1;
             it->next[i] = it->unknowns[i] + it->step[i];
         }
         if (!fit_replay(fitter, fitting, it->next,
@@ -137,6 +168,12 @@ static bool take_step(const Fitter *fitter, Fitting *fitting, Iteration *it) {
     return true;
 }
 
+bool fit_is_cheap(const Fitter *fitter, const Fitting *fitting) {
+    static const double SHARE = 0.01;
+    return (double)fitting->unknowns * fitter->view->work <
+           SHARE * (fitter->search->limit - fitter->search->spent);
+}
+
 static bool iterate(const Fitter *fitter, Fitting *fitting, Iteration *it) {
     double at_jacobian = it->distance;
     for (int steps = 0, slow = 0; steps < MOST_STEPS && search_goes_on(fitter->search); steps++) {
@@ -146,7 +183,9 @@ static bool iterate(const Fitter *fitter, Fitting *fitting, Iteration *it) {
         slow = it->distance <= PROGRESS * before ? 0 : slow + 1 + (it->distance == before);
         if (slow < 2)
             continue;
-        if (it->distance <= 1 || it->distance > WORTH_ANOTHER * at_jacobian)
+        if (it->distance <= 1 ||
+            it->distance >
+                (fit_is_cheap(fitter, fitting) ? WORTH_A_CHEAP_ONE : WORTH_ANOTHER) * at_jacobian)
             return true;
         at_jacobian = it->distance;
         slow = 0;
@@ -251,6 +290,28 @@ static const Fitting *simplest_fitting(const Fitter *fitter, const Fitting *fitt
     return first->shape.with_scale ? fitting : first;
 }
 
+// Scales that do next to nothing of a large fit's work have only eased the way to its offsets.
+static bool has_idle_scales(const Fitter *fitter, const Fitting *fitting, const double *unknowns) {
+    static const double IDLE_SCALE = 1e-3;
+    bool idle = fitting->shape.with_scale && !fitting->moments && !fitter->view->linear;
+    for (size_t i = fitting->shape.channels; idle && i < fitting->unknowns; i++)
+        idle = fabs(unknowns[i]) < IDLE_SCALE;
+    return idle;
+}
+
+static bool try_offsets_from(const Fitter *fitter, const Fitting *fitting, const Iteration *it) {
+    Fitting *offsets = &fitter->fittings[fitter->first_of_value[fitting->value] - 1];
+    FitPoint *start = &offsets->start;
+    if (offsets->shape.with_scale || !offsets->jacobian)
+        return true;
+    *start = (FitPoint){it->unknowns, it->next_move, .distance = 0};
+    if (!fit_replay(fitter, offsets, start->unknowns, (ViewReplay){0}, start->move,
+                    &start->distance) ||
+        !fit_differentiate(fitter, offsets, start))
+        return false;
+    return try_fitting(fitter, offsets);
+}
+
 bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     Search *search = fitter->search;
     size_t rows = fitting->rows, count = fitting->unknowns;
@@ -275,8 +336,11 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
         (decoy_left > ABSORBED &&
          !(find_absorbed(fitter, fitting, &it, &absorbed) && iterate(fitter, fitting, &it))))
         return false;
-    if (!(DECOY_MARGIN * it.distance < decoy_left * fitting->start.distance))
+    if (!(DECOY_MARGIN * it.distance <
+          decoy_left * (fitting->moments ? fitting->start.distance : fitter->view->distance)))
         return true;
+    if (has_idle_scales(fitter, fitting, kept) && !try_offsets_from(fitter, fitting, &it))
+        return false;
     if (!drop_idle_unknowns(fitter, fitting, &it))
         return false;
     Mistake mistake = fitted_mistake(simplest_fitting(fitter, fitting, kept), kept, kept + count);

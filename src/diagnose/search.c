@@ -165,11 +165,11 @@ static const struct {
     {precisions, 1, false},          // a few dozen evaluations, and only for small errors
     {input_fits, 0.4, false},        // the commonest fault of all
     {plausible_singles, 0.95, true}, // the gross mistakes, which ranking misses
+    {input_pairs, 0.25, false},      // neither half need come nearer
     {conv_fits, 0.9, false},         // as many channels as the work allows
     {nearest_lead, 0.5, false},      // even a weak one
     {all_singles, 0.7, true},        // a small model's end here
     {conv_pairs, 0.5, true},         // in a lone conv
-    {input_pairs, 0.5, false},       // neither half need come nearer
     {other_leads, 0.7, false},       // with their plausible seconds
     {more_input_fits, 0.7, false},   // from other starts
     {all_singles, 1, true},          // with whatever is left

@@ -182,6 +182,31 @@ static void a_sigmoid_on_the_output_may_err_as_any_other_does(void **state) {
     assert_explained(&networks[0], "output-activation: logits");
 }
 
+// The input lies near 5 and two filters are negative, so without their bias those channels are
+// dead.
+static void a_lost_bias_is_fitted_in_channels_that_it_leaves_dead(void **state) {
+    Network networks[2];
+    for (int biased = 0; biased < 2; biased++) {
+        Network *n = &networks[biased];
+        *n = network_start(*state);
+        Tensor image = normal(n, SHAPE(1, 1, 12, 12)), w = VECTOR(-1, 1, -2, 0.5);
+        for (size_t i = 0; i < tensor_count(&image); i++)
+            values_of(image)[i] = (float)(5 + values_of(image)[i] / 2);
+        w.shape = SHAPE(4, 1, 1, 1);
+        int x = network_input(n, "x", image), weights = network_constant(n, "w", w);
+        int y = PLAIN_NODE(
+            n, "first", "Conv",
+            INPUTS(x, weights,
+                   biased ? network_constant(n, "b", VECTOR(5.25, -4.75, 9.5, -2.5)) : ABSENT));
+        network_output(
+            n, conv(n, "second", PLAIN_NODE(n, "relu", "Relu", INPUTS(y)), SHAPE(4, 4, 3, 3)));
+    }
+    expect_other(&networks[0], &networks[1]);
+    CaseResult result = network_judge(&networks[0], NULL);
+    assert_string_equal(first_explanation(&result).text, "bias-extra: first");
+    assert_float_equal(result.explanations[0].mistake.variants[0].fit.offset[2], 9.5, 1e-4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_fault_in_a_gate_is_not_called_a_scale_of_channels),
@@ -190,6 +215,7 @@ int main(void) {
         SCOPED_TEST(a_layout_between_two_convs_is_laid_to_both),
         SCOPED_TEST(a_last_sigmoid_is_the_outputs_also_beside_another_mistake),
         SCOPED_TEST(a_sigmoid_on_the_output_may_err_as_any_other_does),
+        SCOPED_TEST(a_lost_bias_is_fitted_in_channels_that_it_leaves_dead),
         SCOPED_TEST(a_flat_input_is_not_fitted),
         SCOPED_TEST(a_spelled_out_activation_is_missed_on_either_side),
         SCOPED_TEST(one_preparation_is_found_in_two_inputs),
