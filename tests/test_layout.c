@@ -37,10 +37,17 @@ static void libraries_and_the_terminal_stay_in_their_folders(void **state) {
     assert_only_in(*state, "cli", "^[^/\"]*\\b(stdout\\b|stderr\\b|printf\\(|puts\\(|exit\\()");
 }
 
+static void few_files_tell_the_kinds_of_error_apart(void **state) {
+    Finished found =
+        run_shell(*state, SOURCE_DIR "/src", "grep -rlP '([!=]=|case) ERROR_(?!NONE)' * | sort");
+    assert_string_equal(found.output, "base/error.c\ngraph/step.c\njudge/result.c\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(includes_follow_the_order),
         SCOPED_TEST(libraries_and_the_terminal_stay_in_their_folders),
+        SCOPED_TEST(few_files_tell_the_kinds_of_error_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -73,12 +73,8 @@ static bool judge_one(Scope *scope, Call *call, RunResult *run) {
     if (request_load(scope, call->request, &call->settings, &test_case) &&
         (call->kind == CALL_DIFF ? diff_case : check_case)(scope, call, &test_case, result))
         return true;
-    Error error = *scope_error(scope);
-    if (error_status(error.kind) == STATUS_ERROR)
-        return false;
     *result = (CaseResult){.path = call->request->model.path};
-    result_from_error(scope, result, &error);
-    return true;
+    return error_blames_node(scope) && result_from_error(scope, result);
 }
 
 static bool check(Scope *scope, Call *call, RunResult *run) {

@@ -44,12 +44,12 @@ static int place_among_products(const Graph *graph, const Divergence *divergence
 // fault lies between the tensor that differs and the last one before it that has a place.
 static bool name_modules(Scope *scope, const Origins *known, Divergence *divergence) {
     int place = place_among_products(known->test_case->graph, divergence);
-    NodeNames *modules = &divergence->modules;
+    Strings *modules = &divergence->modules;
     for (int64_t item = item_called(known, divergence->tensor); item >= 0;) {
         const convcheck_origin *origin = &known->origins[item];
         if (origin->module &&
             (!modules->count || !text_equal(modules->items[modules->count - 1], origin->module))) {
-            if (!node_names_add(scope, modules, origin->module))
+            if (!strings_add_copy(scope, modules, origin->module))
                 return false;
             place -= origin->multiplies;
             if (!divergence->module || (origin->multiplies && !place))

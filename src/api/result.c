@@ -101,8 +101,8 @@ bool result_keep_outputs(convcheck_result *result, const Graph *graph, const Bin
 
 void result_keep_error(convcheck_result *result) {
     scope_close(&result->scope);
-    *result = (convcheck_result){result->context, result->scope,
-                                 .status = error_status(result->context.error.kind)};
+    *result =
+        (convcheck_result){result->context, result->scope, .status = error_status(&result->scope)};
     result->text = result->error = result->context.error.message;
 }
 

@@ -1,5 +1,6 @@
 #include "base/scope.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,6 +24,27 @@ void error_locate(Scope *scope, const char *format, ...) {
     va_end(arguments);
     const Error *error = scope_error(scope);
     error_set(scope, error->kind, "%s: %s", place, error->message);
+}
+
+void error_from_errno(Scope *scope, const char *path) {
+    error_set(scope, errno == ENOMEM ? ERROR_LIMIT : ERROR_INPUT, "%s: %s", path, strerror(errno));
+}
+
+bool error_blames_file(const Scope *scope) {
+    return scope_error(scope)->kind == ERROR_INPUT;
+}
+
+bool error_blames_node(const Scope *scope) {
+    ErrorKind kind = scope_error(scope)->kind;
+    return kind == ERROR_INVALID || kind == ERROR_UNSUPPORTED;
+}
+
+bool error_is_limit(const Scope *scope) {
+    return scope_error(scope)->kind == ERROR_LIMIT;
+}
+
+bool error_is_cancellation(const Scope *scope) {
+    return scope_error(scope)->kind == ERROR_CANCELLED;
 }
 
 bool scope_progress(Scope *scope, const char *activity, size_t done, size_t total) {

@@ -13,11 +13,6 @@
 // Below this, mapping and unmapping cost more than a copy.
 enum { MAPPED_FROM = 256 << 10 };
 
-static bool fail_with_errno(Scope *scope, const char *path) {
-    return fail(scope, errno == ENOMEM ? ERROR_LIMIT : ERROR_INPUT, "%s: %s", path,
-                strerror(errno));
-}
-
 typedef struct Mapping {
     FileBytes bytes;
     struct stat status; // when it was mapped
@@ -151,7 +146,7 @@ NewFile *file_create(Scope *scope, const char *path) {
         return NULL;
     file->stream = fopen(temporary, "wbxe");
     if (!file->stream) {
-        fail_with_errno(scope, path);
+        error_from_errno(scope, path);
         return NULL;
     }
     file->temporary = temporary;

@@ -53,9 +53,18 @@ bool scope_each_deferred(const Scope *scope, void (*release)(void *),
 #define APPEND(scope, items, count) scope_append(scope, &(items), &(count), sizeof(items)[0])
 void *scope_append(Scope *scope, void *items_address, size_t *count, size_t size);
 
+// The same, for an element that is at hand; gives whether it was added. The value is worked out
+// after the array has grown, so must not point into it.
+#define PUSH(scope, items, count, ...) \
+    (APPEND(scope, items, count) ? ((items)[(count)-1] = (__VA_ARGS__), true) : false)
+
 // Records an error and gives false. A macro, so that static analysis sees the false.
 #define fail(scope, kind, ...) (error_set(scope, kind, __VA_ARGS__), false)
 void error_set(Scope *scope, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3, 4);
+
+// Records "PATH: " and what errno says.
+#define fail_with_errno(scope, path) (error_from_errno(scope, path), false)
+void error_from_errno(Scope *scope, const char *path);
 
 // Puts "PLACE: " before the recorded message and gives false.
 #define fail_at(scope, ...) (error_locate(scope, __VA_ARGS__), false)
@@ -64,6 +73,13 @@ void error_locate(Scope *scope, const char *format, ...) PRINTF_LIKE(2, 3);
 static inline const Error *scope_error(const Scope *scope) {
     return &scope->context->error;
 }
+
+// For a caller that can go on after some errors: whether the recorded one is of that sort. Only a
+// verdict (judge/result.h) and the evaluator tell more kinds apart.
+bool error_blames_file(const Scope *scope);
+bool error_blames_node(const Scope *scope);
+bool error_is_limit(const Scope *scope);
+bool error_is_cancellation(const Scope *scope);
 
 // Reports progress. False, with ERROR_CANCELLED, once the run is cancelled.
 bool scope_progress(Scope *scope, const char *activity, size_t done, size_t total);

@@ -83,3 +83,11 @@ bool text_ends_with(const char *string, const char *suffix) {
     size_t length = strlen(string), suffix_length = strlen(suffix);
     return length >= suffix_length && text_equal(string + length - suffix_length, suffix);
 }
+
+bool strings_add(Scope *scope, Strings *strings, const char *string) {
+    return string && PUSH(scope, strings->items, strings->count, string);
+}
+
+bool strings_add_copy(Scope *scope, Strings *strings, const char *string) {
+    return strings_add(scope, strings, text_copy(scope, string));
+}

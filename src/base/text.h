@@ -17,6 +17,15 @@ static inline bool text_equal(const char *a, const char *b) {
 
 bool text_ends_with(const char *string, const char *suffix);
 
+typedef struct {
+    size_t count;
+    const char **items;
+} Strings;
+
+// The first fails on NULL, so that it can take a string that could not be made.
+bool strings_add(Scope *scope, Strings *strings, const char *string);
+bool strings_add_copy(Scope *scope, Strings *strings, const char *string);
+
 // A growing string: `Text text = {.scope = scope}`. A failure sticks until text_finish.
 typedef struct {
     Scope *scope;

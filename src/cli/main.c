@@ -62,12 +62,13 @@ static bool dispatch(Scope *scope, int argc, char **argv, Invocation *invocation
 
 static Status show_error(Scope *scope, const Invocation *invocation) {
     Error error = *scope_error(scope);
+    Status status = error_status(scope);
     Writer *errors = console_errors(invocation->console);
     writer_styled(errors, STYLE_BAD, "convcheck:");
     writer_line(errors, " %s", error.message);
     if (invocation->format == FORMAT_JSON && !invocation->console->json_printed)
         console_json(scope, invocation->console, json_of_error(&error));
-    return error_status(error.kind);
+    return status;
 }
 
 int main(int argc, char **argv) {

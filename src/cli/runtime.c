@@ -61,13 +61,12 @@ bool runtime_requested(const Invocation *invocation) {
 }
 
 static bool add_option(Scope *scope, Strings *command, const char *name, const char *value) {
-    const char *word = value ? text_format(scope, "--%s=%s", name, value) : NULL;
-    return !value || (word && strings_add(scope, command, word));
+    return !value || strings_add(scope, command, text_format(scope, "--%s=%s", name, value));
 }
 
 static bool add_script(Scope *scope, Strings *scripts, const char *stem) {
-    const char *path = installed_path(scope, snippet_format("adapters/%s.py", stem).text);
-    return path && strings_add(scope, scripts, path);
+    return strings_add(scope, scripts,
+                       installed_path(scope, snippet_format("adapters/%s.py", stem).text));
 }
 
 // This program evaluates what the converter writes. It is named in the environment, not in the

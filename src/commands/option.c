@@ -13,13 +13,6 @@
 #include <string.h>
 #include <strings.h>
 
-bool strings_add(Scope *scope, Strings *words, const char *word) {
-    const char **item = APPEND(scope, words->items, words->count);
-    if (item)
-        *item = word;
-    return item != NULL;
-}
-
 bool parse_unsigned(const char *text, uint64_t *value) {
     char *end = NULL;
     errno = 0;

@@ -36,8 +36,6 @@ OptionReader read_dtype;   // DType: one of those in `value`
 #define PRECISION_NAMES "declared|tf32|float16|bfloat16"
 #define DTYPE_NAMES "float32|float16|bfloat16|float64"
 
-bool strings_add(Scope *scope, Strings *words, const char *word);
-
 // Decimal digits and nothing else. Records no error.
 bool parse_unsigned(const char *text, uint64_t *value);
 

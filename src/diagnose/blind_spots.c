@@ -5,9 +5,8 @@
 #include "graph/steps/arithmetic.h"
 #include "mistakes/effect.h"
 
-// A cause's usual forms come first among its variants. Trying even the cheap causes copies the
-// weights several times, which every pass would pay for.
-enum { MOST_VARIANTS = 32, MOST_CHEAP_WEIGHTS = 1 << 22 };
+// Trying even the cheap causes copies the weights several times, which every pass would pay for.
+enum { MOST_CHEAP_WEIGHTS = 1 << 22 };
 
 // One sweep gives an effect times a normal number. Beyond these multiples of the threshold, the
 // effect is above it or far below it but for a chance of 1e-4.
@@ -18,10 +17,7 @@ static const double SURELY_SEEN = 4, SURELY_UNSEEN = 1e-6;
 static const double REPLAY_PASSES = 32;
 
 static bool add_place(Scope *scope, BlindPlaces *places, const Cause *cause, size_t node) {
-    BlindPlace *place = APPEND(scope, places->items, places->count);
-    if (place)
-        *place = (BlindPlace){cause, node};
-    return place != NULL;
+    return PUSH(scope, places->items, places->count, (BlindPlace){cause, node});
 }
 
 static bool randomise(Scope *scope, Random *random, Tensor *tensor) {
@@ -101,7 +97,7 @@ static bool try_mistake(Scope *scratch, const Subject *subject, const Mistake *m
 }
 
 static bool find_effect(Subject *subject, const Cause *cause, Mistake *mistake, Effect *effect) {
-    int variants = (int)min_i64(cause_variants(cause, &subject->actual.problem), MOST_VARIANTS);
+    int variants = cause_variants(cause, &subject->actual.problem);
     bool ok = true;
     *effect = (Effect){DOES_NOT_APPLY, 0};
     for (int variant = 0; ok && effect->kind == DOES_NOT_APPLY && variant < variants; variant++) {

@@ -35,7 +35,7 @@ typedef struct {
     double budget;            // for all
     double doubts_end;        // where the search for a better match ends
     double deadline;          // the user's
-    bool stopped;             // by that deadline, or a limit in a hurried run
+    bool stopped;             // by that deadline
     bool has_rule;            // a single rule matches, so no fit is worth trying
     bool thin;                // a match rests on few values
     size_t refused_elsewhere; // matches that another data set has refuted

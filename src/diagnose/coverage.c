@@ -195,13 +195,12 @@ static Cover classify(const Coverage *coverage, size_t index, Cover of_outputs, 
 }
 
 bool coverage_measure(Coverage *coverage, const Outputs *outputs) {
-    Error *error = &coverage->scope->context->error;
     Cover of_outputs = fault_of_outputs(outputs);
     bool flat_inputs = has_flat_inputs(coverage->setup);
     for (size_t i = 0; i < coverage->setup->survey->site_count; i++)
         coverage->convs[i].flat_by_design = flat_inputs && coverage->convs[i].samples.flat;
     coverage->yardstick = (Yardstick){*outputs, .threshold = INFINITY};
-    error->kind = ERROR_NONE;
+    coverage->scope->context->error = (Error){0};
     outputs_release_tails(outputs);
     bool swept = estimate_closely(coverage, outputs);
     if (swept && of_outputs == COVERED)
@@ -209,14 +208,14 @@ bool coverage_measure(Coverage *coverage, const Outputs *outputs) {
     bool excused = false;
     for (size_t i = 0; i < coverage->setup->survey->site_count; i++) {
         Cover cover = classify(coverage, i, of_outputs, swept);
-        if (cover == UNCOVERED_UNSETTLED && error->kind == ERROR_LIMIT)
+        if (cover == UNCOVERED_UNSETTLED && error_is_limit(coverage->scope))
             cover = UNCOVERED_NO_MEMORY;
         coverage->convs[i].cover = cover;
         coverage->vouched += is_covered(cover);
         excused |= cover == UNCOVERED_CROPPED && coverage->setup->survey->site_count == 1;
     }
     coverage->proves_nothing = !coverage->vouched && !excused;
-    return error->kind != ERROR_CANCELLED;
+    return !error_is_cancellation(coverage->scope);
 }
 
 bool coverage_is_plain(const Coverage *coverage) {

@@ -107,5 +107,5 @@ bool replay_detect(Context *context, const Replay *replay, Detection *detection)
               settle(&scratch, replay, &wrong, detection);
     scope_close(&scratch);
     *detection = ok ? *detection : DETECTION_UNSETTLED;
-    return ok || context->error.kind != ERROR_CANCELLED;
+    return ok || !error_is_cancellation(&scratch);
 }

@@ -150,7 +150,7 @@ static bool holds_elsewhere(Search *search, const Match *match, bool *holds) {
         Case other;
         ok = others->load(&scratch, others->state, i, &other)
                  ? holds_in(&scratch, search, &other, match, holds)
-                 : scope_error(&scratch)->kind == ERROR_INPUT;
+                 : error_blames_file(&scratch);
         if (ok && !*holds && search->found->doubt != DOUBT_OTHER_DATA_SET) {
             search->found->doubt = DOUBT_OTHER_DATA_SET;
             search->found->rejected = match->mistake;

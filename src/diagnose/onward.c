@@ -73,7 +73,7 @@ bool carry_onward(Scope *scope, const Ranking *ranking, View *view, Binding *cha
             changed.count == MOST_CHANGED || has_flag(role->op, OP_MULTIPLIES | OP_CONV))
             return true;
         if (!compute_node(scope, view, index, &changed))
-            return is_refusal(scope);
+            return error_blames_node(scope);
         const Binding *latest = &changed.items[0];
         if (changed.count == 1 &&
             ranking_covers(ranking, view, latest->value, &latest->tensor.shape))

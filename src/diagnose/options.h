@@ -29,7 +29,6 @@ typedef struct {
     bool model_is_right;   // as in a runtime's test, so no inverse variant applies
     const OtherDataSets *others; // optional
     Precedent *precedent; // optional: shared by a model's data sets, which are judged in turn
-    bool hurried; // a case that meets a limit will be judged again, so its search may end there
     size_t ignored_count;
     const char *const *ignored; // ids of warnings to leave out
 } JudgeOptions;

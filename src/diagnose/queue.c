@@ -119,7 +119,7 @@ static bool rank_if_possible(Queue *queue) {
         return true;
     if (view_bytes_to_keep(view) > (double)(context->max_memory - context->used_memory)) {
         search->found->cut_short = true;
-        search->stopped |= view->setup->options->hurried;
+        context_give_up(context);
         return true;
     }
     return (has_gradients(view) ? ranking_make(view, search->found->products, &queue->ranking)

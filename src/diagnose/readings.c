@@ -10,10 +10,9 @@ static const double OF_ANOTHER_SHAPE = 1e3;
 
 bool disputes_note(Scope *scope, const Evaluation *at, const OpCall *call, DisputedPlaces *places) {
     for (unsigned left = call->disputes; left; left &= left - 1) {
-        DisputedPlace *place = APPEND(scope, places->items, places->count);
-        if (!place)
+        if (!PUSH(scope, places->items, places->count,
+                  (DisputedPlace){at->next, (Dispute)(left & -left)}))
             return false;
-        *place = (DisputedPlace){at->next, (Dispute)(left & -left)};
     }
     return true;
 }

@@ -15,8 +15,7 @@ bool search_progress(Search *search) {
 
 bool end_attempt(Search *search, Scope *scratch, bool ok) {
     scope_close(scratch);
-    bool past_limit = !ok && scope_error(search->scope)->kind == ERROR_LIMIT;
+    bool past_limit = !ok && error_is_limit(search->scope);
     search->found->cut_short |= past_limit;
-    search->stopped |= past_limit && search->whole.setup->options->hurried;
     return ok || past_limit;
 }

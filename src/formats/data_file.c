@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +42,7 @@ char *path_resolve(Scope *scope, const char *path) {
     char resolved[PATH_MAX];
     if (realpath(path, resolved))
         return text_copy(scope, resolved);
-    error_set(scope, ERROR_INPUT, "%s: %s", path, strerror(errno));
+    error_from_errno(scope, path);
     return NULL;
 }
 

@@ -25,10 +25,7 @@ bool tensor_file_read(Scope *scope, const char *path, NamedTensors *tensors) {
     NamedTensor read;
     if (!(pb ? read_pb : read_npy)(scope, path, &read))
         return false;
-    NamedTensor *added = APPEND(scope, tensors->items, tensors->count);
-    if (added)
-        *added = read;
-    return added != NULL;
+    return PUSH(scope, tensors->items, tensors->count, read);
 }
 
 static bool write_pb(Scope *scope, const char *path, const char *name, const Tensor *tensor) {

@@ -11,10 +11,7 @@ typedef struct ValueMark {
 } ValueMark;
 
 bool indices_add(Scope *scope, Indices *indices, int index) {
-    int *added = APPEND(scope, indices->items, indices->count);
-    if (added)
-        *added = index;
-    return added != NULL;
+    return PUSH(scope, indices->items, indices->count, index);
 }
 
 bool cutter_prepare(Scope *scope, Cutter *cutter) {

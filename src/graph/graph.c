@@ -1,22 +1,17 @@
 #include "graph/graph.h"
 
 int graph_add_value(Scope *scope, Graph *graph, const char *name) {
-    Value *value = APPEND(scope, graph->values, graph->value_count);
-    if (!value)
+    Value value = {name, tensor_declare(DTYPE_UNKNOWN, shape_unknown(UNKNOWN)), .producer = ABSENT};
+    if (!PUSH(scope, graph->values, graph->value_count, value))
         return ABSENT;
-    *value = (Value){.name = name,
-                     .declared = tensor_declare(DTYPE_UNKNOWN, shape_unknown(UNKNOWN)),
-                     .producer = ABSENT};
     return (int)graph->value_count - 1;
 }
 
 bool graph_add_node(Scope *scope, Graph *graph, const Node *node) {
     if (graph->node_count >= MAX_NODES)
         return fail(scope, ERROR_LIMIT, "the model is past the limit of %d nodes", MAX_NODES);
-    Node *added = APPEND(scope, graph->nodes, graph->node_count);
-    if (!added)
+    if (!PUSH(scope, graph->nodes, graph->node_count, *node))
         return false;
-    *added = *node;
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i] != ABSENT)
             graph->values[node->outputs[i]].producer = (int)graph->node_count - 1;
@@ -74,10 +69,7 @@ const char *graph_missing_input(const Graph *graph, const Bindings *inputs) {
 
 bool bindings_add(Scope *scope, Bindings *bindings, int value, const Tensor *tensor) {
     Binding binding = {value, *tensor}; // the tensor may lie in the array that is about to move
-    Binding *added = APPEND(scope, bindings->items, bindings->count);
-    if (added)
-        *added = binding;
-    return added != NULL;
+    return PUSH(scope, bindings->items, bindings->count, binding);
 }
 
 bool bindings_add_outputs(Scope *scope, Bindings *bindings, const Graph *graph) {

@@ -362,8 +362,6 @@ static bool step_either(Evaluation *at, Scope *scratch) {
 bool step_loop(Evaluation *evaluation, Scope *scratch) {
     if (step_either(evaluation, scratch))
         return true;
-    ErrorKind kind = scope_error(scratch)->kind;
-    const char *obstacle =
-        kind == ERROR_INVALID || kind == ERROR_UNSUPPORTED ? obstacle_here(evaluation) : NULL;
+    const char *obstacle = error_blames_node(scratch) ? obstacle_here(evaluation) : NULL;
     return obstacle && leave_unknown(evaluation, obstacle);
 }

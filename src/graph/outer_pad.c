@@ -30,7 +30,7 @@ bool conv_outer_pad(const Evaluation *evaluation, const OpCall *call, OuterPad *
     if (!padding.in[0] || padding.in[0]->shape.rank != problem->plan.rank + 2)
         return true;
     if (!pad_read(&padding, &settings))
-        return scope_error(call->scope)->kind != ERROR_LIMIT; // its own step has said what is wrong
+        return !error_is_limit(call->scope); // its own step has said what is wrong
     if (!settings.known || !only_adds_border(&settings, &problem->plan))
         return true;
     for (int i = 0; i < problem->plan.rank; i++) {

@@ -21,13 +21,13 @@ static bool show_hooks(const Evaluation *evaluation, Moment moment, OpCall *call
 // What is unsupported only holds up the values that depend on it, and an invalid node counts only
 // if it is a conv or sure to run.
 static bool recover(Evaluation *evaluation, OpCall *call) {
-    ErrorKind kind = scope_error(&evaluation->scope)->kind;
-    if (kind != ERROR_UNSUPPORTED && kind != ERROR_INVALID)
+    if (!error_blames_node(&evaluation->scope))
         return false;
+    bool invalid = scope_error(&evaluation->scope)->kind == ERROR_INVALID;
     const char *obstacle = obstacle_here(evaluation);
     bool counts = call->node->branch == ABSENT || has_flag(call->op, OP_CONV);
     if (!obstacle ||
-        (kind == ERROR_INVALID && counts &&
+        (invalid && counts &&
          !(evaluation->options.past_invalid && show_hooks(evaluation, MOMENT_INVALID, call))))
         return false;
     return leave_unknown(evaluation, obstacle);

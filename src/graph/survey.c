@@ -15,11 +15,8 @@ typedef struct {
 static bool note_violation(const Surveyor *surveyor, const Evaluation *evaluation) {
     Survey *survey = surveyor->survey;
     const char *message = text_copy(surveyor->scope, scope_error(&evaluation->scope)->message);
-    Violation *violation =
-        message ? APPEND(surveyor->scope, survey->violations, survey->violation_count) : NULL;
-    if (violation)
-        *violation = (Violation){(int)evaluation->next, message};
-    return violation != NULL;
+    return message && PUSH(surveyor->scope, survey->violations, survey->violation_count,
+                           (Violation){(int)evaluation->next, message});
 }
 
 // On a corner, ONNX's own shape inference may disagree with the ruling.
@@ -52,10 +49,7 @@ static bool note_site(const Surveyor *surveyor, const Evaluation *evaluation, Op
         !check_declared_shape(evaluation, call, &site) ||
         !conv_outer_pad(evaluation, call, &site.outer_pad))
         return false;
-    ConvSite *added = APPEND(surveyor->scope, survey->sites, survey->site_count);
-    if (added)
-        *added = site;
-    return added != NULL;
+    return PUSH(surveyor->scope, survey->sites, survey->site_count, site);
 }
 
 static bool see_node(void *surveyor, Moment moment, const Evaluation *at, OpCall *call) {

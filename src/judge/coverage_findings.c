@@ -87,7 +87,7 @@ bool report_coverage(Findings *findings, const Coverage *coverage, bool worked) 
     for (size_t i = 0; i < coverage->setup->survey->site_count; i++) {
         const ConvCoverage *conv = &coverage->convs[i];
         if (!is_covered(conv->cover) &&
-            !node_names_add(findings->scope, &result->unvouched, node_of(coverage, i)->name))
+            !strings_add_copy(findings->scope, &result->unvouched, node_of(coverage, i)->name))
             return false;
         if (coverage->narrow && is_covered(conv->cover))
             result->hidden_error = fmax(result->hidden_error, conv->hidden_error);
@@ -120,8 +120,8 @@ bool report_blind_spots(Findings *findings, const BlindPlaces *places) {
             !APPEND(findings->scope, result->blind_spots, result->blind_spot_count))
             return false;
         result->blind_spots[i].cause = place->cause->id;
-        if (!node_names_add(findings->scope, &result->blind_spots[i].nodes,
-                            findings->graph->nodes[place->node].name))
+        if (!strings_add_copy(findings->scope, &result->blind_spots[i].nodes,
+                              findings->graph->nodes[place->node].name))
             return false;
     }
     result->search_cut_short = places->out_of_time || places->out_of_work;

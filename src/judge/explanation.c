@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     Scope *scope;
     const Mistake *mistake;
-    NodeNames *nodes;
+    Strings *nodes;
     Words words[MAX_VARIANTS];
 } Changes;
 
@@ -22,7 +22,7 @@ static bool add_name(Changes *changes, const char *name, bool may_repeat) {
     for (size_t i = 0; may_repeat && i < changes->nodes->count; i++)
         if (text_equal(changes->nodes->items[i], name))
             return true;
-    return node_names_add(changes->scope, changes->nodes, name);
+    return strings_add_copy(changes->scope, changes->nodes, name);
 }
 
 // A variant of every node leaves some convs as they are, such as those with a symmetric kernel.
@@ -203,7 +203,7 @@ static bool describe_precision(Scope *scope, const Outputs *baseline, Precision 
     for (size_t i = 0; i < setup->survey->site_count; i++) {
         int node = setup->survey->sites[i].node;
         if (setup->schedule.nodes[node].wanted &&
-            !node_names_add(scope, &explanation->nodes, setup->graph->nodes[node].name))
+            !strings_add_copy(scope, &explanation->nodes, setup->graph->nodes[node].name))
             return false;
     }
     Text text = {.scope = scope};
@@ -224,10 +224,7 @@ bool explain_match(Scope *scope, const Outputs *baseline, const Match *match, Ca
         return false;
     if (match->precision)
         add_cause(&explanation, precision_cause(match->precision));
-    Explanation *added = APPEND(scope, result->explanations, result->explanation_count);
-    if (added)
-        *added = explanation;
-    return added != NULL;
+    return PUSH(scope, result->explanations, result->explanation_count, explanation);
 }
 
 Snippet mistake_title(const Graph *graph, const Mistake *mistake) {

@@ -185,8 +185,7 @@ static bool judge_stored(CaseState *state) {
     discount_nans(&state->findings, outputs);
     Found found = {0};
     if (!state->test_case->trace && outputs_match(outputs) &&
-        !search_behind_precision(scratch, outputs, &found) &&
-        scope_error(scope)->kind != ERROR_LIMIT)
+        !search_behind_precision(scratch, outputs, &found) && !error_is_limit(scope))
         return false;
     result->search_cut_short = found.cut_short;
     if ((state->test_case->trace &&
@@ -209,7 +208,7 @@ static bool judge_stored(CaseState *state) {
         state->on_failure.show(state->on_failure.listener, result);
     return ((found.count || search_causes(scratch, outputs, NULL, &found)) &&
             describe_found(scope, scratch, &found, &state->message, result)) ||
-           (scope_error(scope)->kind == ERROR_LIMIT && abandon_diagnosis(state));
+           (error_is_limit(scope) && abandon_diagnosis(state));
 }
 
 static bool conclude_valid(CaseState *state) {
@@ -288,7 +287,7 @@ static bool judge(CaseState *state) {
           !trace_locate(state->findings.scratch, test_case, survey, options, &state->located))))
         return false;
     if (!evaluate(state) || !survey_require_valid(scope, graph, survey))
-        return scope_error(scope)->kind == ERROR_INVALID && conclude_invalid(state);
+        return error_verdict(scope) == VERDICT_INVALID && conclude_invalid(state);
     return compares ? judge_stored(state) : conclude_valid(state);
 }
 

@@ -65,7 +65,7 @@ typedef struct {
 
 static bool draw_kernel(void *state, Scope *scratch, const Evaluation *at) {
     const Kernels *kernels = state;
-    const NodeNames *named = &kernels->result->explanations[0].nodes;
+    const Strings *named = &kernels->result->explanations[0].nodes;
     const ConvSite *site = survey_site(kernels->survey, (int)at->next);
     ConvSummary *summary = &kernels->result->convs[site - kernels->survey->sites];
     ConvProblem problem;

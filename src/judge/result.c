@@ -25,34 +25,31 @@ bool case_has_warning(const CaseResult *result) {
     return false;
 }
 
-bool node_names_add(Scope *scope, NodeNames *names, const char *name) {
-    const char *copy = text_copy(scope, name);
-    const char **added = copy ? APPEND(scope, names->items, names->count) : NULL;
-    if (added)
-        *added = copy;
-    return added != NULL;
-}
-
 bool result_add_finding(Scope *scope, CaseResult *result, const char *id, Level level,
                         const char *node, const char *message) {
     Finding finding = {id, level, text_copy(scope, node), text_copy(scope, message)};
     if (!finding.node || !finding.message)
         return false;
-    Finding *added = APPEND(scope, result->findings, result->finding_count);
-    if (added)
-        *added = finding;
-    return added != NULL;
+    return PUSH(scope, result->findings, result->finding_count, finding);
 }
 
-void result_from_error(Scope *scope, CaseResult *result, const Error *failed) {
-    Verdict verdict = failed->kind == ERROR_INVALID       ? VERDICT_INVALID
-                      : failed->kind == ERROR_UNSUPPORTED ? VERDICT_UNCHECKED
-                                                          : VERDICT_ERROR;
-    const char *message = text_copy(scope, failed->message);
+Verdict error_verdict(const Scope *scope) {
+    ErrorKind kind = scope_error(scope)->kind;
+    return kind == ERROR_INVALID       ? VERDICT_INVALID
+           : kind == ERROR_UNSUPPORTED ? VERDICT_UNCHECKED
+                                       : VERDICT_ERROR;
+}
+
+bool result_from_error(Scope *scope, CaseResult *result) {
+    if (error_is_cancellation(scope))
+        return false;
+    Verdict verdict = error_verdict(scope);
+    const char *message = text_copy(scope, scope_error(scope)->message);
     // Whatever else the result holds may be half made.
     *result = (CaseResult){.path = result->path ? result->path : "",
                            .name = result->name ? result->name : "",
                            .file = result->file,
                            .verdict = message ? verdict : VERDICT_ERROR,
                            .message = message ? message : "out of memory"};
+    return true;
 }

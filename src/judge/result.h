@@ -47,14 +47,9 @@ typedef struct {
 } OutputResult;
 
 typedef struct {
-    size_t count;
-    const char **items;
-} NodeNames;
-
-typedef struct {
     int cause_count;
     const char *causes[2]; // a convention and maybe another, or a precision
-    NodeNames nodes;
+    Strings nodes;
     const char *message; // what differs in the node's own numbers, and what usually causes it
     bool in_conv;        // all of it lies inside the first node, or likewise in others
     Mistake mistake;     // gives it again; no steps if it is only a precision, and `stored` is NULL
@@ -71,7 +66,7 @@ typedef struct {
 
 typedef struct {
     const char *cause;
-    NodeNames nodes;
+    Strings nodes;
 } BlindSpot;
 
 // One of a trace's tensors that has a place. Errors are rms ones, over the rms of that tensor.
@@ -86,7 +81,7 @@ typedef struct {
 // One place where the two sides part.
 typedef struct {
     const char *node; // the likeliest of `nodes`
-    NodeNames nodes;  // the shortest stretch that must hold the fault
+    Strings nodes;    // the shortest stretch that must hold the fault
     const char *tensor;
     double error;        // the local one
     bool of_range;       // the values are too large or too small for a type or a quantizer
@@ -94,7 +89,7 @@ typedef struct {
     OutputResult output; // the tensor, given the trace's tensors before it
     size_t first_explanation, explanation_count; // among the case's
     const char *module;                          // optional: the likeliest of `modules`
-    NodeNames modules; // of the framework that gave the trace, where it says what made each tensor
+    Strings modules; // of the framework that gave the trace, where it says what made each tensor
 } Divergence;
 
 typedef struct {
@@ -110,7 +105,7 @@ typedef struct {
 typedef struct {
     bool measured;
     size_t vouched;
-    NodeNames unvouched;
+    Strings unvouched;
     // In quantized or 16-bit arithmetic, else 0: the largest error that may hide in a conv that is
     // vouched for, as a share of its output.
     double hidden_error;
@@ -198,14 +193,15 @@ const char *level_name(Level level);
 void run_summary(const RunResult *run, size_t counts[VERDICT_COUNT]);
 bool case_has_warning(const CaseResult *result);
 
-// Copies the name.
-bool node_names_add(Scope *scope, NodeNames *names, const char *name);
-
 // Copies `node` and `message`; `id` must be static.
 bool result_add_finding(Scope *scope, CaseResult *result, const char *id, Level level,
                         const char *node, const char *message);
 
-// Gives the case the verdict and message of the error recorded in `failed`. Cannot fail.
-void result_from_error(Scope *scope, CaseResult *result, const Error *failed);
+// What the recorded error makes of a case.
+Verdict error_verdict(const Scope *scope);
+
+// Gives the case the verdict and message of the recorded error. False if that is a cancellation,
+// which ends the run.
+bool result_from_error(Scope *scope, CaseResult *result);
 
 #endif

@@ -121,7 +121,7 @@ static bool judge_stretch(Scope *scope, const Located *located, const Parting *p
     scope_close(&scratch);
     if (!ok)
         *judged = (CaseResult){.search_cut_short = true};
-    return ok || scope_error(scope)->kind == ERROR_LIMIT;
+    return ok || error_is_limit(scope);
 }
 
 static bool adopt_explanations(Scope *scope, const CaseResult *judged, Divergence *divergence,
@@ -168,7 +168,8 @@ static bool word_divergence(Scope *scope, const Graph *graph, const Parting *par
     divergence->output.name = divergence->tensor;
     bool ok = (divergence->message = text_finish(&text)) && divergence->node && divergence->tensor;
     for (size_t i = 0; ok && i < parting->nodes.count; i++)
-        ok = node_names_add(scope, &divergence->nodes, graph->nodes[parting->nodes.items[i]].name);
+        ok =
+            strings_add_copy(scope, &divergence->nodes, graph->nodes[parting->nodes.items[i]].name);
     return ok;
 }
 

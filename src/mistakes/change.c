@@ -41,7 +41,7 @@ static bool change_conv(Scope *scope, const Target *target, const Mistake *mista
     if (!change->possible || !with_data || conv_finish(&call, &change->tensor))
         return true;
     change->possible = false;
-    return is_refusal(scope);
+    return error_blames_node(scope);
 }
 
 // One step of each variant that reaches the target. They are possible if any is.
@@ -88,7 +88,7 @@ static bool change_node(Edit *edit, const Mistake *mistake, Change *change) {
     change->tensor = call.out[0];
     if (ok)
         return (change->call = scope_copy(edit->scope, &call, 1, sizeof call)) != NULL;
-    return is_refusal(edit->scope);
+    return error_blames_node(edit->scope);
 }
 
 static bool change_output(Edit *edit, const Mistake *mistake, Change *change) {

@@ -65,11 +65,6 @@ const char *border_name(Border border) {
     return NAMES[border];
 }
 
-bool is_refusal(const Scope *scope) {
-    ErrorKind kind = scope_error(scope)->kind;
-    return kind == ERROR_INVALID || kind == ERROR_UNSUPPORTED;
-}
-
 bool has_all_data(const OpCall *call) {
     for (size_t i = 0; i < call->input_count; i++)
         if (call->in[i] && !call->in[i]->data)

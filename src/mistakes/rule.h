@@ -76,9 +76,6 @@ int conv_rarity(const Variant *variant, const ConvProblem *problem);
 int rule_variants(const Cause *cause, const Target *target, bool inverse);
 int rule_rarity(const Variant *variant, const Target *target);
 
-// Whether the recorded error is an operator's refusal of its node, which ends no search.
-bool is_refusal(const Scope *scope);
-
 bool has_all_data(const OpCall *call);
 const char *conv_operator(const ConvProblem *problem);
 bool place_covers_node(const Place *place, size_t node, const char *op);

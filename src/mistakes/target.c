@@ -38,7 +38,7 @@ static bool open_node(Scope *scope, Target *target) {
     if (!has_ranked_inputs(call))
         return true;
     if (!call->op->infer(call))
-        return is_refusal(scope);
+        return error_blames_node(scope);
     target->call = call;
     return !call->conv || problems_of_call(at, call, true, target->convs, &target->conv_count);
 }

@@ -11,11 +11,7 @@ static bool add(Scope *scope, Annotations *annotations, Annotation annotation) {
 
     if (result->known)
         annotation.level = LEVEL_NOTE;
-    Annotation *slot =
-        annotation.message ? APPEND(scope, annotations->items, annotations->count) : NULL;
-    if (slot)
-        *slot = annotation;
-    return slot != NULL;
+    return annotation.message && PUSH(scope, annotations->items, annotations->count, annotation);
 }
 
 // The first has the whole case's text.
@@ -29,7 +25,7 @@ static bool add_divergences(Scope *scope, Annotation annotation, Annotations *an
         annotation.rule = divergence->explanation_count
                               ? result->explanations[divergence->first_explanation].causes[0]
                               : "divergence";
-        annotation.nodes = (NodeNames){1, &divergence->node};
+        annotation.nodes = (Strings){1, &divergence->node};
         if (i && title && stretch)
             annotation.message =
                 text_format(scope, "The two sides also part at %s. %s", title, stretch);

@@ -9,7 +9,7 @@ typedef struct {
     const char *file;
     const char *rule; // the id of a cause or finding, "unexplained", or a verdict
     Level level;
-    NodeNames nodes;
+    Strings nodes;
     const char *message; // may have several lines
 } Annotation;
 

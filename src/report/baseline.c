@@ -51,10 +51,9 @@ static json_t *load_report(Scope *scope, const char *path) {
 static bool note_compared(Scope *scope, Baseline *baseline, const char *path, json_t *entry) {
     if (json_object_get(json_object_get(baseline->compared, path), text_member(entry, "name")))
         return true;
-    CaseName *added = APPEND(scope, baseline->names.items, baseline->names.count);
-    if (!added)
+    if (!PUSH(scope, baseline->names.items, baseline->names.count,
+              (CaseName){path, text_member(entry, "name")}))
         return false;
-    *added = (CaseName){path, text_member(entry, "name")};
     return (json_object_get(baseline->compared, path) ||
             json_object_set_new(baseline->compared, path, json_object()) == 0) &&
            json_object_set(json_object_get(baseline->compared, path), text_member(entry, "name"),

@@ -4,7 +4,7 @@
 #include "report/report.h"
 #include "report/trace.h"
 
-static json_t *json_of_nodes(const NodeNames *nodes) {
+static json_t *json_of_nodes(const Strings *nodes) {
     return json_of_texts(nodes->items, nodes->count);
 }
 

@@ -43,7 +43,7 @@ char *phrase_mismatch(Scope *scope, const OutputResult *output) {
     return text_finish(&text);
 }
 
-static void add_nodes(Text *text, const NodeNames *nodes, size_t at_most) {
+static void add_nodes(Text *text, const Strings *nodes, size_t at_most) {
     // "and 1 more" would be no shorter than the name.
     size_t named = nodes->count && nodes->count - 1 > at_most ? at_most : nodes->count;
     text_join(text, nodes->items, named, ", ");
@@ -51,7 +51,7 @@ static void add_nodes(Text *text, const NodeNames *nodes, size_t at_most) {
         text_add(text, " and %zu more", nodes->count - named);
 }
 
-char *phrase_nodes(Scope *scope, const NodeNames *nodes, size_t at_most) {
+char *phrase_nodes(Scope *scope, const Strings *nodes, size_t at_most) {
     Text text = {.scope = scope};
     add_nodes(&text, nodes, at_most);
     return text_finish(&text);

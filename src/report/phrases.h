@@ -8,7 +8,7 @@
 char *phrase_mismatch(Scope *scope, const OutputResult *output);
 
 // "a, b and 12 more"
-char *phrase_nodes(Scope *scope, const NodeNames *nodes, size_t at_most);
+char *phrase_nodes(Scope *scope, const Strings *nodes, size_t at_most);
 
 // "kernel-flipped + bias-dropped in /up2/ConvTranspose"
 char *phrase_explanation(Scope *scope, const Explanation *explanation);

@@ -23,10 +23,8 @@ Status run_status(const RunResult *run, bool strict) {
     return seen[STATUS_UNCHECKED] || !judged_any ? STATUS_UNCHECKED : STATUS_OK;
 }
 
-Status error_status(ErrorKind kind) {
-    if (kind == ERROR_INVALID)
-        return STATUS_FAILED;
-    return kind == ERROR_UNSUPPORTED ? STATUS_UNCHECKED : STATUS_ERROR;
+Status error_status(const Scope *scope) {
+    return case_status(&(CaseResult){.verdict = error_verdict(scope)}, false);
 }
 
 bool case_needs_attention(const CaseResult *result) {

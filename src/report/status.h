@@ -13,7 +13,8 @@ Status case_status(const CaseResult *result, bool strict);
 // judged nothing is unchecked, unless it may be empty.
 Status run_status(const RunResult *run, bool strict);
 
-Status error_status(ErrorKind kind);
+// That of a command which ended in the recorded error.
+Status error_status(const Scope *scope);
 
 // Whether there is anything for the user to do: a bad verdict or a warning.
 bool case_needs_attention(const CaseResult *result);

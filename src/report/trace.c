@@ -16,7 +16,7 @@ char *phrase_divergence(Scope *scope, const Divergence *divergence) {
     return text_finish(&text);
 }
 
-static void add_list(Text *text, const char *opening, const NodeNames *names) {
+static void add_list(Text *text, const char *opening, const Strings *names) {
     if (names->count < 2)
         return;
     const char *list = phrase_nodes(text->scope, names, NODES_SHOWN);

@@ -64,10 +64,7 @@ static bool add_trigger(Scope *scope, Triggers *triggers, const Trigger *trigger
         if (trigger_covers(known, trigger))
             return true;
     }
-    Trigger *added = APPEND(scope, triggers->items, triggers->count);
-    if (added)
-        *added = *trigger;
-    return added != NULL;
+    return PUSH(scope, triggers->items, triggers->count, *trigger);
 }
 
 // Shrinking could mistake these for the bug in hand.

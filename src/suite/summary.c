@@ -175,10 +175,7 @@ static bool add_tally(Scope *scope, const TestedCases *cases, bool transposed, i
             any = true;
         }
     }
-    FeatureTally *added = any ? APPEND(scope, run->tallies, run->tally_count) : NULL;
-    if (added)
-        *added = tally;
-    return added || !any;
+    return !any || PUSH(scope, run->tallies, run->tally_count, tally);
 }
 
 bool summarise_features(Scope *scope, const TestedCases *cases, RunResult *run) {

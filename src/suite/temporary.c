@@ -2,7 +2,6 @@
 
 #include "formats/data_file.h"
 
-#include <errno.h>
 #include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +30,7 @@ const char *folder_temporary(Scope *scope) {
     if (path && mkdtemp(path))
         return scope_defer(scope, remove_tree, path) ? path : NULL;
     if (path)
-        error_set(scope, ERROR_INPUT, "%s: %s", parent, strerror(errno));
+        error_from_errno(scope, parent);
     error_locate(scope, "cannot make a temporary folder (see TMPDIR)");
     return NULL;
 }

@@ -120,7 +120,7 @@ bool tester_run_recipe(Scope *scope, Tester *tester, const Recipe *recipe, Recip
 }
 
 bool tester_must_stop(const Scope *scope, const Tester *tester) {
-    return scope_error(scope)->kind == ERROR_CANCELLED || adapter_is_unusable(tester->adapter);
+    return error_is_cancellation(scope) || adapter_is_unusable(tester->adapter);
 }
 
 size_t symptom_count(const Observation *seen) {

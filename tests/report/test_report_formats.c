@@ -28,7 +28,7 @@ static Picture noise(Scope *scope, int side) {
 
 static CaseResult failure(Scope *scope, const char *path, const char *name, const char *node) {
     Picture picture = noise(scope, PICTURE_SIDE);
-    NodeNames nodes = {1, scope_copy(scope, &node, 1, sizeof node)};
+    Strings nodes = {1, scope_copy(scope, &node, 1, sizeof node)};
     OutputResult output = {.name = name,
                            .judged = true,
                            .shape = SHAPE(1, 2, 64, 64),

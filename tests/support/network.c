@@ -113,7 +113,7 @@ CaseResult network_judge(Network *network, const JudgeOptions *options) {
     JudgeOptions defaults = judge_defaults();
     CaseResult result;
     if (!judge_case(network->scope, &network->test_case, options ? options : &defaults, &result))
-        result_from_error(network->scope, &result, scope_error(network->scope));
+        result_from_error(network->scope, &result);
     return result;
 }
 

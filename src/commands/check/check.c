@@ -35,17 +35,15 @@ static bool in_shard(const CheckTask *task, const Source *source, const char *na
 // `judged` is false if the case ended in the error that the scope holds.
 static bool finish_case(Collector *collector, Scope *holder, const Source *source, const char *name,
                         bool judged, CaseResult *result) {
-    Error error = *scope_error(holder);
     if (judged && result->search_cut_short)
         context_give_up(holder->context);
     if (!judged) {
         scope_close(holder);
         *result = (CaseResult){.name = text_copy(holder, name)};
-        result_from_error(holder, result, &error);
     }
+    bool ok = judged || result_from_error(holder, result);
     result->path = source->path;
     result->file = source->file;
-    bool ok = judged || error.kind != ERROR_CANCELLED;
     ok = ok && collect(collector, holder, result);
     scope_close(holder);
     return ok;
@@ -61,7 +59,6 @@ static bool check_case(const void *state, size_t index, Collector *collector) {
     OtherDataSets others = other_data_sets(&(CasePosition){&job->open, index});
     options.others = job->source->kind == SOURCE_MODEL ? &others : NULL;
     options.precedent = job->precedent;
-    options.hurried = scratch.context->gave_up != NULL;
     Case test_case = {.path = job->source->path, .name = name, .graph = job->open.graph};
     bool skipped = test_case.graph && !options.all && !may_have_conv(test_case.graph);
     CaseResult result;

@@ -153,10 +153,7 @@ static bool try_variant(Comparer *comparer, Scope *scratch, Variant variant, boo
         return true;
     found.said = mistake_text(comparer->scope, &mistake, &conv);
     take_preview(&comparer->right, &conv.y, comparer->negligible, &found.preview);
-    VariantOutput *added = APPEND(comparer->scope, compared->variants, compared->count);
-    if (added)
-        *added = found;
-    return added && found.said;
+    return found.said && PUSH(comparer->scope, compared->variants, compared->count, found);
 }
 
 static void put_match_first(Compared *compared, size_t first) {

@@ -122,7 +122,7 @@ static bool diff_on_probe(Scope *scope, const Case *first, const Graph *second, 
          diff_once(scope, &probe, second, seed, options, &probed);
     scope_close(&scratch);
     if (!ok || !shows_change(&probed))
-        return ok || scope_error(scope)->kind != ERROR_CANCELLED;
+        return ok || !error_is_cancellation(scope);
     Snippet said =
         snippet_format("The first inputs hid that; it shows on normal values times %g.", size);
     *result = probed;
@@ -169,12 +169,8 @@ bool task_diff(Scope *scope, const DiffTask *task, RunResult *run) {
     CaseResult *result = scope_alloc(scope, 1, sizeof *result);
     if (!result)
         return false;
-    if (!diff_files(scope, task, result)) {
-        Error error = *scope_error(scope);
-        if (error.kind == ERROR_CANCELLED)
-            return false;
-        result_from_error(scope, result, &error);
-    }
+    if (!diff_files(scope, task, result) && !result_from_error(scope, result))
+        return false;
     result->path = result->file = task->second;
     *run = (RunResult){.case_count = 1, .cases = result};
     return !task->sink.accept || task->sink.accept(task->sink.listener, result, false);

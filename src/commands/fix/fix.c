@@ -7,7 +7,6 @@
 #include "formats/data_file.h"
 
 #include "commands/overwrite.h"
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -78,7 +77,7 @@ static Staging *stage(Scope *scope, const char *output) {
         return NULL;
     staging->folder = mkdtemp(folder);
     if (!staging->folder) {
-        error_set(scope, ERROR_INPUT, "%s: %s", output, strerror(errno));
+        error_from_errno(scope, output);
         return NULL;
     }
     bool ok = true;
@@ -109,7 +108,7 @@ static bool write_checked(Scope *scope, const FixTask *task, const Source *sourc
         return fail_at(scope, "%s was not written", task->output);
     for (int i = count; i-- > 0;)
         if (rename(staging->staged[i], staging->final[i]) != 0)
-            return fail(scope, ERROR_INPUT, "%s: %s", staging->final[i], strerror(errno));
+            return fail_with_errno(scope, staging->final[i]);
     fixed->data_path = external.count ? staging->final[DATA] : NULL;
     return true;
 }

@@ -160,10 +160,7 @@ static bool settle_change(Scope *scope, Repair *repair, size_t index) {
     change->message = change->message
                           ? text_format(scope, "%s: %s", change->message, said_by(rewrite))
                           : said_by(rewrite);
-    NodeEdit *added = first ? APPEND(scope, edit->nodes, edit->node_count) : NULL;
-    if (added)
-        *added = rewrite->edit;
-    return change->message && (added || !first);
+    return change->message && (!first || PUSH(scope, edit->nodes, edit->node_count, rewrite->edit));
 }
 
 bool repair_plan(Scope *scope, const FixTask *task, Repair *repair) {

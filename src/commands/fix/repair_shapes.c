@@ -3,10 +3,8 @@
 #include "mistakes/replay.h"
 
 static bool add_edit(Scope *scope, ModelEdit *edit, const Value *value, const Shape *shape) {
-    ShapeEdit *added = APPEND(scope, edit->shapes, edit->shape_count);
-    if (added)
-        *added = (ShapeEdit){value->name, value->declared.shape, *shape};
-    return added != NULL;
+    return PUSH(scope, edit->shapes, edit->shape_count,
+                (ShapeEdit){value->name, value->declared.shape, *shape});
 }
 
 // Forgets what is declared of everything that follows from a rewritten node.

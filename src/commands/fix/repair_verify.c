@@ -63,11 +63,6 @@ static bool evaluate(Scope *scope, const Graph *graph, const Bindings *given,
     return true;
 }
 
-// That the old model cannot be evaluated is no fault of the new one.
-static bool is_excused(const Scope *scope) {
-    return scope_error(scope)->kind != ERROR_CANCELLED;
-}
-
 // Has no data if the value cannot be computed.
 static bool evaluate_part(Scope *scope, const CasePart *part, const Bindings *given,
                           Tensor *value) {
@@ -88,7 +83,7 @@ static bool verify_node(Scope *scratch, const Verifier *verifier, PartMaker *old
     if (!part_of_site(scratch, old, survey_site(&old->whole->survey, change->index), &part) ||
         !subject_operands(scratch, &part.surveyed, part.site, &subject, &given) ||
         !evaluate_part(scratch, &part, &given, &before))
-        return is_excused(scratch);
+        return !error_is_cancellation(scratch); // it is no fault of the new model
     if (!before.data)
         return true;
     for (size_t i = 0; i < given.count; i++)
@@ -187,7 +182,7 @@ static bool verify_against_old(Scope *scope, Verifier *verifier, Bindings inputs
         if (!verifier->left_out++)
             text_sentence(&verifier->checked, "The model as a whole was not evaluated: %s.",
                           scope_error(scope)->message);
-        return !mistaken && is_excused(scope);
+        return !mistaken && !error_is_cancellation(scope);
     }
     if (!judge_new(scope, verifier, &inputs, &outputs, &result))
         return false;

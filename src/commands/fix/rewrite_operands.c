@@ -55,11 +55,8 @@ static bool replace_initializer(Rewriter *rewriter, const Value *value, const Op
         values[i] = operand->offsets->data
                         ? tensor_at(&value->declared, (size_t)tensor_at(operand->offsets, i))
                         : tensor_at(operand->read, i);
-    InitializerEdit *added =
-        values ? APPEND(rewriter->scope, edit->initializers, edit->initializer_count) : NULL;
-    if (added)
-        *added = (InitializerEdit){value->name, tensor};
-    return added != NULL;
+    return values && PUSH(rewriter->scope, edit->initializers, edit->initializer_count,
+                          (InitializerEdit){value->name, tensor});
 }
 
 static bool rewrite_operand(Rewrite *rewrite, const Operand *operand) {

@@ -68,16 +68,14 @@ static bool examine_case(Scope *scope, const LawsTask *task, SurveyedCase *surve
 static bool deliver(Job *job, Scope *holder, bool examined, CaseLaws *laws) {
     const LawsTask *task = job->task;
     if (!examined) {
-        Error error = *scope_error(holder);
-        if (error.kind == ERROR_CANCELLED || (task->runtime && adapter_is_unusable(task->runtime)))
-            return false;
         laws->node_count = 0;
-        result_from_error(holder, &laws->result, &error);
+        if ((task->runtime && adapter_is_unusable(task->runtime)) ||
+            !result_from_error(holder, &laws->result))
+            return false;
     }
-    CaseResult *kept = APPEND(job->scope, job->run->cases, job->run->case_count);
-    if (kept)
-        *kept = (CaseResult){.verdict = laws->result.verdict};
-    return kept && task->accept(holder, task->listener, laws);
+    return PUSH(job->scope, job->run->cases, job->run->case_count,
+                (CaseResult){.verdict = laws->result.verdict}) &&
+           task->accept(holder, task->listener, laws);
 }
 
 static bool visit_case(Job *job, const OpenSource *open, size_t index) {

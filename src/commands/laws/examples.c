@@ -7,12 +7,8 @@ enum { LARGEST_SHOWN = 100 };
 
 static bool show(Probe *probe, Law *law, const char *label, const Tensor *tensor) {
     Exhibit exhibit = {label, *tensor};
-    Exhibit *added = tensor_detach(probe->results, &exhibit.tensor)
-                         ? APPEND(probe->results, law->exhibits, law->exhibit_count)
-                         : NULL;
-    if (added)
-        *added = exhibit;
-    return added != NULL;
+    return tensor_detach(probe->results, &exhibit.tensor) &&
+           PUSH(probe->results, law->exhibits, law->exhibit_count, exhibit);
 }
 
 static bool show_output(Probe *probe, Law *law, const char *label, ConvProblem problem,

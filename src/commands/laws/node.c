@@ -54,8 +54,7 @@ static bool run_laws(Probe *probe, bool with_figures, NodeLaws *node) {
 }
 
 static bool add_note(Scope *scope, NodeLaws *node, bool applies, const char *text) {
-    const char *copy = applies ? text_copy(scope, text) : NULL;
-    return !applies || (copy && strings_add(scope, &node->notes, copy));
+    return !applies || strings_add_copy(scope, &node->notes, text);
 }
 
 static bool add_notes(const Probe *probe, NodeLaws *node) {
@@ -112,7 +111,7 @@ static bool examine(Probe *probe, PartMaker *maker, const ConvSite *site, bool w
         return leave_unchecked(probe, node,
                                "its taps move with the offsets, so the laws do not apply");
     if (!load_subjects(scratch, maker, site, probe)) // as in `check`, what we lack is unchecked
-        return scope_error(scratch)->kind == ERROR_UNSUPPORTED &&
+        return error_verdict(scratch) == VERDICT_UNCHECKED &&
                leave_unchecked(probe, node, scope_error(scratch)->message);
     describe(&probe->subject->problem, node);
     if (!tensor_is_finite(scratch, &probe->subject->problem.w))

@@ -51,10 +51,8 @@ static bool list_unseen(Scope *scope, const double *sightings, const Shape *shap
                 seen = sightings[(block * size + index) * inner + i] != 0;
         if (seen)
             continue;
-        int64_t *added = APPEND(scope, indices->items, indices->count);
-        if (!added)
+        if (!PUSH(scope, indices->items, indices->count, index))
             return false;
-        *added = index;
     }
     return true;
 }

@@ -140,12 +140,12 @@ static bool trace_runtime(Scope *scratch, Localiser *job, CaseResult *result) {
 }
 
 static bool name_nodes(const Localiser *job, const Part *part, Divergence *divergence) {
-    divergence->nodes = (NodeNames){0};
+    divergence->nodes = (Strings){0};
     for (size_t i = 0; i < part->excerpt.nodes.count; i++) {
         const Node *node = &job->whole.graph->nodes[part->excerpt.nodes.items[i]];
         if ((node->outputs[0] == ABSENT ||
              job->whole.schedule.values[node->outputs[0]].from_data) &&
-            !node_names_add(job->scope, &divergence->nodes, node->name))
+            !strings_add_copy(job->scope, &divergence->nodes, node->name))
             return false;
     }
     return true;
@@ -237,7 +237,7 @@ static bool localise(Scope *scratch, Localiser *job, const Keep *keep, Observati
     size_t first = 0, end = graph->node_count;
     job->vanishes = ok && traced.verdict == VERDICT_PASS && traced.trace.summary;
     if (ok && traced.trace.divergence_count) {
-        const NodeNames *nodes = &traced.trace.divergences->nodes;
+        const Strings *nodes = &traced.trace.divergences->nodes;
         *result = traced;
         first = (size_t)graph_node_called(graph, nodes->items[0]);
         end = (size_t)graph_node_called(graph, nodes->items[nodes->count - 1]) + 1;

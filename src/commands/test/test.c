@@ -25,12 +25,10 @@ static void soften_warnings(CaseResult *result) {
 static bool record(TestJob *run, const char *name, const Recipe *recipe, bool done,
                    Observation *seen) {
     Scope *scope = run->scope;
-    if (!done && tester_must_stop(scope, &run->tester))
-        return false;
     if (!done) {
-        Error error = *scope_error(scope);
         *seen = (Observation){.answer = ANSWER_OUTPUTS};
-        result_from_error(scope, &seen->result, &error);
+        if (tester_must_stop(scope, &run->tester) || !result_from_error(scope, &seen->result))
+            return false;
     }
     if (!run->source)
         soften_warnings(&seen->result);
@@ -40,9 +38,7 @@ static bool record(TestJob *run, const char *name, const Recipe *recipe, bool do
     Tested *tested = seen->result.name ? APPEND(scope, run->cases.items, run->cases.count) : NULL;
     if (!tested)
         return false;
-    tested->seen = *seen;
-    if (recipe)
-        *tested = tested_recipe(recipe, seen);
+    *tested = recipe ? tested_recipe(recipe, seen) : (Tested){.seen = *seen};
     const ResultSink *sink = &run->task->sink;
     return !sink->accept || sink->accept(sink->listener, &tested->seen.result, false);
 }

@@ -10,10 +10,7 @@
 #include <string.h>
 
 static bool add_offer(Scope *scope, Offers *offers, Offer offer) {
-    Offer *added = APPEND(scope, offers->items, offers->count);
-    if (added)
-        *added = offer;
-    return added != NULL;
+    return PUSH(scope, offers->items, offers->count, offer);
 }
 
 // The file of a sequence or an optional is another message, which could be misread as a tensor.

@@ -7,10 +7,7 @@
 
 static bool add_set(Scope *scope, DataSets *sets, DataKind kind, const char *name,
                     const char *path) {
-    DataSet *set = APPEND(scope, sets->items, sets->count);
-    if (set)
-        *set = (DataSet){kind, name, .path = path};
-    return set != NULL;
+    return PUSH(scope, sets->items, sets->count, (DataSet){kind, name, .path = path});
 }
 
 // Alone beside a model, an archive with something like an input is meant as its data, even
@@ -34,7 +31,7 @@ static bool archive_belongs(Scope *scope, const IndexedModel *model, const char 
         *belongs |= model_lookup(model, SIDE_OUTPUTS, arrays.items[i].name) != ABSENT ||
                     (alone && resembles_input(model, &arrays.items[i]));
     scope_close(&scratch);
-    return read || scope_error(scope)->kind == ERROR_INPUT;
+    return read || error_blames_file(scope);
 }
 
 static int compare_name(const void *name, const void *file) {
@@ -161,10 +158,8 @@ static bool add_stored_sets(Scope *scope, const Source *source, const IndexedMod
     if (source->folder && !add_standard_sets(scope, &loose, others.count > 0, sets))
         return false;
     for (size_t i = 0; i < others.count; i++) {
-        DataSet *added = APPEND(scope, sets->items, sets->count);
-        if (!added)
+        if (!PUSH(scope, sets->items, sets->count, others.items[i]))
             return false;
-        *added = others.items[i];
     }
     return !source->nearby || loose_name_unused(scope, &loose, &sets->unused);
 }

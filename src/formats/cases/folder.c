@@ -3,7 +3,6 @@
 #include "formats/data_file.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,10 +77,9 @@ static bool read_entries(Scope *scope, const char *path, DIR *stream, Folder *fo
         if (kind == ENTRY_KIND_COUNT)
             continue;
         const char *joined = path_join(scope, path, found->d_name);
-        Entry *entry = joined ? APPEND(scope, folder->entries, folder->count) : NULL;
-        if (!entry)
+        if (!joined ||
+            !PUSH(scope, folder->entries, folder->count, (Entry){kind, path_name(joined), joined}))
             return false;
-        *entry = (Entry){kind, path_name(joined), joined};
         folder->counts[kind]++;
     }
     return true;
@@ -91,8 +89,7 @@ bool folder_list(Scope *scope, const char *path, Folder *folder) {
     *folder = (Folder){0};
     DIR *stream = opendir(path);
     if (!stream)
-        return fail(scope, errno == ENOMEM ? ERROR_LIMIT : ERROR_INPUT, "%s: %s", path,
-                    strerror(errno));
+        return fail_with_errno(scope, path);
     bool ok = read_entries(scope, path, stream, folder);
     closedir(stream);
     if (ok && folder->count)

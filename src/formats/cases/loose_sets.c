@@ -193,10 +193,9 @@ static bool find_use(Pairing *pairing, const Bundle *inputs, const Bundle *outpu
 static bool add_pieces(Scope *scope, const Bundle *bundle, DataSet *set) {
     for (size_t i = 0; i < bundle->count; i++) {
         const LooseTensor *tensor = bundle->items[i];
-        Piece *piece = APPEND(scope, set->pieces, set->piece_count);
-        if (!piece)
+        if (!PUSH(scope, set->pieces, set->piece_count,
+                  (Piece){bundle->side, tensor->file->path, tensor->array, tensor->value}))
             return false;
-        *piece = (Piece){bundle->side, tensor->file->path, tensor->array, tensor->value};
     }
     return true;
 }
@@ -207,10 +206,9 @@ static bool add_set(Pairing *pairing, const Bundle *inputs, const Bundle *output
     bool again = first->array && *loose_use(pairing->loose, first->file) == FILE_USED;
     const char *name =
         again ? text_format(scope, "%s/%s", first->file->name, first->array) : first->file->name;
-    DataSet *set = name ? APPEND(scope, pairing->sets->items, pairing->sets->count) : NULL;
-    if (set)
-        *set = (DataSet){DATA_IN_PIECES, name, .path = first->file->path};
-    return set && add_pieces(scope, inputs, set) && add_pieces(scope, outputs, set);
+    DataSet set = {DATA_IN_PIECES, name, .path = first->file->path};
+    return name && add_pieces(scope, inputs, &set) && add_pieces(scope, outputs, &set) &&
+           PUSH(scope, pairing->sets->items, pairing->sets->count, set);
 }
 
 static void mark(const Loose *loose, const Bundle *bundle, FileUse use) {

@@ -163,13 +163,8 @@ static bool add_tensor(Describer *describer, LooseTensor tensor, const char *lab
     tensor.key = text_copy(scope, words_key(all.text, true).text);
     tensor.exact_key = text_copy(scope, words_key(all.text, false).text);
     tensor.place_key = text_copy(scope, words_key(place.text, true).text);
-    LooseTensor *added =
-        tensor.place && tensor.kin && tensor.key && tensor.exact_key && tensor.place_key
-            ? APPEND(scope, describer->loose->items, describer->loose->count)
-            : NULL;
-    if (added)
-        *added = tensor;
-    return added != NULL;
+    return tensor.place && tensor.kin && tensor.key && tensor.exact_key && tensor.place_key &&
+           PUSH(scope, describer->loose->items, describer->loose->count, tensor);
 }
 
 // Beside the model, an archive with both sides under the model's names is a standard layout.

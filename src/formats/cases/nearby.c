@@ -21,7 +21,7 @@ static bool add_folder(Gathering *gathering, const char *path, int depth) {
     Folder folder;
     bool ok = folder_list(&scratch, path, &folder)
                   ? folder.counts[ENTRY_MODEL] || add_files(gathering, &folder, depth)
-                  : scope_error(&scratch)->kind == ERROR_INPUT;
+                  : error_blames_file(&scratch);
     scope_close(&scratch);
     return ok;
 }

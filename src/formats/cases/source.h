@@ -5,11 +5,6 @@
 #include "formats/cases/left_out.h"
 #include "graph/case.h"
 
-typedef struct {
-    size_t count;
-    const char **items;
-} Strings;
-
 // What tells a case from the others of a run.
 typedef struct {
     const char *path, *name;

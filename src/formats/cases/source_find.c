@@ -46,10 +46,7 @@ static bool add(Finder *finder, Source source) {
         !copy_optional(scope, &source.folder) || !copy_optional(scope, &source.archive) ||
         !copy_optional(scope, &source.problem))
         return false;
-    Source *added = APPEND(scope, finder->sources->items, finder->sources->count);
-    if (added)
-        *added = source;
-    return added != NULL;
+    return PUSH(scope, finder->sources->items, finder->sources->count, source);
 }
 
 static bool add_model(Finder *finder, const char *path, const char *file, const char *folder) {
@@ -63,11 +60,9 @@ static bool add_case_file(Finder *finder, const char *path) {
 
 // Turns the recorded error into a source, unless it is lack of memory.
 static bool add_error(Finder *finder, const char *path) {
-    const Error *error = scope_error(finder->scope);
-    return error->kind == ERROR_INPUT &&
-           add(finder,
-               (Source){
-                   .kind = SOURCE_BROKEN, .path = path, .file = path, .problem = error->message});
+    const char *problem = scope_error(finder->scope)->message;
+    return error_blames_file(finder->scope) &&
+           add(finder, (Source){SOURCE_BROKEN, path, path, .problem = problem});
 }
 
 static bool add_problem(Finder *finder, const char *path, const char *problem) {
@@ -121,8 +116,7 @@ static void listing_read(void *listings, size_t index, int worker) {
     Listing *listing = (Listing *)listings + index;
     const char *path = listing->path;
     listing->read = path &&
-                    (stat(path, &listing->status) == 0 ||
-                     fail(&listing->scope, ERROR_INPUT, "%s: %s", path, strerror(errno))) &&
+                    (stat(path, &listing->status) == 0 || fail_with_errno(&listing->scope, path)) &&
                     look_around(&listing->scope, path, listing->excluded, &listing->around);
 }
 
@@ -286,8 +280,7 @@ static bool add_named_file(Finder *finder, const char *path) {
                            "and --expect");
     const Surroundings *around = surroundings_of(finder, path);
     if (!around) // a folder that cannot be listed may still let its files be read
-        return scope_error(finder->scope)->kind == ERROR_INPUT &&
-               add_model(finder, path, path, NULL);
+        return error_blames_file(finder->scope) && add_model(finder, path, path, NULL);
     Source source = model_in(around, path);
     source.named = true;
     if (around->has_data)

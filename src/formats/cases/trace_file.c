@@ -35,13 +35,9 @@ static bool load(void *state, Scope *scope, size_t index, Tensor *tensor) {
 
 static bool add_item(Scope *scope, Files *files, const char *name, const Tensor *tensor,
                      Location location) {
-    TraceItem *item = name ? APPEND(scope, files->trace.items, files->trace.count) : NULL;
-    Location *added = item ? APPEND(scope, files->locations, files->count) : NULL;
-    if (!added)
-        return false;
-    *item = (TraceItem){name, tensor_declare(tensor->type, tensor->shape), .value = ABSENT};
-    *added = location;
-    return true;
+    TraceItem item = {name, tensor_declare(tensor->type, tensor->shape), .value = ABSENT};
+    return name && PUSH(scope, files->trace.items, files->trace.count, item) &&
+           PUSH(scope, files->locations, files->count, location);
 }
 
 // A tensor without a name of its own goes by `name`, without the extension.
@@ -77,9 +73,8 @@ static bool add_found(Scope *scope, Files *files, FTS *tree, FTSENT *found) {
         fts_set(tree, found, FTS_SKIP);
         return true;
     }
-    if (found->fts_errno)
-        return fail(scope, found->fts_errno == ENOMEM ? ERROR_LIMIT : ERROR_INPUT, "%s: %s",
-                    found->fts_path, strerror(found->fts_errno));
+    if ((errno = found->fts_errno))
+        return fail_with_errno(scope, found->fts_path);
     bool is_folder =
         found->fts_info == FTS_D || found->fts_info == FTS_DP || found->fts_info == FTS_DC;
     if (is_folder || (found->fts_level && !has_extension(name, ".npy") &&
@@ -99,7 +94,7 @@ const Trace *trace_open(Scope *scope, const char *path) {
         return NULL;
     files->trace = (Trace){roots[0], .load = load, .state = files};
     FTS *tree = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
-    bool ok = tree || fail(scope, ERROR_INPUT, "%s: %s", path, strerror(errno));
+    bool ok = tree || fail_with_errno(scope, path);
     for (FTSENT *found; ok && (found = fts_read(tree));)
         ok = add_found(scope, files, tree, found);
     if (tree)

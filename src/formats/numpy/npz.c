@@ -71,7 +71,7 @@ static bool describe(Scope *scope, ArchivedArray *array) {
     array->declared = tensor_declare(DTYPE_UNKNOWN, shape_unknown(UNKNOWN));
     if (inflate_entry(scope, array, start, size))
         npy_declare(scope, (FileBytes){.data = start, .size = size}, &array->declared);
-    else if (scope_error(scope)->kind == ERROR_LIMIT)
+    else if (error_is_limit(scope))
         return false;
     drop_pages(array->archive, array->size);
     return true;

@@ -29,12 +29,9 @@ static bool note_original(Editor *editor, const char *location) {
     const char *models[] = {editor->file.path, path_resolve(scope, editor->file.path)};
     for (size_t i = 0; i < COUNT_OF(models); i++) {
         const char *folder = models[i] ? path_folder(scope, models[i]) : NULL;
-        const char *path = folder ? path_join(scope, folder, location) : NULL;
-        const char **added =
-            path ? APPEND(scope, external->originals.items, external->originals.count) : NULL;
-        if (!added)
+        if (!folder ||
+            !strings_add(scope, &external->originals, path_join(scope, folder, location)))
             return false;
-        *added = path;
     }
     return name_map_put(scope, &external->locations, location, 0);
 }

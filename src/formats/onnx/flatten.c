@@ -140,10 +140,8 @@ static bool declare(Flattener *flat, const Frame *frame, const Body *body) {
 }
 
 static int add_branch(Flattener *flat, Branch branch) {
-    Branch *added = APPEND(flat->scope, flat->graph->branches, flat->graph->branch_count);
-    if (!added)
+    if (!PUSH(flat->scope, flat->graph->branches, flat->graph->branch_count, branch))
         return ABSENT;
-    *added = branch;
     return (int)flat->graph->branch_count - 1;
 }
 
@@ -368,12 +366,10 @@ static bool list_ends(Flattener *flat, const Frame *frame, const Body *body,
     Graph *graph = flat->graph;
     for (size_t i = 0; i < body->inputs.count; i++) {
         int value = name_map_get(&frame->values, body->inputs.items[i].name);
-        int *listed = graph->values[value].initializer
-                          ? APPEND(flat->scope, defaults->values, defaults->count)
-                          : APPEND(flat->scope, graph->inputs, graph->input_count);
-        if (!listed)
+        if (graph->values[value].initializer
+                ? !PUSH(flat->scope, defaults->values, defaults->count, value)
+                : !PUSH(flat->scope, graph->inputs, graph->input_count, value))
             return false;
-        *listed = value;
     }
     graph->output_count = body->outputs.count;
     graph->outputs = scope_alloc(flat->scope, graph->output_count, sizeof *graph->outputs);

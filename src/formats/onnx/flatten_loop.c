@@ -43,10 +43,8 @@ static bool add_values(Scope *scope, Values *list, const int *values, size_t cou
     for (size_t i = 0; i < count; i++) {
         if (values[i] == ABSENT || values[i] >= below)
             continue;
-        int *added = APPEND(scope, list->items, list->count);
-        if (!added)
+        if (!PUSH(scope, list->items, list->count, values[i]))
             return false;
-        *added = values[i];
     }
     return true;
 }

@@ -223,10 +223,7 @@ bool proto_open(Scope *scope, const char *path, ProtoFile *file) {
 }
 
 bool spans_add(Scope *scope, Spans *spans, Span span) {
-    Span *added = APPEND(scope, spans->items, spans->count);
-    if (added)
-        *added = span;
-    return added != NULL;
+    return PUSH(scope, spans->items, spans->count, span);
 }
 
 bool proto_pack(Scope *scope, const ProtobufCMessage *message, Span *span) {

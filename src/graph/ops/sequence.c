@@ -19,10 +19,7 @@ typedef struct {
 } Sequence;
 
 static bool add_item(Scope *scope, Sequence *sequence, Tensor tensor) {
-    Tensor *added = APPEND(scope, sequence->items, sequence->count);
-    if (added)
-        *added = tensor;
-    return added != NULL;
+    return PUSH(scope, sequence->items, sequence->count, tensor);
 }
 
 static bool read_sequence(Scope *scope, const Tensor *vector, Sequence *sequence) {

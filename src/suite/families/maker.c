@@ -18,10 +18,7 @@ bool add_named(Maker *maker, const Recipe *recipe, const char *detail) {
         if (corners >> id & 1)
             snippet_add(&name, "_corner_%s", warning_at(id)->id);
     SuiteCase made = {text_copy(maker->scope, name.text), maker->family, maker->searched, *recipe};
-    SuiteCase *added = APPEND(maker->scope, maker->suite->cases, maker->suite->count);
-    if (added)
-        *added = made;
-    return added && made.name;
+    return made.name && PUSH(maker->scope, maker->suite->cases, maker->suite->count, made);
 }
 
 // "_k3x3", unless the field is `usual` on every axis. A negative number starts with "n".
