@@ -1,5 +1,7 @@
 #include "api/arrays.h"
 
+#include "formats/packed.h"
+
 #include <string.h>
 
 _Static_assert(CONVCHECK_MAX_RANK == MAX_RANK, "a public shape holds any of ours");
@@ -69,18 +71,12 @@ bool array_import(Scope *scope, const char *place, const convcheck_array *array,
 }
 
 bool array_export(Scope *scope, const char *name, const Tensor *tensor, convcheck_array *array) {
-    enum { PIECE = 512 };
-    size_t count = tensor_count(tensor), size = dtype_size(tensor->type);
-    char *packed = scope_alloc_raw(scope, count, size);
+    const void *packed = packed_values(scope, tensor, tensor->type);
+    if (packed && packed == tensor->data)
+        packed = scope_copy(scope, packed, tensor_count(tensor), dtype_size(tensor->type));
     *array = (convcheck_array){{(convcheck_type)tensor->type, tensor->shape.rank, .data = packed},
                                .name = text_copy(scope, name)};
     memcpy(array->tensor.shape, tensor->shape.dim, (size_t)tensor->shape.rank * sizeof(int64_t));
-    for (size_t first = 0; packed && first < count; first += PIECE) {
-        double values[PIECE];
-        size_t length = count - first < PIECE ? count - first : PIECE;
-        tensor_read(tensor, first, length, values);
-        dtype_encode(tensor->type, values, length, packed + first * size);
-    }
     return packed && array->name;
 }
 

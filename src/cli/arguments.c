@@ -119,15 +119,3 @@ bool arguments_parse(Scope *scope, int argc, char **argv, Invocation *invocation
     return invocation->help ||
            (check_operands(scope, invocation) && complete_judge_options(scope, invocation));
 }
-
-bool option_given(const Invocation *invocation, const char *name) {
-    for (size_t i = 0; i < invocation->given.count; i++)
-        if (text_equal(invocation->given.items[i], name))
-            return true;
-    return false;
-}
-
-SubjectChoice invocation_choice(const Invocation *invocation, const char *node) {
-    return (SubjectChoice){invocation->operands.items[0], invocation->case_name, node,
-                           invocation->data};
-}

@@ -95,4 +95,7 @@ bool option_given(const Invocation *invocation, const char *name);
 // The case that the first operand, --case and the data options name. `node` may be NULL.
 SubjectChoice invocation_choice(const Invocation *invocation, const char *node);
 
+// Whether the command line or the configuration names that file as one to read.
+bool invocation_reads(const Invocation *invocation, const char *path);
+
 #endif

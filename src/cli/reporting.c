@@ -29,16 +29,6 @@ bool reporting_needs_pictures(const Invocation *invocation) {
     return needs;
 }
 
-bool invocation_reads(const Invocation *invocation, const char *path) {
-    return words_name_file(&invocation->operands, path) ||
-           words_name_file(&invocation->data.inputs, path) ||
-           words_name_file(&invocation->data.expects, path) ||
-           words_name_file(&invocation->program, path) ||
-           (invocation->baseline && file_same(invocation->baseline, path)) ||
-           (invocation->data.trace && file_same(invocation->data.trace, path)) ||
-           (invocation->config && file_same(invocation->config, path));
-}
-
 static bool check_report_path(Scope *scope, const Invocation *invocation, const char *path) {
     return invocation_reads(invocation, path) ? report_file_refuse(scope, path)
                                               : report_file_check(scope, path);

@@ -23,7 +23,4 @@ bool reporting_finish(Scope *scope, Reporting *reporting, bool completed, const 
 
 bool reporting_needs_pictures(const Invocation *invocation);
 
-// Whether the command line or the configuration names that file as one to read.
-bool invocation_reads(const Invocation *invocation, const char *path);
-
 #endif

@@ -16,16 +16,12 @@ static bool read_npy(Scope *scope, const char *path, NamedTensor *out) {
            (npy_parse(scope, bytes, &out->tensor) || fail_at(scope, "%s", path));
 }
 
-bool tensor_file_read(Scope *scope, const char *path, NamedTensors *tensors) {
-    if (has_extension(path, ".npz"))
-        return npz_read(scope, path, tensors);
-    bool pb = has_extension(path, ".pb");
-    if (!pb && !has_extension(path, ".npy"))
-        return fail(scope, ERROR_INPUT, "%s: a tensor file must end in .pb, .npy or .npz", path);
-    NamedTensor read;
-    if (!(pb ? read_pb : read_npy)(scope, path, &read))
-        return false;
-    return PUSH(scope, tensors->items, tensors->count, read);
+bool tensor_file_read(Scope *scope, const char *path, NamedTensor *tensor) {
+    if (has_extension(path, ".pb"))
+        return read_pb(scope, path, tensor);
+    if (has_extension(path, ".npy"))
+        return read_npy(scope, path, tensor);
+    return fail(scope, ERROR_INPUT, "%s: a tensor file must end in .pb, .npy or .npz", path);
 }
 
 static bool write_pb(Scope *scope, const char *path, const char *name, const Tensor *tensor) {

@@ -1,4 +1,4 @@
-// Tensors in .pb, .npy and .npz files.
+// Tensors in .pb and .npy files.
 #ifndef CONVCHECK_FORMATS_TENSOR_FILE_H
 #define CONVCHECK_FORMATS_TENSOR_FILE_H
 
@@ -14,8 +14,8 @@ typedef struct {
     NamedTensor *items;
 } NamedTensors;
 
-// Appends the file's tensors, choosing the format by its extension.
-bool tensor_file_read(Scope *scope, const char *path, NamedTensors *tensors);
+// Chooses the format by the extension. An .npz is for numpy/npy.h to read.
+bool tensor_file_read(Scope *scope, const char *path, NamedTensor *tensor);
 
 // Writes .pb or .npy, by extension, rounding the values to the tensor's type.
 bool tensor_file_write(Scope *scope, const char *path, const char *name, const Tensor *tensor);

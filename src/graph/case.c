@@ -96,3 +96,18 @@ bool spec_attributes(Scope *scope, const ConvSpec *spec, Attribute **attributes,
     *count = (size_t)(next - *attributes);
     return true;
 }
+
+bool case_embed_weights(Scope *scope, Case *test_case) {
+    Graph *graph = scope_copy(scope, test_case->graph, 1, sizeof *graph);
+    if (!graph)
+        return false;
+    graph->values = scope_copy(scope, graph->values, graph->value_count, sizeof *graph->values);
+    for (size_t i = 1; graph->values && i < test_case->inputs.count; i++) {
+        const Binding *weights = &test_case->inputs.items[i];
+        graph->values[weights->value].declared = weights->tensor;
+        graph->values[weights->value].initializer = true;
+    }
+    graph->input_count = test_case->inputs.count = 1;
+    test_case->graph = graph;
+    return graph->values != NULL;
+}

@@ -31,6 +31,9 @@ bool case_of_node(Scope *scope, const char *op, const Attribute *attributes, siz
 bool case_of_deform_conv(Scope *scope, const Attribute *attributes, size_t attribute_count,
                          const Tensor *const operands[5], const Tensor *y, Case *out);
 
+// Turns the W and B of a case from case_of_node into initializers, as in a real model.
+bool case_embed_weights(Scope *scope, Case *test_case);
+
 // The attributes that say `spec`, leaving out defaults.
 bool spec_attributes(Scope *scope, const ConvSpec *spec, Attribute **attributes, size_t *count);
 

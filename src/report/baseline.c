@@ -1,6 +1,7 @@
 #include "report/baseline.h"
 
 #include "base/file.h"
+#include "formats/cases/patterns.h"
 #include "report/json.h"
 #include "report/status.h"
 

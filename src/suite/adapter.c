@@ -178,13 +178,13 @@ static bool set_answer(Scope *scope, const Request *request, AnswerKind kind, co
 static bool read_outputs(Scope *scope, const Graph *graph, const Request *request, Answer *answer) {
     *answer = (Answer){.kind = ANSWER_OUTPUTS, .message = ""};
     for (size_t i = 0; i < graph->output_count; i++) {
-        NamedTensors read = {0};
+        NamedTensor read;
         if (!tensor_file_read(scope, request->outputs[i], &read) ||
-            !fit_output(scope, graph, graph->outputs[i], &read.items[0].tensor))
+            !fit_output(scope, graph, graph->outputs[i], &read.tensor))
             return set_answer(scope, request, ANSWER_GARBLED,
                               "The adapter answered ok, but an output is unusable",
                               scope_error(scope)->message, answer);
-        if (!bindings_add(scope, &answer->outputs, graph->outputs[i], &read.items[0].tensor))
+        if (!bindings_add(scope, &answer->outputs, graph->outputs[i], &read.tensor))
             return false;
     }
     return true;

@@ -33,17 +33,6 @@ static bool copy_into(Scope *scope, const char *folder, const char *path) {
            write_bytes(scope, folder, path_name(path), bytes.data, bytes.size);
 }
 
-// A case of its own, and hidden so that `check` and `test` on the reproducer pass it over.
-static bool write_actual(Scope *scope, const char *folder, const Shrunk *shrunk) {
-    const char *actual = path_join(scope, folder, ".actual");
-    Requests requests;
-    if (!actual || !recipe_requests(scope, &shrunk->recipe, shrunk->seed, &requests))
-        return false;
-    Case *request = &requests.items[shrunk->seen.request];
-    request->stored = shrunk->seen.outputs;
-    return !request->stored.count || cases_write_folder(scope, request, 1, actual);
-}
-
 // The script has one tolerance for all values: midway to the worst error, if that is finite.
 static double script_tolerance(const Observation *seen) {
     static const double LOOSE = 1e-3;
@@ -96,15 +85,21 @@ static bool write_script(Scope *scope, const Keep *keep, const char *folder,
     return ok;
 }
 
+// The runtime's answer is a case of its own, and hidden so that `check` and `test` on the
+// reproducer pass it over.
+static bool write_answer(Scope *scope, const Keep *keep, const char *folder, Case asked,
+                         const Observation *seen) {
+    const char *actual = path_join(scope, folder, ".actual");
+    asked.stored = seen->outputs;
+    return actual && (!asked.stored.count || cases_write_folder(scope, &asked, 1, actual)) &&
+           write_script(scope, keep, folder, seen);
+}
+
 const char *keep_part(Scope *scope, const Keep *keep, const Case *part, const Observation *seen) {
     Scope scratch = scope_open(scope->context);
     const char *folder = unused_folder(scope, keep->folder, "part");
-    const char *actual = folder ? path_join(&scratch, folder, ".actual") : NULL;
-    Case answered = *part;
-    answered.stored = seen->outputs;
-    bool ok = actual && cases_write_folder(&scratch, part, 1, folder) &&
-              cases_write_folder(&scratch, &answered, 1, actual) &&
-              write_script(&scratch, keep, folder, seen);
+    bool ok = folder && cases_write_folder(&scratch, part, 1, folder) &&
+              write_answer(&scratch, keep, folder, *part, seen);
     scope_close(&scratch);
     return ok ? folder : NULL;
 }
@@ -113,9 +108,11 @@ const char *keep_reproducer(Scope *scope, const Keep *keep, const char *name,
                             const Shrunk *shrunk) {
     Scope scratch = scope_open(scope->context);
     const char *folder = unused_folder(scope, keep->folder, name);
-    bool ok = folder && recipe_write_folder(&scratch, &shrunk->recipe, shrunk->seed, folder) &&
-              write_actual(&scratch, folder, shrunk) &&
-              write_script(&scratch, keep, folder, &shrunk->seen);
+    Requests requests;
+    bool ok =
+        folder && recipe_write_folder(&scratch, &shrunk->recipe, shrunk->seed, folder) &&
+        recipe_requests(&scratch, &shrunk->recipe, shrunk->seed, &requests) &&
+        write_answer(&scratch, keep, folder, requests.items[shrunk->seen.request], &shrunk->seen);
     scope_close(&scratch);
     return ok ? folder : NULL;
 }

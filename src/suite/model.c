@@ -163,31 +163,9 @@ bool case_store_outputs(Scope *scope, Case *test_case) {
     const Graph *graph = test_case->graph;
     Bindings *stored = &test_case->stored;
     *stored = (Bindings){0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < graph->output_count; i++)
-        ok = bindings_add(scope, stored, graph->outputs[i], &(Tensor){0});
-    ok = ok && graph_evaluate(scope, graph, &test_case->inputs, stored);
-    for (size_t i = 0; ok && i < stored->count; i++) {
-        Tensor *y = &stored->items[i].tensor;
-        double *values = tensor_detach(scope, y);
-        for (size_t j = 0, count = tensor_count(y); values && j < count; j++)
-            values[j] = dtype_round(y->type, values[j]);
-        ok = values != NULL;
-    }
+    bool ok = bindings_add_outputs(scope, stored, graph) &&
+              graph_evaluate(scope, graph, &test_case->inputs, stored);
+    for (size_t i = 0; ok && i < stored->count; i++)
+        ok = tensor_round(scope, &stored->items[i].tensor);
     return ok;
-}
-
-bool case_embed_weights(Scope *scope, Case *test_case) {
-    Graph *graph = scope_copy(scope, test_case->graph, 1, sizeof *graph);
-    if (!graph)
-        return false;
-    graph->values = scope_copy(scope, graph->values, graph->value_count, sizeof *graph->values);
-    for (size_t i = 1; graph->values && i < test_case->inputs.count; i++) {
-        const Binding *weights = &test_case->inputs.items[i];
-        graph->values[weights->value].declared = weights->tensor;
-        graph->values[weights->value].initializer = true;
-    }
-    graph->input_count = test_case->inputs.count = 1;
-    test_case->graph = graph;
-    return graph->values != NULL;
 }

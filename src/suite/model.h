@@ -16,7 +16,4 @@ bool recipe_requests(Scope *scope, const Recipe *recipe, uint64_t seed, Requests
 // Stores the right outputs in a case, as their types would hold them.
 bool case_store_outputs(Scope *scope, Case *test_case);
 
-// Turns the W and B of a case from case_of_node into initializers, as in a real model.
-bool case_embed_weights(Scope *scope, Case *test_case);
-
 #endif

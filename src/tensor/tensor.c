@@ -141,3 +141,10 @@ int64_t to_int64(double value) {
         return INT64_MIN;
     return isnan(value) ? 0 : (int64_t)value;
 }
+
+bool tensor_round(Scope *scope, Tensor *tensor) {
+    double *values = tensor_detach(scope, tensor);
+    for (size_t i = 0, count = tensor_count(tensor); values && i < count; i++)
+        values[i] = dtype_round(tensor->type, values[i]);
+    return values != NULL;
+}

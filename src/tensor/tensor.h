@@ -39,6 +39,9 @@ const double *tensor_values(Scope *scope, const Tensor *tensor);
 // Gives the tensor a float64 copy of its data, and returns that for changing.
 double *tensor_detach(Scope *scope, Tensor *tensor);
 
+// Gives the tensor a float64 copy of its data, rounded to its type.
+bool tensor_round(Scope *scope, Tensor *tensor);
+
 // Axis i of the result is axis order[i] of `in`. Works without data; `out` may be `in`.
 bool tensor_transpose(Scope *scope, const Tensor *in, const int *order, Tensor *out);
 

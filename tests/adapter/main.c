@@ -76,9 +76,9 @@ static bool read_job(Scope *scope, const json_t *request, Job *job) {
     bool ok =
         onnx_read_model(scope, json_string_value(json_object_get(request, "model")), &job->graph);
     for (size_t i = 0; ok && i < graph->input_count; i++) {
-        NamedTensors read = {0};
+        NamedTensor read;
         ok = tensor_file_read(scope, json_string_value(json_array_get(inputs, i)), &read) &&
-             bindings_add(scope, &job->inputs, graph->inputs[i], &read.items[0].tensor);
+             bindings_add(scope, &job->inputs, graph->inputs[i], &read.tensor);
     }
     for (size_t i = 0; ok && i < graph->output_count; i++)
         ok = bindings_add(scope, &job->outputs, graph->outputs[i], &(Tensor){0});

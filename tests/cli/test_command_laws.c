@@ -127,9 +127,9 @@ static void the_matrix_is_outputs_by_inputs(void **state) {
                                                   "b: {shape: [1], data: [9]}, " X3 W2));
     assert_status(CONVCHECK_IN(scope, folder, "laws", path, "--matrix", "t.npy"), 2);
     assert_status(CONVCHECK_IN(scope, folder, "laws", path, "--case=padded", "--matrix=t.npy"), 0);
-    NamedTensors read = {0};
+    NamedTensor read;
     assert_ok(scope, tensor_file_read(scope, text_format(scope, "%s/t.npy", folder), &read));
-    assert_tensor(read.items[0].tensor, FLOATS(SHAPE(3, 3), 2, 0, 0, 1, 2, 0, 0, 1, 2), 0);
+    assert_tensor(read.tensor, FLOATS(SHAPE(3, 3), 2, 0, 0, 1, 2, 0, 0, 1, 2), 0);
 }
 
 static void the_matrix_has_a_limit_and_spares_inputs(void **state) {

@@ -1,6 +1,7 @@
 #include "formats/tensor_file.h"
 
 #include "base/file.h"
+#include "formats/numpy/npy.h"
 #include "support/files.h"
 
 #include <math.h>
@@ -8,9 +9,23 @@
 
 #define NUMPY_FILES SOURCE_DIR "/tests/data/numpy/"
 
+static bool read_any(Scope *scope, const char *path, NamedTensors *tensors) {
+    ArchivedArrays arrays;
+    if (!text_ends_with(path, ".npz"))
+        return APPEND(scope, tensors->items, tensors->count) &&
+               tensor_file_read(scope, path, tensors->items);
+    bool ok = npz_list(scope, path, &arrays);
+    for (size_t i = 0; ok && i < arrays.count; i++)
+        ok = PUSH(scope, tensors->items, tensors->count,
+                  (NamedTensor){.name = arrays.items[i].name}) &&
+             (npz_load(scope, &arrays.items[i], &tensors->items[i].tensor) ||
+              fail_at(scope, "%s", path));
+    return ok;
+}
+
 static NamedTensors read_all(Scope *scope, const char *path) {
     NamedTensors tensors = {0};
-    assert_ok(scope, tensor_file_read(scope, path, &tensors));
+    assert_ok(scope, read_any(scope, path, &tensors));
     require(tensors.count > 0);
     return tensors;
 }
@@ -21,7 +36,7 @@ static const char *pb(Scope *scope, const char *text) {
 
 static void assert_refused(Scope *scope, const char *path, ErrorKind kind, const char *cause) {
     NamedTensors tensors = {0};
-    assert_fails(scope, tensor_file_read(scope, path, &tensors), kind, cause);
+    assert_fails(scope, read_any(scope, path, &tensors), kind, cause);
     assert_contains(scope_error(scope)->message, path);
 }
 

@@ -64,13 +64,8 @@ static bool write_model(Scope *scope, const char *path) {
     Tensor w = tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, 1), &weight);
     Tensor x = tensor_declare(DTYPE_FLOAT32, shape_unknown(UNKNOWN));
     Case test_case;
-    if (!case_of_node(scope, "Conv", NULL, 0, &x, &w, NULL, NULL, &test_case))
-        return false;
-    Graph graph = *test_case.graph;
-    graph.values[graph.inputs[1]].declared = w;
-    graph.values[graph.inputs[1]].initializer = true;
-    graph.input_count = 1;
-    return onnx_write_model(scope, path, &graph);
+    return case_of_node(scope, "Conv", NULL, 0, &x, &w, NULL, NULL, &test_case) &&
+           case_embed_weights(scope, &test_case) && onnx_write_model(scope, path, test_case.graph);
 }
 
 void check_tensor_file(Scope *scope, const char *path) {

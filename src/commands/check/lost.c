@@ -1,6 +1,7 @@
 #include "commands/check/lost.h"
 
 #include "base/name_map.h"
+#include "formats/cases/patterns.h"
 #include "formats/cases/surroundings.h"
 #include "formats/data_file.h"
 

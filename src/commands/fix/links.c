@@ -1,5 +1,7 @@
 #include "commands/fix/links.h"
 
+#include "graph/ops/pad.h"
+
 // The opsets from which an operator takes its settings as inputs, or behaves as it does today.
 enum {
     PAD_NAMES_PADS = 2,
@@ -44,11 +46,6 @@ static bool link_cast(Linker linker, int64_t type) {
 
 bool link_pad(Linker linker, int rank, const Margins *margins, Border border, double value,
               DType type) {
-    static const char *const MODES[] = {[BORDER_CONSTANT] = "constant",
-                                        [BORDER_REFLECT] = "reflect",
-                                        [BORDER_EDGE] = "edge",
-                                        [BORDER_WRAP] = "wrap"};
-
     if (linker.opset < PAD_TAKES_INPUTS && !dtype_is_float(type)) // such a Pad takes only floats
         return link_cast(linker, DTYPE_FLOAT32) &&
                link_pad(linker, rank, margins, border, value, DTYPE_FLOAT32) &&
@@ -65,7 +62,7 @@ bool link_pad(Linker linker, int rank, const Margins *margins, Border border, do
                   linker.opset < PAD_NAMES_PADS ? "paddings" : "pads", pads, 2 * (rank + 2)))
         return false;
     link->attributes[link->attribute_count++] =
-        (Attribute){"mode", ATTRIBUTE_STRING, 1, .strings = &MODES[border]};
+        (Attribute){"mode", ATTRIBUTE_STRING, 1, .strings = &PAD_MODES[border]};
     if (value != 0 && linker.opset < PAD_TAKES_INPUTS)
         link->attributes[link->attribute_count++] =
             (Attribute){"value", ATTRIBUTE_FLOAT, 1, .floats = constant};

@@ -2,11 +2,6 @@
 #include "commands/fix/repair.h"
 
 #include "commands/case_choice.h"
-#include "commands/option.h"
-#include "conv/warnings.h"
-
-static const unsigned SPELLING_CORNERS =
-    1U << WARNING_EMPTY_AUTO_PAD | 1U << WARNING_OUTPUT_SHAPE_WITH_BATCH;
 
 // A mistake may show on one data set only, as ceil_mode does on some sizes.
 static bool load_data_set(Scope *scope, const FixTask *task, Repair *repair) {
@@ -45,84 +40,6 @@ static bool open_cases(Scope *scope, const FixTask *task, Repair *repair) {
     repair->declared.test_case = repair->shaped.test_case;
     repair->declared.test_case.inputs = (Bindings){0};
     return case_survey(scope, &repair->declared) && case_survey(scope, &repair->shaped);
-}
-
-Rewrite *repair_add_rewrite(Scope *scope, Repair *repair, int node, const ConvSite *site) {
-    Rewrite *rewrite = APPEND(scope, repair->rewrites, repair->rewrite_count);
-    if (rewrite)
-        *rewrite = rewrite_start(&repair->rewriter, node, site);
-    return rewrite;
-}
-
-bool repair_choose_spec(Scope *scope, Repair *repair, int node, GeometryGoal goal, ConvSpec *spec,
-                        Snippet *obstacle) {
-    const SurveyedCase *bases[] = {&repair->declared, &repair->shaped};
-    const ConvProblem *given = goal.problem;
-    bool found = false;
-    Shape input = shape_unknown(UNKNOWN);
-    for (size_t i = 0; i < COUNT_OF(bases) && !found; i++) {
-        const ConvProblem *own = &survey_site(&bases[i]->survey, node)->problem;
-        goal.problem = given ? given : own;
-        goal.declared = &own->plan;
-        input = own->x.shape;
-        if (!shape_known(&goal.problem->w.shape))
-            continue;
-        if (!geometry_choose(scope, &goal, spec, &found))
-            return false;
-        repair->needs_shape |= found && i > 0;
-    }
-    // Fitted pads are no rule that could say otherwise at another size.
-    for (int i = 0; i < goal.mistake->count; i++)
-        found |= goal.mistake->variants[i].cause->fitted;
-    const Shape *w = &goal.problem->w.shape;
-    *obstacle = found ? (Snippet){""}
-                : !shape_known(w)
-                    ? snippet_format("its weights have the open shape %s; --shape fixes it",
-                                     shape_text(w).text)
-                    : snippet_format("its pads depend on the size of its input, which is dynamic "
-                                     "(%s); --shape fixes it",
-                                     shape_text(&input).text);
-    return true;
-}
-
-static bool has_explicit_pads(const Repair *repair, const ConvSite *site) {
-    return site->problem.spec.auto_pad == AUTO_PAD_NOTSET && !site->problem.spec.has_output_shape &&
-           node_attribute(&repair->rewriter.graph->nodes[site->node], "pads");
-}
-
-static bool make_explicit(Scope *scope, Repair *repair, const ConvSite *site, bool all_nodes) {
-    unsigned corners = site->corners;
-    corners |= survey_site(&repair->declared.survey, site->node)->corners;
-    corners |= survey_site(&repair->stored.survey, site->node)->corners;
-    if (!corners && (!all_nodes || has_explicit_pads(repair, site)))
-        return true;
-    Rewrite *rewrite = repair_add_rewrite(scope, repair, site->node, site);
-    if (!rewrite || (!corners && !strings_add(scope, &rewrite->change.reasons, "all-nodes")))
-        return false;
-    for (WarningId id = 0; id < CORNER_COUNT; id++)
-        if (corners >> id & 1 && !strings_add(scope, &rewrite->change.reasons, warning_at(id)->id))
-            return false;
-    GeometryGoal goal = {.mistake = &(Mistake){0},
-                         .may_compute_pads = !all_nodes && !(corners & ~SPELLING_CORNERS)};
-    ConvSpec spec;
-    Snippet obstacle;
-    if (!repair_choose_spec(scope, repair, site->node, goal, &spec, &obstacle))
-        return false;
-    return (*obstacle.text ? rewrite_refuse(rewrite, "%s", obstacle.text)
-                           : rewrite_geometry(rewrite, &spec, &site->problem)) ||
-           rewrite_refused(rewrite);
-}
-
-static bool plan_explicit(Scope *scope, const FixTask *task, Repair *repair) {
-    const Survey *survey = &repair->shaped.survey;
-    const ConvSite *named = NULL;
-    if (task->choice.node)
-        return subject_find_site(scope, &repair->shaped, task->choice.node, &named) &&
-               make_explicit(scope, repair, named, task->all_nodes);
-    for (size_t i = 0; i < survey->site_count; i++)
-        if (!make_explicit(scope, repair, &survey->sites[i], task->all_nodes))
-            return false;
-    return true;
 }
 
 static const char *said_by(const Rewrite *rewrite) {
@@ -172,7 +89,7 @@ bool repair_plan(Scope *scope, const FixTask *task, Repair *repair) {
     if (!repair_read_causes(scope, task, &causes) || !open_cases(scope, task, repair) ||
         !rewriter_start(scope, &repair->stored.test_case, &repair->rewriter) ||
         !(causes.count ? repair_plan_cause(scope, task, &causes, repair)
-                       : plan_explicit(scope, task, repair)))
+                       : repair_plan_explicit(scope, task, repair)))
         return false;
     for (size_t i = 0; i < repair->rewrite_count; i++) {
         const NodeChange *change = &repair->rewrites[i].change;

@@ -23,6 +23,8 @@ typedef struct {
 // Must stay in place afterwards.
 bool repair_plan(Scope *scope, const FixTask *task, Repair *repair);
 
+bool repair_plan_explicit(Scope *scope, const FixTask *task, Repair *repair);
+
 // In repair_cause.c. The first refuses the causes that lie in no node.
 bool repair_read_causes(Scope *scope, const FixTask *task, Mistake *causes);
 bool repair_plan_cause(Scope *scope, const FixTask *task, const Mistake *causes, Repair *repair);

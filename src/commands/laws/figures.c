@@ -1,11 +1,9 @@
 #include "commands/laws/figures.h"
 
 #include "commands/panel.h"
+#include "mistakes/rule.h"
 
 enum { MOST_LINES = 12, MOST_COLUMNS = 12, DIGITS = 3, GAP = 4 };
-
-static const char *const BORDERS[BORDER_COUNT] = {
-    [BORDER_CONSTANT] = "zero", [BORDER_REFLECT] = "reflected", [BORDER_EDGE] = "repeated"};
 
 static int64_t size_from_end(const Shape *shape, int position) {
     return shape->rank < position ? 1 : shape->dim[shape->rank - position];
@@ -65,7 +63,7 @@ static Panel border_grid(Scope *scope, const ShiftTable *table, int border) {
                 number_text(table->rows[row * SHIFTS + column].error[border], DIGITS);
     }
     Panel panel = {.scope = scope};
-    panel_line(&panel, "%s border", table->padded ? BORDERS[border] : "any");
+    panel_line(&panel, "%s border", table->padded ? border_name((Border)border) : "any");
     panel_grid(&panel, cells, COUNT_OF(cells), SIDE);
     return panel;
 }
@@ -76,7 +74,8 @@ static Panel shift_list(Scope *scope, const ShiftTable *table, int rank, size_t 
     if (cells) {
         *cell++ = snippet_format("v");
         for (size_t border = 0; border < borders; border++)
-            *cell++ = snippet_format(" %s", table->padded ? BORDERS[border] : "any border");
+            *cell++ =
+                snippet_format(" %s", table->padded ? border_name((Border)border) : "any border");
     }
     for (size_t i = 0; cells && i < table->count; i++) {
         *cell++ = ints_text(table->rows[i].input, (size_t)rank);

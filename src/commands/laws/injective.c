@@ -77,11 +77,9 @@ static bool allow_for_witness(Probe *probe, const Tensor *witness, Image *image)
 
 static bool try_witness_on_runtime(Probe *probe, Tensor witness, Law *law) {
     witness.type = probe->whole.x.type;
-    double *values = tensor_detach(probe->scratch, &witness);
-    for (size_t i = 0, count = tensor_count(&witness); values && i < count; i++)
-        values[i] = dtype_round(witness.type, values[i]);
     Image image;
-    if (!values || !probe_apply(probe, &probe->whole, &witness, &image) ||
+    if (!tensor_round(probe->scratch, &witness) ||
+        !probe_apply(probe, &probe->whole, &witness, &image) ||
         !allow_for_witness(probe, &witness, &image))
         return false;
     Balance balance = probe_balance(probe, &(Summand){1, &image}, 1, SUM_TOLERANCE);

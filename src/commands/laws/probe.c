@@ -17,12 +17,9 @@ static const double SAMPLE_WORK = 1 << 24;
 enum { HEADROOM = 8 };
 
 static bool convert(Scope *scope, Tensor *tensor, DType type, bool rounded) {
-    const double *own = rounded ? NULL : tensor_doubles(tensor);
-    double *values = own ? NULL : tensor_detach(scope, tensor);
-    for (size_t i = 0, count = tensor_count(tensor); rounded && values && i < count; i++)
-        values[i] = dtype_round(type, values[i]);
     tensor->type = type;
-    return own || values;
+    return rounded ? tensor_round(scope, tensor)
+                   : tensor_doubles(tensor) || tensor_detach(scope, tensor);
 }
 
 // Both T and T* must take three times the unit, and leave room for the bias.

@@ -78,9 +78,9 @@ static Tensor as_output(const Job *job, Tensor tensor) {
 
 static bool holds_already(Scope *scope, const char *path, const Tensor *tensor) {
     Scope scratch = scope_open(scope->context);
-    NamedTensors found = {0};
-    bool holds = tensor_file_read(&scratch, path, &found) && found.count == 1 &&
-                 found.items[0].tensor.data && tensor_equal(&found.items[0].tensor, tensor);
+    NamedTensor found;
+    bool holds = tensor_file_read(&scratch, path, &found) && found.tensor.data &&
+                 tensor_equal(&found.tensor, tensor);
     scope_close(&scratch);
     return holds;
 }

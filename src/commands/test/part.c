@@ -55,12 +55,10 @@ static bool add_input(Scope *scope, Whole *whole, int value, Part *part, bool *u
         return false;
     if (!(*usable &= tensor.data != NULL))
         return true;
-    double *values = tensor_detach(scope, &tensor);
-    for (size_t i = 0, count = tensor_count(&tensor); values && i < count; i++)
-        values[i] = dtype_round(tensor.type, values[i]);
     graph->values[value].declared = tensor_declare(tensor.type, tensor.shape);
     graph->inputs[graph->input_count++] = value;
-    return values && bindings_add(scope, &part->test_case.inputs, value, &tensor);
+    return tensor_round(scope, &tensor) &&
+           bindings_add(scope, &part->test_case.inputs, value, &tensor);
 }
 
 bool part_cut(Scope *scope, Whole *whole, size_t first, const Indices *outputs, Part *part,

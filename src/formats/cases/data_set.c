@@ -21,12 +21,11 @@ static bool is_not_a_tensor(const Graph *graph, Side side, size_t position) {
 }
 
 static bool offer_all(Scope *scope, const char *file, OfferKind kind, Offers *offers) {
-    NamedTensors read = {0};
+    NamedTensor read;
     ArchivedArrays arrays;
     if (!has_extension(file, ".npz"))
         return tensor_file_read(scope, file, &read) &&
-               add_offer(scope, offers,
-                         (Offer){kind, file, read.items->name, .tensor = read.items->tensor});
+               add_offer(scope, offers, (Offer){kind, file, read.name, .tensor = read.tensor});
     if (!npz_list(scope, file, &arrays))
         return false;
     bool ok = arrays.count || fail(scope, ERROR_INPUT, "%s: the file holds no arrays", file);

@@ -1,5 +1,4 @@
-// Holding a stored tensor against what the model declares.
-#include "formats/cases/matching.h"
+#include "formats/cases/fitting.h"
 
 #include "formats/packed.h"
 

@@ -190,17 +190,15 @@ static bool add_arrays(Describer *describer, const NearbyFile *file, const Archi
 // A file that cannot be read keeps the role that its name gives it, so loading it names the cause.
 static bool add_file(Describer *describer, const NearbyFile *file) {
     Scope scratch = scope_open(describer->scope->context);
-    LooseTensor tensor = {file, .declared = tensor_declare(DTYPE_UNKNOWN, shape_unknown(UNKNOWN))};
-    ArchivedArrays arrays = {0};
-    NamedTensors read = {0};
+    NamedTensor read;
+    ArchivedArrays arrays;
     bool archive = has_extension(file->name, ".npz");
-    bool readable = archive ? npz_list(&scratch, file->path, &arrays)
-                            : tensor_file_read(&scratch, file->path, &read);
-    if (read.count)
-        tensor.declared = tensor_declare(read.items->tensor.type, read.items->tensor.shape);
-    bool ok = archive && readable
+    if (archive || !tensor_file_read(&scratch, file->path, &read))
+        read = (NamedTensor){"", tensor_declare(DTYPE_UNKNOWN, shape_unknown(UNKNOWN))};
+    LooseTensor tensor = {file, .declared = tensor_declare(read.tensor.type, read.tensor.shape)};
+    bool ok = archive && npz_list(&scratch, file->path, &arrays)
                   ? add_arrays(describer, file, &arrays)
-                  : add_tensor(describer, tensor, read.count ? read.items->name : "");
+                  : add_tensor(describer, tensor, read.name);
     scope_close(&scratch);
     return ok;
 }

@@ -1,5 +1,6 @@
 #include "formats/cases/nearby.h"
 
+#include "formats/cases/patterns.h"
 #include "formats/cases/words.h"
 
 #include <stdlib.h>

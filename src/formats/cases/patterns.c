@@ -1,5 +1,4 @@
-// Shell patterns for paths.
-#include "formats/cases/source.h"
+#include "formats/cases/patterns.h"
 
 #include "formats/data_file.h"
 

@@ -49,18 +49,6 @@ typedef struct {
     const struct Surroundings *last_folder; // a shell pattern names many files of one folder
 } Sources;
 
-// Whether a shell pattern matches the whole path, a folder that leads to it, or its last part.
-bool path_matches(const char *pattern, const char *path);
-
-// Whether any of the patterns does. Accepts NULL.
-bool path_is_excluded(const Strings *patterns, const char *path);
-
-// The same for the path, or for any folder on the way to it.
-bool path_is_within_excluded(const Strings *patterns, const char *path);
-
-// "./models/" and "models" are one path, and "." is "".
-char *path_plain(Scope *scope, const char *path);
-
 // Appends what `path` holds, in sorted order, leaving out paths that match a shell pattern in
 // `excluded` (may be NULL). A bad path becomes a SOURCE_BROKEN; only lack of memory fails.
 bool sources_find(Scope *scope, const char *path, const Strings *excluded, Sources *sources);

@@ -3,6 +3,7 @@
 
 #include "base/name_map.h"
 #include "base/pool.h"
+#include "formats/cases/patterns.h"
 #include "formats/cases/surroundings.h"
 #include "formats/data_file.h"
 

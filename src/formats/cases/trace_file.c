@@ -23,12 +23,11 @@ static bool load(void *state, Scope *scope, size_t index, Tensor *tensor) {
     if (location->array)
         return npz_load(scope, location->array, tensor) ||
                fail_at(scope, "%s: array '%s'", location->path, location->array->name);
-    NamedTensors read = {0};
+    NamedTensor read;
     if (!tensor_file_read(scope, location->path, &read))
         return false;
-    bool same = read.items->tensor.type == tensor->type &&
-                shape_equal(&read.items->tensor.shape, &tensor->shape);
-    *tensor = read.items->tensor;
+    bool same = read.tensor.type == tensor->type && shape_equal(&read.tensor.shape, &tensor->shape);
+    *tensor = read.tensor;
     return same ||
            fail(scope, ERROR_INPUT, "%s: the file changed while it was read", location->path);
 }
@@ -51,13 +50,13 @@ static bool add_file(Scope *scope, Files *files, const char *path, const char *n
         return ok;
     }
     Scope scratch = scope_open(scope->context);
-    NamedTensors read = {0};
-    bool ok = tensor_file_read(&scratch, path, &read) &&
-              add_item(scope, files,
-                       *read.items->name
-                           ? text_copy(scope, read.items->name)
-                           : text_format(scope, "%.*s", (int)(strrchr(name, '.') - name), name),
-                       &read.items->tensor, (Location){.path = path});
+    NamedTensor read;
+    bool ok =
+        tensor_file_read(&scratch, path, &read) &&
+        add_item(scope, files,
+                 *read.name ? text_copy(scope, read.name)
+                            : text_format(scope, "%.*s", (int)(strrchr(name, '.') - name), name),
+                 &read.tensor, (Location){.path = path});
     scope_close(&scratch);
     return ok;
 }

@@ -36,7 +36,4 @@ bool npz_list(Scope *scope, const char *path, ArchivedArrays *arrays);
 // Errors name neither the file nor the array.
 bool npz_load(Scope *scope, const ArchivedArray *array, Tensor *tensor);
 
-// Appends every array.
-bool npz_read(Scope *scope, const char *path, NamedTensors *tensors);
-
 #endif

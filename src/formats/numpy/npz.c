@@ -119,30 +119,3 @@ bool npz_list(Scope *scope, const char *path, ArchivedArrays *arrays) {
            ((open_archive(scope, bytes, archive) && list_entries(scope, archive, arrays)) ||
             fail_at(scope, "%s", path));
 }
-
-static bool load_all(Scope *scope, const ArchivedArrays *arrays, NamedTensors *tensors) {
-    double total = 0;
-    for (size_t i = 0; i < arrays->count; i++)
-        total += (double)arrays->items[i].size;
-    if (arrays->count && !check_size(scope, arrays->items->archive, total))
-        return false;
-    for (size_t i = 0; i < arrays->count; i++) {
-        const char *name = text_copy(scope, arrays->items[i].name);
-        NamedTensor *added = name ? APPEND(scope, tensors->items, tensors->count) : NULL;
-        if (!added)
-            return false;
-        added->name = name;
-        if (!npz_load(scope, &arrays->items[i], &added->tensor))
-            return fail_at(scope, "array '%s'", name);
-    }
-    return true;
-}
-
-bool npz_read(Scope *scope, const char *path, NamedTensors *tensors) {
-    Scope scratch = scope_open(scope->context);
-    ArchivedArrays arrays;
-    bool ok = npz_list(&scratch, path, &arrays) &&
-              (load_all(scope, &arrays, tensors) || fail_at(scope, "%s", path));
-    scope_close(&scratch);
-    return ok;
-}

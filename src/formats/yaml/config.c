@@ -3,6 +3,7 @@
 #include "base/spelling.h"
 #include "conv/warnings.h"
 #include "formats/cases/matching.h"
+#include "formats/cases/patterns.h"
 #include "formats/yaml/file.h"
 
 #include <math.h>

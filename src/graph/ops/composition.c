@@ -10,7 +10,7 @@ static Part give_up(Composition *c) {
     return 0;
 }
 
-Part part_constant(Composition *c, Tensor tensor) {
+static Part part_constant(Composition *c, Tensor tensor) {
     Tensor *added = c->failed ? NULL : APPEND(c->call->scope, c->parts, c->part_count);
     if (!added)
         return give_up(c);

@@ -47,7 +47,6 @@ typedef struct {
 Part part_step(Composition *c, const Step *step);
 
 Part part_input(const Composition *c, size_t position);
-Part part_constant(Composition *c, Tensor tensor);
 Part part_scalar(Composition *c, DType type, double value);
 
 // Room for a constant's values, which the caller fills; NULL without data.

@@ -34,17 +34,18 @@ static bool spread_pads(OpCall *call, const IntList *pads, const IntList *listed
     return true;
 }
 
+const char *const PAD_MODES[] = {[BORDER_CONSTANT] = "constant",
+                                 [BORDER_REFLECT] = "reflect",
+                                 [BORDER_EDGE] = "edge",
+                                 [BORDER_WRAP] = "wrap",
+                                 NULL};
+
 bool pad_read(OpCall *call, PadSettings *settings) {
-    static const char *const MODES[] = {[BORDER_CONSTANT] = "constant",
-                                        [BORDER_REFLECT] = "reflect",
-                                        [BORDER_EDGE] = "edge",
-                                        [BORDER_WRAP] = "wrap",
-                                        NULL};
     *settings = (PadSettings){0};
     IntList pads = {0};
     IntList axes = {0};
     int mode = BORDER_CONSTANT;
-    if (!READ_OPTIONS(call, {"mode", .choice = &mode, .choices = MODES},
+    if (!READ_OPTIONS(call, {"mode", .choice = &mode, .choices = PAD_MODES},
                       {"value", .real = &settings->constant}, {"pads", .list = &pads},
                       {"paddings", .list = &pads}) ||
         !list_from_input(call, 1, &pads) || !list_from_input(call, 3, &axes)) {

@@ -11,6 +11,9 @@ typedef struct {
     double constant;
 } PadSettings;
 
+// The attribute `mode` for each Border; ends with NULL.
+extern const char *const PAD_MODES[];
+
 // Needs the call's scope, node and inputs.
 bool pad_read(OpCall *call, PadSettings *settings);
 

@@ -1,6 +1,6 @@
 // The step of a recurrent layer: it is computed again with each step recorded, and then followed
 // back through time. Only the usual cells have one, and their weights get no gradient.
-#include "graph/ops/recurrent.h"
+#include "graph/ops/recurrent_cells.h"
 
 #include "conv/compute.h"
 #include "graph/ops/vector.h"

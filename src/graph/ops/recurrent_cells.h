@@ -1,6 +1,6 @@
-// RNN, GRU and LSTM, which differ only in the cell.
-#ifndef CONVCHECK_GRAPH_OPS_RECURRENT_H
-#define CONVCHECK_GRAPH_OPS_RECURRENT_H
+// Running RNN, GRU and LSTM, which differ only in the cell, for the forward and the backward pass.
+#ifndef CONVCHECK_GRAPH_OPS_RECURRENT_CELLS_H
+#define CONVCHECK_GRAPH_OPS_RECURRENT_CELLS_H
 
 #include "graph/operator.h"
 
@@ -35,6 +35,16 @@ typedef struct {
     double *feedback; // [batch, width]: scratch for what the hidden state adds
     double *hidden, *cell, *scratch; // [batch, hidden]
 } Direction;
+
+// An operator's `detail`.
+typedef struct {
+    int64_t gate_count;
+    bool (*step)(const Direction *run);
+    size_t activation_count;
+    const char *activations[MAX_ACTIVATIONS];
+} Cell;
+
+extern const Cell RNN_CELL, GRU_CELL, LSTM_CELL;
 
 bool recurrent_read(OpCall *call, Recurrent *net);
 
