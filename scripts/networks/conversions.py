@@ -74,11 +74,12 @@ def mix_precision(path: Path) -> None:
     onnx.save(model, path)
 
 
-def fuse_activations(path: Path) -> None:
-    """onnxruntime's optimised form, in which a Conv and its activation are one FusedConv."""
+def optimise(path: Path, level: str = "extended") -> None:
+    """onnxruntime's optimised form. Past "basic", a Conv and its activation are one FusedConv."""
     options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-    options.optimized_model_filepath = str(path)
+    levels = ort.GraphOptimizationLevel
+    options.graph_optimization_level = getattr(levels, f"ORT_ENABLE_{level.upper()}")
+    options.optimized_model_filepath, options.log_severity_level = str(path), 4
     ort.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -114,15 +114,21 @@ def write_case(case: Case, folder: Path, seed: int) -> bool:
     return as_meant
 
 
-def main(cases: Mapping[str, Case], description: str | None) -> int:
-    parser = argparse.ArgumentParser(description=description)
+def parse_names(parser: argparse.ArgumentParser, known: Collection[str]) -> argparse.Namespace:
+    """For a script that writes the models `names` into `out`, on one thread."""
     parser.add_argument("out", type=Path, metavar="OUT", help="directory to write into")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(cases)}")
-    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(known)}")
     args = parser.parse_intermixed_args()
-    if unknown := [name for name in args.names if name not in cases]:
+    if unknown := [name for name in args.names if name not in known]:
         parser.error(f"unknown model: {', '.join(unknown)}")
     torch.set_num_threads(1)
+    return args
+
+
+def main(cases: Mapping[str, Case], description: str | None) -> int:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    args = parse_names(parser, cases)
     names = args.names or [name for name, case in cases.items() if not case.faulty]
     results = [write_case(cases[name], args.out / name, args.seed) for name in names]
     return 0 if all(results) else 1

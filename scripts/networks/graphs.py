@@ -57,6 +57,12 @@ def name_of(node: onnx.NodeProto) -> str:
     return node.name or node.output[0]
 
 
+def is_narrow(model: onnx.ModelProto) -> bool:
+    """Whether it stores weights in 16 or 8 bits."""
+    narrow = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
+    return any(tensor.data_type in narrow for tensor in model.graph.initializer)
+
+
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
     values = {a.name: helper.get_attribute_value(a) for a in node.attribute}
     return {name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()}

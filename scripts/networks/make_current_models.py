@@ -17,10 +17,9 @@ from pathlib import Path
 import onnx
 import torch
 
-from scripts.networks.calibration import calibrate, sample
 from scripts.networks.case_folder import MODEL, write_data_set
 from scripts.networks.current_architectures import ARCHITECTURES, Architecture
-from scripts.networks.export import LAST_LEGACY_OPSET, Case, export
+from scripts.networks.export import LAST_LEGACY_OPSET, Case, export, instantiate, parse_names
 from scripts.networks.other_exporters import OTHER_EXPORTS
 from scripts.networks.shipped_models import SHIPPED
 
@@ -38,15 +37,14 @@ SPOILT_BY_THE_OPTIMISER = (
 def export_with_pytorch(architecture: Architecture, exporter: str, folder: Path) -> None:
     """The stored outputs are PyTorch's own."""
     dynamo = exporter != "torchscript"
-    torch.manual_seed(0)
-    net = architecture.instantiate()
-    calibrate(net, architecture.shape)
-    x = sample(architecture.shape)
-    with torch.no_grad():
-        result = net(x)
     opset = architecture.opset if dynamo else min(architecture.opset, LAST_LEGACY_OPSET)
     optimise = exporter != "dynamo_unoptimised"
-    case = Case(lambda: net, architecture.shape, dynamo, opset, outputs=(), optimise=optimise)
+    case = Case(
+        architecture.instantiate, architecture.shape, dynamo, opset, outputs=(), optimise=optimise
+    )
+    net, x = instantiate(case, 0)
+    with torch.no_grad():
+        result = net(x)
     export(case, net, x, folder / MODEL)
     names = [output.name for output in onnx.load(folder / MODEL).graph.output]
     values = result if isinstance(result, (tuple, list)) else (result,)
@@ -84,14 +82,8 @@ def write(name: str, folder: Path) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, metavar="OUT", help="directory to write into")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(WRITERS)}")
-    args = parser.parse_args()
-    if unknown := [name for name in args.names if name not in WRITERS]:
-        parser.error(f"unknown model: {', '.join(unknown)}")
+    args = parse_names(argparse.ArgumentParser(description=__doc__), WRITERS)
     os.environ["YOLO_OFFLINE"] = "true"  # or ultralytics reports its use, and installs packages
-    torch.set_num_threads(1)
     for name in args.names or WRITERS:
         if not (args.out / name).exists():
             write(name, args.out / name)

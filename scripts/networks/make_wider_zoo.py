@@ -38,7 +38,7 @@ CASES = {
     "small_dynamic_int8": Case(
         small_classifier, SMALL, opset=13, convert=conversions.quantize_dynamically
     ),
-    "small_fused": Case(small_classifier, SMALL, opset=17, convert=conversions.fuse_activations),
+    "small_fused": Case(small_classifier, SMALL, opset=17, convert=conversions.optimise),
 }
 
 if __name__ == "__main__":

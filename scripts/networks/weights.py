@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -47,25 +47,44 @@ CAUSELESS: dict[str, Fault] = {f.__name__: f for f in (nudged, partly_lost, one_
 FAULTS = CAUSELESS | {"flipped": flipped}
 
 
-def stored_weights(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
-    """By the conv's name, quantized or not. Those that convs share are left out."""
-    stored = {tensor.name: tensor for tensor in model.graph.initializer}
-    for node in model.graph.node:
-        if node.op_type in PASSING_ON and node.input[0] in stored:
-            stored[node.output[0]] = stored[node.input[0]]
-    found = {
-        name_of(node): stored[name]
-        for node in model.graph.node
-        if node.op_type in WEIGHT_INPUT
-        and (name := node.input[WEIGHT_INPUT[node.op_type]]) in stored
+def nested_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for attribute in (a for node in graph.node for a in node.attribute if a.HasField("g")):
+        yield from nested_graphs(attribute.g)
+
+
+def stored_weights(model: onnx.ModelProto, anywhere: bool = False) -> dict[str, onnx.TensorProto]:
+    """By the conv's name, quantized or not.
+
+    `anywhere` adds those in subgraphs and Constants, and those that are shared or normalised.
+    """
+    graphs = list(nested_graphs(model.graph)) if anywhere else [model.graph]
+    nodes = [node for graph in graphs for node in graph.node]
+    stored = {tensor.name: tensor for graph in graphs for tensor in graph.initializer}
+    stored |= {n.output[0]: n.attribute[0].t for n in nodes if anywhere and n.op_type == "Constant"}
+    passing = (n for n in nodes if n.input and (anywhere or n.op_type in PASSING_ON))
+    sources = {node.output[0]: node.input[0] for node in passing}
+    for loop in (node for node in nodes if node.op_type == "Loop"):
+        formals = (formal.name for formal in loop.attribute[0].g.input)
+        sources |= dict(zip(formals, loop.input, strict=True))
+
+    def origin(name: str) -> str:
+        return origin(sources[name]) if name in sources else name
+
+    convs = (node for node in nodes if node.op_type in WEIGHT_INPUT)
+    origins = {name_of(conv): origin(conv.input[WEIGHT_INPUT[conv.op_type]]) for conv in convs}
+    readers = Counter(origins.values())
+    return {
+        conv: stored[name]
+        for conv, name in origins.items()
+        if name in stored and (anywhere or readers[name] == 1)
     }
-    readers = Counter(tensor.name for tensor in found.values())
-    return {conv: tensor for conv, tensor in found.items() if readers[tensor.name] == 1}
 
 
-def stored_kernels(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+def stored_kernels(model: onnx.ModelProto, anywhere: bool = False) -> dict[str, onnx.TensorProto]:
     """Those that are larger than 1x1, so that a flip changes them."""
-    return {conv: w for conv, w in stored_weights(model).items() if max(w.dims[2:]) > 1}
+    weights = stored_weights(model, anywhere)
+    return {conv: w for conv, w in weights.items() if max(w.dims[2:], default=1) > 1}
 
 
 def spoil(w: Array, conv: str, fault: str, seed: int) -> Array:
@@ -88,8 +107,14 @@ def with_faults(
     return changed
 
 
+def flip_kernel(model: onnx.ModelProto, place: float, anywhere: bool = False) -> str:
+    """Flips one kernel, the first at 0 and the last at 1, and gives its conv's name."""
+    kernels = list(stored_kernels(model, anywhere).items())
+    conv, w = kernels[round(place * (len(kernels) - 1))]
+    w.CopyFrom(numpy_helper.from_array(flipped(numpy_helper.to_array(w)), w.name))
+    return conv
+
+
 def flipped_model(path: Path, place: float = 0.0) -> onnx.ModelProto:
-    """The model with one kernel flipped: the first at 0, and the last at 1."""
-    model = onnx.load(path)
-    convs = list(stored_kernels(model))
-    return with_faults(model, [(convs[round(place * (len(convs) - 1))], "flipped")])
+    flip_kernel(model := onnx.load(path), place)
+    return model

@@ -9,13 +9,12 @@ from __future__ import annotations
 import resource
 import shutil
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import onnx
 
 from scripts.networks.case_folder import DATA_SET, MODEL
+from scripts.networks.weights import flip_kernel
 from scripts.verify.harness import CaseReport, argument_parser, check, explanations, workspace
 
 # What the others must get instead of a pass; docs/verification.md has the reasons.
@@ -25,40 +24,6 @@ EXCEPTIONS = {
     "mamba.torchscript": "invalid",
     **dict.fromkeys(("autoencoder.tf2onnx", "kokoro.shipped", "piper.shipped"), "unchecked"),
 }
-
-
-def graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from graphs(attribute.g)
-
-
-def flip_kernel(model: onnx.ModelProto, place: float) -> str:
-    """Flips one stored kernel, the first at 0 and the last at 1; returns its conv's name."""
-    nodes = [node for graph in graphs(model.graph) for node in graph.node]
-    stored = {tensor.name: tensor for graph in graphs(model.graph) for tensor in graph.initializer}
-    stored |= {n.output[0]: n.attribute[0].t for n in nodes if n.op_type == "Constant"}
-    sources = {node.output[0]: node.input[0] for node in nodes if node.input}
-    for loop in (node for node in nodes if node.op_type == "Loop"):
-        formals = (formal.name for formal in loop.attribute[0].g.input)
-        sources |= dict(zip(formals, loop.input, strict=True))
-
-    def origin(name: str) -> str:  # weights may be normalised or copied on the way
-        return origin(sources[name]) if name in sources else name
-
-    kernels = [
-        (node.name or node.output[0], stored[name])
-        for node in nodes
-        if node.op_type in ("Conv", "ConvTranspose")
-        and (name := origin(node.input[1])) in stored
-        and max(stored[name].dims[2:], default=1) > 1
-    ]
-    conv, kernel = kernels[round(place * (len(kernels) - 1))]
-    w = onnx.numpy_helper.to_array(kernel)
-    kernel.CopyFrom(onnx.numpy_helper.from_array(np.flip(w, tuple(range(2, w.ndim))), kernel.name))
-    return conv
 
 
 def timed_check(convcheck: Path, folder: Path) -> tuple[CaseReport, float]:
@@ -75,7 +40,7 @@ def try_flipped(
     convcheck: Path, folder: Path, honest: CaseReport, place: float, copy: Path
 ) -> tuple[str, float]:
     model = onnx.load(folder / MODEL)
-    conv = flip_kernel(model, place)
+    conv = flip_kernel(model, place, anywhere=True)
     shutil.copytree(folder / DATA_SET, copy / DATA_SET)
     onnx.save(model, copy / MODEL)
     case, seconds = timed_check(convcheck, copy)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import onnxsim
 import onnxslim
 from onnx import numpy_helper
@@ -23,20 +20,14 @@ from onnxconverter_common import float16
 from scripts.networks import conversions, make_zoo, weights
 from scripts.networks.case_folder import MODEL, read_tensors, relative_error, run_onnxruntime
 from scripts.networks.export import export, instantiate
-from scripts.verify.harness import CaseReport, Tally, argument_parser, workspace
+from scripts.networks.graphs import is_narrow
+from scripts.verify.harness import CaseReport, Tally, argument_parser, run_convcheck, workspace
 
 Conversion = Callable[[Path], None]
 
-LEVELS = ort.GraphOptimizationLevel
-
 
 def diff(convcheck: Path, first: Path, second: Path) -> CaseReport:
-    options = ("--format", "json", "--search-time", "2")
-    run = subprocess.run(
-        [convcheck, "diff", first, second, *options], stdout=subprocess.PIPE, check=False
-    )
-    case: CaseReport = json.loads(run.stdout)["cases"][0]
-    return case
+    return run_convcheck(convcheck, "diff", "--search-time", "2", first, second)["cases"][0]
 
 
 def slim(path: Path) -> None:
@@ -47,27 +38,17 @@ def simplify(path: Path) -> None:
     onnx.save(onnxsim.simplify(onnx.load(path))[0], path)
 
 
-def optimise(level: ort.GraphOptimizationLevel, path: Path) -> None:
-    options = ort.SessionOptions()
-    options.graph_optimization_level, options.optimized_model_filepath = level, str(path)
-    options.log_severity_level = 4
-    ort.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
-
-
 OPTIMISERS: dict[str, Conversion] = {
     "onnxslim": slim,
     "onnxsim": simplify,
-    "onnxruntime basic": partial(optimise, LEVELS.ORT_ENABLE_BASIC),
-    "onnxruntime extended": partial(optimise, LEVELS.ORT_ENABLE_EXTENDED),
+    "onnxruntime basic": partial(conversions.optimise, level="basic"),
+    "onnxruntime extended": conversions.optimise,
 }
 
 
 def narrowings(folder: Path, model: onnx.ModelProto) -> dict[str, Conversion]:
     """For a float32 model. The quantizers are calibrated on the stored input."""
-    types = {tensor.data_type for tensor in model.graph.initializer}
-    if types & {onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8}:
-        return {}
-    if any(node.domain for node in model.graph.node):
+    if is_narrow(model) or any(node.domain for node in model.graph.node):
         return {}
     inputs = list(read_tensors(folder, "input").values())
     forms = conversions.QUANTIZED_FORMS

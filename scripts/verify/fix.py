@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 import onnx
 
-from scripts.networks.case_folder import MODEL, Array, run_onnxruntime, store_case
+from scripts.networks.case_folder import MODEL, Array, store_case
 from scripts.verify.frameworks import resized
-from scripts.verify.harness import Tally, argument_parser, run_convcheck, workspace
+from scripts.verify.harness import Tally, argument_parser, workspace
 from scripts.verify.node import Node, corners, evaluate, to_model
 from scripts.verify.planted_causes import nth_cause, plant
+from scripts.verify.repairs import OPSETS, mistake, objection, repair
 from scripts.verify.sampling import pick, random_node
 
-OPSETS = (7, 9, 10, 11, 13, 19, 22)
 FIRST_OPSET_WITH_WRAP = 19
 # Variants of these change X or Y themselves, which fix refuses.
 NOT_ALWAYS_EXPRESSIBLE = {
@@ -101,29 +101,10 @@ def model_of(rng: np.random.Generator, trial: Trial) -> onnx.ModelProto:
     return model
 
 
-def mistake(model: Path, x: Array, y: Array) -> str | None:
-    try:
-        actual = run_onnxruntime(model, {"x": x})["y"]
-    except Exception as error:  # onnxruntime's errors share no base class
-        return f"onnxruntime: {error}"
-    if actual.shape != y.shape:
-        return f"shape {actual.shape}, not {y.shape}"
-    return None if np.allclose(actual, y, rtol=1e-4, atol=1e-4) else "other values"
-
-
-def objection(model: Path) -> str | None:
-    try:
-        onnx.checker.check_model(model, full_check=True)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        return f"onnx.checker: {error}"
-    return None
-
-
 def attempt(convcheck: Path, folder: Path, trial: Trial) -> tuple[str, str | None]:
     """What fix did with the node, and what is wrong with that, if anything."""
-    fixed = folder / "fixed" / MODEL
     options = ["--cause", trial.cause] if trial.cause else ["--all-nodes"] * trial.all_nodes
-    report = run_convcheck(convcheck, "fix", folder, "-o", fixed, *options, may_refuse=True)
+    fixed, report = repair(convcheck, folder, *options)
     if "error" in report:
         message = report["error"]["message"]
         excused = trial.cause in NOT_ALWAYS_EXPRESSIBLE and "cannot express" in message

@@ -17,10 +17,10 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from scripts.networks.case_folder import MODEL, Array, run_onnxruntime, store_case
+from scripts.networks.case_folder import Array, run_onnxruntime, store_case
 from scripts.networks.graphs import build_model, declare
-from scripts.verify.fix import OPSETS, mistake, objection
-from scripts.verify.harness import Tally, argument_parser, check, run_convcheck, workspace
+from scripts.verify.harness import Tally, argument_parser, check, workspace
+from scripts.verify.repairs import OPSETS, mistake, objection, repair
 from scripts.verify.sampling import pick
 
 CHANNELS = 8
@@ -122,9 +122,8 @@ def attempt(convcheck: Path, folder: Path, x: Array, y: Array) -> tuple[str, str
     (case,) = check(convcheck, folder)
     if not case["explanations"]:
         return "not diagnosed", None if case["verdict"] == "pass" else case["message"]
-    fixed = folder / "fixed" / MODEL
-    options = ["--cause", ",".join(case["explanations"][0]["causes"])]
-    report = run_convcheck(convcheck, "fix", folder, "-o", fixed, *options, may_refuse=True)
+    causes = ",".join(case["explanations"][0]["causes"])
+    fixed, report = repair(convcheck, folder, "--cause", causes)
     if error := report.get("error"):
         return "refused", error["message"]
     return "rewritten", objection(fixed) or mistake(fixed, x, y)

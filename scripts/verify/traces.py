@@ -26,6 +26,7 @@ from scripts.networks.case_folder import (
     write_data_set,
 )
 from scripts.networks.export import instantiate
+from scripts.networks.graphs import is_narrow
 from scripts.verify.harness import CaseReport, Tally, argument_parser, check, workspace
 
 Faults = Sequence[tuple[str, str]]
@@ -35,7 +36,6 @@ Run = Callable[
 
 ZOO = {**make_zoo.CASES, **make_wider_zoo.CASES}
 NEAR = 8  # nodes
-NARROW_TYPES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
 SHARES = (1.0, 0.7, 0.5)
 
 
@@ -168,7 +168,7 @@ def verify(options: argparse.Namespace, folder: Path, root: Path, tallies: Talli
             "PyTorch, channels-last": pytorch_run(folder, model, channels_last=True),
         }
     )
-    narrow = any(t.data_type in NARROW_TYPES for t in model.graph.initializer)
+    narrow = is_narrow(model)
     kinds = [k for k in weights.CAUSELESS if not (narrow and k == "nudged")]  # below rounding
     for source, run in runs.items():
         places: list[set[str]] = []
