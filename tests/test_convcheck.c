@@ -1,7 +1,9 @@
 // The public API, through the shared library.
+#include "base/file.h"
 #include "convcheck.h"
 #include "formats/onnx/onnx.h"
 #include "graph/case.h"
+#include "support/command.h"
 #include "support/testing.h"
 
 static const float X[] = {1, 2, 3, 4, 5, 6, 7, 8, 9}, W[] = {1, 2, 3, 4}, B[] = {2};
@@ -224,6 +226,50 @@ static void a_function_is_a_runtime(void **state) {
     }
 }
 
+static void failing_runtime(void *user, const void *model, size_t size,
+                            const convcheck_arrays *inputs, convcheck_reply *reply) {
+    (void)model, (void)inputs;
+    size_t *largest = user;
+    *largest = size > *largest ? size : *largest;
+    convcheck_reply_fail(reply, "no device");
+}
+
+static void a_runtime_gets_a_models_file_as_it_is(void **state) {
+    const char *path = SOURCE_DIR "/examples/flipped/model.onnx";
+    FileBytes file;
+    size_t size = 0;
+    assert_ok(*state, file_read(*state, path, &file));
+    const convcheck_result *result =
+        kept(*state, convcheck_test(&(convcheck_request){.model.path = path, .user = &size},
+                                    failing_runtime));
+    assert_int_equal(convcheck_result_status(result), CONVCHECK_FAILED);
+    assert_contains(convcheck_result_json(result), "The runtime reported an error: no device");
+    assert_int_equal(size, file.size);
+}
+
+static void a_report_is_written_but_not_over_the_model(void **state) {
+    const char *path = path_join(*state, temporary_folder(*state), "report.json");
+    convcheck_request request = {model_with(*state, WEIGHTS),
+                                 .options = OPTIONS(text_format(*state, "report=%s", path))};
+    const convcheck_result *result = kept(*state, convcheck_check(&request));
+    assert_string_equal(read_text_file(*state, path), convcheck_result_json(result));
+    request.model.path = path;
+    assert_error(*state, convcheck_check(&request), "would replace");
+}
+
+static void the_names_of_weights_place_a_node_in_a_module(void **state) {
+    static const char *const MODULES[] = {"u", "head", "up", NULL};
+    convcheck_request request = {.model.path = SOURCE_DIR "/examples/flipped",
+                                 .options = OPTIONS("case=test_data_set_0"),
+                                 .modules = MODULES};
+    assert_string_equal(convcheck_result_module(kept(*state, convcheck_check(&request))), "up");
+}
+
+static void the_version_is_the_projects(void **state) {
+    (void)state;
+    assert_string_equal(convcheck_version(), CONVCHECK_VERSION);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(the_reference_takes_attributes),
@@ -236,6 +282,10 @@ int main(void) {
         SCOPED_TEST(origins_name_the_conv_among_folded_modules),
         SCOPED_TEST(progress_can_cancel),
         SCOPED_TEST(a_function_is_a_runtime),
+        SCOPED_TEST(a_runtime_gets_a_models_file_as_it_is),
+        SCOPED_TEST(a_report_is_written_but_not_over_the_model),
+        SCOPED_TEST(the_names_of_weights_place_a_node_in_a_module),
+        SCOPED_TEST(the_version_is_the_projects),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

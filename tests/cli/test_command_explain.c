@@ -167,6 +167,14 @@ static void a_pad_before_the_conv_counts_where_the_cause_needs_it(void **state) 
     assert_contains(shown, "the model gives  10\n  as pad-mode      12\n");
 }
 
+// The offsets are (0,1) for channel 0 and (1,0) for channel 1, and the mask is 0.5 and 2.
+static void a_deformable_term_shows_where_it_reads(void **state) {
+    Finished run = CONVCHECK_IN(*state, SOURCE_DIR, "explain", "testcases/deformable.cases.yaml",
+                                "--case", "deformable, a mask and two offset groups");
+    assert_contains(run.output, "0.5 × x[0,0,0,1]");
+    assert_contains(run.output, "2 × x[0,1,1,0]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(the_worked_window_reads_at_a_glance),
@@ -180,6 +188,7 @@ int main(void) {
         SCOPED_TEST(a_name_that_two_convs_share_chooses_neither),
         SCOPED_TEST(mistakes_are_named),
         SCOPED_TEST(a_pad_before_the_conv_counts_where_the_cause_needs_it),
+        SCOPED_TEST(a_deformable_term_shows_where_it_reads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

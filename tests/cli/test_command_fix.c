@@ -300,6 +300,60 @@ static void a_refusal_leaves_everything_as_it_was(void **state) {
     }
 }
 
+// Before IR 4 an initializer must be an input too, and before opset 9 a Constant holds only floats.
+// W is an input here, so flipping it takes a Gather, with indices. x = [1,2,3,4] and w = [1,10].
+static void an_old_file_gets_its_constants_from_nodes(void **state) {
+    Workshop workshop = with_model(
+        *state,
+        "ir_version: 3 opset_import {version: 7} graph {" NODE("Conv", "['x', 'w']", "y", "")
+            X(DIM(4)) "input " SIGNAL("w", DIM(2)) Y(DIM(3)) "}");
+    store(workshop, "12, 23, 34", 3);
+    write_onnx(*state, workshop.folder, "case/test_data_set_0/input_1.pb", "TensorProto",
+               "data_type: 1 dims: [1, 1, 2] float_data: [1, 10]");
+    shell(workshop,
+          "convcheck fix case --cause kernel-flipped -o new.onnx && mv new.onnx case/model.onnx && "
+          "convcheck case && cp case/model.onnx new.onnx",
+          0);
+    const char *text = decoded(workshop);
+    assert_contains(text, "op_type: \"Constant\"");
+    assert_contains(text, "op_type: \"Cast\"");
+    require(!strstr(text, "initializer"));
+}
+
+// The integers [2,20] at a scale of 0.5 are [1,10]; the second map's are three times that.
+static void a_kernel_with_its_own_scale_is_flipped_as_integers(void **state) {
+    Workshop workshop = with_model(
+        *state,
+        MODEL(
+            NODE("DequantizeLinear", "['q', 's']", "w", "attribute {name: 'axis' type: INT i: 0}")
+                NODE("Conv", "['x', 'w']", "y", "") X(DIM(4)) "output " DECLARED(
+                    "y", 1,
+                    DIM(1) DIM(2) DIM(
+                        3)) "initializer {name: 'q' data_type: 3 dims: [2, 1, 2] int32_data: [2, "
+                            "20, 1, 10]} "
+                            "initializer {name: 's' data_type: 1 dims: 2 float_data: [0.5, 3]} "));
+    store(workshop, "0", 1);
+    write_onnx(*state, workshop.folder, "case/test_data_set_0/output_0.pb", "TensorProto",
+               "data_type: 1 dims: [1, 2, 3] float_data: [12, 23, 34, 36, 69, 102]");
+    shell(workshop, "convcheck fix case --cause kernel-flipped -o new.onnx", 0);
+    assert_contains(decoded(workshop), "raw_data: \"\\024\\002\\n\\001\""); // 20, 2, 10, 1
+    assert_passes(workshop);
+}
+
+// The values of W, 1 and 10, lie in a file of their own, which must move with the model.
+static void the_external_data_of_a_sparse_tensor_moves_too(void **state) {
+    Workshop workshop = with_model(
+        *state, MODEL(DILATED("x", "y") X(DIM(4))
+                          Y(DIM(4)) "sparse_initializer {dims: [1, 1, 2] indices {data_type: 7 "
+                                    "dims: 2 int64_data: [0, 1]} "
+                                    "values {name: 'w' data_type: 1 dims: 2 data_location: "
+                                    "EXTERNAL external_data {key: 'location' value: 'w.bin'}}} "));
+    write_file(*state, workshop.folder, "case/w.bin", (const float[]){1, 10}, 2 * sizeof(float));
+    store(workshop, "20, 31, 42, 3", 4);
+    shell(workshop, "convcheck fix case -o new.onnx && cmp case/w.bin new.onnx.data", 0);
+    assert_passes(workshop);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(all_else_survives),
@@ -317,6 +371,9 @@ int main(void) {
         SCOPED_TEST(all_nodes_get_their_pads),
         SCOPED_TEST(external_data_goes_to_one_new_file),
         SCOPED_TEST(a_refusal_leaves_everything_as_it_was),
+        SCOPED_TEST(an_old_file_gets_its_constants_from_nodes),
+        SCOPED_TEST(a_kernel_with_its_own_scale_is_flipped_as_integers),
+        SCOPED_TEST(the_external_data_of_a_sparse_tensor_moves_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -341,6 +341,22 @@ static void the_page_has_the_matrix_of_features(void **state) {
                     "<td>Conv<td>all<td class=quiet>0<td class=quiet>0<td class=unchecked>1");
 }
 
+static void the_timeout_ends_a_hang(void **state) {
+    Finished run = TEST_ATTRIBUTES(*state, "--shard=1/100", "--timeout=1", "--", MOCK_ADAPTER,
+                                   "hang", "request=2");
+    assert_string_equal(json_text_at(run.json, "cases.1.findings.0.id"), "runtime-hang");
+    assert_contains(CONVCHECK(*state, "test", "--timeout=0", "--", MOCK_ADAPTER).errors,
+                    "must be above 0");
+}
+
+// In some fused cases only the second conv has a bias.
+static void a_bug_of_lone_convs_takes_in_the_second_conv_of_a_fusion(void **state) {
+    Finished run = TEST_ATTRIBUTES(*state, "--filter=then_pointwise,!bias", "--", MOCK_ADAPTER,
+                                   "bias-dropped");
+    assert_int_equal(count_at(run, "groups"), 1);
+    assert_group(run, 0, "bias-dropped", "both operators, bias");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_correct_adapter_passes_everything),
@@ -369,6 +385,8 @@ int main(void) {
         SCOPED_TEST(a_signal_ends_the_adapter_and_its_children),
         SCOPED_TEST(each_planted_cause_is_named),
         SCOPED_TEST(the_page_has_the_matrix_of_features),
+        SCOPED_TEST(the_timeout_ends_a_hang),
+        SCOPED_TEST(a_bug_of_lone_convs_takes_in_the_second_conv_of_a_fusion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

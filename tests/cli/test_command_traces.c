@@ -181,6 +181,38 @@ static void a_sequence_output_is_no_fault_of_a_runtime(void **state) {
     assert_contains(json_text_at(run.json, "cases.1.message"), "the output y is a sequence");
 }
 
+// The output is 0 whatever the input, so it cannot show that the convs are right.
+static void a_trace_of_other_inputs_is_no_divergence(void **state) {
+    const char *folder = temporary_folder(*state);
+    Network net = network_start(*state);
+    int w = network_weights(&net, "w", DTYPE_FLOAT32, SHAPE(3, 3, 3, 3));
+    int zero = network_constant(&net, "zero", FLOATS(SHAPE(1), 0));
+    int x = network_input(&net, "x", tensor_declare(DTYPE_FLOAT32, SHAPE(1, 3, 12, 12)));
+    x = PLAIN_NODE(&net, "conv2", "Conv",
+                   INPUTS(PLAIN_NODE(&net, "conv1", "Conv", INPUTS(x, w)), w));
+    network_output(&net, PLAIN_NODE(&net, "y", "Mul", INPUTS(x, zero)));
+    assert_ok(*state,
+              onnx_write_model(*state, text_format(*state, "%s/model.onnx", folder), net.graph));
+    Finished run = run_shell(
+        *state, folder,
+        "convcheck run model.onnx --random 1 -o test_data_set_0 && "
+        "convcheck run model.onnx --random 2 --trace -o .other && rm .other/trace/*_y.pb && "
+        "convcheck . --trace .other/trace");
+    assert_status(run, 2);
+    assert_contains(run.output, "comes from a run on other inputs");
+}
+
+static void diff_lists_inputs_that_cannot_be_paired(void **state) {
+    const char *folder = make_folder(*state);
+    write_onnx(*state, folder, "two.onnx", "ModelProto",
+               MODEL("node {op_type: 'Conv' input: ['a', 'b'] output: 'y'} input {name: 'a'} input "
+                     "{name: 'b'} output {name: 'y'}"));
+    Finished run =
+        CONVCHECK_IN(*state, folder, "diff", "case/model.onnx", "two.onnx", "--format=json");
+    assert_contains(json_text_at(run.json, "cases.0.message"),
+                    "case/model.onnx has 1 (x), and two.onnx has 2 (a, b)");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_trace_is_found_wherever_it_lies),
@@ -191,6 +223,8 @@ int main(void) {
         SCOPED_TEST(a_loop_is_one_stretch),
         SCOPED_TEST(a_sequence_output_is_no_fault_of_a_runtime),
         SCOPED_TEST(test_locates_a_runtimes_fault),
+        SCOPED_TEST(a_trace_of_other_inputs_is_no_divergence),
+        SCOPED_TEST(diff_lists_inputs_that_cannot_be_paired),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

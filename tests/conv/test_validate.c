@@ -143,6 +143,17 @@ static void says_which_rules_unknown_sizes_left_untested(void **state) {
     assert_contains(result.message, "untested: that the padded input holds the kernel");
 }
 
+static void without_shapes_the_lists_must_agree_with_each_other(void **state) {
+    Example example = {"Conv", shape_unknown(UNKNOWN), shape_unknown(UNKNOWN),
+                       .attributes = {WITH_INTS("strides", 1, 1), WITH_INTS("pads", 0, 0)}};
+    CaseResult result = judge_example(*state, &example);
+    assert_verdict(result, VERDICT_INVALID);
+    assert_contains(result.message, "pads is [0,0], but must have 4 values");
+    example.attributes[1] = (Attribute)WITH_INTS("pads", 0, 0, 0, 0);
+    result = judge_example(*state, &example);
+    assert_verdict(result, VERDICT_VALID);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(each_broken_rule_is_named_with_its_value),
@@ -150,6 +161,7 @@ int main(void) {
         SCOPED_TEST(operands_must_share_a_float_type),
         SCOPED_TEST(a_wrong_declared_shape_is_invalid_except_on_a_corner),
         SCOPED_TEST(says_which_rules_unknown_sizes_left_untested),
+        SCOPED_TEST(without_shapes_the_lists_must_agree_with_each_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

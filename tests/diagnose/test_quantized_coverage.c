@@ -82,12 +82,34 @@ static void a_channel_that_is_mostly_flat_does_not_count(void **state) {
     }
 }
 
+// At a step of 4, levels up to 127 of 0.01 each all become 0, and those of 0.1 do not.
+static void a_quantized_concat_may_erase_an_input(void **state) {
+    for (int erased = 0; erased < 2; erased++) {
+        Network network = network_start(*state);
+        int x = network_input(&network, "x", TYPED(DTYPE_UINT8, SHAPE(1, 4), 0, 50, 100, 127));
+        int step = network_constant(&network, "step", SCALAR(F32, 4));
+        int fine = network_constant(&network, "fine", SCALAR(F32, erased ? 0.01 : 0.1));
+        int zero = network_constant(&network, "zero", SCALAR(DTYPE_UINT8, 0));
+        int y = NODE(&network, "both", "QLinearConcat",
+                     INPUTS(step, zero, x, step, zero, x, fine, zero), WITH_INT("axis", 1));
+        network.graph->nodes[0].domain = "com.microsoft";
+        JudgeOptions options = judge_defaults();
+        options.all = true;
+        CaseResult result = judge_own_output(&network, y, &options);
+        const Finding *finding = find_finding(&result, "scale-too-coarse");
+        require(!finding == !erased);
+        if (finding)
+            assert_contains(finding->message, "runs from 0 to 1.27, but the scale is 4");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_quantizer_hides_what_is_below_its_step),
         SCOPED_TEST(a_shared_scale_may_erase_a_part),
         SCOPED_TEST(a_channel_counts_if_it_is_large_and_varied),
         SCOPED_TEST(a_channel_that_is_mostly_flat_does_not_count),
+        SCOPED_TEST(a_quantized_concat_may_erase_an_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -207,6 +207,27 @@ static void a_lost_bias_is_fitted_in_channels_that_it_leaves_dead(void **state) 
     assert_float_equal(result.explanations[0].mistake.variants[0].fit.offset[2], 9.5, 1e-4);
 }
 
+static void a_mistake_at_the_outputs_goes_by_their_names(void **state) {
+    Network swapped = two_convs(*state, 12, 1, false), squashed = two_convs(*state, 12, 1, false);
+    int second = swapped.graph->outputs[0];
+    int negated = swapped.graph->outputs[0] =
+        PLAIN_NODE(&swapped, "negated", "Neg", INPUTS(second));
+    int magnitudes = PLAIN_NODE(&swapped, "magnitudes", "Abs", INPUTS(second));
+    network_output(&swapped, magnitudes);
+    network_store(&swapped, negated, network_compute(&swapped, magnitudes));
+    network_store(&swapped, magnitudes, network_compute(&swapped, negated));
+    CaseResult result = network_judge(&swapped, NULL);
+    assert_contains(first_explanation(&result).text, "outputs-swapped");
+    require(result.explanations->nodes.count == 2);
+    assert_string_equal(result.explanations->nodes.items[1], "magnitudes");
+
+    int y = squashed.graph->outputs[0] =
+        PLAIN_NODE(&squashed, "sigmoid", "Sigmoid", INPUTS(second));
+    squashed.graph->values[y].name = "scores";
+    network_store(&squashed, y, network_compute(&squashed, second));
+    assert_explained(&squashed, "output-activation: scores");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_fault_in_a_gate_is_not_called_a_scale_of_channels),
@@ -219,6 +240,7 @@ int main(void) {
         SCOPED_TEST(a_flat_input_is_not_fitted),
         SCOPED_TEST(a_spelled_out_activation_is_missed_on_either_side),
         SCOPED_TEST(one_preparation_is_found_in_two_inputs),
+        SCOPED_TEST(a_mistake_at_the_outputs_goes_by_their_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

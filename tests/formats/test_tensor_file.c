@@ -203,6 +203,16 @@ static void bfloat16_goes_into_npy_as_rounded_float32(void **state) {
     assert_tensor(read, FLOATS(SHAPE(2), 256, NAN), 0); // 8 bits, ties to even
 }
 
+static void long_doubles_are_narrowed(void **state) {
+    static const long double VALUES[] = {0.1L, -3};
+    const char *folder = temporary_folder(*state);
+    const char *path = write_npy(*state, folder, "a.npy", "<f16", "(2,)", VALUES, sizeof VALUES);
+    assert_tensor(read_all(*state, path).items[0].tensor, FLOATS(SHAPE(2), 0.1, -3), 0);
+    assert_refused(*state,
+                   write_npy(*state, folder, "a.npy", "<f16", "(3,)", VALUES, sizeof VALUES),
+                   ERROR_INPUT, "not 3 long doubles");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(typed_fields_of_every_type),
@@ -216,6 +226,7 @@ int main(void) {
         SCOPED_TEST(an_archive_cannot_inflate_past_the_memory_limit),
         SCOPED_TEST(writes_the_bytes_that_numpy_and_protobuf_write),
         SCOPED_TEST(bfloat16_goes_into_npy_as_rounded_float32),
+        SCOPED_TEST(long_doubles_are_narrowed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

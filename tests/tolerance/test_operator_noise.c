@@ -553,6 +553,21 @@ static void truncation_to_tf32_passes_however_the_weights_lean(void **state) {
     }
 }
 
+// As above, of sixteen terms that are 4, 16 and 1 once the largest is taken out. Runtimes
+// approximate the last, which adds 2.
+static void other_reductions_have_the_noise_of_their_terms(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", filled_tensor(*state, DTYPE_FLOAT32, SHAPE(16), -4));
+    assert_near(allowance_of(&network, PLAIN_NODE(&network, "l1", "ReduceL1", INPUTS(x)), 0),
+                8 * U * 4.48 * 64);
+    assert_near(
+        allowance_of(&network, PLAIN_NODE(&network, "squares", "ReduceSumSquare", INPUTS(x)), 0),
+        8 * U * 4.48 * 256);
+    assert_near(
+        allowance_of(&network, PLAIN_NODE(&network, "soft", "ReduceLogSumExp", INPUTS(x)), 0),
+        8 * U * (4.48 + 2.6 * (4 - log(16)) + 2));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(an_output_has_a_rounding_and_a_formula_of_its_own),
@@ -591,6 +606,7 @@ int main(void) {
         SCOPED_TEST(short_weights_are_rounded_once_a_scale_is_folded_into_them),
         SCOPED_TEST(truncation_to_tf32_adds_up_along_a_network),
         SCOPED_TEST(truncation_to_tf32_passes_however_the_weights_lean),
+        SCOPED_TEST(other_reductions_have_the_noise_of_their_terms),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -204,6 +204,54 @@ static void the_mean_of_nothing_has_two_readings(void **state) {
     assert_tensor(application_vary(*state, &mean, true, 0), VECTOR(0), 0);
 }
 
+// The rms of [1,7] is 5.
+static void fused_norms_and_gelus_are_their_parts(void **state) {
+    Scope *scope = *state;
+    Tensor gains = VECTOR(5, 10), normed = FLOATS(SHAPE(1, 2), 1, 14);
+    assert_gives(scope, normed, "SimplifiedLayerNormalization", {FLOATS(SHAPE(1, 2), 1, 7), gains},
+                 {WITH_FLOAT("epsilon", 0)});
+    assert_gives(scope, normed, "SkipSimplifiedLayerNormalization",
+                 {FLOATS(SHAPE(1, 2), 1, 4), FLOATS(SHAPE(1, 2), -1, 2), gains, VECTOR(1, 1)},
+                 IN_MICROSOFT);
+    assert_gives(scope, VECTOR((1 + erf(M_SQRT1_2)) / 2), "BiasGelu", {VECTOR(3), VECTOR(-2)},
+                 IN_MICROSOFT);
+    assert_gives(scope, VECTOR((1 + tanh(sqrt(M_2_PI) * 1.044715)) / 2), "FastGelu", {VECTOR(1)},
+                 IN_MICROSOFT);
+}
+
+static void fused_integer_operators_dequantize_first(void **state) {
+    Scope *scope = *state;
+    // With these, the columns of B stand for [1,2] and [8,16].
+    Tensor b = TYPED(DTYPE_INT8, SHAPE(2, 2), 3, 4, 5, 6), scales = VECTOR(0.5, 4),
+           zeros = LIST(DTYPE_INT8, 1, 2), bias = VECTOR(100, 200);
+    Tensor ten = SCALAR(DTYPE_UINT8, 10), two = SCALAR(DTYPE_FLOAT32, 2);
+    assert_gives(
+        scope, FLOATS(SHAPE(1, 2), 2 + 6 * 2 + 100, 2 * 8 + 6 * 16 + 200), "MatMulIntegerToFloat",
+        {TYPED(DTYPE_UINT8, SHAPE(1, 2), 11, 13), b, two, scales, ten, zeros, bias}, IN_MICROSOFT);
+    // A range of 255 has a step of 1, so 2.4 becomes 2.
+    assert_gives(scope, FLOATS(SHAPE(1, 2), 2 + 255 * 2 + 100, 2 * 8 + 255 * 16 + 200),
+                 "DynamicQuantizeMatMul", {FLOATS(SHAPE(1, 2), 2.4, 255), b, scales, zeros, bias},
+                 IN_MICROSOFT);
+    // (14 - 10) · 2 and 12 · 0.5, in steps of 2 from 10.
+    assert_gives(scope, VECTOR(14, 13), "QLinearWhere",
+                 {LIST(DTYPE_BOOL, 1, 0), LIST(DTYPE_UINT8, 14, 99), two, ten,
+                  LIST(DTYPE_UINT8, 99, 12), SCALAR(DTYPE_FLOAT32, 0.5), SCALAR(DTYPE_UINT8, 0),
+                  two, ten},
+                 IN_MICROSOFT);
+}
+
+// Each of 40 boxes is held against all before it: 780 overlaps, at 50 multiply-adds each.
+static void suppression_stops_at_the_limit_on_work(void **state) {
+    Scope *scope = *state;
+    Tensor boxes = counting_tensor(scope, SHAPE(1, 40, 4)),
+           scores = counting_tensor(scope, SHAPE(1, 1, 40));
+    Application all = {"NonMaxSuppression", .in = {boxes, scores, ONE_INDEX(40)}};
+    scope->context->max_work = 780 * 50;
+    assert_ok(scope, application_run(scope, &all));
+    scope->context->max_work--;
+    assert_fails(scope, application_run(scope, &all), ERROR_LIMIT, "--max-work");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(selections_give_as_much_as_their_values_say),
@@ -219,6 +267,9 @@ int main(void) {
         SCOPED_TEST(corners_follow_the_specification_or_are_refused),
         SCOPED_TEST(any_kept_box_may_suppress),
         SCOPED_TEST(the_mean_of_nothing_has_two_readings),
+        SCOPED_TEST(fused_norms_and_gelus_are_their_parts),
+        SCOPED_TEST(fused_integer_operators_dequantize_first),
+        SCOPED_TEST(suppression_stops_at_the_limit_on_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
