@@ -133,15 +133,6 @@ static bool find_reshaped(Scope *scope, const Setup *setup, const Mistake *mista
     return ok;
 }
 
-static bool is_flat_along(const Tensor *tensor, int axis) {
-    size_t step = (size_t)shape_product(&tensor->shape, axis + 1, tensor->shape.rank);
-    for (size_t i = 0, count = tensor_count(tensor); i < count; i++)
-        if (i / step % (size_t)tensor->shape.dim[axis] &&
-            tensor_at(tensor, i) != tensor_at(tensor, i - step))
-            return false;
-    return true;
-}
-
 // Grows or shrinks an image as the conv's output does, if it is flat on all its spatial axes.
 static bool resize_flat(Scope *scope, const Shape *own, const Shape *changed, Tensor *image,
                         bool *resized) {
@@ -152,7 +143,7 @@ static bool resize_flat(Scope *scope, const Shape *own, const Shape *changed, Te
         int64_t size = shape.dim[axis - 2 + first];
         end[axis - 2 + first] =
             (changed->dim[axis] - own->dim[axis]) * size / max_i64(own->dim[axis], 1);
-        if (!is_flat_along(image, axis - 2 + first) || size + end[axis - 2 + first] < 1)
+        if (!tensor_is_flat_along(image, axis - 2 + first) || size + end[axis - 2 + first] < 1)
             return true;
     }
     *resized = true;

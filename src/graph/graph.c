@@ -46,6 +46,12 @@ bool node_is(const Node *node, const char *op) {
     return !*node->domain && text_equal(node->op, op);
 }
 
+bool node_is_any(const Node *node, const char *const *ops) {
+    while (*ops && !text_equal(*ops, node->op))
+        ops++;
+    return *ops != NULL;
+}
+
 int graph_made_by(const Graph *graph, int value, const char *op) {
     int producer = graph->values[value].producer;
     return producer != ABSENT && node_is(&graph->nodes[producer], op) ? producer : ABSENT;

@@ -116,6 +116,9 @@ const char *attribute_type_text(AttributeType type);
 // Whether it is that operator of ONNX's own domain.
 bool node_is(const Node *node, const char *op);
 
+// Whether the node's operator, in any domain, is in a list that ends with NULL.
+bool node_is_any(const Node *node, const char *const *ops);
+
 // The node that makes the value, if it is that operator; else ABSENT.
 int graph_made_by(const Graph *graph, int value, const char *op);
 

@@ -77,15 +77,8 @@ static void describe_ruled_out(const Found *found, Text *text) {
                  precision_name(found->sized_as));
 }
 
-static const Finding *first_warning(const CaseResult *result) {
-    for (size_t i = 0; i < result->finding_count; i++)
-        if (result->findings[i].level == LEVEL_WARNING)
-            return &result->findings[i];
-    return NULL;
-}
-
 static void describe_next_step(const Found *found, const CaseResult *result, Text *text) {
-    const Finding *warning = first_warning(result);
+    const Finding *warning = result_first_warning(result);
     if (found->doubt == DOUBT_THIN_DATA || found->doubt == DOUBT_FLAT_INPUT)
         text_add(text, " Next: store the result for a larger input of random values, or a tensor "
                        "from before the last layers.");

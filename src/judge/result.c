@@ -18,11 +18,11 @@ void run_summary(const RunResult *run, size_t counts[VERDICT_COUNT]) {
         counts[run->cases[i].verdict]++;
 }
 
-bool case_has_warning(const CaseResult *result) {
+const Finding *result_first_warning(const CaseResult *result) {
     for (size_t i = 0; i < result->finding_count; i++)
         if (result->findings[i].level == LEVEL_WARNING)
-            return true;
-    return false;
+            return &result->findings[i];
+    return NULL;
 }
 
 bool result_add_finding(Scope *scope, CaseResult *result, const char *id, Level level,

@@ -191,7 +191,8 @@ typedef struct {
 const char *verdict_name(Verdict verdict);
 const char *level_name(Level level);
 void run_summary(const RunResult *run, size_t counts[VERDICT_COUNT]);
-bool case_has_warning(const CaseResult *result);
+// NULL if it has none.
+const Finding *result_first_warning(const CaseResult *result);
 
 // Copies `node` and `message`; `id` must be static.
 bool result_add_finding(Scope *scope, CaseResult *result, const char *id, Level level,

@@ -4,7 +4,7 @@ Status case_status(const CaseResult *result, bool strict) {
     if (result->verdict == VERDICT_ERROR)
         return STATUS_ERROR;
     if (result->verdict == VERDICT_FAIL || result->verdict == VERDICT_INVALID ||
-        (strict && case_has_warning(result)))
+        (strict && result_first_warning(result)))
         return STATUS_FAILED;
     return result->verdict == VERDICT_UNCHECKED ? STATUS_UNCHECKED : STATUS_OK;
 }

@@ -148,3 +148,12 @@ bool tensor_round(Scope *scope, Tensor *tensor) {
         values[i] = dtype_round(tensor->type, values[i]);
     return values != NULL;
 }
+
+bool tensor_is_flat_along(const Tensor *tensor, int axis) {
+    size_t step = (size_t)shape_product(&tensor->shape, axis + 1, tensor->shape.rank);
+    for (size_t i = 0, count = tensor_count(tensor); i < count; i++)
+        if (i / step % (size_t)tensor->shape.dim[axis] &&
+            tensor_at(tensor, i) != tensor_at(tensor, i - step))
+            return false;
+    return true;
+}

@@ -75,6 +75,9 @@ bool tensor_equal(const Tensor *a, const Tensor *b);
 // Whether every element equals the first; true of an empty tensor.
 bool tensor_is_constant(const Tensor *tensor);
 
+// Whether no element differs from its neighbour along the axis.
+bool tensor_is_flat_along(const Tensor *tensor, int axis);
+
 bool tensor_is_finite(const Scope *scope, const Tensor *tensor);
 
 // Saturates, and gives 0 for NaN: ONNX writes "to the end" as INT64_MAX, which a double rounds up.

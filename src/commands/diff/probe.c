@@ -7,19 +7,10 @@ static bool holds_signal(const Tensor *input) {
     return input->data && dtype_is_float(input->type) && tensor_count(input) >= FEW;
 }
 
-static bool repeats_along(const Tensor *input, int axis) {
-    size_t step = (size_t)shape_product(&input->shape, axis + 1, input->shape.rank);
-    size_t length = (size_t)input->shape.dim[axis];
-    for (size_t i = step, count = tensor_count(input); i < count && length > 1; i++)
-        if (i / step % length && tensor_at(input, i) != tensor_at(input, i - step))
-            return false;
-    return length > 1;
-}
-
 bool has_plain_input(const Bindings *inputs) {
     for (const Binding *input = inputs->items; input < inputs->items + inputs->count; input++)
         for (int axis = 0; holds_signal(&input->tensor) && axis < input->tensor.shape.rank; axis++)
-            if (repeats_along(&input->tensor, axis))
+            if (input->tensor.shape.dim[axis] > 1 && tensor_is_flat_along(&input->tensor, axis))
                 return true;
     return false;
 }

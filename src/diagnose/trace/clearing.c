@@ -7,7 +7,7 @@
 static bool picks(const Node *node) {
     static const char *const OPS[] = {"Slice", "Split",  "Gather", "GatherND", "GatherElements",
                                       "TopK",  "ArgMax", "ArgMin", NULL};
-    return has_op_among(node, OPS);
+    return node_is_any(node, OPS);
 }
 
 // A stretch would agree whatever this conv gave, so it says nothing of it or what lies before it.

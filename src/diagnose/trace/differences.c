@@ -102,7 +102,7 @@ static bool compare_parts(Scope *scope, const ModelPart parts[2], Differences *d
     bool ok = align(scope, parts, &pairs, &lone), folded = false;
     for (size_t i = 0; i < lone.count; i++) {
         lone.items[i].foldable =
-            has_op_among(lone.items[i].theirs ? lone.items[i].theirs : lone.items[i].ours, FOLDED);
+            node_is_any(lone.items[i].theirs ? lone.items[i].theirs : lone.items[i].ours, FOLDED);
         folded |= lone.items[i].foldable;
     }
     for (size_t i = 0; ok && i < pairs.count; i++) {

@@ -78,13 +78,6 @@ static inline bool runs_once(const Node *node) {
     return node->branch == ABSENT && !is_loop_start(node);
 }
 
-// In any domain. The list ends with NULL.
-static inline bool has_op_among(const Node *node, const char *const *ops) {
-    while (*ops && !text_equal(node->op, *ops))
-        ops++;
-    return *ops != NULL;
-}
-
 bool is_quantized(const Graph *graph);
 
 // For a case with a trace. Fails with ERROR_INPUT, saying why, if no tensor has a place.

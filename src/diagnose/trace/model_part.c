@@ -63,7 +63,7 @@ bool part_list_nodes(Scope *scope, const Indices *all, bool joins_bias, ModelPar
             part->scale = scales++ ? ABSENT : weight_scale(part, node);
         if (bias != ABSENT)
             part->bias = biases++ ? ABSENT : bias;
-        if (output != ABSENT && !part_has_constant(part, output) && !has_op_among(node, PLUMBING) &&
+        if (output != ABSENT && !part_has_constant(part, output) && !node_is_any(node, PLUMBING) &&
             !rescales(part, node) && bias == ABSENT &&
             !(part->constant && part->constant[output]) &&
             !indices_add(scope, &part->nodes, all->items[i]))
@@ -89,13 +89,13 @@ bool is_integer_product(const Node *node) {
 static bool takes_scales(const Node *node) {
     static const char *const OPS[] = {"QLinearConv", "QLinearMatMul", "QGemm",
                                       "QLinearAdd",  "QLinearMul",    NULL};
-    return has_op_among(node, OPS);
+    return node_is_any(node, OPS);
 }
 
 size_t shared_operands(const ModelPart *part, const Node *node) {
     static const char *const FUSED[] = {"FusedConv", "FusedGemm", NULL};
     bool known = is_integer_product(node) ? part->scale != ABSENT
-                                          : takes_scales(node) || has_op_among(node, FUSED);
+                                          : takes_scales(node) || node_is_any(node, FUSED);
     return known ? BIAS + 1 : 0;
 }
 

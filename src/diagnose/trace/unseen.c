@@ -61,7 +61,7 @@ static bool is_change(Scope *scope, const Sides *sides, const Difference *differ
 
 static bool is_limit(const Node *node) {
     static const char *const LIMITS[] = {"Clip", "Min", "Max", NULL};
-    return node && has_op_among(node, LIMITS);
+    return node && node_is_any(node, LIMITS);
 }
 
 static bool only_reshapes(const Node *node) {

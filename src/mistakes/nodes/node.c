@@ -22,12 +22,6 @@ const char *node_string(const Node *node, const char *name, const char *fallback
     return attribute ? attribute->strings[0] : fallback;
 }
 
-bool node_is_any(const Node *node, const char *const *ops) {
-    while (*ops && !text_equal(*ops, node->op))
-        ops++;
-    return *ops != NULL;
-}
-
 bool computes_data(const Target *target) {
     const OpCall *call = target->call;
     int value = call->output_count ? call->node->outputs[0] : ABSENT;

@@ -11,9 +11,6 @@ int64_t node_int(const Node *node, const char *name, int64_t fallback);
 double node_real(const Node *node, const char *name, double fallback);
 const char *node_string(const Node *node, const char *name, const char *fallback);
 
-// Whether the node's operator, in any domain, is in a list that ends with NULL.
-bool node_is_any(const Node *node, const char *const *ops);
-
 extern const char *const NORMS[]; // the operators that have an epsilon
 
 // Whether the target's output holds floats that depend on the graph's inputs.
