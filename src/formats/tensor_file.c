@@ -39,3 +39,24 @@ bool tensor_file_write(Scope *scope, const char *path, const char *name, const T
     scope_close(&scratch);
     return ok;
 }
+
+bool sequence_file_write(Scope *scope, const char *path, const char *name, const Tensor *tensors,
+                         size_t count) {
+    enum { OF_TENSORS = 1 };
+    Scope scratch = scope_open(scope->context);
+    Subset__SequenceProto proto = SUBSET__SEQUENCE_PROTO__INIT;
+    proto.name = (char *)name;
+    proto.has_elem_type = true;
+    proto.elem_type = OF_TENSORS;
+    proto.n_tensor_values = count;
+    proto.tensor_values = scope_alloc(&scratch, count, sizeof *proto.tensor_values);
+    bool ok = proto.tensor_values != NULL;
+    for (size_t i = 0; ok && i < count; i++) {
+        TensorProto item;
+        ok = onnx_tensor_message(&scratch, "", &tensors[i], &item) &&
+             proto_pack(&scratch, &item.base, &proto.tensor_values[i]);
+    }
+    ok = ok && proto_write(&scratch, path, &proto.base);
+    scope_close(&scratch);
+    return ok;
+}

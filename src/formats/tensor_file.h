@@ -20,4 +20,8 @@ bool tensor_file_read(Scope *scope, const char *path, NamedTensor *tensor);
 // Writes .pb or .npy, by extension, rounding the values to the tensor's type.
 bool tensor_file_write(Scope *scope, const char *path, const char *name, const Tensor *tensor);
 
+// Writes ONNX's SequenceProto, whatever the extension.
+bool sequence_file_write(Scope *scope, const char *path, const char *name, const Tensor *tensors,
+                         size_t count);
+
 #endif

@@ -285,6 +285,23 @@ static void random_numbers_come_from_a_trace_or_are_silenced(void **state) {
     }
 }
 
+static void run_writes_a_sequence(void **state) {
+    const char *folder = write_case(*state,
+                                    X W "output {name: 's' type {sequence_type {}}} " CONV("x", "y")
+                                        NODE("SequenceConstruct", "'y', 'x'", "'s'", ""),
+                                    ROW("21, 32, 3"));
+    assert_status(CONVCHECK_IN(*state, folder, "run", ".", "--trace", "--npy", "-o", "out"), 0);
+    // Field 2 says that it holds tensors, and each field 3 is one.
+    Finished shown = run_shell(
+        *state, folder, "ls out/trace; protoc --decode_raw < out/output_1.pb | tr -d ' \\n'");
+    assert_contains(shown.output, "0000_y.npy");
+    assert_contains(shown.output, "1:\"s\"2:13{");
+    // 21, 32 and 3 are 0x41a80000, 0x42000000 and 0x40400000; 1 and 2 are 0x3f800000 and
+    // 0x40000000.
+    assert_contains(shown.output, "\\000\\000\\250A\\000\\000\\000B\\000\\000@@\"}3{");
+    assert_contains(shown.output, "\\000\\000\\200?\\000\\000\\000@\\000\\000@@\"}");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_conv_in_a_loop_is_judged_like_any_other),
@@ -301,6 +318,7 @@ int main(void) {
         SCOPED_TEST(unchecked_names_every_obstacle_and_the_way_round),
         SCOPED_TEST(unchecked_names_the_node_that_magnifies_rounding),
         SCOPED_TEST(random_numbers_come_from_a_trace_or_are_silenced),
+        SCOPED_TEST(run_writes_a_sequence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

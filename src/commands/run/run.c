@@ -2,11 +2,12 @@
 
 #include "base/file.h"
 #include "commands/case_choice.h"
-#include "formats/tensor_file.h"
-#include "graph/evaluate.h"
-
 #include "commands/overwrite.h"
 #include "diagnose/trace/model_trace.h"
+#include "formats/tensor_file.h"
+#include "graph/evaluate.h"
+#include "graph/ops/sequence.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -27,19 +28,21 @@ typedef struct {
     WrittenTensors *written;
 } Job;
 
-static const char *path_in(const Job *job, const char *folder, Snippet stem) {
-    snippet_add(&stem, job->task->npy ? ".npy" : ".pb");
+// A .npy file cannot hold a sequence.
+static const char *path_in(const Job *job, const char *folder, Snippet stem, DType type) {
+    snippet_add(&stem, job->task->npy && type != DTYPE_NOT_A_TENSOR ? ".npy" : ".pb");
     return path_join(job->scope, folder, stem.text);
 }
 
 static bool add_file(Job *job, Snippet stem, int value, bool is_input) {
     Scope *scope = job->scope;
-    TensorFile file = {path_in(job, job->task->folder, stem), value, is_input, false};
+    const Tensor *declared = &job->test_case.graph->values[value].declared;
+    TensorFile file = {path_in(job, job->task->folder, stem, declared->type), value, is_input,
+                       false};
     TensorFile *added = file.path ? APPEND(scope, job->files, job->count) : NULL;
     if (added)
         *added = file;
-    return added &&
-           bindings_add(scope, &job->wanted, value, &job->test_case.graph->values[value].declared);
+    return added && bindings_add(scope, &job->wanted, value, declared);
 }
 
 static bool list_files(Job *job, const Survey *survey) {
@@ -85,6 +88,18 @@ static bool holds_already(Scope *scope, const char *path, const Tensor *tensor) 
     return holds;
 }
 
+// It is listed with its length as its shape.
+static bool write_sequence(const Job *job, const char *path, const char *name, Tensor vector) {
+    Sequence sequence = {0};
+    if (!sequence_read(job->scope, &vector, &sequence))
+        return false;
+    for (size_t i = 0; i < sequence.count; i++)
+        sequence.items[i] = as_output(job, sequence.items[i]);
+    vector.shape = SHAPE((int64_t)sequence.count);
+    return sequence_file_write(job->scope, path, name, sequence.items, sequence.count) &&
+           list_written(job, path, name, &vector);
+}
+
 static bool write_files(Job *job) {
     for (size_t i = 0; i < job->count; i++) {
         TensorFile *file = &job->files[i];
@@ -99,8 +114,10 @@ static bool write_files(Job *job) {
         const char *name = job->test_case.graph->values[file->value].name;
         Tensor tensor = job->wanted.items[i].tensor;
         tensor = file->is_input ? tensor : as_output(job, tensor);
-        ok = (file->in_place || tensor_file_write(job->scope, file->path, name, &tensor)) &&
-             list_written(job, file->path, name, &tensor);
+        ok = tensor.type == DTYPE_SEQUENCE
+                 ? write_sequence(job, file->path, name, tensor)
+                 : (file->in_place || tensor_file_write(job->scope, file->path, name, &tensor)) &&
+                       list_written(job, file->path, name, &tensor);
     }
     return ok;
 }
@@ -110,7 +127,7 @@ static bool write_trace_item(const Job *job, const Trace *trace, size_t index, c
     Snippet stem = snippet_format("%04zu_%.100s", index, name);
     for (char *at = stem.text; *at; at++)
         *at = isalnum((unsigned char)*at) || *at == '.' || *at == '-' ? *at : '_';
-    const char *path = path_in(job, folder, stem);
+    const char *path = path_in(job, folder, stem, DTYPE_UNKNOWN);
     Scope scratch = scope_open(job->scope->context);
     Tensor tensor = {0};
     bool ok = path && trace_load(&scratch, trace, index, &tensor);

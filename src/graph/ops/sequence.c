@@ -1,6 +1,8 @@
 // Sequences of tensors. A sequence is one vector that holds each tensor in turn: its type, rank and
 // sizes, and then its values. So it is owned, copied and freed like any other value, and without
 // data nothing is known of it.
+#include "graph/ops/sequence.h"
+
 #include "graph/backward.h"
 #include "graph/ops/arguments.h"
 #include "graph/ops/families.h"
@@ -13,16 +15,11 @@ enum { TYPE_AND_RANK = 2 };
 // Each change copies the sequence, so in a loop the time grows with the square of its length.
 enum { MOST_REBUILT_IN_A_LOOP = 4096 };
 
-typedef struct {
-    size_t count;
-    Tensor *items;
-} Sequence;
-
 static bool add_item(Scope *scope, Sequence *sequence, Tensor tensor) {
     return PUSH(scope, sequence->items, sequence->count, tensor);
 }
 
-static bool read_sequence(Scope *scope, const Tensor *vector, Sequence *sequence) {
+bool sequence_read(Scope *scope, const Tensor *vector, Sequence *sequence) {
     const double *at = tensor_doubles(vector), *end = at + tensor_count(vector);
     while (at < end) {
         Shape shape = {.rank = (int)at[1]};
@@ -207,7 +204,7 @@ static bool apply(OpCall *call) {
             return fail(call->scope, ERROR_INVALID, "input %zu must %sbe a sequence", i,
                         i == 0 && own->takes_sequence ? "" : "not ");
     }
-    if (own->takes_sequence && !read_sequence(call->scope, call->in[0], &sequence))
+    if (own->takes_sequence && !sequence_read(call->scope, call->in[0], &sequence))
         return false;
     if (call->node->repeats && own->gives_sequence && sequence.count > MOST_REBUILT_IN_A_LOOP)
         return fail(call->scope, ERROR_LIMIT,
@@ -222,7 +219,7 @@ static bool apply(OpCall *call) {
 // The tensors that a value holds: those of a sequence, or just itself.
 static bool items_of(Scope *scope, const Tensor *value, Sequence *items) {
     *items = (Sequence){0};
-    return value->type == DTYPE_SEQUENCE ? read_sequence(scope, value, items)
+    return value->type == DTYPE_SEQUENCE ? sequence_read(scope, value, items)
                                          : add_item(scope, items, *value);
 }
 
