@@ -17,6 +17,7 @@ typedef struct {
     Bindings stored;
     const Trace *trace; // optional
     bool worked; // from a case file or the suite: it states one fact, however little else it tests
+    bool seeded; // some input is made up, so it may be unlike any that the model is meant for
     size_t catch_count;
     const char *const *catches; // ids of causes that the case must be able to detect
     const char *unused;         // optional: a list of what the data set holds besides

@@ -197,6 +197,9 @@ static bool judge_stored(CaseState *state) {
         conclude_from_trace(state->test_case->graph, &state->located, &state->message, result);
         return true;
     }
+    if (!any_output_differs(outputs) &&
+        conclude_left_open(state->test_case->graph, &state->located, &state->message, result))
+        return true;
     if (outputs_match(outputs))
         return conclude_match(state);
     scope_close(&state->recorded);

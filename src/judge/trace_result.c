@@ -154,7 +154,7 @@ static bool word_divergence(Scope *scope, const Graph *graph, const Parting *par
         describe_difference(&differences->items[i], &text);
     if (differences->count > DIFFERENCES_SHOWN)
         text_add(&text, " And %zu more.", differences->count - DIFFERENCES_SHOWN);
-    if (parting->unseen)
+    if (parting->unseen && !(parting->layer.local_error > parting->layer.allowed))
         text_add(&text, " On these inputs, that changes the values by no more than rounding.");
     if (!text.length && judged->remark && judged->output_count && judged->outputs->judged)
         text_add(&text, "%.*s", first_sentence(judged->remark), judged->remark);
@@ -253,7 +253,7 @@ bool record_trace(Scope *scope, const Case *test_case, const Located *located, C
         describe_narrowing(graph, located, &summary);
     return trace->layers && (trace->summary = text_finish(&summary)) &&
            record_divergences(scope, test_case, located, result) &&
-           (!located->quantization_rounds || adopt_erasure(scope, result));
+           (!located->quantization_rounds || test_case->seeded || adopt_erasure(scope, result));
 }
 
 static void describe_divergences(const CaseResult *result, Text *message) {
@@ -284,4 +284,32 @@ void conclude_from_trace(const Graph *graph, const Located *located, Text *messa
     } else {
         text_add(message, "The trace agrees with the model; there are no expected outputs.");
     }
+}
+
+static const Finding *find_erasure(const CaseResult *result) {
+    for (size_t i = 0; i < result->finding_count; i++)
+        if (text_equal(result->findings[i].id, "scale-too-coarse"))
+            return &result->findings[i];
+    return NULL;
+}
+
+bool conclude_left_open(const Graph *graph, const Located *located, Text *message,
+                        CaseResult *result) {
+    const Matched *layer = &located->out_of_range;
+    const Finding *erasure = located->quantization_rounds ? find_erasure(result) : NULL;
+    if (!layer->loss.kind && !erasure && !located->unexercised.part)
+        return false;
+    result->verdict = VERDICT_UNCHECKED;
+    if (located->unexercised.part)
+        describe_unexercised(&located->unexercised, message);
+    if (!layer->loss.kind && !erasure)
+        return true;
+    text_separate(message, " ");
+    text_add(message, "The seeded inputs do not suit the levels of %.300s. ",
+             layer->loss.kind ? place_name(graph, layer->value) : erasure->node);
+    describe_loss(graph, layer, message);
+    text_add(message,
+             "%sOnly real inputs can show whether that is a fault; give them with --input.",
+             layer->loss.kind ? " " : "");
+    return true;
 }

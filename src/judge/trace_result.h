@@ -16,9 +16,15 @@ bool record_trace(Scope *scope, const Case *test_case, const Located *located, C
 void conclude_from_trace(const Graph *graph, const Located *located, Text *message,
                          CaseResult *result);
 
+// For two models without a divergence: whether the inputs leave it open that they are the same. The
+// result then has its verdict.
+bool conclude_left_open(const Graph *graph, const Located *located, Text *message,
+                        CaseResult *result);
+
 // In trace_wording.c. Each adds sentences.
 void describe_difference(const Difference *difference, Text *text);
 void describe_loss(const Graph *graph, const Matched *layer, Text *text);
+void describe_unexercised(const Unexercised *unexercised, Text *text);
 void describe_hidden(const Graph *graph, const Indices *nodes, Text *text);
 void describe_narrowing(const Graph *graph, const Located *located, Text *text);
 

@@ -67,11 +67,30 @@ void describe_loss(const Graph *graph, const Matched *layer, Text *text) {
             "Its range is clipped: the levels reach from %.3g to %.3g, and the expected values "
             "from %.3g to %.3g.",
             loss->low, loss->high, loss->least, loss->most);
+    else if (loss->kind == LOSS_SATURATED)
+        text_add(text, "Its error may come from %.300s, which reaches an end of its levels.",
+                 graph->nodes[loss->node].name);
     else if (loss->kind == LOSS_ERASED)
         text_add(text,
                  "Its scale erases the tensor: one level is %.3g, and the expected values vary by "
                  "%.3g.",
                  loss->step, loss->spread);
+}
+
+void describe_unexercised(const Unexercised *unexercised, Text *text) {
+    static const struct {
+        const char *part, *state;
+    } WORDS[] = {[IDLE_THEN] = {"then_branch of", "is not taken"},
+                 [IDLE_ELSE] = {"else_branch of", "is not taken"},
+                 [IDLE_BODY] = {"body of", "never runs"},
+                 [IDLE_EMPTY_OUTPUT] = {"output", "is empty"}};
+    const IdlePart *part = unexercised->part;
+    text_add(text,
+             "The %s %.300s in %s %s on these inputs, and the other model does not write it alike.",
+             WORDS[part->kind].part, part->name, unexercised->graph->file, WORDS[part->kind].state);
+    if (unexercised->difference)
+        describe_difference(unexercised->difference, text);
+    text_add(text, " To compare it, give inputs that exercise it with --input.");
 }
 
 void describe_hidden(const Graph *graph, const Indices *nodes, Text *text) {

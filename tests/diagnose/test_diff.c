@@ -424,6 +424,58 @@ static void a_graph_without_nodes_is_its_own_like(void **state) {
     assert_verdict(result, VERDICT_PASS);
 }
 
+// A pointwise conv that sums its channels, and a mean. The levels end at 127 steps.
+static Network summing_network(Scope *scope, Form form, double step, double weight, bool seeded) {
+    Network net = network_start(scope);
+    Tensor input = random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, CHANNELS, 12, 10));
+    input.data = seeded ? NULL : input.data;
+    int x = network_input(&net, "x", input), zero = scalar(&net, DTYPE_INT8, 0);
+    int unit = scalar(&net, DTYPE_FLOAT32, STEP), wide = scalar(&net, DTYPE_FLOAT32, 2 * STEP);
+    int narrow = scalar(&net, DTYPE_FLOAT32, step);
+    bool levels = form == FORM_QLINEAR;
+    int w = filled(&net, levels ? DTYPE_INT8 : DTYPE_FLOAT32, SHAPE(1, CHANNELS, 1, 1),
+                   levels ? weight / STEP : weight);
+    int v =
+        filled(&net, levels ? DTYPE_INT8 : DTYPE_FLOAT32, SHAPE(1, 1, 2, 2), levels ? 16 : 0.25);
+    if (levels) {
+        x = PLAIN_NODE(&net, "q", "QuantizeLinear", INPUTS(x, wide, zero));
+        x = PLAIN_NODE(&net, "conv", "QLinearConv",
+                       INPUTS(x, wide, zero, w, unit, zero, narrow, zero));
+        x = PLAIN_NODE(&net, "mean", "QLinearConv",
+                       INPUTS(x, narrow, zero, v, unit, zero, narrow, zero));
+        x = PLAIN_NODE(&net, "dq", "DequantizeLinear", INPUTS(x, narrow, zero));
+    } else {
+        x = PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, w));
+        if (form == FORM_QDQ)
+            x = PLAIN_NODE(&net, "dq", "DequantizeLinear",
+                           INPUTS(PLAIN_NODE(&net, "q", "QuantizeLinear", INPUTS(x, narrow, zero)),
+                                  narrow, zero));
+        x = PLAIN_NODE(&net, "mean", "Conv", INPUTS(x, v));
+    }
+    network_output(&net, x);
+    return net;
+}
+
+// The sums' deviation is √8 = 2.8, and the levels reach 16, 2 or 0.06.
+static void seeded_values_out_of_range_prove_no_fault(void **state) {
+    static const struct {
+        double step, weight;
+        bool seeded;
+        Verdict verdict;
+    } ROWS[] = {{1.0 / 8, 1, true, VERDICT_PASS},         {1.0 / 64, 1, true, VERDICT_UNCHECKED},
+                {1.0 / 2048, 1, true, VERDICT_UNCHECKED}, {1.0 / 64, 1, false, VERDICT_FAIL},
+                {1.0 / 8, 0.5, true, VERDICT_FAIL},       {1.0 / 64, 0.5, true, VERDICT_FAIL}};
+    for (Form form = FORM_QDQ; form <= FORM_QLINEAR; form++)
+        for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+            CaseResult result = diff_networks(
+                summing_network(*state, FORM_FLOAT, 1, 1, ROWS[i].seeded),
+                summing_network(*state, form, ROWS[i].step, ROWS[i].weight, ROWS[i].seeded));
+            assert_verdict(result, ROWS[i].verdict);
+            if (ROWS[i].verdict == VERDICT_UNCHECKED)
+                assert_contains(result.message, "The seeded inputs do not suit the levels of");
+        }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_change_that_the_inputs_miss_is_found),
@@ -438,6 +490,7 @@ int main(void) {
         SCOPED_TEST(a_default_that_is_written_out_is_no_difference),
         SCOPED_TEST(the_narrower_model_may_come_first),
         SCOPED_TEST(a_graph_without_nodes_is_its_own_like),
+        SCOPED_TEST(seeded_values_out_of_range_prove_no_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -799,6 +799,50 @@ static void diff_finds_a_constant_clamped_at_the_end_of_the_range(void **state) 
     assert_contains(result.message, "clamped at 65504");
 }
 
+enum { DEEP = 120 };
+
+// Each block adds an eighth of a conv to the trunk.
+static Network deep_network(Scope *scope, int faulty) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5), &x);
+    for (int i = 0; i < DEEP; i++) {
+        int w =
+            network_weights(&net, text_format(scope, "w%d", i), DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
+        for (size_t j = 0; j < 16; j++)
+            values_of(net.graph->values[w].declared)[j] *= i == faulty && !j ? 0.25 : 0.125;
+        int y = PLAIN_NODE(&net, text_format(scope, "conv%d", i), "Conv", INPUTS(x, w));
+        x = PLAIN_NODE(&net, text_format(scope, "add%d", i), "Add", INPUTS(x, y));
+    }
+    network_output(&net, x);
+    return net;
+}
+
+static bool count_load(void *loads, Scope *scope, size_t index, Tensor *tensor) {
+    (void)scope;
+    (void)index;
+    (void)tensor;
+    ++*(size_t *)loads;
+    return true;
+}
+
+// Going back to the first block for each would read DEEP² / 2 = 60·DEEP of them.
+static void branches_alone_are_read_a_few_times_each(void **state) {
+    Network model = deep_network(*state, ABSENT), other = deep_network(*state, ABSENT);
+    Trace *trace = trace_against(&model, &other, "Conv");
+    size_t loads = 0;
+    trace->load = count_load;
+    trace->state = &loads;
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "");
+    require(result.trace.layer_count == DEEP && result.coverage.vouched == DEEP);
+    assert_in_range(loads, DEEP, 8 * DEEP);
+    other = deep_network(*state, 90);
+    trace_against(&model, &other, "Conv");
+    result = judge_quickly(&model);
+    require(result.trace.divergence_count == 1);
+    assert_string_equal(result.trace.divergences->node, "conv90");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(every_fault_is_found_in_its_own_stretch),
@@ -830,6 +874,7 @@ int main(void) {
         SCOPED_TEST(faults_in_parallel_heads_are_told_apart),
         SCOPED_TEST(diff_says_what_changed),
         SCOPED_TEST(diff_tells_rounding_from_loss),
+        SCOPED_TEST(branches_alone_are_read_a_few_times_each),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,6 +17,12 @@ static const double IDLE_SHARE = 0.05;
 // leaves float16 room for a gain of 100.
 static const double LARGE_PROBE = 128;
 
+static bool require_outputs(Scope *scope, const Graph *graph) {
+    return graph->output_count ||
+           fail(scope, ERROR_INPUT, "%s: has no outputs, so there is nothing to compare",
+                graph->file);
+}
+
 static bool survey_first(Scope *scope, const Case *first, Survey *survey) {
     return graph_survey(scope, first->graph, &first->inputs, survey) &&
            survey_require_valid(scope, first->graph, survey) &&
@@ -35,6 +41,11 @@ static bool store_outputs(Scope *scope, const int *paired, Case *second) {
     return ok;
 }
 
+static bool add_to_summary(Scope *scope, const char *sentence, CaseResult *result) {
+    return !result->trace.summary ||
+           (result->trace.summary = text_format(scope, "%s %s", result->trace.summary, sentence));
+}
+
 static bool note_seeded(Scope *scope, CaseResult *result) {
     const TraceResult *trace = &result->trace;
     Snippet message = {"the inputs are seeded random values"};
@@ -44,7 +55,7 @@ static bool note_seeded(Scope *scope, CaseResult *result) {
     else if (trace->narrower)
         snippet_add(&message, ", and real ones may have other ranges and lose more or less");
     else
-        return true;
+        return add_to_summary(scope, "The inputs are seeded.", result);
     snippet_add(&message, "; give real ones with --input");
     return result_add_finding(scope, result, "seeded-inputs", LEVEL_NOTE, "", message.text);
 }
@@ -76,13 +87,13 @@ static bool diff_once(Scope *scope, const Case *first, const Graph *second, uint
     JudgeOptions any_model = *options;
     Survey survey;
     const int *paired = NULL;
-    bool seeded = false;
     any_model.all = true;
     bool exchanged =
         is_narrower(first->graph, second) && first->graph->output_count == second->output_count;
     // Surveyed once before inputs are made up, which could take long, and once with their shapes.
-    bool ok = survey_first(&scratch, &expected, &survey) &&
-              share_inputs(&scratch, seed, &expected, &judged, &seeded);
+    bool ok = require_outputs(scope, first->graph) && require_outputs(scope, second) &&
+              survey_first(&scratch, &expected, &survey) &&
+              share_inputs(&scratch, seed, &expected, &judged, &judged.seeded);
     if (exchanged) {
         Bindings inputs = judged.inputs;
         judged.graph = expected.graph;
@@ -97,7 +108,7 @@ static bool diff_once(Scope *scope, const Case *first, const Graph *second, uint
          store_outputs(&scratch, paired, &judged) &&
          judge_case(scope, &judged, &any_model, result) &&
          (!exchanged || note_exchange(scope, first->graph, result)) &&
-         (!seeded || note_seeded(scope, result));
+         (!judged.seeded || note_seeded(scope, result));
     scope_close(&scratch);
     return ok;
 }
@@ -130,13 +141,17 @@ static bool diff_on_probe(Scope *scope, const Case *first, const Graph *second, 
            (result->trace.summary = text_format(scope, "%s %s", said.text, probed.trace.summary));
 }
 
+static bool shows_no_fault(const CaseResult *result) {
+    return result->verdict == VERDICT_PASS || result->verdict == VERDICT_UNCHECKED;
+}
+
 // Only values can tell a change from another way to write the same. A quantized model is made for
 // some values alone.
 bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
                  const JudgeOptions *options, CaseResult *result) {
     if (!diff_once(scope, first, second, seed, options, result))
         return false;
-    if (result->verdict != VERDICT_PASS || is_quantized(first->graph) != is_quantized(second))
+    if (!shows_no_fault(result) || is_quantized(first->graph) != is_quantized(second))
         return true;
     int rewrites = result->trace.rewrites;
     bool given = false;
@@ -145,7 +160,7 @@ bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t 
     bool doubted =
         (given && rewrites & REWRITE_OPERATORS) || (rewrites && has_plain_input(&first->inputs));
     return (!doubted || diff_on_probe(scope, first, second, seed, 1, options, result)) &&
-           (result->verdict != VERDICT_PASS || !(rewrites & REWRITE_LIMITS) ||
+           (!shows_no_fault(result) || !(rewrites & REWRITE_LIMITS) ||
             diff_on_probe(scope, first, second, seed, LARGE_PROBE, options, result));
 }
 
@@ -156,10 +171,15 @@ static bool diff_files(Scope *scope, const DiffTask *task, CaseResult *result) {
     Graph second;
     MappedFiles files = {0};
     data.inputs_only = true;
-    bool ok = (task->random ? case_choose_without_folder
-                            : case_choose)(&scratch, task->first, task->case_name, &data, &first) &&
-              onnx_read_model(&scratch, task->second, &second) &&
-              diff_models(scope, &first, &second, task->seed, &task->judge, result);
+    data.no_guesses = !task->case_name;
+    bool ok =
+        (task->random ? case_choose_without_folder : case_choose)(&scratch, task->first,
+                                                                  task->case_name, &data, &first) &&
+        onnx_read_model(&scratch, task->second, &second) &&
+        diff_models(scope, &first, &second, task->seed, &task->judge, result) &&
+        (!*first.name ||
+         add_to_summary(scope, snippet_format("The inputs are those of %.300s.", first.name).text,
+                        result));
     ok &= files_list_mapped(&scratch, &files) && files_unchanged(&scratch, &files);
     scope_close(&scratch);
     return ok;

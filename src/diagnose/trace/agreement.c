@@ -105,6 +105,15 @@ static bool compare(Scope *scope, Tracer *tracer, const Stretch *stretch, const 
     return true;
 }
 
+static bool judge_cut(Scope *scope, Tracer *tracer, int value, Stretch *stretch,
+                      const Tensor *computed, const Tensor *theirs) {
+    Spot *spot = &tracer->spots[value];
+    spot->agreement = AGREEMENT_UNKNOWN;
+    stretch->excerpt.ends.items->tensor = *theirs;
+    return stretch_complete(scope, tracer, value, stretch) &&
+           compare(scope, tracer, stretch, computed, spot);
+}
+
 static int main_node(const Tracer *tracer, const Indices *nodes) {
     int best = ABSENT, best_rank = 0;
     for (size_t i = 0; i < nodes->count; i++) {
@@ -173,9 +182,12 @@ bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *comput
         return relative_error(scope, spot, computed, theirs, &spot->layer.local_error);
     }
     Scope scratch = scope_open(scope->context);
-    stretch.excerpt.ends.items->tensor = *theirs;
-    bool ok = stretch_complete(&scratch, tracer, value, &stretch) &&
-              compare(&scratch, tracer, &stretch, computed, spot);
+    Stretch shorter;
+    bool has_trunk = false;
+    bool ok = (!computed || trunk_cut(&scratch, tracer, value, &shorter.excerpt, &has_trunk)) &&
+              (!has_trunk || judge_cut(&scratch, tracer, value, &shorter, computed, theirs)) &&
+              (spot->agreement == AGREEMENT_YES ||
+               judge_cut(&scratch, tracer, value, &stretch, computed, theirs));
     scope_close(&scratch);
     if (ok && spot->agreement == AGREEMENT_NO && spot->layer.local_error <= FOLDING_ERROR &&
         may_be_folded(tracer, spot)) {

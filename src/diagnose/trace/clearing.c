@@ -17,10 +17,19 @@ static bool is_hidden_conv(const Tracer *tracer, int node) {
     return cover == UNCOVERED_DEAD || cover == UNCOVERED_FAINT;
 }
 
+static bool has_tensor_or_is_cleared(const void *state, int value) {
+    const Tracer *tracer = state;
+    return tracer->cutter.has(state, value) ||
+           (tracer->graph->values[value].producer != ABSENT && is_cleared(tracer, value) &&
+            tracer->spots[value].trunk);
+}
+
 // Nor does a single value, such as a zero point, show much of what it was made from.
 bool clear_stretch(Scope *scope, Tracer *tracer, int value) {
     Excerpt excerpt;
-    if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt))
+    Cutter cutter = tracer->cutter;
+    cutter.has = has_tensor_or_is_cleared; // so that a trunk is not walked again for each branch
+    if (!excerpt_cut(scope, &cutter, &(Indices){1, &value}, &excerpt))
         return false;
     const Graph *graph = &excerpt.graph;
     bool *shows = scope_alloc(scope, graph->node_count, sizeof *shows);

@@ -104,3 +104,37 @@ bool weigh_clipping(Scope *scope, const Stretch *stretch, const Tensor *ours, Sp
     }
     return true;
 }
+
+typedef struct {
+    int saturated; // the first such node, or ABSENT
+    bool followed; // by another quantizer
+} Saturation;
+
+// What a QuantizeLinear clips has been measured.
+static bool note_saturation(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    Saturation *saturation = state;
+    DType type = call->out->type;
+    if (moment != MOMENT_COMPUTED || !has_flag(call->op, OP_QUANTIZES) || !holds_levels(type))
+        return true;
+    saturation->followed |= saturation->saturated != ABSENT;
+    size_t count = text_ends_with(call->node->op, "QuantizeLinear") ? 0 : tensor_count(call->out);
+    for (size_t i = 0; i < count && saturation->saturated == ABSENT; i++) {
+        double level = tensor_at(call->out, i);
+        if (level == dtype_lowest(type) || level == dtype_highest(type))
+            saturation->saturated = (int)at->next;
+    }
+    return true;
+}
+
+bool find_saturation(Scope *scope, const Stretch *stretch, Loss *loss) {
+    const Case *test_case = &stretch->test_case;
+    Binding end = *test_case->stored.items;
+    Saturation saturation = {.saturated = ABSENT};
+    EvaluationOptions options = {.past_invalid = true, .hooks = {{note_saturation, &saturation}}};
+    if (!graph_evaluate_some(scope, test_case->graph, &test_case->inputs, options,
+                             &(Bindings){1, &end}))
+        return false;
+    if (saturation.followed)
+        *loss = (Loss){LOSS_SATURATED, .node = stretch->excerpt.nodes.items[saturation.saturated]};
+    return true;
+}

@@ -129,7 +129,8 @@ static bool locate(Tracer *tracer, Located *located) {
     if (!match_plainly(tracer) || !restart_plain(tracer) || !recover(tracer) ||
         !restart_plain(tracer) || !find_partings(tracer, located) ||
         !list_layers(tracer, located) || !values_where(tracer, is_unconfirmed, &unconfirmed) ||
-        (test_case->trace->model && !add_unseen(tracer, located)))
+        (test_case->trace->model &&
+         !(add_unseen(tracer, located) && find_unexercised(tracer, located))))
         return false;
     located->quantization_rounds = tracer->quantization_rounds;
     located->narrower = tracer->quantization_rounds || tracer->narrowed;

@@ -4,6 +4,7 @@
 #define CONVCHECK_DIAGNOSE_TRACE_LOCATE_H
 
 #include "diagnose/coverage.h"
+#include "diagnose/trace/idle.h"
 #include "graph/case.h"
 #include "graph/excerpt.h"
 #include "graph/survey.h"
@@ -11,13 +12,19 @@
 typedef struct Tracer Tracer;
 
 // What a stretch does wrong to a model that is narrower than the other side.
-typedef enum { LOSS_NONE, LOSS_CLIPPED, LOSS_ERASED, LOSS_OVERFLOW } LossKind;
+typedef enum {
+    LOSS_NONE,
+    LOSS_CLIPPED,
+    LOSS_ERASED,
+    LOSS_OVERFLOW,
+    LOSS_SATURATED, // by an amount that is unknown. Only seeded inputs get this excuse
+} LossKind;
 
 typedef struct {
     LossKind kind;
     double low, high, step;     // of the last quantizer's levels
     double least, most, spread; // of the other side's values; the spread is their rms deviation
-    int node;                   // LOSS_OVERFLOW, where `most` is above `high`
+    int node;                   // LOSS_SATURATED; and LOSS_OVERFLOW, where `most` is above `high`
 } Loss;
 
 // One matched tensor. Errors are rms ones, over the rms of the other side's tensor.
@@ -43,6 +50,13 @@ typedef struct {
     const struct Difference *unseen; // optional: the values agree, but this is written differently
 } Parting;
 
+// A part that did not run, and is not written alike in the other model.
+typedef struct {
+    const IdlePart *part;                // NULL if there is none
+    const Graph *graph;                  // that has it
+    const struct Difference *difference; // optional
+} Unexercised;
+
 // What two models write differently where their values agree, though other inputs might not.
 enum { REWRITE_FOLDS = 1 << 0, REWRITE_OPERATORS = 1 << 1, REWRITE_LIMITS = 1 << 2 };
 
@@ -59,6 +73,9 @@ typedef struct {
     double search_seconds;    // from the options
     size_t constant_count;    // the trace's tensors that hold one value
     int unconfirmed; // a value that nothing vouches for, though a tensor is left that could be it
+    Unexercised unexercised;
+    Matched
+        out_of_range; // the first layer whose levels do not suit seeded inputs, if it has a loss
 } Located;
 
 static inline bool is_half(DType type) {

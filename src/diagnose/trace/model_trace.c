@@ -149,6 +149,10 @@ const Trace *trace_of_model(Scope *scope, const Graph *graph, const Survey *surv
     return &model->trace;
 }
 
+const Bindings *model_trace_inputs(const Trace *trace) {
+    return ((const Model *)trace->state)->inputs;
+}
+
 int model_trace_item(const Trace *trace, int value) {
     return ((const Model *)trace->state)->items[value] - 1;
 }

@@ -10,6 +10,8 @@
 const Trace *trace_of_model(Scope *scope, const Graph *graph, const Survey *survey,
                             const Bindings *inputs);
 
+const Bindings *model_trace_inputs(const Trace *trace);
+
 // The value's place in such a trace, or ABSENT.
 int model_trace_item(const Trace *trace, int value);
 

@@ -105,7 +105,10 @@ bool find_partings(Tracer *tracer, Located *located) {
         const Spot *spot = &tracer->spots[value];
         // Large values go on overflowing, as far as they stay large.
         bool overflows = spot->layer.loss.kind == LOSS_OVERFLOW;
-        if (overflows ? !overflowed : spot->agreement == AGREEMENT_NO)
+        bool unsuited = is_out_of_range(tracer, value);
+        if (unsuited && !located->out_of_range.loss.kind)
+            located->out_of_range = spot->layer;
+        if (overflows ? !overflowed : spot->agreement == AGREEMENT_NO && !unsuited)
             ok = add_parting(&scratch, tracer, value, suspect, located);
         overflowed |= overflows;
         agreeing +=

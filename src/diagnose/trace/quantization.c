@@ -166,6 +166,9 @@ static bool weigh_error(Scope *scope, const Stretch *stretch, const Tensor *ours
                  loss->spread > 0)
             loss->kind = LOSS_ERASED;
         agrees = (agrees || rest <= layer->allowed) && !loss->kind;
+        if (!agrees && !loss->kind && stretch->test_case.seeded &&
+            !find_saturation(scope, stretch, loss))
+            return false;
     }
     spot->agreement = agrees ? AGREEMENT_YES : AGREEMENT_NO;
     return true;

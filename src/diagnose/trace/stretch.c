@@ -9,6 +9,8 @@ bool excerpt_load(Scope *scope, const Tracer *tracer, Excerpt *excerpt) {
         int value = excerpt->values.items[given->value];
         if (tracer->spots[value].input)
             given->tensor = *tracer->spots[value].input;
+        else if (!is_matched(tracer, value)) // a trunk
+            given->tensor = tracer->spots[value].slot->tensor;
         else if (!match_load(scope, tracer, value, &given->tensor))
             return false;
     }
@@ -74,8 +76,9 @@ bool stretch_complete(Scope *scope, const Tracer *tracer, int value, Stretch *st
     narrow_types(tracer, excerpt);
     excerpt->graph.outputs = &end->value;
     excerpt->graph.output_count = tracer->spots[value].is_output;
-    stretch->test_case = (Case){tracer->test_case->path, tracer->test_case->name, &excerpt->graph,
-                                excerpt->given, .stored = excerpt->ends};
+    stretch->test_case = (Case){tracer->test_case->path, tracer->test_case->name,
+                                &excerpt->graph,         excerpt->given,
+                                .stored = excerpt->ends, .seeded = tracer->test_case->seeded};
     stretch->options = *tracer->options;
     stretch->options.all = stretch->options.given_rounded = true;
     for (size_t i = 0; i < excerpt->values.count; i++)

@@ -48,10 +48,12 @@ typedef struct {
     size_t judged_nodes;  // how many nodes its stretch had then
     Matched layer;
     int copy; // for a stored tensor: the entry that equals it but for a few roundings, or ABSENT
-    bool other_run; // and none equals it exactly
-    bool measured;  // layer.error
-    int reach;      // in a walk
-    Misses misses;  // likewise
+    bool other_run;   // and none equals it exactly
+    bool measured;    // layer.error
+    int reach;        // in a walk
+    Misses misses;    // likewise
+    int trunk;        // likewise: how many nodes in a row make it, none with weights to vouch for
+    const Slot *slot; // optional: where the walk holds it
 } Spot;
 
 struct Tracer {
@@ -88,6 +90,12 @@ static inline bool is_stored(const Tracer *tracer, int entry) {
 
 static inline bool stretch_agrees(const Tracer *tracer, int value) {
     return tracer->spots[value].agreement == AGREEMENT_YES;
+}
+
+// Levels are calibrated on real data, so what they lose of made-up values proves no fault.
+static inline bool is_out_of_range(const Tracer *tracer, int value) {
+    LossKind kind = tracer->spots[value].layer.loss.kind;
+    return tracer->test_case->seeded && kind && kind != LOSS_OVERFLOW;
 }
 
 static inline bool is_cleared(const Tracer *tracer, int value) {
@@ -159,6 +167,17 @@ bool stretch_complete(Scope *scope, const Tracer *tracer, int value, Stretch *st
 // `computed` is optional: the value, as the matches before it give it. `theirs` gets its match.
 bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *computed, Tensor *theirs);
 
+// trunk.c
+
+// A shorter one costs less than judging a stretch twice may.
+enum { LONG_TRUNK = 16 };
+
+// For a value that a walk has just computed, and will hold in that slot.
+void trunk_note(Tracer *tracer, int value, const Slot *slot);
+
+// The stretch that starts from the long trunks that the walk holds. `found` says if there are any.
+bool trunk_cut(Scope *scope, const Tracer *tracer, int value, Excerpt *excerpt, bool *found);
+
 // errors.c
 
 // Of the finite values, about `zero`.
@@ -221,6 +240,9 @@ bool judge_quantized(Scope *scope, const Stretch *stretch, const Tensor *compute
 bool weigh_clipping(Scope *scope, const Stretch *stretch, const Tensor *ours, Spot *spot,
                     double *rest);
 
+// Gives the loss that kind if a quantized operator reaches an end of its levels before the last.
+bool find_saturation(Scope *scope, const Stretch *stretch, Loss *loss);
+
 // walk.c
 
 // Computes the targets, matching each entry that agrees. `sketches` is optional, and gets them.
@@ -276,6 +298,11 @@ bool shift_faulty(Scope *scope, Tracer *tracer, int value, bool *found);
 
 // For a trace of a model: adds a parting for each change that the values do not show.
 bool add_unseen(Tracer *tracer, Located *located);
+
+// unexercised.c
+
+// For a trace of a model that has no partings.
+bool find_unexercised(Tracer *tracer, Located *located);
 
 // recover.c
 

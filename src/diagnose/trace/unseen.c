@@ -137,6 +137,7 @@ static bool add_if_changed(Scope *scope, Tracer *tracer, Sides *sides, Matched l
     Parting *added = APPEND(tracer->scope, located->partings, located->parting_count);
     if (!added)
         return false;
+    layer.loss = (Loss){0};
     *added = (Parting){layer, .origin = ABSENT,
                        .unseen = scope_copy(tracer->scope, only, 1, sizeof *only)};
     return added->unseen && indices_add(tracer->scope, &added->nodes, node);
@@ -168,7 +169,7 @@ bool add_unseen(Tracer *tracer, Located *located) {
         Scope scratch = scope_open(tracer->scope->context);
         if (tracer->entries[layer->item].original != ABSENT)
             located->rewrites |= rewrites_at_repeat(tracer, layer);
-        else if (stretch_agrees(tracer, layer->value))
+        else if (stretch_agrees(tracer, layer->value) || is_out_of_range(tracer, layer->value))
             ok = add_if_changed(&scratch, tracer, &sides, *layer, &biases, located);
         scope_close(&scratch);
     }

@@ -100,6 +100,9 @@ static bool see_output(Walk *walk, OpCall *call, size_t position) {
     int value = walk->excerpt.values.items[call->node->outputs[position]];
     Spot *spot = &tracer->spots[value];
     spot->misses = misses_before(walk, call->node);
+    if (!spot->reach && spot->trunk >= LONG_TRUNK && is_cleared(tracer, value) &&
+        !is_matched(tracer, value))
+        return true; // an earlier walk has looked it up
     Tensor computed = computed_output(call, position);
     size_t first = 0, end = 0;
     entries_of_count(tracer, tensor_count(&computed), &first, &end);
@@ -122,10 +125,14 @@ static bool see_output(Walk *walk, OpCall *call, size_t position) {
 }
 
 static bool see(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    Walk *walk = state;
     for (size_t i = 0; moment == MOMENT_COMPUTED && i < call->output_count; i++) {
         int value = call->node->outputs[i];
-        if (value != ABSENT && !at->schedule->values[value].given && !see_output(state, call, i))
+        if (value == ABSENT || at->schedule->values[value].given)
+            continue;
+        if (!see_output(walk, call, i))
             return false;
+        trunk_note(walk->tracer, walk->excerpt.values.items[value], &at->slots[value]);
     }
     return true;
 }
@@ -150,6 +157,8 @@ bool walk_run(Walk *walk, const Indices *targets) {
                             tracer->graph->node_count) &&
              evaluation_advance(&at, at.next + 1);
     tracer->work += at.work + WORK_OF_A_NODE * (double)(excerpt->nodes.count + 1);
+    for (size_t i = 0; i < excerpt->values.count; i++)
+        tracer->spots[excerpt->values.items[i]].slot = NULL;
     evaluation_close(&at);
     scope_close(&scratch);
     return ok;

@@ -119,7 +119,7 @@ static bool add_data_folders(Scope *scope, const Loose *loose, const Folder *fol
     return ok;
 }
 
-static bool add_standard_sets(Scope *scope, const Loose *loose, bool has_others, DataSets *sets) {
+static bool add_standard_sets(Scope *scope, const Loose *loose, bool may_guess, DataSets *sets) {
     const Source *source = loose->source;
     if (source->archive)
         return is_taken(loose, path_name(source->archive)) ||
@@ -128,7 +128,7 @@ static bool add_standard_sets(Scope *scope, const Loose *loose, bool has_others,
     return (source->entries || folder_list(scope, source->folder, &folder)) &&
            (source->contested || add_data_folders(scope, loose, &folder, sets)) &&
            add_archives(scope, loose, &folder, false, sets) &&
-           (sets->count || has_others || add_archives(scope, loose, &folder, true, sets));
+           (sets->count || !may_guess || add_archives(scope, loose, &folder, true, sets));
 }
 
 static bool leave_out_traces(Scope *scope, const char *given, Source *source) {
@@ -151,11 +151,13 @@ static bool add_stored_sets(Scope *scope, const Source *source, const IndexedMod
                             const DataOptions *options, DataSets *sets) {
     Loose loose = {source, .model = model};
     DataSets others = {0};
-    if (source->nearby && !(loose_describe(scope, source, model, &loose) &&
-                            loose_add_sets(scope, &loose, options->inputs_only, &others)))
+    if (source->nearby &&
+        !(loose_describe(scope, source, model, &loose) &&
+          loose_add_sets(scope, &loose, options->inputs_only && !options->no_guesses, &others)))
         return false;
     loose.trace = options->trace;
-    if (source->folder && !add_standard_sets(scope, &loose, others.count > 0, sets))
+    if (source->folder &&
+        !add_standard_sets(scope, &loose, !others.count && !options->no_guesses, sets))
         return false;
     for (size_t i = 0; i < others.count; i++) {
         if (!PUSH(scope, sets->items, sets->count, others.items[i]))

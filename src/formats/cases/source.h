@@ -23,6 +23,7 @@ typedef struct {
     bool with_trace;   // read a data set's own trace, or else the next
     const char *trace; // optional: a path
     bool inputs_only;  // stored outputs are neither needed nor read
+    bool no_guesses;   // and files that only look like inputs, without outputs, are no data set
 } DataOptions;
 
 typedef enum { SOURCE_MODEL, SOURCE_CASE_FILE, SOURCE_BROKEN } SourceKind;
