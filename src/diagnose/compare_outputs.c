@@ -68,10 +68,13 @@ static bool take_sample(Scope *scratch, const Sampler *sampler, Series series, P
     const Pair *pair = &pending->allowance.pair;
     bool usable = sample->data && shape_equal(&sample->shape, &pair->shape);
     const double *values = usable ? tensor_values(scratch, sample) : pair->reference;
+    double outliers = pending->allowance.tally.outliers;
     if (!values || !allowance_add(scratch, &pending->allowance, values, sampler->noise.gain))
         return false;
     const Tally *tally = &pending->allowance.tally;
-    pending->informed |= pending->whole && (!tally->spoilt || tally->spoilt < tally->outliers);
+    pending->informed &= tally->outliers == outliers; // those that are left may be other ones
+    pending->informed |=
+        pending->whole && (tally->outliers ? tally->spoilt < tally->outliers : !tally->lost);
     pending->open &= !agrees(pending);
     pending->hopeful =
         (pending->open && may_yet_agree(pending, series)) ||
@@ -226,7 +229,7 @@ static bool compare_elements(Scope *scope, Outputs *outputs, Precision precision
     return ok;
 }
 
-static bool compare(Scope *scope, Outputs *outputs, Precision precision, int least_samples) {
+static bool compare_rows(Scope *scope, Outputs *outputs, Precision precision, int least_samples) {
     bool in_order = !is_arranged(outputs);
     if (in_order && !compare_elements(scope, outputs, precision, least_samples))
         return false;
@@ -239,6 +242,16 @@ static bool compare(Scope *scope, Outputs *outputs, Precision precision, int lea
     for (Output *output = outputs->items; output < outputs->items + outputs->count; output++)
         output->comparison.meaningless |=
             (output->mostly_tied || output->unseen_outcome) && !output->comparison.mismatched;
+    return true;
+}
+
+// There are too many orders for the samples to reach every value.
+static bool compare(Scope *scope, Outputs *outputs, Precision precision, int least_samples) {
+    if (!compare_rows(scope, outputs, precision, least_samples))
+        return false;
+    for (Output *output = outputs->items; output < outputs->items + outputs->count; output++)
+        if (output->history.mixer && output->state == OUTPUT_COMPARED && output_differs(output))
+            output->comparison = (Comparison){.meaningless = true};
     return true;
 }
 

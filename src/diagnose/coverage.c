@@ -157,7 +157,8 @@ static Cover fault_of_outputs(const Outputs *outputs) {
         any |= count > 0;
         labels |= count > 0 && output_is_few_labels(output);
         for (size_t j = 0; j < count && !output_is_few_labels(output); j++)
-            if (isfinite(tensor_at(&output->computed.tensor, j)))
+            if (isfinite(tensor_at(&output->computed.tensor, j)) &&
+                isfinite(tensor_at(output->stored, j)))
                 return COVERED;
     }
     return labels ? UNCOVERED_FEW_LABELS : any ? UNCOVERED_NOT_FINITE : UNCOVERED_NO_VALUES;

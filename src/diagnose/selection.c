@@ -9,20 +9,11 @@ static const double SAME_ROW_MARGIN = 64;   // times what a sample does to the s
 static const double MOST_ROUNDINGS = 65536; // even if a sample replaces every row
 enum { MOST_SELECTED_ROWS = 4096 };         // pairing takes the square of this
 
-// The axis along which the output has the lines of a selection whose order is open, or ABSENT.
 static int open_axis(const Output *output) {
-    const History *history = &output->history;
     const Shape *shape = &output->computed.tensor.shape;
-    if (history->open_lines < 1 || history->rows < 2 ||
-        !shape_equal(shape, &stored_as_given(output)->shape))
-        return ABSENT;
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (shape->dim[axis] == history->rows &&
-            shape_product(shape, 0, axis) == history->open_lines / history->interleaved &&
-            (history->interleaved == 1 ||
-             shape_product(shape, axis + 1, shape->rank) == history->interleaved))
-            return axis;
-    return ABSENT;
+    return shape_equal(shape, &stored_as_given(output)->shape)
+               ? history_open_axis(&output->history, shape)
+               : ABSENT;
 }
 
 // Rows pair up only within a line, so there may be many short lines.

@@ -44,8 +44,8 @@ double yardstick_slack(const Outputs *outputs) {
 // One output on its way to a seed.
 typedef struct {
     const double *reference, *allowed;
-    double least, scale;
-    uint64_t *signs; // a bit for each element
+    double least, scale, highest; // beyond the last, any value agrees with an infinity
+    uint64_t *signs;              // a bit for each element
     double *seed;
 } Weighing;
 
@@ -90,7 +90,7 @@ WIDE static void weigh_range(void *job, size_t begin, size_t end) {
             double allowed = weighing.allowed[i];
             double limit = allowed < weighing.least ? weighing.least : allowed;
             double weight = (signs >> (i - first) & 1 ? weighing.scale : -weighing.scale) / limit;
-            bool usable = (limit >= FLT_MIN) & (fabs(weighing.reference[i]) <= DBL_MAX);
+            bool usable = (limit >= FLT_MIN) & (fabs(weighing.reference[i]) <= weighing.highest);
             weighing.seed[i] = usable ? weight : 0;
         }
     }
@@ -104,12 +104,15 @@ static bool weigh_output(Scope *scope, const Output *output, double margin, Rand
                          output->comparison.allowed,
                          .least = 1,
                          .scale = 1 / (margin * sqrt((double)count)),
+                         .highest = DBL_MAX,
                          .signs = scope_alloc_raw(scope, words, sizeof(uint64_t)),
                          .seed = tensor_alloc(scope, seed)};
     if (!weighing.reference || !weighing.signs || !weighing.seed)
         return false;
-    if (dtype_is_float(output->computed.tensor.type))
+    if (dtype_is_float(output->computed.tensor.type)) {
         weighing.least = typical_allowance(scope, &weighing, count);
+        weighing.highest = dtype_highest(output->computed.tensor.type);
+    }
     for (size_t i = 0; i < words; i++)
         weighing.signs[i] = random_bits(random);
     parallel_ranges(scope, count, GRAIN, weigh_range, &weighing);

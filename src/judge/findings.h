@@ -15,12 +15,13 @@ typedef struct {
     const Graph *graph;
     const JudgeOptions *options;
     CaseResult *result;
-    bool non_finite_weights;   // seen so far
-    bool overflow;             // likewise
-    bool training_mode;        // likewise
-    bool erased;               // by a quantizer, likewise
-    const Node *erased_output; // the quantizer that has erased a part of a stored tensor
-    BiasUse *biases;           // for each value, the first conv that has it as its bias
+    bool non_finite_weights;     // seen so far
+    bool overflow;               // likewise
+    bool training_mode;          // likewise
+    bool erased;                 // by a quantizer, likewise
+    const Node *erased_output;   // the quantizer that has erased a part of a stored tensor
+    const Node *overflowing_sum; // the first that may have one inside it
+    BiasUse *biases;             // for each value, the first conv that has it as its bias
 } Findings;
 
 // Adds the warning, unless it is to be ignored. A NULL message is a failed allocation.

@@ -61,6 +61,19 @@ static bool evaluate(CaseState *state) {
                              &state->baseline);
 }
 
+// The message so far says why an output was left out.
+static bool adopt_rest(CaseState *state, const CaseResult *rest) {
+    CaseResult *result = state->findings.result, whole = *result;
+    const char *reason = text_finish(&state->message);
+    *result = *rest;
+    result->outputs = whole.outputs;
+    result->output_count = whole.output_count;
+    state->message = (Text){.scope = state->findings.scope};
+    text_add(&state->message, "%s", rest->message);
+    return reason && result_add_finding(state->findings.scope, result, "output-left-out",
+                                        LEVEL_NOTE, "", reason);
+}
+
 static bool conclude_unchecked(CaseState *state) {
     CaseResult *result = state->findings.result;
     bool *judged = scope_alloc(state->findings.scratch, result->output_count, sizeof *judged);
@@ -72,12 +85,22 @@ static bool conclude_unchecked(CaseState *state) {
                                &state->baseline.outputs.items[i], &state->message))
             return false;
     }
+    CaseResult rest;
+    if (!judged ||
+        !judge_without_drowned(&state->findings, state->test_case, &state->baseline.outputs, &rest))
+        return false;
+    if (vouches_for_all(&rest))
+        return adopt_rest(state, &rest);
     if (agreeing)
         text_add(&state->message, " %zu other expected tensor%s with the model.", agreeing,
                  agreeing == 1 ? " agrees" : "s agree");
     result->verdict = VERDICT_UNCHECKED;
-    return judged && describe_obstacles(state->findings.scratch, &state->baseline.outputs, judged,
-                                        &state->message);
+    if (rest.coverage.unvouched.count) {
+        describe_unvouched(&rest, &state->message);
+        return true;
+    }
+    return describe_obstacles(state->findings.scratch, &state->baseline.outputs, judged,
+                              &state->message);
 }
 
 static bool enforce_catches(CaseState *state) {

@@ -12,4 +12,14 @@ void discount_nans(const Findings *findings, Outputs *outputs);
 bool describe_unjudged(const Findings *findings, const Setup *setup, const Output *output,
                        Text *message);
 
+// Judges the case without the outputs that rounding drowns. `rest` stays all zero if there are no
+// others, or if something else is in the way too.
+bool judge_without_drowned(const Findings *findings, const Case *test_case, const Outputs *outputs,
+                           CaseResult *rest);
+
+bool vouches_for_all(const CaseResult *rest);
+
+// Adds sentences on the convs that such a result does not vouch for.
+void describe_unvouched(const CaseResult *rest, Text *message);
+
 #endif

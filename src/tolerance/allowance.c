@@ -48,8 +48,10 @@ static void read_moves(const Job *job, size_t first, size_t count, double *moves
         if (isfinite(moves[i - first]))
             continue;
         moves[i - first] = 0;
-        tally->spoilt += isfinite(pair->reference[i]) && isfinite(stored) &&
-                         pair_error(pair, i) > job->allowance->allowed[i];
+        bool lost = isfinite(pair->reference[i]) && pair_error(pair, i) > 0 &&
+                    (isfinite(stored) || (isinf(stored) && isnan(sample)));
+        tally->lost += lost;
+        tally->spoilt += lost && pair_error(pair, i) > job->allowance->allowed[i];
         if (pair_error(pair, i) != 0 &&
             (isfinite(sample) ? isfinite(stored) : distance(sample, stored) == 0))
             job->allowance->allowed[i] = job->allowance->noise[i] = INFINITY;
@@ -157,7 +159,8 @@ static bool update(Scope *scope, Job job) {
                       all.errors + part->errors,
                       all.moves + part->moves,
                       all.products + part->products,
-                      all.spoilt + part->spoilt};
+                      all.spoilt + part->spoilt,
+                      all.lost + part->lost};
     job.allowance->tally = all;
     scope_free(job.tallies);
     return true;

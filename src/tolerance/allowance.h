@@ -13,6 +13,7 @@ typedef struct {
     double noisy;                       // elements that have an error or a noise; over those:
     double errors, moves, products;     // the sums of squares, and of both together
     double spoilt;                      // outliers that only the sample has as NaN or infinite
+    double lost; // the same for all elements that err, also within their allowance
 } Tally;
 
 // Samples only ever widen it, so what it accepts early it would accept in the end.

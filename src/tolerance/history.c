@@ -1,5 +1,7 @@
 #include "tolerance/history.h"
 
+#include "graph/ops/conv.h"
+
 #include <math.h>
 
 static History inherited(const Node *node, const History *histories) {
@@ -9,6 +11,7 @@ static History inherited(const Node *node, const History *histories) {
             continue;
         const History *input = &histories[node->inputs[i]];
         all.roundoff = fmax(all.roundoff, input->roundoff);
+        all.mixer = all.mixer ? all.mixer : input->mixer;
         all.discrete |= input->discrete;
         if (input->selection > all.selection) {
             all.selection = input->selection;
@@ -38,6 +41,38 @@ static void note_selection(const Node *node, const Shape *in, const Shape *out, 
     history->rows = out->dim[axis];
     history->interleaved = leaves_order_open(node) ? shape_product(out, axis + 1, out->rank) : 0;
     history->open_lines = shape_product(out, 0, axis) * history->interleaved;
+}
+
+int history_open_axis(const History *history, const Shape *shape) {
+    for (int axis = 0; history->open_lines > 0 && history->rows > 1 && axis < shape->rank; axis++)
+        if (shape->dim[axis] == history->rows &&
+            shape_product(shape, 0, axis) == history->open_lines / history->interleaved &&
+            (history->interleaved == 1 ||
+             shape_product(shape, axis + 1, shape->rank) == history->interleaved))
+            return axis;
+    return ABSENT;
+}
+
+// Whether it has weights or windows for the positions along an axis whose order is open.
+static bool mixes_open_order(const Evaluation *evaluation, size_t index, const History *histories) {
+    const Node *node = &evaluation->graph->nodes[index];
+    const Operator *op = evaluation->schedule->nodes[index].op;
+    int x = node_input(node, 0);
+    const Shape *shape = x == ABSENT ? NULL : &evaluation->slots[x].tensor.shape;
+    int axis = shape ? history_open_axis(&histories[x], shape) : ABSENT;
+    if (axis == ABSENT)
+        return false;
+    if (node_is(node, "MatMul") || node_is(node, "Gemm"))
+        return node_input(node, 1) != ABSENT && !histories[node->inputs[1]].open_lines &&
+               !node_attribute(node, "transA") && axis == shape->rank - 1;
+    if (has_flag(op, OP_CONV)) {
+        int weights = node_input(node, conv_inputs(op).w);
+        const Shape *w = weights == ABSENT ? NULL : &evaluation->slots[weights].tensor.shape;
+        return axis == 1 || (axis > 1 && w && axis < w->rank && w->dim[axis] > 1);
+    }
+    const Attribute *kernel = node_attribute(node, "kernel_shape");
+    return kernel && kernel->ints && axis > 1 && (size_t)axis - 2 < kernel->count &&
+           kernel->ints[axis - 2] > 1 && kernel->ints[axis - 2] < shape->dim[axis];
 }
 
 static void add_node(const Evaluation *evaluation, size_t index, size_t position,
@@ -74,6 +109,8 @@ History *histories_of(Scope *scope, const Evaluation *evaluation) {
         if (has_flag(op, OP_SHAPE_ONLY) || evaluation_skips(evaluation, node))
             continue;
         History before = inherited(node, histories);
+        if (op && !before.mixer && mixes_open_order(evaluation, index, histories))
+            before.mixer = node;
         for (size_t i = 0; i < node->output_count; i++) {
             int value = node->outputs[i];
             if (value == ABSENT || evaluation->schedule->values[value].given ||

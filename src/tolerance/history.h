@@ -13,10 +13,14 @@ typedef struct {
     // If it leaves their order open: how many lines of them it gave, each in an order of its own,
     // and how many of those are interleaved, as when it selects among channels. Otherwise 0.
     int64_t open_lines, interleaved;
+    const Node *mixer; // optional: a node on the way whose values depend on such an open order
 } History;
 
 // One for each value of a finished evaluation.
 History *histories_of(Scope *scope, const Evaluation *evaluation);
+
+// The axis along which a value of that shape has the lines whose order is open, or ABSENT.
+int history_open_axis(const History *history, const Shape *shape);
 
 static inline bool can_jump(const History *history) {
     return history->discrete || history->quantized;

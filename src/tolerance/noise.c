@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "graph/ops/conv.h"
 #include "tolerance/constants.h"
+#include "tolerance/inner_range.h"
 #include "tolerance/operator_noise.h"
 #include "tolerance/products.h"
 
@@ -176,8 +177,10 @@ static bool round_softmax_scale(const Evaluation *at, OpCall *call) {
 static bool prepare(const Noise *noise, const Evaluation *at, OpCall *call) {
     if (operator_noise(call->op)->state)
         call->spare = NULL;
+    bool changed = false;
     if (!is_cast(call))
         return disturb_attributes(noise, at, call) && round_softmax_scale(at, call) &&
+               inner_range_apply(call, noise->sample % 2 == 0, &changed) &&
                disturb_operands(noise, at, call);
     // An optimiser may drop a cast, so its rounding is noise like any other.
     double *values = tensor_alloc(call->scope, call->out);
@@ -234,6 +237,21 @@ static double slip_at(const Noise *noise, size_t node) {
     return (down ? -noise->gain : noise->gain) * FORMULA_ROUNDINGS * dtype_roundoff(DTYPE_FLOAT32);
 }
 
+// Which number a runtime gives depends on the order of its comparisons. A sample that is finite
+// where the reference is NaN admits any.
+static bool drop_nans(OpCall *call) {
+    size_t count = call->in[0]->data ? tensor_count(call->in[0]) : 0, first = 0;
+    while (first < count && !isnan(tensor_at(call->in[0], first)))
+        first++;
+    if (first == count)
+        return true;
+    Tensor *operands = operator_own_inputs(call);
+    double *values = operands ? tensor_detach(call->scope, operands) : NULL;
+    for (size_t i = first; values && i < count; i++)
+        values[i] = isnan(values[i]) ? 1 : values[i];
+    return values != NULL;
+}
+
 static bool add_noise(void *noise, Moment moment, const Evaluation *at, OpCall *call) {
     if (moment == MOMENT_READY && !at->schedule->nodes[at->next].for_shapes) {
         call->slip = slip_at(noise, at->next);
@@ -242,6 +260,9 @@ static bool add_noise(void *noise, Moment moment, const Evaluation *at, OpCall *
     // Only a sample overflows, so no reading was chosen for that; half of those that do try each.
     if (moment == MOMENT_READY && ((const Noise *)noise)->sample % 4 == 0)
         call->other_readings ^= DISPUTE_CLIP_INFINITY;
+    if (moment == MOMENT_READY && ((const Noise *)noise)->sample % 2 &&
+        operator_noise(call->op)->drops_nan && !drop_nans(call))
+        return false;
     if ((moment != MOMENT_READY && moment != MOMENT_COMPUTED) || !is_noisy(at, call))
         return true;
     return moment == MOMENT_READY ? prepare(noise, at, call) : disturb_outputs(noise, at, call);

@@ -8,6 +8,7 @@
 #include "graph/ops/normalize.h"
 #include "graph/ops/vector.h"
 #include "tolerance/constants.h"
+#include "tolerance/inner_range.h"
 #include "tolerance/products.h"
 #include "tolerance/sums.h"
 
@@ -243,6 +244,9 @@ static bool disturb_step(void *state, OpCall *step) {
     if (has_flag(step->op, OP_EXACT) || !dtype_is_float(step->out->type) ||
         !tensor_count(step->out))
         return true;
+    bool changed = false;
+    if (!inner_range_apply(step, whole->alike, &changed) || (changed && !operator_compute(step)))
+        return false;
     own.seed = whole->seed = hash_bytes(0, &whole->seed, sizeof whole->seed);
     state_by_flags(step, step->out->type, &own);
     if (row->state && !row->state(step, &own))
@@ -280,26 +284,33 @@ static const OperatorNoise ROWS[] = {
     {"Cos", .state = state_growing},
     {"Sigmoid", .limits = (const double[]){0, 1}},
     {"Tanh", .limits = (const double[]){-1, 1}},
-    {"Erf", .limits = (const double[]){-1, 1}},
+    {"Erf", .limits = (const double[]){-1, 1}, .drops_nan = true},
     {"Exp", .state = state_exp},
-    {"GlobalAveragePool", .state = state_mean},
-    {"ReduceMean", .state = state_mean},
+    {"GlobalAveragePool", .state = state_mean, .power = 1},
+    {"ReduceMean", .state = state_mean, .power = 1},
     {"ReduceSum", .state = state_sum},
     {"ReduceLogSum", .state = state_log_sum},
     {"ReduceL1", .state = state_l1},
-    {"ReduceL2", .state = state_l2},
+    {"ReduceL2", .state = state_l2, .power = 2, .rooted = true},
     {"ReduceSumSquare", .state = state_sum_square},
     {"ReduceLogSumExp", .state = state_log_sum_exp},
     {"Softmax", .state = state_shares},
     {"LogSoftmax", .state = state_shares},
-    {"LpNormalization", .state = state_shares},
+    {"LpNormalization", .state = state_shares, .power = 2, .rooted = true},
     {"CumSum", .state = state_running_sum},
     {"DFT", .state = state_fourier},
     {"Range", .state = state_range},
-    {"InstanceNormalization", .state = state_row_norm},
-    {"GroupNormalization", .state = state_row_norm},
-    {"LayerNormalization", .state = state_row_norm},
-    {"RMSNormalization", .state = state_row_norm},
+    {"InstanceNormalization", .state = state_row_norm, .power = 2},
+    {"GroupNormalization", .state = state_row_norm, .power = 2},
+    {"LayerNormalization", .state = state_row_norm, .power = 2},
+    {"RMSNormalization", .state = state_row_norm, .power = 2},
+    {"LRN", .power = 2},
+    {"LpPool", .power = 2, .rooted = true},
+    {"AveragePool", .power = 1},
+    {"MaxPool", .drops_nan = true},
+    {"GlobalMaxPool", .drops_nan = true},
+    {"ReduceMax", .drops_nan = true},
+    {"ReduceMin", .drops_nan = true},
 };
 
 const OperatorNoise *operator_noise(const Operator *op) {

@@ -12,6 +12,9 @@ typedef struct {
     // the disturbance, or moves that output itself by the errors that its elements share.
     bool (*state)(OpCall *call, Disturbance *disturbance);
     const double *limits; // optional: the two that the function tends to
+    int power;            // if not 0, it sums this power of its input, or the one that `p` gives
+    bool rooted;          // and takes the root of that sum alone, without an epsilon
+    bool drops_nan;       // some runtimes give a number for NaN
 } OperatorNoise;
 
 // Never NULL.

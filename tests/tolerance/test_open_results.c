@@ -1,0 +1,200 @@
+// Results that a runtime is free in: behind a sum out of range, a dropped NaN or an open order.
+// Each expected output is worked out here in float32, as a plain runtime does.
+#include "support/network.h"
+
+enum { LENGTH = 16 };
+
+typedef struct {
+    Network net;
+    int conv;
+    float values[LENGTH]; // of the conv, as the other side has them
+} Signal;
+
+// A conv with the kernel [1, 0.5], which the other side may have flipped.
+static Signal signal_of(Scope *scope, float size, bool flipped, int nan_at) {
+    Signal signal = {.net = network_start(scope)};
+    double x[LENGTH + 1];
+    for (int i = 0; i <= LENGTH; i++)
+        x[i] = i == nan_at ? NAN : size * cosf((float)(i * i));
+    for (int i = 0; i < LENGTH; i++)
+        signal.values[i] = (float)x[i + flipped] + 0.5F * (float)x[i + !flipped];
+    int input =
+        network_input(&signal.net, "x", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, LENGTH + 1), x));
+    int w = network_constant(&signal.net, "w", FLOATS(SHAPE(1, 1, 2), 1, 0.5));
+    signal.conv = PLAIN_NODE(&signal.net, "conv", "Conv", INPUTS(input, w));
+    return signal;
+}
+
+static void expect(Network *net, int value, const float *values, int count) {
+    double y[LENGTH];
+    for (int i = 0; i < count; i++)
+        y[i] = values[i];
+    network_output(net, value);
+    network_store(net, value, tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, count), y));
+}
+
+static CaseResult judge(Network *net) {
+    JudgeOptions options = judge_defaults();
+    options.search_seconds = 0;
+    return network_judge(net, &options);
+}
+
+typedef enum { NORM_L2, NORM_LP, NORM_POOL, NORM_DIVIDED, NORM_INSTANCE, NORM_LAYER, NORMS } Norm;
+
+static int add_norm(Network *net, Norm norm, int x) {
+    int one = network_constant(net, "one", VECTOR(1)),
+        zero = network_constant(net, "zero", VECTOR(0));
+    if (norm == NORM_LP)
+        return PLAIN_NODE(net, "norm", "LpNormalization", INPUTS(x));
+    if (norm == NORM_POOL)
+        return NODE(net, "norm", "LpPool", INPUTS(x), WITH_INTS("kernel_shape", LENGTH));
+    if (norm >= NORM_INSTANCE)
+        return PLAIN_NODE(net, "norm",
+                          norm == NORM_LAYER ? "LayerNormalization" : "InstanceNormalization",
+                          INPUTS(x, one, zero));
+    int length = PLAIN_NODE(net, "norm", "ReduceL2", INPUTS(x));
+    return norm == NORM_L2 ? length : PLAIN_NODE(net, "div", "Div", INPUTS(x, length));
+}
+
+static CaseResult judge_norm(Scope *scope, Norm norm, float size, bool flipped) {
+    Signal signal = signal_of(scope, size, flipped, ABSENT);
+    float mean = 0, squares = 0, y[LENGTH];
+    for (int i = 0; norm >= NORM_INSTANCE && i < LENGTH; i++)
+        mean += signal.values[i] / LENGTH;
+    for (int i = 0; i < LENGTH; i++)
+        squares += (signal.values[i] - mean) * (signal.values[i] - mean);
+    float root = sqrtf(norm >= NORM_INSTANCE ? squares / LENGTH + 1e-5F : squares);
+    for (int i = 0; i < LENGTH; i++)
+        y[i] = norm == NORM_LP && root == 0 ? 0 : (signal.values[i] - mean) / root;
+    bool single = norm == NORM_L2 || norm == NORM_POOL;
+    expect(&signal.net, add_norm(&signal.net, norm, signal.conv), single ? &root : y,
+           single ? 1 : LENGTH);
+    return judge(&signal.net);
+}
+
+// The squares of these values add up to about 10 times the size's, and float32 ends at 3.4e38.
+static void squares_may_leave_the_range(void **state) {
+    for (Norm norm = 0; norm < NORMS; norm++) {
+        static const float FITTING[] = {1, 1e18F};
+        for (size_t i = 0; i < COUNT_OF(FITTING); i++) {
+            CaseResult result = judge_norm(*state, norm, FITTING[i], false);
+            assert_verdict(result, VERDICT_PASS);
+            require(!find_finding(&result, "overflow"));
+            result = judge_norm(*state, norm, FITTING[i], true);
+            assert_verdict(result, VERDICT_FAIL);
+        }
+        CaseResult result = judge_norm(*state, norm, 1e19F, false);
+        assert_verdict(result, VERDICT_UNCHECKED);
+        assert_contains(result.message, "the sums inside norm may overflow");
+        require(find_finding(&result, "overflow"));
+        result = judge_norm(*state, norm, 1e-25F, false);
+        assert_verdict(result, norm < NORM_INSTANCE ? VERDICT_UNCHECKED : VERDICT_PASS);
+    }
+}
+
+static void infinities_vouch_for_no_conv(void **state) {
+    Signal signal = signal_of(*state, 1e30F, true, ABSENT);
+    for (int i = 0; i < LENGTH; i++)
+        signal.values[i] *= signal.values[i];
+    expect(&signal.net, PLAIN_NODE(&signal.net, "square", "Mul", INPUTS(signal.conv, signal.conv)),
+           signal.values, LENGTH);
+    CaseResult result = judge(&signal.net);
+    assert_verdict(result, VERDICT_UNCHECKED);
+}
+
+static void erf_and_max_pool_may_drop_a_nan(void **state) {
+    static const char *const OPS[] = {"Erf", "MaxPool", "Tanh"};
+    for (size_t i = 0; i < 2 * COUNT_OF(OPS); i++) {
+        size_t op = i / 2;
+        Signal signal = signal_of(*state, 1, i % 2, 5);
+        float *y = signal.values;
+        for (int j = 0; j < LENGTH - (op == 1); j++)
+            y[j] = op == 1       ? (y[j] > y[j + 1] ? y[j] : y[j + 1])
+                   : isnan(y[j]) ? 1
+                                 : (op ? tanhf : erff)(y[j]);
+        Attribute window[] = {WITH_INTS("kernel_shape", 2), {0}};
+        expect(
+            &signal.net,
+            network_node(&signal.net, "y", OPS[op], INPUTS(signal.conv), op == 1 ? window : NULL),
+            y, LENGTH - (op == 1));
+        CaseResult result = judge(&signal.net);
+        assert_verdict(result, i % 2 || op == 2 ? VERDICT_FAIL : VERDICT_PASS);
+    }
+}
+
+// All values, in the order in which they came. Only that order, of 16!, gets past the Relu.
+static CaseResult judge_after_top_k(Scope *scope, int taps, bool sorted, bool flipped) {
+    Signal signal = signal_of(scope, 1, flipped, ABSENT);
+    Network *net = &signal.net;
+    double weights[LENGTH];
+    float y[LENGTH], energy = 0;
+    for (int i = 0; i < LENGTH; i++) {
+        weights[i] = taps > 1 ? signal.values[i] : 2;
+        energy += signal.values[i] * signal.values[i];
+        y[i] = fmaxf(2 * signal.values[i], 0);
+    }
+    float bias = taps > 1 ? -0.99F * energy : 0;
+    y[0] = taps > 1 ? energy + bias : y[0];
+    int top =
+        NODE(net, "top", "TopK", INPUTS(signal.conv, network_constant(net, "k", INDICES(LENGTH))),
+             WITH_INT("sorted", sorted));
+    int w = network_constant(net, "v", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, taps), weights));
+    int sum =
+        PLAIN_NODE(net, "along", "Conv", INPUTS(top, w, network_constant(net, "b", VECTOR(bias))));
+    expect(net, PLAIN_NODE(net, "y", "Relu", INPUTS(sum)), y, LENGTH + 1 - taps);
+    return judge(net);
+}
+
+static void a_conv_along_an_open_order_cannot_be_judged(void **state) {
+    CaseResult result = judge_after_top_k(*state, LENGTH, false, false);
+    assert_verdict(result, VERDICT_UNCHECKED);
+    assert_contains(result.message, "along depends on that order");
+    result = judge_after_top_k(*state, LENGTH, true, false);
+    assert_verdict(result, VERDICT_FAIL);
+    result = judge_after_top_k(*state, 1, false, true);
+    assert_verdict(result, VERDICT_FAIL);
+}
+
+// Adding 10⁹ and taking it off again leaves nothing of the second output.
+static CaseResult judge_beside_drowned(Scope *scope, bool own_conv, bool flipped, bool all) {
+    static const float ZEROS[LENGTH] = {0};
+    Signal signal = signal_of(scope, 1, flipped, ABSENT);
+    Network *net = &signal.net;
+    int large = network_constant(net, "large", VECTOR(1e9)), x = signal.conv;
+    if (own_conv)
+        x = PLAIN_NODE(net, "second", "Conv",
+                       INPUTS(x, network_constant(net, "v", FLOATS(SHAPE(1, 1, 1), 2))));
+    x = PLAIN_NODE(net, "z", "Sub", INPUTS(PLAIN_NODE(net, "add", "Add", INPUTS(x, large)), large));
+    expect(net, signal.conv, signal.values, LENGTH);
+    expect(net, x, ZEROS, LENGTH);
+    JudgeOptions options = judge_defaults();
+    options.all = all;
+    return network_judge(net, &options);
+}
+
+static void a_drowned_output_counts_only_if_a_conv_hangs_on_it(void **state) {
+    CaseResult result = judge_beside_drowned(*state, false, false, false);
+    assert_verdict(result, VERDICT_PASS);
+    require(result.coverage.vouched == 1 && result.output_count == 2 && !result.outputs[1].judged);
+    require(find_finding(&result, "output-left-out"));
+    assert_contains(find_finding(&result, "output-left-out")->message, "can move z so far");
+    result = judge_beside_drowned(*state, true, false, false);
+    assert_verdict(result, VERDICT_UNCHECKED);
+    assert_contains(result.message,
+                    "1 of 2 convs went unjudged, as nothing else vouches for second");
+    result = judge_beside_drowned(*state, false, true, false);
+    assert_verdict(result, VERDICT_FAIL);
+    result = judge_beside_drowned(*state, false, false, true);
+    assert_verdict(result, VERDICT_UNCHECKED);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCOPED_TEST(squares_may_leave_the_range),
+        SCOPED_TEST(infinities_vouch_for_no_conv),
+        SCOPED_TEST(erf_and_max_pool_may_drop_a_nan),
+        SCOPED_TEST(a_conv_along_an_open_order_cannot_be_judged),
+        SCOPED_TEST(a_drowned_output_counts_only_if_a_conv_hangs_on_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
