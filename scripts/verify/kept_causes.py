@@ -14,7 +14,7 @@ from pathlib import Path
 from scripts.verify.harness import TRIAL, CaseReport, Truth, argument_parser, check, summarise
 
 # The share of each kind that must be right. A wrong cause is never allowed.
-TARGETS = {"listed": 0.95, "pairs": 0.9, "unlisted": 1.0, "narrow": 0.95, "excused": 1.0}
+TARGETS = {"listed": 0.95, "zoo": 0.95, "pairs": 0.9, "unlisted": 1, "narrow": 0.95, "excused": 1}
 LONGEST_SUMMARY = 160
 GRADES = ("right", "no cause", "WRONG", "not failed", "left out")
 

@@ -21,12 +21,16 @@ from scripts.networks.case_folder import MODEL, Tensors, relative_error, write_d
 from scripts.networks.conversions import quantize
 from scripts.networks.drawn_architectures import FAMILIES
 from scripts.networks.peers import NARROW_PEERS, SIGNIFICANT_BITS, Subject
-from scripts.verify.faults import LISTED, UNLISTED
+from scripts.verify.faults import CONV_FAULTS, LISTED, UNLISTED
 from scripts.verify.harness import TRIAL, Truth, workspace
 from scripts.verify.network import Draft, Network, NoPlace, one_of
 
 NETWORKS_PER_FAMILY = 6
 TRAINED = {"resnet18": "photo", "resnet50": "photo", "whisper": "speech"}
+ZOO = (
+    *("resnet18", "resnet50", "mobilenet_v2", "unet2d", "unet3d", "dcgan", "vocoder"),
+    *("tf_style", "dynamic_shape"),
+)
 SIDES = ("expected", "model")
 # In pairs, each of these meets each other: no fitted values, and no two on one node.
 PAIRED = (
@@ -175,10 +179,20 @@ def write_trained(root: Path, trained: Path, seed: int) -> None:
             write_narrow(root, name, subject)
 
 
+def write_zoo(root: Path, zoo: Path, seed: int) -> None:
+    """Each conv cause once in each model that computes in float32."""
+    (root / ".sound").mkdir(exist_ok=True)
+    for name in ZOO:
+        network = Network(zoo / name / MODEL, weights=root / ".sound" / f"zoo-{name}.weights")
+        made = [next(trials(root, "zoo", kind, [network], seed), None) for kind in CONV_FAULTS]
+        print(f"zoo/{name}: {sum(map(bool, made))}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a new folder")
     parser.add_argument("--trained", type=Path, help="add the models that trained_models kept here")
+    parser.add_argument("--zoo", type=Path, help="add conv faults in make_zoo's models here")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     torch.set_num_threads(1)
@@ -186,6 +200,8 @@ def main() -> None:
         write_small(root, args.seed)
         if args.trained:
             write_trained(root, args.trained, args.seed)
+        if args.zoo:
+            write_zoo(root, args.zoo, args.seed)
 
 
 if __name__ == "__main__":
