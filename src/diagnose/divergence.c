@@ -37,6 +37,33 @@ static bool has_inner_tensors(Scope *scope, const Outputs *outputs, bool *has) {
     return final != NULL;
 }
 
+// Whether what is expected of the first tensor that differs is what the model gives for another.
+// Outputs that have changed places show that only together, also where one feeds the other.
+static bool expects_another_output(Context *context, const Outputs *outputs, bool *expects) {
+    const Graph *graph = outputs->setup->graph;
+    const Output *first = first_differing(outputs);
+    bool ok = true;
+    for (size_t i = 0; ok && first && !*expects && i < outputs->count; i++) {
+        const Output *other = &outputs->items[i];
+        const Tensor *given = &other->computed.tensor;
+        if (other == first || !output_differs(other) || !is_graph_output(graph, first->value) ||
+            !is_graph_output(graph, other->value) || !given->data ||
+            !shape_equal(&given->shape, &first->stored->shape))
+            continue;
+        Scope scratch = scope_open(context);
+        Pair pair, own;
+        double own_residual = INFINITY;
+        ok = pair_make(&scratch, given, first->stored, &pair);
+        if (ok && first->state == OUTPUT_COMPARED &&
+            (ok = pair_make(&scratch, &first->computed.tensor, first->stored, &own)))
+            own_residual = pair_residual(&own);
+        *expects = ok && pair_residual(&pair) <
+                             STRONG_LEAD * fmin(own_residual, finite_rms(pair.stored, pair.count));
+        scope_close(&scratch);
+    }
+    return ok;
+}
+
 // Judges one output from the expected tensors before it, or with NULL all that can be judged.
 static bool judge_part(Scope *scope, const Outputs *whole, const Output *only, Outputs *part) {
     Setup *setup = scope_copy(scope, whole->setup, 1, sizeof *setup);
@@ -160,8 +187,11 @@ bool choose_part(Scope *scope, const Outputs *outputs, Found *found) {
     for (size_t i = 0; i < outputs->count; i++)
         all_judged &= outputs->items[i].state != OUTPUT_UNJUDGED;
     found->part = *outputs;
-    if (!has_inner_tensors(scope, outputs, &found->narrowed))
+    bool exchanged = false;
+    if (!has_inner_tensors(scope, outputs, &found->narrowed) ||
+        (found->narrowed && !expects_another_output(scope->context, outputs, &exchanged)))
         return false;
+    found->narrowed &= !exchanged;
     if (found->narrowed)
         return find_divergence(scope, outputs, &found->part);
     return all_judged || judge_part(scope, outputs, NULL, &found->part);

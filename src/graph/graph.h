@@ -122,6 +122,13 @@ bool node_is_any(const Node *node, const char *const *ops);
 // The node that makes the value, if it is that operator; else ABSENT.
 int graph_made_by(const Graph *graph, int value, const char *op);
 
+static inline bool is_graph_output(const Graph *graph, int value) {
+    for (size_t i = 0; i < graph->output_count; i++)
+        if (graph->outputs[i] == value)
+            return true;
+    return false;
+}
+
 static inline bool is_loop_start(const Node *node) {
     return node->loop && *node->domain;
 }

@@ -228,6 +228,21 @@ static void a_mistake_at_the_outputs_goes_by_their_names(void **state) {
     assert_explained(&squashed, "output-activation: scores");
 }
 
+static void outputs_that_feed_each_other_may_have_changed_places(void **state) {
+    for (int pooled = 0; pooled < 2; pooled++) {
+        Network network = two_convs(*state, 12, 1, false), *n = &network;
+        int features = n->graph->outputs[0];
+        int scores =
+            PLAIN_NODE(n, "scores", pooled ? "GlobalAveragePool" : "Tanh", INPUTS(features));
+        network_output(n, scores);
+        Tensor of_features = network_compute(n, features), of_scores = network_compute(n, scores);
+        network_store(n, features, of_scores);
+        network_store(n, scores, of_features);
+        CaseResult result = network_judge(n, NULL);
+        assert_contains(first_explanation(&result).text, "outputs-swapped");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_fault_in_a_gate_is_not_called_a_scale_of_channels),
@@ -241,6 +256,7 @@ int main(void) {
         SCOPED_TEST(a_spelled_out_activation_is_missed_on_either_side),
         SCOPED_TEST(one_preparation_is_found_in_two_inputs),
         SCOPED_TEST(a_mistake_at_the_outputs_goes_by_their_names),
+        SCOPED_TEST(outputs_that_feed_each_other_may_have_changed_places),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

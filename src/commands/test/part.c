@@ -20,13 +20,6 @@ bool whole_prepare(Scope *scope, const Case *test_case, Whole *whole) {
            (whole->values = trace_of_model(scope, graph, &whole->survey, whole->inputs));
 }
 
-static bool is_output(const Graph *graph, int value) {
-    for (size_t i = 0; i < graph->output_count; i++)
-        if (graph->outputs[i] == value)
-            return true;
-    return false;
-}
-
 bool range_outputs(Scope *scope, const Whole *whole, size_t first, size_t end, bool all,
                    Indices *outputs) {
     for (size_t index = first; index < end; index++) {
@@ -37,7 +30,7 @@ bool range_outputs(Scope *scope, const Whole *whole, size_t first, size_t end, b
             if (!role || !role->from_data || !dtype_size(whole->survey.tensors[value].type))
                 continue;
             bool wanted = (all ? role->last_use > index : role->last_use >= end) ||
-                          (role->kept && is_output(whole->graph, value));
+                          (role->kept && is_graph_output(whole->graph, value));
             if (wanted && !indices_add(scope, outputs, value))
                 return false;
         }

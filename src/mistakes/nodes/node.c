@@ -150,9 +150,8 @@ int output_fed_by(const Target *target) {
     const Graph *graph = target->at->graph;
     for (int value = target->call->node->outputs[0]; value != ABSENT;) {
         const Node *reader = next_reader(target->at, value, NULL);
-        for (size_t i = 0; !reader && i < graph->output_count; i++)
-            if (graph->outputs[i] == value)
-                return value;
+        if (!reader && is_graph_output(graph, value))
+            return value;
         bool only_moved = reader && node_is_any(reader, MOVES) && reader->output_count &&
                           !next_reader(target->at, value, reader);
         value = only_moved ? reader->outputs[0] : ABSENT;
