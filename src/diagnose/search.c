@@ -4,6 +4,10 @@
 // The budget, in evaluations of the model, and at least.
 static const double BUDGET_EVALUATIONS = 200, LEAST_BUDGET = 5e11;
 
+// Fits of small errors may take this many more. They converge in a few steps, but a scale and an
+// offset for each of 64 channels first take 168 backward passes.
+static const double SURE_FIT_EVALUATIONS = 170;
+
 // A window that finds nothing must leave work for the whole, and a lead for the singles after it.
 static const double WINDOW_SHARE = 0.5, LEAD_SHARE = 0.5;
 
@@ -17,6 +21,11 @@ static const double MAYBE_ROUNDING = 0.25;
 static double budget_of(const View *view) {
     double sharers = fmax((double)view->setup->options->sharers, 1);
     return fmax(BUDGET_EVALUATIONS * view->work, LEAST_BUDGET / sharers);
+}
+
+static double effort_of(const View *view) {
+    double effort = view->setup->options->search_effort;
+    return effort > 0 ? effort : 1;
 }
 
 // Whether work may begin, with that share of what is left up to `end`.
@@ -122,7 +131,15 @@ static bool more_input_fits(Queue *queue) {
 }
 
 static bool conv_fits(Queue *queue) {
-    return try_conv_fits(queue->search, queue->view);
+    Search *search = queue->search;
+    View *view = queue->view;
+    double before = search->spent;
+    bool is_sure = view->linear && view == &search->whole && search->focus.budget <= 0;
+    double extra = is_sure ? SURE_FIT_EVALUATIONS * view->work * effort_of(view) : 0;
+    search->limit += extra;
+    bool ok = try_conv_fits(search, view);
+    search->end += fmin(extra, search->spent - before);
+    return ok;
 }
 
 // Two rare mistakes together are not worth the work.
@@ -187,7 +204,7 @@ static bool explore(Search *search, View *view, double end) {
     for (size_t i = 0; ok && i < COUNT_OF(STAGES); i++) {
         bool wanted = !found->count ||
                       (STAGES[i].of_rules && !search->has_rule && found->matches[0].mistake.count);
-        ok = !wanted || !allot(search, end, STAGES[i].share) || STAGES[i].run(&queue);
+        ok = !wanted || !allot(search, search->end, STAGES[i].share) || STAGES[i].run(&queue);
     }
     found->exhausted = view == &search->whole && !queue.count && !found->cut_short;
     for (size_t i = 0; i < LEADS; i++)
@@ -201,9 +218,8 @@ static bool search_views(Search *search) {
     const Schedule *schedule = &whole->setup->schedule;
     for (size_t node = 0; node < schedule->graph->node_count; node++)
         search->found->products += is_product(schedule, node);
-    double effort = whole->setup->options->search_effort;
-    search->budget = (search->focus.budget > 0 ? search->focus.budget : budget_of(whole)) *
-                     (effort > 0 ? effort : 1);
+    search->budget =
+        (search->focus.budget > 0 ? search->focus.budget : budget_of(whole)) * effort_of(whole);
     window = (View){0};
     // A lone conv's elements are probed one by one, which costs less still.
     bool ok = search->found->products < 2 || view_of_window(whole, &window);

@@ -128,6 +128,26 @@ static void more_effort_rules_out_more(void **state) {
     require(found[1].refuted > found[0].refuted);
 }
 
+// With many sharers, the budget is 200 evaluations. A scale and an offset for 64 channels take
+// 1.25 · 128 + 8 = 168 backward passes, and for 192 channels 488.
+static void a_fit_of_small_errors_has_a_budget_of_its_own(void **state) {
+    for (int wide = 0; wide < 2; wide++) {
+        ChainShape shape = {.layers = 3, .channels = wide ? 192 : 64, .side = wide ? 8 : 20};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        size_t per_channel = tensor_count(&wrong.w[0]) / (size_t)shape.channels;
+        for (size_t i = 0; i < tensor_count(&wrong.w[0]); i++) {
+            size_t channel = i / per_channel;
+            values_of(wrong.w[0])[i] *= 1 + 2e-3 * sin((double)channel);
+        }
+        chain_expect(&right, &wrong);
+        JudgeOptions options = judge_defaults();
+        options.sharers = SIZE_MAX;
+        CaseResult result = network_judge(&right.network, &options);
+        assert_string_equal(first_explanation(&result).text,
+                            wide ? "unexplained" : "channels-rescaled: c0");
+    }
+}
+
 // Keeping the 23 tensors of 16 × 32 × 32 values takes 9 MB, and a replay a few hundred kB.
 static void without_the_memory_to_rank_the_search_goes_on_and_says_so(void **state) {
     Scope *scope = *state;
@@ -214,6 +234,7 @@ int main(void) {
         SCOPED_TEST(a_window_proves_nothing_of_the_rest),
         SCOPED_TEST(more_effort_rules_out_more),
         SCOPED_TEST(the_budget_ends_a_search_at_one_place_with_any_number_of_threads),
+        SCOPED_TEST(a_fit_of_small_errors_has_a_budget_of_its_own),
         SCOPED_TEST(without_the_memory_to_rank_the_search_goes_on_and_says_so),
         SCOPED_TEST(a_failure_is_shown_before_its_cause),
         SCOPED_TEST(least_squares_fits_a_line_and_passes_over_a_repeated_column),
