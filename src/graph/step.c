@@ -282,7 +282,7 @@ static bool show_outputs(Evaluation *evaluation, Scope *scratch) {
         bool replaced = call.out[i].data && call.out[i].data != before[i].tensor.data;
         if (replaced)
             scope_adopt(&evaluation->scope, call.out[i].data);
-        slot->owned = replaced || before[i].owned;
+        slot->owned = replaced || (call.out[i].data && before[i].owned);
         slot->tensor = call.out[i];
     }
     return true;

@@ -67,6 +67,12 @@ static bool reorder(Edit *edit) {
     const char *names[2];
     if (variant < ORDERS && (position_of(target) || moved_outputs(target, variant, names) <= 2))
         return decline(edit);
+    // An output that is taken as given cannot show that it has moved.
+    for (size_t i = 0; i < graph->output_count; i++)
+        if (source_of(target, variant, i) != i &&
+            target->at->schedule->values[graph->outputs[i]].given &&
+            graph->values[graph->outputs[i]].producer != ABSENT)
+            return decline(edit);
     Tensor *before = scope_copy(edit->scope, edit->outputs, graph->output_count, sizeof *before);
     edit->widespread = true;
     tell(edit, "the outputs in the order");
