@@ -89,6 +89,16 @@ static bool is_convincing(const Search *search, const Evidence *evidence, const 
                        (match->precision ? BITS_FOR_NARROW : 0);
 }
 
+// A fit of channels takes a part of any fault, which is enough to hide one that barely fails.
+static bool is_loose_fit(const Search *search, const Match *match) {
+    const View *whole = &search->whole;
+    bool fits_channels = false;
+    for (int i = 0; i < match->mistake.count; i++)
+        fits_channels |= match->mistake.variants[i].cause->needs_stored;
+    return fits_channels && view_is_comparable(whole) &&
+           match->distance > STRONG_LEAD * whole->distance;
+}
+
 // If the outputs stay as near when the blamed node also errs at random, they say nothing of it.
 static bool beats_decoy(Scope *scope, Search *search, View *view, const Match *match, bool *beats) {
     const Mistake *mistake = &match->mistake;
@@ -179,6 +189,8 @@ bool keep_match(Search *search, const Match *match) {
 
 bool weigh_match(Search *search, View *view, const Outputs *outputs, const Match *match,
                  int64_t fitted) {
+    if (is_loose_fit(search, match))
+        return true;
     Scope scratch = scope_open(search->scope->context);
     Evidence evidence = {0};
     bool proves = !match->mistake.count; // a precision has shown its signature

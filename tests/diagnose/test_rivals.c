@@ -243,6 +243,58 @@ static void outputs_that_feed_each_other_may_have_changed_places(void **state) {
     }
 }
 
+static void an_output_that_is_stored_twice_has_not_changed_places(void **state) {
+    Network network = two_convs(*state, 12, 1, false), *n = &network;
+    int logits = n->graph->outputs[0];
+    int scores = n->graph->outputs[0] = PLAIN_NODE(n, "scores", "Sigmoid", INPUTS(logits));
+    network_output(n, logits);
+    Tensor of_logits = network_compute(n, logits);
+    network_store(n, logits, of_logits);
+    network_store(n, scores, of_logits);
+    CaseResult result = network_judge(n, NULL);
+    assert_contains(first_explanation(&result).text, "output-activation");
+    require(result.explanation_count == 1);
+}
+
+// The search for the first output leaves the second uncomputed, and tries to exchange them.
+static void other_values_get_no_cause_where_outputs_feed_each_other(void **state) {
+    for (int64_t classes = 4; classes < 8; classes++) {
+        Chain chain = chain_build(
+            *state, (ChainShape){.layers = 2, .channels = 4, .side = 8, .classes = classes});
+        Network *n = &chain.network;
+        int scores = PLAIN_NODE(n, "scores", "Sigmoid", INPUTS(chain.output));
+        network_output(n, scores);
+        network_store(n, chain.output, normal(n, SHAPE(1, classes, 1, 1)));
+        network_store(n, scores, normal(n, SHAPE(1, classes, 1, 1)));
+        assert_explained(n, "unexplained");
+    }
+}
+
+// On an input of 1 ± 0.3, noise in the weights moves each channel by a constant, and by 0.3 of that
+// besides. Where that barely fails, taking the constants away is enough to pass.
+static void a_fit_that_only_takes_a_part_of_a_small_fault_is_no_cause(void **state) {
+    enum { STEPS = 16 };
+    int failures = 0;
+    for (int step = 0; step < STEPS; step++) {
+        Network networks[2];
+        for (int wrong = 0; wrong < 2; wrong++) {
+            Network *n = &networks[wrong];
+            *n = network_start(*state);
+            Tensor x = normal(n, SHAPE(1, 3, 16, 16));
+            for (size_t i = 0; i < tensor_count(&x); i++)
+                values_of(x)[i] = (float)(1 + 0.3 * values_of(x)[i]);
+            int w = network_weights(n, "w", DTYPE_FLOAT32, SHAPE(8, 3, 3, 3));
+            perturb(n->graph->values[w].declared, wrong * 2e-6 * pow(1.4, step), 1);
+            network_output(n, PLAIN_NODE(n, "conv", "Conv", INPUTS(network_input(n, "x", x), w)));
+        }
+        expect_other(&networks[0], &networks[1]);
+        CaseResult result = network_judge(&networks[0], NULL);
+        failures += result.verdict == VERDICT_FAIL;
+        require(!result.explanation_count);
+    }
+    require(failures > 0 && failures < STEPS);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_fault_in_a_gate_is_not_called_a_scale_of_channels),
@@ -256,6 +308,9 @@ int main(void) {
         SCOPED_TEST(a_spelled_out_activation_is_missed_on_either_side),
         SCOPED_TEST(one_preparation_is_found_in_two_inputs),
         SCOPED_TEST(a_mistake_at_the_outputs_goes_by_their_names),
+        SCOPED_TEST(a_fit_that_only_takes_a_part_of_a_small_fault_is_no_cause),
+        SCOPED_TEST(an_output_that_is_stored_twice_has_not_changed_places),
+        SCOPED_TEST(other_values_get_no_cause_where_outputs_feed_each_other),
         SCOPED_TEST(outputs_that_feed_each_other_may_have_changed_places),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
