@@ -72,6 +72,7 @@ typedef struct {
     const char *name;
     Tensor declared;  // the file's type and shape, as far as it gives them; an initializer's data
     bool initializer; // has no data all the same if its type is one that we cannot hold
+    bool replaceable; // an initializer that the model lists as an input too
     bool inlined;     // belongs to a subgraph or function, so its name may not be unique
     int producer;     // index into Graph.nodes, or ABSENT
 } Value;

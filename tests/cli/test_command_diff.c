@@ -125,6 +125,33 @@ static void only_a_data_set_gives_the_inputs(void **state) {
     }
 }
 
+#define GAIN(value) CONSTANT("gain", 1, "float_data: " #value)
+#define GAIN_INPUT "input " DECLARED("gain", 1, "")
+#define SCALED(op, gain) ENDS(DIM(1)) H gain NODE(op, "'h', 'gain'", "y", "")
+
+// 1h = h/1, but 3h is not h/3.
+static void a_given_initializer_is_replaced_in_both_models(void **state) {
+    static const struct {
+        const char *second;
+        float gain;
+        const char *verdict;
+    } ROWS[] = {{SCALED("Div", GAIN(1) GAIN_INPUT), 3, "fail"},
+                {SCALED("Div", GAIN(1) GAIN_INPUT), 1, "pass"},
+                {SCALED("Mul", GAIN(1) GAIN_INPUT), 3, "pass"},
+                {SCALED("Mul", GAIN(2) GAIN_INPUT), 3, "pass"},
+                {SCALED("Mul", GAIN(1)), 3, "error"},
+                {PLAIN, 3, "error"},
+                {SCALED("Mul", GAIN(1)), 1, "pass"}};
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        const char *folder =
+            write_models(*state, SCALED("Mul", GAIN(1) GAIN_INPUT), ROWS[i].second);
+        write_npy(*state, folder, "g.npy", "<f4", "()", &ROWS[i].gain, sizeof(float));
+        Finished run = CONVCHECK_IN(*state, folder, "diff", "a.onnx", "b.onnx", "--input",
+                                    "gain=g.npy", "--format", "json");
+        assert_string_equal(json_text_at(run.json, "cases.0.verdict"), ROWS[i].verdict);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_branch_that_is_not_taken_must_be_written_alike),
@@ -132,6 +159,7 @@ int main(void) {
         SCOPED_TEST(so_must_a_body_that_never_runs),
         SCOPED_TEST(nothing_to_compare_is_no_pass),
         SCOPED_TEST(only_a_data_set_gives_the_inputs),
+        SCOPED_TEST(a_given_initializer_is_replaced_in_both_models),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -147,8 +147,8 @@ static bool shows_no_fault(const CaseResult *result) {
 
 // Only values can tell a change from another way to write the same. A quantized model is made for
 // some values alone.
-bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
-                 const JudgeOptions *options, CaseResult *result) {
+static bool diff_and_probe(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
+                           const JudgeOptions *options, CaseResult *result) {
     if (!diff_once(scope, first, second, seed, options, result))
         return false;
     if (!shows_no_fault(result) || is_quantized(first->graph) != is_quantized(second))
@@ -162,6 +162,16 @@ bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t 
     return (!doubted || diff_on_probe(scope, first, second, seed, 1, options, result)) &&
            (!shows_no_fault(result) || !(rewrites & REWRITE_LIMITS) ||
             diff_on_probe(scope, first, second, seed, LARGE_PROBE, options, result));
+}
+
+bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
+                 const JudgeOptions *options, CaseResult *result) {
+    Scope scratch = scope_open(scope->context);
+    Case shared = *first;
+    bool ok = share_defaults(&scratch, &shared, &second) &&
+              diff_and_probe(scope, &shared, second, seed, options, result);
+    scope_close(&scratch);
+    return ok;
 }
 
 static bool diff_files(Scope *scope, const DiffTask *task, CaseResult *result) {

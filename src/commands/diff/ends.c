@@ -114,6 +114,61 @@ static bool join_shapes(Scope *scope, const Case *first, const Case *second, int
     return true;
 }
 
+static int replaceable_called(const Graph *graph, const char *name) {
+    for (size_t value = 0; value < graph->value_count; value++)
+        if (graph->values[value].replaceable && text_equal(graph->values[value].name, name))
+            return (int)value;
+    return ABSENT;
+}
+
+static bool restates(const Tensor *given, const Tensor *own) {
+    bool same = own->data && shape_equal(&given->shape, &own->shape);
+    for (size_t i = 0, count = tensor_count(given); same && i < count; i++)
+        same = tensor_at(given, i) == tensor_at(own, i);
+    return same;
+}
+
+// Old data sets repeat the weights, which the second model may have folded.
+static bool replace_default(Scope *scope, Binding given, Graph *first, Graph *second) {
+    Value *ours = &first->values[given.value];
+    int theirs = replaceable_called(second, ours->name);
+    Bindings cast = {0};
+    if (theirs == ABSENT)
+        return restates(&given.tensor, &ours->declared) ||
+               fail(scope, ERROR_INPUT,
+                    "the models have different inputs: '%s' is given for %s, but %s has no "
+                    "initializer of that name that is also an input",
+                    ours->name, first->file, second->file);
+    if (!cast_input(scope, second, theirs, &given.tensor, &cast))
+        return false;
+    ours->declared = given.tensor;
+    second->values[theirs].declared = cast.items->tensor;
+    return true;
+}
+
+static Graph *with_own_values(Scope *scope, const Graph *graph) {
+    Graph *copy = scope_copy(scope, graph, 1, sizeof *graph);
+    if (copy)
+        copy->values = scope_copy(scope, graph->values, graph->value_count, sizeof(Value));
+    return copy && copy->values ? copy : NULL;
+}
+
+bool share_defaults(Scope *scope, Case *first, const Graph **second) {
+    Graph *ours = with_own_values(scope, first->graph), *theirs = with_own_values(scope, *second);
+    Bindings rest = {0};
+    bool ok = ours && theirs;
+    for (size_t i = 0; ok && i < first->inputs.count; i++) {
+        const Binding *given = &first->inputs.items[i];
+        ok = ours->values[given->value].initializer && given->tensor.data
+                 ? replace_default(scope, *given, ours, theirs)
+                 : bindings_add(scope, &rest, given->value, &given->tensor);
+    }
+    first->graph = ours;
+    first->inputs = rest;
+    *second = theirs;
+    return ok;
+}
+
 bool share_inputs(Scope *scope, uint64_t seed, Case *first, Case *second, bool *seeded) {
     const Graph *graph = first->graph;
     const int *paired = pair_ends(scope, graph, second->graph, SIDE_INPUTS);

@@ -10,4 +10,8 @@ bool share_inputs(Scope *scope, uint64_t seed, Case *first, Case *second, bool *
 // For each output of `first`, the value of `second`: by name if all are there, else by position.
 const int *pair_outputs(Scope *scope, const Graph *first, const Graph *second);
 
+// Data for an initializer becomes that initializer in copies of both graphs, so that whatever reads
+// or compares constants sees it too.
+bool share_defaults(Scope *scope, Case *first, const Graph **second);
+
 #endif

@@ -6,9 +6,8 @@ enum { ROLE_INPUT = 1, ROLE_RESULT = 2 }; // data may be given for it; a runtime
 
 bool model_index_read(Scope *scope, const char *path, const FileBytes *bytes, IndexedModel *model) {
     const Graph *graph = &model->graph;
-    DefaultInputs defaults;
     *model = (IndexedModel){0};
-    if (!onnx_read_model_with_defaults(scope, path, bytes, &model->graph, &defaults))
+    if (!onnx_read_model_from(scope, path, bytes, &model->graph))
         return false;
     model->roles = scope_alloc(scope, graph->value_count, 1);
     if (!model->roles)
@@ -22,8 +21,9 @@ bool model_index_read(Scope *scope, const char *path, const FileBytes *bytes, In
     }
     for (size_t i = 0; i < graph->input_count; i++)
         model->roles[graph->inputs[i]] |= ROLE_INPUT;
-    for (size_t i = 0; i < defaults.count; i++)
-        model->roles[defaults.values[i]] |= ROLE_INPUT;
+    for (size_t i = 0; i < model->graph.value_count; i++)
+        if (model->graph.values[i].replaceable)
+            model->roles[i] |= ROLE_INPUT;
     for (size_t i = 0; i < graph->output_count; i++)
         model->roles[graph->outputs[i]] |= ROLE_RESULT;
     return true;

@@ -11,7 +11,7 @@ typedef struct {
     unsigned char *roles; // of each value
 } IndexedModel;
 
-// `bytes` is as for onnx_read_model_with_defaults.
+// `bytes` is as for onnx_read_model_from.
 bool model_index_read(Scope *scope, const char *path, const FileBytes *bytes, IndexedModel *model);
 
 typedef enum { SIDE_INPUTS, SIDE_OUTPUTS } Side;

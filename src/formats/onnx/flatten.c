@@ -361,14 +361,13 @@ static bool add_uncalled(Flattener *flat, const Function *function) {
     return ok || fail_at(flat->scope, "function '%s'", function->name);
 }
 
-static bool list_ends(Flattener *flat, const Frame *frame, const Body *body,
-                      DefaultInputs *defaults) {
+static bool list_ends(Flattener *flat, const Frame *frame, const Body *body) {
     Graph *graph = flat->graph;
     for (size_t i = 0; i < body->inputs.count; i++) {
         int value = name_map_get(&frame->values, body->inputs.items[i].name);
-        if (graph->values[value].initializer
-                ? !PUSH(flat->scope, defaults->values, defaults->count, value)
-                : !PUSH(flat->scope, graph->inputs, graph->input_count, value))
+        Value *input = &graph->values[value];
+        input->replaceable = input->initializer;
+        if (!input->initializer && !PUSH(flat->scope, graph->inputs, graph->input_count, value))
             return false;
     }
     graph->output_count = body->outputs.count;
@@ -376,14 +375,14 @@ static bool list_ends(Flattener *flat, const Frame *frame, const Body *body,
     return graph->outputs && resolve_results(flat, frame, body, graph->outputs);
 }
 
-bool onnx_flatten(Arena *arena, const Model *model, Graph *graph, DefaultInputs *defaults) {
+bool onnx_flatten(Arena *arena, const Model *model, Graph *graph) {
     Flattener flat = {arena->scope, arena, model, graph};
     Frame top = open_frame(&flat, NULL, NULL, ABSENT);
     graph->ir_version = model->ir_version;
     bool *called = scope_alloc(&top.scratch, model->function_count, sizeof *called);
     bool ok = called && onnx_measure(&top.scratch, model, called) &&
               add_sources(&flat, &top, &model->main) && add_nodes(&flat, &top, &model->main) &&
-              list_ends(&flat, &top, &model->main, defaults);
+              list_ends(&flat, &top, &model->main);
     for (size_t i = 0; ok && i < model->function_count; i++)
         ok = called[i] || add_uncalled(&flat, &model->functions[i]);
     scope_close(&top.scratch);

@@ -66,7 +66,7 @@ bool onnx_measure(Scope *scope, const Model *model, bool *called);
 bool is_inlined_call(const Model *model, const BodyNode *node);
 
 // Inlines subgraphs and functions, keeping the file's order of nodes. Errors do not name the file.
-bool onnx_flatten(Arena *arena, const Model *model, Graph *graph, DefaultInputs *defaults);
+bool onnx_flatten(Arena *arena, const Model *model, Graph *graph);
 
 // Puts each node after those that it needs, moving as few as it can. Fails on a cycle.
 bool sort_nodes(Scope *scope, Graph *graph);

@@ -8,15 +8,8 @@
 // Weights stay in the file, in their stored type, until they are used.
 bool onnx_read_model(Scope *scope, const char *path, Graph *graph);
 
-// The initializers that a model also lists as inputs, so that data may replace them.
-typedef struct {
-    size_t count;
-    int *values;
-} DefaultInputs;
-
 // With `bytes`, which must outlast the graph, no file is read, and `path` is only a name.
-bool onnx_read_model_with_defaults(Scope *scope, const char *path, const FileBytes *bytes,
-                                   Graph *graph, DefaultInputs *defaults);
+bool onnx_read_model_from(Scope *scope, const char *path, const FileBytes *bytes, Graph *graph);
 
 // Writes a graph that has no branches, with the declared types and shapes of its inputs and
 // outputs, and its nodes' opsets. The same graph gives the same bytes.

@@ -1,22 +1,19 @@
 #include "formats/onnx/model.h"
 
-bool onnx_read_model_with_defaults(Scope *scope, const char *path, const FileBytes *bytes,
-                                   Graph *graph, DefaultInputs *defaults) {
+bool onnx_read_model_from(Scope *scope, const char *path, const FileBytes *bytes, Graph *graph) {
     ProtoFile file;
     Model model;
     *graph = (Graph){.file = text_copy(scope, path)};
-    *defaults = (DefaultInputs){0};
     if (!graph->file ||
         !(bytes ? proto_open_bytes(scope, path, bytes, &file) : proto_open(scope, path, &file)))
         return false;
-    return (onnx_parse(&file, &model) && onnx_flatten(&file.arena, &model, graph, defaults) &&
+    return (onnx_parse(&file, &model) && onnx_flatten(&file.arena, &model, graph) &&
             sort_nodes(scope, graph)) ||
            fail_at(scope, "%s", path);
 }
 
 bool onnx_read_model(Scope *scope, const char *path, Graph *graph) {
-    DefaultInputs defaults;
-    return onnx_read_model_with_defaults(scope, path, NULL, graph, &defaults);
+    return onnx_read_model_from(scope, path, NULL, graph);
 }
 
 bool onnx_whole_bytes(Scope *scope, const Graph *graph, FileBytes *bytes) {
