@@ -152,6 +152,17 @@ static void a_given_initializer_is_replaced_in_both_models(void **state) {
     }
 }
 
+#define SWITCH_INPUT "input " DECLARED("c", 9, "")
+#define SWITCHED(input, op) \
+    ENDS(DIM(1)) input H CONSTANT("c", 9, "int32_data: 1") IF(RELU("t"), NODE(op, "'h'", "e", ""))
+
+static void a_replaceable_condition_is_no_constant(void **state) {
+    assert_diff(*state, SWITCHED("", "Tanh"), SWITCHED("", "Neg"), "pass", "");
+    assert_diff(*state, SWITCHED(SWITCH_INPUT, "Tanh"), SWITCHED(SWITCH_INPUT, "Tanh"), "pass", "");
+    assert_diff(*state, SWITCHED(SWITCH_INPUT, "Tanh"), SWITCHED(SWITCH_INPUT, "Neg"), "unchecked",
+                "is not taken");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_branch_that_is_not_taken_must_be_written_alike),
@@ -160,6 +171,7 @@ int main(void) {
         SCOPED_TEST(nothing_to_compare_is_no_pass),
         SCOPED_TEST(only_a_data_set_gives_the_inputs),
         SCOPED_TEST(a_given_initializer_is_replaced_in_both_models),
+        SCOPED_TEST(a_replaceable_condition_is_no_constant),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,7 +45,7 @@ static bool note_settled(void *state, Moment moment, const Evaluation *at, OpCal
     for (size_t i = 0; i < node->input_count; i++)
         settled &= node->inputs[i] == ABSENT || finder->settled[node->inputs[i]] ||
                    (has_flag(call->op, OP_SHAPE_ONLY) && shape_known(&call->in[i]->shape));
-    settled = settled || asks_fixed_size(at, call);
+    settled = settled || (asks_fixed_size(at, call) && finder->settled[node->inputs[1]]);
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i] != ABSENT)
             finder->settled[node->outputs[i]] = settled;
@@ -56,8 +56,9 @@ static bool find_settled(Finder *finder, const Schedule *schedule, const Binding
     EvaluationOptions options = {
         .only_small = true, .past_invalid = true, .hooks = {{note_settled, finder}}};
     Evaluation at;
+    const Value *values = finder->graph->values;
     for (size_t value = 0; value < finder->graph->value_count; value++)
-        finder->settled[value] = finder->graph->values[value].initializer;
+        finder->settled[value] = values[value].initializer && !values[value].replaceable;
     bool ok = evaluation_start(&at, finder->scope->context, schedule, shapes, options) &&
               evaluation_finish(&at);
     evaluation_close(&at);
