@@ -2,6 +2,8 @@
 #include "support/command.h"
 #include "support/files.h"
 
+#include <string.h>
+
 #define NODE(op, in, out, rest) \
     "node {op_type: '" op "' input: [" in "] output: '" out "' " rest "} "
 #define NAMED(role, name) role " {name: '" name "'} "
@@ -163,6 +165,24 @@ static void a_replaceable_condition_is_no_constant(void **state) {
                 "is not taken");
 }
 
+#define CHOICE(read)                                 \
+    ENDS(DIM(1))                                     \
+    H BELOW_100 NODE("Abs", "'h'", "size", "")       \
+        IF(NODE("Conv", "'" read "', 'w'", "t", ""), \
+           NODE("Conv", "'h', 'w'", "unused", "") NODE("Neg", "'unused'", "e", ""))
+
+// The then_branch runs, and h has negative values, so its conv is not that of |h|.
+static void a_node_that_did_not_run_is_not_blamed(void **state) {
+    static const char *const FIRSTS[] = {CHOICE("h"),
+                                         ENDS(DIM(1)) H NODE("Conv", "'h', 'w'", "y", "")};
+    for (size_t i = 0; i < COUNT_OF(FIRSTS); i++) {
+        const char *folder = write_models(*state, FIRSTS[i], CHOICE("size"));
+        Finished run = CONVCHECK_IN(*state, folder, "diff", "a.onnx", "b.onnx");
+        assert_contains(run.output, "diverges at");
+        assert_null(strstr(run.output, "unused"));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_branch_that_is_not_taken_must_be_written_alike),
@@ -172,6 +192,7 @@ int main(void) {
         SCOPED_TEST(only_a_data_set_gives_the_inputs),
         SCOPED_TEST(a_given_initializer_is_replaced_in_both_models),
         SCOPED_TEST(a_replaceable_condition_is_no_constant),
+        SCOPED_TEST(a_node_that_did_not_run_is_not_blamed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

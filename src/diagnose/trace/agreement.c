@@ -173,7 +173,10 @@ bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *comput
     spot->judged_nodes = nodes->count;
     spot->layer.tensor = tracer->entries[spot->match.entry].name;
     spot->layer.loss = (Loss){0};
-    spot->layer.main_node = main_node(tracer, nodes);
+    Indices running = *nodes;
+    if (tracer->graph->branch_count && !stretch_running_nodes(scope, tracer, value, &running))
+        return false;
+    spot->layer.main_node = main_node(tracer, &running);
     if (!match_load(scope, tracer, value, theirs))
         return false;
     if (computed && may_agree_at_once(tracer, spot) && is_rounded(computed, theirs)) {

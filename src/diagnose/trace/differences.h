@@ -28,6 +28,7 @@ typedef struct {
     Cutter cutter;
     Schedule schedule;
     ModelPart parts[2];
+    const bool *ran; // optional, for each of their branches: only those that did are compared
 } Sides;
 
 bool sides_prepare(Scope *scope, const Located *located, Sides *sides);

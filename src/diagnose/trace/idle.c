@@ -146,3 +146,25 @@ bool idle_parts_find(Scope *scope, const Graph *graph, const Bindings *inputs,
     evaluation_close(&at);
     return ok;
 }
+
+const bool *branches_run(Scope *scope, const Graph *graph, const Bindings *inputs,
+                         const Bindings *wanted) {
+    Finder finder = {scope, graph, .ran = scope_alloc(scope, graph->branch_count, sizeof(bool))};
+    EvaluationOptions options = {.past_invalid = true, .hooks = {{note_run, &finder}}};
+    Evaluation at = {0};
+    bool ok = finder.ran &&
+              evaluation_start_for(&at, scope->context, graph, inputs, wanted, options) &&
+              evaluation_finish(&at);
+    evaluation_close(&at);
+    return ok ? finder.ran : NULL;
+}
+
+void drop_idle_nodes(const Graph *graph, const bool *ran, Indices *nodes) {
+    size_t kept = 0;
+    for (size_t i = 0; i < nodes->count; i++) {
+        int branch = graph->nodes[nodes->items[i]].branch;
+        if (branch == ABSENT || ran[branch])
+            nodes->items[kept++] = nodes->items[i];
+    }
+    nodes->count = kept;
+}

@@ -2,7 +2,7 @@
 #ifndef CONVCHECK_DIAGNOSE_TRACE_IDLE_H
 #define CONVCHECK_DIAGNOSE_TRACE_IDLE_H
 
-#include "graph/graph.h"
+#include "graph/excerpt.h"
 
 typedef enum { IDLE_THEN, IDLE_ELSE, IDLE_BODY, IDLE_EMPTY_OUTPUT } IdleKind;
 
@@ -23,5 +23,12 @@ typedef struct {
 // sizes of the inputs cannot change.
 bool idle_parts_find(Scope *scope, const Graph *graph, const Bindings *inputs,
                      const Bindings *shapes, const Bindings *wanted, IdleParts *parts);
+
+// For each branch, whether it runs on the way to the wanted values. NULL on failure.
+const bool *branches_run(Scope *scope, const Graph *graph, const Bindings *inputs,
+                         const Bindings *wanted);
+
+// Leaves the nodes outside branches, and those in branches that ran.
+void drop_idle_nodes(const Graph *graph, const bool *ran, Indices *nodes);
 
 #endif

@@ -58,24 +58,24 @@ static bool add_parting(Scope *scratch, Tracer *tracer, int value, size_t *suspe
     const Spot *spot = &tracer->spots[value];
     Parting parting = {.layer = spot->layer};
     parting.layer.item = is_stored(tracer, spot->match.entry) ? ABSENT : spot->match.entry;
-    Excerpt excerpt;
+    Indices nodes;
     size_t repeats = 0;
-    if (!excerpt_cut(scratch, &tracer->cutter, &(Indices){1, &value}, &excerpt))
+    if (!stretch_running_nodes(scratch, tracer, value, &nodes))
         return false;
-    for (size_t i = 0; i < excerpt.nodes.count; i++) {
-        int index = excerpt.nodes.items[i];
+    for (size_t i = 0; i < nodes.count; i++) {
+        int index = nodes.items[i];
         const Node *node = &tracer->graph->nodes[index];
         bool from_data = node->outputs[0] == ABSENT || tracer->spots[node->outputs[0]].from_data;
-        if (i + 1 < excerpt.nodes.count &&
+        if (i + 1 < nodes.count &&
             ((tracer->cleared[index] && !spot->layer.loss.kind) || !from_data))
             continue;
         if (!indices_add(tracer->scope, &parting.nodes, index))
             return false;
     }
     parting.origin = find_origin(tracer, &parting);
-    for (size_t i = 0; i < excerpt.nodes.count; i++)
-        if (excerpt.nodes.items[i] >= parting.origin && suspect[excerpt.nodes.items[i]])
-            repeats = suspect[excerpt.nodes.items[i]];
+    for (size_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i] >= parting.origin && suspect[nodes.items[i]])
+            repeats = suspect[nodes.items[i]];
     for (size_t i = 0; i < parting.nodes.count; i++) {
         int index = parting.nodes.items[i];
         if (index < parting.origin)

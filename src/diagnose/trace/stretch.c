@@ -1,4 +1,5 @@
 // The nodes between matches, as a case of their own.
+#include "diagnose/trace/idle.h"
 #include "diagnose/trace/tracer.h"
 
 #include <math.h>
@@ -15,6 +16,29 @@ bool excerpt_load(Scope *scope, const Tracer *tracer, Excerpt *excerpt) {
             return false;
     }
     return true;
+}
+
+bool stretch_running_nodes(Scope *scope, const Tracer *tracer, int value, Indices *nodes) {
+    Excerpt excerpt;
+    if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt))
+        return false;
+    *nodes = excerpt.nodes;
+    bool branches = false;
+    for (size_t i = 0; i + 1 < nodes->count; i++)
+        branches |= tracer->graph->nodes[nodes->items[i]].branch != ABSENT;
+    if (!branches)
+        return true;
+    Scope scratch = scope_open(scope->context);
+    const bool *ran = excerpt_load(&scratch, tracer, &excerpt)
+                          ? branches_run(&scratch, &excerpt.graph, &excerpt.given, &excerpt.ends)
+                          : NULL;
+    if (ran) {
+        int last = nodes->items[--nodes->count];
+        drop_idle_nodes(tracer->graph, ran, nodes);
+        nodes->items[nodes->count++] = last;
+    }
+    scope_close(&scratch);
+    return ran != NULL;
 }
 
 // A tensor that was saved in a narrower type may have been computed in it, too.

@@ -158,6 +158,9 @@ void match_clear(Tracer *tracer, int value);
 // Gives the excerpt's `given` their data.
 bool excerpt_load(Scope *scope, const Tracer *tracer, Excerpt *excerpt);
 
+// The nodes of a value's stretch that run, given the matches before it. The last always stays.
+bool stretch_running_nodes(Scope *scope, const Tracer *tracer, int value, Indices *nodes);
+
 // For a stretch that is cut, and has the tensor at its end.
 bool stretch_complete(Scope *scope, const Tracer *tracer, int value, Stretch *stretch);
 
