@@ -161,6 +161,9 @@ static bool update(Scope *scope, Job job) {
                       all.products + part->products,
                       all.spoilt + part->spoilt,
                       all.lost + part->lost};
+    // Samples that spoil the outliers leave too few others to call an error gross.
+    job.allowance->spoiling |= all.spoilt > 0;
+    all.gross = job.allowance->spoiling ? 0 : all.gross;
     job.allowance->tally = all;
     scope_free(job.tallies);
     return true;
@@ -182,6 +185,7 @@ void allowance_next_series(Allowance *allowance) {
     if (allowance->samples)
         values_fill(allowance->spread, allowance->pair.count, 0);
     allowance->samples = 0;
+    allowance->spoiling = false;
 }
 
 // A jump is no larger for the gain, and behind a quantizer all noise comes from jumps.

@@ -24,6 +24,7 @@ typedef struct {
     double *allowed, *noise;
     double *spread; // the current series' sum of squared moves, in units of `allowed`
     int samples;    // in the current series
+    bool spoiling;  // one of them had an outlier as NaN or infinite
     Tally tally;
 } Allowance;
 

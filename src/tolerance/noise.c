@@ -178,10 +178,10 @@ static bool prepare(const Noise *noise, const Evaluation *at, OpCall *call) {
     if (operator_noise(call->op)->state)
         call->spare = NULL;
     bool changed = false;
+    Disturbance inner = disturbance_at(noise, at, 0, DTYPE_FLOAT32);
     if (!is_cast(call))
         return disturb_attributes(noise, at, call) && round_softmax_scale(at, call) &&
-               inner_range_apply(call, noise->sample % 2 == 0, &changed) &&
-               disturb_operands(noise, at, call);
+               inner_range_apply(call, &inner, &changed) && disturb_operands(noise, at, call);
     // An optimiser may drop a cast, so its rounding is noise like any other.
     double *values = tensor_alloc(call->scope, call->out);
     if (values)

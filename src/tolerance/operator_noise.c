@@ -118,6 +118,8 @@ static void share_line(const void *settings, const double *x, size_t length, dou
     const Summing *summing = settings;
     double centre = 0;
     SumError sum = sum_line(summing, x, length, &centre);
+    if (summing->kind == TERM_SQUARE && summing->roundoff >= dtype_roundoff(DTYPE_FLOAT32))
+        sum.noise += subnormal_squares_noise(x, length);
     double shared = sum.noise ? sum.noise / sum.total : 0;
     double of_argument = summing->kind == TERM_EXPONENTIAL ? summing->roundoff : 0;
     for (size_t i = 0; i < length; i++)
@@ -245,7 +247,7 @@ static bool disturb_step(void *state, OpCall *step) {
         !tensor_count(step->out))
         return true;
     bool changed = false;
-    if (!inner_range_apply(step, whole->alike, &changed) || (changed && !operator_compute(step)))
+    if (!inner_range_apply(step, whole, &changed) || (changed && !operator_compute(step)))
         return false;
     own.seed = whole->seed = hash_bytes(0, &whole->seed, sizeof whole->seed);
     state_by_flags(step, step->out->type, &own);

@@ -92,6 +92,48 @@ static void squares_may_leave_the_range(void **state) {
     }
 }
 
+// Each of 64 lines holds two values. From 1e-19 down their squares are multiples of 1.4e-45: that
+// of 1e-22 is 7 such steps, and that of 2e-23 is none. Differences of neighbours follow the norm.
+static CaseResult judge_tiny_lines(Scope *scope, Norm norm, float size, bool flipped) {
+    enum { LINES = 64, COUNT = 2 * LINES };
+    Network net = network_start(scope);
+    double x[COUNT], y[COUNT];
+    float unit[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        x[i] = size * (1 + 0.9F * cosf((float)(i * i)));
+    for (int i = 0; i < COUNT; i++) {
+        float a = (float)x[i % LINES], b = (float)x[LINES + i % LINES], root = sqrtf(a * a + b * b);
+        unit[i] = norm == NORM_LP && root == 0 ? 0 : (float)x[i] / root;
+    }
+    for (int i = 0; i + 1 < LINES; i++)
+        y[i] = (flipped ? -1.0F : 1.0F) *
+               (unit[i] - unit[i + 1] + 0.5F * (unit[LINES + i] - unit[LINES + i + 1]));
+    int value = network_input(&net, "x", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 2, LINES), x));
+    if (norm == NORM_LP) {
+        value = NODE(&net, "norm", "LpNormalization", INPUTS(value), WITH_INT("axis", 1));
+    } else {
+        int axes = network_constant(&net, "axes", INDICES(1));
+        int length = PLAIN_NODE(&net, "norm", "ReduceL2", INPUTS(value, axes));
+        value = PLAIN_NODE(&net, "div", "Div", INPUTS(value, length));
+    }
+    int w = network_constant(&net, "w", FLOATS(SHAPE(1, 2, 2), 1, -1, 0.5, -0.5));
+    value = PLAIN_NODE(&net, "conv", "Conv", INPUTS(value, w));
+    network_output(&net, value);
+    network_store(&net, value, tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, LINES - 1), y));
+    return judge(&net);
+}
+
+static void subnormal_squares_round_coarsely(void **state) {
+    static const float SIZES[] = {1e-20F, 1e-21F, 1e-22F, 3e-23F};
+    for (size_t i = 0; i < 2 * COUNT_OF(SIZES); i++) {
+        Norm norm = i % 2 ? NORM_LP : NORM_DIVIDED;
+        require(judge_tiny_lines(*state, norm, SIZES[i / 2], false).verdict != VERDICT_FAIL);
+        require(judge_tiny_lines(*state, norm, SIZES[i / 2], true).verdict != VERDICT_PASS);
+    }
+    CaseResult result = judge_tiny_lines(*state, NORM_DIVIDED, 1e-20F, true);
+    assert_verdict(result, VERDICT_FAIL);
+}
+
 static void infinities_vouch_for_no_conv(void **state) {
     Signal signal = signal_of(*state, 1e30F, true, ABSENT);
     for (int i = 0; i < LENGTH; i++)
@@ -191,6 +233,7 @@ static void a_drowned_output_counts_only_if_a_conv_hangs_on_it(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(squares_may_leave_the_range),
+        SCOPED_TEST(subnormal_squares_round_coarsely),
         SCOPED_TEST(infinities_vouch_for_no_conv),
         SCOPED_TEST(erf_and_max_pool_may_drop_a_nan),
         SCOPED_TEST(a_conv_along_an_open_order_cannot_be_judged),
