@@ -38,7 +38,15 @@ static void read_errors(const Pair *pair, size_t first, size_t count, double *er
             errors[i] = isfinite(errors[i]) ? errors[i] : pair_error(pair, first + i);
 }
 
-// Where noise decides whether a value is finite, the sample vouches only for its own outcome.
+// Where noise decides whether a value is finite, the sample vouches only for its own outcome. But
+// the number that replaces a NaN may be the type's lowest, which soon overflows.
+static bool admits(const Allowance *allowance, size_t index, double sample) {
+    double stored = allowance->pair.stored[index];
+    if (isfinite(sample))
+        return isfinite(stored) || isnan(allowance->pair.reference[index]);
+    return allowance->history.pool_indices || distance(sample, stored) == 0;
+}
+
 static void read_moves(const Job *job, size_t first, size_t count, double *moves, Tally *tally) {
     const Pair *pair = &job->allowance->pair;
     if (subtract(job->sample + first, pair->reference + first, moves, count))
@@ -48,12 +56,12 @@ static void read_moves(const Job *job, size_t first, size_t count, double *moves
         if (isfinite(moves[i - first]))
             continue;
         moves[i - first] = 0;
-        bool lost = isfinite(pair->reference[i]) && pair_error(pair, i) > 0 &&
+        bool lost = !job->allowance->history.pool_indices && isfinite(pair->reference[i]) &&
+                    pair_error(pair, i) > 0 &&
                     (isfinite(stored) || (isinf(stored) && isnan(sample)));
         tally->lost += lost;
         tally->spoilt += lost && pair_error(pair, i) > job->allowance->allowed[i];
-        if (pair_error(pair, i) != 0 &&
-            (isfinite(sample) ? isfinite(stored) : distance(sample, stored) == 0))
+        if (pair_error(pair, i) != 0 && admits(job->allowance, i, sample))
             job->allowance->allowed[i] = job->allowance->noise[i] = INFINITY;
     }
 }

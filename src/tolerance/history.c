@@ -75,6 +75,19 @@ static bool mixes_open_order(const Evaluation *evaluation, size_t index, const H
            kernel->ints[axis - 2] > 1 && kernel->ints[axis - 2] < shape->dim[axis];
 }
 
+static bool is_given_nan(const Evaluation *evaluation) {
+    for (size_t value = 0; value < evaluation->graph->value_count; value++) {
+        const Tensor *tensor = &evaluation->slots[value].tensor;
+        bool given = evaluation->schedule->values[value].given;
+        size_t count =
+            given && tensor->data && dtype_is_float(tensor->type) ? tensor_count(tensor) : 0;
+        for (size_t i = 0; i < count; i++)
+            if (isnan(tensor_at(tensor, i)))
+                return true;
+    }
+    return false;
+}
+
 static void add_node(const Evaluation *evaluation, size_t index, size_t position,
                      History *history) {
     const Node *node = &evaluation->graph->nodes[index];
@@ -90,6 +103,9 @@ static void add_node(const Evaluation *evaluation, size_t index, size_t position
     history->discrete |=
         decides && (history->roundoff > 0 || history->quantized) && !(flags & OP_QUANTIZES);
     history->discrete |= leaves_order_open(node);
+    history->pool_indices = position == 1 && node_is(node, "MaxPool");
+    // Even exact values leave the index open where a window holds NaN.
+    history->discrete |= history->pool_indices && !history->discrete && is_given_nan(evaluation);
     history->quantized += quantizes;
     if (flags & OP_SELECTS && history->discrete) {
         history->selection = index + 1;

@@ -5,11 +5,12 @@
 #include "graph/evaluation.h"
 
 typedef struct {
-    double roundoff;  // the largest of any step that rounds floats; 0 if there is none
-    bool discrete;    // a decision that a tiny change can flip
-    int quantized;    // how many quantizers lie in a row on the way, at most
-    size_t selection; // 1 more than the last node on the way that selects rows; or 0
-    int64_t rows;     // how many that gave
+    double roundoff;   // the largest of any step that rounds floats; 0 if there is none
+    bool discrete;     // a decision that a tiny change can flip
+    bool pool_indices; // a MaxPool's own, for which a sample's NaN stands for any
+    int quantized;     // how many quantizers lie in a row on the way, at most
+    size_t selection;  // 1 more than the last node on the way that selects rows; or 0
+    int64_t rows;      // how many that gave
     // If it leaves their order open: how many lines of them it gave, each in an order of its own,
     // and how many of those are interleaved, as when it selects among channels. Otherwise 0.
     int64_t open_lines, interleaved;

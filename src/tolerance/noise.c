@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "graph/ops/conv.h"
+#include "graph/ops/vector.h"
 #include "tolerance/constants.h"
 #include "tolerance/inner_range.h"
 #include "tolerance/operator_noise.h"
@@ -238,8 +239,8 @@ static double slip_at(const Noise *noise, size_t node) {
 }
 
 // Which number a runtime gives depends on the order of its comparisons. A sample that is finite
-// where the reference is NaN admits any.
-static bool drop_nans(OpCall *call) {
+// where the reference is NaN admits any. With `skips`, no NaN wins against a number.
+static bool drop_nans(OpCall *call, bool skips) {
     size_t count = call->in[0]->data ? tensor_count(call->in[0]) : 0, first = 0;
     while (first < count && !isnan(tensor_at(call->in[0], first)))
         first++;
@@ -247,9 +248,36 @@ static bool drop_nans(OpCall *call) {
         return true;
     Tensor *operands = operator_own_inputs(call);
     double *values = operands ? tensor_detach(call->scope, operands) : NULL;
+    double number = values && skips ? -2 * values_largest_finite(values, count) - 1 : 1;
     for (size_t i = first; values && i < count; i++)
-        values[i] = isnan(values[i]) ? 1 : values[i];
+        values[i] = isnan(values[i]) ? number : values[i];
     return values != NULL;
+}
+
+static bool gives_pool_indices(const OpCall *call) {
+    return node_is(call->node, "MaxPool") && call->node->output_count > 1 &&
+           call->node->outputs[1] != ABSENT;
+}
+
+static bool is_read(const Graph *graph, int value) {
+    for (size_t i = 0; i < graph->node_count; i++)
+        for (size_t j = 0; j < graph->nodes[i].input_count; j++)
+            if (graph->nodes[i].inputs[j] == value)
+                return true;
+    return false;
+}
+
+// A window with NaN may give any index, even one outside the tensor. A node that reads it needs a
+// valid one, and gets the furthest.
+static void open_indices(const Evaluation *at, OpCall *call) {
+    const Tensor *maxima = &call->out[0], *indices = &call->out[1];
+    if (!maxima->data || !indices->data || !call->y[1])
+        return;
+    bool read = is_read(at->graph, call->node->outputs[1]);
+    double *values = call->y[1], last = (double)tensor_count(call->in[0]) - 1;
+    for (size_t i = 0, count = tensor_count(indices); i < count; i++)
+        if (isnan(tensor_at(maxima, i)))
+            values[i] = !read ? NAN : 2 * values[i] < last ? last : 0;
 }
 
 static bool add_noise(void *noise, Moment moment, const Evaluation *at, OpCall *call) {
@@ -261,8 +289,10 @@ static bool add_noise(void *noise, Moment moment, const Evaluation *at, OpCall *
     if (moment == MOMENT_READY && ((const Noise *)noise)->sample % 4 == 0)
         call->other_readings ^= DISPUTE_CLIP_INFINITY;
     if (moment == MOMENT_READY && ((const Noise *)noise)->sample % 2 &&
-        operator_noise(call->op)->drops_nan && !drop_nans(call))
+        operator_noise(call->op)->drops_nan && !drop_nans(call, gives_pool_indices(call)))
         return false;
+    if (moment == MOMENT_COMPUTED && gives_pool_indices(call))
+        open_indices(at, call);
     if ((moment != MOMENT_READY && moment != MOMENT_COMPUTED) || !is_noisy(at, call))
         return true;
     return moment == MOMENT_READY ? prepare(noise, at, call) : disturb_outputs(noise, at, call);

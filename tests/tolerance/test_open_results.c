@@ -2,6 +2,8 @@
 // Each expected output is worked out here in float32, as a plain runtime does.
 #include "support/network.h"
 
+#include <float.h>
+
 enum { LENGTH = 16 };
 
 typedef struct {
@@ -164,6 +166,56 @@ static void erf_and_max_pool_may_drop_a_nan(void **state) {
     }
 }
 
+// onnxruntime starts from the lowest float and the index -1, and keeps both if it meets only NaN.
+// The conv has NaN at 4 and 5, so the window at 4 gives -3.4e38, and twice that is infinite.
+static CaseResult judge_pool_indices(Scope *scope, bool exact, bool read, bool flipped,
+                                     int wrong_at) {
+    Signal signal = signal_of(scope, 1, flipped, 5);
+    Network *net = &signal.net;
+    double given[LENGTH], indices[LENGTH - 1];
+    float y[LENGTH - 1];
+    for (int i = 0; i < LENGTH; i++)
+        given[i] = signal.values[i];
+    for (int i = 0; i < LENGTH - 1; i++) {
+        y[i] = -FLT_MAX;
+        indices[i] = -1;
+        for (int j = i; j < i + 2; j++)
+            if (signal.values[j] > y[i]) {
+                y[i] = signal.values[j];
+                indices[i] = j + (i == wrong_at);
+            }
+        y[i] *= 2;
+    }
+    int x =
+        exact ? network_input(net, "given", tensor_wrap(DTYPE_FLOAT32, SHAPE(1, 1, LENGTH), given))
+              : signal.conv;
+    int pool = NODE(net, "pool", "MaxPool", INPUTS(x), WITH_INTS("kernel_shape", 2));
+    int index = graph_add_value(scope, net->graph, "index");
+    Node *node = &net->graph->nodes[net->graph->node_count - 1];
+    const int outputs[] = {pool, index};
+    node->outputs = outputs;
+    node->output_count = 2;
+    net->graph->values[index].producer = net->graph->values[pool].producer;
+    int w = network_constant(net, "v", FLOATS(SHAPE(1, 1, 1), 2));
+    expect(net, PLAIN_NODE(net, "y", "Conv", INPUTS(pool, w)), y, LENGTH - 1);
+    if (read)
+        index = PLAIN_NODE(net, "copy", "Identity", INPUTS(index));
+    network_output(net, index);
+    network_store(net, index, tensor_wrap(DTYPE_INT64, SHAPE(1, 1, LENGTH - 1), indices));
+    return judge(net);
+}
+
+static void only_a_window_with_nan_may_give_any_index(void **state) {
+    for (int i = 0; i < 4; i++) {
+        CaseResult result = judge_pool_indices(*state, i % 2, i / 2, false, ABSENT);
+        assert_verdict(result, VERDICT_PASS);
+        result = judge_pool_indices(*state, i % 2, i / 2, false, 10);
+        assert_verdict(result, VERDICT_FAIL);
+    }
+    CaseResult result = judge_pool_indices(*state, false, false, true, ABSENT);
+    assert_verdict(result, VERDICT_FAIL);
+}
+
 // All values, in the order in which they came. Only that order, of 16!, gets past the Relu.
 static CaseResult judge_after_top_k(Scope *scope, int taps, bool sorted, bool flipped) {
     Signal signal = signal_of(scope, 1, flipped, ABSENT);
@@ -236,6 +288,7 @@ int main(void) {
         SCOPED_TEST(subnormal_squares_round_coarsely),
         SCOPED_TEST(infinities_vouch_for_no_conv),
         SCOPED_TEST(erf_and_max_pool_may_drop_a_nan),
+        SCOPED_TEST(only_a_window_with_nan_may_give_any_index),
         SCOPED_TEST(a_conv_along_an_open_order_cannot_be_judged),
         SCOPED_TEST(a_drowned_output_counts_only_if_a_conv_hangs_on_it),
     };
