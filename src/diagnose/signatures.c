@@ -166,7 +166,7 @@ static bool meet_decoys(Signer *signer, const Replayed *best, bool *borne) {
 }
 
 // The first signature: every runtime rounds the weights alike. Only the likest form meets decoys.
-static bool rounds_weights(Signer *signer, const Replayed *given, bool *borne) {
+static bool rounds_weights(Signer *signer, const Replayed *given, Signs *signs) {
     static const unsigned FORMS[] = {GIVEN_FACTORS,
                                      GIVEN_FACTORS | GIVEN_OPERANDS,
                                      GIVEN_FACTORS | FOLDED,
@@ -182,14 +182,16 @@ static bool rounds_weights(Signer *signer, const Replayed *given, bool *borne) {
             continue;
         if (i && !replay_parts(signer, FORMS[i], &next))
             return false;
-        if ((*borne = signer->errors->rows > 1 && next.likeness.left < REPRODUCED))
+        if ((signs->borne = signer->errors->rows > 1 && next.likeness.left < REPRODUCED))
             return true;
         if ((FORMS[i] | TRUNCATED) == (GIVEN_FACTORS | TRUNCATED))
             cosine = next.likeness.cosine;
         if (next.likeness.cosine > best.likeness.cosine && is_worth_decoys(signer, &next))
             best = next;
     }
-    return !best.move || meet_decoys(signer, &best, borne);
+    bool ok = !best.move || meet_decoys(signer, &best, &signs->borne);
+    signs->shrinks = signs->borne && best.rounding.parts & TRUNCATED;
+    return ok;
 }
 
 // The second: where an exporter has folded BatchNorms into the weights, the other side rounded
@@ -249,7 +251,7 @@ bool find_signs(const Errors *errors, Precision precision, bool on_grid, Signs *
     if (!replay_parts(&signer, GIVEN_FACTORS, &given))
         return false;
     *signs = (Signs){.size = given.likeness.size};
-    if (!rounds_weights(&signer, &given, &signs->borne))
+    if (!rounds_weights(&signer, &given, signs))
         return false;
     bool near = signs->size <= LARGEST_SIZE &&
                 signs->size >= (precision == PRECISION_TF32 ? LEAST_TF32_SIZE : LEAST_SIZE);

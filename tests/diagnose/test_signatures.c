@@ -118,9 +118,29 @@ static void the_rounding_of_an_8_bit_image_is_no_signature(void **state) {
     assert_contains(judge_stack(*state, stack), "unexplained");
 }
 
+// Truncating to 11 bits shrinks a weight by 2⁻¹¹·ln 2 = 3.4e-4 on average, and three layers by
+// 1e-3.
+static void a_scale_that_mimics_truncation_is_named(void **state) {
+    for (int told = 0; told < 2; told++) {
+        ChainShape shape = {.layers = 3, .channels = 8, .side = 16};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        size_t filter = tensor_count(&wrong.w[1]) / 8;
+        for (size_t i = 0; i < tensor_count(&wrong.w[1]); i++) {
+            size_t map = i / filter;
+            values_of(wrong.w[1])[i] *= 1 - 1e-3 * (1 + 0.3 * sin((double)map));
+        }
+        chain_expect(&right, &wrong);
+        JudgeOptions options = judge_defaults();
+        options.precision = told ? PRECISION_TF32 : PRECISION_DECLARED;
+        CaseResult result = network_judge(&right.network, &options);
+        assert_string_equal(first_explanation(&result).text, "channels-rescaled: c1");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(the_first_rounded_data_is_a_signature),
+        SCOPED_TEST(a_scale_that_mimics_truncation_is_named),
         SCOPED_TEST(outputs_on_a_narrow_grid_are_a_signature),
         SCOPED_TEST(no_signature_covers_errors_beyond_the_arithmetic),
         SCOPED_TEST(the_grid_is_no_signature_if_only_the_outputs_were_rounded),
