@@ -37,31 +37,41 @@ static bool has_inner_tensors(Scope *scope, const Outputs *outputs, bool *has) {
     return final != NULL;
 }
 
+static bool measure_residual(Context *context, const Tensor *given, const Tensor *stored,
+                             double *residual, double *rms) {
+    Scope scratch = scope_open(context);
+    Pair pair;
+    bool ok = pair_make(&scratch, given, stored, &pair);
+    if (ok) {
+        *residual = pair_residual(&pair);
+        *rms = finite_rms(pair.stored, pair.count);
+    }
+    scope_close(&scratch);
+    return ok;
+}
+
 // Whether what is expected of the first tensor that differs is what the model gives for another.
 // Outputs that have changed places show that only together, also where one feeds the other.
 static bool expects_another_output(Context *context, const Outputs *outputs, bool *expects) {
     const Graph *graph = outputs->setup->graph;
     const Output *first = first_differing(outputs);
-    bool ok = true;
-    for (size_t i = 0; ok && first && !*expects && i < outputs->count; i++) {
+    double own = INFINITY, residual = 0, rms = 0;
+    if (!first || !is_graph_output(graph, first->value))
+        return true;
+    if (first->state == OUTPUT_COMPARED &&
+        !measure_residual(context, &first->computed.tensor, first->stored, &own, &rms))
+        return false;
+    for (size_t i = 0; !*expects && i < outputs->count; i++) {
         const Output *other = &outputs->items[i];
         const Tensor *given = &other->computed.tensor;
-        if (other == first || !output_differs(other) || !is_graph_output(graph, first->value) ||
-            !is_graph_output(graph, other->value) || !given->data ||
-            !shape_equal(&given->shape, &first->stored->shape))
+        if (other == first || !output_differs(other) || !is_graph_output(graph, other->value) ||
+            !given->data || !shape_equal(&given->shape, &first->stored->shape))
             continue;
-        Scope scratch = scope_open(context);
-        Pair pair, own;
-        double own_residual = INFINITY;
-        ok = pair_make(&scratch, given, first->stored, &pair);
-        if (ok && first->state == OUTPUT_COMPARED &&
-            (ok = pair_make(&scratch, &first->computed.tensor, first->stored, &own)))
-            own_residual = pair_residual(&own);
-        *expects = ok && pair_residual(&pair) <
-                             STRONG_LEAD * fmin(own_residual, finite_rms(pair.stored, pair.count));
-        scope_close(&scratch);
+        if (!measure_residual(context, given, first->stored, &residual, &rms))
+            return false;
+        *expects = residual < STRONG_LEAD * fmin(own, rms);
     }
-    return ok;
+    return true;
 }
 
 // Judges one output from the expected tensors before it, or with NULL all that can be judged.

@@ -198,22 +198,27 @@ static bool record_divergences(Scope *scope, const Case *test_case, const Locate
     return ok;
 }
 
+static Finding *find_erasure(const CaseResult *result) {
+    for (size_t i = 0; i < result->finding_count; i++)
+        if (text_equal(result->findings[i].id, "scale-too-coarse"))
+            return &result->findings[i];
+    return NULL;
+}
+
 // A scale that erases a part of a tensor shows in no rms, but the float model has that part.
 static bool adopt_erasure(Scope *scope, CaseResult *result) {
     TraceResult *trace = &result->trace;
-    for (size_t i = 0; i < result->finding_count && !trace->divergence_count; i++) {
-        Finding *finding = &result->findings[i];
-        if (!text_equal(finding->id, "scale-too-coarse"))
-            continue;
-        Divergence erasure = {
-            finding->node, {1, &finding->node}, "", NAN, .message = finding->message};
-        erasure.nodes.items = scope_copy(scope, erasure.nodes.items, 1, sizeof(char *));
-        trace->divergences = scope_copy(scope, &erasure, 1, sizeof erasure);
-        if (!erasure.nodes.items || !trace->divergences)
-            return false;
-        trace->divergence_count = 1;
-        memmove(finding, finding + 1, (--result->finding_count - i) * sizeof *finding);
-    }
+    Finding *finding = find_erasure(result);
+    if (!finding || trace->divergence_count)
+        return true;
+    Divergence erasure = {finding->node, {1, &finding->node}, "", NAN, .message = finding->message};
+    erasure.nodes.items = scope_copy(scope, erasure.nodes.items, 1, sizeof(char *));
+    trace->divergences = scope_copy(scope, &erasure, 1, sizeof erasure);
+    if (!erasure.nodes.items || !trace->divergences)
+        return false;
+    trace->divergence_count = 1;
+    size_t position = (size_t)(finding - result->findings);
+    memmove(finding, finding + 1, (--result->finding_count - position) * sizeof *finding);
     return true;
 }
 
@@ -284,13 +289,6 @@ void conclude_from_trace(const Graph *graph, const Located *located, Text *messa
     } else {
         text_add(message, "The trace agrees with the model; there are no expected outputs.");
     }
-}
-
-static const Finding *find_erasure(const CaseResult *result) {
-    for (size_t i = 0; i < result->finding_count; i++)
-        if (text_equal(result->findings[i].id, "scale-too-coarse"))
-            return &result->findings[i];
-    return NULL;
 }
 
 bool conclude_left_open(const Graph *graph, const Located *located, Text *message,

@@ -20,6 +20,17 @@ static bool note_run(void *state, Moment moment, const Evaluation *at, OpCall *c
     return true;
 }
 
+// Fills in `ran`. The caller closes the evaluation.
+static bool find_run(Finder *finder, const Bindings *inputs, const Bindings *wanted,
+                     Evaluation *at) {
+    EvaluationOptions options = {.past_invalid = true, .hooks = {{note_run, finder}}};
+    finder->ran = scope_alloc(finder->scope, finder->graph->branch_count, sizeof(bool));
+    return finder->ran &&
+           evaluation_start_for(at, finder->scope->context, finder->graph, inputs, wanted,
+                                options) &&
+           evaluation_finish(at);
+}
+
 // Exporters ask for one size, which may be fixed although the batch is open.
 static bool asks_fixed_size(const Evaluation *at, const OpCall *call) {
     const Node *node = call->node;
@@ -66,10 +77,7 @@ static bool find_settled(Finder *finder, const Schedule *schedule, const Binding
 }
 
 static bool add(const Finder *finder, IdlePart part) {
-    IdlePart *added = APPEND(finder->scope, finder->parts->items, finder->parts->count);
-    if (added)
-        *added = part;
-    return added != NULL;
+    return PUSH(finder->scope, finder->parts->items, finder->parts->count, part);
 }
 
 static bool is_owner(const Node *node) {
@@ -134,27 +142,21 @@ static bool list_parts(const Finder *finder, const Evaluation *at, const Binding
 
 bool idle_parts_find(Scope *scope, const Graph *graph, const Bindings *inputs,
                      const Bindings *shapes, const Bindings *wanted, IdleParts *parts) {
-    Finder finder = {scope, graph, scope_alloc(scope, graph->branch_count, sizeof(bool)),
-                     scope_alloc(scope, graph->value_count, sizeof(bool)), parts};
-    EvaluationOptions options = {.past_invalid = true, .hooks = {{note_run, &finder}}};
+    Finder finder = {scope, graph, .settled = scope_alloc(scope, graph->value_count, sizeof(bool)),
+                     parts};
     Evaluation at = {0};
     *parts = (IdleParts){0};
-    bool ok = finder.ran && finder.settled &&
-              evaluation_start_for(&at, scope->context, graph, inputs, wanted, options) &&
-              evaluation_finish(&at) && find_settled(&finder, at.schedule, shapes) &&
-              list_parts(&finder, &at, wanted);
+    bool ok = finder.settled && find_run(&finder, inputs, wanted, &at) &&
+              find_settled(&finder, at.schedule, shapes) && list_parts(&finder, &at, wanted);
     evaluation_close(&at);
     return ok;
 }
 
 const bool *branches_run(Scope *scope, const Graph *graph, const Bindings *inputs,
                          const Bindings *wanted) {
-    Finder finder = {scope, graph, .ran = scope_alloc(scope, graph->branch_count, sizeof(bool))};
-    EvaluationOptions options = {.past_invalid = true, .hooks = {{note_run, &finder}}};
+    Finder finder = {.scope = scope, .graph = graph};
     Evaluation at = {0};
-    bool ok = finder.ran &&
-              evaluation_start_for(&at, scope->context, graph, inputs, wanted, options) &&
-              evaluation_finish(&at);
+    bool ok = find_run(&finder, inputs, wanted, &at);
     evaluation_close(&at);
     return ok ? finder.ran : NULL;
 }

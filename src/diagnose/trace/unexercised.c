@@ -25,10 +25,7 @@ typedef struct {
 } Likeness;
 
 static bool expect_alike(Likeness *likeness, ValuePair pair) {
-    ValuePair *added = APPEND(likeness->scope, likeness->pairs, likeness->count);
-    if (added)
-        *added = pair;
-    return added != NULL;
+    return PUSH(likeness->scope, likeness->pairs, likeness->count, pair);
 }
 
 static bool differ(Likeness *likeness, Difference difference) {
