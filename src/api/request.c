@@ -117,9 +117,11 @@ static bool load_conv(Scope *scope, const convcheck_request *request, Case *test
     return ok;
 }
 
-static const Trace *import_trace(Scope *scope, const convcheck_arrays *arrays) {
+static const Trace *import_trace(Scope *scope, const convcheck_request *request) {
+    const convcheck_arrays *arrays = &request->trace;
     Trace trace = {"the trace", arrays->count,
-                   .items = scope_alloc(scope, arrays->count, sizeof(TraceItem))};
+                   .items = scope_alloc(scope, arrays->count, sizeof(TraceItem)),
+                   .same_inputs = request->origins != NULL};
     for (size_t i = 0; trace.items && i < arrays->count; i++) {
         const char *place = array_place(scope, "trace", arrays, i), *name = arrays->items[i].name;
         trace.items[i] = (TraceItem){name ? name : place, .value = ABSENT};
@@ -145,7 +147,7 @@ bool request_load(Scope *scope, const convcheck_request *request, const Settings
                   : (settings->random ? case_choose_without_folder : case_choose)(
                         scope, request->model.path, settings->case_name, &data, test_case);
     if (ok && request->trace.count)
-        return (test_case->trace = import_trace(scope, &request->trace)) != NULL;
+        return (test_case->trace = import_trace(scope, request)) != NULL;
     return ok && (test_case->trace || !data.trace ||
                   (test_case->trace = trace_open(scope, data.trace)) != NULL);
 }

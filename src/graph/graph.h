@@ -75,6 +75,7 @@ typedef struct {
     bool replaceable; // an initializer that the model lists as an input too
     bool inlined;     // belongs to a subgraph or function, so its name may not be unique
     int producer;     // index into Graph.nodes, or ABSENT
+    bool resizable;   // a replaceable one whose input leaves a size open
 } Value;
 
 typedef struct {

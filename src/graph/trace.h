@@ -22,8 +22,16 @@ typedef struct {
     void *state;
     const Graph *model;     // optional: the tensors are this model's values
     const Tensor *surveyed; // and then the type and shape of each of those
-    bool placed; // each item is known to be that value of the graph that it is held against
+    bool placed;      // each item is known to be that value of the graph that it is held against
+    bool same_inputs; // it is known to come from the inputs of the case that it is held against
 } Trace;
+
+// An If that two models decide alike, though they write the branch that is not taken differently.
+typedef struct {
+    bool found;
+    int conditions[2]; // in the judged model, and in the trace's
+    bool held[2];
+} Fork;
 
 static inline bool trace_load(Scope *scope, const Trace *trace, size_t index, Tensor *tensor) {
     *tensor = trace->items[index].tensor;

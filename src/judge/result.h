@@ -4,6 +4,7 @@
 #define CONVCHECK_JUDGE_RESULT_H
 
 #include "formats/cases/left_out.h"
+#include "graph/trace.h"
 #include "mistakes/cause.h"
 
 typedef enum {
@@ -97,6 +98,7 @@ typedef struct {
     size_t tensor_count, constant_count, layer_count, divergence_count;
     bool narrower; // the model is, than the one that gave the trace
     int rewrites;  // as in Located
+    Fork fork;
     LayerResult *layers;
     Divergence *divergences;
 } TraceResult;

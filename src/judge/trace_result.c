@@ -8,25 +8,42 @@
 // The rest are only located. A fault in every layer is the same one.
 enum { MOST_DIAGNOSED = 64, DIFFERENCES_SHOWN = 4 };
 
-static bool reads_an_input(const Graph *graph, const Parting *parting) {
-    const Node *node = &graph->nodes[parting->nodes.items[0]];
-    for (size_t i = 0; i < node->input_count * graph->input_count; i++)
-        if (node->inputs[i % node->input_count] == graph->inputs[i / node->input_count])
+// The first parting at an input, if the others lie at stored tensors, as they would for other
+// inputs.
+static const Parting *explained_by_other_inputs(const Located *located) {
+    const Parting *first = NULL;
+    for (size_t i = 0; i < located->parting_count; i++) {
+        const Parting *parting = &located->partings[i];
+        if (parting->doubted_input == ABSENT && parting->layer.item != ABSENT)
+            return NULL;
+        first = first || parting->doubted_input == ABSENT ? first : parting;
+    }
+    return first;
+}
+
+static bool fits_anywhere(const Located *located) {
+    for (size_t i = 0; i < located->layer_count; i++)
+        if (located->layers[i].error <= located->layers[i].allowed)
             return true;
     return false;
 }
 
-// Everything follows from the trace's own first tensor, and nothing from the case's inputs.
-static bool is_of_other_inputs(const Graph *graph, const Located *located) {
-    for (const Matched *layer = located->layers; layer < located->layers + located->layer_count;
-         layer++)
-        if (graph->values[layer->value].producer == ABSENT || layer->error <= layer->allowed)
-            return false;
-    return located->parting_count == 1 && reads_an_input(graph, located->partings);
+// A trace that ends far from outputs which match is no part of their run. Otherwise they may be
+// blind, both to other inputs and to a fault in the first stretch.
+static bool weigh_other_inputs(Scope *scope, const Case *test_case, const Outputs *outputs,
+                               Located *located) {
+    if (!outputs->count || any_output_differs(outputs) ||
+        !(located->doubted = explained_by_other_inputs(located)))
+        return true;
+    bool proved = outputs_match(outputs) && !located->stored_agree && !fits_anywhere(located);
+    located->parting_count = 0;
+    return !proved || fail(scope, ERROR_INPUT,
+                           "%s: the trace fits %s, but neither these inputs nor these outputs, so "
+                           "it comes from a run on other inputs",
+                           test_case->trace->origin, test_case->graph->file);
 }
 
-bool trace_reconcile(Scope *scope, const Case *test_case, const Located *located,
-                     Outputs *outputs) {
+bool trace_reconcile(Scope *scope, const Case *test_case, Located *located, Outputs *outputs) {
     for (size_t i = 0; i < outputs->count; i++) {
         Comparison *comparison = &outputs->items[i].comparison;
         comparison->meaningless &= !located->stored_agree;
@@ -34,12 +51,7 @@ bool trace_reconcile(Scope *scope, const Case *test_case, const Located *located
             *comparison =
                 (Comparison){.worst_allowed = INFINITY, .meaningless = !located->stored_agree};
     }
-    return test_case->trace->model || !outputs->count || !outputs_match(outputs) ||
-           !is_of_other_inputs(test_case->graph, located) ||
-           fail(scope, ERROR_INPUT,
-                "%s: the trace fits %s, but neither these inputs nor these outputs, so "
-                "it comes from a run on other inputs",
-                test_case->trace->origin, test_case->graph->file);
+    return weigh_other_inputs(scope, test_case, outputs, located);
 }
 
 static const char *place_name(const Graph *graph, int value) {
@@ -229,6 +241,7 @@ bool record_trace(Scope *scope, const Case *test_case, const Located *located, C
     *trace = (TraceResult){.tensor_count = test_case->trace->count,
                            .narrower = located->narrower,
                            .rewrites = located->rewrites,
+                           .fork = located->unexercised.fork,
                            .constant_count = located->constant_count,
                            .layers = scope_alloc(scope, located->layer_count, sizeof(LayerResult))};
     for (size_t i = 0, next = 0; trace->layers && i < located->layer_count; i++) {
@@ -280,6 +293,8 @@ void conclude_from_trace(const Graph *graph, const Located *located, Text *messa
     if (result->trace.divergence_count) {
         result->verdict = VERDICT_FAIL;
         describe_divergences(result, message);
+        if (!result->output_count && located->partings->doubted_input != ABSENT)
+            describe_doubt(graph, located->partings, message);
     } else if (located->unconfirmed != ABSENT) {
         result->verdict = VERDICT_UNCHECKED;
         text_add(message,
@@ -295,9 +310,15 @@ bool conclude_left_open(const Graph *graph, const Located *located, Text *messag
                         CaseResult *result) {
     const Matched *layer = &located->out_of_range;
     const Finding *erasure = located->quantization_rounds ? find_erasure(result) : NULL;
-    if (!layer->loss.kind && !erasure && !located->unexercised.part)
+    if (!layer->loss.kind && !erasure && !located->unexercised.part && !located->doubted)
         return false;
     result->verdict = VERDICT_UNCHECKED;
+    if (located->doubted) {
+        text_add(message,
+                 "The outputs show no fault, but the trace parts from the model by %.300s.",
+                 place_name(graph, located->doubted->layer.value));
+        describe_doubt(graph, located->doubted, message);
+    }
     if (located->unexercised.part)
         describe_unexercised(&located->unexercised, message);
     if (!layer->loss.kind && !erasure)

@@ -82,15 +82,28 @@ void describe_unexercised(const Unexercised *unexercised, Text *text) {
         const char *part, *state;
     } WORDS[] = {[IDLE_THEN] = {"then_branch of", "is not taken"},
                  [IDLE_ELSE] = {"else_branch of", "is not taken"},
+                 [IDLE_X] = {"operand X of", "is never selected"},
+                 [IDLE_Y] = {"operand Y of", "is never selected"},
                  [IDLE_BODY] = {"body of", "never runs"},
                  [IDLE_EMPTY_OUTPUT] = {"output", "is empty"}};
     const IdlePart *part = unexercised->part;
-    text_add(text,
-             "The %s %.300s in %s %s on these inputs, and the other model does not write it alike.",
-             WORDS[part->kind].part, part->name, unexercised->graph->file, WORDS[part->kind].state);
+    const Graph *graph = unexercised->graph;
+    text_add(
+        text,
+        "The %s %.300s in %s %s on these inputs, and the other model does not write it%s alike.",
+        WORDS[part->kind].part,
+        part->owner ? part->owner->name : graph->values[*part->results].name, graph->file,
+        WORDS[part->kind].state, is_branch(part) || is_operand(part) ? " and its condition" : "");
     if (unexercised->difference)
         describe_difference(unexercised->difference, text);
     text_add(text, " To compare it, give inputs that exercise it with --input.");
+}
+
+void describe_doubt(const Graph *graph, const Parting *parting, Text *text) {
+    text_add(text,
+             " A trace of another input %.300s would part there too; add that input to the trace "
+             "to rule this out.",
+             graph->values[parting->doubted_input].name);
 }
 
 void describe_hidden(const Graph *graph, const Indices *nodes, Text *text) {

@@ -18,9 +18,10 @@
              GRAPH("else_branch", otherwise NAMED("output", "e")))
 #define RELU(out) NODE("Relu", "'h'", out, "")
 // No seeded value reaches 100, but another input could.
-#define BELOW_100                           \
-    CONSTANT("limit", 1, "float_data: 100") \
+#define BELOW(limit)                            \
+    CONSTANT("limit", 1, "float_data: " #limit) \
     NODE("ReduceMax", "'x'", "most", "") NODE("Less", "'most', 'limit'", "c", "")
+#define BELOW_100 BELOW(100)
 #define SIZE_IS_1(axis)                       \
     CONSTANT("axis", 7, "int64_data: " #axis) \
     CONSTANT("one", 7, "int64_data: 1")       \
@@ -28,6 +29,9 @@
     NODE("Gather", "'shape', 'axis'", "size", "") NODE("Equal", "'size', 'one'", "c", "")
 #define ELSE(nodes) ENDS(DIM(1)) H BELOW_100 IF(RELU("t"), nodes)
 #define ALPHA(value) "attribute {name: 'alpha' type: FLOAT f: " #value "} "
+#define TIMES(k, out) CONSTANT("k", 1, "float_data: " #k) NODE("Mul", "'h', 'k'", out, "")
+#define CONV_BY(weight) \
+    CONSTANT("v", 1, "dims: [1, 1, 1] float_data: " #weight) NODE("Conv", "'h', 'v'", "e", "")
 #define PLAIN ENDS(DIM(1)) H RELU("y")
 
 static const char *write_models(Scope *scope, const char *first, const char *second) {
@@ -69,12 +73,87 @@ static void a_branch_that_is_not_taken_must_be_written_alike(void **state) {
         // A node outside, which only the branch reads.
         {NODE("Tanh", "'h'", "u", "") ELSE(NODE("Neg", "'u'", "e", "")),
          NODE("Sigmoid", "'h'", "u", "") ELSE(NODE("Neg", "'u'", "e", "")), "The Sigmoid u"},
+        {ELSE(TIMES(2, "e")), ELSE(TIMES(3, "e")), "The constant k of e differs"},
+        {ELSE(NODE("Tanh", "'h'", "e", "")),
+         ENDS(DIM(1)) H BELOW(200) IF(RELU("t"), NODE("Tanh", "'h'", "e", "")),
+         "The constant limit of c differs"},
+        {ELSE(CONV_BY(10)), ELSE(CONV_BY(20)), "The constant v of e differs"},
         {ELSE(NODE("Tanh", "'h'", "e", "")), PLAIN, "else_branch of y in a.onnx"},
         {PLAIN, ELSE(NODE("Tanh", "'h'", "e", "")), "else_branch of y in b.onnx"},
     };
     for (size_t i = 0; i < COUNT_OF(ROWS); i++)
         assert_diff(*state, ROWS[i].first, ROWS[i].second, ROWS[i].part ? "unchecked" : "pass",
                     ROWS[i].part ? ROWS[i].part : "");
+}
+
+#define TWICE(out) NODE("Add", "'h', 'h'", out, "")
+#define HALF CONSTANT("half", 1, "float_data: 0.5")
+#define OVER_HALF(out) HALF NODE("Div", "'h', 'half'", out, "")
+#define EITHER(then, otherwise) ENDS(DIM(1)) H BELOW_100 IF(then, otherwise)
+#define CAPPED CONSTANT("cap", 1, "float_data: 150") TWICE("u") NODE("Min", "'u', 'cap'", "e", "")
+
+// 2h = h + h = h / 0.5. The weights are 1 and 10, so normal values leave 2h below 150.
+static void a_rewritten_branch_is_forced(void **state) {
+    assert_diff(*state, EITHER(TIMES(2, "t"), TWICE("e")), EITHER(TWICE("t"), OVER_HALF("e")),
+                "pass", "forced both ways");
+    assert_diff(*state, EITHER(TIMES(2, "t"), TWICE("e")), EITHER(TWICE("t"), TIMES(3, "e")),
+                "unchecked", "is not taken");
+    assert_diff(*state, EITHER(TIMES(3, "t"), TWICE("e")), EITHER(TWICE("t"), OVER_HALF("e")),
+                "fail", "");
+    assert_diff(*state, ELSE(TWICE("e")), ELSE(CAPPED), "unchecked", "is not taken");
+}
+
+// Each If has its own condition, and doubles h in the branch that is not taken.
+static const char *ifs_in_a_row(Scope *scope, int count, const char *doubling) {
+    Text text = {.scope = scope};
+    text_add(&text, "input %s %s", DECLARED("x", 1, DIM(1) DIM(1) DIM(8)), H HALF BELOW_100);
+    for (int i = 0; i < count; i++)
+        text_add(&text,
+                 NODE("Identity", "'c'", "c%d", "")
+                     NODE("If", "'c%d'", "y%d",
+                          GRAPH("then_branch", RELU("t") NAMED("output", "t"))
+                              GRAPH("else_branch", "%s" NAMED("output", "e")))
+                         NAMED("output", "y%d"),
+                 i, i, i, doubling, i);
+    return text_finish(&text);
+}
+
+static void three_ifs_in_a_row_are_forced_but_not_four(void **state) {
+    for (int count = 3; count <= 4; count++)
+        assert_diff(*state, ifs_in_a_row(*state, count, TWICE("e")),
+                    ifs_in_a_row(*state, count, NODE("Div", "'h', 'half'", "e", "")),
+                    count == 3 ? "pass" : "unchecked", "");
+}
+
+#define WHERE(condition, nodes) \
+    ENDS(DIM(1)) H condition nodes NODE("Where", "'c', 'h', 'e'", "y", "")
+#define FILL(value) CONSTANT("e", 1, "float_data: " #value)
+#define ALWAYS CONSTANT("c", 9, "int32_data: 1")
+
+static void an_operand_that_is_never_selected_must_be_alike(void **state) {
+    static const struct {
+        const char *first, *second, *verdict, *part;
+    } ROWS[] = {
+        {WHERE(BELOW_100, TWICE("e")), WHERE(BELOW_100, OVER_HALF("e")), "pass", ""},
+        {WHERE(BELOW_100, NODE("Neg", "'h'", "e", "")),
+         WHERE(BELOW_100, NODE("Sin", "'h'", "e", "")), "unchecked",
+         "The operand Y of y in b.onnx is never selected"},
+        {WHERE(BELOW_100, FILL(1)), WHERE(BELOW_100, FILL(1)), "pass", ""},
+        {WHERE(BELOW_100, FILL(1)), WHERE(BELOW(200), FILL(1)), "unchecked", "The constant limit"},
+        {WHERE(BELOW_100, CONSTANT("k", 1, "float_data: 2") NODE("Neg", "'k'", "e", "")),
+         WHERE(BELOW_100, FILL(-2)), "pass", ""},
+        {WHERE(BELOW_100, CONSTANT("k", 1, "float_data: 2") NODE("Neg", "'k'", "e", "")),
+         WHERE(BELOW_100, FILL(-2.001)), "unchecked", "The constant e of y differs"},
+        {WHERE(BELOW_100, FILL(1)),
+         ENDS(DIM(1)) H BELOW_100 FILL(1) NODE("Not", "'c'", "d", "")
+             NODE("Where", "'d', 'e', 'h'", "y", ""),
+         "pass", ""},
+        {WHERE(BELOW_100, FILL(1)), ENDS(DIM(1)) H NODE("Identity", "'h'", "y", ""), "unchecked",
+         "The operand Y of y in a.onnx"},
+        {WHERE(ALWAYS, FILL(1)), ENDS(DIM(1)) H NODE("Identity", "'h'", "y", ""), "pass", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++)
+        assert_diff(*state, ROWS[i].first, ROWS[i].second, ROWS[i].verdict, ROWS[i].part);
 }
 
 #define ON_SIZE(batch, axis) \
@@ -165,6 +244,29 @@ static void a_replaceable_condition_is_no_constant(void **state) {
                 "is not taken");
 }
 
+#define SIZED_BY(input, nodes)                                                           \
+    ENDS(DIM(1))                                                                         \
+    input H CONSTANT("s", 7, "dims: 2 int64_data: [1, 8]")                               \
+        nodes CONSTANT("two", 7, "int64_data: 2") NODE("Less", "'size', 'two'", "c", "") \
+            IF(RELU("t"), NODE("Neg", "'h'", "e", ""))
+#define ROWS_OF_RESHAPED                 \
+    CONSTANT("axis", 7, "int64_data: 0") \
+    NODE("Reshape", "'x', 's'", "r", "") \
+    NODE("Shape", "'r'", "shape", "") NODE("Gather", "'shape', 'axis'", "size", "")
+#define LENGTH_LESS_1                   \
+    CONSTANT("one", 7, "int64_data: 1") \
+    NODE("Size", "'s'", "n", "") NODE("Sub", "'n', 'one'", "size", "")
+
+static void nor_is_a_size_that_it_can_change(void **state) {
+    assert_diff(*state, SIZED_BY("", ROWS_OF_RESHAPED), PLAIN, "pass", "");
+    assert_diff(*state, SIZED_BY("input " DECLARED("s", 7, DIM(2)), ROWS_OF_RESHAPED), PLAIN,
+                "unchecked", "is not taken");
+    assert_diff(*state, SIZED_BY("input " DECLARED("s", 7, DIM(2)), LENGTH_LESS_1), PLAIN, "pass",
+                "");
+    assert_diff(*state, SIZED_BY("input " DECLARED("s", 7, OPEN), LENGTH_LESS_1), PLAIN,
+                "unchecked", "is not taken");
+}
+
 #define CHOICE(read)                                 \
     ENDS(DIM(1))                                     \
     H BELOW_100 NODE("Abs", "'h'", "size", "")       \
@@ -186,12 +288,16 @@ static void a_node_that_did_not_run_is_not_blamed(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_branch_that_is_not_taken_must_be_written_alike),
+        SCOPED_TEST(a_rewritten_branch_is_forced),
+        SCOPED_TEST(three_ifs_in_a_row_are_forced_but_not_four),
+        SCOPED_TEST(an_operand_that_is_never_selected_must_be_alike),
         SCOPED_TEST(a_branch_that_no_input_takes_may_go),
         SCOPED_TEST(so_must_a_body_that_never_runs),
         SCOPED_TEST(nothing_to_compare_is_no_pass),
         SCOPED_TEST(only_a_data_set_gives_the_inputs),
         SCOPED_TEST(a_given_initializer_is_replaced_in_both_models),
         SCOPED_TEST(a_replaceable_condition_is_no_constant),
+        SCOPED_TEST(nor_is_a_size_that_it_can_change),
         SCOPED_TEST(a_node_that_did_not_run_is_not_blamed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

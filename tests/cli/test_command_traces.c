@@ -198,8 +198,8 @@ static void a_trace_of_other_inputs_is_no_divergence(void **state) {
         "convcheck run model.onnx --random 1 -o test_data_set_0 && "
         "convcheck run model.onnx --random 2 --trace -o .other && rm .other/trace/*_y.pb && "
         "convcheck . --trace .other/trace");
-    assert_status(run, 2);
-    assert_contains(run.output, "comes from a run on other inputs");
+    assert_status(run, 3); // zeros cannot tell that from a fault in conv1
+    assert_contains(run.output, "A trace of another input x would part there too");
 }
 
 static void diff_lists_inputs_that_cannot_be_paired(void **state) {

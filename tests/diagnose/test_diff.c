@@ -383,6 +383,38 @@ static void another_operator_is_tried_on_other_inputs(void **state) {
     }
 }
 
+// An operator and a conv whose output is held in levels of `step`, unless that is 0.
+static Network rounding_network(Scope *scope, const char *op, double step, bool flat) {
+    Network net = unary_network(scope, op, NULL, 0, flat);
+    int y = net.graph->outputs[0], zero = scalar(&net, DTYPE_INT8, 0);
+    for (size_t i = 0; !flat && i < 40; i++) // so that it has no negative values either
+        values_of(net.test_case.inputs.items->tensor)[i] = (double)i / 32;
+    if (step) {
+        int size = scalar(&net, DTYPE_FLOAT32, step);
+        y = PLAIN_NODE(&net, "q", "QuantizeLinear", INPUTS(y, size, zero));
+        net.graph->outputs[0] = PLAIN_NODE(&net, "dq", "DequantizeLinear", INPUTS(y, size, zero));
+    }
+    return net;
+}
+
+// Abs is Relu on positive inputs.
+static void so_is_one_in_a_quantized_model(void **state) {
+    for (int flat = 0; flat < 2; flat++) {
+        CaseResult result = diff_networks(rounding_network(*state, "Relu", 0, flat),
+                                          rounding_network(*state, "Abs", STEP, flat));
+        assert_verdict(result, VERDICT_FAIL);
+        assert_contains(result.message, "shows on seeded ones");
+    }
+}
+
+// The conv makes at most 3/8 of the flat input, within levels that end at 127/320. Seeded values
+// go far beyond. The second Relu changes nothing, but calls for the second run.
+static void what_the_second_run_clips_is_no_fault(void **state) {
+    Network first = unary_network(*state, "Relu", "Relu", 0, true);
+    CaseResult result = diff_networks(first, rounding_network(*state, "Relu", 1.0 / 320, true));
+    assert_verdict(result, VERDICT_PASS);
+}
+
 // Sums x + sin 1, of which every other is 0. With an `error`, the sine is a constant that has it.
 static Network folding_network(Scope *scope, double error) {
     Network net = network_start(scope);
@@ -486,6 +518,8 @@ int main(void) {
         SCOPED_TEST(any_quantizer_of_a_stretch_may_clip_a_tenth),
         SCOPED_TEST(a_bias_that_is_left_out_is_found),
         SCOPED_TEST(another_operator_is_tried_on_other_inputs),
+        SCOPED_TEST(so_is_one_in_a_quantized_model),
+        SCOPED_TEST(what_the_second_run_clips_is_no_fault),
         SCOPED_TEST(a_folded_constant_may_have_been_rounded),
         SCOPED_TEST(a_default_that_is_written_out_is_no_difference),
         SCOPED_TEST(the_narrower_model_may_come_first),

@@ -351,6 +351,54 @@ static void a_trace_vouches_for_what_the_outputs_cannot(void **state) {
     assert_stretches(*state, &result, "conv1");
 }
 
+// Two convs, which the output does not show: it is 1e-9 of the second, plus a constant. The input
+// is multiplied by `gain`, and the first conv's weights by `factor`.
+static Network blind_network(Scope *scope, double gain, double factor) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5), &x);
+    int w = network_weights(&net, "w", DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
+    int v = network_weights(&net, "v", DTYPE_FLOAT32, SHAPE(4, 4, 1, 1));
+    for (size_t i = 0; i < 120; i++)
+        values_of(net.test_case.inputs.items->tensor)[i] *= gain;
+    for (size_t i = 0; i < 16; i++)
+        values_of(net.graph->values[w].declared)[i] *= factor;
+    x = PLAIN_NODE(&net, "conv1", "Conv",
+                   INPUTS(PLAIN_NODE(&net, "conv0", "Conv", INPUTS(x, w)), v));
+    static const double TINY = 1e-9, ONE = 1;
+    int tiny = network_constant(&net, "tiny", tensor_wrap(DTYPE_FLOAT32, SHAPE(1), &TINY));
+    int one = network_constant(&net, "one", tensor_wrap(DTYPE_FLOAT32, SHAPE(1), &ONE));
+    x = PLAIN_NODE(&net, "mul", "Mul", INPUTS(x, tiny));
+    network_output(&net, PLAIN_NODE(&net, "add", "Add", INPUTS(x, one)));
+    return net;
+}
+
+// Twice the input gives the same trace as twice the first weights.
+static void blind_outputs_cannot_tell_other_inputs_from_a_fault(void **state) {
+    Network model = blind_network(*state, 1, 1), other = blind_network(*state, 2, 1);
+    trace_against(&model, &other, "Conv");
+    CaseResult result = network_judge(&model, NULL);
+    assert_verdict(result, VERDICT_UNCHECKED);
+    assert_contains(result.message, "A trace of another input x would part there too");
+    require(!result.explanation_count && !result.trace.divergence_count);
+
+    model = blind_network(*state, 1, 1);
+    other = blind_network(*state, 1, 2);
+    Trace *trace = trace_against(&model, &other, "Conv");
+    trace->same_inputs = true;
+    result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0");
+    trace->same_inputs = false;
+    add_item(*state, trace, other.test_case.inputs.items->tensor);
+    result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0");
+
+    trace->count--;
+    model.test_case.stored.count = 0;
+    result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0");
+    assert_contains(result.message, "A trace of another input x");
+}
+
 // With equal sizes, the tensor before a Transpose is the one after it in another layout.
 static Network transposing_network(Scope *scope, double factor) {
     int x;
@@ -856,6 +904,7 @@ int main(void) {
         SCOPED_TEST(a_twin_that_fits_better_invents_nothing),
         SCOPED_TEST(a_trace_of_something_else_is_an_error),
         SCOPED_TEST(a_trace_alone_passes_only_if_nothing_is_left_over),
+        SCOPED_TEST(blind_outputs_cannot_tell_other_inputs_from_a_fault),
         SCOPED_TEST(a_trace_vouches_for_what_the_outputs_cannot),
         SCOPED_TEST(a_long_trace_alone_leaves_nothing_over),
         SCOPED_TEST(a_transpose_is_not_taken_for_a_layout),

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "commands/case_choice.h"
 #include "commands/diff/ends.h"
+#include "commands/diff/forks.h"
 #include "commands/diff/order.h"
 #include "commands/diff/probe.h"
 #include "diagnose/trace/locate.h"
@@ -16,6 +17,9 @@ static const double IDLE_SHARE = 0.05;
 // Large probes are this many times normal ones. That takes most values past a Relu6's limit, and
 // leaves float16 room for a gain of 100.
 static const double LARGE_PROBE = 128;
+
+// Each costs two more comparisons. This allows for all the ways through three Ifs in a row.
+enum { MOST_FORKS = 7 };
 
 static bool require_outputs(Scope *scope, const Graph *graph) {
     return graph->output_count ||
@@ -109,6 +113,8 @@ static bool diff_once(Scope *scope, const Case *first, const Graph *second, uint
          judge_case(scope, &judged, &any_model, result) &&
          (!exchanged || note_exchange(scope, first->graph, result)) &&
          (!judged.seeded || note_seeded(scope, result));
+    if (ok && !exchanged)
+        fork_exchange_sides(&result->trace.fork);
     scope_close(&scratch);
     return ok;
 }
@@ -134,8 +140,11 @@ static bool diff_on_probe(Scope *scope, const Case *first, const Graph *second, 
     scope_close(&scratch);
     if (!ok || !shows_change(&probed))
         return ok || !error_is_cancellation(scope);
-    Snippet said =
-        snippet_format("The first inputs hid that; it shows on normal values times %g.", size);
+    Snippet said = {"The first inputs hid that; it shows on "};
+    if (size == SUITED_SIZE)
+        snippet_add(&said, "seeded ones.");
+    else
+        snippet_add(&said, "normal values times %g.", size);
     *result = probed;
     return (result->message = text_format(scope, "%s %s", probed.message, said.text)) &&
            (result->trace.summary = text_format(scope, "%s %s", said.text, probed.trace.summary));
@@ -146,30 +155,70 @@ static bool shows_no_fault(const CaseResult *result) {
 }
 
 // Only values can tell a change from another way to write the same. A quantized model is made for
-// some values alone.
+// small ones alone. A branch that is `forced` may be meant for large ones.
 static bool diff_and_probe(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
-                           const JudgeOptions *options, CaseResult *result) {
+                           const JudgeOptions *options, bool forced, CaseResult *result) {
     if (!diff_once(scope, first, second, seed, options, result))
         return false;
-    if (!shows_no_fault(result) || is_quantized(first->graph) != is_quantized(second))
+    if (!shows_no_fault(result))
         return true;
     int rewrites = result->trace.rewrites;
-    bool given = false;
+    bool given = false, quantized = is_quantized(first->graph) != is_quantized(second);
     for (size_t i = 0; i < first->inputs.count; i++)
         given |= first->inputs.items[i].tensor.data != NULL;
     bool doubted =
         (given && rewrites & REWRITE_OPERATORS) || (rewrites && has_plain_input(&first->inputs));
-    return (!doubted || diff_on_probe(scope, first, second, seed, 1, options, result)) &&
-           (!shows_no_fault(result) || !(rewrites & REWRITE_LIMITS) ||
+    bool limited = !quantized && (rewrites & REWRITE_LIMITS || (forced && rewrites));
+    return (!doubted || diff_on_probe(scope, first, second, seed, quantized ? SUITED_SIZE : 1,
+                                      options, result)) &&
+           (!shows_no_fault(result) || !limited ||
             diff_on_probe(scope, first, second, seed, LARGE_PROBE, options, result));
+}
+
+typedef struct {
+    uint64_t seed;
+    const JudgeOptions *options;
+    int forks_left;
+} Comparer;
+
+// Replaces a result that a rewritten branch leaves open, if the models pass with that If forced
+// either way. A difference there proves nothing: the branch may be right for what really takes it.
+static bool diff_each_way(Scope *scope, const Case *first, const Graph *second, bool forced,
+                          Comparer *comparer, CaseResult *result) {
+    if (!diff_and_probe(scope, first, second, comparer->seed, comparer->options, forced, result))
+        return false;
+    Fork fork = result->trace.fork;
+    if (result->verdict != VERDICT_UNCHECKED || !fork.found || comparer->forks_left-- <= 0)
+        return true;
+    CaseResult way = {.verdict = VERDICT_PASS};
+    bool ok = true;
+    for (int other = 1; ok && other >= 0 && way.verdict == VERDICT_PASS; other--) {
+        Scope scratch = scope_open(scope->context);
+        Case fixed = *first;
+        const Graph *theirs =
+            graph_with_decision(&scratch, second, fork.conditions[1], fork.held[1] != other);
+        fixed.graph =
+            graph_with_decision(&scratch, first->graph, fork.conditions[0], fork.held[0] != other);
+        way = (CaseResult){0};
+        ok = theirs && fixed.graph &&
+             diff_each_way(scope, &fixed, theirs, forced || other, comparer, &way);
+        scope_close(&scratch);
+    }
+    if (ok && way.verdict == VERDICT_PASS)
+        *result = way;
+    return ok || !error_is_cancellation(scope);
 }
 
 bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
                  const JudgeOptions *options, CaseResult *result) {
     Scope scratch = scope_open(scope->context);
     Case shared = *first;
-    bool ok = share_defaults(&scratch, &shared, &second) &&
-              diff_and_probe(scope, &shared, second, seed, options, result);
+    Comparer comparer = {seed, options, MOST_FORKS};
+    bool ok =
+        share_defaults(&scratch, &shared, &second) &&
+        diff_each_way(scope, &shared, second, false, &comparer, result) &&
+        (comparer.forks_left == MOST_FORKS || result->verdict != VERDICT_PASS ||
+         add_to_summary(scope, "Each If with a rewritten branch was forced both ways.", result));
     scope_close(&scratch);
     return ok;
 }

@@ -121,20 +121,13 @@ static int replaceable_called(const Graph *graph, const char *name) {
     return ABSENT;
 }
 
-static bool restates(const Tensor *given, const Tensor *own) {
-    bool same = own->data && shape_equal(&given->shape, &own->shape);
-    for (size_t i = 0, count = tensor_count(given); same && i < count; i++)
-        same = tensor_at(given, i) == tensor_at(own, i);
-    return same;
-}
-
 // Old data sets repeat the weights, which the second model may have folded.
 static bool replace_default(Scope *scope, Binding given, Graph *first, Graph *second) {
     Value *ours = &first->values[given.value];
     int theirs = replaceable_called(second, ours->name);
     Bindings cast = {0};
     if (theirs == ABSENT)
-        return restates(&given.tensor, &ours->declared) ||
+        return tensor_equal(&given.tensor, &ours->declared) ||
                fail(scope, ERROR_INPUT,
                     "the models have different inputs: '%s' is given for %s, but %s has no "
                     "initializer of that name that is also an input",

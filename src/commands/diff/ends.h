@@ -4,7 +4,8 @@
 
 #include "graph/case.h"
 
-// Gives both cases the same inputs, each in its own type. `first` may have some already.
+// Gives both cases the same inputs, in the same order, each in its own type. `first` may have some
+// already.
 bool share_inputs(Scope *scope, uint64_t seed, Case *first, Case *second, bool *seeded);
 
 // For each output of `first`, the value of `second`: by name if all are there, else by position.

@@ -21,7 +21,9 @@ bool probe_inputs(Scope *scope, const Bindings *inputs, uint64_t seed, double si
     *probe = (Bindings){0};
     for (const Binding *input = inputs->items; input < inputs->items + inputs->count; input++) {
         Tensor tensor = input->tensor;
-        if (holds_signal(&tensor)) {
+        if (holds_signal(&tensor) && size == SUITED_SIZE) {
+            tensor = tensor_declare(tensor.type, tensor.shape);
+        } else if (holds_signal(&tensor)) {
             double *values = tensor_detach(scope, &tensor);
             if (!values)
                 return false;

@@ -173,10 +173,9 @@ bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *comput
     spot->judged_nodes = nodes->count;
     spot->layer.tensor = tracer->entries[spot->match.entry].name;
     spot->layer.loss = (Loss){0};
-    Indices running = *nodes;
-    if (tracer->graph->branch_count && !stretch_running_nodes(scope, tracer, value, &running))
+    if (!stretch_note_running(tracer, value, &stretch.excerpt))
         return false;
-    spot->layer.main_node = main_node(tracer, &running);
+    spot->layer.main_node = main_node(tracer, spot->running.count ? &spot->running : nodes);
     if (!match_load(scope, tracer, value, theirs))
         return false;
     if (computed && may_agree_at_once(tracer, spot) && is_rounded(computed, theirs)) {

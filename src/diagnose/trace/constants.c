@@ -240,9 +240,9 @@ bool constants_compare(Scope *scope, const Constant *ours, const Constant *their
         if ((ok = zeros != NULL))
             values_fill(zeros, tensor_count(&a.values), 0);
     }
-    if (ok && a.values.data && b.values.data &&
-        tensor_count(&a.values) == tensor_count(&b.values) &&
-        (a.scale.data || b.scale.data || !same_bytes(&a.values, &b.values)))
+    difference->compared =
+        ok && a.values.data && b.values.data && tensor_count(&a.values) == tensor_count(&b.values);
+    if (difference->compared && (a.scale.data || b.scale.data || !same_bytes(&a.values, &b.values)))
         compare_values(&a, &b, difference);
     difference->scaled = difference->marked && b.values.shape.rank == 1 &&
                          (ours->value == ABSENT || is_scaled(&a, &b));

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const char *name;            // ours, if we have it
     const Tensor *ours, *theirs; // without data; NULL where it is absent
+    bool compared;               // both could be read
     size_t differing;            // elements, beyond the rounding of either side
     double our_worst, their_worst;
     double clamp; // the one magnitude of all our differing elements, if theirs are larger; or 0

@@ -1,7 +1,6 @@
 #include "diagnose/trace/differences.h"
 
 #include "diagnose/trace/attributes.h"
-#include "diagnose/trace/idle.h"
 #include "diagnose/trace/model_trace.h"
 #include "diagnose/trace/tracer.h"
 
@@ -151,8 +150,7 @@ bool sides_compare(Scope *scope, Sides *sides, const Indices *nodes, int item,
     const Trace *trace = sides->tracer->test_case->trace;
     if (!excerpt_cut(scope, &sides->cutter, &(Indices){1, &trace->items[item].value}, &excerpt))
         return false;
-    if (sides->ran)
-        drop_idle_nodes(trace->model, sides->ran, &excerpt.nodes);
+    drop_idle_nodes(trace->model, model_trace_usage(trace), &excerpt.nodes);
     return part_list_nodes(scope, nodes, false, &sides->parts[0]) &&
            part_list_nodes(scope, &excerpt.nodes, sides->parts[0].bias != ABSENT,
                            &sides->parts[1]) &&
@@ -167,10 +165,6 @@ Differences *differences_find(Scope *scope, const Located *located) {
     Sides sides;
     bool ok = differences && constant && sides_prepare(scope, located, &sides);
     sides.parts[1].constant = constant;
-    Bindings outputs = {0};
-    if (ok && trace->model->branch_count)
-        ok = bindings_add_outputs(scope, &outputs, trace->model) &&
-             (sides.ran = branches_run(scope, trace->model, model_trace_inputs(trace), &outputs));
     for (size_t i = 0; ok && i < trace->count; i++)
         constant[trace->items[i].value] =
             tracer->entries[i].sketch.constant && tracer->entries[i].sketch.count > 1;

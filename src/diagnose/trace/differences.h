@@ -28,12 +28,11 @@ typedef struct {
     Cutter cutter;
     Schedule schedule;
     ModelPart parts[2];
-    const bool *ran; // optional, for each of their branches: only those that did are compared
 } Sides;
 
 bool sides_prepare(Scope *scope, const Located *located, Sides *sides);
 
-// Our nodes against the stretch that makes the trace's item.
+// Our nodes against those that ran of the stretch that makes the trace's item.
 bool sides_compare(Scope *scope, Sides *sides, const Indices *nodes, int item,
                    Differences *differences);
 

@@ -48,12 +48,14 @@ Guess entry_guess(const Tracer *tracer, int value, const Sketch *sketch, int ent
 
 Guess entries_nearest(const Tracer *tracer, int value, const Sketch *sketch) {
     Guess best = {value, ABSENT, LAYOUT_SAME, .distance = INFINITY};
+    const Spot *spot = &tracer->spots[value];
+    bool takes_constants = spot->is_output || (spot->input && !tracer->test_case->trace->model);
     size_t start = lower_bound(tracer, sketch->count, sketch->magnitude);
     for (size_t turn = 0; turn < (size_t)2 * NEIGHBOURS; turn++) {
         size_t position = turn % 2 ? start - 1 - turn / 2 : start + turn / 2; // may wrap
         const Entry *entry = position < tracer->sorted_count ? tracer->sorted[position] : NULL;
         if (!entry || entry->sketch.count != sketch->count || entry->value != ABSENT ||
-            (entry->sketch.constant && !tracer->spots[value].is_output) ||
+            (entry->sketch.constant && !takes_constants) ||
             magnitude_distance(sketch, &entry->sketch) >= best.distance)
             continue;
         Guess guess = entry_guess(tracer, value, sketch, (int)(entry - tracer->entries));

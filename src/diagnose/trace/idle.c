@@ -1,35 +1,15 @@
 #include "diagnose/trace/idle.h"
 
-#include "graph/evaluation.h"
+enum { QLINEAR_WHERE_Y = 4 }; // X comes with its scale and zero point
 
 typedef struct {
     Scope *scope;
     const Graph *graph;
-    bool *ran;     // for each branch
+    const Usage *usage;
+    Schedule schedule;
     bool *settled; // for each value: it is the same for all inputs of the given shapes
     IdleParts *parts;
 } Finder;
-
-static bool note_run(void *state, Moment moment, const Evaluation *at, OpCall *call) {
-    const Finder *finder = state;
-    if (moment != MOMENT_READ || evaluation_skips(at, call->node))
-        return true;
-    for (int branch = call->node->branch; branch != ABSENT && !finder->ran[branch];
-         branch = finder->graph->branches[branch].parent)
-        finder->ran[branch] = true;
-    return true;
-}
-
-// Fills in `ran`. The caller closes the evaluation.
-static bool find_run(Finder *finder, const Bindings *inputs, const Bindings *wanted,
-                     Evaluation *at) {
-    EvaluationOptions options = {.past_invalid = true, .hooks = {{note_run, finder}}};
-    finder->ran = scope_alloc(finder->scope, finder->graph->branch_count, sizeof(bool));
-    return finder->ran &&
-           evaluation_start_for(at, finder->scope->context, finder->graph, inputs, wanted,
-                                options) &&
-           evaluation_finish(at);
-}
 
 // Exporters ask for one size, which may be fixed although the batch is open.
 static bool asks_fixed_size(const Evaluation *at, const OpCall *call) {
@@ -63,15 +43,25 @@ static bool note_settled(void *state, Moment moment, const Evaluation *at, OpCal
     return true;
 }
 
-static bool find_settled(Finder *finder, const Schedule *schedule, const Bindings *shapes) {
+// An initializer that can be replaced is left without its data, so no shape follows from that.
+static bool find_settled(Finder *finder, const Bindings *shapes) {
     EvaluationOptions options = {
         .only_small = true, .past_invalid = true, .hooks = {{note_settled, finder}}};
-    Evaluation at;
-    const Value *values = finder->graph->values;
-    for (size_t value = 0; value < finder->graph->value_count; value++)
-        finder->settled[value] = values[value].initializer && !values[value].replaceable;
-    bool ok = evaluation_start(&at, finder->scope->context, schedule, shapes, options) &&
-              evaluation_finish(&at);
+    Evaluation at = {0};
+    Bindings open = {0};
+    bool ok = true;
+    for (size_t value = 0; ok && value < finder->graph->value_count; value++) {
+        const Value *own = &finder->graph->values[value];
+        const Shape *shape = &own->declared.shape;
+        Tensor any = tensor_declare(own->declared.type,
+                                    own->resizable ? shape_unknown(shape->rank) : *shape);
+        finder->settled[value] = own->initializer && !own->replaceable;
+        ok = !own->replaceable || bindings_add(finder->scope, &open, (int)value, &any);
+    }
+    for (size_t i = 0; ok && i < shapes->count; i++)
+        ok = bindings_add(finder->scope, &open, shapes->items[i].value, &shapes->items[i].tensor);
+    ok = ok && evaluation_start(&at, finder->scope->context, &finder->schedule, &open, options) &&
+         evaluation_finish(&at);
     evaluation_close(&at);
     return ok;
 }
@@ -94,7 +84,7 @@ static bool has_run(const Finder *finder, size_t owner, bool when) {
         const Branch *branch = &graph->branches[own];
         if (branch->parent == node->branch && branch->condition == node->inputs[0] &&
             branch->when == when)
-            return finder->ran[own];
+            return finder->usage->ran[own];
     }
     return false;
 }
@@ -111,62 +101,51 @@ static bool add_subgraphs(const Finder *finder, size_t index) {
     const Node *node = &finder->graph->nodes[index];
     if (node->loop)
         return has_run(finder, index, true) ||
-               add(finder, (IdlePart){IDLE_BODY, node->name, has_settled_count(finder, node),
+               add(finder, (IdlePart){IDLE_BODY, node, has_settled_count(finder, node),
                                       node->loop->result_count,
                                       node->inputs + 1 + node->loop->formal_count});
     for (size_t side = 0; side < 2; side++)
         if (!has_run(finder, index, !side) &&
-            !add(finder, (IdlePart){side ? IDLE_ELSE : IDLE_THEN, node->name,
-                                    finder->settled[node->inputs[0]], node->output_count,
-                                    node->inputs + 1 + side * node->output_count}))
+            !add(finder,
+                 (IdlePart){side ? IDLE_ELSE : IDLE_THEN, node, finder->settled[node->inputs[0]],
+                            node->output_count, node->inputs + 1 + side * node->output_count}))
             return false;
     return true;
 }
 
-static bool list_parts(const Finder *finder, const Evaluation *at, const Bindings *wanted) {
+// Arithmetic on shapes has many of these, and is not compared at other shapes anyway.
+static bool add_unselected(const Finder *finder, size_t index) {
+    const Node *node = &finder->graph->nodes[index];
+    unsigned selected = finder->usage->selected[index];
+    if ((selected != SELECTED_X && selected != SELECTED_Y) ||
+        !finder->schedule.values[node->outputs[0]].from_data)
+        return true;
+    size_t position = selected == SELECTED_Y ? 1 : node_is(node, "Where") ? 2 : QLINEAR_WHERE_Y;
+    return add(finder, (IdlePart){selected == SELECTED_Y ? IDLE_X : IDLE_Y, node,
+                                  finder->settled[node->inputs[0]], 1, node->inputs + position});
+}
+
+static bool list_parts(const Finder *finder, const Bindings *wanted) {
     const Graph *graph = finder->graph;
     bool ok = true;
     for (size_t index = 0; ok && index < graph->node_count; index++) {
         const Node *node = &graph->nodes[index];
-        if (is_owner(node) && at->schedule->nodes[index].wanted &&
-            (node->branch == ABSENT || finder->ran[node->branch]))
-            ok = add_subgraphs(finder, index);
+        if (finder->schedule.nodes[index].wanted &&
+            (node->branch == ABSENT || finder->usage->ran[node->branch]))
+            ok = (is_owner(node) ? add_subgraphs : add_unselected)(finder, index);
     }
     for (const Binding *output = wanted->items; ok && output < wanted->items + wanted->count;
          output++)
-        if (shape_count(&at->slots[output->value].tensor.shape) == 0)
-            ok = add(finder, (IdlePart){IDLE_EMPTY_OUTPUT, graph->values[output->value].name,
-                                        .count = 1, &output->value});
+        if (finder->usage->empty[output->value])
+            ok = add(finder, (IdlePart){IDLE_EMPTY_OUTPUT, .count = 1, &output->value});
     return ok;
 }
 
-bool idle_parts_find(Scope *scope, const Graph *graph, const Bindings *inputs,
-                     const Bindings *shapes, const Bindings *wanted, IdleParts *parts) {
-    Finder finder = {scope, graph, .settled = scope_alloc(scope, graph->value_count, sizeof(bool)),
-                     parts};
-    Evaluation at = {0};
+bool idle_parts_find(Scope *scope, const Graph *graph, const Usage *usage, const Bindings *shapes,
+                     const Bindings *wanted, IdleParts *parts) {
+    Finder finder = {scope, graph, usage,
+                     .settled = scope_alloc(scope, graph->value_count, sizeof(bool)), parts};
     *parts = (IdleParts){0};
-    bool ok = finder.settled && find_run(&finder, inputs, wanted, &at) &&
-              find_settled(&finder, at.schedule, shapes) && list_parts(&finder, &at, wanted);
-    evaluation_close(&at);
-    return ok;
-}
-
-const bool *branches_run(Scope *scope, const Graph *graph, const Bindings *inputs,
-                         const Bindings *wanted) {
-    Finder finder = {.scope = scope, .graph = graph};
-    Evaluation at = {0};
-    bool ok = find_run(&finder, inputs, wanted, &at);
-    evaluation_close(&at);
-    return ok ? finder.ran : NULL;
-}
-
-void drop_idle_nodes(const Graph *graph, const bool *ran, Indices *nodes) {
-    size_t kept = 0;
-    for (size_t i = 0; i < nodes->count; i++) {
-        int branch = graph->nodes[nodes->items[i]].branch;
-        if (branch == ABSENT || ran[branch])
-            nodes->items[kept++] = nodes->items[i];
-    }
-    nodes->count = kept;
+    return finder.settled && schedule_make(scope, graph, shapes, wanted, false, &finder.schedule) &&
+           find_settled(&finder, shapes) && list_parts(&finder, wanted);
 }

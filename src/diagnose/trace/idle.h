@@ -1,15 +1,16 @@
-// The parts of a model that its inputs leave without values, so that no comparison has seen them.
+// The parts of a model that its inputs keep from the outputs, so that those say nothing of them.
 #ifndef CONVCHECK_DIAGNOSE_TRACE_IDLE_H
 #define CONVCHECK_DIAGNOSE_TRACE_IDLE_H
 
-#include "graph/excerpt.h"
+#include "diagnose/trace/usage.h"
 
-typedef enum { IDLE_THEN, IDLE_ELSE, IDLE_BODY, IDLE_EMPTY_OUTPUT } IdleKind;
+// IDLE_X and IDLE_Y are the operands of a Where.
+typedef enum { IDLE_THEN, IDLE_ELSE, IDLE_X, IDLE_Y, IDLE_BODY, IDLE_EMPTY_OUTPUT } IdleKind;
 
 typedef struct {
     IdleKind kind;
-    const char *name; // of the If, the loop or the output
-    bool dead;        // no input of these shapes can make it run
+    const Node *owner; // the If, Where or loop; NULL for an output
+    bool dead;         // no input of these shapes can make it count
     size_t count;
     const int *results;
 } IdlePart;
@@ -19,16 +20,17 @@ typedef struct {
     IdlePart *items;
 } IdleParts;
 
-// Lists the outermost ones that the wanted values depend on. `shapes` has no data, and says which
+static inline bool is_branch(const IdlePart *part) {
+    return part->kind == IDLE_THEN || part->kind == IDLE_ELSE;
+}
+
+static inline bool is_operand(const IdlePart *part) {
+    return part->kind == IDLE_X || part->kind == IDLE_Y;
+}
+
+// Lists the outermost ones that the wanted outputs depend on. `shapes` has no data, and says which
 // sizes of the inputs cannot change.
-bool idle_parts_find(Scope *scope, const Graph *graph, const Bindings *inputs,
-                     const Bindings *shapes, const Bindings *wanted, IdleParts *parts);
-
-// For each branch, whether it runs on the way to the wanted values. NULL on failure.
-const bool *branches_run(Scope *scope, const Graph *graph, const Bindings *inputs,
-                         const Bindings *wanted);
-
-// Leaves the nodes outside branches, and those in branches that ran.
-void drop_idle_nodes(const Graph *graph, const bool *ran, Indices *nodes);
+bool idle_parts_find(Scope *scope, const Graph *graph, const Usage *usage, const Bindings *shapes,
+                     const Bindings *wanted, IdleParts *parts);
 
 #endif

@@ -33,8 +33,9 @@ static bool round_outputs(void *state, Moment moment, const Evaluation *at, OpCa
 }
 
 static bool restart_plain(Tracer *tracer) {
-    EvaluationOptions options = {.past_invalid = true,
-                                 .hooks = {{.see = tracer->narrowed ? round_outputs : NULL}}};
+    EvaluationOptions options = {
+        .past_invalid = true,
+        .hooks = {{.see = tracer->narrowed ? round_outputs : NULL}, usage_hook(&tracer->usage)}};
     evaluation_close(&tracer->plain);
     return evaluation_start(&tracer->plain, tracer->scope->context, &tracer->schedule,
                             &tracer->test_case->inputs, options);
@@ -119,8 +120,10 @@ static bool match_plainly(Tracer *tracer) {
     Indices targets = {0};
     return schedule_all(tracer->scope, test_case, &tracer->schedule) && spots_make(tracer) &&
            cutter_prepare(tracer->scope, &tracer->cutter) && entries_make(tracer) &&
-           values_where(tracer, is_target, &targets) && restart_plain(tracer) &&
-           walk(tracer, &targets, NULL);
+           values_where(tracer, is_target, &targets) &&
+           usage_start(tracer->scope, tracer->graph, &tracer->usage) && restart_plain(tracer) &&
+           walk(tracer, &targets, NULL) &&
+           (!test_case->trace->model || evaluation_finish(&tracer->plain));
 }
 
 static bool locate(Tracer *tracer, Located *located) {
@@ -129,6 +132,7 @@ static bool locate(Tracer *tracer, Located *located) {
     if (!match_plainly(tracer) || !restart_plain(tracer) || !recover(tracer) ||
         !restart_plain(tracer) || !find_partings(tracer, located) ||
         !list_layers(tracer, located) || !values_where(tracer, is_unconfirmed, &unconfirmed) ||
+        !doubt_inputs(tracer, located) ||
         (test_case->trace->model &&
          !(add_unseen(tracer, located) && find_unexercised(tracer, located))))
         return false;

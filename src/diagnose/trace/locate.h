@@ -8,6 +8,7 @@
 #include "graph/case.h"
 #include "graph/excerpt.h"
 #include "graph/survey.h"
+#include "graph/trace.h"
 
 typedef struct Tracer Tracer;
 
@@ -48,13 +49,15 @@ typedef struct {
     int origin;     // the conv in which the error's pattern must have begun, or ABSENT
     Indices hidden; // the products of later stretches that differ too, but share one of `nodes`
     const struct Difference *unseen; // optional: the values agree, but this is written differently
+    int doubted_input; // one that it reads and that the trace may have had otherwise, or ABSENT
 } Parting;
 
-// A part that did not run, and is not written alike in the other model.
+// A part that did not count, and is not written alike in the other model.
 typedef struct {
     const IdlePart *part;                // NULL if there is none
     const Graph *graph;                  // that has it
     const struct Difference *difference; // optional
+    Fork fork;
 } Unexercised;
 
 // What two models write differently where their values agree, though other inputs might not.
@@ -74,6 +77,7 @@ typedef struct {
     size_t constant_count;    // the trace's tensors that hold one value
     int unconfirmed; // a value that nothing vouches for, though a tensor is left that could be it
     Unexercised unexercised;
+    const Parting *doubted; // optional: in place of partings that other inputs would explain
     Matched
         out_of_range; // the first layer whose levels do not suit seeded inputs, if it has a loss
 } Located;

@@ -17,6 +17,7 @@ typedef struct {
     Cutter cutter;
     int *items; // for each value, its place in the trace plus 1
     const Bindings *inputs;
+    Usage usage;
     Tensor *kept; // for each value; has data if it is at hand
     int *queue;   // a ring of the computed values that are, oldest first
     size_t head, length;
@@ -153,6 +154,10 @@ const Bindings *model_trace_inputs(const Trace *trace) {
     return ((const Model *)trace->state)->inputs;
 }
 
+const Usage *model_trace_usage(const Trace *trace) {
+    return &((const Model *)trace->state)->usage;
+}
+
 int model_trace_item(const Trace *trace, int value) {
     return ((const Model *)trace->state)->items[value] - 1;
 }
@@ -177,8 +182,10 @@ static bool sketch_outputs(void *state, Moment moment, const Evaluation *at, OpC
 
 bool model_trace_evaluate(Scope *scope, const Trace *trace, Bindings *wanted) {
     Model *model = trace->state;
-    EvaluationOptions options = {.activity = "evaluating", .hooks = {{sketch_outputs, model}}};
-    bool ok = graph_evaluate_some(scope, trace->model, model->inputs, options, wanted);
+    EvaluationOptions options = {.activity = "evaluating",
+                                 .hooks = {{sketch_outputs, model}, usage_hook(&model->usage)}};
+    bool ok = usage_start(model->scope, trace->model, &model->usage) &&
+              graph_evaluate_some(scope, trace->model, model->inputs, options, wanted);
     for (size_t i = 0; ok && i < wanted->count; i++)
         if (!wanted->items[i].tensor.data) // this says why
             return graph_evaluate(scope, trace->model, model->inputs, wanted);

@@ -1,5 +1,4 @@
 // The nodes between matches, as a case of their own.
-#include "diagnose/trace/idle.h"
 #include "diagnose/trace/tracer.h"
 
 #include <math.h>
@@ -18,27 +17,47 @@ bool excerpt_load(Scope *scope, const Tracer *tracer, Excerpt *excerpt) {
     return true;
 }
 
-bool stretch_running_nodes(Scope *scope, const Tracer *tracer, int value, Indices *nodes) {
-    Excerpt excerpt;
-    if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt))
-        return false;
-    *nodes = excerpt.nodes;
+bool stretch_note_running(Tracer *tracer, int value, const Excerpt *excerpt) {
+    const Indices *nodes = &excerpt->nodes;
+    Indices *running = &tracer->spots[value].running;
     bool branches = false;
+    *running = (Indices){0};
     for (size_t i = 0; i + 1 < nodes->count; i++)
         branches |= tracer->graph->nodes[nodes->items[i]].branch != ABSENT;
     if (!branches)
         return true;
-    Scope scratch = scope_open(scope->context);
-    const bool *ran = excerpt_load(&scratch, tracer, &excerpt)
-                          ? branches_run(&scratch, &excerpt.graph, &excerpt.given, &excerpt.ends)
-                          : NULL;
-    if (ran) {
-        int last = nodes->items[--nodes->count];
-        drop_idle_nodes(tracer->graph, ran, nodes);
-        nodes->items[nodes->count++] = last;
+    Scope scratch = scope_open(tracer->scope->context);
+    Excerpt loaded = *excerpt;
+    Evaluation at = {0};
+    Usage usage;
+    EvaluationOptions options = {.past_invalid = true, .hooks = {usage_hook(&usage)}};
+    loaded.given.items =
+        scope_copy(&scratch, excerpt->given.items, excerpt->given.count, sizeof(Binding));
+    *running = (Indices){nodes->count - 1,
+                         scope_copy(tracer->scope, nodes->items, nodes->count, sizeof(int))};
+    bool ok = loaded.given.items && running->items && excerpt_load(&scratch, tracer, &loaded) &&
+              usage_start(&scratch, &loaded.graph, &usage) &&
+              evaluation_start_for(&at, scratch.context, &loaded.graph, &loaded.given, &loaded.ends,
+                                   options) &&
+              evaluation_finish(&at);
+    if (ok) {
+        drop_idle_nodes(tracer->graph, &usage, running);
+        running->items[running->count++] = nodes->items[nodes->count - 1];
     }
+    evaluation_close(&at);
     scope_close(&scratch);
-    return ran != NULL;
+    return ok;
+}
+
+bool stretch_running_nodes(Scope *scope, const Tracer *tracer, int value, Indices *nodes) {
+    Excerpt excerpt;
+    *nodes = tracer->spots[value].running;
+    if (nodes->count)
+        return true;
+    if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt))
+        return false;
+    *nodes = excerpt.nodes;
+    return true;
 }
 
 // A tensor that was saved in a narrower type may have been computed in it, too.

@@ -46,6 +46,7 @@ typedef struct {
     const Sketch *sketch; // optional
     Agreement agreement;  // with `match`, given the matches before it
     size_t judged_nodes;  // how many nodes its stretch had then
+    Indices running;      // those of them that ran; empty if none lies in a branch
     Matched layer;
     int copy; // for a stored tensor: the entry that equals it but for a few roundings, or ABSENT
     bool other_run;   // and none equals it exactly
@@ -78,6 +79,7 @@ struct Tracer {
     bool layout_shaped;  // and by its shape too
     double work;         // of all walks
     Evaluation plain;    // the model by itself, as far as its values have been measured
+    Usage usage;         // of that, which a trace of a model takes to its end
 };
 
 static inline bool is_matched(const Tracer *tracer, int value) {
@@ -158,7 +160,10 @@ void match_clear(Tracer *tracer, int value);
 // Gives the excerpt's `given` their data.
 bool excerpt_load(Scope *scope, const Tracer *tracer, Excerpt *excerpt);
 
-// The nodes of a value's stretch that run, given the matches before it. The last always stays.
+// Sets the spot's `running` from its stretch, which is cut.
+bool stretch_note_running(Tracer *tracer, int value, const Excerpt *excerpt);
+
+// The nodes of a judged value's stretch that run, given the matches before it, and always the last.
 bool stretch_running_nodes(Scope *scope, const Tracer *tracer, int value, Indices *nodes);
 
 // For a stretch that is cut, and has the tensor at its end.
@@ -301,6 +306,11 @@ bool shift_faulty(Scope *scope, Tracer *tracer, int value, bool *found);
 
 // For a trace of a model: adds a parting for each change that the values do not show.
 bool add_unseen(Tracer *tracer, Located *located);
+
+// same_inputs.c
+
+// Sets each parting's `doubted_input`.
+bool doubt_inputs(Tracer *tracer, Located *located);
 
 // unexercised.c
 

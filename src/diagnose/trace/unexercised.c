@@ -1,5 +1,5 @@
-// Values say nothing of a part that did not run. So it must be written alike in both models, all
-// the way back to tensors that have matched.
+// Values say nothing of a part that did not run or was not selected. So it must be written alike in
+// both models, all the way back to tensors that have matched, and so must what keeps it idle.
 #include "diagnose/trace/attributes.h"
 #include "diagnose/trace/differences.h"
 #include "diagnose/trace/model_trace.h"
@@ -9,7 +9,7 @@
 
 typedef struct {
     int ours, theirs;
-    const Node *reader; // of ours; NULL for a part's result
+    const Node *reader; // of ours; NULL for an output
 } ValuePair;
 
 typedef struct {
@@ -53,58 +53,76 @@ static int behind_copies(const Cutter *cutter, int value) {
     return value;
 }
 
-static int input_position(const Graph *graph, int value) {
-    for (size_t i = 0; i < graph->input_count; i++)
-        if (graph->inputs[i] == value)
-            return (int)i;
+// Both models have their inputs in the same order. ABSENT for a value that is none.
+static int paired_input(const Bindings *ours, const Bindings *theirs, int value) {
+    for (size_t i = 0; i < ours->count; i++)
+        if (ours->items[i].value == value)
+            return theirs->items[i].value;
     return ABSENT;
 }
 
-static int input_called(const Graph *graph, const char *name) {
-    for (size_t i = 0; i < graph->input_count; i++)
-        if (text_equal(graph->values[graph->inputs[i]].name, name))
-            return graph->inputs[i];
-    return ABSENT;
-}
-
-// By name if all are there, else by position.
-static int paired_input(const Graph *ours, const Graph *theirs, size_t position) {
-    for (size_t i = 0; i < ours->input_count; i++)
-        if (input_called(theirs, ours->values[ours->inputs[i]].name) == ABSENT)
-            return position < theirs->input_count ? theirs->inputs[position] : ABSENT;
-    return input_called(theirs, ours->values[ours->inputs[position]].name);
+// A tensor has its match behind the nodes that round it.
+static bool is_rounding_of(const Tracer *tracer, int value, int source) {
+    while (value != ABSENT && (value = behind_copies(&tracer->cutter, value)) != source) {
+        const Node *node = producer_of(tracer->graph, value);
+        bool rounds = node && tracer->quantization_rounds && is_conversion(node);
+        value = rounds ? node_input(node, 0) : ABSENT;
+    }
+    return value != ABSENT;
 }
 
 static bool have_matched(const Likeness *likeness, ValuePair pair) {
     const Tracer *tracer = likeness->sides->tracer;
-    int position = input_position(tracer->graph, pair.ours);
-    if (position != ABSENT)
-        return paired_input(tracer->graph, likeness->graphs[1], (size_t)position) == pair.theirs;
+    int input = paired_input(&tracer->test_case->inputs,
+                             model_trace_inputs(tracer->test_case->trace), pair.ours);
+    if (input != ABSENT)
+        return input == pair.theirs;
     int item = model_trace_item(tracer->test_case->trace, pair.theirs);
     if (item == ABSENT)
         return false;
     const Entry *entry = &tracer->entries[item];
     int value = (entry->original == ABSENT ? entry : &tracer->entries[entry->original])->value;
-    return value != ABSENT && behind_copies(&tracer->cutter, value) == pair.ours;
+    return is_rounding_of(tracer, value, pair.ours);
 }
 
 static bool is_literal(const Graph *graph, int value) {
     return graph->values[value].initializer || graph_made_by(graph, value, "Constant") != ABSENT;
 }
 
-static bool compare_literals(Likeness *likeness, ValuePair pair) {
+// One that is computed in a branch has no value that could be compared.
+static bool has_fixed_value(const ModelPart *part, int value) {
+    const Node *node = producer_of(part->cutter->graph, value);
+    return is_literal(part->cutter->graph, value) ||
+           (node && runs_once(node) && part_has_constant(part, value));
+}
+
+// A QLinearWhere holds its operands as levels, each before its scale and zero point.
+static Constant operand_of(const Cutter *cutter, const Node *reader, int value) {
+    for (size_t i = 1; reader && text_equal(reader->op, "QLinearWhere") && i < reader->input_count;
+         i++)
+        if (reader->inputs[i] == value)
+            return (Constant){cutter, value, node_input(reader, i + 1), node_input(reader, i + 2),
+                              .factor = ABSENT};
+    return constant_at(cutter, value);
+}
+
+// `decided` says whether the values have settled it.
+static bool compare_constants(Likeness *likeness, ValuePair pair, bool *decided) {
     const ModelPart *parts = likeness->sides->parts;
-    Constant ours = constant_at(parts[0].cutter, pair.ours),
+    Constant ours = operand_of(parts[0].cutter, pair.reader, pair.ours),
              theirs = constant_at(parts[1].cutter, pair.theirs);
     Difference difference = {DIFFERENCE_CONSTANT, pair.reader,
                              .constant = {likeness->graphs[0]->values[pair.ours].name,
                                           &parts[0].cutter->surveyed[pair.ours],
                                           .theirs = &parts[1].cutter->surveyed[pair.theirs]}};
     ConstantDifference *constant = &difference.constant;
+    *decided =
+        is_literal(likeness->graphs[0], pair.ours) && is_literal(likeness->graphs[1], pair.theirs);
     if (!shape_equal(&constant->ours->shape, &constant->theirs->shape))
-        return differ(likeness, difference);
+        return !*decided || differ(likeness, difference);
     if (!constants_compare(likeness->scope, &ours, &theirs, constant))
         return false;
+    *decided |= constant->compared;
     bool converted = is_half(constant->ours->type) != is_half(constant->theirs->type);
     return !(converted ? constant->marked : constant->differing) || differ(likeness, difference);
 }
@@ -166,8 +184,13 @@ static bool compare_values(Likeness *likeness, ValuePair pair) {
         return true;
     bool taken = likeness->partners[pair.ours];
     likeness->partners[pair.ours] = pair.theirs + 1;
-    if (is_literal(graphs[0], pair.ours) && is_literal(graphs[1], pair.theirs))
-        return compare_literals(likeness, pair);
+    bool decided = false;
+    if (has_fixed_value(&likeness->sides->parts[0], pair.ours) &&
+        has_fixed_value(&likeness->sides->parts[1], pair.theirs) &&
+        !compare_constants(likeness, pair, &decided))
+        return false;
+    if (decided)
+        return true;
     const Node *ours = producer_of(graphs[0], pair.ours),
                *theirs = producer_of(graphs[1], pair.theirs);
     // A node stands for one of theirs only, which keeps the time linear.
@@ -177,13 +200,14 @@ static bool compare_values(Likeness *likeness, ValuePair pair) {
     return compare_nodes(likeness, ours, theirs);
 }
 
-// Leaves `differs` set or not. Pairs that were alike for an earlier part are not compared again.
-static bool compare_parts(Likeness *likeness, const IdlePart *ours, const IdlePart *theirs) {
+// Leaves `differs` set or not. Pairs that were alike before are not compared again.
+static bool compare_all(Likeness *likeness, const Node *reader, size_t count, const int *ours,
+                        const int *theirs) {
     bool ok = true;
     likeness->count = likeness->next = 0;
     likeness->differs = false;
-    for (size_t i = 0; ok && i < ours->count; i++)
-        ok = expect_alike(likeness, (ValuePair){ours->results[i], .theirs = theirs->results[i]});
+    for (size_t i = 0; ok && i < count; i++)
+        ok = expect_alike(likeness, (ValuePair){ours[i], theirs[i], reader});
     while (ok && !likeness->differs && likeness->next < likeness->count)
         ok = compare_values(likeness, likeness->pairs[likeness->next++]);
     if (likeness->differs)
@@ -191,72 +215,106 @@ static bool compare_parts(Likeness *likeness, const IdlePart *ours, const IdlePa
     return ok;
 }
 
+// An optimiser may drop a Not, and exchange the two sides.
+static int condition_of(const Cutter *cutter, const IdlePart *part) {
+    int value = behind_copies(cutter, part->owner->inputs[0]);
+    for (int made; (made = graph_made_by(cutter->graph, value, "Not")) != ABSENT &&
+                   node_input(&cutter->graph->nodes[made], 0) != ABSENT;)
+        value = behind_copies(cutter, cutter->graph->nodes[made].inputs[0]);
+    return value;
+}
+
+// A condition that the data decides has shown only one of its values.
+static bool compare_conditions(Likeness *likeness, const IdlePart *ours, const IdlePart *theirs) {
+    const ModelPart *parts = likeness->sides->parts;
+    likeness->differs = false;
+    if (!is_branch(ours) && !is_operand(ours))
+        return true;
+    int a = condition_of(parts[0].cutter, ours), b = condition_of(parts[1].cutter, theirs);
+    return (part_has_constant(&parts[0], a) && part_has_constant(&parts[1], b)) ||
+           compare_all(likeness, ours->owner, 1, &a, &b);
+}
+
 static bool may_stand_for(const IdlePart *ours, const IdlePart *theirs) {
-    bool branches = ours->kind <= IDLE_ELSE && theirs->kind <= IDLE_ELSE;
-    return (branches || ours->kind == theirs->kind) && ours->count == theirs->count;
+    return ours->count == theirs->count &&
+           (ours->kind == theirs->kind || (is_branch(ours) && is_branch(theirs)) ||
+            (is_operand(ours) && is_operand(theirs)));
+}
+
+// Where all else is alike, another constant is no other way to write the same.
+static Fork fork_of(const Likeness *likeness, const IdlePart *ours, const IdlePart *theirs) {
+    const Difference *difference = &likeness->difference;
+    if (!is_branch(ours) || (difference->ours && difference->kind == DIFFERENCE_CONSTANT))
+        return (Fork){0};
+    return (Fork){true,
+                  {ours->owner->inputs[0], theirs->owner->inputs[0]},
+                  {ours->kind == IDLE_ELSE, theirs->kind == IDLE_ELSE}};
 }
 
 // Takes its counterpart, if it has one, out of `theirs`. Otherwise `found` gets the difference from
-// the first that could have been.
+// the first that could have been, and best from one with the same condition.
 static bool strike_out(Likeness *likeness, const IdlePart *ours, IdleParts *theirs,
                        Unexercised *found) {
-    Difference first = {0};
+    Difference best = {0};
+    Fork fork = {0};
+    bool paired = false;
     for (size_t i = 0; i < theirs->count; i++) {
         IdlePart *part = &theirs->items[i];
         if (!may_stand_for(ours, part))
             continue;
-        if (!compare_parts(likeness, ours, part))
+        if (!compare_conditions(likeness, ours, part))
+            return false;
+        bool decided_alike = !likeness->differs;
+        if (decided_alike &&
+            !compare_all(likeness, ours->owner, ours->count, ours->results, part->results))
             return false;
         if (!likeness->differs) {
             memmove(part, part + 1, (--theirs->count - i) * sizeof *part);
             return true;
         }
-        first = first.ours ? first : likeness->difference;
+        if (!paired && (decided_alike || !best.ours)) {
+            best = likeness->difference;
+            fork = decided_alike ? fork_of(likeness, ours, part) : fork;
+        }
+        paired |= decided_alike;
     }
     if (!ours->dead)
-        *found =
-            (Unexercised){ours, likeness->graphs[0],
-                          first.ours ? scope_copy(likeness->scope, &first, 1, sizeof first) : NULL};
-    return ours->dead || !first.ours || found->difference;
+        *found = (Unexercised){
+            ours, likeness->graphs[0],
+            best.ours ? scope_copy(likeness->scope, &best, 1, sizeof best) : NULL, fork};
+    return ours->dead || !best.ours || found->difference;
 }
 
 // A size that either model fixes holds for both.
-static bool fixed_shapes(Scope *scope, const Graph *graph, const Graph *other, Bindings *shapes) {
-    for (size_t i = 0; i < graph->input_count; i++) {
-        Tensor tensor = graph->values[graph->inputs[i]].declared;
-        int paired = paired_input(graph, other, i);
-        const Shape *theirs =
-            paired == ABSENT ? &tensor.shape : &other->values[paired].declared.shape;
-        tensor.shape = tensor.shape.rank == UNKNOWN ? *theirs : tensor.shape;
-        for (int axis = 0; tensor.shape.rank == theirs->rank && axis < theirs->rank; axis++)
-            tensor.shape.dim[axis] = max_i64(tensor.shape.dim[axis], theirs->dim[axis]);
-        if (!bindings_add(scope, shapes, graph->inputs[i], &tensor))
+static Shape fixed_by_either(Shape shape, const Shape *other) {
+    shape = shape.rank == UNKNOWN ? *other : shape;
+    for (int axis = 0; shape.rank == other->rank && axis < shape.rank; axis++)
+        shape.dim[axis] = max_i64(shape.dim[axis], other->dim[axis]);
+    return shape;
+}
+
+static bool list_idle(Scope *scope, const Tracer *tracer, IdleParts idle[2]) {
+    const Case *test_case = tracer->test_case;
+    const Trace *trace = test_case->trace;
+    Bindings shapes[2] = {0}, outputs = {0};
+    for (size_t i = 0; i < test_case->inputs.count; i++) {
+        int ours = test_case->inputs.items[i].value,
+            theirs = model_trace_inputs(trace)->items[i].value;
+        Tensor a = tracer->graph->values[ours].declared, b = trace->model->values[theirs].declared;
+        a.shape = b.shape = fixed_by_either(a.shape, &b.shape);
+        if (!bindings_add(scope, &shapes[0], ours, &a) ||
+            !bindings_add(scope, &shapes[1], theirs, &b))
             return false;
     }
-    return true;
-}
-
-static bool may_have_idle_parts(const Case *test_case) {
-    bool any = test_case->graph->branch_count || test_case->trace->model->branch_count;
-    for (size_t i = 0; i < test_case->stored.count; i++)
-        any |= shape_count(&test_case->stored.items[i].tensor.shape) == 0;
-    return any;
-}
-
-static bool list_idle(Scope *scope, const Case *test_case, IdleParts idle[2]) {
-    const Graph *ours = test_case->graph, *theirs = test_case->trace->model;
-    Bindings shapes[2] = {0}, outputs = {0};
-    return fixed_shapes(scope, ours, theirs, &shapes[0]) &&
-           fixed_shapes(scope, theirs, ours, &shapes[1]) &&
-           bindings_add_outputs(scope, &outputs, theirs) &&
-           idle_parts_find(scope, ours, &test_case->inputs, &shapes[0], &test_case->stored,
+    return bindings_add_outputs(scope, &outputs, trace->model) &&
+           idle_parts_find(scope, tracer->graph, &tracer->usage, &shapes[0], &test_case->stored,
                            &idle[0]) &&
-           idle_parts_find(scope, theirs, model_trace_inputs(test_case->trace), &shapes[1],
-                           &outputs, &idle[1]);
+           idle_parts_find(scope, trace->model, model_trace_usage(trace), &shapes[1], &outputs,
+                           &idle[1]);
 }
 
 bool find_unexercised(Tracer *tracer, Located *located) {
-    if (located->parting_count || !may_have_idle_parts(tracer->test_case))
+    if (located->parting_count)
         return true;
     Scope *scope = tracer->scope;
     Unexercised *found = &located->unexercised;
@@ -266,7 +324,7 @@ bool find_unexercised(Tracer *tracer, Located *located) {
                          &sides,
                          {tracer->graph, tracer->test_case->trace->model},
                          .partners = scope_alloc(scope, tracer->graph->value_count, sizeof(int))};
-    bool ok = likeness.partners && list_idle(scope, tracer->test_case, idle) &&
+    bool ok = likeness.partners && list_idle(scope, tracer, idle) &&
               sides_prepare(scope, located, &sides);
     for (size_t i = 0; ok && !found->part && i < idle[0].count; i++)
         ok = strike_out(&likeness, &idle[0].items[i], &idle[1], found);

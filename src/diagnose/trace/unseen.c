@@ -69,7 +69,7 @@ static bool only_reshapes(const Node *node) {
 }
 
 // A runtime's own operator stands for several nodes, as a product does for those folded into it.
-static int rewrites_among(const Differences *differences, bool fused) {
+static int rewrites_among(const Tracer *tracer, const Differences *differences, bool fused) {
     int rewrites = 0;
     for (size_t i = 0; i < differences->count; i++) {
         const Difference *difference = &differences->items[i];
@@ -78,16 +78,17 @@ static int rewrites_among(const Differences *differences, bool fused) {
             constant->differing && !constant->marked && dtype_is_float(constant->theirs->type);
         if (rounded || (only_reshapes(difference->ours) && only_reshapes(difference->theirs)))
             continue;
-        rewrites |= fused || difference->foldable ? REWRITE_FOLDS : REWRITE_OPERATORS;
+        bool absorbed = tracer->quantization_rounds && is_absorbed(difference);
+        rewrites |= fused || absorbed || difference->foldable ? REWRITE_FOLDS : REWRITE_OPERATORS;
         if (is_limit(difference->ours) || is_limit(difference->theirs))
             rewrites |= REWRITE_LIMITS;
     }
     return rewrites;
 }
 
-static bool has_fused_node(const Graph *graph) {
-    for (size_t i = 0; i < graph->node_count; i++)
-        if (*graph->nodes[i].domain && !graph->nodes[i].loop)
+static bool has_fused_node(const Graph *graph, const Indices *nodes) {
+    for (size_t i = 0; i < nodes->count; i++)
+        if (*graph->nodes[nodes->items[i]].domain && !graph->nodes[nodes->items[i]].loop)
             return true;
     return false;
 }
@@ -101,7 +102,8 @@ static int rewrites_at_repeat(const Tracer *tracer, const Matched *layer) {
     if (!tracer->spots[layer->value].is_output)
         return 0;
     return rewrites_among(
-        &(Differences){1, .items = &(Difference){DIFFERENCE_NODE, .theirs = theirs}}, false);
+        tracer, &(Differences){1, .items = &(Difference){DIFFERENCE_NODE, .theirs = theirs}},
+        false);
 }
 
 // What makes up for the weights' rounding does not depend on the bias, as a wrong scale does.
@@ -115,13 +117,14 @@ typedef struct {
 
 static bool add_if_changed(Scope *scope, Tracer *tracer, Sides *sides, Matched layer,
                            Biases *biases, Located *located) {
-    Excerpt excerpt;
+    Indices nodes;
     Differences differences = {0};
     bool changed = false;
-    if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &layer.value}, &excerpt) ||
-        !sides_compare(scope, sides, &excerpt.nodes, layer.item, &differences))
+    if (!stretch_running_nodes(scope, tracer, layer.value, &nodes) ||
+        !sides_compare(scope, sides, &nodes, layer.item, &differences))
         return false;
-    located->rewrites |= rewrites_among(&differences, has_fused_node(&excerpt.graph));
+    located->rewrites |=
+        rewrites_among(tracer, &differences, has_fused_node(tracer->graph, &nodes));
     biases->compared += differences.bias_count;
     for (size_t i = 0; i < differences.count; i++)
         biases->differing += may_be_correction(&differences.items[i]);
@@ -138,7 +141,7 @@ static bool add_if_changed(Scope *scope, Tracer *tracer, Sides *sides, Matched l
     if (!added)
         return false;
     layer.loss = (Loss){0};
-    *added = (Parting){layer, .origin = ABSENT,
+    *added = (Parting){layer, .origin = ABSENT, .doubted_input = ABSENT,
                        .unseen = scope_copy(tracer->scope, only, 1, sizeof *only)};
     return added->unseen && indices_add(tracer->scope, &added->nodes, node);
 }

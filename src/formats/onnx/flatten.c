@@ -367,6 +367,7 @@ static bool list_ends(Flattener *flat, const Frame *frame, const Body *body) {
         int value = name_map_get(&frame->values, body->inputs.items[i].name);
         Value *input = &graph->values[value];
         input->replaceable = input->initializer;
+        input->resizable = input->replaceable && !shape_known(&body->inputs.items[i].tensor.shape);
         if (!input->initializer && !PUSH(flat->scope, graph->inputs, graph->input_count, value))
             return false;
     }

@@ -1,0 +1,61 @@
+// A trace of other inputs parts from the model in the stretches that read them, just as a fault
+// there would. So something else must show that an input was the same.
+#include "diagnose/trace/tracer.h"
+
+static bool holds_variation(const Tracer *tracer, int value) {
+    const Spot *spot = &tracer->spots[value];
+    int entry = is_stored(tracer, spot->match.entry) ? spot->copy : spot->match.entry;
+    return entry != ABSENT && !tracer->entries[entry].sketch.constant;
+}
+
+// Marks what is read on the way to a tensor of the trace that agrees.
+static bool confirm_by(const Tracer *tracer, int value, bool *confirmed) {
+    Scope scratch = scope_open(tracer->scope->context);
+    Indices nodes = {0};
+    bool ok = stretch_running_nodes(&scratch, tracer, value, &nodes);
+    for (size_t i = 0; ok && i < nodes.count; i++) {
+        const Node *node = &tracer->graph->nodes[nodes.items[i]];
+        if (!tracer->cleared[nodes.items[i]] || has_flag(operator_find(node), OP_SHAPE_ONLY))
+            continue;
+        for (size_t j = 0; j < node->input_count; j++)
+            if (node->inputs[j] != ABSENT)
+                confirmed[node->inputs[j]] = true;
+    }
+    scope_close(&scratch);
+    return ok;
+}
+
+// `confirmed` is optional.
+static int unconfirmed_input(const Tracer *tracer, const Parting *parting, const bool *confirmed) {
+    for (size_t i = 0; parting->origin == ABSENT && i < parting->nodes.count; i++) {
+        const Node *node = &tracer->graph->nodes[parting->nodes.items[i]];
+        for (size_t j = 0; j < node->input_count; j++) {
+            int value = node->inputs[j];
+            if (value != ABSENT && tracer->spots[value].input &&
+                tracer->spots[value].copy == ABSENT && !(confirmed && confirmed[value]))
+                return value;
+        }
+    }
+    return ABSENT;
+}
+
+bool doubt_inputs(Tracer *tracer, Located *located) {
+    const Trace *trace = tracer->test_case->trace;
+    bool known = trace->model || trace->placed || trace->same_inputs, any = false;
+    for (size_t i = 0; i < located->parting_count; i++) {
+        Parting *parting = &located->partings[i];
+        parting->doubted_input = known ? ABSENT : unconfirmed_input(tracer, parting, NULL);
+        any |= parting->doubted_input != ABSENT;
+    }
+    if (!any)
+        return true;
+    bool *confirmed = scope_alloc(tracer->scope, tracer->graph->value_count, sizeof *confirmed);
+    bool ok = confirmed != NULL;
+    for (int value = 0; ok && value < (int)tracer->graph->value_count; value++)
+        if (stretch_agrees(tracer, value) && holds_variation(tracer, value))
+            ok = confirm_by(tracer, value, confirmed);
+    for (size_t i = 0; ok && i < located->parting_count; i++)
+        located->partings[i].doubted_input =
+            unconfirmed_input(tracer, &located->partings[i], confirmed);
+    return ok;
+}
