@@ -11,13 +11,16 @@ static const double EVERY_NODE_ODDS = -2;
 // A replay at an output computes no node, so it goes first.
 static const double OUTPUT_ODDS = 10;
 
+enum { DIRECTIONS = 2 };
+
 static size_t *kin_of(const Queue *queue, const Variant *variant, int rarity) {
     size_t row = cause_position(variant->cause) * RAREST + (size_t)rarity;
-    return &queue->kin[row * AT_EVERY_NODE + variant->place.kind];
+    return &queue->kin[(row * DIRECTIONS + variant_is_inverse(variant)) * AT_EVERY_NODE +
+                       variant->place.kind];
 }
 
 bool count_kin(Queue *queue) {
-    size_t kinds = cause_count() * RAREST * AT_EVERY_NODE;
+    size_t kinds = cause_count() * RAREST * DIRECTIONS * AT_EVERY_NODE;
     if (!(queue->kin = scope_alloc(&queue->view->scope, kinds, sizeof *queue->kin)))
         return false;
     for (size_t i = 0; i < queue->suspect_count; i++) {

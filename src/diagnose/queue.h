@@ -23,7 +23,7 @@ typedef struct {
     Search *search;
     View *view;
     Ranking ranking; // empty where there is too little to rank
-    size_t *kin;     // optional: how many variants share a cause, a rarity and a kind of place
+    size_t *kin;     // optional: how many share a cause, a rarity, a direction and a kind of place
     size_t suspect_count, shared_count;
     Suspect *suspects;
     Shared *shared; // variants that several nodes have

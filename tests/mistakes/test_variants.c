@@ -53,6 +53,7 @@ typedef struct {
     const Cause *cause;
     Tensor expected;
     Snippet said;
+    int rarity; // of the variant that said it
     size_t possible;
 } Hunt;
 
@@ -73,8 +74,10 @@ static void hunt_at(Hunt *hunt, const Evaluation *at, Place place) {
         Tensor y = replayed(hunt->network, &mistake);
         if (change.value == at->graph->outputs[0])
             assert_true(tensor_equal(&change.tensor, &y));
-        if (!*hunt->said.text && is_close(&y, &hunt->expected))
+        if (!*hunt->said.text && is_close(&y, &hunt->expected)) {
             hunt->said = change.said[0];
+            hunt->rarity = c.rarity;
+        }
     }
 }
 
@@ -303,6 +306,41 @@ static void either_side_may_lack_a_node(void **state) {
                    "a Relu after this Conv");
 }
 
+// C multiplies by -2 and R is a Relu. An A adds the value from before the latest C.
+static Network chain_of(Scope *scope, const char *steps) {
+    Network network = network_start(scope);
+    int value = network_input(&network, "x", ROW(-1, 2)), before = value;
+    int w = network_constant(&network, "w", ROW(-2));
+    for (const char *step = steps; *step; step++) {
+        const char *op = *step == 'C' ? "Conv" : *step == 'A' ? "Add" : "Relu";
+        int other = *step == 'C' ? w : *step == 'A' ? before : END_OF_INPUTS;
+        before = *step == 'C' ? value : before;
+        value = PLAIN_NODE(&network, step, op, INPUTS(value, other));
+    }
+    network_output(&network, value);
+    return network;
+}
+
+static void what_the_other_blocks_have_is_the_likeliest_loss(void **state) {
+    const struct {
+        const char *steps, *said;
+        Tensor expected;
+        int rarity;
+    } rows[] = {
+        {"CAC", "added to this Conv", ROW(-1, 2), 0},     // -2(x - 2x) + (x - 2x) = x
+        {"C", "added to this Conv", ROW(1, -2), 1},       // -2x + x
+        {"CAC", "x added to this Conv", ROW(-3, 6), 2},   // -2(x - 2x) + x
+        {"CRCC", "a Relu after this Conv", ROW(0, 0), 0}, // [2,-4], [2,0], [-4,0], [0,0]
+        {"CC", "a Relu after this Conv", ROW(-4, 0), 1},  // [2,-4], [2,0], [-4,0]
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        Network network = chain_of(*state, rows[i].steps);
+        Hunt hunt = hunt_for(&network, "node-skipped", rows[i].expected);
+        assert_contains(hunt.said.text, rows[i].said);
+        assert_int_equal(hunt.rarity, rows[i].rarity);
+    }
+}
+
 static void convs_have_these_variants_too(void **state) {
     Tensor x = ROW(1, 2), w = ROW(1, 10, 100);
     Attribute stride = WITH_INTS("strides", 2), pads = WITH_INTS("pads", 1, 1);
@@ -396,6 +434,7 @@ int main(void) {
         SCOPED_TEST(norms_take_other_epsilons_and_statistics),
         SCOPED_TEST(gelu_has_three_formulas),
         SCOPED_TEST(either_side_may_lack_a_node),
+        SCOPED_TEST(what_the_other_blocks_have_is_the_likeliest_loss),
         SCOPED_TEST(convs_have_these_variants_too),
         SCOPED_TEST(the_model_may_be_the_side_that_lost_a_number),
         SCOPED_TEST(pairs_of_products_saturate),

@@ -107,34 +107,86 @@ static bool is_lacked(const Target *target, int variant) {
              output_fed_by(target) != ABSENT);
 }
 
-// A network keeps to its activations, so a lost one is likely to be found a block or two away.
-static bool is_used_nearby(const Target *target, int row) {
-    enum { NEARBY = 48 };
-    const Graph *graph = target->at->graph;
-    int64_t end = min_i64(target->place.index + NEARBY, (int64_t)graph->node_count);
-    for (int64_t i = max_i64(target->place.index - NEARBY, 0); i < end; i++)
-        if (node_is(&graph->nodes[i], LACKED[row].op) ||
-            (LACKED[row].part && node_is(&graph->nodes[i], LACKED[row].part)))
-            return true;
-    return false;
-}
-
 static bool joins_paths(const Graph *graph, const Node *node) {
     return node_is(node, "Add") && is_computed(graph, node_input(node, 0)) &&
            is_computed(graph, node_input(node, 1));
+}
+
+// Most shortcuts pass by one block, which has none of its own.
+static bool passes_join(const Target *target, int variant) {
+    const Graph *graph = target->at->graph;
+    const Node *node = target->call->node;
+    for (int steps = FIRST_SHORTCUT; steps < variant && !joins_paths(graph, node); steps++)
+        node = &graph->nodes[graph->values[first_computed_input(graph, node)].producer];
+    return joins_paths(graph, node);
+}
+
+static bool is_made_by(const Graph *graph, int value, const Node *like) {
+    int producer = value == ABSENT ? ABSENT : graph->values[value].producer;
+    return producer != ABSENT && node_is(&graph->nodes[producer], like->op);
+}
+
+// Whether the same operators lead from `source` to `end` as the variant's shortcut would pass by.
+static bool spans_alike(const Target *target, int variant, int source, int end) {
+    const Graph *graph = target->at->graph;
+    int own = target->call->node->outputs[0];
+    for (int steps = FIRST_SHORTCUT; steps <= variant; steps++) {
+        const Node *node = &graph->nodes[graph->values[own].producer];
+        if (!is_made_by(graph, end, node))
+            return false;
+        own = first_computed_input(graph, node);
+        end = first_computed_input(graph, &graph->nodes[graph->values[end].producer]);
+    }
+    return end == source;
+}
+
+typedef enum { UNLIKE, SAME_OPERATOR, SAME_SETTING } Likeness;
+
+// How much another node is like the one that the variant would restore.
+static Likeness likeness_of(const Target *target, int variant, const Node *other) {
+    const Graph *graph = target->at->graph;
+    int first = node_input(other, 0), second = node_input(other, 1);
+    if (variant >= FIRST_SHORTCUT)
+        return joins_paths(graph, other) && (spans_alike(target, variant, first, second) ||
+                                             spans_alike(target, variant, second, first))
+                   ? SAME_SETTING
+                   : UNLIKE;
+    int row = variant - FIRST_INVERSE;
+    if (!node_is(other, LACKED[row].op) && !(LACKED[row].part && node_is(other, LACKED[row].part)))
+        return UNLIKE;
+    const Node *own_reader = next_reader(target->at, target->call->node->outputs[0], NULL),
+               *reader = next_reader(target->at, other->outputs[0], NULL);
+    return is_made_by(graph, first, target->call->node) && own_reader && reader &&
+                   node_is(reader, own_reader->op)
+               ? SAME_SETTING
+               : SAME_OPERATOR;
+}
+
+// A network repeats its blocks, so what one has lost is likely to be found a block or two away.
+static Likeness likeness_nearby(const Target *target, int variant) {
+    enum { NEARBY = 48 };
+    const Graph *graph = target->at->graph;
+    Likeness best = UNLIKE;
+    int64_t end = min_i64(target->place.index + NEARBY, (int64_t)graph->node_count);
+    for (int64_t i = max_i64(target->place.index - NEARBY, 0); i < end; i++)
+        best = (Likeness)max_i64(best, likeness_of(target, variant, &graph->nodes[i]));
+    return best;
 }
 
 // Those that do not apply here are kept out of the commoner ranks.
 int lacked_rarity(const Target *target, int variant) {
     if (!is_lacked(target, variant))
         return RAREST - 1;
+    Likeness likeness = likeness_nearby(target, variant);
+    if (likeness == SAME_SETTING)
+        return 0;
+    if (variant < FIRST_SHORTCUT)
+        return variant == FIRST_INVERSE || likeness == SAME_OPERATOR ? 1 : 2;
     const Node *node = target->call->node,
                *reader = next_reader(target->at, node->outputs[0], NULL);
-    if (variant < FIRST_SHORTCUT)
-        return variant == FIRST_INVERSE || is_used_nearby(target, variant - FIRST_INVERSE) ? 1 : 2;
     bool ends_in_add =
         reader && node_is(reader, "Add") && !next_reader(target->at, node->outputs[0], reader);
-    return ends_layer(node) && !joins_paths(target->at->graph, node) && !ends_in_add ? 1 : 2;
+    return ends_layer(node) && !ends_in_add && !passes_join(target, variant) ? 1 : 2;
 }
 
 // A shortcut's value is only held for one node.
