@@ -42,7 +42,8 @@ SUBTLE = ("input-rescaled-256", "norm-epsilon", "gelu-approximation", "bias-drop
 SMALLEST_EFFECT, SMALLEST_QUANTIZED_EFFECT = 3e-5, 3e-2
 FEWEST_VALUES = 16  # distinct ones, in millionths of the largest
 ATTEMPTS = 200
-COUNTS, TRAINED_COUNTS = (12, 40, 123, 8), (1, 1, 1, 0)  # of each kind, in the order of the groups
+# Of each kind: a conv's cause, another listed one, pairs, unlisted faults and excused ones.
+COUNTS, TRAINED_COUNTS = (12, 12, 40, 123, 8), (1, 4, 1, 1, 0)
 
 
 def draw_subject(family: str, index: int, seed: int, root: Path) -> Subject:
@@ -130,9 +131,9 @@ def trials(
 
 
 def write_faults(root: Path, networks: Sequence[Network], seed: int, counts: Sequence[int]) -> None:
-    listed, pairs, unlisted, excused = counts
+    of_convs, listed, pairs, unlisted, excused = counts
     plan = [
-        *(("listed", kind, listed) for kind in LISTED),
+        *(("listed", kind, of_convs if kind in CONV_FAULTS else listed) for kind in LISTED),
         ("pairs", "pair", pairs),
         *(("unlisted", kind, unlisted) for kind in UNLISTED),
         *(("excused", kind, excused) for kind in SUBTLE),
