@@ -120,7 +120,8 @@ static bool evaluate_sample(Scope *scratch, Sampler *sampler, Series series, con
         if (!bindings_add(scratch, &wanted, outputs->items[i].value, &(Tensor){0}))
             return false;
     Bindings moved = *given;
-    if (is_whole(series) && outputs->setup->options->given_rounded &&
+    sampler->noise.given_rounded = is_whole(series) && outputs->setup->options->given_rounded;
+    if (sampler->noise.given_rounded &&
         !noise_move_given(scratch, &sampler->noise, outputs->setup->graph, &moved))
         return false;
     if (!graph_evaluate_some(scratch, outputs->setup->graph, &moved, options, &wanted) ||

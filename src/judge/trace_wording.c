@@ -101,8 +101,8 @@ void describe_unexercised(const Unexercised *unexercised, Text *text) {
 
 void describe_doubt(const Graph *graph, const Parting *parting, Text *text) {
     text_add(text,
-             " A trace of another input %.300s would part there too; add that input to the trace "
-             "to rule this out.",
+             " A trace of another input %.300s would part there too, and this one does not hold "
+             "the given input, which would rule that out.",
              graph->values[parting->doubted_input].name);
 }
 

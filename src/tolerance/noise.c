@@ -216,6 +216,20 @@ static bool state_noise(const Noise *noise, const Evaluation *at, OpCall *call,
     return true;
 }
 
+// Large scores that are rounded tie in many ways, and any of them may have won by far. A sample
+// moves each up or down, which tries few of those outcomes. So each share gets what a rounding can
+// add beyond the first order, which the samples do cover.
+static void open_shares(const Noise *noise, OpCall *call) {
+    const Tensor *scores = call->in[0];
+    double *shares = (double *)call->out->data;
+    double roundoff = dtype_roundoff(held_as(noise->precision, scores->type));
+    for (size_t i = 0, count = scores->data && shares ? tensor_count(scores) : 0; i < count; i++) {
+        double lead = 2 * roundoff * fabs(tensor_at(scores, i)); // its own, and its rivals'
+        if (shares[i] > 0)
+            shares[i] += fmin(shares[i] * (expm1(lead) - lead), 1);
+    }
+}
+
 static bool disturb_outputs(const Noise *noise, const Evaluation *at, OpCall *call) {
     for (size_t i = 0; i < call->output_count; i++) {
         const Tensor *output = &call->out[i];
@@ -229,6 +243,8 @@ static bool disturb_outputs(const Noise *noise, const Evaluation *at, OpCall *ca
             return false;
         disturb(call->scope, &disturbance, output, (double *)output->data);
     }
+    if (noise->given_rounded && node_is(call->node, "Softmax"))
+        open_shares(noise, call);
     return true;
 }
 

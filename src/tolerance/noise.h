@@ -29,7 +29,8 @@ typedef struct {
     uint64_t sample; // counts up from 0
     double gain;
     Precision precision;
-    KnownNoise *known; // optional
+    KnownNoise *known;  // optional
+    bool given_rounded; // the other side went on from inner tensors before rounding them
 } Noise;
 
 bool known_noise_start(Scope *scope, const Graph *graph, KnownNoise *known);

@@ -593,6 +593,35 @@ static void a_stray_behind_a_fault_invents_no_second_one(void **state) {
     }
 }
 
+// So many right convs of another width come before two with those damages, and a last one.
+static Network witnessed_network(Scope *scope, int witnesses, Damage first, Damage second) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 20, 6, 5), &x);
+    for (int i = 0; i < witnesses; i++)
+        x = damaged_conv(&net, 3 + i, x, 20, 20, RIGHT);
+    x = damaged_conv(&net, 1, damaged_conv(&net, 0, x, 16, 20, first), 16, 16, second);
+    network_output(&net, damaged_conv(&net, 2, x, 16, 16, RIGHT));
+    return net;
+}
+
+static void a_trace_without_strays_has_none_between_faults(void **state) {
+    static const struct {
+        int witnesses;
+        bool stray;
+        const char *stretches;
+    } ROWS[] = {{8, false, "conv0 | conv1"}, {7, false, "conv0 conv1"}, {8, true, "conv0 conv1"}};
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        Network model = witnessed_network(*state, ROWS[i].witnesses, RIGHT, RIGHT),
+                other = witnessed_network(*state, ROWS[i].witnesses, SOME_LOST, SCRAMBLED);
+        Trace *trace = trace_against(&model, &other, NULL);
+        if (ROWS[i].stray)
+            add_item(*state, trace,
+                     random_tensor(*state, &other.random, DTYPE_FLOAT32, SHAPE(1, 20, 6, 5)));
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, ROWS[i].stretches);
+    }
+}
+
 // Scales the weights and the bias of the conv that was added last.
 static void scale_last_conv(Network *net, double weights, double bias) {
     const Node *conv = &net->graph->nodes[net->graph->node_count - 1];
@@ -637,6 +666,66 @@ static void a_silenced_tensor_invents_no_second_fault(void **state) {
         CaseResult result = judge_quickly(&model);
         require(result.trace.divergence_count == 1);
         assert_string_equal(result.trace.divergences->node, "conv1");
+    }
+}
+
+// With a `gain` of 0, the branch is its shift alone. The sum, put in conv1's place, then gives
+// twice itself, and the Sign hides that from conv2.
+static Network scale_blind_network(Scope *scope, double gain) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 16, 6, 5), &x);
+    int y = damaged_conv(&net, 1, x, 16, 16, RIGHT);
+    scale_last_conv(&net, 3 * gain, gain);
+    int shift = network_weights(&net, "shift", DTYPE_FLOAT32, SHAPE(16, 1, 1));
+    y = PLAIN_NODE(&net, "shifted", "Add", INPUTS(y, shift));
+    y = PLAIN_NODE(&net, "sum", "Add", INPUTS(y, x));
+    int z = damaged_conv(&net, 2, PLAIN_NODE(&net, "sign", "Sign", INPUTS(y)), 16, 16, RIGHT);
+    z = PLAIN_NODE(&net, "end", "Mul", INPUTS(z, y));
+    network_output(&net, damaged_conv(&net, 3, z, 4, 16, RIGHT));
+    return net;
+}
+
+static void a_place_that_fits_but_for_a_factor_invents_nothing(void **state) {
+    for (size_t first = 1; first <= 2; first++) {
+        Network model = scale_blind_network(*state, 1), other = scale_blind_network(*state, 0);
+        Trace *trace = trace_against(&model, &other, "none");
+        for (size_t node = first; node < other.graph->node_count; node++)
+            if (!node_is(&other.graph->nodes[node], "Sign"))
+                add_item(*state, trace,
+                         network_compute(&other, other.graph->nodes[node].outputs[0]));
+        CaseResult result = judge_quickly(&model);
+        require(result.trace.divergence_count == 1);
+        assert_string_equal(result.trace.divergences->node, "conv1");
+    }
+}
+
+// Channel 0 has scores near -10,000, where float16 has steps of 8. Those of the other are small,
+// and get that gain.
+static Network tying_network(Scope *scope, double gain) {
+    static const double WEIGHTS[] = {8, 1}, BIASES[] = {-1e4, 0};
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 1, 256, 64), &x);
+    int w = network_constant(&net, "w", tensor_wrap(DTYPE_FLOAT32, SHAPE(2, 1, 1, 1), WEIGHTS));
+    int b = network_constant(&net, "b", tensor_wrap(DTYPE_FLOAT32, SHAPE(2), BIASES));
+    int gains = network_weights(&net, "gains", DTYPE_FLOAT32, SHAPE(2, 1, 1));
+    values_of(net.graph->values[gains].declared)[0] = 1;
+    values_of(net.graph->values[gains].declared)[1] = gain;
+    x = PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, w, b));
+    x = PLAIN_NODE(&net, "mul", "Mul", INPUTS(x, gains));
+    network_output(&net, NODE(&net, "softmax", "Softmax", INPUTS(x), WITH_INT("axis", 3)));
+    return net;
+}
+
+// The other side computes in float32, and saves the scores in float16.
+static void rounded_scores_may_tie(void **state) {
+    for (int faulty = 0; faulty < 2; faulty++) {
+        Network model = tying_network(*state, 1), other = tying_network(*state, faulty ? 1.125 : 1);
+        Tensor *scores = &trace_against(&model, &other, "Conv")->items->tensor;
+        scores->type = DTYPE_FLOAT16;
+        for (size_t i = 0; i < tensor_count(scores); i++)
+            values_of(*scores)[i] = dtype_round(DTYPE_FLOAT16, values_of(*scores)[i]);
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, faulty ? "mul softmax" : "");
     }
 }
 
@@ -845,6 +934,9 @@ static void diff_finds_a_constant_clamped_at_the_end_of_the_range(void **state) 
     CaseResult result = diff(&first, &second);
     assert_stretches(*state, &result, "div");
     assert_contains(result.message, "clamped at 65504");
+    first = clamping_network(*state, DTYPE_FLOAT32, 3);
+    second = clamping_network(*state, DTYPE_FLOAT32, 2);
+    assert_contains(diff(&first, &second).message, "differs in 1 of 1 values");
 }
 
 enum { DEEP = 120 };
@@ -891,6 +983,37 @@ static void branches_alone_are_read_a_few_times_each(void **state) {
     assert_string_equal(result.trace.divergences->node, "conv90");
 }
 
+// Only two tensors have the size of conv0's, which has that gain. The later ones all have one size
+// and magnitude, and never forget an error.
+static Network funnel_network(Scope *scope, double gain) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 16, 6, 5), &x);
+    x = damaged_conv(&net, 0, x, 24, 16, gain == 1 ? RIGHT : SCRAMBLED);
+    scale_last_conv(&net, gain, 1);
+    x = damaged_conv(&net, 1, x, 24, 24, RIGHT);
+    for (int i = 2; i < 40; i++) {
+        x = PLAIN_NODE(&net, text_format(scope, "sin%d", i), "Sin", INPUTS(x));
+        x = damaged_conv(&net, i, x, 16, i == 2 ? 24 : 16, RIGHT);
+        scale_last_conv(&net, 4, 1);
+    }
+    network_output(&net, x);
+    return net;
+}
+
+// Hundreds of pairs of an entry and a place are nearer in magnitude than the right one. Each of the
+// 40 entries is read three times anyway, and once more for each trial.
+static void a_place_with_few_candidates_is_tried_first(void **state) {
+    Network model = funnel_network(*state, 1), other = funnel_network(*state, 100);
+    Trace *trace = trace_against(&model, &other, "Conv");
+    size_t loads = 0;
+    trace->same_inputs = true;
+    trace->load = count_load;
+    trace->state = &loads;
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0");
+    assert_in_range(loads, 40, 3 * 40 + 10);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(every_fault_is_found_in_its_own_stretch),
@@ -916,6 +1039,10 @@ int main(void) {
         SCOPED_TEST(faults_in_neighbouring_layers_are_told_apart),
         SCOPED_TEST(a_stray_behind_a_fault_invents_no_second_one),
         SCOPED_TEST(a_silenced_tensor_invents_no_second_fault),
+        SCOPED_TEST(a_trace_without_strays_has_none_between_faults),
+        SCOPED_TEST(a_place_that_fits_but_for_a_factor_invents_nothing),
+        SCOPED_TEST(a_place_with_few_candidates_is_tried_first),
+        SCOPED_TEST(rounded_scores_may_tie),
         SCOPED_TEST(a_node_with_weights_is_named_before_one_without),
         SCOPED_TEST(an_activations_output_is_not_placed_before_it),
         SCOPED_TEST(a_tensor_is_not_placed_long_before_its_own_place),

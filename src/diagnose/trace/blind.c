@@ -13,6 +13,9 @@ enum { NEXT_ENTRIES = 4 };
 // What each later place adds to a blind guess's distance, since a fault shows in the first.
 static const double LATER_PLACE = 0.03;
 
+// And each doubling of the entries that a place may have, since only one of them can be right.
+static const double MORE_RIVALS = 0.25;
+
 // In nodes: how far a guess is followed at first.
 enum { FIRST_REACH = 6 };
 
@@ -27,9 +30,11 @@ static Guess guess_blindly(const Tracer *tracer, int value, const Entry *entry) 
     Guess guess = entry_guess(tracer, value, spot->sketch, (int)(entry - tracer->entries));
     if (guess.distance < RELATED)
         return guess;
+    bool converted = dtype_is_float(entry->tensor.type) != dtype_is_float(spot->declared.type) &&
+                     !tracer->quantization_rounds;
     guess.distance = has_own_name(tracer, &guess)
                          ? 0
-                         : RELATED + magnitude_distance(spot->sketch, &entry->sketch);
+                         : RELATED + magnitude_distance(spot->sketch, &entry->sketch) + converted;
     for (int turn = 0; turn < LAYOUT_COUNT; turn++) {
         guess.layout = (Layout)((tracer->layout + turn) % LAYOUT_COUNT);
         if (spot->sketch->samples[guess.layout] &&
@@ -97,8 +102,10 @@ static bool list_guesses(Scope *scope, const Sweep *sweep, size_t *position, siz
             *guess = guess_blindly(tracer, value, tracer->sorted[first]);
             if (guess->entry > previous && guess->entry <= previous + NEXT_ENTRIES)
                 guess->distance = fmin(guess->distance, RELATED);
-            guess->distance += LATER_PLACE * (double)taken;
         }
+        for (size_t i = before; i < guesses->count; i++)
+            guesses->items[i].distance +=
+                LATER_PLACE * (double)taken + MORE_RIVALS * log2((double)(guesses->count - before));
         taken += guesses->count > before;
     }
     if (guesses->count)

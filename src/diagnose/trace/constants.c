@@ -203,7 +203,9 @@ static void compare_values(const Loaded *ours, const Loaded *theirs,
             difference->their_worst = b.value;
         }
     }
-    bool clamped = least_of_theirs > difference->clamp;
+    // A lone value that is smaller shows no clamp, unless it lies where converters put one.
+    bool clamped = least_of_theirs > difference->clamp &&
+                   (tensor_count(&ours->values) > 1 || difference->clamp >= BOUNDLESS);
     for (size_t i = 0; clamped && difference->clamp && i < tensor_count(&ours->values); i++)
         clamped = fabs(element_at(ours, i).value) <= difference->clamp;
     difference->clamp = clamped ? difference->clamp : 0;

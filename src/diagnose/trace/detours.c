@@ -65,27 +65,32 @@ static bool try_shift(Scope *scope, Tracer *tracer, int value, int from, int to,
     return true;
 }
 
+// Back by one node, or on through any that are no products.
 static bool try_shifts(Scope *scope, Tracer *tracer, int value, int from, const Indices *nodes,
                        bool *found) {
     const Graph *graph = tracer->graph;
     const Node *maker = &graph->nodes[graph->values[from].producer];
-    bool ok = true;
-    if (!is_product(maker) && node_input(maker, 0) != ABSENT)
+    Indices reached = {0};
+    bool ok = indices_add(scope, &reached, from);
+    if (ok && !is_product(maker) && node_input(maker, 0) != ABSENT)
         ok = try_shift(scope, tracer, value, from, maker->inputs[0], found);
     for (size_t i = 0; ok && i < nodes->count; i++) {
         const Node *reader = &graph->nodes[nodes->items[i]];
-        if (!is_product(reader) && node_input(reader, 0) == from && first_output(reader) != ABSENT)
-            ok = try_shift(scope, tracer, value, from, reader->outputs[0], found);
+        bool reads = false;
+        for (size_t j = 0; j < reader->input_count; j++)
+            reads |= indices_have(&reached, reader->inputs[j]);
+        if (reads && !is_product(reader) && first_output(reader) != ABSENT)
+            ok = indices_add(scope, &reached, reader->outputs[0]) &&
+                 try_shift(scope, tracer, value, from, reader->outputs[0], found);
     }
     return ok;
 }
 
-// At a fault, only what follows says on which side of an activation a tensor belongs. If the fault
-// all but silences it, both sides nearly fit.
+// At a fault, only what follows says where between two products a tensor belongs. Several places
+// fit some of that, if the fault all but silences the tensor, or if what follows ignores its scale.
 bool shift_faulty(Scope *scope, Tracer *tracer, int value, bool *found) {
-    const Spot *spot = &tracer->spots[value];
     Excerpt excerpt;
-    if (spot->agreement != AGREEMENT_NO || !(spot->layer.local_error < SLIGHT))
+    if (tracer->spots[value].agreement != AGREEMENT_NO)
         return true;
     bool ok = excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &excerpt);
     for (size_t i = 0; ok && i < excerpt.given.count; i++) {
@@ -97,11 +102,11 @@ bool shift_faulty(Scope *scope, Tracer *tracer, int value, bool *found) {
     return ok;
 }
 
-// Takes back the matches that the value's stretch starts from: if the model by itself is near the
-// value, for as long as they are far off, and else those that differ.
-static bool drop_matches(Scope *scope, Tracer *tracer, int value, Spot **dropped, size_t *count) {
+// Takes back the matches that the value's stretch starts from: if the model by itself has
+// `rejoined` the trace there, for as long as they are far off, and else those that differ.
+static bool drop_matches(Scope *scope, Tracer *tracer, int value, bool rejoined, Spot **dropped,
+                         size_t *count) {
     double near = tracer->spots[value].layer.local_error / REJOINED;
-    bool rejoined = tracer->spots[value].layer.error < near;
     for (size_t before = SIZE_MAX; before == SIZE_MAX || (rejoined && before != *count);) {
         Excerpt excerpt;
         before = *count;
@@ -124,13 +129,13 @@ static bool drop_matches(Scope *scope, Tracer *tracer, int value, Spot **dropped
     return true;
 }
 
-bool drop_detour(Scope *scope, Tracer *tracer, int value, bool *found) {
+static bool try_without(Scope *scope, Tracer *tracer, int value, bool rejoined, bool *found) {
     Spot *spot = &tracer->spots[value], was = *spot, *dropped = NULL;
     size_t count = 0;
     Tensor theirs;
     if (spot->agreement != AGREEMENT_NO || spot->layer.loss.kind)
         return true;
-    if (!drop_matches(scope, tracer, value, &dropped, &count) ||
+    if (!drop_matches(scope, tracer, value, rejoined, &dropped, &count) ||
         !stretch_judge(scope, tracer, value, NULL, &theirs))
         return false;
     if (stretch_agrees(tracer, value) &&
@@ -144,4 +149,11 @@ bool drop_detour(Scope *scope, Tracer *tracer, int value, bool *found) {
     }
     *spot = was;
     return true;
+}
+
+bool drop_detour(Scope *scope, Tracer *tracer, int value, bool *found) {
+    const Matched *layer = &tracer->spots[value].layer;
+    bool rejoined = REJOINED * layer->error < layer->local_error;
+    return (!rejoined || try_without(scope, tracer, value, true, found)) &&
+           try_without(scope, tracer, value, false, found);
 }

@@ -8,6 +8,10 @@ enum { MOST_RIVALS = 24 };
 
 enum { RIVAL_REACH = 12 }; // nodes: an activation that is spelt out has up to nine
 
+// A dump that picks its tensors by chance has so many products' outputs, and none of the tensors
+// inside them, less than once in 2^8 times.
+enum { LEAST_WITNESSES = 8 };
+
 // A norm or an activation may be folded into a product, or into a runtime's own operator.
 static bool may_be_fused(const Tracer *tracer, int value) {
     const Graph *graph = tracer->graph;
@@ -16,6 +20,43 @@ static bool may_be_fused(const Tracer *tracer, int value) {
            graph->values[node->inputs[0]].producer != ABSENT)
         node = &graph->nodes[graph->values[node->inputs[0]].producer];
     return *node->domain || (is_product(node) && node_input(node, 2) != ABSENT);
+}
+
+// What is known of the tensors with one number of elements.
+typedef struct {
+    size_t suspects;  // places that nothing has cleared
+    size_t witnesses; // outputs that agree, of nodes that may be fused
+} SizeTally;
+
+// Whether the trace has the outputs of many nodes that may be fused, and nothing left over that
+// could have come from inside one.
+static bool lacks_strays(const Tracer *tracer, bool *lacks) {
+    Scope scratch = scope_open(tracer->scope->context);
+    SizeTally *sizes = scope_alloc(&scratch, tracer->sorted_count, sizeof *sizes);
+    size_t first = 0, end = 0, witnesses = 0;
+    for (int value = 0; sizes && value < (int)tracer->graph->value_count; value++) {
+        const Spot *spot = &tracer->spots[value];
+        if (!spot->open || !shape_known(&spot->declared.shape))
+            continue;
+        entries_of_count(tracer, tensor_count(&spot->declared), &first, &end);
+        if (first == end)
+            continue;
+        sizes[first].suspects += !is_matched(tracer, value) && !is_cleared(tracer, value);
+        sizes[first].witnesses += stretch_agrees(tracer, value) && may_be_fused(tracer, value);
+    }
+    *lacks = true;
+    for (size_t i = 0; sizes && i < tracer->sorted_count; i = end) {
+        entries_of_count(tracer, tracer->sorted[i]->sketch.count, &first, &end);
+        size_t left = 0;
+        for (size_t j = first; j < end; j++)
+            left += tracer->sorted[j]->value == ABSENT && !tracer->sorted[j]->sketch.constant;
+        witnesses += left ? 0 : sizes[first].witnesses;
+        *lacks &= !sizes[first].witnesses || left <= sizes[first].suspects;
+    }
+    *lacks &= witnesses >= LEAST_WITNESSES;
+    bool ok = sizes != NULL;
+    scope_close(&scratch);
+    return ok;
 }
 
 // The places of the guess's size that nothing has cleared, and that a product parts from its own.
@@ -62,7 +103,11 @@ bool is_between_faults(Tracer *tracer, Guess guess, bool similar, Evidence evide
                   (similar && (guess.sparse || guess.distance < NEARLY_EQUAL));
     bool has_counterpart = nearly || evidence.follows || !may_be_fused(tracer, guess.value);
     *is = false;
-    if (evidence.contradicted || !has_counterpart)
+    if (evidence.contradicted)
+        return true;
+    if (!has_counterpart && similar && !lacks_strays(tracer, &has_counterpart))
+        return false;
+    if (!has_counterpart)
         return true;
     if (!has_suspect_product(tracer, guess.value, is))
         return false;

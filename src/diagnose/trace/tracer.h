@@ -299,7 +299,7 @@ bool drop_stray(Scope *scope, Tracer *tracer, int value);
 // without them. Other stretches that started there must then be judged anew.
 bool drop_detour(Scope *scope, Tracer *tracer, int value, bool *found);
 
-// Likewise: moves a match before it that differs too by one node, if it then agrees.
+// Likewise: moves a match before it that differs too, but past no product, if it then agrees.
 bool shift_faulty(Scope *scope, Tracer *tracer, int value, bool *found);
 
 // unseen.c

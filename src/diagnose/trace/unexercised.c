@@ -53,14 +53,6 @@ static int behind_copies(const Cutter *cutter, int value) {
     return value;
 }
 
-// Both models have their inputs in the same order. ABSENT for a value that is none.
-static int paired_input(const Bindings *ours, const Bindings *theirs, int value) {
-    for (size_t i = 0; i < ours->count; i++)
-        if (ours->items[i].value == value)
-            return theirs->items[i].value;
-    return ABSENT;
-}
-
 // A tensor has its match behind the nodes that round it.
 static bool is_rounding_of(const Tracer *tracer, int value, int source) {
     while (value != ABSENT && (value = behind_copies(&tracer->cutter, value)) != source) {
@@ -73,10 +65,10 @@ static bool is_rounding_of(const Tracer *tracer, int value, int source) {
 
 static bool have_matched(const Likeness *likeness, ValuePair pair) {
     const Tracer *tracer = likeness->sides->tracer;
-    int input = paired_input(&tracer->test_case->inputs,
-                             model_trace_inputs(tracer->test_case->trace), pair.ours);
-    if (input != ABSENT)
-        return input == pair.theirs;
+    const Bindings *inputs = &tracer->test_case->inputs;
+    for (size_t i = 0; i < inputs->count; i++) // the trace has them in the same order
+        if (inputs->items[i].value == pair.ours)
+            return model_trace_inputs(tracer->test_case->trace)->items[i].value == pair.theirs;
     int item = model_trace_item(tracer->test_case->trace, pair.theirs);
     if (item == ABSENT)
         return false;
