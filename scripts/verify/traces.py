@@ -139,11 +139,20 @@ def judge(case: CaseReport, trial: Trial, model: onnx.ModelProto, tallies: Talli
     return clean and right
 
 
-def has_effect(run: Run, faults: Faults, seed: int, kept: Array, node: str) -> bool:
+def has_effect(run: Run, faults: Faults, seed: int, kept: Sequence[int], node: str) -> bool:
     others = [fault for fault in faults if fault[0] != node]
     (dump, outputs), (other_dump, other_outputs) = run(faults, seed), run(others, seed)
     pairs = [*((dump[i], other_dump[i]) for i in kept), *zip(outputs, other_outputs, strict=True)]
     return not all(np.array_equal(a, b) for a, b in pairs)
+
+
+def from_inputs(model: onnx.ModelProto) -> set[str]:
+    """The values that are not computed from weights alone."""
+    values = {x.name for x in model.graph.input} - {w.name for w in model.graph.initializer}
+    for node in model.graph.node:
+        if values.intersection(node.input) or any(a.HasField("g") for a in node.attribute):
+            values.update(node.output)
+    return values
 
 
 def write_case(case: Path, folder: Path, outputs: Tensors, dump: Sequence[Array]) -> None:
@@ -168,7 +177,7 @@ def verify(options: argparse.Namespace, folder: Path, root: Path, tallies: Talli
             "PyTorch, channels-last": pytorch_run(folder, model, channels_last=True),
         }
     )
-    narrow = is_narrow(model)
+    narrow, activations = is_narrow(model), from_inputs(model)
     kinds = [k for k in weights.CAUSELESS if not (narrow and k == "nudged")]  # below rounding
     for source, run in runs.items():
         places: list[set[str]] = []
@@ -183,12 +192,13 @@ def verify(options: argparse.Namespace, folder: Path, root: Path, tallies: Talli
             case = root / f"{folder.name}_{source.replace(', ', '_')}_{number}"
             expected = dict(zip(names, outputs, strict=True))
             write_case(case, folder, expected, [tensors[i] for i in kept])
+            telling = [i for i in kept if not places[i] or places[i] & activations]
             trial = Trial(
                 case.name,
                 f"{source}, {share:.0%}",
                 faults,
                 set(names).union(*(places[i] for i in kept)),
-                partial(has_effect, run, faults, seed, kept),
+                partial(has_effect, run, faults, seed, telling),
             )
             report = check(options.convcheck, case, "--search-time", "0")[0]
             if judge(report, trial, model, tallies):

@@ -1014,6 +1014,28 @@ static void a_place_with_few_candidates_is_tried_first(void **state) {
     assert_in_range(loads, 40, 3 * 40 + 10);
 }
 
+// The Sign hides all of that channel, whose weights get the gain.
+static Network wide_network(Scope *scope, size_t channel, double gain) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5), &x);
+    x = damaged_conv(&net, 0, x, 1024, 4, RIGHT);
+    const int *operands = net.graph->nodes->inputs;
+    values_of(net.graph->values[operands[1]].declared)[4 * channel] *= gain;
+    values_of(net.graph->values[operands[2]].declared)[channel] = -100;
+    network_output(&net, PLAIN_NODE(&net, "sign", "Sign", INPUTS(x)));
+    return net;
+}
+
+// A sketch has 128 samples, so it misses most of 1024 channels.
+static void one_wrong_channel_is_found_though_it_goes_no_further(void **state) {
+    for (size_t channel = 0; channel < 4; channel++) {
+        Network model = wide_network(*state, channel, 1), other = wide_network(*state, channel, 3);
+        trace_against(&model, &other, NULL);
+        CaseResult result = judge_quickly(&model);
+        assert_stretches(*state, &result, "conv0");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(every_fault_is_found_in_its_own_stretch),
@@ -1042,6 +1064,7 @@ int main(void) {
         SCOPED_TEST(a_trace_without_strays_has_none_between_faults),
         SCOPED_TEST(a_place_that_fits_but_for_a_factor_invents_nothing),
         SCOPED_TEST(a_place_with_few_candidates_is_tried_first),
+        SCOPED_TEST(one_wrong_channel_is_found_though_it_goes_no_further),
         SCOPED_TEST(rounded_scores_may_tie),
         SCOPED_TEST(a_node_with_weights_is_named_before_one_without),
         SCOPED_TEST(an_activations_output_is_not_placed_before_it),

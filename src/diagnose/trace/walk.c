@@ -43,9 +43,12 @@ static bool risk_miss(Misses *misses, Guess guess) {
 }
 
 // A fused node has tensors inside that are much like its output, and ties reorder indices.
+static bool has_no_likeness(const Tracer *tracer, const OpCall *call, int value) {
+    return !*call->node->domain && tracer->spots[value].declared.type != DTYPE_INT64;
+}
+
 bool differs_in_few(const Tracer *tracer, const OpCall *call, const Sketch *sketch, Guess guess) {
-    return guess.distance < RELATED && !*call->node->domain &&
-           tracer->spots[guess.value].declared.type != DTYPE_INT64 &&
+    return guess.distance < RELATED && has_no_likeness(tracer, call, guess.value) &&
            sketch_differs_in_few(sketch, guess.layout, &tracer->entries[guess.entry].sketch);
 }
 
@@ -68,8 +71,10 @@ static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess gu
         bool refuted =
             guess.entry == spot->nearest.entry && guess.distance == spot->nearest.distance;
         spot->tried &= refuted;
+        bool sparse =
+            (refuted && spot->nearest.sparse) || differs_in_few(tracer, call, sketch, guess);
         spot->nearest = guess;
-        spot->nearest.sparse = differs_in_few(tracer, call, sketch, guess);
+        spot->nearest.sparse = sparse;
         if (!is_close(tracer, &guess) || !risk_miss(&spot->misses, guess) || refuted)
             return true;
         match_set(tracer, guess);
@@ -81,6 +86,9 @@ static bool match_value(Walk *walk, OpCall *call, const Sketch *sketch, Guess gu
         !drop_stray(call->scope, tracer, guess.value))
         return false;
     if (!was_matched && spot->agreement != AGREEMENT_YES) {
+        // A sketch's samples may all miss the one channel that is wrong.
+        spot->nearest.sparse |= spot->agreement == AGREEMENT_NO && spot->layer.confined &&
+                                has_no_likeness(tracer, call, guess.value);
         match_clear(tracer, guess.value);
         return true;
     }
