@@ -1036,6 +1036,19 @@ static void one_wrong_channel_is_found_though_it_goes_no_further(void **state) {
     }
 }
 
+// Half of one value in 30,720 is less than the rms that float16 is allowed.
+static void so_is_one_wrong_element(void **state) {
+    Network model = wide_network(*state, 0, 1), other = wide_network(*state, 0, 1);
+    Trace *trace = trace_against(&model, &other, "Conv");
+    Tensor *conv = &trace->items->tensor;
+    trace->same_inputs = true;
+    conv->type = DTYPE_FLOAT16;
+    for (size_t i = 0; i < tensor_count(conv); i++)
+        values_of(*conv)[i] = dtype_round(conv->type, values_of(*conv)[i] * (i == 99 ? 1.5 : 1));
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(every_fault_is_found_in_its_own_stretch),
@@ -1065,6 +1078,7 @@ int main(void) {
         SCOPED_TEST(a_place_that_fits_but_for_a_factor_invents_nothing),
         SCOPED_TEST(a_place_with_few_candidates_is_tried_first),
         SCOPED_TEST(one_wrong_channel_is_found_though_it_goes_no_further),
+        SCOPED_TEST(so_is_one_wrong_element),
         SCOPED_TEST(rounded_scores_may_tie),
         SCOPED_TEST(a_node_with_weights_is_named_before_one_without),
         SCOPED_TEST(an_activations_output_is_not_placed_before_it),

@@ -3,6 +3,7 @@
 #include "diagnose/trace/model_trace.h"
 #include "diagnose/trace/tracer.h"
 #include "graph/ops/vector.h"
+#include "tolerance/constants.h"
 
 #include <float.h>
 
@@ -46,6 +47,16 @@ static bool watch(void *state, Moment moment, const Evaluation *at, OpCall *call
     return moment != MOMENT_COMPUTED || disputes_note(watcher->scope, at, call, &watcher->disputes);
 }
 
+// As a whole, or in an element, which the rms of a large tensor does not show.
+static bool is_far_off(const Output *output, const Matched *layer) {
+    const Comparison *comparison = &output->comparison;
+    return layer->local_error > layer->allowed ||
+           (comparison->mismatched &&
+            distance(tensor_at(&output->computed.tensor, comparison->worst),
+                     tensor_at(output->stored, comparison->worst)) >
+                GROSS_ERROR * comparison->worst_allowed);
+}
+
 static bool apply_tolerance(Scope *scope, const Watcher *watcher, Setup *setup, Outputs *outputs,
                             Spot *spot) {
     if (!outputs_compare(scope, outputs, setup->options->precision) ||
@@ -63,7 +74,7 @@ static bool apply_tolerance(Scope *scope, const Watcher *watcher, Setup *setup, 
     Matched *layer = &spot->layer;
     if (!relative_error(scope, spot, &output->computed.tensor, output->stored, &layer->local_error))
         return false;
-    layer->confined = output->state == OUTPUT_COMPARED && layer->local_error > layer->allowed &&
+    layer->confined = output->state == OUTPUT_COMPARED && is_far_off(output, layer) &&
                       most_channels_agree(output->stored, output->comparison.wrong);
     return true;
 }
