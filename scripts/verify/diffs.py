@@ -56,17 +56,24 @@ def narrowings(folder: Path, model: onnx.ModelProto) -> dict[str, Conversion]:
     return {"float16": conversions.mix_precision, **quantizers}
 
 
+def converts(convert: Conversion, path: Path, folder: Path) -> bool:
+    """Whether the tool gives a model that onnxruntime can run."""
+    try:
+        convert(path)
+        run_onnxruntime(path, read_tensors(folder, "input"), optimise=False)
+    except Exception as error:  # each tool has its own
+        print(f"left out: {path.stem}: {str(error)[:100]}")
+        return False
+    return True
+
+
 def verify(convcheck: Path, folder: Path, root: Path, seed: int, tally: Tally) -> None:
     model = onnx.load(folder / MODEL)
     rng = np.random.default_rng([seed, *folder.name.encode()])
     for name, convert in {**OPTIMISERS, **narrowings(folder, model)}.items():
         path = root / f"{folder.name}_{name.replace(' ', '_')}.onnx"
         onnx.save(model, path)
-        try:
-            convert(path)
-            run_onnxruntime(path, read_tensors(folder, "input"), optimise=False)
-        except Exception as error:  # each tool has its own
-            print(f"left out: {path.stem}: {str(error)[:100]}")
+        if not converts(convert, path, folder):
             continue
         case = diff(convcheck, folder / MODEL, path)
         tally.record(name, case["verdict"] == "pass", f"{path.stem}: {case['message']}")
@@ -76,7 +83,8 @@ def verify(convcheck: Path, folder: Path, root: Path, seed: int, tally: Tally) -
     for fault in ("partly_lost", "scrambled") if convs and narrowings(folder, model) else ():
         node, path = str(rng.choice(convs)), root / f"{folder.name}_{fault}.onnx"
         onnx.save(weights.with_faults(model, [(node, fault)], seed), path)
-        slim(path)
+        if not converts(slim, path, folder):
+            continue
         case = diff(convcheck, folder / MODEL, path)
         found = [divergence["node"] for divergence in case.get("divergences", [])]
         right = len(found) == 1 and found[0].startswith(node)  # onnxslim renames what it folds

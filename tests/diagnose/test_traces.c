@@ -1049,6 +1049,35 @@ static void so_is_one_wrong_element(void **state) {
     assert_stretches(*state, &result, "conv0");
 }
 
+// Twenty nodes lie between conv0 and conv1, and ten convs follow. The last has another size.
+static Network barren_network(Scope *scope, Damage damage) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5), &x);
+    x = damaged_conv(&net, 0, x, 4, 4, damage);
+    for (int i = 0; i < 20; i++)
+        x = PLAIN_NODE(&net, text_format(scope, "neg%d", i), "Neg", INPUTS(x));
+    for (int i = 1; i < 12; i++)
+        x = damaged_conv(&net, i, x, i < 11 ? 4 : 5, 4, RIGHT);
+    network_output(&net, x);
+    return net;
+}
+
+// So many tensors belong nowhere that the first 16 places take all that one attempt may cost.
+static void a_second_attempt_tries_other_places(void **state) {
+    Network model = barren_network(*state, RIGHT), other = barren_network(*state, SCRAMBLED);
+    Trace *trace = trace_against(&model, &other, "none");
+    for (int i = 0; i < 300; i++) {
+        Tensor stray = random_tensor(*state, &other.random, DTYPE_FLOAT32, SHAPE(1, 4, 6, 5));
+        for (size_t j = 0; j < 120; j++)
+            values_of(stray)[j] *= 1000;
+        add_item(*state, trace, stray);
+    }
+    add_item(*state, trace, network_compute(&other, other.graph->nodes[21].outputs[0]));
+    CaseResult result = judge_quickly(&model);
+    require(result.trace.divergence_count == 1);
+    assert_int_equal(result.trace.divergences->nodes.count, 22); // from conv0 to conv1
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(every_fault_is_found_in_its_own_stretch),
@@ -1079,6 +1108,7 @@ int main(void) {
         SCOPED_TEST(a_place_with_few_candidates_is_tried_first),
         SCOPED_TEST(one_wrong_channel_is_found_though_it_goes_no_further),
         SCOPED_TEST(so_is_one_wrong_element),
+        SCOPED_TEST(a_second_attempt_tries_other_places),
         SCOPED_TEST(rounded_scores_may_tie),
         SCOPED_TEST(a_node_with_weights_is_named_before_one_without),
         SCOPED_TEST(an_activations_output_is_not_placed_before_it),

@@ -83,11 +83,10 @@ static int entry_before(const Tracer *tracer, int node) {
 }
 
 // Pairs the places from `*position` on with the entries that they may be, the likeliest first.
-static bool list_guesses(Scope *scope, const Sweep *sweep, size_t *position, size_t end,
-                         Guesses *guesses) {
-    const Tracer *tracer = sweep->tracer;
-    for (size_t taken = 0; *position < end && taken < BLIND_PLACES; ++*position) {
-        int value = sweep->values.items[*position];
+static bool list_guesses(Scope *scope, const Tracer *tracer, const Indices *places,
+                         size_t *position, Guesses *guesses) {
+    for (size_t taken = 0; *position < places->count && taken < BLIND_PLACES; ++*position) {
+        int value = places->items[*position];
         size_t first = 0, last = 0, before = guesses->count;
         if (!tracer->spots[value].sketch || is_cleared(tracer, value))
             continue;
@@ -135,16 +134,31 @@ static bool try_guesses(Sweep *sweep, const Guesses *guesses, double limit) {
     return true;
 }
 
+// The same guesses would fail again, so the places behind them come first.
+static bool order_places(Scope *scope, const Sweep *sweep, size_t count, Indices *places) {
+    for (size_t turn = 0; turn < 2 * count; turn++) {
+        int value = sweep->values.items[turn % count];
+        if (sweep->tracer->spots[value].exhausting == (turn >= count) &&
+            !indices_add(scope, places, value))
+            return false;
+    }
+    return true;
+}
+
 bool try_blindly(Scope *scope, Sweep *sweep, size_t count) {
     Tracer *tracer = sweep->tracer;
     double before = tracer->work, limit = before + sweep->budget / 2;
-    bool ok = true;
-    for (size_t position = 0; ok && position < count && !sweep->found && tracer->work < limit;) {
+    Indices places = {0};
+    size_t position = 0;
+    bool ok = order_places(scope, sweep, count, &places);
+    while (ok && position < places.count && !sweep->found && tracer->work < limit) {
         Guesses guesses = {0};
-        ok = list_guesses(scope, sweep, &position, count, &guesses) &&
+        ok = list_guesses(scope, tracer, &places, &position, &guesses) &&
              try_guesses(sweep, &guesses, limit);
     }
     sweep->exhaustive = tracer->work < limit;
+    for (size_t i = 0; !sweep->found && !sweep->exhaustive && i < position; i++)
+        tracer->spots[places.items[i]].exhausting = true;
     sweep->budget -= sweep->found ? 0 : tracer->work - before;
     return ok;
 }

@@ -14,6 +14,8 @@ void sweep_accept(Sweep *sweep, Guess guess) {
     size_t start = (size_t)graph->values[guess.value].producer;
     match_set(tracer, guess);
     sweep->found = true;
+    for (size_t i = 0; i < sweep->values.count; i++)
+        tracer->spots[sweep->values.items[i]].exhausting = false;
     tracer->cleared[start] = false;
     for (size_t index = start + 1; index < graph->node_count && index < start + WINDOW; index++) {
         const Node *node = &graph->nodes[index];

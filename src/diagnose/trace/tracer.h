@@ -43,6 +43,7 @@ typedef struct {
     Guess match;          // the model goes on from this
     Guess nearest;        // the most similar entry when the value was last computed
     bool tried;           // in `nearest`
+    bool exhausting;      // blind guesses here have used up a budget, and nothing has matched since
     const Sketch *sketch; // optional
     Agreement agreement;  // with `match`, given the matches before it
     size_t judged_nodes;  // how many nodes its stretch had then
