@@ -5,7 +5,7 @@
 #include "diagnose/least_squares.h"
 #include "graph/ops/vector.h"
 
-enum { FIRST_ROWS = 64, MOST_ROWS = 1024, SPARE_ROWS = 8, MOST_TRIED = 12 };
+enum { FIRST_ROWS = 64, SPARE_ROWS = 8, MOST_TRIED = 12 };
 static const double ROWS_PER_UNKNOWN = 1.25;
 static const double PROMISING = 0.9;     // the share of the errors that the first order leaves
 static const double AS_GOOD = 2;         // a fit of fewer unknowns goes first within this factor
@@ -98,7 +98,7 @@ static bool sweep_rows(Fitter *fitter, size_t rows) {
 // Large errors are far from linear in an input, and small ones nearly so.
 static double promising_share(const Fitter *fitter, const Fitting *fitting) {
     static const double IN_LARGE_ERRORS = 0.97, IN_SMALL_ERRORS = 0.5;
-    return !fitting->moments ? PROMISING : fitter->view->linear ? IN_SMALL_ERRORS : IN_LARGE_ERRORS;
+    return !fits_input(fitting) ? PROMISING : fitter->view->linear ? IN_SMALL_ERRORS : IN_LARGE_ERRORS;
 }
 
 static Fitting *next_fitting(const Fitter *fitter) {
@@ -195,10 +195,10 @@ static size_t rows_needed(const Fitter *fitter, size_t most) {
 static bool try_passes(Fitter *fitter, PlaceKind kind) {
     static const double SWEEPING_SHARE = 0.85; // the rest is for iterating
     Search *search = fitter->search;
-    size_t values = (size_t)min_i64((int64_t)view_value_count(fitter->view), MOST_ROWS), done = 0;
+    size_t values = (size_t)min_i64((int64_t)view_value_count(fitter->view), MOST_FIT_ROWS), done = 0;
     if (kind == AT_INPUT)
         return try_pass(fitter, AT_INPUT, 0, (size_t)min_i64((int64_t)values, 4 * FIRST_ROWS));
-    for (size_t most = FIRST_ROWS; most <= MOST_ROWS && !search->found->count; most *= 4) {
+    for (size_t most = FIRST_ROWS; most <= MOST_FIT_ROWS && !search->found->count; most *= 4) {
         double affordable =
             SWEEPING_SHARE * (search->limit - search->spent) / view_sweep_work(fitter->view);
         size_t room = (size_t)fmax(fmin((double)values, affordable), 0);

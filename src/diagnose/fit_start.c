@@ -127,10 +127,16 @@ bool fit_choose_start(const Fitter *fitter, Fitting *fitting) {
     return true;
 }
 
-bool fit_start_normalised(const Fitter *fitter, Fitting *fitting, bool *nearer) {
+bool fit_measure_conv(const Fitter *fitter, Fitting *fitting) {
+    if (fitting->moments || !fitter->view->tape)
+        return true;
     const Tensor *y = &fitter->view->evaluation.slots[fitting->value].tensor;
+    return (fitting->moments = measure_channels(fitter->scope, y, &fitting->shape)) != NULL;
+}
+
+bool fit_start_normalised(const Fitter *fitter, Fitting *fitting, bool *nearer) {
     size_t channels = fitting->shape.channels;
-    const double *own = measure_channels(fitter->scope, y, &fitting->shape);
+    const double *own = fit_measure_conv(fitter, fitting) ? fitting->moments : NULL;
     double *wanted = own ? scope_alloc(fitter->scope, 2 * channels, sizeof *wanted) : NULL;
     FitPoint start;
     for (size_t i = channels; wanted && i < 2 * channels; i++)

@@ -4,6 +4,8 @@
 
 #include "diagnose/candidate.h"
 
+enum { MOST_FIT_ROWS = 1024 };
+
 // An input's Jacobian takes a replay for each unknown, so only the second attempt takes more.
 enum { MOST_INPUT_UNKNOWNS = 16, WIDE_ATTEMPT = 1 };
 
@@ -22,9 +24,13 @@ typedef struct {
     double *jacobian; // column by column; NULL if the rows are too few
     double left;      // of the errors, to first order
     FitPoint start;
-    const double *moments; // of an input: each channel's mean, then each one's deviation
+    const double *moments; // optional: each channel's mean, then each one's deviation
     bool tried;
 } Fitting;
+
+static inline bool fits_input(const Fitting *fitting) {
+    return fitting->variant.place.kind == AT_INPUT;
+}
 
 typedef struct {
     Scope *scope;
@@ -40,6 +46,9 @@ typedef struct {
 // first attempt. Takes the Jacobian away if there is no such start, or nothing to fit.
 bool fit_choose_start(const Fitter *fitter, Fitting *fitting);
 
+// Also there: sets a conv's moments, if the view has kept its output.
+bool fit_measure_conv(const Fitter *fitter, Fitting *fitting);
+
 // Also there: a lost bias or BatchNorm leaves channels dead, which have no gradient. Moves a conv's
 // start to where they are normalised, if the outputs are clearly nearer there. Needs a tape.
 bool fit_start_normalised(const Fitter *fitter, Fitting *fitting, bool *nearer);
@@ -51,6 +60,9 @@ bool fit_is_cheap(const Fitter *fitter, const Fitting *fitting);
 // hook and whether an estimate will do.
 bool fit_replay(const Fitter *fitter, const Fitting *fitting, const double *unknowns,
                 ViewReplay replay, double *move, double *distance);
+
+// The rows that make its steps sure.
+size_t fit_ample_rows(const Fitter *fitter, const Fitting *fitting);
 
 // Sets the Jacobian at that point, by differences.
 bool fit_differentiate(const Fitter *fitter, Fitting *fitting, const FitPoint *at);

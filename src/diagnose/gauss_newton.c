@@ -48,6 +48,8 @@ bool fit_differentiate(const Fitter *fitter, Fitting *fitting, const FitPoint *a
     static const double LEAST_STEP = 1e-5, STEP_PER_NOISE = 1e-4, LARGEST_STEP = 0.25;
     static const double LEAST_ROUGH_STEP = 1e-3; // an estimate then errs by a hundredth of the move
     size_t channels = fitting->shape.channels, rows = fitting->rows;
+    if (!fit_measure_conv(fitter, fitting))
+        return false;
     const double *moments = fitting->moments;
     double share =
         moments ? fmin(fmax(STEP_PER_NOISE * at->distance, LEAST_STEP), LARGEST_STEP) : LEAST_STEP;
@@ -56,9 +58,8 @@ bool fit_differentiate(const Fitter *fitter, Fitting *fitting, const FitPoint *a
         size_t channel = i % channels;
         double *column = fitting->jacobian + i * rows,
                *of_offset = fitting->jacobian + channel * rows;
-        double unit = !moments ? 1
-                               : fabs(1 + at->unknowns[channels + channel]) *
-                                     (i < channels ? moments[channels + i] : 1);
+        double scale = fitting->shape.with_scale ? fabs(1 + at->unknowns[channels + channel]) : 1;
+        double unit = !moments ? 1 : scale * (i < channels ? moments[channels + i] : 1);
         double step = share * (unit > 0 ? unit : 1),
                mean = moments && i >= channels ? moments[channel] : 0;
         memcpy(moved, at->unknowns, fitting->unknowns * sizeof *moved);
@@ -143,7 +144,7 @@ static bool solve_damped(const Fitter *fitter, const Fitting *fitting, Iteration
 static bool take_step(const Fitter *fitter, Fitting *fitting, Iteration *it) {
     static const double DAMPINGS[] = {0, 0.01, 0.05, 0.25, 1.25};
     enum { SHORTENING = 3, MOST_SHORTENINGS = 2 };
-    bool only_shortened = fitting->moments || fitter->view->linear;
+    bool only_shortened = fits_input(fitting) || fitter->view->linear;
     size_t most = only_shortened ? MOST_SHORTENINGS + 1 : COUNT_OF(DAMPINGS);
     double distance = INFINITY;
     for (size_t tries = 0; tries < most && !(distance < it->distance); tries++) {
@@ -174,6 +175,30 @@ bool fit_is_cheap(const Fitter *fitter, const Fitting *fitting) {
            SHARE * (fitter->search->limit - fitter->search->spent);
 }
 
+size_t fit_ample_rows(const Fitter *fitter, const Fitting *fitting) {
+    enum { ROWS_PER_UNKNOWN = 16 };
+    int64_t rows = min_i64(ROWS_PER_UNKNOWN * (int64_t)fitting->unknowns, MOST_FIT_ROWS);
+    return (size_t)max_i64(min_i64(rows, (int64_t)view_value_count(fitter->view)),
+                           (int64_t)fitting->rows);
+}
+
+// A step from few rows mostly follows chance while much of the error is not linear. In a Jacobian
+// by differences, more rows take no more replays.
+static bool renew_jacobian(const Fitter *fitter, Fitting *fitting, Iteration *it) {
+    size_t rows = fit_ample_rows(fitter, fitting);
+    if (rows > fitting->rows) {
+        fitting->rows = rows;
+        scope_free(fitting->jacobian);
+        fitting->jacobian = scope_alloc(fitter->scope, rows * fitting->unknowns, sizeof(double));
+        view_sketch(fitter->view, NULL, rows, it->errors);
+        if (!fitting->jacobian ||
+            !fit_replay(fitter, fitting, it->unknowns,
+                        (ViewReplay){.rough = it->distance > COARSE_DISTANCE}, it->move, NULL))
+            return false;
+    }
+    return fit_differentiate(fitter, fitting, &(FitPoint){it->unknowns, it->move, it->distance});
+}
+
 static bool iterate(const Fitter *fitter, Fitting *fitting, Iteration *it) {
     double at_jacobian = it->distance;
     for (int steps = 0, slow = 0; steps < MOST_STEPS && search_goes_on(fitter->search); steps++) {
@@ -189,7 +214,7 @@ static bool iterate(const Fitter *fitter, Fitting *fitting, Iteration *it) {
             return true;
         at_jacobian = it->distance;
         slow = 0;
-        if (!fit_differentiate(fitter, fitting, &(FitPoint){it->unknowns, it->move, it->distance}))
+        if (!renew_jacobian(fitter, fitting, it))
             return false;
     }
     return true;
@@ -293,7 +318,7 @@ static const Fitting *simplest_fitting(const Fitter *fitter, const Fitting *fitt
 // Scales that do next to nothing of a large fit's work have only eased the way to its offsets.
 static bool has_idle_scales(const Fitter *fitter, const Fitting *fitting, const double *unknowns) {
     static const double IDLE_SCALE = 1e-3;
-    bool idle = fitting->shape.with_scale && !fitting->moments && !fitter->view->linear;
+    bool idle = fitting->shape.with_scale && !fits_input(fitting) && !fitter->view->linear;
     for (size_t i = fitting->shape.channels; idle && i < fitting->unknowns; i++)
         idle = fabs(unknowns[i]) < IDLE_SCALE;
     return idle;
@@ -314,7 +339,7 @@ static bool try_offsets_from(const Fitter *fitter, const Fitting *fitting, const
 
 bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     Search *search = fitter->search;
-    size_t rows = fitting->rows, count = fitting->unknowns;
+    size_t rows = fit_ample_rows(fitter, fitting), count = fitting->unknowns;
     double *room = scope_alloc(fitter->scope, 4 * rows + 2 * count, sizeof *room);
     // A match keeps its fit.
     double *kept = scope_alloc(search->scope, count + fitting->shape.channels, sizeof *kept);
@@ -323,10 +348,10 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     Iteration it = {room, room + rows,     room + 2 * rows,         room + 3 * rows,
                     kept, room + 4 * rows, room + 4 * rows + count, fitting->start.distance};
     memcpy(it.unknowns, fitting->start.unknowns, count * sizeof *kept);
-    memcpy(it.move, fitting->start.move, rows * sizeof *room);
+    memcpy(it.move, fitting->start.move, fitting->rows * sizeof *room);
     double decoy_left = 0;
     fitting->tried = true;
-    view_sketch(fitter->view, NULL, rows, it.errors);
+    view_sketch(fitter->view, NULL, fitting->rows, it.errors);
     // So many unknowns may absorb any fault nearby, as those of a last conv do before a global
     // pool. Then they absorb random errors in the conv's own weights too.
     const Place *place = &fitting->variant.place;
@@ -337,7 +362,7 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
          !(find_absorbed(fitter, fitting, &it, &absorbed) && iterate(fitter, fitting, &it))))
         return false;
     if (!(DECOY_MARGIN * it.distance <
-          decoy_left * (fitting->moments ? fitting->start.distance : fitter->view->distance)))
+          decoy_left * (fits_input(fitting) ? fitting->start.distance : fitter->view->distance)))
         return true;
     if (has_idle_scales(fitter, fitting, kept) && !try_offsets_from(fitter, fitting, &it))
         return false;
@@ -345,7 +370,7 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
         return false;
     Mistake mistake = fitted_mistake(simplest_fitting(fitter, fitting, kept), kept, kept + count);
     // No preparation erases a channel; the first conv has lost it, or it was never filled.
-    if (fitting->variant.place.kind == AT_INPUT && fit_erases_channel(&mistake.variants[0].fit))
+    if (fits_input(fitting) && fit_erases_channel(&mistake.variants[0].fit))
         return true;
     if (absorbed != ABSENT && it.distance <= 1) {
         search->found->doubt = DOUBT_ANY_FAULT;
