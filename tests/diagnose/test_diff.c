@@ -508,6 +508,41 @@ static void seeded_values_out_of_range_prove_no_fault(void **state) {
         }
 }
 
+// A sum with a deviation of 23, a Clip from 0 to 6, and a mean. With a `reach`, levels that end
+// there stand for the Clip, and hold half the values, so that no tensor has a match before the
+// last.
+static Network relu6_network(Scope *scope, double reach) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x", tensor_declare(DTYPE_FLOAT32, SHAPE(1, CHANNELS, 12, 10)));
+    int w = filled(&net, DTYPE_FLOAT32, SHAPE(1, CHANNELS, 1, 1), reach ? 4 : 8);
+    int v = filled(&net, DTYPE_FLOAT32, SHAPE(1, 1, 2, 2), reach ? 0.5 : 0.25);
+    int zero = scalar(&net, DTYPE_UINT8, 0);
+    int steps[] = {scalar(&net, DTYPE_FLOAT32, (float)(reach / 255)),
+                   scalar(&net, DTYPE_FLOAT32, 0.5)};
+    for (int i = 0; i < 2; i++) {
+        x = PLAIN_NODE(&net, i ? "mean" : "conv", "Conv", INPUTS(x, i ? v : w));
+        if (reach) {
+            x = PLAIN_NODE(&net, "q", "QuantizeLinear", INPUTS(x, steps[i], zero));
+            x = PLAIN_NODE(&net, "dq", "DequantizeLinear", INPUTS(x, steps[i], zero));
+        } else if (!i) {
+            x = PLAIN_NODE(
+                &net, "clip", "Clip",
+                INPUTS(x, scalar(&net, DTYPE_FLOAT32, 0), scalar(&net, DTYPE_FLOAT32, 6)));
+        }
+    }
+    network_output(&net, x);
+    return net;
+}
+
+static void nor_do_they_in_levels_that_stand_for_a_clip(void **state) {
+    CaseResult result = diff_networks(relu6_network(*state, 0), relu6_network(*state, 3));
+    assert_verdict(result, VERDICT_PASS);
+    result = diff_networks(relu6_network(*state, 0), relu6_network(*state, 1));
+    assert_verdict(result, VERDICT_UNCHECKED);
+    result = diff_networks(relu6_network(*state, 0), relu6_network(*state, 60));
+    assert_verdict(result, VERDICT_FAIL); // nothing reaches the end, so the Clip is gone
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(a_change_that_the_inputs_miss_is_found),
@@ -525,6 +560,7 @@ int main(void) {
         SCOPED_TEST(the_narrower_model_may_come_first),
         SCOPED_TEST(a_graph_without_nodes_is_its_own_like),
         SCOPED_TEST(seeded_values_out_of_range_prove_no_fault),
+        SCOPED_TEST(nor_do_they_in_levels_that_stand_for_a_clip),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -110,17 +110,22 @@ typedef struct {
     bool followed; // by another quantizer
 } Saturation;
 
-// What a QuantizeLinear clips has been measured.
+// What a QuantizeLinear clips has been measured, but a range from 0 may stand for a Clip whose
+// upper limit is unknown.
 static bool note_saturation(void *state, Moment moment, const Evaluation *at, OpCall *call) {
     Saturation *saturation = state;
     DType type = call->out->type;
     if (moment != MOMENT_COMPUTED || !has_flag(call->op, OP_QUANTIZES) || !holds_levels(type))
         return true;
     saturation->followed |= saturation->saturated != ABSENT;
-    size_t count = text_ends_with(call->node->op, "QuantizeLinear") ? 0 : tensor_count(call->out);
+    Loss range;
+    bool measured = text_ends_with(call->node->op, "QuantizeLinear");
+    bool may_be_clip =
+        measured && find_range(at->graph, call->node, type, &range) && range.low == 0;
+    size_t count = measured && !may_be_clip ? 0 : tensor_count(call->out);
     for (size_t i = 0; i < count && saturation->saturated == ABSENT; i++) {
         double level = tensor_at(call->out, i);
-        if (level == dtype_lowest(type) || level == dtype_highest(type))
+        if ((!measured && level == dtype_lowest(type)) || level == dtype_highest(type))
             saturation->saturated = (int)at->next;
     }
     return true;
