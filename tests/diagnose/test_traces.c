@@ -1078,6 +1078,35 @@ static void a_second_attempt_tries_other_places(void **state) {
     assert_int_equal(result.trace.divergences->nodes.count, 22); // from conv0 to conv1
 }
 
+// With a negative `bias` nothing passes the Relu, and the sum is its shift alone.
+static Network dying_network(Scope *scope, double bias) {
+    int x;
+    Network net = start(scope, DTYPE_FLOAT32, SHAPE(1, 16, 6, 5), &x);
+    x = damaged_conv(&net, 0, x, 8, 16, RIGHT);
+    for (size_t i = 0; i < 8; i++)
+        values_of(net.graph->values[net.graph->nodes->inputs[2]].declared)[i] = bias;
+    int lift = network_weights(&net, "lift", DTYPE_FLOAT32, SHAPE(8, 1, 1));
+    x = PLAIN_NODE(&net, "lifted", "Add", INPUTS(x, lift));
+    x = damaged_conv(&net, 1, PLAIN_NODE(&net, "relu", "Relu", INPUTS(x)), 16, 8, RIGHT);
+    scale_last_conv(&net, 8, 0);
+    int shift = network_weights(&net, "shift", DTYPE_FLOAT32, SHAPE(16, 1, 1));
+    x = PLAIN_NODE(&net, "sign", "Sign", INPUTS(PLAIN_NODE(&net, "sum", "Add", INPUTS(x, shift))));
+    network_output(&net, damaged_conv(&net, 2, x, 4, 16, RIGHT));
+    return net;
+}
+
+// The sum fits conv1's place too, as far as the output can tell.
+static void a_tensor_that_agrees_further_on_belongs_there(void **state) {
+    Network model = dying_network(*state, 0), other = dying_network(*state, -100);
+    Trace *trace = trace_against(&model, &other, "Add");
+    add_item(*state, trace, network_compute(&other, other.graph->nodes->outputs[0]));
+    for (int i = 0; i < 32; i++) // so that conv0's place is tried last
+        add_item(*state, trace,
+                 random_tensor(*state, &other.random, DTYPE_FLOAT32, SHAPE(1, 8, 6, 5)));
+    CaseResult result = judge_quickly(&model);
+    assert_stretches(*state, &result, "conv0");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCOPED_TEST(every_fault_is_found_in_its_own_stretch),
@@ -1109,6 +1138,7 @@ int main(void) {
         SCOPED_TEST(one_wrong_channel_is_found_though_it_goes_no_further),
         SCOPED_TEST(so_is_one_wrong_element),
         SCOPED_TEST(a_second_attempt_tries_other_places),
+        SCOPED_TEST(a_tensor_that_agrees_further_on_belongs_there),
         SCOPED_TEST(rounded_scores_may_tie),
         SCOPED_TEST(a_node_with_weights_is_named_before_one_without),
         SCOPED_TEST(an_activations_output_is_not_placed_before_it),

@@ -136,12 +136,11 @@ static bool try_guesses(Sweep *sweep, const Guesses *guesses, double limit) {
 
 // The same guesses would fail again, so the places behind them come first.
 static bool order_places(Scope *scope, const Sweep *sweep, size_t count, Indices *places) {
-    for (size_t turn = 0; turn < 2 * count; turn++) {
-        int value = sweep->values.items[turn % count];
-        if (sweep->tracer->spots[value].exhausting == (turn >= count) &&
-            !indices_add(scope, places, value))
-            return false;
-    }
+    for (int late = 0; late < 2; late++)
+        for (size_t i = 0; i < count; i++)
+            if (sweep->tracer->spots[sweep->values.items[i]].exhausting == late &&
+                !indices_add(scope, places, sweep->values.items[i]))
+                return false;
     return true;
 }
 

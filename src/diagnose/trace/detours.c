@@ -1,7 +1,7 @@
 // One side may take another way to the same tensor, as when a scale is moved from one layer to the
 // next, and a tensor may be given a place that only a part of it fits. The two sides then seem to
 // part twice, though nothing is wrong.
-#include "diagnose/trace/tracer.h"
+#include "diagnose/trace/sweep.h"
 
 // Without a detour, the error at its end is this many times smaller.
 static const double REJOINED = 4;
@@ -65,6 +65,15 @@ static bool try_shift(Scope *scope, Tracer *tracer, int value, int from, int to,
     return true;
 }
 
+// Adds the node's output if it follows from one of the values, and not by a product.
+static bool reach_on(Scope *scope, const Node *node, Indices *reached) {
+    bool reads = false;
+    for (size_t i = 0; i < node->input_count; i++)
+        reads |= indices_have(reached, node->inputs[i]);
+    return !reads || is_product(node) || first_output(node) == ABSENT ||
+           indices_add(scope, reached, node->outputs[0]);
+}
+
 // Back by one node, or on through any that are no products.
 static bool try_shifts(Scope *scope, Tracer *tracer, int value, int from, const Indices *nodes,
                        bool *found) {
@@ -74,15 +83,10 @@ static bool try_shifts(Scope *scope, Tracer *tracer, int value, int from, const 
     bool ok = indices_add(scope, &reached, from);
     if (ok && !is_product(maker) && node_input(maker, 0) != ABSENT)
         ok = try_shift(scope, tracer, value, from, maker->inputs[0], found);
-    for (size_t i = 0; ok && i < nodes->count; i++) {
-        const Node *reader = &graph->nodes[nodes->items[i]];
-        bool reads = false;
-        for (size_t j = 0; j < reader->input_count; j++)
-            reads |= indices_have(&reached, reader->inputs[j]);
-        if (reads && !is_product(reader) && first_output(reader) != ABSENT)
-            ok = indices_add(scope, &reached, reader->outputs[0]) &&
-                 try_shift(scope, tracer, value, from, reader->outputs[0], found);
-    }
+    for (size_t i = 0; ok && i < nodes->count; i++)
+        ok = reach_on(scope, &graph->nodes[nodes->items[i]], &reached);
+    for (size_t i = 1; ok && i < reached.count; i++)
+        ok = try_shift(scope, tracer, value, from, reached.items[i], found);
     return ok;
 }
 
@@ -98,6 +102,40 @@ bool shift_faulty(Scope *scope, Tracer *tracer, int value, bool *found) {
         const Spot *before = &tracer->spots[from];
         if (before->agreement == AGREEMENT_NO && !tracer->entries[before->match.entry].tensor.data)
             ok = try_shifts(scope, tracer, value, from, &excerpt.nodes, found);
+    }
+    return ok;
+}
+
+// A tensor that was placed while those before it had no places may since have come to agree in its
+// own place.
+bool move_to_own_place(Scope *scope, Tracer *tracer, int value, bool *found) {
+    const Graph *graph = tracer->graph;
+    Spot *spots = tracer->spots, was = spots[value];
+    size_t start = (size_t)graph->values[value].producer;
+    Indices reached = {0};
+    if (was.agreement != AGREEMENT_NO || tracer->entries[was.match.entry].tensor.data)
+        return true;
+    bool ok = indices_add(scope, &reached, value);
+    for (size_t i = start + 1; ok && i < graph->node_count && i < start + WINDOW; i++)
+        ok = reach_on(scope, &graph->nodes[i], &reached);
+    for (size_t i = 1; ok && i < reached.count; i++) {
+        int to = reached.items[i];
+        Spot other = spots[to];
+        Tensor theirs;
+        if (!other.open || is_matched(tracer, to) ||
+            !shape_equal(&other.declared.shape, &was.declared.shape))
+            continue;
+        match_clear(tracer, value);
+        match_set(tracer, (Guess){to, was.match.entry, was.match.layout, .distance = 0});
+        ok = stretch_judge(scope, tracer, to, NULL, &theirs);
+        if (ok && stretch_agrees(tracer, to) &&
+            STRAY_GAIN * spots[to].layer.local_error < was.layer.local_error) {
+            *found = true;
+            return true;
+        }
+        spots[to] = other;
+        match_set(tracer, was.match);
+        spots[value] = was;
     }
     return ok;
 }

@@ -17,7 +17,8 @@ static bool settle_all(Tracer *tracer) {
         Scope scratch = scope_open(tracer->scope->context);
         ok = settle(&scratch, tracer, matched.items[i]) &&
              drop_detour(&scratch, tracer, matched.items[i], &detoured) &&
-             shift_faulty(&scratch, tracer, matched.items[i], &detoured);
+             shift_faulty(&scratch, tracer, matched.items[i], &detoured) &&
+             move_to_own_place(&scratch, tracer, matched.items[i], &detoured);
         scope_close(&scratch);
     }
     matched = (Indices){0};

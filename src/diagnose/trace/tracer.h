@@ -303,6 +303,9 @@ bool drop_detour(Scope *scope, Tracer *tracer, int value, bool *found);
 // Likewise: moves a match before it that differs too, but past no product, if it then agrees.
 bool shift_faulty(Scope *scope, Tracer *tracer, int value, bool *found);
 
+// Likewise: moves the value's own match on, but past no product, if it agrees there.
+bool move_to_own_place(Scope *scope, Tracer *tracer, int value, bool *found);
+
 // unseen.c
 
 // For a trace of a model: adds a parting for each change that the values do not show.
