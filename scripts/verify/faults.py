@@ -367,9 +367,11 @@ def other_activation(rng: Generator, d: Draft) -> Truth:
 
 
 def other_input(rng: Generator, d: Draft) -> Truth:
-    x, how = d.inputs["input"], one_of(rng, ["mirrored", "rolled", "noisy", "noisy"])
+    x, how = d.inputs["input"], one_of(rng, ["mirrored", "rolled", "noisy", "noisy", "bent"])
     noise = 10 ** rng.uniform(-4, 0) * rng.standard_normal(x.shape, np.float32)
     others = {"mirrored": x[..., ::-1], "rolled": np.roll(x, 11, -1), "noisy": x + noise}
+    low, power = min(x.min(), 0), np.float32(1 + 10 ** rng.uniform(-3, 0))
+    others["bent"] = low + np.ptp(x) * ((x - low) / np.ptp(x)) ** power
     d.inputs["input"] = others[how].copy()
     return Truth([], ["input"], how)
 

@@ -84,6 +84,8 @@ class Network:
         self.model = onnx.load(path)
         self.inputs = read_tensors(path.parent, "input") if inputs is None else inputs
         self.sites = find_sites(self.model.graph)
+        # It is then optimised, since only that keeps onnxruntime from saturating on AVX2.
+        self.is_quantized = any(node.op_type == "QLinearConv" for node in self.model.graph.node)
         kernels = stored_kernels(self.model).items()
         self.kernels = {conv: (w.name, onnx.numpy_helper.to_array(w)) for conv, w in kernels}
         if weights:
@@ -94,7 +96,7 @@ class Network:
 
     @cached_property
     def outputs(self) -> Tensors:
-        return run_onnxruntime(self.path, self.inputs, optimise=False)
+        return run_onnxruntime(self.path, self.inputs, self.is_quantized)
 
     @cached_property
     def values(self) -> Tensors:
@@ -216,7 +218,7 @@ class Draft:
                 del weights[index]
         folder = self.network.weights and self.network.weights.parent
         try:
-            return run_onnxruntime(self.model, self.inputs, optimise=False, weights=folder)
+            return run_onnxruntime(self.model, self.inputs, self.network.is_quantized, folder)
         except (Fail, InvalidArgument, RuntimeException) as error:  # shapes that no longer fit
             raise NoPlace from error
 
