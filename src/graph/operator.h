@@ -33,6 +33,8 @@ typedef enum {
     DISPUTE_EMPTY_MEAN = 1 << 20,
 } Dispute;
 
+enum { FIRST_WITH_ONE_COUNT = 19 }; // the opset from which DISPUTE_POOL_OVERHANG is settled
+
 // One application of an operator. Errors need not name the node: the evaluator adds that.
 typedef struct {
     Scope *scope; // for scratch; closed after the node

@@ -219,6 +219,25 @@ static void resizes_place_and_weigh_their_samples(void **state) {
                    "resize-coordinates", shorter, "in float64");
 }
 
+// The levels -2 and 1, a step of 0.5 apart each, interpolate to -2, -1.25, 0.25 and 1.
+static void a_quantized_resize_may_drop_its_fractions(void **state) {
+    Network network = network_start(*state);
+    int x =
+        network_input(&network, "x", tensor_wrap(DTYPE_INT8, SHAPE(1, 1, 2), (double[]){-2, 1}));
+    int step = network_constant(&network, "step", FLOATS(SHAPE(1), 0.5));
+    int zero =
+        network_constant(&network, "zero", tensor_wrap(DTYPE_INT8, SHAPE(1), (double[]){-4}));
+    int twice = network_constant(&network, "twice", VECTOR(1, 1, 2));
+    x = PLAIN_NODE(&network, "real", "DequantizeLinear", INPUTS(x, step, zero));
+    network_output(&network, NODE(&network, "y", "Resize", INPUTS(x, ABSENT, twice),
+                                  WITH_STRING("mode", "linear")));
+    assert_variant(&network, "resize-truncated", ROW(1, 1, 2, 2.5), "rounded down"); // -2,-2,0,1
+    assert_variant(&network, "resize-truncated", ROW(1, 1.5, 2, 2.5), "towards 0");  // -2,-1,0,1
+    const Network *in_float = ONE(*state, "Resize", {ROW(0, 12), NO_INPUT, VECTOR(1, 1, 2)},
+                                  {WITH_STRING("mode", "linear")});
+    assert_int_equal(hunt_for(in_float, "resize-truncated", ROW(0)).possible, 0);
+}
+
 static void axes_blocks_and_operands_change_order(void **state) {
     Tensor eight = counting_tensor(*state, SHAPE(1, 8, 1, 1));
     assert_variant(ONE(*state, "DepthToSpace", {eight}, {WITH_INT("blocksize", 2)}),
@@ -430,6 +449,7 @@ int main(void) {
         SCOPED_TEST(outputs_are_reordered_and_activated),
         SCOPED_TEST(pools_move_their_windows),
         SCOPED_TEST(resizes_place_and_weigh_their_samples),
+        SCOPED_TEST(a_quantized_resize_may_drop_its_fractions),
         SCOPED_TEST(axes_blocks_and_operands_change_order),
         SCOPED_TEST(norms_take_other_epsilons_and_statistics),
         SCOPED_TEST(gelu_has_three_formulas),

@@ -117,7 +117,7 @@ typedef enum { POOL_MAX, POOL_AVERAGE, POOL_SUM } PoolKind;
 // the count. onnxruntime counts it before opset 19.
 static int64_t taps_with_padding(OpCall *call, const ConvAxis *axis, int64_t start) {
     int64_t taps = taps_before(axis, start, axis->in + axis->pad_end);
-    bool disputed = taps < axis->kernel && call->node->opset < 19;
+    bool disputed = taps < axis->kernel && call->node->opset < FIRST_WITH_ONE_COUNT;
     return disputed && takes_other_reading(call, DISPUTE_POOL_OVERHANG) ? axis->kernel : taps;
 }
 

@@ -49,16 +49,19 @@ static const Tensor *tensor_of(const Evaluation *at, int value) {
     return given && given->type == ATTRIBUTE_TENSOR ? given->tensor : &at->slots[value].tensor;
 }
 
+bool constant_value(const Evaluation *at, int value, double *constant) {
+    const Tensor *tensor = value == ABSENT ? NULL : tensor_of(at, value);
+    if (!tensor || !tensor->data || tensor_count(tensor) != 1 ||
+        at->schedule->values[value].from_data)
+        return false;
+    *constant = tensor_at(tensor, 0);
+    return true;
+}
+
 int constant_operand(const Evaluation *at, const Node *node, double *constant) {
-    for (size_t i = node->input_count; i-- > 0;) {
-        int value = node->inputs[i];
-        const Tensor *tensor = value == ABSENT ? NULL : tensor_of(at, value);
-        if (tensor && tensor->data && tensor_count(tensor) == 1 &&
-            !at->schedule->values[value].from_data) {
-            *constant = tensor_at(tensor, 0);
+    for (size_t i = node->input_count; i-- > 0;)
+        if (constant_value(at, node->inputs[i], constant))
             return (int)i;
-        }
-    }
     return ABSENT;
 }
 

@@ -19,6 +19,9 @@ bool computes_data(const Target *target);
 // The first node after `after` that reads the value, or NULL. `after` may be NULL.
 const Node *next_reader(const Evaluation *at, int value, const Node *after);
 
+// Whether the value is one constant, which it then gives.
+bool constant_value(const Evaluation *at, int value, double *constant);
+
 // The position of the node's operand that is one constant, and its value; or ABSENT.
 int constant_operand(const Evaluation *at, const Node *node, double *constant);
 

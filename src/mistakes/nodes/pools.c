@@ -156,8 +156,12 @@ static int ceil_variants(const Target *target) {
 static bool change_ceil_mode(Edit *edit) {
     if (edit->variant->number == 2 && !node_int(edit->call->node, "ceil_mode", 0))
         edit->call->other_readings |= DISPUTE_POOL_OVERHANG;
-    return change_flag(edit, "ceil_mode",
-                       (const char *[]){"the size rounded down", "the size rounded up"});
+    const Node *node = edit->call->node;
+    bool disputed = node_int(node, "count_include_pad", 0) && node->opset < FIRST_WITH_ONE_COUNT;
+    const char *up = disputed ? "the size rounded up, with a last window that onnxruntime averages "
+                                "otherwise than PyTorch at this opset"
+                              : "the size rounded up";
+    return change_flag(edit, "ceil_mode", (const char *[]){"the size rounded down", up});
 }
 
 static int counting_variants(const Target *target) {

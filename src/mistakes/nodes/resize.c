@@ -245,6 +245,49 @@ static bool change_mode(Edit *edit) {
            set_string(edit, "mode", after.mode);
 }
 
+// The DequantizeLinear before a linear Resize, if it has one scale; or NULL.
+static const Node *dequantizer_of(const Target *target) {
+    const Graph *graph = target->at->graph;
+    if (!is_resize(target) || !text_equal(filtering_of(target->call->node).mode, "linear"))
+        return NULL;
+    int maker = graph_made_by(graph, target->call->node->inputs[0], "DequantizeLinear");
+    double scale;
+    return maker != ABSENT &&
+                   constant_value(target->at, node_input(&graph->nodes[maker], 1), &scale) &&
+                   scale > 0
+               ? &graph->nodes[maker]
+               : NULL;
+}
+
+// Signed levels are cut towards 0, unless the runtime has made them unsigned.
+enum { ROUNDED_DOWN, TOWARDS_LEVEL_0, TRUNCATIONS };
+
+static int truncation_variants(const Target *target) {
+    return dequantizer_of(target) ? TRUNCATIONS : 0;
+}
+
+static bool describe_truncation(Edit *edit) {
+    return tell(edit, "the 8-bit levels interpolated and then %s",
+                edit->variant->number == ROUNDED_DOWN ? "rounded down" : "cut towards 0");
+}
+
+static bool truncate_levels(Edit *edit) {
+    static const double WHOLE = 1e-4; // dequantizing in float32 moves a level by less
+    const Node *dequantizer = dequantizer_of(edit->target);
+    OpCall *call = edit->call;
+    double scale = 1, zero = 0;
+    constant_value(edit->target->at, node_input(dequantizer, 1), &scale);
+    constant_value(edit->target->at, node_input(dequantizer, 2), &zero);
+    double *y =
+        call->out->data || operator_compute(call) ? tensor_detach(edit->scope, call->out) : NULL;
+    for (size_t i = 0, count = tensor_count(call->out); y && i < count; i++) {
+        double level = y[i] / scale + zero;
+        bool up = edit->variant->number == TOWARDS_LEVEL_0 && level < 0;
+        y[i] = ((up ? ceil(level - WHOLE) : floor(level + WHOLE)) - zero) * scale;
+    }
+    return y != NULL;
+}
+
 static const Cause ROWS[] = {
     {.id = "resize-coordinates",
      .rules[AT_NODE] = &(const Rule){.variants = coordinate_variants,
@@ -263,6 +306,16 @@ static const Cause ROWS[] = {
                 "antialias)",
      .usually = "A converter or runtime that lacks one kind of interpolation puts in another.",
      .example = "From [0,12] to 4 values, linear gives [0,3,9,12] and nearest [0,0,12,12]."},
+    {.id = "resize-truncated",
+     .rules[AT_NODE] = &(const Rule){.variants = truncation_variants,
+                                     .apply = describe_truncation,
+                                     .finish = truncate_levels},
+     .summary =
+         "a linear Resize of quantized values works on their levels, and drops the fractions",
+     .usually = "onnxruntime's optimiser runs such a Resize on integers; switch it off, or leave "
+                "the Resize unquantized.",
+     .example = "Linear from the levels [0,1] to 4 values gives [0,0,1,1] when rounded, and "
+                "[0,0,0,1] when truncated."},
 };
 
 const CauseFamily RESIZE_CAUSES = {ROWS, COUNT_OF(ROWS)};
