@@ -59,7 +59,7 @@ static bool describe_axis(Text *text, const Shape *shape, int axis, const bool *
         trailing++;
     Snippet name = position_name(shape, axis);
     bool at_ends = leading + trailing == count && (axis >= 2 || count > LISTED);
-    if (!at_ends && count > LISTED && 2 * count > size)
+    if ((!at_ends || (leading && trailing)) && count > LISTED && 2 * count > size)
         return false;
     text_separate(text, "; ");
     if (at_ends)

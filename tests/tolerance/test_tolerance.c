@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include <string.h>
+
 static JudgeOptions without_search(void) {
     JudgeOptions options = judge_defaults();
     options.search_seconds = 0;
@@ -344,6 +346,22 @@ static void says_where_the_mismatches_lie(void **state) {
     }
 }
 
+static void most_of_an_axis_is_not_called_its_two_ends(void **state) {
+    Network network = network_start(*state);
+    int x = network_input(&network, "x", counting_tensor(*state, SHAPE(1, 1, 20)));
+    int w = network_constant(&network, "w", FLOATS(SHAPE(1, 1, 1), 1));
+    int y = PLAIN_NODE(&network, "conv", "Conv", INPUTS(x, w));
+    JudgeOptions options = without_search();
+    for (size_t depth = 5; depth <= 6; depth++) {
+        Tensor stored = network_compute(&network, y);
+        for (size_t i = 0; i < 20; i++)
+            values_of(stored)[i] += i < depth || i >= 20 - depth;
+        network_store(&network, y, stored);
+        const char *where = network_judge(&network, &options).outputs[0].where;
+        require((where && strstr(where, "the first")) == (depth == 5));
+    }
+}
+
 static void a_decision_on_exact_values_has_no_ties(void **state) {
     for (int computed = 0; computed <= 1; computed++) {
         Network network = network_start(*state);
@@ -444,6 +462,7 @@ int main(void) {
         SCOPED_TEST(each_disputed_node_takes_its_own_reading),
         SCOPED_TEST(a_fixed_tolerance_replaces_the_derived_one),
         SCOPED_TEST(says_where_the_mismatches_lie),
+        SCOPED_TEST(most_of_an_axis_is_not_called_its_two_ends),
         SCOPED_TEST(a_decision_on_exact_values_has_no_ties),
         SCOPED_TEST(quantizers_in_a_row_are_counted),
         SCOPED_TEST(two_disputes_are_read_apart),
