@@ -83,7 +83,8 @@ static void take_match(const SurveyedCase *surveyed, Found *found, const Mistake
         diagnosed->doubt =
             "too few of the expected values tell one mistake from another; add a data "
             "set with random inputs, or expect an inner tensor";
-    else if (found->doubt == DOUBT_ANY_FAULT || found->doubt == DOUBT_FLAT_INPUT)
+    else if (found->doubt == DOUBT_ANY_FAULT || found->doubt == DOUBT_FLAT_INPUT ||
+             found->doubt == DOUBT_BENT_INPUT)
         diagnosed->doubt =
             "other faults give the same outputs on this input; add a data set with random values";
     else if (found->doubt == DOUBT_LOST_WEIGHTS)

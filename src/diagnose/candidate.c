@@ -8,10 +8,7 @@
 // Shares of the distance that a candidate leaves.
 static const double PROMISING = 0.6; // a match must leave less
 static const double LEADING = 0.95;  // and so must a lead
-static const double SHARP = 1e-3;    // no other values can be as near by chance
 
-// In noises: a full comparison of anything farther off would fail, and take several evaluations.
-static const double WORTH_COMPARING = 8;
 static const double EVALUATIONS_TO_AGREE = 2, EVALUATIONS_TO_DIFFER = 6;
 
 enum { MOST_MISSES = 10 };
@@ -321,6 +318,25 @@ bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *
            end_attempt(search, &scratch,
                        suspect ? try_at_place(&scratch, &candidate, suspect)
                                : try_anywhere(&scratch, &candidate));
+}
+
+bool try_simpler(Search *search) {
+    View *view = &search->whole;
+    if (search->has_rule || !search->found->count || search->found->matches[0].mistake.count < 2)
+        return true;
+    Mistake pair = search->found->matches[0].mistake;
+    for (const Variant *part = pair.variants; part < pair.variants + pair.count; part++)
+        for (VariantCursor cursor = {.only = part->cause}; part->place.kind == AT_INPUT;) {
+            const Target *target = view_target(view, part->place);
+            if (!target)
+                return false;
+            if (!next_variant(target, &cursor))
+                break;
+            if (is_in_focus(search, &cursor.variant) &&
+                !try_candidate(search, view, NULL, &(Mistake){1, {cursor.variant}}))
+                return false;
+        }
+    return true;
 }
 
 bool try_neighbours(Search *search) {

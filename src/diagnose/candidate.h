@@ -18,6 +18,12 @@ enum { LEADS = 8 };
 // may take three quarters of another's error, as they move the outputs in like directions.
 static const double STRONG_LEAD = 0.1;
 
+// No other values can leave so small a share by chance.
+static const double SHARP = 1e-3;
+
+// In noises: a full comparison of anything farther off would fail, and take several evaluations.
+static const double WORTH_COMPARING = 8;
+
 // Outputs are told from a match's if they are this many times as far from the expected ones.
 static const double FARTHER = 1.25;
 
@@ -93,6 +99,10 @@ double work_of_change(const Target *target, const Variant *variant);
 // lie at its place; otherwise it is NULL.
 bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *added);
 
+// Two conversions of an input may cancel, so the commonest variants of a matching pair's causes are
+// tried there alone.
+bool try_simpler(Search *search);
+
 // What the first match does to a conv's input, the conv before it may do to its output, and the
 // other way round. Tries those twins, so that they are listed together.
 bool try_neighbours(Search *search);
@@ -109,6 +119,11 @@ bool weigh_match(Search *search, View *view, const Outputs *outputs, const Match
 
 // Keeps a match that gives the same values as one that has been weighed.
 bool keep_match(Search *search, const Match *match);
+
+// shared_moves.c: behind a pool, many values may move in so few directions that some variant comes
+// near any fault. Each decoy in the node shows one direction, and a match that leaves that share of
+// the errors gains the bits by which it beats a fit of those before. Says whether it gains so many.
+bool beats_directions(View *view, size_t node, double leaves, double bits, bool *beats);
 
 // matches.c: keeps the best matches, simplest first, and says what would tell them apart.
 bool rank_matches(Search *search);

@@ -81,22 +81,46 @@ static bool gather_evidence(Scope *scope, const Search *search, const Outputs *o
     return true;
 }
 
+static double bits_needed(const Search *search, const Match *match) {
+    return BITS_FOR_A_CAUSE * match->mistake.count +
+           (search->found->products > 1 ? BITS_FOR_A_NETWORK : 0) +
+           (match->precision ? BITS_FOR_NARROW : 0);
+}
+
 static bool is_convincing(const Search *search, const Evidence *evidence, const Match *match,
                           int64_t fitted) {
     double bits = evidence->bits * (1 - (double)fitted / fmax(evidence->values, 1));
-    return bits >= BITS_FOR_A_CAUSE * match->mistake.count +
-                       (search->found->products > 1 ? BITS_FOR_A_NETWORK : 0) +
-                       (match->precision ? BITS_FOR_NARROW : 0);
+    return bits >= bits_needed(search, match);
 }
 
-// A fit of channels takes a part of any fault, which is enough to hide one that barely fails.
-static bool is_loose_fit(const Search *search, const Match *match) {
-    const View *whole = &search->whole;
+// The share of the errors that a match may leave. A part of any fault is enough to hide one that
+// barely fails, and a fit of channels takes such a part. In a network some variant does too, and
+// some pair takes a part of what that leaves.
+static double most_left(const Search *search, const Match *match) {
+    const Mistake *mistake = &match->mistake;
     bool fits_channels = false;
-    for (int i = 0; i < match->mistake.count; i++)
-        fits_channels |= match->mistake.variants[i].cause->needs_stored;
-    return fits_channels && view_is_comparable(whole) &&
-           match->distance > STRONG_LEAD * whole->distance;
+    for (int i = 0; i < mistake->count; i++)
+        fits_channels |= mistake->variants[i].cause->needs_stored;
+    if (search->found->products < 2 || match->precision)
+        return fits_channels ? STRONG_LEAD : INFINITY;
+    bool is_rule = mistake->count == 1 && !variant_is_fitted(mistake->variants);
+    return is_rule && match->distance <= 1 ? INFINITY : pow(STRONG_LEAD, mistake->count);
+}
+
+static size_t blamed_node(const Setup *setup, const Place *place) {
+    return place->kind == AT_NODE ? (size_t)place->index : first_product(setup);
+}
+
+// A fit of channels has met decoys of its own.
+static bool has_free_bits(Search *search, const Match *match, bool *has) {
+    View *view = &search->whole;
+    const Variant *last = &match->mistake.variants[match->mistake.count - 1];
+    if (!*has || search->found->products < 2 || last->place.kind == AT_OUTPUT ||
+        last->fit.channels || !view_is_comparable(view) ||
+        match->distance <= SHARP * view->distance)
+        return true;
+    return beats_directions(view, blamed_node(view->setup, &last->place),
+                            match->distance / view->distance, bits_needed(search, match), has);
 }
 
 // If the outputs stay as near when the blamed node also errs at random, they say nothing of it.
@@ -104,8 +128,7 @@ static bool beats_decoy(Scope *scope, Search *search, View *view, const Match *m
     const Mistake *mistake = &match->mistake;
     const Place *place = &mistake->variants[mistake->count - 1].place;
     const Setup *setup = view->setup;
-    Decoy decoy = {place->kind == AT_NODE ? (size_t)place->index : first_product(setup),
-                   GROSS_DECOY};
+    Decoy decoy = {blamed_node(setup, place), .size = GROSS_DECOY};
     *beats = search->found->products < 2 || place->kind == AT_OUTPUT ||
              (place->kind == AT_NODE && setup->schedule.nodes[decoy.node].for_shapes);
     if (*beats)
@@ -121,6 +144,25 @@ static bool beats_decoy(Scope *scope, Search *search, View *view, const Match *m
             return false;
         *beats = view_distance(view, &outputs) > FARTHER * match->distance;
         decoy.size = -decoy.size;
+    }
+    return true;
+}
+
+// Under a wide tolerance, a second mistake may only follow the rounding.
+static bool needs_each_part(Scope *scope, Search *search, const Match *match, bool *needs) {
+    View *whole = &search->whole;
+    Precision precision = match->precision ? match->precision : whole->setup->options->precision;
+    for (int i = 0; *needs && match->mistake.count > 1 && i < match->mistake.count; i++) {
+        Mistake part = {1, {match->mistake.variants[i]}};
+        ViewReplay replay = {&part, mistake_first_node(&part, whole->setup->graph), .rough = true};
+        Outputs outputs;
+        if (!view_replay(scope, whole, &replay, &outputs))
+            return false;
+        if (view_distance(whole, &outputs) > WORTH_COMPARING)
+            continue;
+        if (!outputs_compare(scope, &outputs, precision))
+            return false;
+        *needs = !outputs_match(&outputs);
     }
     return true;
 }
@@ -189,14 +231,17 @@ bool keep_match(Search *search, const Match *match) {
 
 bool weigh_match(Search *search, View *view, const Outputs *outputs, const Match *match,
                  int64_t fitted) {
-    if (is_loose_fit(search, match))
+    if (view_is_comparable(&search->whole) &&
+        match->distance > most_left(search, match) * search->whole.distance)
         return true;
     Scope scratch = scope_open(search->scope->context);
     Evidence evidence = {0};
     bool proves = !match->mistake.count; // a precision has shown its signature
     bool ok = proves || (gather_evidence(&scratch, search, outputs, &evidence) &&
                          (!is_convincing(search, &evidence, match, fitted) ||
-                          beats_decoy(&scratch, search, view, match, &proves)));
+                          (beats_decoy(&scratch, search, view, match, &proves) &&
+                           needs_each_part(&scratch, search, match, &proves) &&
+                           has_free_bits(search, match, &proves))));
     scope_close(&scratch);
     if (ok && !proves && !search->found->doubt && !fitted && match->mistake.count == 1) {
         search->found->doubt = DOUBT_THIN_DATA;

@@ -98,7 +98,9 @@ static bool sweep_rows(Fitter *fitter, size_t rows) {
 // Large errors are far from linear in an input, and small ones nearly so.
 static double promising_share(const Fitter *fitter, const Fitting *fitting) {
     static const double IN_LARGE_ERRORS = 0.97, IN_SMALL_ERRORS = 0.5;
-    return !fits_input(fitting) ? PROMISING : fitter->view->linear ? IN_SMALL_ERRORS : IN_LARGE_ERRORS;
+    return !fits_input(fitting)   ? PROMISING
+           : fitter->view->linear ? IN_SMALL_ERRORS
+                                  : IN_LARGE_ERRORS;
 }
 
 static Fitting *next_fitting(const Fitter *fitter) {
@@ -195,7 +197,8 @@ static size_t rows_needed(const Fitter *fitter, size_t most) {
 static bool try_passes(Fitter *fitter, PlaceKind kind) {
     static const double SWEEPING_SHARE = 0.85; // the rest is for iterating
     Search *search = fitter->search;
-    size_t values = (size_t)min_i64((int64_t)view_value_count(fitter->view), MOST_FIT_ROWS), done = 0;
+    size_t values = (size_t)min_i64((int64_t)view_value_count(fitter->view), MOST_FIT_ROWS),
+           done = 0;
     if (kind == AT_INPUT)
         return try_pass(fitter, AT_INPUT, 0, (size_t)min_i64((int64_t)values, 4 * FIRST_ROWS));
     for (size_t most = FIRST_ROWS; most <= MOST_FIT_ROWS && !search->found->count; most *= 4) {

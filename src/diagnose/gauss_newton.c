@@ -14,6 +14,10 @@ static const double PROGRESS = 0.7, WORTH_ANOTHER = 0.85;
 static const double WORTH_A_CHEAP_ONE = 0.98;
 static const double DECOY_MARGIN = 10; // a decoy must leave this many times what the fit does
 
+// A bend is one known curve, so it needs a smaller margin. Of one on a photograph, fits were seen
+// to leave 0.6% or more.
+static const double BEND_MARGIN = 3, LEAST_OF_A_BEND = 1e-3;
+
 static Mistake fitted_mistake(const Fitting *fitting, const double *unknowns, double *scales) {
     Variant variant = fitting->variant;
     size_t channels = fitting->shape.channels;
@@ -220,14 +224,11 @@ static bool iterate(const Fitter *fitter, Fitting *fitting, Iteration *it) {
     return true;
 }
 
-// The share of random errors in that node which the fit leaves. Errors that move nothing give 1.
-static bool fit_decoy(const Fitter *fitter, Fitting *fitting, Iteration *it, size_t node,
-                      double *left) {
-    Decoy decoy = {node, SMALL_DECOY};
+// The share of the replay's move which the fit leaves, or 1 if nothing moves.
+static bool fit_other_fault(const Fitter *fitter, Fitting *fitting, Iteration *it,
+                            ViewReplay replay, double *left) {
     double *exact = it->next_move;
-    if (!fit_replay(fitter, fitting, it->unknowns,
-                    (ViewReplay){.first_node = node, .hook = decoy_hook(&decoy)}, it->wanted,
-                    NULL) ||
+    if (!fit_replay(fitter, fitting, it->unknowns, replay, it->wanted, NULL) ||
         !fit_replay(fitter, fitting, it->unknowns, (ViewReplay){0}, exact, NULL))
         return false;
     for (size_t row = 0; row < fitting->rows; row++)
@@ -235,6 +236,36 @@ static bool fit_decoy(const Fitter *fitter, Fitting *fitting, Iteration *it, siz
     *left = 1;
     return dot(it->wanted, it->wanted, fitting->rows) == 0 ||
            fit_solve(fitter, fitting, it->wanted, it->step, left);
+}
+
+static bool fit_decoy(const Fitter *fitter, Fitting *fitting, Iteration *it, size_t node,
+                      double *left) {
+    Decoy decoy = {node, .size = SMALL_DECOY};
+    return fit_other_fault(fitter, fitting, it,
+                           (ViewReplay){.first_node = node, .hook = decoy_hook(&decoy)}, left);
+}
+
+// Scales and offsets follow a smooth curve so closely that 16-bit rounding hides the rest.
+static bool could_be_bend(const Fitter *fitter, Fitting *fitting, Iteration *it, bool *could) {
+    double errors = fitter->view->distance;
+    const Setup *setup = fitter->view->setup;
+    *could = false;
+    if (BEND_MARGIN * it->distance < LEAST_OF_A_BEND * errors ||
+        it->distance > STRONG_LEAD * errors)
+        return true;
+    if (!fitter->view->linear && !renew_jacobian(fitter, fitting, it))
+        return false;
+    for (size_t i = 0; !*could && i < setup->given.count; i++) {
+        const Binding *input = &setup->given.items[i];
+        Bend bend = {input->value, SMALL_DECOY};
+        double left = 1;
+        if (!dtype_is_float(input->tensor.type) || !is_data_input(setup, input->value))
+            continue;
+        if (!fit_other_fault(fitter, fitting, it, (ViewReplay){.hook = bend_hook(&bend)}, &left))
+            return false;
+        *could = left * errors < BEND_MARGIN * it->distance;
+    }
+    return true;
 }
 
 static bool find_absorbed(const Fitter *fitter, Fitting *fitting, Iteration *it, int *absorbed) {
@@ -364,6 +395,9 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     if (!(DECOY_MARGIN * it.distance <
           decoy_left * (fits_input(fitting) ? fitting->start.distance : fitter->view->distance)))
         return true;
+    bool bent = false;
+    if (!could_be_bend(fitter, fitting, &it, &bent))
+        return false;
     if (has_idle_scales(fitter, fitting, kept) && !try_offsets_from(fitter, fitting, &it))
         return false;
     if (!drop_idle_unknowns(fitter, fitting, &it))
@@ -372,13 +406,13 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     // No preparation erases a channel; the first conv has lost it, or it was never filled.
     if (fits_input(fitting) && fit_erases_channel(&mistake.variants[0].fit))
         return true;
-    if (absorbed != ABSENT && it.distance <= 1) {
-        search->found->doubt = DOUBT_ANY_FAULT;
+    if ((bent || absorbed != ABSENT) && it.distance <= 1) {
+        search->found->doubt = bent ? DOUBT_BENT_INPUT : DOUBT_ANY_FAULT;
         search->found->rejected = mistake;
         search->found->rival = (size_t)absorbed;
     }
     Suspect suspect = suspect_at(fitter->view, fitting->variant.place);
-    if (absorbed != ABSENT)
+    if (bent || absorbed != ABSENT)
         return try_rules(fitter, &suspect, &mistake);
     return try_candidate(search, fitter->view, &suspect, &mistake) &&
            (!search->found->count || try_rules(fitter, &suspect, &mistake));

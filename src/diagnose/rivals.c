@@ -91,7 +91,7 @@ static bool try_absorbed(Scope *scope, Search *search, const Mistake *mistake,
         return true;
     size_t unknowns = (size_t)variant->stored->shape.dim[1] * (1 + variant->cause->fits_scale);
     for (size_t node = 0; search->found->count && node < (size_t)variant->place.index; node++) {
-        Hook decoy = decoy_hook(&(Decoy){node, SIZE});
+        Hook decoy = decoy_hook(&(Decoy){node, .size = SIZE});
         Outputs fitted, unfitted;
         if (!fit_may_absorb(search, &variant->place, unknowns, node))
             continue;

@@ -142,7 +142,7 @@ static bool add_decoy(void *state, Moment moment, const Evaluation *at, OpCall *
     if (!tensor->data)
         return true;
     double *values = tensor_detach(call->scope, tensor);
-    Random random = {decoy->node};
+    Random random = {decoy->node + (decoy->draw << 32)};
     for (size_t i = 0, count = tensor_count(tensor); values && i < count; i++) {
         values[i] *= 1 + decoy->size * (2 * random_unit(&random) - 1);
         values[i] = dtype_is_float(tensor->type) ? values[i] : dtype_round(tensor->type, values[i]);
@@ -152,4 +152,28 @@ static bool add_decoy(void *state, Moment moment, const Evaluation *at, OpCall *
 
 Hook decoy_hook(const Decoy *decoy) {
     return (Hook){add_decoy, (void *)decoy};
+}
+
+static bool add_bend(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    const Bend *bend = state;
+    (void)at;
+    for (size_t i = 0; moment == MOMENT_READ && i < call->input_count; i++) {
+        if (call->node->inputs[i] != bend->value || !call->in[i]->data)
+            continue;
+        Tensor *operands = operator_own_inputs(call);
+        double *values = operands ? tensor_detach(call->scope, &operands[i]) : NULL;
+        if (!values)
+            return false;
+        size_t count = tensor_count(&operands[i]);
+        double low = 0, high = 1;
+        for (size_t j = 0; j < count; j++)
+            low = fmin(low, values[j]), high = fmax(high, values[j]);
+        for (size_t j = 0; j < count; j++)
+            values[j] = low + (high - low) * pow((values[j] - low) / (high - low), 1 + bend->size);
+    }
+    return true;
+}
+
+Hook bend_hook(const Bend *bend) {
+    return (Hook){add_bend, (void *)bend};
 }

@@ -31,8 +31,17 @@ Hook rounding_hook(const Rounding *rounding);
 typedef struct {
     size_t node;
     double size;
+    uint64_t draw; // another gives other errors
 } Decoy;
 
 Hook decoy_hook(const Decoy *decoy);
+
+// Raises an input to the power 1 + size, within its range, as a slight gamma does to an image.
+typedef struct {
+    int value;
+    double size;
+} Bend;
+
+Hook bend_hook(const Bend *bend);
 
 #endif

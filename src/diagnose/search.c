@@ -63,7 +63,7 @@ static bool try_narrow(Search *search, View *view) {
     if (signature.shrinks && !view->base.count) {
         if (!try_scales(search, view))
             return false;
-        if (search->found->count)
+        if (search->found->count || search->found->doubt == DOUBT_BENT_INPUT)
             return true;
     }
     if (!try_precision(search, view, signature.signed_by))
@@ -248,7 +248,8 @@ static bool search_views(Search *search) {
         search->found->nearest = lead->mistake;
         search->found->nearest_leaves = lead->leaves;
     }
-    return ok && try_neighbours(search) && rank_matches(search) && try_rivals(search);
+    return ok && try_simpler(search) && try_neighbours(search) && rank_matches(search) &&
+           try_rivals(search);
 }
 
 bool search_causes(Scope *scope, const Outputs *outputs, const Focus *focus, Found *found) {

@@ -28,6 +28,7 @@ typedef enum {
     DOUBT_LOST_WEIGHTS,   // so does the model if the conv `rival` gives only its bias
     DOUBT_ANY_FAULT,      // the fit `rejected` would also explain any fault in the node `rival`
     DOUBT_FLAT_INPUT,     // a flat input of another size does what `rejected` does
+    DOUBT_BENT_INPUT,     // the fit `rejected` would also explain a gamma on the input
     DOUBT_THESE_VALUES,   // the matches differ on random inputs of the same shapes
     DOUBT_THESE_SHAPES,   // they agree on those too
 } Doubt;

@@ -75,7 +75,7 @@ static bool add_moves(Moves *moves, size_t products, size_t room) {
             continue;
         last.node = node;
         if (moves->count < deep && seen++ >= (2 * moves->count + 1) * products / (2 * deep))
-            ok = add_move(moves, node, decoy_hook(&(Decoy){node, DEEP_SIZE}));
+            ok = add_move(moves, node, decoy_hook(&(Decoy){node, .size = DEEP_SIZE}));
     }
     for (size_t left = affordable_at_last(moves, last.node); ok && left && moves->count < room;
          left--)
@@ -93,6 +93,29 @@ bool remove_shared_moves(View *view, size_t products, size_t rows, double *sketc
     for (size_t i = 0; ok && i < moves.count; i++)
         for (size_t j = 0; j < count; j++)
             remove_direction(sketches + j * rows, moves.moves + i * rows, rows);
+    scope_close(&scratch);
+    return ok;
+}
+
+bool beats_directions(View *view, size_t node, double leaves, double bits, bool *beats) {
+    enum { MOST_DIRECTIONS = 48, MOST_ROWS = 512 };
+    static const double SIZE = 0.25; // well beyond a quantizer's steps
+    Scope scratch = scope_open(view->scope.context);
+    size_t rows = (size_t)min_i64((int64_t)view_value_count(view), MOST_ROWS);
+    double *errors = scope_alloc(&scratch, (1 + MOST_DIRECTIONS) * rows, sizeof *errors);
+    bool ok = errors != NULL;
+    if (ok)
+        view_sketch(view, NULL, rows, errors);
+    double left = ok ? leaves * sqrt(dot(errors, errors, rows)) : 0;
+    for (Moves moves = {view, rows, .moves = ok ? errors + rows : NULL};
+         ok && moves.count < MOST_DIRECTIONS;) {
+        double gain = log2(sqrt(dot(errors, errors, rows)) / left);
+        if (!(gain > 0) || (bits -= gain) <= 0)
+            break;
+        ok = add_move(&moves, node, decoy_hook(&(Decoy){node, SIZE, moves.count}));
+        remove_direction(errors, moves.moves + (moves.count - 1) * rows, rows);
+    }
+    *beats = bits <= 0;
     scope_close(&scratch);
     return ok;
 }

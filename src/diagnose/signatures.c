@@ -21,7 +21,8 @@ static const double SHRUNK = 0.95;         // with a slope this close to 1:
 static const double SHRUNK_SLOPE = 0.15;
 
 // Beyond chance. The first is met once in 10⁵, which several forms and a look after each decoy make
-// about once in 10⁴. Truncation shrinks every value by an amount that chance would hardly meet.
+// about once in 10⁴. TF32's truncation shrinks every value by an amount that chance would hardly
+// meet; bfloat16's is as large as many a fault.
 static const double LEAST_SIGMAS = 4.3, SIGMAS_IF_SHRUNK = 1;
 static const double SIGMAS_TO_DOUBT = 1.5; // a wrong doubt only leaves a precision unnamed
 
@@ -155,7 +156,8 @@ static bool is_worth_decoys(const Signer *signer, const Replayed *replayed) {
 static bool meet_decoys(Signer *signer, const Replayed *best, bool *borne) {
     Likeness likeness = best->likeness;
     bool truncates = best->rounding.parts & TRUNCATED;
-    bool shrinks = truncates && has_many_rows(signer->errors) && likeness.cosine >= SHRUNK &&
+    bool shrinks = truncates && signer->precision == PRECISION_TF32 &&
+                   has_many_rows(signer->errors) && likeness.cosine >= SHRUNK &&
                    fabs(likeness.slope - 1) <= SHRUNK_SLOPE;
     if (!clear_errors(signer))
         return false;

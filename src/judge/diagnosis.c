@@ -57,6 +57,11 @@ static void describe_ruled_out(const Found *found, Text *text) {
                  " The input is flat, so a cropped or resized one gives these outputs as well as "
                  "%s does.",
                  mistake_title(graph, &found->rejected).text);
+    else if (found->doubt == DOUBT_BENT_INPUT)
+        text_add(
+            text,
+            " Within the rounding, %s fits, but so would a curve on the input, such as a gamma.",
+            mistake_title(graph, &found->rejected).text);
     else if (found->exhausted) // a fit that fails behind other nodes rules nothing out
         text_add(text, " Ruled out: each variant of the listed causes that needs no fit, alone.");
     else if (found->refuted)
@@ -89,6 +94,8 @@ static void describe_next_step(const Found *found, const CaseResult *result, Tex
                        "on the other side.");
     else if (found->doubt == DOUBT_ANY_FAULT)
         text_add(text, " Next: add a data set with another input.");
+    else if (found->doubt == DOUBT_BENT_INPUT)
+        text_add(text, " Next: compare the inputs of the two sides, or run both in float32.");
     else if (warning)
         text_add(text, " Next: see the warning %s on %s.", warning->id, warning->node);
     else if (found->part.setup->options->model_is_right)

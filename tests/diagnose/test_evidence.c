@@ -372,6 +372,58 @@ static void a_precision_excuses_no_listed_cause(void **state) {
     }
 }
 
+// The other side computes in float16, on pixels from 0.3 to 0.7 that it has changed.
+static CaseResult judge_changed_pixels(Scope *scope, ChainShape shape, double power, double scale) {
+    Chain right = chain_build(scope, shape), wrong = chain_build(scope, shape);
+    Tensor own = right.network.test_case.inputs.items[0].tensor;
+    Random random = {shape.input_seed};
+    for (size_t i = 0; i < tensor_count(&own); i++) {
+        double x = values_of(own)[i] = (float)(0.3 + 0.4 * random_unit(&random));
+        values_of(wrong.network.test_case.inputs.items[0].tensor)[i] = scale * pow(x, power);
+    }
+    cut_weights(&wrong, shape.layers, 11, false);
+    chain_expect(&right, &wrong);
+    JudgeOptions options = judge_defaults();
+    options.precision = PRECISION_FLOAT16;
+    return network_judge(&right.network, &options);
+}
+
+// A line is within a few percent of a power's change, and float16 hides that much of a small one.
+static void in_16_bits_a_gamma_is_not_called_a_scale(void **state) {
+    CaseResult result = judge_changed_pixels(*state, DENSE, 1.06, 1);
+    require(text_equal(first_explanation(&result).text, "unexplained"));
+    assert_contains(result.remark, "so would a curve on the input");
+    result = judge_changed_pixels(*state, DENSE, 1, 1.7);
+    assert_contains(first_explanation(&result).text, "input-rescaled: x");
+}
+
+// Behind a global pool, the 64 values have only as many directions as there are channels.
+static void in_16_bits_nothing_is_named_for_coming_near(void **state) {
+    const struct {
+        int layers, channels;
+        double power;
+    } rows[] = {{2, 2, 1.06}, {2, 2, 1.12}, {4, 2, 1.25}, {4, 4, 1.03}, {4, 4, 1.12}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        ChainShape shape = {rows[i].layers, rows[i].channels, .side = 6, .classes = 64};
+        CaseResult result = judge_changed_pixels(*state, shape, rows[i].power, 1);
+        assert_contains(first_explanation(&result).text, "unexplained");
+    }
+}
+
+static void in_16_bits_a_cause_needs_many_directions(void **state) {
+    JudgeOptions options = judge_defaults();
+    options.precision = PRECISION_BFLOAT16;
+    for (int channels = 2; channels <= 16; channels += 14) {
+        ChainShape shape = {2, channels, .side = 4, .classes = 64};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        flip_kernels(wrong.w[1]);
+        perturb(wrong.w[0], 4e-3, 1);
+        chain_expect(&right, &wrong);
+        CaseResult result = network_judge(&right.network, &options);
+        assert_contains(result.message, channels == 2 ? "too few" : "Cause: kernel-flipped in c1");
+    }
+}
+
 static void rounding_in_early_tensors_does_not_hide_a_later_fault(void **state) {
     const ChainShape shape = {.layers = 6, .channels = 4, .side = 8};
     for (int faulty = 0; faulty <= 1; faulty++) {
@@ -410,6 +462,9 @@ int main(void) {
         SCOPED_TEST(a_fit_that_would_absorb_any_fault_is_not_named),
         SCOPED_TEST(a_precision_is_named_on_its_signature_and_not_on_its_size),
         SCOPED_TEST(a_precision_excuses_no_listed_cause),
+        SCOPED_TEST(in_16_bits_a_gamma_is_not_called_a_scale),
+        SCOPED_TEST(in_16_bits_nothing_is_named_for_coming_near),
+        SCOPED_TEST(in_16_bits_a_cause_needs_many_directions),
         SCOPED_TEST(rounding_in_early_tensors_does_not_hide_a_later_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
