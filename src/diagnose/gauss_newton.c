@@ -253,7 +253,12 @@ static bool could_be_bend(const Fitter *fitter, Fitting *fitting, Iteration *it,
     if (BEND_MARGIN * it->distance < LEAST_OF_A_BEND * errors ||
         it->distance > STRONG_LEAD * errors)
         return true;
-    if (!fitter->view->linear && !renew_jacobian(fitter, fitting, it))
+    // The steps have worn the Jacobian, and half a new one would absorb nothing.
+    double limit = fitter->search->limit;
+    fitter->search->limit = INFINITY;
+    bool ok = fitter->view->linear || renew_jacobian(fitter, fitting, it);
+    fitter->search->limit = limit;
+    if (!ok)
         return false;
     for (size_t i = 0; !*could && i < setup->given.count; i++) {
         const Binding *input = &setup->given.items[i];
