@@ -70,6 +70,21 @@ def find_sites(graph: onnx.GraphProto) -> dict[str, Site]:
     }
 
 
+def unsigned(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The same function with unsigned 8-bit weights, which onnxruntime never saturates."""
+    if not any(node.op_type == "QLinearConv" for node in model.graph.node):
+        return model
+    model = copy.deepcopy(model)
+    stored = {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in (node for node in model.graph.node if node.op_type == "QLinearConv"):
+        for position in (3, 5):  # the weights and their zero point
+            levels = onnx.numpy_helper.to_array(stored[node.input[position]])
+            name = node.input[position] = f"{node.name}.unsigned{position}"
+            moved = (levels.astype(int) - np.iinfo(levels.dtype).min).astype(np.uint8)
+            model.graph.initializer.append(onnx.numpy_helper.from_array(moved, name))
+    return model
+
+
 class Network:
     """A model and its inputs, which by default are those stored beside it.
 
@@ -84,8 +99,6 @@ class Network:
         self.model = onnx.load(path)
         self.inputs = read_tensors(path.parent, "input") if inputs is None else inputs
         self.sites = find_sites(self.model.graph)
-        # It is then optimised, since only that keeps onnxruntime from saturating on AVX2.
-        self.is_quantized = any(node.op_type == "QLinearConv" for node in self.model.graph.node)
         kernels = stored_kernels(self.model).items()
         self.kernels = {conv: (w.name, onnx.numpy_helper.to_array(w)) for conv, w in kernels}
         if weights:
@@ -96,7 +109,7 @@ class Network:
 
     @cached_property
     def outputs(self) -> Tensors:
-        return run_onnxruntime(self.path, self.inputs, self.is_quantized)
+        return run_onnxruntime(unsigned(onnx.load(self.path)), self.inputs, optimise=False)
 
     @cached_property
     def values(self) -> Tensors:
@@ -162,7 +175,7 @@ class Draft:
         return self.graph.node[self.position(tensor)]
 
     def values(self, names: list[str]) -> list[Array]:
-        values = inner_values(self.model, self.inputs, names)
+        values = inner_values(unsigned(self.model), self.inputs, names)
         return [values[name] for name in names]
 
     def constant(self, value: Array) -> str:
@@ -218,7 +231,7 @@ class Draft:
                 del weights[index]
         folder = self.network.weights and self.network.weights.parent
         try:
-            return run_onnxruntime(self.model, self.inputs, self.network.is_quantized, folder)
+            return run_onnxruntime(unsigned(self.model), self.inputs, False, folder)
         except (Fail, InvalidArgument, RuntimeException) as error:  # shapes that no longer fit
             raise NoPlace from error
 

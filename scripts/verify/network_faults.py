@@ -75,7 +75,7 @@ def objection(network: Network, outputs: Tensors) -> str | None:
     """Why a trial with these outputs would say nothing. No run of convcheck has a part in this."""
     if not all(np.isfinite(y).all() for y in outputs.values()):
         return "its outputs are not finite"
-    least = SMALLEST_QUANTIZED_EFFECT if network.is_quantized else SMALLEST_EFFECT
+    least = SMALLEST_EFFECT if network.sites else SMALLEST_QUANTIZED_EFFECT
     if relative_error(outputs, network.outputs) < least:
         return "its effect is within rounding"
     levels = (np.unique(np.round(y / (abs(y).max() or 1), 6)) for y in outputs.values())
