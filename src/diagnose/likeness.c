@@ -84,8 +84,9 @@ static void add_move(const Errors *errors, const double *move, Moves *moves) {
         moves->gram[i][last] = moves->gram[last][i] = dot(moves->moves[i], move, errors->rows);
 }
 
-// Fits the errors with all the moves. Gives the first's coefficient over the rms of the others'.
-static bool fit_ratio(Context *context, const Moves *moves, double *ratio) {
+// Fits the errors with all the moves. Gives the first's coefficient, up to `most`, over the rms of
+// the others'.
+static bool fit_ratio(Context *context, const Moves *moves, double most, double *ratio) {
     size_t count = moves->count;
     double matrix[MOST_MOVES * MOST_MOVES], x[MOST_MOVES], ridge = 0, left = 0;
     for (size_t i = 0; i < count; i++)
@@ -95,7 +96,7 @@ static bool fit_ratio(Context *context, const Moves *moves, double *ratio) {
             matrix[i * count + j] = moves->gram[i][j] + (i == j ? ridge : 0);
     if (!least_squares(context, matrix, count, count, moves->shared, x, &left))
         return false;
-    *ratio = x[0] / sqrt(dot(x + 1, x + 1, count - 1) / (double)(count - 1));
+    *ratio = fmin(x[0], most) / sqrt(dot(x + 1, x + 1, count - 1) / (double)(count - 1));
     return true;
 }
 
@@ -107,6 +108,8 @@ static double sigmas_of(double ratio, double decoys) {
 
 bool is_beyond_chance(const Errors *cleared, Rounding rounding, const double *move, double sigmas,
                       bool *beyond) {
+    // The errors hold one value's rounding once, so whatever is more of it is chance.
+    double most = rounding.parts ? INFINITY : 1;
     Moves moves = {0};
     add_move(cleared, move, &moves);
     *beyond = false;
@@ -118,7 +121,7 @@ bool is_beyond_chance(const Errors *cleared, Rounding rounding, const double *mo
         add_move(cleared, decoy, &moves);
         if (decoys < LEAST_DECOYS)
             continue;
-        if (!fit_ratio(cleared->scope->context, &moves, &ratio))
+        if (!fit_ratio(cleared->scope->context, &moves, most, &ratio))
             return false;
         *beyond = sigmas_of(ratio, decoys) > sigmas;
         if (!(ratio > sqrt(decoys))) // too low to hope for more
