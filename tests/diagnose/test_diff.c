@@ -331,6 +331,62 @@ static void any_quantizer_of_a_stretch_may_clip_a_tenth(void **state) {
 }
 
 // A level is 1/127, so neither bias shows.
+// Adds `offset` to channel 0 and 1 to channel 1, in levels of their own if there is a step.
+static Network offset_network(Scope *scope, double offset, double step) {
+    Network net = network_start(scope);
+    Shape shape = SHAPE(1, 2, 1);
+    int x =
+        network_input(&net, "x", random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 2, 40)));
+    int c = filled(&net, step ? DTYPE_INT8 : DTYPE_FLOAT32, shape, step ? 1 / STEP : 1);
+    *values_of(net.graph->values[c].declared) = step ? round(offset / step) : offset;
+    if (step) {
+        int steps = filled(&net, DTYPE_FLOAT32, SHAPE(2), STEP);
+        *values_of(net.graph->values[steps].declared) = step;
+        c = PLAIN_NODE(&net, "dq", "DequantizeLinear",
+                       INPUTS(c, steps, filled(&net, DTYPE_INT8, SHAPE(2), 0)));
+    }
+    network_output(&net, PLAIN_NODE(&net, "add", "Add", INPUTS(x, c)));
+    return net;
+}
+
+// Half a level of 1 would excuse the loss of 0.4.
+static void the_step_of_a_lost_constant_excuses_nothing(void **state) {
+    for (int lost = 0; lost <= 1; lost++) {
+        CaseResult result = diff_networks(offset_network(*state, 0.4, 0),
+                                          offset_network(*state, lost ? 0 : 0.4, lost ? 1 : STEP));
+        assert_verdict(result, lost ? VERDICT_FAIL : VERDICT_PASS);
+    }
+}
+
+// The mean of each row, or of all rows, which is the same for one.
+static Network mean_network(Scope *scope, bool of_all, int64_t rows) {
+    Network net = network_start(scope);
+    int x =
+        network_input(&net, "x", random_tensor(scope, &net.random, DTYPE_FLOAT32, SHAPE(1, 40)));
+    net.graph->values[x].declared.shape = SHAPE(rows, 40);
+    int axes = filled(&net, DTYPE_INT64, SHAPE(1), 1);
+    int mean = PLAIN_NODE(&net, "mean", "ReduceMean", of_all ? INPUTS(x) : INPUTS(x, axes));
+    network_output(&net, PLAIN_NODE(&net, "sub", "Sub", INPUTS(x, mean)));
+    return net;
+}
+
+static void an_open_axis_is_tried_at_another_size(void **state) {
+    const struct {
+        bool of_all;
+        int64_t rows;
+        Verdict verdict;
+        const char *said;
+    } rows[] = {{true, UNKNOWN, VERDICT_FAIL, "it shows on x of the shape [2,40]"},
+                {false, UNKNOWN, VERDICT_PASS, "also agree on x of the shape [2,40]"},
+                {true, 1, VERDICT_PASS, "takes x only as [1,40]"}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        CaseResult result = diff_networks(mean_network(*state, false, UNKNOWN),
+                                          mean_network(*state, rows[i].of_all, rows[i].rows));
+        assert_verdict(result, rows[i].verdict);
+        assert_contains(result.trace.summary, rows[i].said);
+    }
+}
+
 static void a_bias_that_is_left_out_is_found(void **state) {
     CaseResult result =
         diff_networks(ramp_network(*state, 1e-3, 0, false), ramp_network(*state, NAN, 1, false));
@@ -552,6 +608,8 @@ int main(void) {
         SCOPED_TEST(a_wrong_scale_of_every_bias_is_no_correction),
         SCOPED_TEST(any_quantizer_of_a_stretch_may_clip_a_tenth),
         SCOPED_TEST(a_bias_that_is_left_out_is_found),
+        SCOPED_TEST(the_step_of_a_lost_constant_excuses_nothing),
+        SCOPED_TEST(an_open_axis_is_tried_at_another_size),
         SCOPED_TEST(another_operator_is_tried_on_other_inputs),
         SCOPED_TEST(so_is_one_in_a_quantized_model),
         SCOPED_TEST(what_the_second_run_clips_is_no_fault),

@@ -126,6 +126,15 @@ static bool shows_change(const CaseResult *result) {
     return false;
 }
 
+static bool replace_result(Scope *scope, const CaseResult *probed, const char *inputs,
+                           CaseResult *result) {
+    Snippet said = snippet_format("The first inputs hid that; it shows on %s.", inputs);
+    *result = *probed;
+    return (result->message = text_format(scope, "%s %s", probed->message, said.text)) &&
+           (result->trace.summary = text_format(
+                scope, "%s %s", said.text, probed->trace.summary ? probed->trace.summary : ""));
+}
+
 // Replaces the result if seeded values of that size part the models. A model may refuse them.
 static bool diff_on_probe(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
                           double size, const JudgeOptions *options, CaseResult *result) {
@@ -140,14 +149,10 @@ static bool diff_on_probe(Scope *scope, const Case *first, const Graph *second, 
     scope_close(&scratch);
     if (!ok || !shows_change(&probed))
         return ok || !error_is_cancellation(scope);
-    Snippet said = {"The first inputs hid that; it shows on "};
-    if (size == SUITED_SIZE)
-        snippet_add(&said, "seeded ones.");
-    else
-        snippet_add(&said, "normal values times %g.", size);
-    *result = probed;
-    return (result->message = text_format(scope, "%s %s", probed.message, said.text)) &&
-           (result->trace.summary = text_format(scope, "%s %s", said.text, probed.trace.summary));
+    return replace_result(scope, &probed,
+                          size == SUITED_SIZE ? "seeded ones"
+                                              : snippet_format("normal values times %g", size).text,
+                          result);
 }
 
 static bool shows_no_fault(const CaseResult *result) {
@@ -209,6 +214,41 @@ static bool diff_each_way(Scope *scope, const Case *first, const Graph *second, 
     return ok || !error_is_cancellation(scope);
 }
 
+// An export may have taken a size for a constant. The first model may refuse the other size.
+static bool diff_resized(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
+                         const JudgeOptions *options, CaseResult *result) {
+    Scope scratch = scope_open(scope->context);
+    Case probe = *first, unused = {.graph = second};
+    CaseResult probed = {0};
+    Resized resized;
+    bool seeded = false;
+    bool ok = share_inputs(&scratch, seed, &probe, &unused, &seeded) &&
+              resize_open_axes(&scratch, &probe, second, &resized);
+    probe.inputs = ok ? resized.inputs : (Bindings){0};
+    bool ran = ok && *resized.said.text && diff_once(scope, &probe, second, seed, options, &probed);
+    scope_close(&scratch);
+    if (!ok || (!ran && *resized.said.text && error_is_cancellation(scope)))
+        return false;
+    if (ran && (shows_change(&probed) || probed.verdict == VERDICT_INVALID))
+        return replace_result(scope, &probed, resized.said.text, result);
+    if (*resized.said.text &&
+        !add_to_summary(scope,
+                        snippet_format(ran && probed.verdict == VERDICT_PASS
+                                           ? "They also agree on %s."
+                                           : "They could not be compared on %s.",
+                                       resized.said.text)
+                            .text,
+                        result))
+        return false;
+    return !resized.fixed ||
+           add_to_summary(scope,
+                          snippet_format("The second model takes %.300s only as %s.",
+                                         resized.fixed->name,
+                                         shape_text(&resized.fixed->declared.shape).text)
+                              .text,
+                          result);
+}
+
 bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
                  const JudgeOptions *options, CaseResult *result) {
     Scope scratch = scope_open(scope->context);
@@ -218,7 +258,8 @@ bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t 
         share_defaults(&scratch, &shared, &second) &&
         diff_each_way(scope, &shared, second, false, &comparer, result) &&
         (comparer.forks_left == MOST_FORKS || result->verdict != VERDICT_PASS ||
-         add_to_summary(scope, "Each If with a rewritten branch was forced both ways.", result));
+         add_to_summary(scope, "Each If with a rewritten branch was forced both ways.", result)) &&
+        (!shows_no_fault(result) || diff_resized(scope, &shared, second, seed, options, result));
     scope_close(&scratch);
     return ok;
 }

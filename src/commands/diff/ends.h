@@ -15,4 +15,13 @@ const int *pair_outputs(Scope *scope, const Graph *first, const Graph *second);
 // or compares constants sees it too.
 bool share_defaults(Scope *scope, Case *first, const Graph **second);
 
+typedef struct {
+    Bindings inputs;    // those of another size have no data
+    Snippet said;       // of the first of them; empty if there is none
+    const Value *fixed; // optional: an input of the second model that fixes what the first does not
+} Resized;
+
+// Gives other sizes to the axes of the first's shared inputs that both models leave open.
+bool resize_open_axes(Scope *scope, const Case *first, const Graph *second, Resized *resized);
+
 #endif

@@ -81,7 +81,8 @@ void spots_quantize(Tracer *tracer) {
 
 typedef struct {
     Random random;
-    bool any; // levels were seen
+    bool any;      // levels were seen
+    bool of_zeros; // the current node quantizes nothing else
 } Dither;
 
 // Levels are one apart, and the values of an 8-bit float the farther the larger they are.
@@ -97,10 +98,54 @@ static void shake(Dither *dither, DType type, double *values, size_t count) {
     }
 }
 
+static bool is_zeros(const Tensor *tensor) {
+    return tensor->data && tensor_count(tensor) && tensor_at(tensor, 0) == 0 &&
+           tensor_is_constant(tensor);
+}
+
+// How many levels in a row share a scale, or 0 if there is not one for each channel.
+static size_t run_of_channel(const OpCall *call, const Shape *shape, size_t channels) {
+    const Attribute *given = node_attribute(call->node, "axis");
+    int64_t axis = has_flag(call->op, OP_CONV) ? 0 : -1;
+    if (node_is(call->node, "DequantizeLinear"))
+        axis = given && given->ints ? *given->ints : 1;
+    axis += axis < 0 ? shape->rank : 0;
+    return channels > 1 && axis >= 0 && axis < shape->rank && (size_t)shape->dim[axis] == channels
+               ? (size_t)shape_product(shape, (int)axis + 1, shape->rank)
+               : 0;
+}
+
+// Quantizers give zeros a step of 1 for want of a range, and that step rounds nothing. So a channel
+// that is all at its zero point gets its levels back.
+static bool keep_zeros(const OpCall *call, size_t position, double *shaken) {
+    const Tensor *levels = call->in[position], *zero = op_input(call, position + 2),
+                 *scale = op_input(call, position + 1);
+    zero = zero && zero->data && zero->type == levels->type && tensor_count(zero) ? zero : NULL;
+    size_t channels = scale && dtype_is_float(scale->type) ? tensor_count(scale) : 1;
+    size_t run = run_of_channel(call, &levels->shape, channels), count = tensor_count(levels);
+    channels = run ? channels : 1;
+    bool *moves = scope_alloc(call->scope, channels, sizeof *moves);
+    size_t left = channels;
+    for (int restoring = 0; moves && restoring <= 1; restoring++)
+        for (size_t i = 0; left && i < count; i++) {
+            size_t channel = run ? i / run % channels : 0;
+            if (moves[channel])
+                continue;
+            if (restoring)
+                shaken[i] = tensor_at(levels, i);
+            else if (tensor_at(levels, i) !=
+                     (zero ? tensor_at(zero, channel % tensor_count(zero)) : 0))
+                moves[channel] = true, left--;
+        }
+    return moves != NULL;
+}
+
 static bool add_dither(void *state, Moment moment, const Evaluation *at, OpCall *call) {
     Dither *dither = state;
+    if (moment == MOMENT_READ)
+        dither->of_zeros = node_is(call->node, "QuantizeLinear") && is_zeros(call->in[0]);
     if (moment == MOMENT_COMPUTED && has_flag(call->op, OP_QUANTIZES) && call->out->data &&
-        holds_levels(call->out->type))
+        holds_levels(call->out->type) && !dither->of_zeros)
         shake(dither, call->out->type, (double *)call->out->data, tensor_count(call->out));
     for (size_t i = 0; moment == MOMENT_READ && i < call->input_count; i++) {
         const Tensor *operand = call->in[i];
@@ -112,11 +157,15 @@ static bool add_dither(void *state, Moment moment, const Evaluation *at, OpCall 
         if (is_zero_point || at->graph->values[call->node->inputs[i]].producer != ABSENT ||
             at->schedule->values[call->node->inputs[i]].from_data)
             continue;
-        Tensor *operands = operator_own_inputs(call);
-        double *weights = operands ? tensor_detach(call->scope, &operands[i]) : NULL;
-        if (!weights)
+        Tensor shaken = *operand;
+        double *weights = tensor_detach(call->scope, &shaken);
+        if (weights)
+            shake(dither, operand->type, weights, tensor_count(operand));
+        Tensor *operands =
+            weights && keep_zeros(call, i, weights) ? operator_own_inputs(call) : NULL;
+        if (!operands)
             return false;
-        shake(dither, operand->type, weights, tensor_count(&operands[i]));
+        operands[i] = shaken;
     }
     return true;
 }
