@@ -157,9 +157,10 @@ static int first_sentence(const char *text) {
     return end ? (int)(end + 1 - text) : (int)strlen(text);
 }
 
-static bool word_divergence(Scope *scope, const Graph *graph, const Parting *parting,
+static bool word_divergence(Scope *scope, const Case *test_case, const Parting *parting,
                             const Differences *differences, const CaseResult *judged,
                             Divergence *divergence) {
+    const Graph *graph = test_case->graph;
     Text text = {.scope = scope};
     describe_loss(graph, &parting->layer, &text);
     for (size_t i = 0; i < differences->count && i < DIFFERENCES_SHOWN; i++)
@@ -171,6 +172,13 @@ static bool word_divergence(Scope *scope, const Graph *graph, const Parting *par
     if (!text.length && judged->remark && judged->output_count && judged->outputs->judged)
         text_add(&text, "%.*s", first_sentence(judged->remark), judged->remark);
     describe_hidden(graph, &parting->hidden, &text);
+    if (parting->doubted_start && !judged->explanation_count)
+        text_sentence(&text,
+                      "It may only follow from an earlier divergence, since nothing confirms the "
+                      "place of %.300s.",
+                      parting->doubted_start);
+    if (parting->doubted_input != ABSENT && !test_case->stored.count)
+        describe_doubt(graph, parting, &text);
     divergence->node = text_copy(scope, likeliest_node(graph, parting, differences, judged));
     divergence->tensor = text_copy(scope, parting->layer.tensor);
     divergence->of_range = parting->layer.loss.kind != LOSS_NONE;
@@ -200,11 +208,10 @@ static bool record_divergences(Scope *scope, const Case *test_case, const Locate
         const Parting *parting = &located->partings[i];
         Divergence *divergence = &trace->divergences[trace->divergence_count++];
         CaseResult judged = {0};
-        ok =
-            (i >= MOST_DIAGNOSED || parting->unseen ||
-             judge_stretch(scope, located, parting, deadline, &judged)) &&
-            adopt_explanations(scope, &judged, divergence, result) &&
-            word_divergence(scope, test_case->graph, parting, &differences[i], &judged, divergence);
+        ok = (i >= MOST_DIAGNOSED || parting->unseen ||
+              judge_stretch(scope, located, parting, deadline, &judged)) &&
+             adopt_explanations(scope, &judged, divergence, result) &&
+             word_divergence(scope, test_case, parting, &differences[i], &judged, divergence);
     }
     scope_close(&scratch);
     return ok;
@@ -293,8 +300,6 @@ void conclude_from_trace(const Graph *graph, const Located *located, Text *messa
     if (result->trace.divergence_count) {
         result->verdict = VERDICT_FAIL;
         describe_divergences(result, message);
-        if (!result->output_count && located->partings->doubted_input != ABSENT)
-            describe_doubt(graph, located->partings, message);
     } else if (located->unconfirmed != ABSENT) {
         result->verdict = VERDICT_UNCHECKED;
         text_add(message,

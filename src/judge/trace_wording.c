@@ -100,10 +100,11 @@ void describe_unexercised(const Unexercised *unexercised, Text *text) {
 }
 
 void describe_doubt(const Graph *graph, const Parting *parting, Text *text) {
-    text_add(text,
-             " A trace of another input %.300s would part there too, and this one does not hold "
-             "the given input, which would rule that out.",
-             graph->values[parting->doubted_input].name);
+    text_sentence(text,
+                  "A trace of another input %.300s, or of another size, would part there too, and "
+                  "this one does not hold "
+                  "the given input, which would rule that out.",
+                  graph->values[parting->doubted_input].name);
 }
 
 void describe_hidden(const Graph *graph, const Indices *nodes, Text *text) {

@@ -199,7 +199,7 @@ static void a_trace_of_other_inputs_is_no_divergence(void **state) {
         "convcheck run model.onnx --random 2 --trace -o .other && rm .other/trace/*_y.pb && "
         "convcheck . --trace .other/trace");
     assert_status(run, 3); // zeros cannot tell that from a fault in conv1
-    assert_contains(run.output, "A trace of another input x would part there too");
+    assert_contains(run.output, "A trace of another input x, or of another size, would part");
 }
 
 static void diff_lists_inputs_that_cannot_be_paired(void **state) {

@@ -2,6 +2,8 @@
 #include "commands/diff/diff.h"
 #include "support/network.h"
 
+#include <string.h>
+
 enum { BLOCKS = 6 };
 
 typedef enum {
@@ -378,7 +380,7 @@ static void blind_outputs_cannot_tell_other_inputs_from_a_fault(void **state) {
     trace_against(&model, &other, "Conv");
     CaseResult result = network_judge(&model, NULL);
     assert_verdict(result, VERDICT_UNCHECKED);
-    assert_contains(result.message, "A trace of another input x would part there too");
+    assert_contains(result.message, "A trace of another input x, or of another size, would part");
     require(!result.explanation_count && !result.trace.divergence_count);
 
     model = blind_network(*state, 1, 1);
@@ -808,6 +810,19 @@ static Network forked_network(Scope *scope, Damage first, Damage second) {
     return net;
 }
 
+static void a_divergence_behind_an_unconfirmed_tensor_says_so(void **state) {
+    for (int second = 2; second <= 3; second++) {
+        Damage damages[STAGES] = {[1] = NUDGED};
+        damages[second] = NUDGED;
+        Network model = staged_network(*state, NULL, false),
+                other = staged_network(*state, damages, false);
+        trace_against(&model, &other, "Conv");
+        CaseResult result = judge_quickly(&model);
+        assert_int_equal(result.trace.divergence_count, 2);
+        require(!strstr(result.trace.divergences[1].message, "nothing confirms") == (second == 3));
+    }
+}
+
 static void an_error_in_one_channel_began_in_its_conv(void **state) {
     for (int confined = 0; confined < 2; confined++) {
         Network model = forked_network(*state, RIGHT, RIGHT),
@@ -1143,6 +1158,7 @@ int main(void) {
         SCOPED_TEST(a_node_with_weights_is_named_before_one_without),
         SCOPED_TEST(an_activations_output_is_not_placed_before_it),
         SCOPED_TEST(a_tensor_is_not_placed_long_before_its_own_place),
+        SCOPED_TEST(a_divergence_behind_an_unconfirmed_tensor_says_so),
         SCOPED_TEST(an_error_in_one_channel_began_in_its_conv),
         SCOPED_TEST(faults_in_parallel_heads_are_told_apart),
         SCOPED_TEST(diff_says_what_changed),

@@ -50,6 +50,9 @@ typedef struct {
     Indices hidden; // the products of later stretches that differ too, but share one of `nodes`
     const struct Difference *unseen; // optional: the values agree, but this is written differently
     int doubted_input; // one that it reads and that the trace may have had otherwise, or ABSENT
+    // Optional: the trace's name for a tensor that it starts from, which differs too, and from
+    // which nothing that agrees follows.
+    const char *doubted_start;
 } Parting;
 
 // A part that did not count, and is not written alike in the other model.

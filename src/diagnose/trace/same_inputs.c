@@ -1,5 +1,6 @@
 // A trace of other inputs parts from the model in the stretches that read them, just as a fault
-// there would. So something else must show that an input was the same.
+// there would. So something else must show that an input was the same, and that a tensor which
+// differs is in its right place.
 #include "diagnose/trace/tracer.h"
 
 static bool holds_variation(const Tracer *tracer, int value) {
@@ -39,9 +40,24 @@ static int unconfirmed_input(const Tracer *tracer, const Parting *parting, const
     return ABSENT;
 }
 
+static const char *unconfirmed_start(const Tracer *tracer, const Parting *parting,
+                                     const bool *confirmed) {
+    for (size_t i = 0; parting->origin == ABSENT && i < parting->nodes.count; i++) {
+        const Node *node = &tracer->graph->nodes[parting->nodes.items[i]];
+        for (size_t j = 0; j < node->input_count; j++) {
+            const Spot *spot = node->inputs[j] == ABSENT ? NULL : &tracer->spots[node->inputs[j]];
+            if (spot && spot->agreement == AGREEMENT_NO && is_matched(tracer, node->inputs[j]) &&
+                !is_stored(tracer, spot->match.entry) && !confirmed[node->inputs[j]])
+                return spot->layer.tensor;
+        }
+    }
+    return NULL;
+}
+
 bool doubt_inputs(Tracer *tracer, Located *located) {
     const Trace *trace = tracer->test_case->trace;
-    bool known = trace->model || trace->placed || trace->same_inputs, any = false;
+    bool known = trace->model || trace->placed || trace->same_inputs;
+    bool guessed = !trace->model && !trace->placed, any = guessed && located->parting_count > 1;
     for (size_t i = 0; i < located->parting_count; i++) {
         Parting *parting = &located->partings[i];
         parting->doubted_input = known ? ABSENT : unconfirmed_input(tracer, parting, NULL);
@@ -54,8 +70,10 @@ bool doubt_inputs(Tracer *tracer, Located *located) {
     for (int value = 0; ok && value < (int)tracer->graph->value_count; value++)
         if (stretch_agrees(tracer, value) && holds_variation(tracer, value))
             ok = confirm_by(tracer, value, confirmed);
-    for (size_t i = 0; ok && i < located->parting_count; i++)
-        located->partings[i].doubted_input =
-            unconfirmed_input(tracer, &located->partings[i], confirmed);
+    for (size_t i = 0; ok && i < located->parting_count; i++) {
+        Parting *parting = &located->partings[i];
+        parting->doubted_input = known ? ABSENT : unconfirmed_input(tracer, parting, confirmed);
+        parting->doubted_start = unconfirmed_start(tracer, parting, confirmed);
+    }
     return ok;
 }

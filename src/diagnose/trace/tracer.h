@@ -313,7 +313,7 @@ bool add_unseen(Tracer *tracer, Located *located);
 
 // same_inputs.c
 
-// Sets each parting's `doubted_input`.
+// Sets each parting's `doubted_input` and `doubted_start`.
 bool doubt_inputs(Tracer *tracer, Located *located);
 
 // unexercised.c
