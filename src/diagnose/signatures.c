@@ -20,10 +20,10 @@ static const double LIKE_TRUNCATED = 0.65; // any loss of signal is somewhat lik
 static const double SHRUNK = 0.95;         // with a slope this close to 1:
 static const double SHRUNK_SLOPE = 0.15;
 
-// Beyond chance. The first is met once in 10⁵, which several forms and a look after each decoy make
-// about once in 10⁴. TF32's truncation shrinks every value by an amount that chance would hardly
-// meet; bfloat16's is as large as many a fault.
-static const double LEAST_SIGMAS = 4.3, SIGMAS_IF_SHRUNK = 1;
+// Beyond chance, whose tail is longer than a normal one: 2 in 500 unlisted faults reach 4.4. TF32's
+// truncation shrinks every value by an amount that chance would hardly meet, but bfloat16's is as
+// large as many a fault.
+static const double LEAST_SIGMAS = 5, SIGMAS_IF_SHRUNK = 1;
 static const double SIGMAS_TO_DOUBT = 1.5; // a wrong doubt only leaves a precision unnamed
 
 enum {
