@@ -163,7 +163,7 @@ static void a_branch_that_no_input_takes_may_go(void **state) {
     assert_diff(*state, ON_SIZE(DIM(1), 0), PLAIN, "pass", "");
     assert_diff(*state, ON_SIZE(OPEN, 0), PLAIN, "pass", "");
     assert_diff(*state, ON_SIZE(OPEN, 1), ENDS(OPEN) H RELU("y"), "pass", "");
-    assert_diff(*state, ON_SIZE(OPEN, 0), ENDS(OPEN) H RELU("y"), "unchecked", "is not taken");
+    assert_diff(*state, ON_SIZE(OPEN, 0), ENDS(OPEN) H RELU("y"), "fail", "of the shape [2,1,8]");
 }
 
 #define LOOP(condition, op)                                                                   \
