@@ -1,4 +1,5 @@
-// What fit.c, which chooses the fits, shares with gauss_newton.c, which makes them.
+// What fit.c, which chooses the fits, shares with gauss_newton.c, which makes them, and with
+// fit_evidence.c, which weighs them.
 #ifndef CONVCHECK_DIAGNOSE_FITTING_H
 #define CONVCHECK_DIAGNOSE_FITTING_H
 
@@ -42,6 +43,16 @@ typedef struct {
     size_t *first_of_value; // counts from 1; the fittings of one value lie together
 } Fitter;
 
+// The vectors of one iteration.
+typedef struct {
+    double *errors, *move, *next_move, *wanted; // rows
+    double *unknowns, *next, *step;
+    double distance;
+} Iteration;
+
+// Keeps both pointers. `scales` has room for one of each channel.
+Mistake fitted_mistake(const Fitting *fitting, const double *unknowns, double *scales);
+
 // In fit_start.c: moves an input's start to one of its cause's common variants, the nearest in the
 // first attempt. Takes the Jacobian away if there is no such start, or nothing to fit.
 bool fit_choose_start(const Fitter *fitter, Fitting *fitting);
@@ -70,6 +81,12 @@ bool fit_differentiate(const Fitter *fitter, Fitting *fitting, const FitPoint *a
 // The step whose first order comes nearest to the wanted move, and the share of that which is left.
 bool fit_solve(const Fitter *fitter, const Fitting *fitting, const double *wanted, double *step,
                double *left);
+
+// Sets the Jacobian where the iteration stands, with ample rows.
+bool fit_renew_jacobian(const Fitter *fitter, Fitting *fitting, Iteration *it);
+
+// Steps on while that brings the outputs nearer.
+bool fit_iterate(const Fitter *fitter, Fitting *fitting, Iteration *it);
 
 // Iterates from the start and its Jacobian, and tries the result as a candidate.
 bool try_fitting(const Fitter *fitter, Fitting *fitting);

@@ -140,10 +140,10 @@ static bool spans_alike(const Target *target, int variant, int source, int end) 
     return end == source;
 }
 
-typedef enum { UNLIKE, SAME_OPERATOR, SAME_SETTING } Likeness;
+typedef enum { UNLIKE, SAME_OPERATOR, SAME_SETTING } Resemblance;
 
 // How much another node is like the one that the variant would restore.
-static Likeness likeness_of(const Target *target, int variant, const Node *other) {
+static Resemblance resemblance_of(const Target *target, int variant, const Node *other) {
     const Graph *graph = target->at->graph;
     int first = node_input(other, 0), second = node_input(other, 1);
     if (variant >= FIRST_SHORTCUT)
@@ -154,6 +154,8 @@ static Likeness likeness_of(const Target *target, int variant, const Node *other
     int row = variant - FIRST_INVERSE;
     if (!node_is(other, LACKED[row].op) && !(LACKED[row].part && node_is(other, LACKED[row].part)))
         return UNLIKE;
+    if (!other->output_count || other->outputs[0] == ABSENT)
+        return SAME_OPERATOR;
     const Node *own_reader = next_reader(target->at, target->call->node->outputs[0], NULL),
                *reader = next_reader(target->at, other->outputs[0], NULL);
     return is_made_by(graph, first, target->call->node) && own_reader && reader &&
@@ -163,13 +165,13 @@ static Likeness likeness_of(const Target *target, int variant, const Node *other
 }
 
 // A network repeats its blocks, so what one has lost is likely to be found a block or two away.
-static Likeness likeness_nearby(const Target *target, int variant) {
+static Resemblance resemblance_nearby(const Target *target, int variant) {
     enum { NEARBY = 48 };
     const Graph *graph = target->at->graph;
-    Likeness best = UNLIKE;
+    Resemblance best = UNLIKE;
     int64_t end = min_i64(target->place.index + NEARBY, (int64_t)graph->node_count);
     for (int64_t i = max_i64(target->place.index - NEARBY, 0); i < end; i++)
-        best = (Likeness)max_i64(best, likeness_of(target, variant, &graph->nodes[i]));
+        best = (Resemblance)max_i64(best, resemblance_of(target, variant, &graph->nodes[i]));
     return best;
 }
 
@@ -177,11 +179,11 @@ static Likeness likeness_nearby(const Target *target, int variant) {
 int lacked_rarity(const Target *target, int variant) {
     if (!is_lacked(target, variant))
         return RAREST - 1;
-    Likeness likeness = likeness_nearby(target, variant);
-    if (likeness == SAME_SETTING)
+    Resemblance resemblance = resemblance_nearby(target, variant);
+    if (resemblance == SAME_SETTING)
         return 0;
     if (variant < FIRST_SHORTCUT)
-        return variant == FIRST_INVERSE || likeness == SAME_OPERATOR ? 1 : 2;
+        return variant == FIRST_INVERSE || resemblance == SAME_OPERATOR ? 1 : 2;
     const Node *node = target->call->node,
                *reader = next_reader(target->at, node->outputs[0], NULL);
     bool ends_in_add =
