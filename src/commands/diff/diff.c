@@ -214,6 +214,13 @@ static bool diff_each_way(Scope *scope, const Case *first, const Graph *second, 
     return ok || !error_is_cancellation(scope);
 }
 
+static bool has_open_input(const Graph *graph) {
+    for (size_t i = 0; i < graph->input_count; i++)
+        if (!shape_known(&graph->values[graph->inputs[i]].declared.shape))
+            return true;
+    return false;
+}
+
 // An export may have taken a size for a constant. The first model may refuse the other size.
 static bool diff_resized(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
                          const JudgeOptions *options, CaseResult *result) {
@@ -259,7 +266,8 @@ bool diff_models(Scope *scope, const Case *first, const Graph *second, uint64_t 
         diff_each_way(scope, &shared, second, false, &comparer, result) &&
         (comparer.forks_left == MOST_FORKS || result->verdict != VERDICT_PASS ||
          add_to_summary(scope, "Each If with a rewritten branch was forced both ways.", result)) &&
-        (!shows_no_fault(result) || diff_resized(scope, &shared, second, seed, options, result));
+        (!shows_no_fault(result) || !has_open_input(shared.graph) ||
+         diff_resized(scope, &shared, second, seed, options, result));
     scope_close(&scratch);
     return ok;
 }
