@@ -55,11 +55,6 @@ static void weigh_elements(const Pair *pair, const Pair *before, const Output *o
     }
 }
 
-// Any variant whose windows miss the input gives zeros, so zeros alone point to none.
-static bool is_all_zeros(const Tensor *stored) {
-    return tensor_count(stored) && tensor_at(stored, 0) == 0 && tensor_is_constant(stored);
-}
-
 static bool gather_evidence(Scope *scope, const Search *search, const Outputs *outputs,
                             Evidence *evidence) {
     const Outputs *baseline = &search->whole.outputs;
@@ -67,7 +62,8 @@ static bool gather_evidence(Scope *scope, const Search *search, const Outputs *o
         const Output *output = &outputs->items[i], *old = &baseline->items[i];
         bool comparable = old->state == OUTPUT_COMPARED;
         Pair pair, before;
-        if (!output_differs(old) || is_all_zeros(output->stored))
+        // Any variant whose windows miss the input gives zeros, so zeros alone point to none.
+        if (!output_differs(old) || tensor_is_zeros(output->stored))
             continue;
         if (!pair_make(scope, &output->computed.tensor, output->stored, &pair))
             return false;

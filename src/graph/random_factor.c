@@ -34,8 +34,7 @@ bool silence_random_factor(const Evaluation *evaluation, OpCall *call) {
         return true;
     size_t random = call->in[0]->data != NULL;
     const Tensor *other = call->in[!random];
-    if (!other->data || !shape_known(&call->in[random]->shape) || !tensor_count(other) ||
-        tensor_at(other, 0) != 0 || !tensor_is_constant(other))
+    if (!shape_known(&call->in[random]->shape) || !tensor_is_zeros(other))
         return true;
     Tensor *factors = operator_own_inputs(call);
     double *zeros =

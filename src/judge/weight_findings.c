@@ -68,7 +68,7 @@ bool inspect_weights(Findings *findings, const OpCall *call) {
         return false;
     if (!w || !w->data || !tensor_count(w))
         return true;
-    bool zero = dtype_is_float(w->type) && tensor_at(w, 0) == 0 && tensor_is_constant(w);
+    bool zero = dtype_is_float(w->type) && tensor_is_zeros(w);
     if (zero && !warn_about_values(findings, WARNING_ZERO_WEIGHTS, call->node, at.w,
                                    "is all zeros, so the output ignores the input"))
         return false;

@@ -101,6 +101,11 @@ bool tensor_is_constant(const Tensor *tensor) {
     return true;
 }
 
+bool tensor_is_zeros(const Tensor *tensor) {
+    return tensor->data && tensor_count(tensor) && tensor_at(tensor, 0) == 0 &&
+           tensor_is_constant(tensor);
+}
+
 // Every weight of a model passes through here, so the exponents are tested a word at a time:
 // adding 1 to one that is all ones carries into the sign's place.
 typedef struct {

@@ -75,6 +75,9 @@ bool tensor_equal(const Tensor *a, const Tensor *b);
 // Whether every element equals the first; true of an empty tensor.
 bool tensor_is_constant(const Tensor *tensor);
 
+// False of a tensor without data or elements.
+bool tensor_is_zeros(const Tensor *tensor);
+
 // Whether no element differs from its neighbour along the axis.
 bool tensor_is_flat_along(const Tensor *tensor, int axis);
 

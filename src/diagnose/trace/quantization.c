@@ -98,11 +98,6 @@ static void shake(Dither *dither, DType type, double *values, size_t count) {
     }
 }
 
-static bool is_zeros(const Tensor *tensor) {
-    return tensor->data && tensor_count(tensor) && tensor_at(tensor, 0) == 0 &&
-           tensor_is_constant(tensor);
-}
-
 // How many levels in a row share a scale, or 0 if there is not one for each channel.
 static size_t run_of_channel(const OpCall *call, const Shape *shape, size_t channels) {
     const Attribute *given = node_attribute(call->node, "axis");
@@ -143,7 +138,7 @@ static bool keep_zeros(const OpCall *call, size_t position, double *shaken) {
 static bool add_dither(void *state, Moment moment, const Evaluation *at, OpCall *call) {
     Dither *dither = state;
     if (moment == MOMENT_READ)
-        dither->of_zeros = node_is(call->node, "QuantizeLinear") && is_zeros(call->in[0]);
+        dither->of_zeros = node_is(call->node, "QuantizeLinear") && tensor_is_zeros(call->in[0]);
     if (moment == MOMENT_COMPUTED && has_flag(call->op, OP_QUANTIZES) && call->out->data &&
         holds_levels(call->out->type) && !dither->of_zeros)
         shake(dither, call->out->type, (double *)call->out->data, tensor_count(call->out));

@@ -170,8 +170,7 @@ static const char *origin_of_scales(const Fit *fit, const char *norm) {
 
 static bool lacks_bias(const ConvProblem *problem) {
     const Tensor *b = &problem->b;
-    return !problem->has_bias ||
-           (b->data && tensor_count(b) && tensor_at(b, 0) == 0 && tensor_is_constant(b));
+    return !problem->has_bias || tensor_is_zeros(b);
 }
 
 // Impossible unless some channel could have refuted the fit.
