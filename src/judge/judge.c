@@ -268,7 +268,7 @@ static bool conclude_without_convs(CaseState *state) {
     int foreign = state->survey.foreign_conv;
     state->findings.result->verdict = foreign == ABSENT ? VERDICT_SKIPPED : VERDICT_UNCHECKED;
     if (foreign == ABSENT) {
-        text_add(&state->message, "The model has no convolution; --all checks it anyway.");
+        text_add(&state->message, "The model has no convolution; check --all takes it anyway.");
         return true;
     }
     const Node *node = &graph->nodes[foreign];

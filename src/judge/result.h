@@ -96,8 +96,9 @@ typedef struct {
 typedef struct {
     const char *summary; // NULL if the case has no trace
     size_t tensor_count, constant_count, layer_count, divergence_count;
-    bool narrower; // the model is, than the one that gave the trace
-    int rewrites;  // as in Located
+    bool narrower;    // the model is, than the one that gave the trace
+    int rewrites;     // as in Located
+    bool unexercised; // a part that the inputs leave idle is written differently
     Fork fork;
     LayerResult *layers;
     Divergence *divergences;

@@ -136,10 +136,22 @@ static bool judge_stretch(Scope *scope, const Located *located, const Parting *p
     return ok || error_is_limit(scope);
 }
 
-static bool adopt_explanations(Scope *scope, const CaseResult *judged, Divergence *divergence,
+// Two models get the same inputs, so only a node that one lacks can prepare them differently.
+static bool is_ruled_out(const Explanation *explanation, const Differences *differences) {
+    bool at_input =
+        explanation->mistake.count && explanation->mistake.variants->place.kind == AT_INPUT;
+    for (size_t i = 0; i < differences->count; i++)
+        at_input &= differences->items[i].kind != DIFFERENCE_NODE;
+    return at_input && differences->count;
+}
+
+static bool adopt_explanations(Scope *scope, const CaseResult *judged,
+                               const Differences *differences, Divergence *divergence,
                                CaseResult *result) {
     divergence->first_explanation = result->explanation_count;
     for (size_t i = 0; i < judged->explanation_count; i++) {
+        if (is_ruled_out(&judged->explanations[i], differences))
+            continue;
         Explanation *added = APPEND(scope, result->explanations, result->explanation_count);
         if (!added)
             return false;
@@ -210,7 +222,7 @@ static bool record_divergences(Scope *scope, const Case *test_case, const Locate
         CaseResult judged = {0};
         ok = (i >= MOST_DIAGNOSED || parting->unseen ||
               judge_stretch(scope, located, parting, deadline, &judged)) &&
-             adopt_explanations(scope, &judged, divergence, result) &&
+             adopt_explanations(scope, &judged, &differences[i], divergence, result) &&
              word_divergence(scope, test_case, parting, &differences[i], &judged, divergence);
     }
     scope_close(&scratch);
@@ -241,6 +253,20 @@ static bool adopt_erasure(Scope *scope, CaseResult *result) {
     return true;
 }
 
+static void describe_open_output(const Graph *graph, const Located *located, Text *summary) {
+    for (size_t i = 0; i < graph->output_count; i++) {
+        bool matched = false;
+        for (size_t j = 0; j < located->layer_count; j++)
+            matched |= located->layers[j].value == graph->outputs[i];
+        if (!matched) {
+            text_add(summary,
+                     " None is the output %.300s, so the last nodes before it are not compared.",
+                     graph->values[graph->outputs[i]].name);
+            return;
+        }
+    }
+}
+
 bool record_trace(Scope *scope, const Case *test_case, const Located *located, CaseResult *result) {
     const Graph *graph = test_case->graph;
     TraceResult *trace = &result->trace;
@@ -248,6 +274,7 @@ bool record_trace(Scope *scope, const Case *test_case, const Located *located, C
     *trace = (TraceResult){.tensor_count = test_case->trace->count,
                            .narrower = located->narrower,
                            .rewrites = located->rewrites,
+                           .unexercised = located->unexercised.part,
                            .fork = located->unexercised.fork,
                            .constant_count = located->constant_count,
                            .layers = scope_alloc(scope, located->layer_count, sizeof(LayerResult))};
@@ -274,6 +301,8 @@ bool record_trace(Scope *scope, const Case *test_case, const Located *located, C
     }
     text_add(&summary, "%zu of the %zu tensor%s of %s matched.", located->layer_count,
              trace->tensor_count, plural((int64_t)trace->tensor_count), test_case->trace->origin);
+    if (!test_case->stored.count)
+        describe_open_output(graph, located, &summary);
     if (located->narrower)
         describe_narrowing(graph, located, &summary);
     return trace->layers && (trace->summary = text_finish(&summary)) &&

@@ -280,7 +280,8 @@ void text_report_end(Writer *writer, const RunResult *run, const ReportOptions *
     if (!run->case_count && !run->left_out.excluded)
         writer_add(writer, "; found no model (*.onnx) and no case file (*.cases.yaml) to check");
     else if (run->case_count && counts[VERDICT_SKIPPED] == run->case_count)
-        writer_add(writer, "; nothing was checked (--all checks models without a convolution)");
+        writer_add(writer,
+                   "; nothing was checked (check --all takes models without a convolution)");
     else if (status != run_status(run, false))
         writer_add(writer, "; --strict counts the warnings as failures");
     writer_end_line(writer);

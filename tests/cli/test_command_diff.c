@@ -74,9 +74,6 @@ static void a_branch_that_is_not_taken_must_be_written_alike(void **state) {
         {NODE("Tanh", "'h'", "u", "") ELSE(NODE("Neg", "'u'", "e", "")),
          NODE("Sigmoid", "'h'", "u", "") ELSE(NODE("Neg", "'u'", "e", "")), "The Sigmoid u"},
         {ELSE(TIMES(2, "e")), ELSE(TIMES(3, "e")), "The constant k of e differs"},
-        {ELSE(NODE("Tanh", "'h'", "e", "")),
-         ENDS(DIM(1)) H BELOW(200) IF(RELU("t"), NODE("Tanh", "'h'", "e", "")),
-         "The constant limit of c differs"},
         {ELSE(CONV_BY(10)), ELSE(CONV_BY(20)), "The constant v of e differs"},
         {ELSE(NODE("Tanh", "'h'", "e", "")), PLAIN, "else_branch of y in a.onnx"},
         {PLAIN, ELSE(NODE("Tanh", "'h'", "e", "")), "else_branch of y in b.onnx"},
@@ -84,6 +81,9 @@ static void a_branch_that_is_not_taken_must_be_written_alike(void **state) {
     for (size_t i = 0; i < COUNT_OF(ROWS); i++)
         assert_diff(*state, ROWS[i].first, ROWS[i].second, ROWS[i].part ? "unchecked" : "pass",
                     ROWS[i].part ? ROWS[i].part : "");
+    assert_diff(*state, ELSE(NODE("Tanh", "'h'", "e", "")),
+                ENDS(DIM(1)) H BELOW(200) IF(RELU("t"), NODE("Tanh", "'h'", "e", "")), "fail",
+                "The constant limit of c differs");
 }
 
 #define TWICE(out) NODE("Add", "'h', 'h'", out, "")

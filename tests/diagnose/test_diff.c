@@ -420,8 +420,8 @@ static void another_operator_is_tried_on_other_inputs(void **state) {
         bool flat;
         const char *said; // NULL for a pass
     } ROWS[] = {
-        {{"Relu", "Abs"}, {0}, 0, true, "times 1."},
-        {{"Relu", "Identity"}, {0}, 0, true, "times 1."},
+        {{"Relu", "Abs"}, {0}, 0, true, "seeded ones"},
+        {{"Relu", "Identity"}, {0}, 0, true, "seeded ones"},
         {{"Relu", "Relu"}, {"Abs", "Relu"}, 0, true, NULL}, // the conv gives nothing below 0
         {{"Relu", "Relu"}, {"Min", NULL}, 6, false, "times 128."},
         {{"Relu", "Relu"}, {NULL, "Min"}, 6, false, "times 128."},

@@ -36,6 +36,10 @@ static const int *pair_ends(Scope *scope, const Graph *first, const Graph *secon
     return !ok ? NULL : named || !a.count ? paired : b.values;
 }
 
+const int *pair_inputs(Scope *scope, const Graph *first, const Graph *second) {
+    return pair_ends(scope, first, second, SIDE_INPUTS);
+}
+
 const int *pair_outputs(Scope *scope, const Graph *first, const Graph *second) {
     return pair_ends(scope, first, second, SIDE_OUTPUTS);
 }
@@ -164,7 +168,7 @@ bool share_defaults(Scope *scope, Case *first, const Graph **second) {
 
 bool share_inputs(Scope *scope, uint64_t seed, Case *first, Case *second, bool *seeded) {
     const Graph *graph = first->graph;
-    const int *paired = pair_ends(scope, graph, second->graph, SIDE_INPUTS);
+    const int *paired = pair_inputs(scope, graph, second->graph);
     Bindings given = {0};
     bool ok = paired != NULL;
     for (size_t i = 0; ok && i < graph->input_count; i++) {
@@ -184,41 +188,4 @@ bool share_inputs(Scope *scope, uint64_t seed, Case *first, Case *second, bool *
         ok = cast_input(scope, second->graph, paired[i], tensor, &second->inputs);
     }
     return ok;
-}
-
-// Halving keeps a large input cheap, and doubling a small one valid behind its strides.
-static int64_t other_size(int64_t size) {
-    enum { LARGE = 64 };
-    return size >= LARGE ? size / 2 : 2 * size;
-}
-
-bool resize_open_axes(Scope *scope, const Case *first, const Graph *second, Resized *resized) {
-    const Graph *graph = first->graph;
-    const int *paired = pair_ends(scope, graph, second, SIDE_INPUTS);
-    *resized = (Resized){0};
-    for (size_t i = 0; paired && i < graph->input_count; i++) {
-        const Tensor *given = bindings_find(&first->inputs, graph->inputs[i]);
-        const Shape *ours = &graph->values[graph->inputs[i]].declared.shape,
-                    *theirs = &second->values[paired[i]].declared.shape;
-        if (!given)
-            continue;
-        Tensor tensor = *given;
-        for (int axis = 0; axis < ours->rank && axis < given->shape.rank; axis++) {
-            if (ours->dim[axis] != UNKNOWN)
-                continue;
-            if (axis < theirs->rank && theirs->dim[axis] != UNKNOWN) {
-                resized->fixed = &second->values[paired[i]];
-                continue;
-            }
-            tensor = tensor_declare(tensor.type, tensor.shape);
-            tensor.shape.dim[axis] = other_size(tensor.shape.dim[axis]);
-        }
-        if (!*resized->said.text && !shape_equal(&tensor.shape, &given->shape))
-            resized->said =
-                snippet_format("%.300s of the shape %s", graph->values[graph->inputs[i]].name,
-                               shape_text(&tensor.shape).text);
-        if (!bindings_add(scope, &resized->inputs, graph->inputs[i], &tensor))
-            return false;
-    }
-    return paired != NULL;
 }

@@ -2,16 +2,32 @@
 #ifndef CONVCHECK_COMMANDS_DIFF_PROBE_H
 #define CONVCHECK_COMMANDS_DIFF_PROBE_H
 
-#include "graph/graph.h"
+#include "graph/case.h"
 
-// Whether one is the same all along an axis, as a flat or a grey image is.
-bool has_plain_input(const Bindings *inputs);
+// Any other inputs may well hide a change: a flat or a grey image, a mask of ones, a gain of 1, or
+// one image twice.
+bool is_one_varied_signal(const Bindings *inputs);
 
 // For a probe that is left without data, so that it is seeded to suit a quantized model.
 static const double SUITED_SIZE = 0;
 
-// Has normal values of that size for each float input, except the few that hold a setting.
+// Has normal values of that size for each float signal. The other inputs may have rules that only
+// their values show, so they are changed within those.
 bool probe_inputs(Scope *scope, const Bindings *inputs, uint64_t seed, double size,
                   Bindings *probe);
+
+// From those that show most to those that most models take. Awkward ones have the other parity and
+// a batch of one. Only the last leave a square square, which hides that its sides are exchanged.
+typedef enum { SIZES_AWKWARD, SIZES_OBLONG, SIZES_SCALED } Sizes;
+
+typedef struct {
+    Bindings inputs;    // those of another size have no data
+    Snippet said;       // of the first of them; empty if there is none
+    const Value *fixed; // optional: an input of the second model that fixes what the first does not
+} Resized;
+
+// Gives other sizes to the axes of the first's shared inputs that both models leave open.
+bool probe_sizes(Scope *scope, const Case *first, const Graph *second, Sizes sizes,
+                 Resized *resized);
 
 #endif

@@ -18,13 +18,27 @@ typedef struct {
     DisputedPlaces disputes;
 } Watcher;
 
+// A masked score is as good at minus infinity, while its row keeps one that is not masked.
+static bool only_masks_overflow(const OpCall *call, const double *values) {
+    const Shape *shape = &call->out->shape;
+    if (!node_is(call->node, "Add") || !shape->rank || !masking_of(call->out))
+        return false;
+    size_t length = (size_t)shape->dim[shape->rank - 1];
+    for (size_t first = 0, count = tensor_count(call->out); first < count; first += length) {
+        double largest = values_largest(values + first, length);
+        if (largest < MASKED || isinf(dtype_round(DTYPE_FLOAT16, largest)))
+            return false;
+    }
+    return true;
+}
+
 static void note_overflow(const Evaluation *at, const OpCall *call, Loss *loss) {
     const Tensor *tensor = node_is(call->node, "Cast") ? call->in[0] : call->out;
     const double *values = tensor->data ? tensor_doubles(tensor) : NULL;
     if (loss->kind || call->out->type != DTYPE_FLOAT16 || !values || has_flag(call->op, OP_EXACT))
         return;
     double largest = values_largest_finite(values, tensor_count(tensor));
-    if (isinf(dtype_round(DTYPE_FLOAT16, largest)))
+    if (isinf(dtype_round(DTYPE_FLOAT16, largest)) && !only_masks_overflow(call, values))
         *loss = (Loss){LOSS_OVERFLOW, .high = dtype_highest(DTYPE_FLOAT16), .most = largest,
                        .node = (int)at->next};
 }
@@ -116,6 +130,12 @@ static bool compare(Scope *scope, Tracer *tracer, const Stretch *stretch, const 
     return true;
 }
 
+// A mask does the same however low it is, and a conversion to float16 clamps it.
+static bool differs_only_in_masks(const Tracer *tracer, const Spot *spot, const Tensor *theirs) {
+    return tracer->test_case->trace->model && !spot->layer.loss.kind &&
+           spot->layer.local_error <= dtype_roundoff(theirs->type) && masking_of(theirs);
+}
+
 static bool judge_cut(Scope *scope, Tracer *tracer, int value, Stretch *stretch,
                       const Tensor *computed, const Tensor *theirs) {
     Spot *spot = &tracer->spots[value];
@@ -202,6 +222,8 @@ bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *comput
               (spot->agreement == AGREEMENT_YES ||
                judge_cut(&scratch, tracer, value, &stretch, computed, theirs));
     scope_close(&scratch);
+    if (ok && spot->agreement == AGREEMENT_NO && differs_only_in_masks(tracer, spot, theirs))
+        spot->agreement = AGREEMENT_YES;
     if (ok && spot->agreement == AGREEMENT_NO && spot->layer.local_error <= FOLDING_ERROR &&
         may_be_folded(tracer, spot)) {
         spot->agreement = AGREEMENT_YES;

@@ -12,6 +12,7 @@ static const struct {
     {NULL, "dilations", .number = 1},
     {NULL, "group", .number = 1},
     {NULL, "keepdims", .number = 1},
+    {NULL, "saturate", .number = 1},
     {NULL, "stash_type", .number = 1},
     {NULL, "epsilon", .number = 1e-5F},
     {"BatchNormalization", "momentum", .number = 0.9F},

@@ -7,9 +7,11 @@
 // How far ahead a node's counterpart is looked for.
 enum { LOOKAHEAD = 8 };
 
+// Counts from the end, where two stretches meet; they may start in other places.
 static const Node *node_at(const ModelPart *part, size_t position) {
-    return position < part->nodes.count ? &part->cutter->graph->nodes[part->nodes.items[position]]
-                                        : NULL;
+    size_t count = part->nodes.count;
+    return position < count ? &part->cutter->graph->nodes[part->nodes.items[count - 1 - position]]
+                            : NULL;
 }
 
 static bool add(Scope *scope, Differences *differences, Difference difference) {
@@ -75,7 +77,7 @@ static bool compare_constants(Scope *scope, const ModelPart parts[2], Difference
     return ok;
 }
 
-// Appends the nodes without a counterpart to `lone`, and the pairs to `pairs`.
+// Appends the nodes without a counterpart to `lone`, and the pairs to `pairs`, the last first.
 static bool align(Scope *scope, const ModelPart parts[2], Differences *pairs, Differences *lone) {
     bool ok = true;
     for (size_t i = 0, j = 0; ok && (i < parts[0].nodes.count || j < parts[1].nodes.count);) {
@@ -95,24 +97,59 @@ static bool align(Scope *scope, const ModelPart parts[2], Differences *pairs, Di
     return ok;
 }
 
+// The node of that side with the same name and operator, or NULL.
+static const Node *namesake(const Sides *sides, int side, const Node *node) {
+    int index = node ? name_map_get(&sides->names[side], node->name) : ABSENT;
+    const Node *found = index == ABSENT ? NULL : &sides->parts[side].cutter->graph->nodes[index];
+    return found && text_equal(found->op, node->op) ? found : NULL;
+}
+
+static bool is_elsewhere(const Sides *sides, const Node *ours, const Node *theirs) {
+    const Node *of_ours = namesake(sides, 1, ours), *of_theirs = namesake(sides, 0, theirs);
+    return (!ours || (of_ours && of_ours != theirs)) &&
+           (!theirs || (of_theirs && of_theirs != ours));
+}
+
+// What stands in place of a node that is only elsewhere is new, and the reverse.
+static Difference weigh_lone(const Sides *sides, Difference lone) {
+    lone.elsewhere = is_elsewhere(sides, lone.ours, lone.theirs);
+    if (!lone.elsewhere && lone.ours && is_elsewhere(sides, lone.ours, NULL))
+        lone.ours = NULL;
+    if (!lone.elsewhere && lone.theirs && is_elsewhere(sides, NULL, lone.theirs))
+        lone.theirs = NULL;
+    return lone;
+}
+
+// One shape can be written in many ways.
+static bool reshape_alike(const ModelPart parts[2], const Difference *pair) {
+    return node_is(pair->ours, "Reshape") &&
+           shape_equal(&parts[0].cutter->surveyed[pair->ours->outputs[0]].shape,
+                       &parts[1].cutter->surveyed[pair->theirs->outputs[0]].shape);
+}
+
 // A node that is gone may have been folded or fused into another, whose constants then differ.
-static bool compare_parts(Scope *scope, const ModelPart parts[2], Differences *differences) {
+static bool compare_parts(Scope *scope, const Sides *sides, Differences *differences) {
     static const char *const FOLDED[] = {
         "BatchNormalization", "Mul", "Add", "Sub", "Div", "Pad", NULL};
+    const ModelPart *parts = sides->parts;
     Differences pairs = {0}, lone = {0};
     bool ok = align(scope, parts, &pairs, &lone), folded = false;
     for (size_t i = 0; i < lone.count; i++) {
+        lone.items[i] = weigh_lone(sides, lone.items[i]);
         lone.items[i].foldable =
             node_is_any(lone.items[i].theirs ? lone.items[i].theirs : lone.items[i].ours, FOLDED);
-        folded |= lone.items[i].foldable;
+        folded |= lone.items[i].foldable && !lone.items[i].elsewhere;
     }
-    for (size_t i = 0; ok && i < pairs.count; i++) {
+    for (size_t i = pairs.count; ok && i-- > 0;) {
         Difference pair = pairs.items[i];
         pair.kind = DIFFERENCE_CONSTANT;
+        if (reshape_alike(parts, &pair) ||
+            (lone.count && is_elsewhere(sides, pair.ours, pair.theirs)))
+            continue;
         ok = compare_attributes(scope, pair.ours, pair.theirs, differences) &&
              (folded || compare_constants(scope, parts, pair, differences));
     }
-    for (size_t i = 0; ok && i < lone.count; i++)
+    for (size_t i = lone.count; ok && i-- > 0;)
         ok = add(scope, differences, lone.items[i]);
     return ok;
 }
@@ -140,6 +177,12 @@ bool sides_prepare(Scope *scope, const Located *located, Sides *sides) {
     for (size_t i = 0; matched && i < located->layer_count; i++)
         matched[trace->items[located->layers[i].item].value] |=
             tracer->entries[located->layers[i].item].original == ABSENT;
+    for (int side = 0; side < 2; side++) {
+        const Graph *graph = side ? other : tracer->graph;
+        for (size_t i = 0; i < graph->node_count; i++)
+            if (!name_map_put(scope, &sides->names[side], graph->nodes[i].name, (int)i))
+                return false;
+    }
     return matched && cutter_prepare(scope, &sides->cutter) &&
            schedule_make(scope, other, &(Bindings){0}, &(Bindings){0}, false, &sides->schedule);
 }
@@ -154,7 +197,15 @@ bool sides_compare(Scope *scope, Sides *sides, const Indices *nodes, int item,
     return part_list_nodes(scope, nodes, false, &sides->parts[0]) &&
            part_list_nodes(scope, &excerpt.nodes, sides->parts[0].bias != ABSENT,
                            &sides->parts[1]) &&
-           compare_parts(scope, sides->parts, differences);
+           compare_parts(scope, sides, differences);
+}
+
+static void drop_elsewhere(Differences *differences) {
+    size_t kept = 0;
+    for (size_t i = 0; i < differences->count; i++)
+        if (!differences->items[i].elsewhere)
+            differences->items[kept++] = differences->items[i];
+    differences->count = kept;
 }
 
 Differences *differences_find(Scope *scope, const Located *located) {
@@ -175,6 +226,7 @@ Differences *differences_find(Scope *scope, const Located *located) {
                  ? add(scope, &differences[i], *parting->unseen)
                  : item == ABSENT || parting->layer.loss.kind ||
                        sides_compare(scope, &sides, &parting->nodes, item, &differences[i]);
+        drop_elsewhere(&differences[i]);
     }
     return ok ? differences : NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef CONVCHECK_DIAGNOSE_TRACE_DIFFERENCES_H
 #define CONVCHECK_DIAGNOSE_TRACE_DIFFERENCES_H
 
+#include "base/name_map.h"
 #include "diagnose/trace/locate.h"
 #include "diagnose/trace/model_part.h"
 
@@ -11,8 +12,9 @@ typedef struct Difference {
     DifferenceKind kind;
     const Node *ours, *theirs;                        // DIFFERENCE_NODE: one may be NULL
     const Attribute *our_attribute, *their_attribute; // one may be NULL
-    bool foldable; // DIFFERENCE_NODE: another node's constants may hold it
-    bool is_bias;  // DIFFERENCE_CONSTANT: of a product that is expected to have one
+    bool foldable;  // DIFFERENCE_NODE: another node's constants may hold it
+    bool elsewhere; // the stretches are cut unlike, and the other model has these nodes too
+    bool is_bias;   // DIFFERENCE_CONSTANT: of a product that is expected to have one
     ConstantDifference constant;
 } Difference;
 
@@ -28,6 +30,7 @@ typedef struct {
     Cutter cutter;
     Schedule schedule;
     ModelPart parts[2];
+    NameMap names[2]; // of the nodes
 } Sides;
 
 bool sides_prepare(Scope *scope, const Located *located, Sides *sides);

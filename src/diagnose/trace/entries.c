@@ -46,20 +46,33 @@ Guess entry_guess(const Tracer *tracer, int value, const Sketch *sketch, int ent
     return best;
 }
 
+// Rounding or a fault may hide that another model's tensor is a step further on, or transposed.
+// Samples make two such distances differ by less than this factor, so the writing decides.
+static const double TIE = 1.5;
+
+static double preference(const Tracer *tracer, const Guess *guess) {
+    if (!tracer->test_case->trace->model)
+        return 1;
+    return has_own_name(tracer, guess) ? TIE * TIE : guess->layout == LAYOUT_SAME ? TIE : 1;
+}
+
 Guess entries_nearest(const Tracer *tracer, int value, const Sketch *sketch) {
     Guess best = {value, ABSENT, LAYOUT_SAME, .distance = INFINITY};
     const Spot *spot = &tracer->spots[value];
     bool takes_constants = spot->is_output || (spot->input && !tracer->test_case->trace->model);
+    double least = INFINITY;
     size_t start = lower_bound(tracer, sketch->count, sketch->magnitude);
     for (size_t turn = 0; turn < (size_t)2 * NEIGHBOURS; turn++) {
         size_t position = turn % 2 ? start - 1 - turn / 2 : start + turn / 2; // may wrap
         const Entry *entry = position < tracer->sorted_count ? tracer->sorted[position] : NULL;
         if (!entry || entry->sketch.count != sketch->count || entry->value != ABSENT ||
             (entry->sketch.constant && !takes_constants) ||
-            magnitude_distance(sketch, &entry->sketch) >= best.distance)
+            magnitude_distance(sketch, &entry->sketch) >= TIE * TIE * least)
             continue;
         Guess guess = entry_guess(tracer, value, sketch, (int)(entry - tracer->entries));
-        best = guess.distance < best.distance ? guess : best;
+        double weighed = guess.distance / preference(tracer, &guess);
+        best = weighed < least ? guess : best;
+        least = fmin(least, weighed);
     }
     return best;
 }

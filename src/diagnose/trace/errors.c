@@ -27,6 +27,17 @@ double rms_of(const double *values, double zero, size_t count) {
     return isfinite(rms) ? rms : finite_rms(values, count);
 }
 
+// Over the rms of the scores that are not masked. Two masked ones are equal.
+static double error_of_scores(const Pair *pair) {
+    double errors = 0, squares = 0;
+    for (size_t i = 0; i < pair->count; i++) {
+        double ours = larger(pair->reference[i], MASKED), theirs = larger(pair->stored[i], MASKED);
+        errors += (ours - theirs) * (ours - theirs);
+        squares += theirs > MASKED ? theirs * theirs : 0;
+    }
+    return errors == 0 ? 0 : sqrt(errors / squares);
+}
+
 bool relative_error(Scope *scope, const Spot *spot, const Tensor *ours, const Tensor *theirs,
                     double *error) {
     Pair pair;
@@ -35,6 +46,8 @@ bool relative_error(Scope *scope, const Spot *spot, const Tensor *ours, const Te
         return true;
     if (!pair_make(scope, ours, theirs, &pair))
         return false;
+    if (masking_of(theirs) && isfinite(*error = error_of_scores(&pair)))
+        return true;
     double residual = quick_rms(pair.reference, pair.stored, 0, pair.count);
     double size = rms_of(pair.stored, spot->zero, pair.count);
     residual = isfinite(residual) ? residual : pair_residual(&pair);

@@ -22,21 +22,42 @@ static size_t sample_count(const Sketch *sketch) {
     return sketch->count < SAMPLES ? sketch->count : SAMPLES;
 }
 
-WIDE static void take_magnitudes(const double *values, size_t count, double zero, double *sizes) {
+static size_t sampled_place(Random *random, size_t count, size_t turn) {
+    return count <= SAMPLES ? turn : random_bits(random) % count;
+}
+
+Masking masking_of(const Tensor *tensor) {
+    static const double LOWEST_SCORE = -1000;
+    size_t count = tensor_count(tensor), masked = 0;
+    double least = INFINITY, most = -INFINITY;
+    Random random = {count};
+    for (size_t i = 0; i < count && i < SAMPLES; i++) {
+        double value = tensor_at(tensor, sampled_place(&random, count, i));
+        masked += value < MASKED;
+        least = value < MASKED ? least : fmin(least, value);
+        most = fmax(most, value);
+    }
+    if (!masked || least < LOWEST_SCORE || least > most)
+        return MASKS_NOTHING;
+    return least < most ? MASKS_SCORES : MASKS_ALONE;
+}
+
+WIDE static void take_magnitudes(const double *values, size_t count, double zero, double lowest,
+                                 double *sizes) {
     for (size_t i = 0; i < count; i++) {
         double size = fabs(values[i] - zero);
-        sizes[i] = size <= DBL_MAX ? size : 0;
+        sizes[i] = size <= DBL_MAX && values[i] >= lowest ? size : 0;
     }
 }
 
-static double mean_magnitude(const Tensor *tensor, size_t count, double zero) {
+static double mean_magnitude(const Tensor *tensor, size_t count, double zero, double lowest) {
     const double *own = tensor_doubles(tensor);
     double mean = 0, piece[PIECE];
     for (size_t first = 0; first < count; first += PIECE) {
         size_t length = count - first < PIECE ? count - first : PIECE;
         if (!own)
             tensor_read(tensor, first, length, piece);
-        take_magnitudes(own ? own + first : piece, length, zero, piece);
+        take_magnitudes(own ? own + first : piece, length, zero, lowest, piece);
         mean += values_sum(piece, length) / (double)count;
     }
     return fmin(mean, DBL_MAX);
@@ -55,8 +76,9 @@ static double spread_of(const Sketch *sketch) {
 bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, double zero,
                  Sketch *sketch) {
     size_t count = tensor_count(tensor);
+    double lowest = masking_of(tensor) == MASKS_SCORES ? MASKED : -DBL_MAX;
     *sketch = (Sketch){count, tensor_is_constant(tensor),
-                       .magnitude = fabs(step) * mean_magnitude(tensor, count, zero)};
+                       .magnitude = fabs(step) * mean_magnitude(tensor, count, zero, lowest)};
     for (int layout = 0; layout < layouts; layout++) {
         Shape axes = three_axes(&tensor->shape, (Layout)layout);
         size_t rows = (size_t)axes.dim[1], columns = (size_t)axes.dim[2];
@@ -67,11 +89,11 @@ bool sketch_make(Scope *scope, const Tensor *tensor, int layouts, double step, d
             return false;
         Random random = {count};
         for (size_t i = 0; i < sample_count(sketch); i++) {
-            size_t theirs = count <= SAMPLES ? i : random_bits(&random) % count;
+            size_t theirs = sampled_place(&random, count, i);
             size_t within = theirs % (rows * columns);
             double value =
                 tensor_at(tensor, theirs - within + within % rows * columns + within / rows);
-            samples[i] = isfinite(value) ? (value - zero) * step : 0;
+            samples[i] = isfinite(value) && value >= lowest ? (value - zero) * step : 0;
         }
         sketch->samples[layout] = samples;
     }

@@ -9,7 +9,14 @@ typedef enum { LAYOUT_SAME, LAYOUT_CHANNELS_LAST, LAYOUT_CHANNELS_FIRST, LAYOUT_
 
 enum { FEW = 8 }; // fewer values have no variation to speak of
 
-// What is not finite counts as 0.
+// An attention mask adds -10,000 or less to a score, which leaves it below this.
+static const double MASKED = -9000;
+
+// Whether some values are masked and the others lie far from those, and whether the others vary.
+typedef enum { MASKS_NOTHING, MASKS_ALONE, MASKS_SCORES } Masking;
+Masking masking_of(const Tensor *tensor);
+
+// What is not finite counts as 0, as do masked scores, which would make any two such tensors alike.
 typedef struct Sketch {
     size_t count;
     bool constant;    // so it fits too many places to prove anything

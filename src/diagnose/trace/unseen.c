@@ -13,17 +13,26 @@ static bool is_absorbed(const Difference *difference) {
     return gone && (node_is(gone, "Relu") || node_is(gone, "Clip"));
 }
 
-// Several differences may make up for each other.
+static bool is_threshold(const Difference *difference) {
+    static const char *const COMPARISONS[] = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual",
+                                              NULL};
+    return difference->kind == DIFFERENCE_CONSTANT && node_is_any(difference->ours, COMPARISONS);
+}
+
+// Several differences may make up for each other, but thresholds do not.
 static const Difference *only_difference(const Differences *differences, bool biases) {
     const Difference *only = NULL;
+    bool moved = false;
     for (size_t i = 0; i < differences->count; i++) {
-        if (is_absorbed(&differences->items[i]) || (differences->items[i].is_bias && !biases))
+        const Difference *difference = &differences->items[i];
+        moved |= difference->elsewhere;
+        if (is_absorbed(difference) || difference->elsewhere || (difference->is_bias && !biases))
             continue;
-        if (only)
+        if (only && !(is_threshold(only) && is_threshold(difference)))
             return NULL;
-        only = &differences->items[i];
+        only = only ? only : difference;
     }
-    return only;
+    return only && moved && !is_threshold(only) ? NULL : only;
 }
 
 static bool is_relu_for_clip(Scope *scope, const Sides *sides, const Difference *difference,
@@ -36,14 +45,40 @@ static bool is_relu_for_clip(Scope *scope, const Sides *sides, const Difference 
     return constant_is_bound(scope, &limit, is);
 }
 
-// A later node may undo a change, as a Softmax does a shift. So only weights count before the last.
+// Nothing folds such a node into another, so only a fused one can stand for it.
+static bool is_curve(const Node *node) {
+    static const char *const CURVES[] = {"Sigmoid", "HardSigmoid", "Tanh", "Softmax", "LeakyRelu",
+                                         "Elu",     "HardSwish",   "Gelu", NULL};
+    return node && node_is_any(node, CURVES);
+}
+
+static size_t count_like(const Graph *graph, const Node *node) {
+    size_t count = 0;
+    for (size_t i = 0; i < graph->node_count; i++)
+        count += text_ends_with(graph->nodes[i].op, node->op);
+    return count;
+}
+
+// Levels may hide a whole curve, but also in which of two stretches it lies.
+static bool is_unpaired(const Sides *sides, const Difference *difference) {
+    const Graph *ours = sides->tracer->graph;
+    const Node *node = difference->ours ? difference->ours : difference->theirs;
+    return sides->tracer->quantization_rounds &&
+           count_like(ours, node) != count_like(sides->cutter.graph, node);
+}
+
+// A later node may undo a change, as a Softmax does a shift. So only weights and thresholds count
+// before the last.
 static bool is_change(Scope *scope, const Sides *sides, const Difference *difference, bool *is) {
     const Indices *nodes = &sides->parts[0].nodes;
     const ConstantDifference *constant = &difference->constant;
     const Attribute *a = difference->our_attribute, *b = difference->their_attribute;
     *is = false;
-    if (!difference->ours || !difference->theirs)
+    if (!difference->ours || !difference->theirs) {
+        *is = is_curve(difference->ours ? difference->ours : difference->theirs) &&
+              is_unpaired(sides, difference);
         return true;
+    }
     bool last = difference->ours == &sides->tracer->graph->nodes[nodes->items[nodes->count - 1]];
     if (difference->kind == DIFFERENCE_NODE)
         return !last || is_relu_for_clip(scope, sides, difference, is);
@@ -52,7 +87,8 @@ static bool is_change(Scope *scope, const Sides *sides, const Difference *differ
             constant->marked &&
             (difference->is_bias || shape_equal(&constant->ours->shape, &constant->theirs->shape) ||
              lacks_transpose(difference->ours, difference->theirs)) &&
-            (last || (constant->theirs->shape.rank > 1 && is_product(difference->ours)));
+            (last || is_threshold(difference) ||
+             (constant->theirs->shape.rank > 1 && is_product(difference->ours)));
     else
         *is = last && a && b && a->floats && b->floats && a->count == 1 && b->count == 1 &&
               is_marked_change(*a->floats, *b->floats, fabs((double)*b->floats));
@@ -93,14 +129,13 @@ static bool has_fused_node(const Graph *graph, const Indices *nodes) {
     return false;
 }
 
-// An output that repeats an earlier tensor ends no stretch, so nothing compares its last node.
+// A tensor that repeats an input or an earlier one ends no stretch, so nothing compares its last
+// node.
 static int rewrites_at_repeat(const Tracer *tracer, const Matched *layer) {
     const Trace *trace = tracer->test_case->trace;
     const Graph *graph = trace->model;
     int producer = graph->values[trace->items[layer->item].value].producer;
     const Node *theirs = producer == ABSENT ? NULL : &graph->nodes[producer];
-    if (!tracer->spots[layer->value].is_output)
-        return 0;
     return rewrites_among(
         tracer, &(Differences){1, .items = &(Difference){DIFFERENCE_NODE, .theirs = theirs}},
         false);
@@ -123,16 +158,17 @@ static bool add_if_changed(Scope *scope, Tracer *tracer, Sides *sides, Matched l
     if (!stretch_running_nodes(scope, tracer, layer.value, &nodes) ||
         !sides_compare(scope, sides, &nodes, layer.item, &differences))
         return false;
-    located->rewrites |=
-        rewrites_among(tracer, &differences, has_fused_node(tracer->graph, &nodes));
+    bool fused = has_fused_node(tracer->graph, &nodes);
+    located->rewrites |= rewrites_among(tracer, &differences, fused);
     biases->compared += differences.bias_count;
     for (size_t i = 0; i < differences.count; i++)
         biases->differing += may_be_correction(&differences.items[i]);
     const Difference *only = only_difference(&differences, !tracer->quantization_rounds);
     only = only ? only : only_difference(&differences, true);
-    if (only && !is_change(scope, sides, only, &changed))
+    if (only && (only->kind != DIFFERENCE_NODE || !fused) &&
+        !is_change(scope, sides, only, &changed))
         return false;
-    int node = changed ? (int)(only->ours - tracer->graph->nodes) : ABSENT;
+    int node = changed && only->ours ? (int)(only->ours - tracer->graph->nodes) : layer.main_node;
     for (size_t i = 0; changed && i < located->parting_count; i++)
         changed = !indices_have(&located->partings[i].nodes, node);
     if (!changed)
@@ -170,7 +206,7 @@ bool add_unseen(Tracer *tracer, Located *located) {
     for (size_t i = 0; ok && i < located->layer_count; i++) {
         const Matched *layer = &located->layers[i];
         Scope scratch = scope_open(tracer->scope->context);
-        if (tracer->entries[layer->item].original != ABSENT)
+        if (tracer->entries[layer->item].original != ABSENT || tracer->spots[layer->value].input)
             located->rewrites |= rewrites_at_repeat(tracer, layer);
         else if (stretch_agrees(tracer, layer->value) || is_out_of_range(tracer, layer->value))
             ok = add_if_changed(&scratch, tracer, &sides, *layer, &biases, located);

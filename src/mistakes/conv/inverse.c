@@ -72,6 +72,9 @@ static bool restore_dilations(ConvEdit *m) {
     int64_t gaps = m->problem->plan.axis[axis].kernel - 1;
     int64_t fitting = gaps ? (spec->pads_begin[axis] + spec->pads_end[axis]) / gaps : 0;
     bool grow = m->variant % 2;
+    // Taps that far apart leave one in the input, which does not show a dilation.
+    if (gaps && !spec->transposed && dilation >= m->problem->plan.axis[axis].in)
+        return impossible(m);
     if ((choice && !gaps) || (dilation ? !grow && dilation == fitting : grow || fitting < 2) ||
         (grow && (!has_own_pads(m->problem) || has_no_pads(m->problem))))
         return impossible(m);
