@@ -85,7 +85,7 @@ void topic_markdown(Writer *writer) {
         writer, 0,
         "# Causes and warnings\n\n"
         "<!-- Printed by `convcheck help causes --format markdown`. -->\n\n"
-        "A cause is one wrong reading of a conv node. convcheck names one only when "
+        "A cause is one mistake in a node, an input or an output. convcheck names one only when "
         "replaying it reproduces\nthe expected outputs. `convcheck help ID` prints one row "
         "of these tables.\n\n"
         "## Causes\n\n"

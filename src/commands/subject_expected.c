@@ -87,7 +87,7 @@ static void take_match(const SurveyedCase *surveyed, Found *found, const Mistake
              found->doubt == DOUBT_BENT_INPUT)
         diagnosed->doubt =
             "other faults give the same outputs on this input; add a data set with random values";
-    else if (found->doubt == DOUBT_LOST_WEIGHTS)
+    else if (found->doubt == DOUBT_LOST_WEIGHTS || found->doubt == DOUBT_LOST_INPUT)
         diagnosed->doubt = "a conv whose weights or input are all zero gives the same outputs";
     else if (found->doubt == DOUBT_OTHER_DATA_SET && is_as_asked(&found->rejected, causes, ABSENT))
         diagnosed->doubt = "it does not hold for every data set";
@@ -95,7 +95,7 @@ static void take_match(const SurveyedCase *surveyed, Found *found, const Mistake
 
 // Only an open search sees the rivals in other nodes, which matter unless the user has named one.
 // One that is held to the causes is quicker, and also finds what a simpler explanation hides.
-static bool search(Scope *scope, const SurveyedCase *surveyed, const Baseline *baseline,
+static bool search(Scope *scope, const SurveyedCase *surveyed, const Outputs *outputs,
                    const Mistake *causes, bool rivals, Diagnosed *diagnosed) {
     Causes asked = {0};
     for (int i = 0; i < causes->count; i++)
@@ -106,7 +106,7 @@ static bool search(Scope *scope, const SurveyedCase *surveyed, const Baseline *b
     const Focus *turns[] = {open_first ? NULL : &held, open_first ? &held : NULL};
     for (int turn = 0; turn <= rivals && !diagnosed->found && !diagnosed->doubt; turn++) {
         Found found;
-        if (!search_causes(scope, &baseline->outputs, turns[turn], &found))
+        if (!search_causes(scope, outputs, turns[turn], &found))
             return false;
         take_match(surveyed, &found, causes, diagnosed);
     }
@@ -157,10 +157,16 @@ bool subject_diagnose(Scope *scope, const SurveyedCase *surveyed, const Baseline
     *diagnosed = (Diagnosed){.node = ABSENT};
     if (!find_named(scope, surveyed, causes, node, diagnosed))
         return false;
-    diagnosed->differs = baseline && any_output_differs(&baseline->outputs);
+    if (!baseline)
+        return true;
+    Outputs outputs = baseline->outputs;
+    Found exact;
+    if (outputs_match(&outputs) && !search_behind_precision(scope, &outputs, &exact))
+        return false;
+    diagnosed->differs = any_output_differs(&outputs);
     if (!diagnosed->differs)
         return true;
-    diagnosed->precision = baseline->setup.options->precision;
-    return search(scope, surveyed, baseline, causes, rivals, diagnosed) &&
+    diagnosed->precision = outputs.setup->options->precision;
+    return search(scope, surveyed, &outputs, causes, rivals, diagnosed) &&
            (node || find_reached(scope->context, &surveyed->survey, diagnosed));
 }

@@ -90,7 +90,6 @@ static bool find_signature(Scope *scope, View *view, Signature *signature) {
         if (!find_signs(&errors, tried[i], grids[i] == ROUNDED_TO_GRID, &signs))
             return false;
         signature->signed_by = signs.borne ? tried[i] : PRECISION_DECLARED;
-        signature->shrinks = signs.shrinks;
         if (signs.sized && !signature->sized_as)
             signature->sized_as = tried[i];
         size = ldexp(signs.size, precision_bits(PRECISION_BFLOAT16) - bits);
@@ -110,6 +109,6 @@ bool precision_is_likely(View *view, Precision precision, bool *likely) {
     Signature signature = {0};
     bool rounded = grid_of(&view->outputs, precision_type(precision)) == ROUNDED_TO_GRID;
     bool ok = rounded || precision_signature(view, &signature);
-    *likely = rounded || (signature.signed_by && !signature.shrinks);
+    *likely = rounded || signature.signed_by;
     return ok;
 }

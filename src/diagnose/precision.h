@@ -8,7 +8,6 @@
 typedef struct {
     Precision signed_by; // TF32 stands for float16's digits too, unless the outputs are halves
     Precision sized_as;  // one whose errors are about as large, with or without its signature
-    bool shrinks;        // the signature is that of truncation, which a scale below 1 can mimic
 } Signature;
 
 // Of the view's errors.

@@ -1,6 +1,7 @@
 // Faults that are in no table, and that a listed cause can mimic exactly.
 #include "diagnose/candidate.h"
 #include "diagnose/rounding.h"
+#include "graph/ops/vector.h"
 #include "mistakes/conv/edit.h"
 #include "mistakes/gross.h"
 
@@ -26,6 +27,30 @@ static bool try_lost_weights(Scope *scope, Search *search, Place place) {
     if (is_as_near(search, &outputs)) {
         search->found->doubt = DOUBT_LOST_WEIGHTS;
         search->found->rival = node;
+        search->found->count = 0;
+    }
+    return true;
+}
+
+// A conversion to a far smaller range leaves as little of an input as not feeding it does.
+static bool try_lost_input(Scope *scope, Search *search, int input) {
+    Setup setup = *search->whole.setup;
+    Outputs outputs;
+    setup.given.items = scope_copy(scope, setup.given.items, setup.given.count, sizeof(Binding));
+    for (size_t i = 0; setup.given.items && i < setup.given.count; i++) {
+        Tensor *tensor = &setup.given.items[i].tensor;
+        if (setup.given.items[i].value != input)
+            continue;
+        double *values = tensor_alloc(scope, tensor);
+        if (!values)
+            return false;
+        values_fill(values, tensor_count(tensor), 0);
+    }
+    if (!setup.given.items || !outputs_compute(scope, &setup, NULL, NULL, &outputs))
+        return false;
+    if (is_as_near(search, &outputs)) {
+        search->found->doubt = DOUBT_LOST_INPUT;
+        search->found->rival = (size_t)input;
         search->found->count = 0;
     }
     return true;
@@ -187,6 +212,8 @@ bool try_rivals(Search *search) {
         const Variant *variant = &found->matches[0].mistake.variants[i];
         ok = try_turned_input(&scratch, search, variant) &&
              (!found->count || try_lost_weights(&scratch, search, variant->place)) &&
+             (!found->count || variant->place.kind != AT_INPUT ||
+              try_lost_input(&scratch, search, variant->place.index)) &&
              (!found->count || try_absorbed(&scratch, search, &found->matches[0].mistake, variant));
     }
     // In a lone conv, nothing stands between the stored input and the windows.

@@ -19,7 +19,7 @@ static void round_range(void *state, size_t begin, size_t end) {
     const Job *job = state;
     int dropped = DBL_MANT_DIG - job->rounding->bits;
     uint64_t low = ((uint64_t)1 << dropped) - 1;
-    uint64_t half = job->rounding->parts & TRUNCATED && !job->rounding->decoy ? 0 : low / 2;
+    uint64_t half = job->rounding->parts & TRUNCATED ? 0 : low / 2;
     double scale = job->scale, inverse = 1 / scale;
     for (size_t i = begin; i < end; i++) {
         double scaled = job->values[i] * scale;

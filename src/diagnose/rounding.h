@@ -21,7 +21,7 @@ typedef struct {
     int bits;       // significant ones
     unsigned parts; // of RoundingPart; 0 for one value only
     int value;      // wherever it is a factor
-    int decoy; // if not 0, chooses another grid of the same fineness, and rounds to its nearest
+    int decoy;      // if not 0, chooses another grid of the same fineness
 } Rounding;
 
 // The argument must outlast the evaluation.

@@ -34,16 +34,6 @@ static bool allot(Search *search, double end, double share) {
     return search_goes_on(search);
 }
 
-// A wrong epsilon shrinks values as truncation does, and only a fit tells them apart.
-static bool try_scales(Search *search, View *view) {
-    double end = search->limit;
-    bool ok =
-        !allot(search, end, LEAD_SHARE) ||
-        (try_input_fits(search, view, 0) && (search->found->count || try_conv_fits(search, view)));
-    allot(search, end, 1);
-    return ok;
-}
-
 // TF32 has float16's digits, so either may leave its signature.
 static bool try_narrow(Search *search, View *view) {
     const JudgeOptions *options = view->setup->options;
@@ -60,12 +50,6 @@ static bool try_narrow(Search *search, View *view) {
     }
     if (!signature.signed_by || signature.signed_by == options->precision)
         return true;
-    if (signature.shrinks && !view->base.count) {
-        if (!try_scales(search, view))
-            return false;
-        if (search->found->count || search->found->doubt == DOUBT_BENT_INPUT)
-            return true;
-    }
     if (!try_precision(search, view, signature.signed_by))
         return false;
     return signature.signed_by != PRECISION_TF32 ||

@@ -26,6 +26,7 @@ typedef enum {
     DOUBT_THIN_DATA,      // too few values tell, or other mistakes give the same ones
     DOUBT_OTHER_DATA_SET, // `rejected` fails on it
     DOUBT_LOST_WEIGHTS,   // so does the model if the conv `rival` gives only its bias
+    DOUBT_LOST_INPUT,     // or if the input `rival` is all zero
     DOUBT_ANY_FAULT,      // the fit `rejected` would also explain any fault in the node `rival`
     DOUBT_FLAT_INPUT,     // a flat input of another size does what `rejected` does
     DOUBT_BENT_INPUT,     // the fit `rejected` would also explain a gamma on the input
@@ -42,7 +43,7 @@ typedef struct {
     Doubt doubt;
     Mistake rejected;         // by that doubt
     const char *data_set;     // with DOUBT_OTHER_DATA_SET
-    size_t rival;             // a node
+    size_t rival;             // a node or a value
     const char *turned_input; // "mirrored" or "transposed", if such an input matches too
     Mistake nearest;          // without a match: one that removes most of the error, if any does
     double nearest_leaves;    // the share that remains

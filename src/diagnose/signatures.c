@@ -11,19 +11,16 @@ static const double LARGEST_TRUNCATED_SIZE = 64; // its errors all have one sign
 static const double LARGEST_EXCESS = 2;
 
 static const double REPRODUCED = 2e-3; // of the errors: what float32 leaves after an exact replay
+enum { LEAST_REPRODUCED = 3 }; // values: two probabilities are one number, which chance can meet
 static const double SLOPE_RANGE = 2.5; // the errors hold a move once, within this factor
 
 // Cosines of the errors with a move.
 static const double LIKE = 0.1;            // enough to try rounding more
 static const double WORTH_DECOYS = 0.2;    // cuDNN's layers in TF32 may be a few of all
 static const double LIKE_TRUNCATED = 0.65; // any loss of signal is somewhat like truncation
-static const double SHRUNK = 0.95;         // with a slope this close to 1:
-static const double SHRUNK_SLOPE = 0.15;
 
-// Beyond chance, whose tail is longer than a normal one: 2 in 500 unlisted faults reach 4.4. TF32's
-// truncation shrinks every value by an amount that chance would hardly meet, but bfloat16's is as
-// large as many a fault.
-static const double LEAST_SIGMAS = 5, SIGMAS_IF_SHRUNK = 1;
+// Beyond chance, whose tail is longer than a normal one: 2 in 500 unlisted faults reach 4.4.
+static const double LEAST_SIGMAS = 5;
 static const double SIGMAS_TO_DOUBT = 1.5; // a wrong doubt only leaves a precision unnamed
 
 enum {
@@ -153,18 +150,17 @@ static bool is_worth_decoys(const Signer *signer, const Replayed *replayed) {
            (holds_once(likeness) || (signer->product_count > 1 && likeness.slope < 1));
 }
 
-static bool meet_decoys(Signer *signer, const Replayed *best, bool *borne) {
-    Likeness likeness = best->likeness;
+// Truncation mostly shrinks the values, as a wrong epsilon does. Its decoys shrink them too, so
+// that only the digits which it drops are left to count.
+static bool meet_decoys(Signer *signer, const Replayed *best, Signs *signs) {
     bool truncates = best->rounding.parts & TRUNCATED;
-    bool shrinks = truncates && signer->precision == PRECISION_TF32 &&
-                   has_many_rows(signer->errors) && likeness.cosine >= SHRUNK &&
-                   fabs(likeness.slope - 1) <= SHRUNK_SLOPE;
-    if (!clear_errors(signer))
+    Errors own, *cleared = truncates ? &own : &signer->cleared;
+    if (truncates ? !errors_clear(signer->errors, best->rounding, &own) : !clear_errors(signer))
         return false;
-    clear_move(&signer->cleared, best->move);
-    return (!truncates && fmin(signer->cleared.excess, likeness.size) > LARGEST_EXCESS) ||
-           is_beyond_chance(&signer->cleared, best->rounding, best->move,
-                            shrinks ? SIGMAS_IF_SHRUNK : LEAST_SIGMAS, borne);
+    clear_move(cleared, best->move);
+    signs->sized = truncates && own.excess <= LARGEST_EXCESS;
+    return fmin(cleared->excess, best->likeness.size) > LARGEST_EXCESS ||
+           is_beyond_chance(cleared, best->rounding, best->move, LEAST_SIGMAS, &signs->borne);
 }
 
 // The first signature: every runtime rounds the weights alike. Only the likest form meets decoys.
@@ -184,16 +180,15 @@ static bool rounds_weights(Signer *signer, const Replayed *given, Signs *signs) 
             continue;
         if (i && !replay_parts(signer, FORMS[i], &next))
             return false;
-        if ((signs->borne = signer->errors->rows > 1 && next.likeness.left < REPRODUCED))
+        if ((signs->borne =
+                 signer->errors->rows >= LEAST_REPRODUCED && next.likeness.left < REPRODUCED))
             return true;
         if ((FORMS[i] | TRUNCATED) == (GIVEN_FACTORS | TRUNCATED))
             cosine = next.likeness.cosine;
         if (next.likeness.cosine > best.likeness.cosine && is_worth_decoys(signer, &next))
             best = next;
     }
-    bool ok = !best.move || meet_decoys(signer, &best, &signs->borne);
-    signs->shrinks = signs->borne && best.rounding.parts & TRUNCATED;
-    return ok;
+    return !best.move || meet_decoys(signer, &best, signs);
 }
 
 // The second: where an exporter has folded BatchNorms into the weights, the other side rounded
@@ -261,7 +256,7 @@ bool find_signs(const Errors *errors, Precision precision, bool on_grid, Signs *
         return true;
     if (!clear_errors(&signer))
         return false;
-    signs->sized = signer.cleared.excess <= LARGEST_EXCESS;
-    return !signs->sized ||
-           (on_grid ? rounds_throughout : rounds_shared_factor)(&signer, &signs->borne);
+    bool sized = signer.cleared.excess <= LARGEST_EXCESS;
+    signs->sized |= sized;
+    return !sized || (on_grid ? rounds_throughout : rounds_shared_factor)(&signer, &signs->borne);
 }

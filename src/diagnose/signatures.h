@@ -6,8 +6,7 @@
 
 typedef struct {
     bool borne;
-    bool shrinks; // it is that of truncation, and the errors are not just those
-    bool sized;   // the errors are about as large as that arithmetic's
+    bool sized; // the errors are about as large as that arithmetic's
     // Their size, in that of rounding the given factors. Infinite if those lose nothing.
     double size;
 } Signs;

@@ -38,10 +38,11 @@ static bool describe_difference(Scope *scratch, const Outputs *part, Text *text)
 static void describe_ruled_out(const Found *found, Text *text) {
     const Graph *graph = found->part.setup->graph;
     if (found->doubt == DOUBT_THIN_DATA)
-        text_add(text,
-                 " These values are too few, or too saturated, to establish a cause: %s gives "
-                 "them, and other mistakes would too.",
-                 mistake_title(graph, &found->rejected).text);
+        text_add(
+            text,
+            " These values are too few, too coarse or too saturated to establish a cause: %s gives "
+            "them, and other mistakes would too.",
+            mistake_title(graph, &found->rejected).text);
     else if (found->doubt == DOUBT_OTHER_DATA_SET)
         text_add(text, " This data set alone fits %s, but %s does not.",
                  mistake_title(graph, &found->rejected).text, found->data_set);
@@ -49,6 +50,9 @@ static void describe_ruled_out(const Found *found, Text *text) {
         text_add(text,
                  " The expected values are what the model gives if %s adds nothing to its bias.",
                  graph->nodes[found->rival].name);
+    else if (found->doubt == DOUBT_LOST_INPUT)
+        text_add(text, " The expected values are what the model gives if the input %s is all zero.",
+                 graph->values[found->rival].name);
     else if (found->doubt == DOUBT_ANY_FAULT)
         text_add(text, " On this input %s fits, but it would also fit any fault in %s.",
                  mistake_title(graph, &found->rejected).text, graph->nodes[found->rival].name);
@@ -92,6 +96,8 @@ static void describe_next_step(const Found *found, const CaseResult *result, Tex
     else if (found->doubt == DOUBT_LOST_WEIGHTS)
         text_add(text, " Next: see whether its weights, or its input, are zero or far too small "
                        "on the other side.");
+    else if (found->doubt == DOUBT_LOST_INPUT)
+        text_add(text, " Next: see whether the other side was given that input.");
     else if (found->doubt == DOUBT_ANY_FAULT)
         text_add(text, " Next: add a data set with another input.");
     else if (found->doubt == DOUBT_BENT_INPUT)

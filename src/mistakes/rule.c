@@ -74,11 +74,11 @@ bool has_all_data(const OpCall *call) {
 
 enum { SHOWN = 4 };
 
-// Reads no more values than it shows.
+// Reads no more values than it shows. A scale near 1 needs more digits.
 static Snippet reals_text(const double *values, size_t count) {
     Snippet text = {"["};
     for (size_t i = 0; i < count && i < SHOWN; i++)
-        snippet_add(&text, "%s%.5g", i ? ", " : "", values[i]);
+        snippet_add(&text, "%s%.*g", i ? ", " : "", fabs(values[i] - 1) < 1e-3 ? 7 : 5, values[i]);
     snippet_add(&text, "%s]", count > SHOWN ? ", ..." : "");
     return text;
 }

@@ -145,7 +145,8 @@ static void a_pad_before_the_conv_gives_way(void **state) {
                           Y(OPEN) WEIGHTS
                       "initializer {name: 'p' data_type: 7 dims: 6 int64_data: [0,0,1,0,0,0]}"));
     store(workshop, "21, 32, 43, 4", 4);
-    shell(workshop, "convcheck fix case -o new.onnx --cause pads-ends-swapped", 0);
+    Finished fixed = shell(workshop, "convcheck fix case -o new.onnx --cause pads-ends-swapped", 0);
+    assert_contains(fixed.output, "one size only");
     assert_contains(decoded(workshop), "name: \"pads\" ints: 0 ints: 1");
     require(!strstr(decoded(workshop), "\"Pad\""));
     assert_passes(workshop);
@@ -354,8 +355,21 @@ static void the_external_data_of_a_sparse_tensor_moves_too(void **state) {
     assert_passes(workshop);
 }
 
+// Each expected value is x[i] + 10 x[i+1], without a bias that bfloat16's tolerance would cover.
+static void a_cause_within_a_precision_is_repaired(void **state) {
+    Workshop workshop = with_model(
+        *state,
+        MODEL(NODE("Conv", "['x', 'w', 'b']", "y", "") X(OPEN) Y("dim {dim_param: 'm'} ") WEIGHTS
+              "initializer {name: 'b' data_type: 1 dims: 1 float_data: 0.015625}"));
+    store_set(workshop, 0, "dims: 4 float_data: [1.25, 2.0009765625, 3.5, 4.75]",
+              "dims: 3 float_data: [21.259765625, 37.0009765625, 51]");
+    shell(workshop, "convcheck fix case -o new.onnx --cause bias-dropped --precision bfloat16", 0);
+    assert_passes(workshop);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_cause_within_a_precision_is_repaired),
         SCOPED_TEST(all_else_survives),
         SCOPED_TEST(inserted_nodes_follow_the_opset),
         SCOPED_TEST(a_dynamic_size_needs_a_shape),

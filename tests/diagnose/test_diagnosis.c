@@ -217,8 +217,16 @@ static void quantized_mistakes_are_named(void **state) {
     assert_explained(&network, "zero-point-ignored: conv");
 }
 
+// Its pads of 1 are also what SAME gives at stride 1.
+static void a_model_without_its_output_padding_is_not_said_to_use_same(void **state) {
+    Model model = build(*state, NO_OUTPUT_PADDING), right = build(*state, 0);
+    network_store(&model.network, model.output, network_compute(&right.network, right.output));
+    assert_explained(&model.network, "output-padding-ignored: up");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_model_without_its_output_padding_is_not_said_to_use_same),
         SCOPED_TEST(names_node_and_cause_from_the_final_output),
         SCOPED_TEST(says_it_in_the_nodes_own_numbers),
         SCOPED_TEST(precision_accepts_narrow_arithmetic_but_no_wrong_convention),

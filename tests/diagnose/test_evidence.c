@@ -229,7 +229,8 @@ static void a_fit_tells_only_of_what_it_changes(void **state) {
         assert_contains(first_explanation(&result).text,
                         uniform ? "channels-rescaled" : "bias-extra");
         assert_contains(result.explanations[0].message,
-                        uniform ? "One scale serves" : "offset by [0.25] in channel [5] only");
+                        uniform ? "The scales are all alike"
+                                : "offset by [0.25] in channel [5] only");
     }
 }
 

@@ -295,8 +295,55 @@ static void a_fit_that_only_takes_a_part_of_a_small_fault_is_no_cause(void **sta
     require(failures > 0 && failures < STEPS);
 }
 
+// The second input is so faint that 1/65535 of it is lost in the rounding.
+static Network hinted(Scope *scope, double strength) {
+    Network network = network_start(scope), *n = &network;
+    int x = network_input(n, "x", normal(n, SHAPE(1, 3, 10, 10)));
+    Tensor hint = normal(n, SHAPE(1, 4, 8, 8));
+    for (size_t i = 0; i < tensor_count(&hint); i++)
+        values_of(hint)[i] *= strength / 64;
+    int y =
+        PLAIN_NODE(n, "add", "Add",
+                   INPUTS(conv(n, "first", x, SHAPE(4, 3, 3, 3)), network_input(n, "hint", hint)));
+    network_output(n,
+                   conv(n, "second", PLAIN_NODE(n, "tanh", "Tanh", INPUTS(y)), SHAPE(4, 4, 3, 3)));
+    return network;
+}
+
+static void an_input_of_zeros_is_no_conversion(void **state) {
+    Network model = hinted(*state, 1), other = hinted(*state, 0);
+    expect_other(&model, &other);
+    CaseResult result = network_judge(&model, NULL);
+    assert_string_equal(first_explanation(&result).text, "unexplained");
+    assert_contains(result.remark, "if the input hint is all zero");
+    model = hinted(*state, 1), other = hinted(*state, 1.0 / 255);
+    expect_other(&model, &other);
+    assert_explained(&model, "input-rescaled: hint");
+}
+
+static Network pooled(Scope *scope, bool pools) {
+    Network network = network_start(scope), *n = &network;
+    int y =
+        conv(n, "first", network_input(n, "x", normal(n, SHAPE(1, 3, 6, 6))), SHAPE(8, 3, 3, 3));
+    if (pools)
+        y = NODE(n, "pool", "MaxPool", INPUTS(y), WITH_INTS("kernel_shape", 3, 3),
+                 WITH_INTS("pads", 1, 1, 1, 1));
+    network_output(n, conv(n, "second", y, SHAPE(8, 8, 1, 1)));
+    return network;
+}
+
+// In a map of 4, a dilation of 4 or more leaves each window only its middle.
+static void a_skipped_pool_is_not_called_dilated(void **state) {
+    Network model = pooled(*state, true), other = pooled(*state, false);
+    expect_other(&model, &other);
+    CaseResult result = network_judge(&model, NULL);
+    assert_string_equal(first_explanation(&result).text, "unexplained");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_skipped_pool_is_not_called_dilated),
+        SCOPED_TEST(an_input_of_zeros_is_no_conversion),
         SCOPED_TEST(a_fault_in_a_gate_is_not_called_a_scale_of_channels),
         SCOPED_TEST(a_scale_beside_a_gate_is_named_from_two_images),
         SCOPED_TEST(a_lost_dilation_is_named_unless_the_input_is_flat),

@@ -137,8 +137,28 @@ static void a_scale_that_mimics_truncation_is_named(void **state) {
     }
 }
 
+// As another epsilon in folded BatchNorms gives. The shrinkage passes TF32's and bfloat16's.
+static void a_scale_in_every_layer_is_no_truncation(void **state) {
+    JudgeOptions options = judge_defaults();
+    options.search_effort = 0.02;
+    for (int turn = 0; turn < 12; turn++) {
+        ChainShape shape = {.layers = 6, .channels = 8, .side = 12, .classes = turn % 2};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        double shrinkage = ldexp(2e-4, turn / 2);
+        for (int layer = 0; layer < shape.layers; layer++)
+            for (size_t i = 0, count = tensor_count(&wrong.w[layer]); i < count; i++) {
+                size_t map = i * 8 / count;
+                values_of(wrong.w[layer])[i] *= 1 - shrinkage * (1 + 0.3 * sin((double)map));
+            }
+        chain_expect(&right, &wrong);
+        CaseResult result = network_judge(&right.network, &options);
+        assert_string_equal(first_explanation(&result).text, "unexplained");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_scale_in_every_layer_is_no_truncation),
         SCOPED_TEST(the_first_rounded_data_is_a_signature),
         SCOPED_TEST(a_scale_that_mimics_truncation_is_named),
         SCOPED_TEST(outputs_on_a_narrow_grid_are_a_signature),

@@ -193,6 +193,21 @@ static bool verify_against_old(Scope *scope, Verifier *verifier, Bindings inputs
            fail(scope, ERROR_INPUT, "%s", result.message);
 }
 
+// Pads that agree at one size may differ at another.
+static bool moves_windows_of_any_size(const Verifier *verifier) {
+    const Graph *graph = verifier->old;
+    const Mistake *mistake = &verifier->repair->mistake;
+    bool moves = false, open = false;
+    for (int i = 0; i < mistake->count; i++)
+        moves |= mistake->variants[i].cause->of_pools;
+    for (size_t i = 0; i < graph->input_count; i++) {
+        const Shape *shape = &graph->values[graph->inputs[i]].declared.shape;
+        for (int axis = 2; axis < shape->rank; axis++)
+            open |= shape->dim[axis] == UNKNOWN;
+    }
+    return moves && open;
+}
+
 static bool verify_data_sets(Verifier *verifier) {
     const Repair *repair = verifier->repair;
     const Strings *names = &repair->data_set.source->names;
@@ -220,6 +235,10 @@ static bool verify_data_sets(Verifier *verifier) {
         text_sentence(&verifier->checked,
                       "The new model matches the expected outputs of %zu data set%s.", matched,
                       plural((int64_t)matched));
+    if (matched == 1 && moves_windows_of_any_size(verifier))
+        text_sentence(&verifier->checked,
+                      "That shows one size only, and other pads may agree there; to be sure of the "
+                      "others, add a data set that is one element larger.");
     if (alike)
         text_sentence(&verifier->checked,
                       "On the inputs of %zu data set%s, the new model gives %s.", alike,

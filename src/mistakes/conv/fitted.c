@@ -155,16 +155,17 @@ static Line fit_line(const Tensor *reference, const Tensor *stored, int64_t map,
 // A BatchNorm scales nearly every channel, each in its own way, and none to nothing.
 static const char *origin_of_scales(const Fit *fit, const char *norm) {
     static const double UNTOUCHED = 1e-6, ALIKE = 1e-3; // the latter of its distance from 0 and 1
+    static const double SLIGHT = 1e-4; // a fit to float32 outputs has too few digits of less
     size_t scaled = 0, alike = 0;
     for (size_t map = 0; fit->scale && map < fit->channels; map++) {
         double scale = fit->scale[map], change = fmin(fabs(scale - 1), fabs(scale));
         scaled += fabs(scale - 1) > UNTOUCHED;
-        alike += fabs(scale - fit->scale[0]) <= ALIKE * change;
+        alike += fabs(scale - fit->scale[0]) <= ALIKE * change || fabs(scale - 1) < SLIGHT;
     }
     if (fit_erases_channel(fit) || 2 * scaled <= fit->channels)
         return NULL;
     return alike < fit->channels ? norm
-                                 : "One scale serves every channel, so it may as well lie in the "
+                                 : "The scales are all alike, so they may as well lie in the "
                                    "weights, or before or after the node.";
 }
 
@@ -215,8 +216,9 @@ static bool fit_channels(ConvEdit *m, bool with_scale) {
     if (with_scale)
         *m->origin = origin_of_scales(&fit, *m->origin);
     else
-        *m->origin =
-            lacks_bias(problem) ? "The node has no bias, so the exporter may have lost it." : NULL;
+        *m->origin = lacks_bias(problem)
+                         ? "The node has no bias, so the exporter may have lost it."
+                         : "A constant that is added right after the node would do the same.";
     return !has_data || !m->conv->possible || apply_fit(m, &fit);
 }
 
@@ -262,7 +264,8 @@ static const Cause ROWS[] = {
      .variants = one_variant,
      .apply = fit_scales_and_offsets,
      .summary = "each channel has its own scale and offset",
-     .usually = "A BatchNorm was folded in wrongly: twice, not at all, or with another epsilon.",
+     .usually = "A BatchNorm was folded in wrongly: twice, not at all, or with another epsilon. On "
+                "a single data set, training mode looks the same.",
      .example = "x=[1,2,3,4], w=[1,10] gives [21,32,43]; [43,65,87] is twice that plus 1."},
 };
 

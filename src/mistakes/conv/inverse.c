@@ -1,6 +1,8 @@
 // The model has the mistake, which lost a number. These variants guess at what it was.
 #include "mistakes/conv/edit.h"
 
+#include <string.h>
+
 static bool has_own_pads(const ConvProblem *problem) {
     return !conv_pads_computed(&problem->spec);
 }
@@ -176,7 +178,12 @@ static int unstrided_variants(const ConvProblem *problem) {
 
 static bool work_out_same(ConvEdit *m) {
     Pads pads = same_pads(m->problem, same_of(m));
-    if (m->variant && pads_are_symmetric(&pads, m->problem->plan.rank))
+    Pads own = problem_pads(m->problem);
+    int rank = m->problem->plan.rank;
+    // Cropping less at the ends alone is what output_padding does, and that is lost more often.
+    if ((m->variant && pads_are_symmetric(&pads, rank)) ||
+        (m->problem->plan.transposed && m->variant &&
+         !memcmp(pads.begin, own.begin, (size_t)rank * sizeof *own.begin)))
         return impossible(m);
     return use_pads(m, &pads, false, snippet_format("as %s gives", auto_pad_name(same_of(m))).text);
 }
