@@ -86,6 +86,31 @@ static void describe_ruled_out(const Found *found, Text *text) {
                  precision_name(found->sized_as));
 }
 
+static bool has_bias(const Setup *setup, const ConvSite *site) {
+    static const char *const SHIFTING[] = {"BatchNormalization", "InstanceNormalization", "Add",
+                                           NULL};
+    const Graph *graph = setup->graph;
+    size_t reader = setup->schedule.values[graph->nodes[site->node].outputs[0]].last_use;
+    if (site->b == ABSENT && reader < graph->node_count)
+        return node_is_any(&graph->nodes[reader], SHIFTING);
+    return site->b != ABSENT && !(graph->values[site->b].initializer &&
+                                  tensor_is_zeros(&graph->values[site->b].declared));
+}
+
+// In a trained network a lost bias is seldom fitted, but it stands out.
+static void describe_lone_lack_of_bias(const Setup *setup, Text *text) {
+    enum { LEAST_CONVS = 4 };
+    const Survey *survey = setup->survey;
+    size_t lacking = 0;
+    int node = ABSENT;
+    for (const ConvSite *site = survey->sites; site < survey->sites + survey->site_count; site++)
+        if (!has_bias(setup, site))
+            lacking++, node = site->node;
+    if (lacking == 1 && survey->site_count >= LEAST_CONVS)
+        text_add(text, " Of the %zu convs only %s has no bias, and a lost one is not ruled out.",
+                 survey->site_count, setup->graph->nodes[node].name);
+}
+
 static void describe_next_step(const Found *found, const CaseResult *result, Text *text) {
     const Finding *warning = result_first_warning(result);
     if (found->doubt == DOUBT_THIN_DATA || found->doubt == DOUBT_FLAT_INPUT)
@@ -140,9 +165,12 @@ static void name_first_explanation(const Explanation *explanation, Text *message
 static bool write_remark(Scope *scratch, const Found *found, const CaseResult *result, Text *text) {
     if (!found->count && !describe_difference(scratch, &found->part, text))
         return false;
-    if (!found->count)
+    if (!found->count) {
         describe_ruled_out(found, text);
-    else if (found->doubt == DOUBT_THESE_VALUES)
+        if (!found->doubt && !found->part.setup->options->model_is_right &&
+            outputs_shapes_fit(&found->part))
+            describe_lone_lack_of_bias(found->part.setup, text);
+    } else if (found->doubt == DOUBT_THESE_VALUES)
         text_add(text,
                  "This data cannot tell these causes apart; an input of random values would.");
     else if (found->doubt == DOUBT_THESE_SHAPES)

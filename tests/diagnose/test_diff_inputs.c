@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { TOKENS = 12, LAYERS = 3 };
+enum { TOKENS = 12, LAYERS = 5 };
 
 static Tensor filled(Scope *scope, DType type, Shape shape, double value) {
     Tensor tensor = tensor_declare(type, shape);
@@ -134,8 +134,10 @@ static Network curve_network(Scope *scope, bool curved, bool quantized) {
     Network net = network_start(scope);
     int x = PLAIN_NODE(&net, "shrink", "Softsign",
                        INPUTS(add_signal(&net, DTYPE_FLOAT32, SHAPE(1, 40))));
+    x = PLAIN_NODE(&net, "scale", "Mul", INPUTS(x, scalar(&net, DTYPE_FLOAT32, 0.375)));
     x = curved ? PLAIN_NODE(&net, "tanh", "Tanh", INPUTS(x)) : x;
-    int step = scalar(&net, DTYPE_FLOAT32, 0.125), zero = scalar(&net, DTYPE_INT8, 0);
+    x = PLAIN_NODE(&net, "neg", "Neg", INPUTS(x));
+    int step = scalar(&net, DTYPE_FLOAT32, 1.0 / 64), zero = scalar(&net, DTYPE_INT8, 0);
     if (quantized)
         x = PLAIN_NODE(
             &net, "dq", "DequantizeLinear",
@@ -149,7 +151,7 @@ static void levels_do_not_hide_a_lost_curve(void **state) {
     assert_verdict(result, VERDICT_PASS);
     result = diff(curve_network(*state, true, false), curve_network(*state, false, true));
     assert_verdict(result, VERDICT_FAIL);
-    assert_contains(result.message, "The Tanh tanh is gone");
+    assert_contains(result.message, "The Tanh tanh is gone. On these inputs");
 }
 
 // Layers of attention that hide the last third of the tokens. The first has its weights times
@@ -166,10 +168,11 @@ static Network attending_network(Scope *scope, DType type, double masked, double
         Tensor w = random_tensor(scope, &net.random, DTYPE_FLOAT16, SHAPE(TOKENS, TOKENS));
         w.type = type;
         for (size_t j = 0; j < tensor_count(&w); j++)
-            values_of(w)[j] *= i ? 2 : 8 * gain;
+            values_of(w)[j] *= i ? 2 : gain;
         int y = PLAIN_NODE(&net, text_format(scope, "scores%d", i), "MatMul",
                            INPUTS(x, network_constant(&net, text_format(scope, "w%d", i), w)));
-        y = PLAIN_NODE(&net, text_format(scope, "hide%d", i), "Add", INPUTS(y, mask));
+        y = PLAIN_NODE(&net, text_format(scope, gain < 0 ? "add%d" : "hide%d", i), "Add",
+                       INPUTS(y, mask));
         x = PLAIN_NODE(&net, text_format(scope, "softmax%d", i), "Softmax", INPUTS(y));
     }
     network_output(&net, x);
@@ -177,23 +180,29 @@ static Network attending_network(Scope *scope, DType type, double masked, double
 }
 
 static void masked_scores_keep_to_their_layers(void **state) {
-    CaseResult result = diff(attending_network(*state, DTYPE_FLOAT32, -FLT_MAX, 1),
-                             attending_network(*state, DTYPE_FLOAT32, -FLT_MAX, -1));
+    CaseResult result = diff(attending_network(*state, DTYPE_FLOAT32, -FLT_MAX, 0.5),
+                             attending_network(*state, DTYPE_FLOAT32, -FLT_MAX, -0.5));
     require(result.trace.divergence_count == 1);
     assert_string_equal(result.trace.divergences->node, "scores0");
     require(result.trace.layer_count == result.trace.tensor_count);
+    for (size_t i = 0; i < result.trace.layer_count; i++) {
+        const LayerResult *layer = &result.trace.layers[i];
+        require(layer->node[strlen(layer->node) - 1] == layer->tensor[strlen(layer->tensor) - 1]);
+        if (text_equal(layer->node, "add0")) // -s is off from s by twice its size
+            require(fabs(layer->error - 2) < 1e-6);
+    }
 }
 
-// The first scores have a deviation of 28, so many masked ones fall below -65520.
+// The first scores have a deviation of 220, so many masked ones fall below -65520.
 static void a_mask_may_be_clamped_and_overflow_in_float16(void **state) {
-    CaseResult result = diff(attending_network(*state, DTYPE_FLOAT32, -FLT_MAX, 1),
-                             attending_network(*state, DTYPE_FLOAT16, -65504, 1));
+    CaseResult result = diff(attending_network(*state, DTYPE_FLOAT32, -FLT_MAX, 64),
+                             attending_network(*state, DTYPE_FLOAT16, -65504, 64));
     assert_verdict(result, VERDICT_PASS);
-    result = diff(attending_network(*state, DTYPE_FLOAT32, -1e9, 1),
-                  attending_network(*state, DTYPE_FLOAT32, -1e4, 1));
+    result = diff(attending_network(*state, DTYPE_FLOAT32, -1e9, 64),
+                  attending_network(*state, DTYPE_FLOAT32, -1e4, 64));
     assert_verdict(result, VERDICT_PASS);
-    result = diff(attending_network(*state, DTYPE_FLOAT32, -FLT_MAX, 1),
-                  attending_network(*state, DTYPE_FLOAT16, -10, 1));
+    result = diff(attending_network(*state, DTYPE_FLOAT32, -FLT_MAX, 64),
+                  attending_network(*state, DTYPE_FLOAT16, -10, 64));
     assert_verdict(result, VERDICT_FAIL);
 }
 
@@ -238,8 +247,58 @@ static void a_name_decides_what_rounding_cannot(void **state) {
     }
 }
 
+static Network scaled_network(Scope *scope, double gain) {
+    Network net = network_start(scope);
+    int x = add_signal(&net, DTYPE_FLOAT32, SHAPE(1, 3, 8, 8));
+    int w = network_weights(&net, "w", DTYPE_FLOAT32, SHAPE(4, 3, 3, 3));
+    for (size_t i = 0; i < 108; i++)
+        values_of(net.graph->values[w].declared)[i] *= gain;
+    network_output(&net, PLAIN_NODE(&net, "conv", "Conv", INPUTS(x, w)));
+    return net;
+}
+
+static void changed_weights_are_not_laid_to_the_input(void **state) {
+    CaseResult result = diff(scaled_network(*state, 1), scaled_network(*state, 0.5));
+    assert_contains(result.message, "The constant w of conv differs");
+    require(!strstr(result.message, "input-rescaled"));
+}
+
+// Tokens that are not kept get the constant. It may be written once for all.
+static Network selecting_network(Scope *scope, double constant, bool once) {
+    Network net = network_start(scope);
+    int x = add_signal(&net, DTYPE_FLOAT32, SHAPE(1, TOKENS));
+    int kept = network_input(&net, "kept", filled(scope, DTYPE_BOOL, SHAPE(1, TOKENS), 1));
+    int rest = network_constant(
+        &net, "rest", filled(scope, DTYPE_FLOAT32, once ? SHAPE(1) : SHAPE(1, TOKENS), constant));
+    network_output(&net, PLAIN_NODE(&net, "where", "Where", INPUTS(kept, x, rest)));
+    return net;
+}
+
+static void the_second_run_judges_what_the_first_left_idle(void **state) {
+    for (int differs = 0; differs < 2; differs++) {
+        CaseResult result =
+            diff(selecting_network(*state, 2, false), selecting_network(*state, 2 + differs, true));
+        assert_verdict(result, differs ? VERDICT_FAIL : VERDICT_PASS);
+    }
+}
+
+static void a_sketch_sees_past_the_mask(void **state) {
+    Tensor tensors[] = {FLOATS(SHAPE(8), 1, -2, 3, -1, 2, -3, -FLT_MAX, -FLT_MAX),
+                        FLOATS(SHAPE(8), 1, -2, 3, -1, 2, -3, -1e4, -1e4),
+                        FLOATS(SHAPE(8), -1, 2, -3, 1, -2, 3, -FLT_MAX, -FLT_MAX)};
+    Sketch sketches[COUNT_OF(tensors)];
+    for (size_t i = 0; i < COUNT_OF(tensors); i++)
+        assert_ok(*state, sketch_make(*state, &tensors[i], 1, 1, 0, &sketches[i]));
+    require(sketch_distance(&sketches[0], LAYOUT_SAME, &sketches[1]) == 0);
+    // Values of mean 0 are twice their deviation from their negatives.
+    require(fabs(sketch_distance(&sketches[0], LAYOUT_SAME, &sketches[2]) - 2) < 1e-9);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_sketch_sees_past_the_mask),
+        SCOPED_TEST(changed_weights_are_not_laid_to_the_input),
+        SCOPED_TEST(the_second_run_judges_what_the_first_left_idle),
         SCOPED_TEST(a_mask_and_a_gain_are_varied),
         SCOPED_TEST(a_node_that_only_repeats_the_input_is_tried_again),
         SCOPED_TEST(other_sizes_are_odd_and_oblong_if_the_model_takes_that),

@@ -440,8 +440,27 @@ static void rounding_in_early_tensors_does_not_hide_a_later_fault(void **state) 
     }
 }
 
+// Other weights keep the fit from matching.
+static void the_only_conv_without_a_bias_is_pointed_out(void **state) {
+    const struct {
+        int layers, zeroed;
+        bool said;
+    } rows[] = {{4, 1, true}, {4, 2, false}, {3, 1, false}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        ChainShape shape = {rows[i].layers, .channels = 4, .side = 6};
+        Chain model = chain_build(*state, shape), other = chain_build(*state, shape);
+        for (int layer = 0; layer < rows[i].zeroed; layer++)
+            scale_values(model.b[layer], 0, 4, 0);
+        perturb(other.w[2], 0.1, 1);
+        chain_expect(&model, &other);
+        CaseResult result = network_judge(&model.network, NULL);
+        require((strstr(result.remark, "only c0 has no bias") != NULL) == rows[i].said);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(the_only_conv_without_a_bias_is_pointed_out),
         SCOPED_TEST(weights_that_differ_by_any_amount_get_no_cause),
         SCOPED_TEST(one_value_is_too_few_and_four_are_enough),
         SCOPED_TEST(a_mistake_is_not_named_for_values_that_any_other_would_give),

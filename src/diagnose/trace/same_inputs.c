@@ -26,32 +26,28 @@ static bool confirm_by(const Tracer *tracer, int value, bool *confirmed) {
     return ok;
 }
 
-// `confirmed` is optional.
-static int unconfirmed_input(const Tracer *tracer, const Parting *parting, const bool *confirmed) {
+static bool is_unseen_input(const Tracer *tracer, int value) {
+    return tracer->spots[value].input && tracer->spots[value].copy == ABSENT;
+}
+
+static bool is_differing_guess(const Tracer *tracer, int value) {
+    const Spot *spot = &tracer->spots[value];
+    return spot->agreement == AGREEMENT_NO && is_matched(tracer, value) &&
+           !is_stored(tracer, spot->match.entry);
+}
+
+// The first doubtful value that the parting reads, or ABSENT. `confirmed` is optional.
+static int unconfirmed(const Tracer *tracer, const Parting *parting,
+                       bool (*is_doubtful)(const Tracer *, int), const bool *confirmed) {
     for (size_t i = 0; parting->origin == ABSENT && i < parting->nodes.count; i++) {
         const Node *node = &tracer->graph->nodes[parting->nodes.items[i]];
         for (size_t j = 0; j < node->input_count; j++) {
             int value = node->inputs[j];
-            if (value != ABSENT && tracer->spots[value].input &&
-                tracer->spots[value].copy == ABSENT && !(confirmed && confirmed[value]))
+            if (value != ABSENT && is_doubtful(tracer, value) && !(confirmed && confirmed[value]))
                 return value;
         }
     }
     return ABSENT;
-}
-
-static const char *unconfirmed_start(const Tracer *tracer, const Parting *parting,
-                                     const bool *confirmed) {
-    for (size_t i = 0; parting->origin == ABSENT && i < parting->nodes.count; i++) {
-        const Node *node = &tracer->graph->nodes[parting->nodes.items[i]];
-        for (size_t j = 0; j < node->input_count; j++) {
-            const Spot *spot = node->inputs[j] == ABSENT ? NULL : &tracer->spots[node->inputs[j]];
-            if (spot && spot->agreement == AGREEMENT_NO && is_matched(tracer, node->inputs[j]) &&
-                !is_stored(tracer, spot->match.entry) && !confirmed[node->inputs[j]])
-                return spot->layer.tensor;
-        }
-    }
-    return NULL;
 }
 
 bool doubt_inputs(Tracer *tracer, Located *located) {
@@ -60,7 +56,8 @@ bool doubt_inputs(Tracer *tracer, Located *located) {
     bool guessed = !trace->model && !trace->placed, any = guessed && located->parting_count > 1;
     for (size_t i = 0; i < located->parting_count; i++) {
         Parting *parting = &located->partings[i];
-        parting->doubted_input = known ? ABSENT : unconfirmed_input(tracer, parting, NULL);
+        parting->doubted_input =
+            known ? ABSENT : unconfirmed(tracer, parting, is_unseen_input, NULL);
         any |= parting->doubted_input != ABSENT;
     }
     if (!any)
@@ -72,8 +69,10 @@ bool doubt_inputs(Tracer *tracer, Located *located) {
             ok = confirm_by(tracer, value, confirmed);
     for (size_t i = 0; ok && i < located->parting_count; i++) {
         Parting *parting = &located->partings[i];
-        parting->doubted_input = known ? ABSENT : unconfirmed_input(tracer, parting, confirmed);
-        parting->doubted_start = unconfirmed_start(tracer, parting, confirmed);
+        parting->doubted_input =
+            known ? ABSENT : unconfirmed(tracer, parting, is_unseen_input, confirmed);
+        int start = unconfirmed(tracer, parting, is_differing_guess, confirmed);
+        parting->doubted_start = start == ABSENT ? NULL : tracer->spots[start].layer.tensor;
     }
     return ok;
 }
