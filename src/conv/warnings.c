@@ -72,7 +72,8 @@ static const Warning WARNINGS[WARNING_COUNT] = {
          "a branch is not taken, a unit is dead or saturated, or a scale is tiny",
          "x + 0.000001 * conv(x) is x to six digits, whatever the conv does."},
     [WARNING_SCALE_TOO_COARSE] =
-        {"scale-too-coarse", "a quantizer erases a channel, or one input of a Concat",
+        {"scale-too-coarse",
+         "a quantizer erases a channel, one input of a Concat, or the scores of a Softmax",
          "an output that is erased in part does not pass",
          "a detector's boxes and scores are joined before they are quantized",
          "Boxes up to 640 need a scale of 2.5, which rounds every score to 0."},

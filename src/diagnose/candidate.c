@@ -320,50 +320,6 @@ bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *
                                : try_anywhere(&scratch, &candidate));
 }
 
-bool try_simpler(Search *search) {
-    View *view = &search->whole;
-    if (search->has_rule || !search->found->count || search->found->matches[0].mistake.count < 2)
-        return true;
-    Mistake pair = search->found->matches[0].mistake;
-    for (const Variant *part = pair.variants; part < pair.variants + pair.count; part++)
-        for (VariantCursor cursor = {.only = part->cause}; part->place.kind == AT_INPUT;) {
-            const Target *target = view_target(view, part->place);
-            if (!target)
-                return false;
-            if (!next_variant(target, &cursor))
-                break;
-            if (is_in_focus(search, &cursor.variant) &&
-                !try_candidate(search, view, NULL, &(Mistake){1, {cursor.variant}}))
-                return false;
-        }
-    return true;
-}
-
-bool try_neighbours(Search *search) {
-    View *view = &search->whole;
-    const Schedule *schedule = &view->setup->schedule;
-    const Mistake *first = search->found->count ? &search->found->matches[0].mistake : NULL;
-    Stage stage = first && first->count == 1 ? first->variants->cause->stage : STAGE_WEIGHTS;
-    if ((stage != STAGE_INPUT && stage != STAGE_OUTPUT) || first->variants->place.kind != AT_NODE)
-        return true;
-    size_t node = (size_t)first->variants->place.index, step = stage == STAGE_OUTPUT ? 1 : SIZE_MAX;
-    do
-        node += step;
-    while (node < schedule->graph->node_count && !is_product(schedule, node));
-    for (VariantCursor cursor = variants_up_to(search, RAREST - 1);
-         node < schedule->graph->node_count;) {
-        const Target *target = view_target(view, node_place(node));
-        if (!target || !next_variant(target, &cursor))
-            return target != NULL;
-        const Variant *variant = &cursor.variant;
-        if (variant->cause->stage == (stage == STAGE_OUTPUT ? STAGE_INPUT : STAGE_OUTPUT) &&
-            is_in_focus(search, variant) &&
-            !try_candidate(search, view, NULL, &(Mistake){1, {*variant}}))
-            return false;
-    }
-    return true;
-}
-
 bool try_precision(Search *search, View *view, Precision precision) {
     Candidate candidate = {search, view, .match = {view->base, .precision = precision}};
     Scope scratch = scope_open(search->scope->context);

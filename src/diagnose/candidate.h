@@ -99,14 +99,6 @@ double work_of_change(const Target *target, const Variant *variant);
 // lie at its place; otherwise it is NULL.
 bool try_candidate(Search *search, View *view, Suspect *suspect, const Mistake *added);
 
-// Two conversions of an input may cancel, so the commonest variants of a matching pair's causes are
-// tried there alone.
-bool try_simpler(Search *search);
-
-// What the first match does to a conv's input, the conv before it may do to its output, and the
-// other way round. Tries those twins, so that they are listed together.
-bool try_neighbours(Search *search);
-
 // Tries a view's base, within narrower arithmetic.
 bool try_precision(Search *search, View *view, Precision precision);
 
@@ -124,6 +116,10 @@ bool keep_match(Search *search, const Match *match);
 // near any fault. Each decoy in the node shows one direction, and a match that leaves that share of
 // the errors gains the bits by which it beats a fit of those before. Says whether it gains so many.
 bool beats_directions(View *view, size_t node, double leaves, double bits, bool *beats);
+
+// equivalents.c: tries the listed mistakes that may give what the first match does, so that they
+// are ranked together.
+bool try_equivalents(Search *search);
 
 // matches.c: keeps the best matches, simplest first, and says what would tell them apart.
 bool rank_matches(Search *search);

@@ -17,8 +17,11 @@ static const double BEND_MARGIN = 3, LEAST_OF_A_BEND = 1e-3;
 static bool fit_other_fault(const Fitter *fitter, Fitting *fitting, Iteration *it,
                             ViewReplay replay, double *left) {
     double *exact = it->next_move;
+    ViewReplay plain = {.first_node = replay.first_node, .hook = smoothing_hook(&(Hook){0})};
+    Hook fault = replay.hook;
+    replay.hook = smoothing_hook(&fault);
     if (!fit_replay(fitter, fitting, it->unknowns, replay, it->wanted, NULL) ||
-        !fit_replay(fitter, fitting, it->unknowns, (ViewReplay){0}, exact, NULL))
+        !fit_replay(fitter, fitting, it->unknowns, plain, exact, NULL))
         return false;
     for (size_t row = 0; row < fitting->rows; row++)
         it->wanted[row] -= exact[row];
@@ -162,6 +165,15 @@ static bool try_offsets_from(const Fitter *fitter, const Fitting *fitting, const
     return try_fitting(fitter, offsets);
 }
 
+// None erases a channel; the first conv has lost it, or it was never filled. Nor does one invert it
+// by constants of its own, where a fit has only found some other image with the same features.
+static bool is_a_preparation(const Fit *fit) {
+    for (size_t i = 0; fit->scale && i < fit->channels; i++)
+        if (fit->scale[i] < 0)
+            return false;
+    return !fit_erases_channel(fit);
+}
+
 bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     Search *search = fitter->search;
     size_t rows = fit_ample_rows(fitter, fitting), count = fitting->unknowns;
@@ -186,8 +198,10 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
         (decoy_left > ABSORBED &&
          !(find_absorbed(fitter, fitting, &it, &absorbed) && fit_iterate(fitter, fitting, &it))))
         return false;
-    if (!(DECOY_MARGIN * it.distance <
-          decoy_left * (fits_input(fitting) ? fitting->start.distance : fitter->view->distance)))
+    // What a known conversion has removed already is no merit of the fit.
+    double before = fits_input(fitting) ? fmin(fitting->start.distance, fitter->view->distance)
+                                        : fitter->view->distance;
+    if (!(DECOY_MARGIN * it.distance < decoy_left * before))
         return true;
     bool bent = false;
     if (!could_be_bend(fitter, fitting, &it, &bent))
@@ -197,8 +211,7 @@ bool try_fitting(const Fitter *fitter, Fitting *fitting) {
     if (!drop_idle_unknowns(fitter, fitting, &it))
         return false;
     Mistake mistake = fitted_mistake(simplest_fitting(fitter, fitting, kept), kept, kept + count);
-    // No preparation erases a channel; the first conv has lost it, or it was never filled.
-    if (fits_input(fitting) && fit_erases_channel(&mistake.variants[0].fit))
+    if (fits_input(fitting) && !is_a_preparation(&mistake.variants[0].fit))
         return true;
     if ((bent || absorbed != ABSENT) && it.distance <= 1) {
         search->found->doubt = bent ? DOUBT_BENT_INPUT : DOUBT_ANY_FAULT;

@@ -16,25 +16,33 @@ typedef enum {
     OFF_GRID,
     ON_GRID,
     ROUNDED_TO_GRID, // some are fractions that the model does not give in so few digits
+    ONLY_ROUNDED,    // and each is the model's own value, rounded
 } Grid;
 
 static Grid grid_of(const Outputs *outputs, DType type) {
-    enum { LEAST_ROUNDED = 3 }; // each is on float16's grid once in 2¹³
-    size_t rounded = 0, seen = 0;
+    enum { LEAST_ROUNDED = 3 };       // each is on float16's grid once in 2¹³
+    static const double NOISE = 1e-5; // of float32, in the output's rms
+    size_t rounded = 0, seen = 0, moved = 0;
     for (const Output *output = outputs->items; output < outputs->items + outputs->count;
          output++) {
         const Tensor *stored = output->stored;
-        if (output->state != OUTPUT_COMPARED || !dtype_is_float(stored->type) ||
-            dtype_roundoff(stored->type) >= dtype_roundoff(type))
+        const Tensor *computed = &output->computed.tensor;
+        if (output->state != OUTPUT_COMPARED || !dtype_is_float(computed->type) ||
+            dtype_roundoff(computed->type) >= dtype_roundoff(type))
             continue;
+        const double *values = tensor_doubles(computed);
+        double noise = values ? NOISE * finite_rms(values, tensor_count(computed)) : 0;
         for (size_t i = 0, count = tensor_count(stored); i < count; i++, seen++) {
-            double value = tensor_at(stored, i), own = tensor_at(&output->computed.tensor, i);
+            double value = tensor_at(stored, i), own = tensor_at(computed, i);
             if (distance(dtype_round(type, value), value) != 0)
                 return OFF_GRID;
             rounded += value != rint(value) && dtype_round(type, own) != own;
+            moved += distance(value, own) > dtype_roundoff(type) * fabs(own) + noise;
         }
     }
-    return rounded >= LEAST_ROUNDED ? ROUNDED_TO_GRID : seen ? ON_GRID : OFF_GRID;
+    if (rounded < LEAST_ROUNDED)
+        return seen ? ON_GRID : OFF_GRID;
+    return moved ? ROUNDED_TO_GRID : ONLY_ROUNDED;
 }
 
 // Whether the outputs have their shapes, and errors small enough for any rounding.
@@ -80,14 +88,15 @@ static bool find_signature(Scope *scope, View *view, Signature *signature) {
                           grid_of(&view->outputs, DTYPE_BFLOAT16)};
     const Precision tried[] = {grids[0] ? PRECISION_FLOAT16 : PRECISION_TF32, PRECISION_BFLOAT16};
     double size = 1; // of the errors, as the finer precision foretells it for the coarser
-    for (size_t i = grids[1] == ROUNDED_TO_GRID; i < COUNT_OF(tried) && !signature->signed_by;
+    for (size_t i = grids[1] >= ROUNDED_TO_GRID; i < COUNT_OF(tried) && !signature->signed_by;
          i++) {
         int bits = precision_bits(tried[i]);
-        Signs signs;
+        Signs signs = {.borne = true};
         // A float16 model's weights lose nothing in 11 bits.
         if (roundoff >= ldexp(1, -bits) || !is_size_of_rounding(size))
             continue;
-        if (!find_signs(&errors, tried[i], grids[i] == ROUNDED_TO_GRID, &signs))
+        if (grids[i] != ONLY_ROUNDED &&
+            !find_signs(&errors, tried[i], grids[i] == ROUNDED_TO_GRID, &signs))
             return false;
         signature->signed_by = signs.borne ? tried[i] : PRECISION_DECLARED;
         if (signs.sized && !signature->sized_as)
@@ -107,7 +116,7 @@ bool precision_signature(View *view, Signature *signature) {
 
 bool precision_is_likely(View *view, Precision precision, bool *likely) {
     Signature signature = {0};
-    bool rounded = grid_of(&view->outputs, precision_type(precision)) == ROUNDED_TO_GRID;
+    bool rounded = grid_of(&view->outputs, precision_type(precision)) >= ROUNDED_TO_GRID;
     bool ok = rounded || precision_signature(view, &signature);
     *likely = rounded || signature.signed_by;
     return ok;

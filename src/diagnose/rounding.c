@@ -177,3 +177,21 @@ static bool add_bend(void *state, Moment moment, const Evaluation *at, OpCall *c
 Hook bend_hook(const Bend *bend) {
     return (Hook){add_bend, (void *)bend};
 }
+
+static bool smooth_casts(void *state, Moment moment, const Evaluation *at, OpCall *call) {
+    const Hook *other = state;
+    if (other->see && !other->see(other->state, moment, at, call))
+        return false;
+    if (moment != MOMENT_READY ||
+        !(node_is(call->node, "Cast") || node_is(call->node, "CastLike")) ||
+        !dtype_is_float(call->in[0]->type) || !dtype_is_float(call->out->type))
+        return true;
+    double *values = tensor_alloc(call->scope, call->out);
+    if (values)
+        tensor_read(call->in[0], 0, tensor_count(call->out), values);
+    return values != NULL;
+}
+
+Hook smoothing_hook(const Hook *other) {
+    return (Hook){smooth_casts, (void *)other};
+}

@@ -44,4 +44,8 @@ typedef struct {
 
 Hook bend_hook(const Bend *bend);
 
+// Runs the other hook, which may be empty, and keeps Casts between floats from rounding. Their
+// steps would drown a slight decoy.
+Hook smoothing_hook(const Hook *other);
+
 #endif

@@ -232,8 +232,7 @@ static bool search_views(Search *search) {
         search->found->nearest = lead->mistake;
         search->found->nearest_leaves = lead->leaves;
     }
-    return ok && try_simpler(search) && try_neighbours(search) && rank_matches(search) &&
-           try_rivals(search);
+    return ok && try_equivalents(search) && rank_matches(search) && try_rivals(search);
 }
 
 bool search_causes(Scope *scope, const Outputs *outputs, const Focus *focus, Found *found) {

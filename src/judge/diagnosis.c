@@ -117,7 +117,8 @@ static void describe_next_step(const Found *found, const CaseResult *result, Tex
         text_add(text, " Next: store the result for a larger input of random values, or a tensor "
                        "from before the last layers.");
     else if (found->doubt == DOUBT_OTHER_DATA_SET)
-        text_add(text, " Next: make sure that one implementation produced all the data sets.");
+        text_add(text, " Next: make sure that one implementation produced all the data sets; if "
+                       "so, give its inner tensors with --trace.");
     else if (found->doubt == DOUBT_LOST_WEIGHTS)
         text_add(text, " Next: see whether its weights, or its input, are zero or far too small "
                        "on the other side.");

@@ -212,7 +212,8 @@ static bool describe_precision(Scope *scope, const Outputs *baseline, Precision 
              "arithmetic's noise ",
              precision_name(precision));
     add_all_match(&text, baseline);
-    text_add(&text, ". %s", precision_cause(precision)->usually);
+    text_add(&text, ", as they would with a fault no larger than that. %s",
+             precision_cause(precision)->usually);
     return (explanation->message = text_finish(&text)) != NULL;
 }
 

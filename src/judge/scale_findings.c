@@ -12,6 +12,9 @@ static const double INNER_SHARE = 0.25;
 // Values that differ by less than this share of their size were as good as constant before.
 static const double REAL_VARIATION = 1e-3;
 
+// One such level changes a probability 50-fold. 8 bits that span a mask of -10,000 have 39.
+static const double COARSEST_SCORES = 4;
+
 // `runs` of `length` consecutive values, `stride` apart. A value stands for (value - zero) * scale.
 typedef struct {
     const Tensor *tensor;
@@ -139,8 +142,35 @@ static void find_in_channels(const Evaluation *at, const OpCall *call, double st
         *found = first;
 }
 
+// The size of the levels that a Softmax reads, or 0.
+static double step_of_scores(const Evaluation *at, const OpCall *call) {
+    int value = node_input(call->node, 0);
+    int reader = value == ABSENT ? ABSENT : graph_made_by(at->graph, value, "DequantizeLinear");
+    const Node *node = text_equal(call->node->op, "QLinearSoftmax") ? call->node
+                       : node_is(call->node, "Softmax") && reader != ABSENT
+                           ? &at->graph->nodes[reader]
+                           : NULL;
+    int scale = node ? node_input(node, 1) : ABSENT;
+    const Tensor *step = scale == ABSENT ? NULL : &at->graph->values[scale].declared;
+    return step && step->data && tensor_count(step) == 1 ? tensor_at(step, 0) : 0;
+}
+
+static bool warn_about_scores(Findings *findings, const OpCall *call, double step) {
+    findings->erased = true;
+    return warn(
+        findings, WARNING_SCALE_TOO_COARSE, call->node,
+        text_format(findings->scratch,
+                    "This Softmax reads levels of %.3g, so nearly all scores become equal, as "
+                    "they do if a mask is added before they are quantized. Leave that Add "
+                    "and the Softmax unquantized.",
+                    step));
+}
+
 bool inspect_scale(Findings *findings, const Bindings *stored, const Evaluation *at,
                    const OpCall *call) {
+    if (!findings->erased && at->schedule->nodes[at->next].wanted &&
+        step_of_scores(at, call) > COARSEST_SCORES)
+        return warn_about_scores(findings, call, step_of_scores(at, call));
     if (!has_flag(call->op, OP_QUANTIZES) || findings->erased_output ||
         !at->schedule->nodes[at->next].wanted || node_input(call->node, 0) == ABSENT ||
         !call->output_count || call->node->outputs[0] == ABSENT ||

@@ -136,22 +136,31 @@ static bool judge_stretch(Scope *scope, const Located *located, const Parting *p
     return ok || error_is_limit(scope);
 }
 
-// Two models get the same inputs, so only a node that one lacks can prepare them differently.
+// Where the writing shows which nodes have changed, a cause elsewhere only gives the same values.
 static bool is_ruled_out(const Explanation *explanation, const Differences *differences) {
-    bool at_input =
-        explanation->mistake.count && explanation->mistake.variants->place.kind == AT_INPUT;
-    for (size_t i = 0; i < differences->count; i++)
-        at_input &= differences->items[i].kind != DIFFERENCE_NODE;
-    return at_input && differences->count;
+    bool elsewhere = false;
+    for (size_t i = 0; i < differences->count; i++) {
+        const Node *changed = differences->items[i].ours;
+        for (size_t j = 0; changed && j < explanation->nodes.count; j++)
+            if (text_equal(explanation->nodes.items[j], changed->name))
+                return false;
+        elsewhere |= changed != NULL;
+    }
+    return elsewhere;
 }
 
-static bool adopt_explanations(Scope *scope, const CaseResult *judged,
-                               const Differences *differences, Divergence *divergence,
+static void drop_ruled_out(const Differences *differences, CaseResult *judged) {
+    size_t kept = 0;
+    for (size_t i = 0; i < judged->explanation_count; i++)
+        if (!is_ruled_out(&judged->explanations[i], differences))
+            judged->explanations[kept++] = judged->explanations[i];
+    judged->explanation_count = kept;
+}
+
+static bool adopt_explanations(Scope *scope, const CaseResult *judged, Divergence *divergence,
                                CaseResult *result) {
     divergence->first_explanation = result->explanation_count;
     for (size_t i = 0; i < judged->explanation_count; i++) {
-        if (is_ruled_out(&judged->explanations[i], differences))
-            continue;
         Explanation *added = APPEND(scope, result->explanations, result->explanation_count);
         if (!added)
             return false;
@@ -194,7 +203,9 @@ static bool word_divergence(Scope *scope, const Case *test_case, const Parting *
     divergence->node = text_copy(scope, likeliest_node(graph, parting, differences, judged));
     divergence->tensor = text_copy(scope, parting->layer.tensor);
     divergence->of_range = parting->layer.loss.kind != LOSS_NONE;
-    divergence->error = parting->unseen ? NAN : parting->layer.local_error;
+    divergence->error = parting->unseen || parting->layer.loss.kind == LOSS_OVERFLOW
+                            ? NAN
+                            : parting->layer.local_error;
     if (judged->output_count)
         divergence->output = *judged->outputs;
     divergence->output.name = divergence->tensor;
@@ -220,9 +231,10 @@ static bool record_divergences(Scope *scope, const Case *test_case, const Locate
         const Parting *parting = &located->partings[i];
         Divergence *divergence = &trace->divergences[trace->divergence_count++];
         CaseResult judged = {0};
-        ok = (i >= MOST_DIAGNOSED || parting->unseen ||
-              judge_stretch(scope, located, parting, deadline, &judged)) &&
-             adopt_explanations(scope, &judged, &differences[i], divergence, result) &&
+        ok = i >= MOST_DIAGNOSED || parting->unseen ||
+             judge_stretch(scope, located, parting, deadline, &judged);
+        drop_ruled_out(&differences[i], &judged);
+        ok = ok && adopt_explanations(scope, &judged, divergence, result) &&
              word_divergence(scope, test_case, parting, &differences[i], &judged, divergence);
     }
     scope_close(&scratch);
@@ -251,20 +263,6 @@ static bool adopt_erasure(Scope *scope, CaseResult *result) {
     size_t position = (size_t)(finding - result->findings);
     memmove(finding, finding + 1, (--result->finding_count - position) * sizeof *finding);
     return true;
-}
-
-static void describe_open_output(const Graph *graph, const Located *located, Text *summary) {
-    for (size_t i = 0; i < graph->output_count; i++) {
-        bool matched = false;
-        for (size_t j = 0; j < located->layer_count; j++)
-            matched |= located->layers[j].value == graph->outputs[i];
-        if (!matched) {
-            text_add(summary,
-                     " None is the output %.300s, so the last nodes before it are not compared.",
-                     graph->values[graph->outputs[i]].name);
-            return;
-        }
-    }
 }
 
 bool record_trace(Scope *scope, const Case *test_case, const Located *located, CaseResult *result) {
@@ -301,8 +299,10 @@ bool record_trace(Scope *scope, const Case *test_case, const Located *located, C
     }
     text_add(&summary, "%zu of the %zu tensor%s of %s matched.", located->layer_count,
              trace->tensor_count, plural((int64_t)trace->tensor_count), test_case->trace->origin);
-    if (!test_case->stored.count)
-        describe_open_output(graph, located, &summary);
+    if (!test_case->stored.count && located->open_output != ABSENT)
+        text_add(&summary,
+                 " None is the output %.300s, so the last nodes before it are not compared.",
+                 graph->values[located->open_output].name);
     if (located->narrower)
         describe_narrowing(graph, located, &summary);
     return trace->layers && (trace->summary = text_finish(&summary)) &&

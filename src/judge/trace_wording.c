@@ -29,8 +29,10 @@ static void describe_constant(const Difference *difference, Text *text) {
         text_add(text, "is clamped at %g", constant->clamp);
     else
         text_add(text, "differs");
-    text_add(text, " in %zu of %zu values; at worst it is %g, expected %g.", constant->differing,
-             tensor_count(constant->ours), constant->our_worst, constant->their_worst);
+    int digits = constant->marked ? 6 : 9;
+    text_add(text, " in %zu of %zu values; at worst it is %.*g, expected %.*g.",
+             constant->differing, tensor_count(constant->ours), digits, constant->our_worst, digits,
+             constant->their_worst);
 }
 
 void describe_difference(const Difference *difference, Text *text) {

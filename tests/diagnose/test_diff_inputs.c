@@ -50,7 +50,9 @@ static void a_mask_and_a_gain_are_varied(void **state) {
     const struct {
         DType type;
         Shape shape;
-    } rows[] = {{DTYPE_INT64, SHAPE(1, TOKENS)}, {DTYPE_FLOAT32, SHAPE(1)}};
+    } rows[] = {{DTYPE_INT64, SHAPE(1, TOKENS)},
+                {DTYPE_FLOAT32, SHAPE(1, TOKENS)},
+                {DTYPE_FLOAT32, SHAPE(1)}};
     for (size_t i = 0; i < 2 * COUNT_OF(rows); i++) {
         DType type = rows[i / 2].type;
         CaseResult result =
@@ -101,7 +103,7 @@ static Network pooling_network(Scope *scope, int64_t ceil_mode, bool skips) {
 static void other_sizes_are_odd_and_oblong_if_the_model_takes_that(void **state) {
     CaseResult result = diff(pooling_network(*state, 1, false), pooling_network(*state, 0, false));
     assert_verdict(result, VERDICT_FAIL);
-    assert_contains(result.message, "x of the shape [1,4,17,19]");
+    assert_contains(result.message, "x of the shape [1,4,17,25]");
     result = diff(pooling_network(*state, 1, true), pooling_network(*state, 0, true));
     assert_verdict(result, VERDICT_PASS);
     assert_contains(result.trace.summary, "also agree on x of the shape [1,4,16,8]");
@@ -294,8 +296,51 @@ static void a_sketch_sees_past_the_mask(void **state) {
     require(fabs(sketch_distance(&sketches[0], LAYOUT_SAME, &sketches[2]) - 2) < 1e-9);
 }
 
+// The first two values are one in float16, where the first of equals wins.
+static Network deciding_network(Scope *scope, DType type, const char *op) {
+    Network net = network_start(scope);
+    Tensor given = FLOATS(SHAPE(1, 8), 1.5, 1.5009765625, 0, 0.25, -1, 0.5, 0.75, -0.5);
+    given.type = type;
+    int x = PLAIN_NODE(&net, "tanh", "Tanh", INPUTS(network_input(&net, "x", given)));
+    network_output(&net, NODE(&net, "decide", op, INPUTS(x), WITH_INT("axis", 1)));
+    return net;
+}
+
+// tanh gives 0.90515 and 0.90532, which both round to 0.90527.
+static void a_decision_in_float16_may_meet_a_tie(void **state) {
+    for (int wrong = 0; wrong < 2; wrong++) {
+        CaseResult result =
+            diff(deciding_network(*state, DTYPE_FLOAT32, "ArgMax"),
+                 deciding_network(*state, DTYPE_FLOAT16, wrong ? "ArgMin" : "ArgMax"));
+        assert_verdict(result, wrong ? VERDICT_FAIL : VERDICT_PASS);
+    }
+}
+
+static Network softmax_network(Scope *scope, double step) {
+    Network net = network_start(scope);
+    int x = add_signal(&net, DTYPE_FLOAT32, SHAPE(1, TOKENS));
+    x = PLAIN_NODE(&net, "widen", "Mul", INPUTS(x, scalar(&net, DTYPE_FLOAT32, 40)));
+    int size = scalar(&net, DTYPE_FLOAT32, step), zero = scalar(&net, DTYPE_INT8, 0);
+    if (step)
+        x = PLAIN_NODE(
+            &net, "dq", "DequantizeLinear",
+            INPUTS(PLAIN_NODE(&net, "q", "QuantizeLinear", INPUTS(x, size, zero)), size, zero));
+    network_output(&net, PLAIN_NODE(&net, "softmax", "Softmax", INPUTS(x)));
+    return net;
+}
+
+static void scores_in_coarse_levels_are_erased(void **state) {
+    CaseResult result = diff(softmax_network(*state, 0), softmax_network(*state, 4));
+    assert_verdict(result, VERDICT_PASS);
+    result = diff(softmax_network(*state, 0), softmax_network(*state, 4.25));
+    assert_verdict(result, VERDICT_FAIL);
+    assert_contains(result.message, "This Softmax reads levels of 4.25");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(scores_in_coarse_levels_are_erased),
+        SCOPED_TEST(a_decision_in_float16_may_meet_a_tie),
         SCOPED_TEST(a_sketch_sees_past_the_mask),
         SCOPED_TEST(changed_weights_are_not_laid_to_the_input),
         SCOPED_TEST(the_second_run_judges_what_the_first_left_idle),

@@ -391,7 +391,7 @@ static CaseResult judge_changed_pixels(Scope *scope, ChainShape shape, double po
 
 // A line is within a few percent of a power's change, and float16 hides that much of a small one.
 static void in_16_bits_a_gamma_is_not_called_a_scale(void **state) {
-    CaseResult result = judge_changed_pixels(*state, DENSE, 1.06, 1);
+    CaseResult result = judge_changed_pixels(*state, (ChainShape){3, 8, .side = 6}, 1.06, 1);
     require(text_equal(first_explanation(&result).text, "unexplained"));
     assert_contains(result.remark, "so would a curve on the input");
     result = judge_changed_pixels(*state, DENSE, 1, 1.7);
@@ -458,8 +458,22 @@ static void the_only_conv_without_a_bias_is_pointed_out(void **state) {
     }
 }
 
+// A fit to the last conv's own output takes most of the error first.
+static void a_rule_replaces_a_fit_in_a_pair(void **state) {
+    ChainShape shape = {.layers = 3, .channels = 4, .side = 16};
+    Chain model = chain_build(*state, shape), other = chain_build(*state, shape);
+    scale_values(model.w[2], 0, tensor_count(&model.w[2]), 0.125);
+    scale_values(other.w[2], 0, tensor_count(&other.w[2]), 0.125);
+    scale_values(other.b[0], 0, 4, 0);
+
+    scale_values(other.b[2], 0, 4, 0);
+    chain_expect(&model, &other);
+    assert_explained(&model.network, "bias-dropped: c0 c2");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_rule_replaces_a_fit_in_a_pair),
         SCOPED_TEST(the_only_conv_without_a_bias_is_pointed_out),
         SCOPED_TEST(weights_that_differ_by_any_amount_get_no_cause),
         SCOPED_TEST(one_value_is_too_few_and_four_are_enough),

@@ -340,8 +340,58 @@ static void a_skipped_pool_is_not_called_dilated(void **state) {
     assert_string_equal(first_explanation(&result).text, "unexplained");
 }
 
+// A float16 classifier with float32 ends, as converters write it.
+static Network half_classifier(Scope *scope, uint64_t image) {
+    Network network = network_start(scope), *n = &network;
+    Random random = {image};
+    int y =
+        network_input(n, "x", random_tensor(scope, &random, DTYPE_FLOAT32, SHAPE(1, 3, 10, 10)));
+    y = NODE(n, "narrow", "Cast", INPUTS(y), WITH_INT("to", DTYPE_FLOAT16));
+    const Shape shapes[] = {SHAPE(8, 3, 3, 3), SHAPE(16, 8, 3, 3), SHAPE(100, 16, 1, 1)};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        y = i ? PLAIN_NODE(n, "relu", "Relu", INPUTS(y)) : y;
+        y = i == 2 ? PLAIN_NODE(n, "pool", "GlobalAveragePool", INPUTS(y)) : y;
+        y = PLAIN_NODE(n, text_format(scope, "c%zu", i), "Conv",
+                       INPUTS(y, network_weights(n, "w", DTYPE_FLOAT16, shapes[i])));
+    }
+    network_output(n, NODE(n, "wide", "Cast", INPUTS(y), WITH_INT("to", DTYPE_FLOAT32)));
+    return network;
+}
+
+// Sixteen offsets before the pool give the scores of any other image.
+static void a_cast_does_not_hide_what_a_fit_absorbs(void **state) {
+    for (uint64_t image = 2; image < 5; image++) {
+        Network model = half_classifier(*state, 1), other = half_classifier(*state, image);
+        expect_other(&model, &other);
+        CaseResult result = network_judge(&model, NULL);
+        assert_string_equal(first_explanation(&result).text, "unexplained");
+    }
+}
+
+static Network normalising(Scope *scope, double scale) {
+    Network network = network_start(scope), *n = &network;
+    Tensor image = normal(n, SHAPE(1, 3, 12, 12));
+    for (size_t i = 0; i < tensor_count(&image); i++)
+        values_of(image)[i] = scale * (0.5 + 0.05 * values_of(image)[i]);
+    int y = conv(n, "first", network_input(n, "x", image), SHAPE(4, 3, 3, 3));
+    y = PLAIN_NODE(n, "norm", "InstanceNormalization",
+                   INPUTS(y, network_weights(n, "s", DTYPE_FLOAT32, SHAPE(4)),
+                          network_weights(n, "b", DTYPE_FLOAT32, SHAPE(4))));
+    network_output(n, conv(n, "second", y, SHAPE(4, 4, 3, 3)));
+    return network;
+}
+
+// 255 times the input is as an epsilon of 1e-5/255², which is next to none.
+static void an_input_scale_is_listed_before_the_epsilon_that_it_mimics(void **state) {
+    Network model = normalising(*state, 1), other = normalising(*state, 255);
+    expect_other(&model, &other);
+    assert_explained(&model, "input-rescaled: x");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(an_input_scale_is_listed_before_the_epsilon_that_it_mimics),
+        SCOPED_TEST(a_cast_does_not_hide_what_a_fit_absorbs),
         SCOPED_TEST(a_skipped_pool_is_not_called_dilated),
         SCOPED_TEST(an_input_of_zeros_is_no_conversion),
         SCOPED_TEST(a_fault_in_a_gate_is_not_called_a_scale_of_channels),

@@ -156,8 +156,25 @@ static void a_scale_in_every_layer_is_no_truncation(void **state) {
     }
 }
 
+static void outputs_that_were_saved_in_16_bits_are_named(void **state) {
+    for (int flipped = 0; flipped < 2; flipped++) {
+        ChainShape shape = {.layers = 3, .channels = 4, .side = 16};
+        Chain model = chain_build(*state, shape), other = chain_build(*state, shape);
+        if (flipped)
+            flip_kernels(other.w[1]);
+        Tensor saved = network_compute(&other.network, other.output);
+        saved.type = DTYPE_FLOAT16;
+        for (size_t i = 0; i < tensor_count(&saved); i++)
+            values_of(saved)[i] = dtype_round(saved.type, values_of(saved)[i]);
+        network_store(&model.network, model.output, saved);
+        assert_explained(&model.network, flipped ? "kernel-flipped+precision-float16: c1"
+                                                 : "precision-float16: c0 c1 c2");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(outputs_that_were_saved_in_16_bits_are_named),
         SCOPED_TEST(a_scale_in_every_layer_is_no_truncation),
         SCOPED_TEST(the_first_rounded_data_is_a_signature),
         SCOPED_TEST(a_scale_that_mimics_truncation_is_named),

@@ -48,13 +48,19 @@ static bool diff_on_probe(Scope *scope, const Case *first, const Graph *second, 
     bool ok = share_inputs(&scratch, seed, &probe, &unused, &seeded);
     Bindings inputs = probe.inputs;
     probe.seeded = size == SUITED_SIZE;
-    ok = ok && probe_inputs(&scratch, &inputs, seed, size, &probe.inputs) &&
-         diff_once(scope, &probe, second, seed, options, &probed);
+    bool ran = false;
+    for (int lowers = 1; ok && !ran && lowers >= 0; lowers--) {
+        ok = probe_inputs(&scratch, &inputs, (Probe){{seed}, size, lowers}, &probe.inputs);
+        ran = ok && diff_once(scope, &probe, second, seed, options, &probed);
+        ok = ok && (ran || !error_is_cancellation(scope));
+    }
     scope_close(&scratch);
-    if (ok && result->trace.unexercised && probed.verdict == VERDICT_PASS)
-        return settle_idle_part(scope, &probed, result);
-    if (!ok || !shows_change(&probed))
+    if (!ran)
         return ok || !error_is_cancellation(scope);
+    if (result->trace.unexercised && probed.verdict == VERDICT_PASS)
+        return settle_idle_part(scope, &probed, result);
+    if (!shows_change(&probed))
+        return true;
     return replace_result(scope, &probed,
                           size == LARGE_PROBE ? snippet_format("normal values times %g", size).text
                                               : "seeded ones",
@@ -135,6 +141,7 @@ static bool diff_on_sizes(Scope *scope, const Case *first, const Graph *second, 
     bool seeded = false;
     bool ok = share_inputs(&scratch, seed, &probe, &unused, &seeded) &&
               probe_sizes(&scratch, &probe, second, sizes, resized);
+    probe.seeded = true;
     probe.inputs = ok ? resized->inputs : (Bindings){0};
     *ran = ok && *resized->said.text && diff_once(scope, &probe, second, seed, options, probed);
     scope_close(&scratch);

@@ -1,6 +1,5 @@
 #include "commands/diff/probe.h"
 
-#include "base/random.h"
 #include "commands/diff/ends.h"
 #include "diagnose/trace/sketch.h"
 #include "graph/ops/vector.h"
@@ -11,18 +10,22 @@ static const double SETTING_FACTOR = 47.0 / 64;
 
 enum { PADDED_PART = 3 }; // one in so many of a sequence's places
 
-static bool holds_signal(const Tensor *input) {
-    return input->data && dtype_is_float(input->type) && tensor_count(input) >= FEW;
-}
-
 bool is_one_varied_signal(const Bindings *inputs) {
     const Tensor *input = inputs->count == 1 ? &inputs->items->tensor : NULL;
-    if (!input || !holds_signal(input))
+    if (!input || !input->data || !dtype_is_float(input->type) || tensor_count(input) < FEW)
         return false;
     for (int axis = 0; axis < input->shape.rank; axis++)
         if (input->shape.dim[axis] > 1 && tensor_is_flat_along(input, axis))
             return false;
     return true;
+}
+
+// A vector, such as one of lengths, has the batch of an input beside it.
+static bool is_batch(const Bindings *inputs, int axis, int64_t size) {
+    for (size_t i = 0; axis == 0 && i < inputs->count; i++)
+        if (inputs->items[i].tensor.shape.rank > 1 && inputs->items[i].tensor.shape.dim[0] == size)
+            return true;
+    return false;
 }
 
 // Tokens, masks and types alike: each row is reversed, and ends in padding, or in a second segment.
@@ -37,50 +40,92 @@ static void pad_rows(double *values, size_t count, size_t length, double padding
     }
 }
 
-static bool vary_input(Scope *scope, Random *random, double size, Tensor *tensor) {
+// Beside other inputs, one of only ones and zeros is taken for a mask, whatever its type.
+static bool is_mask(const Tensor *tensor, const Bindings *inputs) {
+    size_t count = tensor_count(tensor);
+    for (size_t i = 0; i < count; i++)
+        if (tensor_at(tensor, i) != 0 && tensor_at(tensor, i) != 1)
+            return false;
+    return inputs->count > 1 && count >= PADDED_PART && !tensor_is_zeros(tensor);
+}
+
+// Whether any values will do for it, as for an image. The others may have rules.
+static bool takes_any_values(const Tensor *tensor, const Bindings *inputs) {
+    return tensor_count(tensor) >= FEW && !is_mask(tensor, inputs) &&
+           (dtype_is_float(tensor->type) ||
+            (dtype_size(tensor->type) == 1 && tensor->type != DTYPE_BOOL));
+}
+
+// Lengths, steps, sizes and gains: each gets another factor, and no count falls below 1.
+static void lower_settings(DType type, double *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        double lowered = values[i] * pow(SETTING_FACTOR, (double)(i % 2 + 1));
+        values[i] = dtype_is_float(type) ? dtype_round(type, lowered)
+                    : values[i] < 0      ? values[i]
+                                         : fmax(floor(lowered), 1);
+    }
+}
+
+static bool vary_input(Scope *scope, const Bindings *inputs, Probe *probe, Tensor *tensor) {
     size_t count = tensor_count(tensor);
     size_t length = tensor->shape.rank ? (size_t)tensor->shape.dim[tensor->shape.rank - 1] : 1;
-    bool is_signal = holds_signal(tensor), is_float = dtype_is_float(tensor->type);
+    bool is_free = takes_any_values(tensor, inputs), is_float = dtype_is_float(tensor->type);
+    if (is_free && (!is_float || probe->size == SUITED_SIZE)) {
+        *tensor = tensor_declare(tensor->type, tensor->shape);
+        return true;
+    }
     double *values = tensor_detach(scope, tensor);
     if (!values)
         return false;
-    bool holds_pixels = dtype_size(tensor->type) == 1 && values_largest(values, count) > 1;
-    if (count >= FEW && (is_signal ? size == SUITED_SIZE : holds_pixels))
-        *tensor = tensor_declare(tensor->type, tensor->shape);
-    else if (is_signal)
+    if (is_free)
         for (size_t i = 0; i < count; i++)
-            values[i] = dtype_round(tensor->type, size * random_normal(random));
-    else if (is_float && count == 1)
-        *values = dtype_round(tensor->type, SETTING_FACTOR * *values);
-    else if (!is_float && length >= FEW)
+            values[i] = dtype_round(tensor->type, probe->size * random_normal(&probe->random));
+    else if (!is_batch(inputs, tensor->shape.rank - 1, (int64_t)length) &&
+             (length >= FEW || is_mask(tensor, inputs)))
         pad_rows(values, count, length, tensor_is_zeros(tensor));
+    else if (probe->lowers_settings)
+        lower_settings(tensor->type, values, count);
     return true;
 }
 
-bool probe_inputs(Scope *scope, const Bindings *inputs, uint64_t seed, double size,
-                  Bindings *probe) {
-    Random random = {seed};
-    *probe = (Bindings){0};
+bool probe_inputs(Scope *scope, const Bindings *inputs, Probe probe, Bindings *varied) {
+    *varied = (Bindings){0};
     for (const Binding *input = inputs->items; input < inputs->items + inputs->count; input++) {
         Tensor tensor = input->tensor;
-        if ((tensor.data && dtype_size(tensor.type) &&
-             !vary_input(scope, &random, size, &tensor)) ||
-            !bindings_add(scope, probe, input->value, &tensor))
+        if ((tensor.data && dtype_size(tensor.type) && tensor_count(&tensor) &&
+             !vary_input(scope, inputs, &probe, &tensor)) ||
+            !bindings_add(scope, varied, input->value, &tensor))
             return false;
     }
     return true;
 }
 
-// Halving keeps a large input cheap, and doubling a small one valid behind its strides.
-static int64_t other_size(const Shape *given, int axis, Sizes sizes) {
+// Halving keeps a large input cheap, and doubling a small one valid behind its strides. Two sides
+// must differ by so much that strides leave them different.
+static int64_t other_size(const Bindings *inputs, const Shape *given, int axis, Sizes sizes) {
     enum { LARGE = 64 };
     int64_t size = given->dim[axis], other = size >= LARGE ? size / 2 : 2 * size;
     bool repeats = axis > 1 && given->dim[axis - 1] == size;
     if (sizes != SIZES_AWKWARD)
         return sizes == SIZES_OBLONG && repeats ? size : other;
-    if (axis == 0 && given->rank > 1)
+    if (is_batch(inputs, axis, size))
         return size == 1 ? 2 : 1;
-    return other + (other % 2 == size % 2) + (repeats ? 2 : 0);
+    other += repeats ? other / 2 : 0;
+    return other + (other % 2 == size % 2);
+}
+
+// Repeats or drops places evenly, so that the values keep their rules.
+static bool stretch_values(Scope *scope, const Tensor *given, Tensor *tensor) {
+    double *values = tensor_alloc(scope, tensor);
+    for (size_t i = 0, count = tensor_count(tensor); values && i < count; i++) {
+        int64_t at[MAX_RANK], offset = 0;
+        shape_index(&tensor->shape, (int64_t)i, at);
+        for (int axis = 0; axis < given->shape.rank; axis++)
+            offset = offset * given->shape.dim[axis] +
+                     at[axis] * given->shape.dim[axis] / tensor->shape.dim[axis];
+        values[i] = tensor_at(given, (size_t)offset);
+    }
+    return values != NULL;
 }
 
 bool probe_sizes(Scope *scope, const Case *first, const Graph *second, Sizes sizes,
@@ -103,12 +148,15 @@ bool probe_sizes(Scope *scope, const Case *first, const Graph *second, Sizes siz
                 continue;
             }
             tensor = tensor_declare(tensor.type, tensor.shape);
-            tensor.shape.dim[axis] = other_size(&given->shape, axis, sizes);
+            tensor.shape.dim[axis] = other_size(&first->inputs, &given->shape, axis, sizes);
         }
         if (!*resized->said.text && !shape_equal(&tensor.shape, &given->shape))
             resized->said =
                 snippet_format("%.300s of the shape %s", graph->values[graph->inputs[i]].name,
                                shape_text(&tensor.shape).text);
+        if (!tensor.data && given->data && tensor_count(given) &&
+            !takes_any_values(given, &first->inputs) && !stretch_values(scope, given, &tensor))
+            return false;
         if (!bindings_add(scope, &resized->inputs, graph->inputs[i], &tensor))
             return false;
     }

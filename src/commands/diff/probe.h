@@ -2,6 +2,7 @@
 #ifndef CONVCHECK_COMMANDS_DIFF_PROBE_H
 #define CONVCHECK_COMMANDS_DIFF_PROBE_H
 
+#include "base/random.h"
 #include "graph/case.h"
 
 // Any other inputs may well hide a change: a flat or a grey image, a mask of ones, a gain of 1, or
@@ -11,17 +12,22 @@ bool is_one_varied_signal(const Bindings *inputs);
 // For a probe that is left without data, so that it is seeded to suit a quantized model.
 static const double SUITED_SIZE = 0;
 
-// Has normal values of that size for each float signal. The other inputs may have rules that only
-// their values show, so they are changed within those.
-bool probe_inputs(Scope *scope, const Bindings *inputs, uint64_t seed, double size,
-                  Bindings *probe);
+typedef struct {
+    Random random;
+    double size;          // of the normal values for each float signal
+    bool lowers_settings; // which a model may refuse
+} Probe;
+
+// Inputs that are no signals may have rules that only their values show, so they are changed within
+// those.
+bool probe_inputs(Scope *scope, const Bindings *inputs, Probe probe, Bindings *varied);
 
 // From those that show most to those that most models take. Awkward ones have the other parity and
 // a batch of one. Only the last leave a square square, which hides that its sides are exchanged.
 typedef enum { SIZES_AWKWARD, SIZES_OBLONG, SIZES_SCALED } Sizes;
 
 typedef struct {
-    Bindings inputs;    // those of another size have no data
+    Bindings inputs;    // signals of another size have no data
     Snippet said;       // of the first of them; empty if there is none
     const Value *fixed; // optional: an input of the second model that fixes what the first does not
 } Resized;

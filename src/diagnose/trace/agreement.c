@@ -193,7 +193,7 @@ static bool may_be_folded(const Tracer *tracer, const Spot *spot) {
 bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *computed,
                    Tensor *theirs) {
     Spot *spot = &tracer->spots[value];
-    Stretch stretch;
+    Stretch stretch = {.widened = false};
     const Indices *nodes = &stretch.excerpt.nodes;
     *theirs = (Tensor){0};
     if (!excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &stretch.excerpt))
@@ -215,12 +215,16 @@ bool stretch_judge(Scope *scope, Tracer *tracer, int value, const Tensor *comput
         return relative_error(scope, spot, computed, theirs, &spot->layer.local_error);
     }
     Scope scratch = scope_open(scope->context);
-    Stretch shorter;
+    Stretch shorter = {.widened = false}, wide = {.widened = true};
     bool has_trunk = false;
     bool ok = (!computed || trunk_cut(&scratch, tracer, value, &shorter.excerpt, &has_trunk)) &&
               (!has_trunk || judge_cut(&scratch, tracer, value, &shorter, computed, theirs)) &&
               (spot->agreement == AGREEMENT_YES ||
                judge_cut(&scratch, tracer, value, &stretch, computed, theirs));
+    if (ok && spot->agreement == AGREEMENT_NO && tracer->narrowed && !spot->layer.loss.kind &&
+        !is_half(spot->declared.type))
+        ok = excerpt_cut(&scratch, &tracer->cutter, &(Indices){1, &value}, &wide.excerpt) &&
+             judge_cut(&scratch, tracer, value, &wide, NULL, theirs);
     scope_close(&scratch);
     if (ok && spot->agreement == AGREEMENT_NO && differs_only_in_masks(tracer, spot, theirs))
         spot->agreement = AGREEMENT_YES;

@@ -47,7 +47,15 @@ Constant constant_at(const Cutter *cutter, int value) {
                       .factor = ABSENT};
 }
 
-// Leaves the tensor without data if it holds floats that were rounded to unknown levels.
+// Levels that are made from a constant can be allowed for, but not what is computed from levels.
+static bool follows_from_levels(const Graph *graph) {
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (reads_levels(&graph->nodes[i]) || text_ends_with(graph->nodes[i].op, "Integer"))
+            return true;
+    return false;
+}
+
+// Leaves the tensor without data if it was rounded to unknown levels.
 static bool read_value(Scope *scope, const Cutter *cutter, int value, Tensor *tensor) {
     Excerpt excerpt;
     *tensor = value == ABSENT ? (Tensor){0} : cutter->graph->values[value].declared;
@@ -56,8 +64,7 @@ static bool read_value(Scope *scope, const Cutter *cutter, int value, Tensor *te
     *tensor = (Tensor){0};
     if (!excerpt_cut(scope, cutter, &(Indices){1, &value}, &excerpt))
         return false;
-    if (excerpt.given.count ||
-        (dtype_is_float(cutter->surveyed[value].type) && is_quantized(&excerpt.graph)))
+    if (excerpt.given.count || follows_from_levels(&excerpt.graph))
         return true;
     if (!graph_evaluate_some(scope, &excerpt.graph, &(Bindings){0}, (EvaluationOptions){0},
                              &excerpt.ends))

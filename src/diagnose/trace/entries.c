@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 // A lookup goes this far each way from the nearest magnitude, which keeps a walk linear.
 enum { NEIGHBOURS = 128 };
@@ -46,6 +47,16 @@ Guess entry_guess(const Tracer *tracer, int value, const Sketch *sketch, int ent
     return best;
 }
 
+// onnxruntime's quantizers name a tensor's levels after it.
+static bool is_named_after(const Tracer *tracer, const Guess *guess) {
+    const char *theirs = tracer->entries[guess->entry].name,
+               *ours = tracer->graph->values[guess->value].name;
+    size_t length = strlen(theirs);
+    return strncmp(ours, theirs, length) == 0 &&
+           (!ours[length] || text_equal(ours + length, "_quantized") ||
+            text_equal(ours + length, "_QuantizeLinear_Output"));
+}
+
 // Rounding or a fault may hide that another model's tensor is a step further on, or transposed.
 // Samples make two such distances differ by less than this factor, so the writing decides.
 static const double TIE = 1.5;
@@ -53,7 +64,7 @@ static const double TIE = 1.5;
 static double preference(const Tracer *tracer, const Guess *guess) {
     if (!tracer->test_case->trace->model)
         return 1;
-    return has_own_name(tracer, guess) ? TIE * TIE : guess->layout == LAYOUT_SAME ? TIE : 1;
+    return is_named_after(tracer, guess) ? TIE * TIE : guess->layout == LAYOUT_SAME ? TIE : 1;
 }
 
 Guess entries_nearest(const Tracer *tracer, int value, const Sketch *sketch) {

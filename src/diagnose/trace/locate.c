@@ -92,11 +92,30 @@ static bool has_free_entry(const Tracer *tracer, const Shape *shape) {
     return first < end;
 }
 
+// Whether it is given or matched, if only in another shape or type.
+static bool is_known(const Tracer *tracer, int value) {
+    while (tracer->spots[value].open && !is_matched(tracer, value)) {
+        const Node *node = &tracer->graph->nodes[tracer->graph->values[value].producer];
+        if (!has_flag(operator_find(node), OP_VIEW) && !node_is(node, "Cast"))
+            return false;
+        value = node->inputs[0];
+    }
+    return true;
+}
+
 static bool is_unconfirmed(const Tracer *tracer, int value) {
-    return !is_matched(tracer, value) && !tracer->cleared[tracer->graph->values[value].producer] &&
+    return !is_known(tracer, value) && !tracer->cleared[tracer->graph->values[value].producer] &&
            (shape_count(&tracer->spots[value].declared.shape) > 1 ||
             tracer->spots[value].is_output) &&
            is_target(tracer, value) && has_free_entry(tracer, &tracer->spots[value].declared.shape);
+}
+
+static int find_open_output(const Tracer *tracer) {
+    const Graph *graph = tracer->graph;
+    for (size_t i = 0; i < graph->output_count; i++)
+        if (!is_known(tracer, graph->outputs[i]))
+            return graph->outputs[i];
+    return ABSENT;
 }
 
 static bool fail_unmatched(Tracer *tracer) {
@@ -141,6 +160,7 @@ static bool locate(Tracer *tracer, Located *located) {
     located->covers_all = !tracer->options->blind_spots;
     for (size_t i = 0; i < tracer->survey->site_count; i++)
         located->covers_all &= is_covered(tracer->convs[i].cover);
+    located->open_output = find_open_output(tracer);
     located->unconfirmed = unconfirmed.count ? unconfirmed.items[0] : ABSENT;
     size_t count = located->layer_count;
     return test_case->trace->model ||

@@ -79,6 +79,7 @@ typedef struct {
     double search_seconds;    // from the options
     size_t constant_count;    // the trace's tensors that hold one value
     int unconfirmed; // a value that nothing vouches for, though a tensor is left that could be it
+    int open_output; // one that has no match, not even in another shape; or ABSENT
     Unexercised unexercised;
     const Parting *doubted; // optional: in place of partings that other inputs would explain
     Matched
@@ -119,6 +120,7 @@ typedef struct {
     Excerpt excerpt;
     Case test_case;
     JudgeOptions options; // which allow for the types of the trace
+    bool widened;         // to be judged without rounding to 16 bits
 } Stretch;
 
 bool stretch_cut(Scope *scope, const Tracer *tracer, int value, Stretch *stretch);

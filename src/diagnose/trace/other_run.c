@@ -2,6 +2,10 @@
 // has its own rounding from the inputs on, so neither's tensor follows tightly from the other's.
 #include "diagnose/trace/tracer.h"
 
+// Two float16 runs stay within a few roundings. That is as far as many a fault, so it counts only
+// where the trace has no version of its own to judge.
+static const double COARSE_DRIFT = 2e-3;
+
 // The trace's own version of a stored tensor: the entry that was taken for its copy, or else the
 // nearest that is free.
 static bool find_own_version(Scope *scope, const Tracer *tracer, int value, Guess *guess) {
@@ -24,7 +28,8 @@ bool allow_other_run(Scope *scope, Tracer *tracer, int value, const Tensor *comp
         return true;
     if (!find_own_version(scope, tracer, value, &own))
         return false;
-    if (own.entry != ABSENT && own.distance < (tracer->coarse ? SLIGHT : MOST_DRIFT)) {
+    bool has_version = own.entry != ABSENT && own.distance < (tracer->coarse ? SLIGHT : MOST_DRIFT);
+    if (has_version) {
         Tensor version;
         int place = tracer->entries[own.entry].value;
         match_set(tracer, own);
@@ -37,7 +42,7 @@ bool allow_other_run(Scope *scope, Tracer *tracer, int value, const Tensor *comp
         tracer->entries[own.entry].value = place;
         *spot = before;
     }
-    if (!tracer->coarse && spot->layer.local_error < MOST_DRIFT)
+    if (spot->layer.local_error < (!tracer->coarse ? MOST_DRIFT : has_version ? 0 : COARSE_DRIFT))
         spot->agreement = AGREEMENT_UNJUDGED;
     return true;
 }

@@ -19,7 +19,7 @@ bool holds_levels(DType type) {
                             : tiny_type_is_integer(type);
 }
 
-static bool reads_levels(const Node *node) {
+bool reads_levels(const Node *node) {
     return strncmp(node->op, "QLinear", strlen("QLinear")) == 0 || text_equal(node->op, "QGemm") ||
            text_equal(node->op, "DequantizeLinear");
 }

@@ -73,6 +73,14 @@ static Precision allow_for_type(const Tracer *tracer, int value, Precision preci
                                    : precision;
 }
 
+static void change_types(Excerpt *excerpt, DType from, DType to) {
+    for (size_t i = 0, count = excerpt->values.count; i < count + excerpt->given.count; i++) {
+        Tensor *tensor = i < count ? &excerpt->graph.values[i].declared
+                                   : &excerpt->given.items[i - count].tensor;
+        tensor->type = tensor->type == from ? to : tensor->type;
+    }
+}
+
 // A float64 model whose trace was saved in float32 is judged as a float32 one.
 static void narrow_types(const Tracer *tracer, Excerpt *excerpt) {
     bool narrowed = false;
@@ -81,12 +89,23 @@ static void narrow_types(const Tracer *tracer, Excerpt *excerpt) {
         narrowed |= spot->match.entry != ABSENT && spot->declared.type == DTYPE_FLOAT64 &&
                     tracer->entries[spot->match.entry].tensor.type == DTYPE_FLOAT32;
     }
-    for (size_t i = 0; narrowed && i < excerpt->values.count + excerpt->given.count; i++) {
-        size_t count = excerpt->values.count;
-        Tensor *tensor = i < count ? &excerpt->graph.values[i].declared
-                                   : &excerpt->given.items[i - count].tensor;
-        tensor->type = tensor->type == DTYPE_FLOAT64 ? DTYPE_FLOAT32 : tensor->type;
+    if (narrowed)
+        change_types(excerpt, DTYPE_FLOAT64, DTYPE_FLOAT32);
+}
+
+// A decision and a Cast see a 16-bit value as rounded, but the other side has not rounded it. So a
+// stretch that ends in another type runs in float32, with the tolerance of its 16 bits.
+static void widen_types(const Tracer *tracer, int value, Stretch *stretch) {
+    const Indices *values = &stretch->excerpt.values;
+    DType half = DTYPE_UNKNOWN;
+    for (size_t i = 0; i < values->count; i++) {
+        DType type = tracer->spots[values->items[i]].declared.type;
+        half = is_half(type) ? type : half;
     }
+    if (!half || is_half(tracer->spots[value].declared.type))
+        return;
+    change_types(&stretch->excerpt, half, DTYPE_FLOAT32);
+    stretch->options.precision = half == DTYPE_FLOAT16 ? PRECISION_FLOAT16 : PRECISION_BFLOAT16;
 }
 
 // Noise takes a constant at the very end of float16's range to infinity, which would excuse a
@@ -127,10 +146,13 @@ bool stretch_complete(Scope *scope, const Tracer *tracer, int value, Stretch *st
     for (size_t i = 0; i < excerpt->values.count; i++)
         stretch->options.precision =
             allow_for_type(tracer, excerpt->values.items[i], stretch->options.precision);
+    if (tracer->narrowed && stretch->widened)
+        widen_types(tracer, value, stretch);
     return true;
 }
 
 bool stretch_cut(Scope *scope, const Tracer *tracer, int value, Stretch *stretch) {
+    stretch->widened = false;
     return excerpt_cut(scope, &tracer->cutter, &(Indices){1, &value}, &stretch->excerpt) &&
            match_load(scope, tracer, value, &stretch->excerpt.ends.items->tensor) &&
            stretch_complete(scope, tracer, value, stretch);

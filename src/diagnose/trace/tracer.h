@@ -235,6 +235,7 @@ void cover_stretch(Tracer *tracer, const Stretch *stretch, const Survey *survey,
 // quantization.c
 
 bool holds_levels(DType type);
+bool reads_levels(const Node *node);
 
 // The scale and zero point that follow that input, if each is a single value.
 bool read_step(const Graph *graph, const Node *node, size_t position, double *step, double *zero);

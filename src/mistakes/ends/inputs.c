@@ -151,8 +151,9 @@ static Conversion conversion_of(int variant) {
     return (Conversion){variant % 2 ? other : usual, variant % 2 ? usual : other, usual >= other};
 }
 
+// Some conversion gives any likely change of a single value.
 static int rescaled_variants(const Target *target) {
-    return channel_count(target->tensor) ? FITTED + 1 : 0;
+    return channel_count(target->tensor) && tensor_count(target->tensor) > 1 ? FITTED + 1 : 0;
 }
 
 // Random test data is in no encoding, so the commonest conversions are tried on anything.
