@@ -349,11 +349,14 @@ static Network half_classifier(Scope *scope, uint64_t image) {
     y = NODE(n, "narrow", "Cast", INPUTS(y), WITH_INT("to", DTYPE_FLOAT16));
     const Shape shapes[] = {SHAPE(8, 3, 3, 3), SHAPE(16, 8, 3, 3), SHAPE(100, 16, 1, 1)};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
-        y = i ? PLAIN_NODE(n, "relu", "Relu", INPUTS(y)) : y;
+        y = i ? PLAIN_NODE(n, "tanh", "Tanh", INPUTS(y)) : y;
         y = i == 2 ? PLAIN_NODE(n, "pool", "GlobalAveragePool", INPUTS(y)) : y;
         y = PLAIN_NODE(n, text_format(scope, "c%zu", i), "Conv",
                        INPUTS(y, network_weights(n, "w", DTYPE_FLOAT16, shapes[i])));
     }
+    // An offset makes float32's steps large beside a slight move.
+    Tensor offset = tensor_wrap(DTYPE_FLOAT16, (Shape){0}, (const double[]){2});
+    y = PLAIN_NODE(n, "shift", "Add", INPUTS(y, network_constant(n, "offset", offset)));
     network_output(n, NODE(n, "wide", "Cast", INPUTS(y), WITH_INT("to", DTYPE_FLOAT32)));
     return network;
 }
@@ -370,7 +373,7 @@ static void a_cast_does_not_hide_what_a_fit_absorbs(void **state) {
 
 static Network normalising(Scope *scope, double scale) {
     Network network = network_start(scope), *n = &network;
-    Tensor image = normal(n, SHAPE(1, 3, 12, 12));
+    Tensor image = normal(n, SHAPE(1, 3, 64, 64));
     for (size_t i = 0; i < tensor_count(&image); i++)
         values_of(image)[i] = scale * (0.5 + 0.05 * values_of(image)[i]);
     int y = conv(n, "first", network_input(n, "x", image), SHAPE(4, 3, 3, 3));
