@@ -16,6 +16,13 @@ static size_t rows_for(size_t unknowns) {
     return (size_t)(ROWS_PER_UNKNOWN * (double)unknowns) + SPARE_ROWS;
 }
 
+// There a channel's scale only stands for another epsilon, or for any fault that is like one.
+static bool is_normalised(const Setup *setup, int value) {
+    size_t reader = setup->schedule.values[value].last_use;
+    return reader < setup->graph->node_count && setup->graph->nodes[reader].inputs[0] == value &&
+           node_is(&setup->graph->nodes[reader], "InstanceNormalization");
+}
+
 static bool list_place(Fitter *fitter, Place place) {
     const Target *target = view_target(fitter->view, place);
     for (VariantCursor cursor = {.most = RAREST - !!(place.kind == AT_NODE)};
@@ -48,6 +55,7 @@ static bool list_fittings(Fitter *fitter, PlaceKind kind) {
     for (size_t node = 0; ok && kind == AT_NODE && node < graph->node_count; node++)
         if (is_product(&setup->schedule, node) &&
             has_flag(setup->schedule.nodes[node].op, OP_CONV) &&
+            !is_normalised(setup, graph->nodes[node].outputs[0]) &&
             !suspect_at(fitter->view, node_place(node)).stored)
             ok = list_place(fitter, node_place(node));
     return ok;

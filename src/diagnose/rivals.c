@@ -32,6 +32,31 @@ static bool try_lost_weights(Scope *scope, Search *search, Place place) {
     return true;
 }
 
+static bool silence(void *node, Moment moment, const Evaluation *at, OpCall *call) {
+    if (moment != MOMENT_COMPUTED || at->next != *(const size_t *)node)
+        return true;
+    double *values = tensor_detach(call->scope, call->out);
+    if (values)
+        values_fill(values, tensor_count(call->out), 0);
+    return values != NULL;
+}
+
+// A mistake that leaves every unit behind a conv dead gives what any other such mistake does.
+static bool try_silence(Scope *scope, Search *search, size_t node) {
+    ViewReplay replay = {&search->whole.base, node, .hook = {silence, &node}};
+    Outputs outputs;
+    if (search->found->products < 2 || !is_product(&search->whole.setup->schedule, node))
+        return true;
+    if (!view_replay(scope, &search->whole, &replay, &outputs))
+        return false;
+    if (is_as_near(search, &outputs)) {
+        search->found->doubt = DOUBT_THIN_DATA;
+        search->found->rejected = search->found->matches[0].mistake;
+        search->found->count = 0;
+    }
+    return true;
+}
+
 // A conversion to a far smaller range leaves as little of an input as not feeding it does.
 static bool try_lost_input(Scope *scope, Search *search, int input) {
     Setup setup = *search->whole.setup;
@@ -214,6 +239,8 @@ bool try_rivals(Search *search) {
              (!found->count || try_lost_weights(&scratch, search, variant->place)) &&
              (!found->count || variant->place.kind != AT_INPUT ||
               try_lost_input(&scratch, search, variant->place.index)) &&
+             (!found->count || variant->place.kind != AT_NODE ||
+              try_silence(&scratch, search, (size_t)variant->place.index)) &&
              (!found->count || try_absorbed(&scratch, search, &found->matches[0].mistake, variant));
     }
     // In a lone conv, nothing stands between the stored input and the windows.

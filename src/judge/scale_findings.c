@@ -159,11 +159,11 @@ static bool warn_about_scores(Findings *findings, const OpCall *call, double ste
     findings->erased = true;
     return warn(
         findings, WARNING_SCALE_TOO_COARSE, call->node,
-        text_format(findings->scratch,
-                    "This Softmax reads levels of %.3g, so nearly all scores become equal, as "
-                    "they do if a mask is added before they are quantized. Leave that Add "
-                    "and the Softmax unquantized.",
-                    step));
+        text_format(
+            findings->scratch,
+            "This Softmax reads levels of %.3g, so it cannot tell scores apart that differ by "
+            "less. If a mask is added before them, leave that Add and the Softmax unquantized.",
+            step));
 }
 
 bool inspect_scale(Findings *findings, const Bindings *stored, const Evaluation *at,

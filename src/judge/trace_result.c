@@ -137,16 +137,19 @@ static bool judge_stretch(Scope *scope, const Located *located, const Parting *p
 }
 
 // Where the writing shows which nodes have changed, a cause elsewhere only gives the same values.
+// Both models get the same inputs, so only a node that is gone can have prepared them differently.
 static bool is_ruled_out(const Explanation *explanation, const Differences *differences) {
-    bool elsewhere = false;
+    bool elsewhere = false, gone = false;
     for (size_t i = 0; i < differences->count; i++) {
         const Node *changed = differences->items[i].ours;
         for (size_t j = 0; changed && j < explanation->nodes.count; j++)
             if (text_equal(explanation->nodes.items[j], changed->name))
                 return false;
         elsewhere |= changed != NULL;
+        gone |= !changed;
     }
-    return elsewhere;
+    const Mistake *mistake = &explanation->mistake;
+    return elsewhere || (!gone && mistake->count && mistake->variants->place.kind == AT_INPUT);
 }
 
 static void drop_ruled_out(const Differences *differences, CaseResult *judged) {
@@ -203,9 +206,9 @@ static bool word_divergence(Scope *scope, const Case *test_case, const Parting *
     divergence->node = text_copy(scope, likeliest_node(graph, parting, differences, judged));
     divergence->tensor = text_copy(scope, parting->layer.tensor);
     divergence->of_range = parting->layer.loss.kind != LOSS_NONE;
-    divergence->error = parting->unseen || parting->layer.loss.kind == LOSS_OVERFLOW
-                            ? NAN
-                            : parting->layer.local_error;
+    LossKind loss = parting->layer.loss.kind;
+    bool has_error = !parting->unseen && loss != LOSS_OVERFLOW && loss != LOSS_VANISHED;
+    divergence->error = has_error ? parting->layer.local_error : NAN;
     if (judged->output_count)
         divergence->output = *judged->outputs;
     divergence->output.name = divergence->tensor;
@@ -233,7 +236,8 @@ static bool record_divergences(Scope *scope, const Case *test_case, const Locate
         CaseResult judged = {0};
         ok = i >= MOST_DIAGNOSED || parting->unseen ||
              judge_stretch(scope, located, parting, deadline, &judged);
-        drop_ruled_out(&differences[i], &judged);
+        if (test_case->trace->model)
+            drop_ruled_out(&differences[i], &judged);
         ok = ok && adopt_explanations(scope, &judged, divergence, result) &&
              word_divergence(scope, test_case, parting, &differences[i], &judged, divergence);
     }

@@ -69,6 +69,9 @@ void describe_loss(const Graph *graph, const Matched *layer, Text *text) {
             "Its range is clipped: the levels reach from %.3g to %.3g, and the expected values "
             "from %.3g to %.3g.",
             loss->low, loss->high, loss->least, loss->most);
+    else if (loss->kind == LOSS_VANISHED)
+        text_add(text, "A scale before it has erased this tensor: from here to the output, the "
+                       "model gives one value where many are expected.");
     else if (loss->kind == LOSS_SATURATED)
         text_add(text, "Its error may come from %.300s, which reaches an end of its levels.",
                  graph->nodes[loss->node].name);

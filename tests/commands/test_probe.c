@@ -25,14 +25,14 @@ static void integers_keep_to_their_own_values(void **state) {
     ids.type = types.type = sizes.type = DTYPE_INT64;
     Binding given[] = {{0, ids}, {1, types}, {2, sizes}};
     Bindings probe;
-    assert_ok(*state, probe_inputs(*state, &(Bindings){3, given}, (Probe){.size = 1}, &probe));
+    assert_ok(*state,
+              probe_inputs(*state, &(Bindings){3, given}, (Probe){.cautious = true}, &probe));
     assert_tensor(probe.items[0].tensor, FLOATS(SHAPE(1, 9), 9, 8, 7, 6, 5, 4, 0, 0, 0), 0);
     assert_tensor(probe.items[1].tensor, FLOATS(SHAPE(9), 0, 0, 0, 0, 0, 0, 1, 1, 1), 0);
     assert_tensor(probe.items[2].tensor, sizes, 0);
-    // 47/64 = 0.734 and its square 0.539 take turns, and no count falls below 1.
-    assert_ok(*state, probe_inputs(*state, &(Bindings){3, given}, (Probe){.lowers_settings = true},
-                                   &probe));
-    assert_tensor(probe.items[2].tensor, FLOATS(SHAPE(4), 1, 1, 5, 4), 0);
+    // The factors are 47/64 to the powers 1.75, 1.5, 1.25 and 1: 0.58, 0.63, 0.68 and 0.73.
+    assert_ok(*state, probe_inputs(*state, &(Bindings){3, given}, (Probe){.size = 1}, &probe));
+    assert_tensor(probe.items[2].tensor, FLOATS(SHAPE(4), 1, 1, 5, 5), 0);
 }
 
 // x is [3,8], with 3 lengths and a mask. All sizes are open.

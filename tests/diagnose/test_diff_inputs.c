@@ -337,8 +337,53 @@ static void scores_in_coarse_levels_are_erased(void **state) {
     assert_contains(result.message, "This Softmax reads levels of 4.25");
 }
 
+// The sum of the logarithms of a flat input, over their number or over 12.
+static Network logarithm_network(Scope *scope, const char *op, bool baked) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x", filled(scope, DTYPE_FLOAT32, SHAPE(1, TOKENS), 0.5));
+    net.graph->values[x].declared.shape.dim[1] = UNKNOWN;
+    x = PLAIN_NODE(&net, "reduce", op, INPUTS(PLAIN_NODE(&net, "log", "Log", INPUTS(x))));
+    network_output(
+        &net,
+        baked ? PLAIN_NODE(&net, "div", "Div", INPUTS(x, scalar(&net, DTYPE_FLOAT32, TOKENS))) : x);
+    return net;
+}
+
+static void positive_inputs_stay_so_if_the_model_needs_that(void **state) {
+    Network mean = logarithm_network(*state, "ReduceMean", false);
+    CaseResult result = diff(mean, logarithm_network(*state, "ReduceMax", false));
+    assert_contains(result.message, "shows on seeded ones");
+    result = diff(mean, logarithm_network(*state, "ReduceSum", true));
+    assert_contains(result.message, "shows on x of the shape [1,25]");
+}
+
+// One value is huge, and a later node removes it. The others are below half of its level.
+static Network outlier_network(Scope *scope, double step) {
+    Network net = network_start(scope);
+    int x = network_input(&net, "x", FLOATS(SHAPE(1, 8), 1000, 1, -2, 3, -1, 2, -3, 0.5));
+    x = PLAIN_NODE(&net, "neg", "Neg", INPUTS(x));
+    DType type = step < 1 ? DTYPE_INT16 : DTYPE_INT8;
+    int size = scalar(&net, DTYPE_FLOAT32, step), zero = scalar(&net, type, 0);
+    if (step)
+        x = PLAIN_NODE(
+            &net, "dq", "DequantizeLinear",
+            INPUTS(PLAIN_NODE(&net, "q", "QuantizeLinear", INPUTS(x, size, zero)), size, zero));
+    int kept = network_constant(&net, "kept", FLOATS(SHAPE(1, 8), 0, 1, 1, 1, 1, 1, 1, 1));
+    network_output(&net, PLAIN_NODE(&net, "mask", "Mul", INPUTS(x, kept)));
+    return net;
+}
+
+static void an_output_that_rounding_has_erased_fails(void **state) {
+    CaseResult result = diff(outlier_network(*state, 0), outlier_network(*state, 0.125));
+    assert_verdict(result, VERDICT_PASS);
+    result = diff(outlier_network(*state, 0), outlier_network(*state, 8));
+    assert_contains(result.message, "A scale before it has erased this tensor");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(an_output_that_rounding_has_erased_fails),
+        SCOPED_TEST(positive_inputs_stay_so_if_the_model_needs_that),
         SCOPED_TEST(scores_in_coarse_levels_are_erased),
         SCOPED_TEST(a_decision_in_float16_may_meet_a_tie),
         SCOPED_TEST(a_sketch_sees_past_the_mask),

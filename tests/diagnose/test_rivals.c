@@ -1,6 +1,8 @@
 // Faults in no table that a listed cause can mimic, and their neighbours that it cannot.
 #include "support/chain.h"
 
+#include <string.h>
+
 static Tensor normal(Network *network, Shape shape) {
     return random_tensor(network->scope, &network->random, DTYPE_FLOAT32, shape);
 }
@@ -391,8 +393,46 @@ static void an_input_scale_is_listed_before_the_epsilon_that_it_mimics(void **st
     assert_explained(&model, "input-rescaled: x");
 }
 
+// The one unit of a branch lives only by its bias of 1, and the other side lacks the branch.
+static Network branching(Scope *scope, bool has_branch) {
+    Network network = network_start(scope), *n = &network;
+    int y =
+        conv(n, "first", network_input(n, "x", normal(n, SHAPE(1, 3, 10, 10))), SHAPE(2, 3, 3, 3));
+    int mean = PLAIN_NODE(n, "mean", "GlobalAveragePool",
+                          INPUTS(PLAIN_NODE(n, "tanh", "Tanh", INPUTS(y))));
+    int w = network_constant(n, "v", FLOATS(SHAPE(1, 2, 1, 1), -0.25, -0.25));
+    int size = PLAIN_NODE(n, "exp", "Exp", INPUTS(mean));
+    int unit = PLAIN_NODE(n, "unit", "Conv",
+                          INPUTS(size, w, network_constant(n, "b", FLOATS(SHAPE(1), 1))));
+    unit = PLAIN_NODE(n, "relu", "Relu", INPUTS(unit));
+    y = has_branch ? PLAIN_NODE(n, "add", "Add", INPUTS(y, unit)) : y;
+    network_output(n,
+                   conv(n, "last", PLAIN_NODE(n, "curve", "Tanh", INPUTS(y)), SHAPE(2, 2, 3, 3)));
+    return network;
+}
+
+static void a_mistake_that_kills_a_branch_is_not_named(void **state) {
+    Network model = branching(*state, true), other = branching(*state, false);
+    expect_other(&model, &other);
+    CaseResult result = network_judge(&model, NULL);
+    require(!strstr(first_explanation(&result).text, ": unit"));
+}
+
+// Through the epsilon, such scales would follow any slight scale behind the norm.
+static void a_scale_before_an_instance_norm_is_not_fitted(void **state) {
+    Network model = normalising(*state, 1), other = normalising(*state, 1);
+    Tensor scales = other.graph->values[other.graph->nodes[1].inputs[1]].declared;
+    for (size_t i = 0; i < 4; i++)
+        values_of(scales)[i] *= 1 - 1e-3 * (double)(i + 1);
+    expect_other(&model, &other);
+    CaseResult result = network_judge(&model, NULL);
+    require(!strstr(first_explanation(&result).text, "first"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_scale_before_an_instance_norm_is_not_fitted),
+        SCOPED_TEST(a_mistake_that_kills_a_branch_is_not_named),
         SCOPED_TEST(an_input_scale_is_listed_before_the_epsilon_that_it_mimics),
         SCOPED_TEST(a_cast_does_not_hide_what_a_fit_absorbs),
         SCOPED_TEST(a_skipped_pool_is_not_called_dilated),

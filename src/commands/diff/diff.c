@@ -32,6 +32,10 @@ static bool replace_result(Scope *scope, const CaseResult *probed, const char *i
                 scope, "%s %s", said.text, probed->trace.summary ? probed->trace.summary : ""));
 }
 
+static bool is_decided(const CaseResult *probed) {
+    return probed->verdict == VERDICT_PASS || shows_change(probed);
+}
+
 static bool settle_idle_part(Scope *scope, const CaseResult *probed, CaseResult *result) {
     *result = *probed;
     return add_to_summary(scope, "These are other inputs, as the first left a part idle.", result);
@@ -47,10 +51,11 @@ static bool diff_on_probe(Scope *scope, const Case *first, const Graph *second, 
     bool seeded = false;
     bool ok = share_inputs(&scratch, seed, &probe, &unused, &seeded);
     Bindings inputs = probe.inputs;
-    probe.seeded = size == SUITED_SIZE;
+    probe.seeded = true;
     bool ran = false;
-    for (int lowers = 1; ok && !ran && lowers >= 0; lowers--) {
-        ok = probe_inputs(&scratch, &inputs, (Probe){{seed}, size, lowers}, &probe.inputs);
+    for (int cautious = 0; ok && cautious < 2 && !(ran && is_decided(&probed)); cautious++) {
+        probed = (CaseResult){0};
+        ok = probe_inputs(&scratch, &inputs, (Probe){{seed}, size, cautious}, &probe.inputs);
         ran = ok && diff_once(scope, &probe, second, seed, options, &probed);
         ok = ok && (ran || !error_is_cancellation(scope));
     }
@@ -159,14 +164,13 @@ static bool diff_resized(Scope *scope, const Case *first, const Graph *second, u
             return false;
     if (ran && (shows_change(&probed) || probed.verdict == VERDICT_INVALID))
         return replace_result(scope, &probed, resized.said.text, result);
-    if (*resized.said.text &&
-        !add_to_summary(scope,
-                        snippet_format(ran && probed.verdict == VERDICT_PASS
-                                           ? "They also agree on %s."
-                                           : "They could not be compared on %s.",
-                                       resized.said.text)
-                            .text,
-                        result))
+    Snippet outcome =
+        ran && probed.verdict == VERDICT_PASS
+            ? snippet_format("They also agree on %s.", resized.said.text)
+            : snippet_format("They could not be compared on %s, %s.", resized.said.text,
+                             ran ? "as the seeded values decide nothing"
+                                 : "which the first model or a limit refuses");
+    if (*resized.said.text && !add_to_summary(scope, outcome.text, result))
         return false;
     return !resized.fixed ||
            add_to_summary(scope,

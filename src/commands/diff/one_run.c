@@ -7,6 +7,8 @@
 #include "diagnose/trace/model_trace.h"
 #include "graph/evaluate.h"
 
+#include <math.h>
+
 // Where more of the tensors than this are constant, seeded inputs leave much of a model idle.
 static const double IDLE_SHARE = 0.05;
 
@@ -20,6 +22,16 @@ static bool survey_first(Scope *scope, const Case *first, Survey *survey) {
     return graph_survey(scope, first->graph, &first->inputs, survey) &&
            survey_require_valid(scope, first->graph, survey) &&
            survey_require_affordable(scope, first->graph, survey);
+}
+
+// Inputs that break a rule of the first model show nothing.
+static bool require_numbers(Scope *scope, const Bindings *outputs) {
+    for (const Binding *output = outputs->items; output < outputs->items + outputs->count; output++)
+        for (size_t i = 0; dtype_is_float(output->tensor.type) && i < tensor_count(&output->tensor);
+             i++)
+            if (isnan(tensor_at(&output->tensor, i)))
+                return fail(scope, ERROR_INPUT, "the first model gives NaN for made-up inputs");
+    return true;
 }
 
 static bool store_outputs(Scope *scope, const int *paired, Case *second) {
@@ -100,6 +112,7 @@ bool diff_once(Scope *scope, const Case *first, const Graph *second, uint64_t se
          survey_first(&scratch, &expected, &survey) &&
          (judged.trace = trace_of_model(&scratch, expected.graph, &survey, &expected.inputs)) &&
          store_outputs(&scratch, paired, &judged) &&
+         (!first->seeded || require_numbers(&scratch, &judged.stored)) &&
          judge_case(scope, &judged, &any_model, result) &&
          (!exchanged || note_exchange(scope, first->graph, result)) &&
          (!judged.seeded || note_seeded(scope, result));

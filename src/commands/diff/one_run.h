@@ -4,7 +4,7 @@
 
 #include "judge/judge.h"
 
-// As diff_models, without its further runs.
+// As diff_models, without its further runs. Fails if `first` is marked as seeded, and gives NaN.
 bool diff_once(Scope *scope, const Case *first, const Graph *second, uint64_t seed,
                const JudgeOptions *options, CaseResult *result);
 

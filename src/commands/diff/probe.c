@@ -49,27 +49,55 @@ static bool is_mask(const Tensor *tensor, const Bindings *inputs) {
     return inputs->count > 1 && count >= PADDED_PART && !tensor_is_zeros(tensor);
 }
 
-// Whether any values will do for it, as for an image. The others may have rules.
+// Whether any values will do for it, as for an image. The others may have rules, as a few boxes
+// or a camera's matrix have.
 static bool takes_any_values(const Tensor *tensor, const Bindings *inputs) {
-    return tensor_count(tensor) >= FEW && !is_mask(tensor, inputs) &&
+    int64_t longest = 0;
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        longest = max_i64(longest, tensor->shape.dim[axis]);
+    return longest >= FEW && !is_mask(tensor, inputs) &&
            (dtype_is_float(tensor->type) ||
             (dtype_size(tensor->type) == 1 && tensor->type != DTYPE_BOOL));
 }
 
-// Lengths, steps, sizes and gains: each gets another factor, and no count falls below 1.
+// Lengths, steps, sizes and gains. Each gets another factor, the later the larger, which keeps a
+// box's corners in order. A lone 0 becomes 1, and no count falls below 1.
 static void lower_settings(DType type, double *values, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        double lowered = values[i] * pow(SETTING_FACTOR, (double)(i % 2 + 1));
-        values[i] = dtype_is_float(type) ? dtype_round(type, lowered)
-                    : values[i] < 0      ? values[i]
-                                         : fmax(floor(lowered), 1);
+        double lowered = values[i] * pow(SETTING_FACTOR, 2 - (double)(i + 1) / (double)count);
+        values[i] = count == 1 && values[i] == 0 ? 1
+                    : dtype_is_float(type)       ? dtype_round(type, lowered)
+                    : values[i] < 0              ? values[i]
+                                                 : fmax(floor(lowered), 1);
     }
+}
+
+// A Log or a Sqrt may rely on that.
+static bool is_positive(const Tensor *tensor) {
+    for (size_t i = 0, count = tensor_count(tensor); i < count; i++)
+        if (tensor_at(tensor, i) < 0)
+            return false;
+    return dtype_is_float(tensor->type) && !tensor_is_zeros(tensor);
+}
+
+// Evenly, from a tenth of the largest given value up to that.
+static bool draw_positive(Scope *scope, const Tensor *given, Random *random, Tensor *tensor) {
+    static const double LEAST = 0.1;
+    const double *own = tensor_values(scope, given);
+    double largest = own ? values_largest_finite(own, tensor_count(given)) : 0;
+    double *values = own ? tensor_alloc(scope, tensor) : NULL;
+    for (size_t i = 0, count = tensor_count(tensor); values && i < count; i++)
+        values[i] =
+            dtype_round(tensor->type, largest * (LEAST + (1 - LEAST) * random_unit(random)));
+    return values != NULL;
 }
 
 static bool vary_input(Scope *scope, const Bindings *inputs, Probe *probe, Tensor *tensor) {
     size_t count = tensor_count(tensor);
     size_t length = tensor->shape.rank ? (size_t)tensor->shape.dim[tensor->shape.rank - 1] : 1;
     bool is_free = takes_any_values(tensor, inputs), is_float = dtype_is_float(tensor->type);
+    if (is_free && probe->cautious && is_positive(tensor))
+        return draw_positive(scope, tensor, &probe->random, tensor);
     if (is_free && (!is_float || probe->size == SUITED_SIZE)) {
         *tensor = tensor_declare(tensor->type, tensor->shape);
         return true;
@@ -83,7 +111,7 @@ static bool vary_input(Scope *scope, const Bindings *inputs, Probe *probe, Tenso
     else if (!is_batch(inputs, tensor->shape.rank - 1, (int64_t)length) &&
              (length >= FEW || is_mask(tensor, inputs)))
         pad_rows(values, count, length, tensor_is_zeros(tensor));
-    else if (probe->lowers_settings)
+    else if (!probe->cautious)
         lower_settings(tensor->type, values, count);
     return true;
 }
@@ -128,6 +156,16 @@ static bool stretch_values(Scope *scope, const Tensor *given, Tensor *tensor) {
     return values != NULL;
 }
 
+// Leaves a signal that may be seeded without data.
+static bool fill_resized(Scope *scope, const Bindings *inputs, const Tensor *given, Random *random,
+                         Tensor *tensor) {
+    if (!given->data || !tensor_count(given))
+        return true;
+    if (!takes_any_values(given, inputs))
+        return stretch_values(scope, given, tensor);
+    return !is_positive(given) || draw_positive(scope, given, random, tensor);
+}
+
 bool probe_sizes(Scope *scope, const Case *first, const Graph *second, Sizes sizes,
                  Resized *resized) {
     const Graph *graph = first->graph;
@@ -154,8 +192,7 @@ bool probe_sizes(Scope *scope, const Case *first, const Graph *second, Sizes siz
             resized->said =
                 snippet_format("%.300s of the shape %s", graph->values[graph->inputs[i]].name,
                                shape_text(&tensor.shape).text);
-        if (!tensor.data && given->data && tensor_count(given) &&
-            !takes_any_values(given, &first->inputs) && !stretch_values(scope, given, &tensor))
+        if (!tensor.data && !fill_resized(scope, &first->inputs, given, &(Random){i}, &tensor))
             return false;
         if (!bindings_add(scope, &resized->inputs, graph->inputs[i], &tensor))
             return false;

@@ -14,8 +14,8 @@ static const double SUITED_SIZE = 0;
 
 typedef struct {
     Random random;
-    double size;          // of the normal values for each float signal
-    bool lowers_settings; // which a model may refuse
+    double size;   // of the normal values for each float signal
+    bool cautious; // settings stay and signals keep their sign, for a model that needs that
 } Probe;
 
 // Inputs that are no signals may have rules that only their values show, so they are changed within
@@ -27,7 +27,7 @@ bool probe_inputs(Scope *scope, const Bindings *inputs, Probe probe, Bindings *v
 typedef enum { SIZES_AWKWARD, SIZES_OBLONG, SIZES_SCALED } Sizes;
 
 typedef struct {
-    Bindings inputs;    // signals of another size have no data
+    Bindings inputs;    // those that are to be seeded have no data
     Snippet said;       // of the first of them; empty if there is none
     const Value *fixed; // optional: an input of the second model that fixes what the first does not
 } Resized;

@@ -208,6 +208,13 @@ static bool moves_windows_of_any_size(const Verifier *verifier) {
     return moves && open;
 }
 
+static bool fits_scales(const Mistake *mistake) {
+    bool fits = false;
+    for (int i = 0; i < mistake->count; i++)
+        fits |= mistake->variants[i].cause->fits_scale;
+    return fits;
+}
+
 static bool verify_data_sets(Verifier *verifier) {
     const Repair *repair = verifier->repair;
     const Strings *names = &repair->data_set.source->names;
@@ -239,6 +246,10 @@ static bool verify_data_sets(Verifier *verifier) {
         text_sentence(&verifier->checked,
                       "That shows one size only, and other pads may agree there; to be sure of the "
                       "others, add a data set that is one element larger.");
+    if (matched == 1 && fits_scales(&repair->mistake))
+        text_sentence(&verifier->checked,
+                      "The scales were fitted to it, and a lost gate or norm would give others for "
+                      "another input; check the new model on a second data set.");
     if (alike)
         text_sentence(&verifier->checked,
                       "On the inputs of %zu data set%s, the new model gives %s.", alike,

@@ -200,11 +200,14 @@ bool sides_compare(Scope *scope, Sides *sides, const Indices *nodes, int item,
            compare_parts(scope, sides, differences);
 }
 
-static void drop_elsewhere(Differences *differences) {
+static void keep_proved(const Tracer *tracer, Differences *differences) {
     size_t kept = 0;
-    for (size_t i = 0; i < differences->count; i++)
-        if (!differences->items[i].elsewhere)
-            differences->items[kept++] = differences->items[i];
+    for (size_t i = 0; i < differences->count; i++) {
+        Difference difference = differences->items[i];
+        difference.foldable |= tracer->quantization_rounds && is_absorbed(&difference);
+        if (!difference.elsewhere)
+            differences->items[kept++] = difference;
+    }
     differences->count = kept;
 }
 
@@ -226,7 +229,7 @@ Differences *differences_find(Scope *scope, const Located *located) {
                  ? add(scope, &differences[i], *parting->unseen)
                  : item == ABSENT || parting->layer.loss.kind ||
                        sides_compare(scope, &sides, &parting->nodes, item, &differences[i]);
-        drop_elsewhere(&differences[i]);
+        keep_proved(tracer, &differences[i]);
     }
     return ok ? differences : NULL;
 }

@@ -18,6 +18,13 @@ typedef struct Difference {
     ConstantDifference constant;
 } Difference;
 
+// Fusions and quantizers absorb these.
+static inline bool is_absorbed(const Difference *difference) {
+    const Node *gone =
+        difference->kind == DIFFERENCE_NODE && !difference->ours ? difference->theirs : NULL;
+    return gone && (node_is(gone, "Relu") || node_is(gone, "Clip"));
+}
+
 typedef struct {
     size_t count;
     Difference *items;

@@ -83,6 +83,10 @@ bool measure_so_far(Scope *scope, Tracer *tracer, int value, const Tensor *their
     spot->measured = true;
     if (!evaluation_advance(plain, end))
         return false;
+    const Tensor *ours = &plain->slots[value].tensor;
+    spot->vanished = tracer->quantization_rounds && ours->data && tensor_count(ours) >= FEW &&
+                     tensor_is_constant(ours) && !tensor_is_constant(theirs) &&
+                     dtype_is_float(tracer->entries[spot->match.entry].tensor.type);
     if (spot->is_output)
         compare_top_classes(&plain->slots[value].tensor, theirs, &spot->layer);
     return relative_error(scope, spot, &plain->slots[value].tensor, theirs, &spot->layer.error);

@@ -18,6 +18,7 @@ typedef enum {
     LOSS_CLIPPED,
     LOSS_ERASED,
     LOSS_OVERFLOW,
+    LOSS_VANISHED,  // each stretch agrees, but their rounding has left one value of an output
     LOSS_SATURATED, // by an amount that is unknown. Only seeded inputs get this excuse
 } LossKind;
 

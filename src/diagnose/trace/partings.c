@@ -94,12 +94,31 @@ static bool add_parting(Scope *scratch, Tracer *tracer, int value, size_t *suspe
     return added != NULL;
 }
 
+// A large value that a mask later removes may set a scale that erases all the rest.
+static void blame_vanishing(Tracer *tracer, const Indices *matched) {
+    static const double GROSS = 0.5; // values that are nearly equal may rightly share a level
+    Spot *first = NULL;
+    bool at_output = false;
+    for (size_t i = 0; i < matched->count; i++) {
+        Spot *spot = &tracer->spots[matched->items[i]];
+        if (spot->agreement == AGREEMENT_NO)
+            return;
+        first = !first && spot->vanished ? spot : first;
+        at_output |= spot->vanished && spot->is_output && spot->layer.error > GROSS;
+    }
+    if (first && at_output) {
+        first->agreement = AGREEMENT_NO;
+        first->layer.loss.kind = LOSS_VANISHED;
+    }
+}
+
 bool find_partings(Tracer *tracer, Located *located) {
     Indices matched = {0};
     size_t *suspect = scope_alloc(tracer->scope, tracer->graph->node_count, sizeof *suspect);
     bool ok = suspect && settle_all(tracer) && values_where(tracer, is_matched, &matched);
     size_t agreeing = 0;
     bool overflowed = false;
+    blame_vanishing(tracer, &matched);
     for (size_t i = 0; ok && i < matched.count; i++) {
         int value = matched.items[i];
         Scope scratch = scope_open(tracer->scope->context);

@@ -51,6 +51,7 @@ typedef struct {
     Matched layer;
     int copy; // for a stored tensor: the entry that equals it but for a few roundings, or ABSENT
     bool other_run;   // and none equals it exactly
+    bool vanished;    // the model by itself gives one value, and the other side many
     bool measured;    // layer.error
     int reach;        // in a walk
     Misses misses;    // likewise

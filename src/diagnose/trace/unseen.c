@@ -6,13 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-// Fusions and quantizers absorb these.
-static bool is_absorbed(const Difference *difference) {
-    const Node *gone =
-        difference->kind == DIFFERENCE_NODE && !difference->ours ? difference->theirs : NULL;
-    return gone && (node_is(gone, "Relu") || node_is(gone, "Clip"));
-}
-
 static bool is_threshold(const Difference *difference) {
     static const char *const COMPARISONS[] = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual",
                                               NULL};

@@ -265,7 +265,7 @@ static const Cause ROWS[] = {
      .apply = fit_scales_and_offsets,
      .summary = "each channel has its own scale and offset",
      .usually = "A BatchNorm was folded in wrongly: twice, not at all, or with another epsilon. On "
-                "a single data set, training mode looks the same.",
+                "a single input, a lost gate or norm looks the same, as does training mode.",
      .example = "x=[1,2,3,4], w=[1,10] gives [21,32,43]; [43,65,87] is twice that plus 1."},
 };
 
