@@ -393,29 +393,38 @@ static void an_input_scale_is_listed_before_the_epsilon_that_it_mimics(void **st
     assert_explained(&model, "input-rescaled: x");
 }
 
-// The one unit of a branch lives only by its bias of 1, and the other side lacks the branch.
-static Network branching(Scope *scope, bool has_branch) {
+// Each size is about 1. One unit of the branch lives, and only by its bias of 1, unless the weights
+// are large.
+static Network branching(Scope *scope, double weight) {
     Network network = network_start(scope), *n = &network;
-    int y =
-        conv(n, "first", network_input(n, "x", normal(n, SHAPE(1, 3, 10, 10))), SHAPE(2, 3, 3, 3));
+    int y = NODE(n, "first", "Conv",
+                 INPUTS(network_input(n, "x", normal(n, SHAPE(1, 3, 10, 10))),
+                        network_weights(n, "w", DTYPE_FLOAT32, SHAPE(2, 3, 3, 3))),
+                 WITH_INTS("pads", 1, 1, 1, 1));
     int mean = PLAIN_NODE(n, "mean", "GlobalAveragePool",
                           INPUTS(PLAIN_NODE(n, "tanh", "Tanh", INPUTS(y))));
-    int w = network_constant(n, "v", FLOATS(SHAPE(1, 2, 1, 1), -0.25, -0.25));
-    int size = PLAIN_NODE(n, "exp", "Exp", INPUTS(mean));
-    int unit = PLAIN_NODE(n, "unit", "Conv",
-                          INPUTS(size, w, network_constant(n, "b", FLOATS(SHAPE(1), 1))));
+    int w = network_constant(n, "v",
+                             FLOATS(SHAPE(8, 2, 1, 1), weight, weight, 8, -8.5, -8.5, 8, 9, -9.5,
+                                    -9.5, 9, 7, -7.5, -7.5, 7, 6, -6.5));
+    int size = PLAIN_NODE(n, "cosh", "Cosh", INPUTS(mean));
+    int unit = PLAIN_NODE(
+        n, "unit", "Conv",
+        INPUTS(size, w, network_constant(n, "b", FLOATS(SHAPE(8), 1, 0, 0, 0, 0, 0, 0, 0))));
     unit = PLAIN_NODE(n, "relu", "Relu", INPUTS(unit));
-    y = has_branch ? PLAIN_NODE(n, "add", "Add", INPUTS(y, unit)) : y;
+    unit = PLAIN_NODE(n, "spread", "Conv",
+                      INPUTS(unit, network_weights(n, "w", DTYPE_FLOAT32, SHAPE(2, 8, 1, 1)),
+                             network_weights(n, "c", DTYPE_FLOAT32, SHAPE(2))));
+    y = PLAIN_NODE(n, "add", "Add", INPUTS(y, unit));
     network_output(n,
                    conv(n, "last", PLAIN_NODE(n, "curve", "Tanh", INPUTS(y)), SHAPE(2, 2, 3, 3)));
     return network;
 }
 
 static void a_mistake_that_kills_a_branch_is_not_named(void **state) {
-    Network model = branching(*state, true), other = branching(*state, false);
+    Network model = branching(*state, -0.25), other = branching(*state, -3);
     expect_other(&model, &other);
     CaseResult result = network_judge(&model, NULL);
-    require(!strstr(first_explanation(&result).text, ": unit"));
+    assert_string_equal(first_explanation(&result).text, "unexplained");
 }
 
 // Through the epsilon, such scales would follow any slight scale behind the norm.
