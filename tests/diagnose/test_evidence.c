@@ -471,8 +471,19 @@ static void a_rule_replaces_a_fit_in_a_pair(void **state) {
     assert_explained(&model.network, "bias-dropped: c0 c2");
 }
 
+static void an_inverted_channel_is_no_preparation(void **state) {
+    for (int sign = -1; sign <= 1; sign += 2) {
+        ChainShape shape = {.layers = 1, .channels = 4, .side = 10};
+        Chain right = chain_build(*state, shape), wrong = chain_build(*state, shape);
+        scale_values(wrong.network.test_case.inputs.items[0].tensor, 100, 100, 0.6 * sign);
+        chain_expect(&right, &wrong);
+        assert_explained(&right.network, sign < 0 ? "unexplained" : "input-rescaled: x");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(an_inverted_channel_is_no_preparation),
         SCOPED_TEST(a_rule_replaces_a_fit_in_a_pair),
         SCOPED_TEST(the_only_conv_without_a_bias_is_pointed_out),
         SCOPED_TEST(weights_that_differ_by_any_amount_get_no_cause),

@@ -1122,8 +1122,43 @@ static void a_tensor_that_agrees_further_on_belongs_there(void **state) {
     assert_stretches(*state, &result, "conv0");
 }
 
+// The dump ends before a last node. A Flatten only repeats its input.
+static void a_pass_says_if_the_trace_lacks_the_output(void **state) {
+    for (int repeats = 0; repeats < 2; repeats++) {
+        Network model = residual_network(*state, NULL), other = residual_network(*state, NULL);
+        trace_against(&model, &other, NULL);
+        model.test_case.stored.count = 0;
+        model.graph->outputs[0] = PLAIN_NODE(&model, "last", repeats ? "Flatten" : "Tanh",
+                                             INPUTS(model.graph->outputs[0]));
+        CaseResult result = judge_quickly(&model);
+        assert_verdict(result, VERDICT_PASS);
+        require(!strstr(result.trace.summary, "None is the output last") == repeats);
+    }
+}
+
+// The dump has only the conv's output. Negating it is exact, so all the drift is the other run's.
+static void a_float16_output_may_come_from_another_run(void **state) {
+    for (int far = 0; far < 2; far++) {
+        int x;
+        Network model = start(*state, DTYPE_FLOAT16, SHAPE(1, 4, 6, 5), &x);
+        int w = network_weights(&model, "w", DTYPE_FLOAT16, SHAPE(4, 4, 3, 3));
+        x = PLAIN_NODE(&model, "neg", "Neg",
+                       INPUTS(PLAIN_NODE(&model, "conv", "Conv", INPUTS(x, w))));
+        network_output(&model,
+                       NODE(&model, "cast", "Cast", INPUTS(x), WITH_INT("to", DTYPE_FLOAT32)));
+        trace_against(&model, &model, "Conv");
+        Tensor output = model.test_case.stored.items->tensor;
+        for (size_t j = 0; j < tensor_count(&output); j++)
+            values_of(output)[j] += j % 8 ? 0 : far ? 1e-2 : 3e-3; // an rms of 3.5e-3 or 1.1e-3
+        CaseResult result = judge_quickly(&model);
+        require(result.trace.divergence_count == (size_t)far);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_float16_output_may_come_from_another_run),
+        SCOPED_TEST(a_pass_says_if_the_trace_lacks_the_output),
         SCOPED_TEST(every_fault_is_found_in_its_own_stretch),
         SCOPED_TEST(each_divergence_has_its_own_cause_and_errors),
         SCOPED_TEST(a_slight_fault_costs_work_in_proportion_to_the_nodes),
