@@ -210,6 +210,7 @@ def main() -> int:
     parser.add_argument("folders", type=Path, nargs="+", help="case folders, such as the zoo's")
     parser.add_argument("--litert", action="store_true", help="dump with LiteRT, after onnx2tf")
     options = parser.parse_args()
+    torch.set_num_threads(1)  # as in the export, or calibration gives other statistics
     tallies = Tallies(Tally(), Tally(), Tally(), Tally())
     with workspace(options.keep) as root:
         for folder in options.folders:

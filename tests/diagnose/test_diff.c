@@ -564,6 +564,21 @@ static void seeded_values_out_of_range_prove_no_fault(void **state) {
         }
 }
 
+static Network flattening_network(Scope *scope, Form form) {
+    Network net = summing_network(scope, form, 1.0 / 2048, 1, true);
+    net.graph->outputs[0] = PLAIN_NODE(&net, "flat", "Flatten", INPUTS(net.graph->outputs[0]));
+    return net;
+}
+
+static void nor_does_a_reshaping_hide_the_last_range(void **state) {
+    Network levels = flattening_network(*state, FORM_QLINEAR);
+    // Only the mean is clipped, as the sums get levels that reach 16.
+    int wide = scalar(&levels, DTYPE_FLOAT32, 1.0 / 8);
+    ((int *)levels.graph->nodes[1].inputs)[6] = ((int *)levels.graph->nodes[2].inputs)[1] = wide;
+    CaseResult result = diff_networks(flattening_network(*state, FORM_FLOAT), levels);
+    assert_verdict(result, VERDICT_UNCHECKED);
+}
+
 // A sum with a deviation of 23, a Clip from 0 to 6, and a mean. With a `reach`, levels that end
 // there stand for the Clip, and hold half the values, so that no tensor has a match before the
 // last.
@@ -618,6 +633,7 @@ int main(void) {
         SCOPED_TEST(the_narrower_model_may_come_first),
         SCOPED_TEST(a_graph_without_nodes_is_its_own_like),
         SCOPED_TEST(seeded_values_out_of_range_prove_no_fault),
+        SCOPED_TEST(nor_does_a_reshaping_hide_the_last_range),
         SCOPED_TEST(nor_do_they_in_levels_that_stand_for_a_clip),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -46,6 +46,9 @@ static Loss end_range(const Stretch *stretch, const Spot *spot, DType type) {
     const Graph *graph = stretch->test_case.graph;
     const Node *last = &graph->nodes[graph->node_count - 1];
     Loss range = {0};
+    while (has_flag(operator_find(last), OP_VIEW) &&
+           graph->values[last->inputs[0]].producer != ABSENT)
+        last = &graph->nodes[graph->values[last->inputs[0]].producer];
     if (holds_levels(type))
         return (Loss){.low = (dtype_lowest(type) - spot->zero) * spot->step,
                       (dtype_highest(type) - spot->zero) * spot->step,
