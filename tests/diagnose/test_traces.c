@@ -1155,8 +1155,26 @@ static void a_float16_output_may_come_from_another_run(void **state) {
     }
 }
 
+// Either fits the conv's place, one as it is and one as channels-last.
+static void a_tensor_and_its_transpose_keep_their_places(void **state) {
+    for (int64_t side = 8; side < 16; side++) {
+        int x;
+        Network model = start(*state, DTYPE_FLOAT32, SHAPE(1, 4, side, 9), &x);
+        int w = network_weights(&model, "w", DTYPE_FLOAT32, SHAPE(4, 4, 3, 3));
+        x = NODE(&model, "turn", "Transpose",
+                 INPUTS(PLAIN_NODE(&model, "conv", "Conv", INPUTS(x, w))),
+                 WITH_INTS("perm", 0, 2, 3, 1));
+        network_output(&model, PLAIN_NODE(&model, "tanh", "Tanh", INPUTS(x)));
+        trace_against(&model, &model, NULL);
+        CaseResult result = judge_quickly(&model);
+        assert_string_equal(result.trace.layers->node, "conv");
+        assert_string_equal(result.trace.layers->tensor, "blob3");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SCOPED_TEST(a_tensor_and_its_transpose_keep_their_places),
         SCOPED_TEST(a_float16_output_may_come_from_another_run),
         SCOPED_TEST(a_pass_says_if_the_trace_lacks_the_output),
         SCOPED_TEST(every_fault_is_found_in_its_own_stretch),

@@ -62,8 +62,8 @@ static bool is_named_after(const Tracer *tracer, const Guess *guess) {
 static const double TIE = 1.5;
 
 static double preference(const Tracer *tracer, const Guess *guess) {
-    if (!tracer->test_case->trace->model)
-        return 1;
+    if (!tracer->test_case->trace->model) // a dump may hold a tensor and its transpose
+        return guess->layout == LAYOUT_SAME && guess->distance < MOST_DRIFT ? TIE * TIE : 1;
     return is_named_after(tracer, guess) ? TIE * TIE : guess->layout == LAYOUT_SAME ? TIE : 1;
 }
 
