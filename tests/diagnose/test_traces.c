@@ -1132,7 +1132,7 @@ static void a_pass_says_if_the_trace_lacks_the_output(void **state) {
                                              INPUTS(model.graph->outputs[0]));
         CaseResult result = judge_quickly(&model);
         assert_verdict(result, VERDICT_PASS);
-        require(!strstr(result.trace.summary, "None is the output last") == repeats);
+        require((strstr(result.trace.summary, "None is the output last") == NULL) == repeats);
     }
 }
 
