@@ -34,15 +34,15 @@ def row(work: str, peer: str, ours: Cost, theirs: Cost) -> list[str]:
 
 
 def rows(bench: Bench) -> Iterator[list[str]]:
-    import onnxslim
-
     folder, root = bench.model("resnet50"), bench.scratch / "layers"
     root.mkdir()
     first, copy, qdq = root / "first.onnx", root / "copy.onnx", root / "qdq.onnx"
     data, dump, saved = folder / DATA_SET / "input_0.pb", root / "dump.npz", root / "outputs.json"
     inputs = read_tensors(folder, "input")
-    model = onnxslim.slim(onnx.load(folder / MODEL))  # Polygraphy would compare its shapes too
-    for path in (first, copy, qdq):
+    onnx.save(onnx.load(folder / MODEL), first)
+    conversions.optimise(first, "basic")  # Polygraphy would compare its shapes too
+    model = onnx.load(first)
+    for path in (copy, qdq):
         onnx.save(model, path)
     logging.disable(logging.WARNING)
     conversions.quantize_qdq(qdq, list(inputs.values()))
