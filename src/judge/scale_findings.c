@@ -144,12 +144,11 @@ static void find_in_channels(const Evaluation *at, const OpCall *call, double st
 
 // The size of the levels that a Softmax reads, or 0.
 static double step_of_scores(const Evaluation *at, const OpCall *call) {
-    int value = node_input(call->node, 0);
+    int value = node_is(call->node, "Softmax") ? node_input(call->node, 0) : ABSENT;
     int reader = value == ABSENT ? ABSENT : graph_made_by(at->graph, value, "DequantizeLinear");
     const Node *node = text_equal(call->node->op, "QLinearSoftmax") ? call->node
-                       : node_is(call->node, "Softmax") && reader != ABSENT
-                           ? &at->graph->nodes[reader]
-                           : NULL;
+                       : reader != ABSENT                           ? &at->graph->nodes[reader]
+                                                                    : NULL;
     int scale = node ? node_input(node, 1) : ABSENT;
     const Tensor *step = scale == ABSENT ? NULL : &at->graph->values[scale].declared;
     return step && step->data && tensor_count(step) == 1 ? tensor_at(step, 0) : 0;
@@ -168,9 +167,9 @@ static bool warn_about_scores(Findings *findings, const OpCall *call, double ste
 
 bool inspect_scale(Findings *findings, const Bindings *stored, const Evaluation *at,
                    const OpCall *call) {
-    if (!findings->erased && at->schedule->nodes[at->next].wanted &&
-        step_of_scores(at, call) > COARSEST_SCORES)
-        return warn_about_scores(findings, call, step_of_scores(at, call));
+    double of_scores = step_of_scores(at, call);
+    if (!findings->erased && at->schedule->nodes[at->next].wanted && of_scores > COARSEST_SCORES)
+        return warn_about_scores(findings, call, of_scores);
     if (!has_flag(call->op, OP_QUANTIZES) || findings->erased_output ||
         !at->schedule->nodes[at->next].wanted || node_input(call->node, 0) == ABSENT ||
         !call->output_count || call->node->outputs[0] == ABSENT ||

@@ -50,7 +50,7 @@ Constant constant_at(const Cutter *cutter, int value) {
 // Levels that are made from a constant can be allowed for, but not what is computed from levels.
 static bool follows_from_levels(const Graph *graph) {
     for (size_t i = 0; i < graph->node_count; i++)
-        if (reads_levels(&graph->nodes[i]) || text_ends_with(graph->nodes[i].op, "Integer"))
+        if (reads_levels(&graph->nodes[i]) || is_integer_product(&graph->nodes[i]))
             return true;
     return false;
 }

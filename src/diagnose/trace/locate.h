@@ -95,6 +95,10 @@ static inline bool is_product(const Node *node) {
     return has_flag(operator_find(node), OP_MULTIPLIES);
 }
 
+static inline bool is_integer_product(const Node *node) {
+    return node_is(node, "ConvInteger") || node_is(node, "MatMulInteger");
+}
+
 static inline bool is_conversion(const Node *node) {
     return node_is(node, "Cast") || text_ends_with(node->op, "uantizeLinear");
 }

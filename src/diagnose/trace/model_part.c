@@ -82,10 +82,6 @@ bool nodes_correspond(const Node *ours, const Node *theirs) {
              text_ends_with(ours->op, theirs->op)));
 }
 
-bool is_integer_product(const Node *node) {
-    return node_is(node, "ConvInteger") || node_is(node, "MatMulInteger");
-}
-
 static bool takes_scales(const Node *node) {
     static const char *const OPS[] = {"QLinearConv", "QLinearMatMul", "QGemm",
                                       "QLinearAdd",  "QLinearMul",    NULL};

@@ -24,8 +24,6 @@ bool part_has_constant(const ModelPart *part, int value);
 // QLinearConv, ConvInteger and FusedConv are a Conv too. Either may be NULL.
 bool nodes_correspond(const Node *ours, const Node *theirs);
 
-bool is_integer_product(const Node *node);
-
 // For a node that stands for another operator: how many of that one's operands it is known to have.
 size_t shared_operands(const ModelPart *part, const Node *node);
 

@@ -95,14 +95,14 @@ static void narrow_types(const Tracer *tracer, Excerpt *excerpt) {
 
 // A decision and a Cast see a 16-bit value as rounded, but the other side has not rounded it. So a
 // stretch that ends in another type runs in float32, with the tolerance of its 16 bits.
-static void widen_types(const Tracer *tracer, int value, Stretch *stretch) {
+static void widen_types(const Tracer *tracer, Stretch *stretch) {
     const Indices *values = &stretch->excerpt.values;
     DType half = DTYPE_UNKNOWN;
     for (size_t i = 0; i < values->count; i++) {
         DType type = tracer->spots[values->items[i]].declared.type;
         half = is_half(type) ? type : half;
     }
-    if (!half || is_half(tracer->spots[value].declared.type))
+    if (!half)
         return;
     change_types(&stretch->excerpt, half, DTYPE_FLOAT32);
     stretch->options.precision = half == DTYPE_FLOAT16 ? PRECISION_FLOAT16 : PRECISION_BFLOAT16;
@@ -146,8 +146,8 @@ bool stretch_complete(Scope *scope, const Tracer *tracer, int value, Stretch *st
     for (size_t i = 0; i < excerpt->values.count; i++)
         stretch->options.precision =
             allow_for_type(tracer, excerpt->values.items[i], stretch->options.precision);
-    if (tracer->narrowed && stretch->widened)
-        widen_types(tracer, value, stretch);
+    if (stretch->widened)
+        widen_types(tracer, stretch);
     return true;
 }
 

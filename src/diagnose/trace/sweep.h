@@ -19,6 +19,10 @@ typedef struct {
     double onward;
 } Sweep;
 
+static inline bool has_own_name(const Tracer *tracer, const Guess *guess) {
+    return text_equal(tracer->entries[guess->entry].name, tracer->graph->values[guess->value].name);
+}
+
 void sweep_accept(Sweep *sweep, Guess guess);
 
 // In blind.c: tries each entry in the first `count` of the window's values, while the budget lasts.

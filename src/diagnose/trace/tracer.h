@@ -106,10 +106,6 @@ static inline bool is_cleared(const Tracer *tracer, int value) {
     return tracer->cleared[tracer->graph->values[value].producer];
 }
 
-static inline bool has_own_name(const Tracer *tracer, const Guess *guess) {
-    return text_equal(tracer->entries[guess->entry].name, tracer->graph->values[guess->value].name);
-}
-
 static inline int first_output(const Node *node) {
     return node->output_count ? node->outputs[0] : ABSENT;
 }
